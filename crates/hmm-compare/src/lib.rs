@@ -1,0 +1,1 @@
+//! Oracles, an equivalence suite and experimental kernels for comparing HMM numerics.

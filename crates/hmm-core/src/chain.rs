@@ -1,0 +1,220 @@
+//! The hidden chain: where it starts, how it moves and where it may end.
+
+use std::sync::Arc;
+
+use crate::error::{Result, require};
+
+/// The guard's error bound needs rows that never gain mass; this much is rounding.
+pub(crate) const MOST_MASS: f64 = 1.0 + 1e-6;
+
+/// Which way a recursion runs through time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// From the first observation to the last.
+    Forward = 0,
+    /// From the last observation to the first.
+    Backward = 1,
+}
+
+/// The edges at one state, in rising order of the state at their other end.
+#[derive(Clone, Copy, Debug)]
+pub struct Edges<'a> {
+    /// The state at the other end of each edge.
+    pub states: &'a [u32],
+    /// Each edge's probability.
+    pub weights: &'a [f64],
+    /// Each edge's natural logarithm, which is finite.
+    pub logs: &'a [f64],
+}
+
+#[derive(Debug)]
+struct Adjacency {
+    offsets: Vec<usize>,
+    states: Vec<u32>,
+    weights: Vec<f64>,
+    logs: Vec<f64>,
+}
+
+impl Adjacency {
+    /// Groups `(owner, other, weight, log)` by owner, keeping their order.
+    fn new(count: usize, edges: impl Iterator<Item = (u32, u32, f64, f64)> + Clone) -> Self {
+        let mut offsets = vec![0; count + 1];
+        edges.clone().for_each(|edge| offsets[edge.0 as usize + 1] += 1);
+        (0..count).for_each(|state| offsets[state + 1] += offsets[state]);
+        let mut next = offsets.clone();
+        let total = offsets[count];
+        let (mut states, mut weights, mut logs) = (vec![0; total], vec![0.0; total], vec![0.0; total]);
+        for (owner, other, weight, log) in edges {
+            let slot = &mut next[owner as usize];
+            (states[*slot], weights[*slot], logs[*slot]) = (other, weight, log);
+            *slot += 1;
+        }
+        Self { offsets, states, weights, logs }
+    }
+
+    #[inline]
+    fn at(&self, state: usize) -> Edges<'_> {
+        let range = self.offsets[state]..self.offsets[state + 1];
+        Edges { states: &self.states[range.clone()], weights: &self.weights[range.clone()], logs: &self.logs[range] }
+    }
+}
+
+/// A transition matrix, held as its non-zero edges. Rows may sum to less than 1. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Transitions {
+    /// Incoming edges, then outgoing ones: what feeds a state in each [`Direction`].
+    feeds: Arc<[Adjacency; 2]>,
+    states: usize,
+    smallest: f64,
+}
+
+impl Transitions {
+    /// From a row-major matrix with one row per *from* state.
+    pub fn dense(states: usize, matrix: &[f64]) -> Result<Self> {
+        require!(
+            states.checked_mul(states) == Some(matrix.len()),
+            "transitions: {states} states need {states} × {states} values, not {}",
+            matrix.len()
+        );
+        Self::sparse(states, matrix.iter().enumerate().map(|(at, &p)| (at / states, at % states, p)))
+    }
+
+    /// From `(from, to, probability)` in any order. Zeros are dropped.
+    pub fn sparse(states: usize, edges: impl IntoIterator<Item = (usize, usize, f64)>) -> Result<Self> {
+        let edges = edges.into_iter().filter(|edge| edge.2 != 0.0);
+        Self::build(states, edges.map(|(from, to, p)| (from, to, p, libm::log(p))))
+    }
+
+    /// From `(from, to, weight, log)`. A weight may have underflowed where its log has not.
+    pub(crate) fn build(states: usize, edges: impl Iterator<Item = (usize, usize, f64, f64)>) -> Result<Self> {
+        require!(
+            (1..=Chain::MAX_STATES).contains(&states),
+            "a chain needs 1 to {} states, not {states}",
+            Chain::MAX_STATES
+        );
+        let mut list = Vec::new();
+        let mut mass = vec![0.0; states];
+        for (from, to, weight, log) in edges {
+            require!(from.max(to) < states, "transitions: edge {from} → {to} leaves the {states} states");
+            mass[from] += weight;
+            require!(
+                weight >= 0.0 && mass[from] <= MOST_MASS,
+                "transitions: row {from} must hold probabilities that sum to at most 1, but has {weight}"
+            );
+            list.push((from as u32, to as u32, weight, log));
+        }
+        list.sort_unstable_by_key(|edge| (edge.0, edge.1));
+        for pair in list.windows(2) {
+            let (from, to) = (pair[0].0, pair[0].1);
+            require!((from, to) != (pair[1].0, pair[1].1), "transitions: edge {from} → {to} is given twice");
+        }
+        let incoming = Adjacency::new(states, list.iter().map(|&(from, to, p, log)| (to, from, p, log)));
+        let outgoing = Adjacency::new(states, list.iter().copied());
+        let smallest = outgoing.weights.iter().copied().fold(1.0, f64::min);
+        Ok(Self { feeds: Arc::new([incoming, outgoing]), states, smallest })
+    }
+
+    /// The number of states.
+    #[inline]
+    pub fn states(&self) -> usize {
+        self.states
+    }
+
+    /// The number of edges.
+    pub fn edge_count(&self) -> usize {
+        self.feeds[0].states.len()
+    }
+
+    /// Every `(from, to, probability)`, by *from* and then *to*. Counts per edge use this order.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize, f64)> + '_ {
+        (0..self.states).flat_map(|from| {
+            let edges = self.outgoing(from);
+            edges.states.iter().zip(edges.weights).map(move |(&to, &p)| (from, to as usize, p))
+        })
+    }
+
+    /// The edges that leave `state`.
+    #[inline]
+    pub fn outgoing(&self, state: usize) -> Edges<'_> {
+        self.feeding(Direction::Backward, state)
+    }
+
+    /// The edges that enter `state`.
+    #[inline]
+    pub fn incoming(&self, state: usize) -> Edges<'_> {
+        self.feeding(Direction::Forward, state)
+    }
+
+    /// The edges that a step in `direction` sums over to reach `state`.
+    #[inline]
+    pub fn feeding(&self, direction: Direction, state: usize) -> Edges<'_> {
+        self.feeds[direction as usize].at(state)
+    }
+
+    /// The log probability of moving from one state to another; −∞ without an edge.
+    #[inline]
+    pub fn log(&self, from: usize, to: usize) -> f64 {
+        let edges = self.outgoing(from);
+        let found = if edges.states.len() == self.states { Ok(to) } else { edges.states.binary_search(&(to as u32)) };
+        found.map_or(f64::NEG_INFINITY, |at| edges.logs[at])
+    }
+
+    /// Whether following edges costs less than multiplying by the whole matrix.
+    pub fn is_sparse(&self) -> bool {
+        self.states > 8 && self.edge_count().saturating_mul(3) < self.states.saturating_mul(self.states)
+    }
+
+    /// The smallest probability of an edge.
+    #[inline]
+    pub fn smallest(&self) -> f64 {
+        self.smallest
+    }
+}
+
+/// Start, transition and end probabilities. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Chain {
+    start: Arc<[f64]>,
+    transitions: Transitions,
+    end: Option<Arc<[f64]>>,
+}
+
+impl Chain {
+    /// The most states that a chain may have.
+    pub const MAX_STATES: usize = 1 << 20;
+
+    /// Checks shapes and ranges. Nothing has to sum to 1.
+    pub fn new(start: &[f64], transitions: Transitions, end: Option<&[f64]>) -> Result<Self> {
+        let states = transitions.states();
+        for (name, row) in [("start", Some(start)), ("end", end)] {
+            let Some(row) = row else { continue };
+            require!(row.len() == states, "{name}: {states} states need {states} values, not {}", row.len());
+            for (state, p) in row.iter().enumerate() {
+                require!((0.0..=MOST_MASS).contains(p), "{name}: state {state} has {p}, which is no probability");
+            }
+        }
+        Ok(Self { start: start.into(), transitions, end: end.map(Into::into) })
+    }
+
+    /// The number of states.
+    #[inline]
+    pub fn states(&self) -> usize {
+        self.transitions.states()
+    }
+
+    /// The probability of each state at the first observation.
+    pub fn start(&self) -> &[f64] {
+        &self.start
+    }
+
+    /// The transition matrix.
+    #[inline]
+    pub fn transitions(&self) -> &Transitions {
+        &self.transitions
+    }
+
+    /// The probability of stopping after each state, if the model has one.
+    pub fn end(&self) -> Option<&[f64]> {
+        self.end.as_deref()
+    }
+}

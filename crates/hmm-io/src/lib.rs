@@ -1,0 +1,1 @@
+//! Sequence files, tables, motifs, BED and the model file of markova.

@@ -1,0 +1,1 @@
+//! Log-sum-exp backend for hmm-core.

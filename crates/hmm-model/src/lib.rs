@@ -1,0 +1,1 @@
+//! Emission families, training and sampling for hidden Markov models.

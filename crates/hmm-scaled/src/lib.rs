@@ -1,0 +1,1 @@
+//! Per-step scaling backend for hmm-core.

@@ -1,0 +1,1 @@
+//! SIMD backend for hmm-core.

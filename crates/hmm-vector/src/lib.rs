@@ -1,0 +1,1 @@
+//! A small vector trait with run-time dispatch, for markova's kernels.

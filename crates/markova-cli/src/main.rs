@@ -1,0 +1,3 @@
+//! The `markova` command line.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Hidden Markov models that are fast and never silently wrong.
