@@ -1,1 +1,16 @@
 //! Sequence files, tables, motifs, BED and the model file of markova.
+
+mod bed;
+mod error;
+mod gzip;
+mod input;
+mod line;
+mod records;
+mod table;
+
+pub use bed::{Interval, read_bed};
+pub use error::{Error, Place, Result};
+pub use input::{Format, Input, MAX_LINE};
+pub use line::Line;
+pub use records::{Record, Records, SHORTEST_GAP, between_gaps};
+pub use table::{Blank, Decimal, MAX_COLUMNS, TableOptions};

@@ -1,0 +1,166 @@
+//! FASTA and FASTQ records, as letters.
+
+use std::io::{self, BufRead};
+use std::ops::Range;
+
+use crate::error::{Error, Place, Result, quoted};
+use crate::input::Input;
+
+/// A run of this many N or more in DNA is an assembly gap.
+pub const SHORTEST_GAP: usize = 10;
+
+/// A FASTA or FASTQ record.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    /// The first word of the header.
+    pub name: String,
+    /// The sequence as written, without white space.
+    pub letters: Vec<u8>,
+}
+
+/// The stretches of DNA between assembly gaps. None is empty.
+pub fn between_gaps(letters: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        while start < letters.len() {
+            let gap = next_gap(letters, start);
+            let piece = std::mem::replace(&mut start, gap.end)..gap.start;
+            if !piece.is_empty() {
+                return Some(piece);
+            }
+        }
+        None
+    })
+}
+
+/// The first gap at or after `from`, or an empty range at the end.
+fn next_gap(letters: &[u8], mut from: usize) -> Range<usize> {
+    while let Some(skipped) = memchr::memchr2(b'N', b'n', &letters[from..]) {
+        let start = from + skipped;
+        from = start + letters[start..].iter().take_while(|letter| letter.eq_ignore_ascii_case(&b'N')).count();
+        if from - start >= SHORTEST_GAP {
+            return start..from;
+        }
+    }
+    letters.len()..letters.len()
+}
+
+/// Reads the records of a FASTA or FASTQ file, one at a time.
+pub struct Records {
+    fasta: noodles_fasta::io::Reader<Input>,
+    previous: String,
+    failed: bool,
+}
+
+impl Records {
+    /// Starts reading.
+    pub fn new(input: Input) -> Self {
+        Self { fasta: noodles_fasta::io::Reader::new(input), previous: String::new(), failed: false }
+    }
+
+    /// The file that is being read.
+    pub fn input(&self) -> &Input {
+        self.fasta.get_ref()
+    }
+
+    /// Reads the next record into `record`, reusing its memory. Returns `false` at the end.
+    pub fn read(&mut self, record: &mut Record) -> Result<bool> {
+        record.letters.clear();
+        let Some(mark) = self.header(&mut record.name)? else { return Ok(false) };
+        self.previous.clone_from(&record.name);
+        match mark {
+            b'>' => self.fasta_letters(&mut record.letters).map_err(|cause| self.input().read_error(cause))?,
+            _ => self.fastq_letters(&mut record.letters)?,
+        }
+        // A fold without an early exit vectorises.
+        if record.letters.iter().fold(false, |odd, &byte| odd | (byte <= b' ') | (byte == b'>')) {
+            record.letters.retain(|byte| !byte.is_ascii_whitespace());
+            if let Some(at) = memchr::memchr(b'>', &record.letters) {
+                let problem = "a \">\" in the middle of a line; start each header on a line of its own";
+                return Err(self.input().error(Place::Letter(record.name.clone(), at + 1), problem));
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reads a header, and returns its first character. noodles would refuse `> name`.
+    fn header(&mut self, name: &mut String) -> Result<Option<u8>> {
+        let problem = loop {
+            let Some(line) = self.fasta.get_mut().line()? else { return Ok(None) };
+            match line.trim_ascii() {
+                [] | [b';' | b'#', ..] => {}
+                [mark @ (b'>' | b'@'), rest @ ..] => {
+                    let word = rest.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default();
+                    match str::from_utf8(word) {
+                        Ok("") => break "a header has no name; write one after its first character".to_owned(),
+                        Ok(word) => word.clone_into(name),
+                        Err(_) => break format!("the name {} is not UTF-8; save the file as UTF-8", quoted(word)),
+                    }
+                    return Ok(Some(*mark));
+                }
+                other => break format!("{} is no header; a record starts with \">\" or \"@\"", quoted(other)),
+            }
+        };
+        Err(match self.previous.as_str() {
+            "" => self.input().line_error(problem),
+            _ => self.record_error(format!("after this record, {problem}")),
+        })
+    }
+
+    fn fasta_letters(&mut self, letters: &mut Vec<u8>) -> io::Result<()> {
+        let mut lines = self.fasta.sequence_reader();
+        loop {
+            let line = lines.fill_buf()?;
+            if line.is_empty() {
+                return Ok(());
+            }
+            let length = line.len();
+            letters.try_reserve(length)?;
+            letters.extend_from_slice(line);
+            lines.consume(length);
+        }
+    }
+
+    /// The format allows wrapped lines, which noodles refuses, and only the count of qualities ends a record.
+    fn fastq_letters(&mut self, letters: &mut Vec<u8>) -> Result<()> {
+        loop {
+            match self.fasta.get_mut().line()?.map(<[u8]>::trim_ascii) {
+                Some([b'+', ..]) => break,
+                None | Some([b'@', ..]) => {
+                    return Err(self.record_error("no \"+\" line follows the letters; the file is cut short or not FASTQ"));
+                }
+                Some(line) => letters.extend_from_slice(line),
+            }
+        }
+        let mut qualities = 0;
+        while qualities < letters.len() {
+            let Some(line) = self.fasta.get_mut().line()? else { break };
+            qualities += line.trim_ascii().len();
+        }
+        if qualities != letters.len() {
+            let letters = letters.len();
+            return Err(self.record_error(format!(
+                "its {letters} letters do not have one quality each; the file is cut short or damaged"
+            )));
+        }
+        Ok(())
+    }
+
+    fn record_error(&self, problem: impl Into<String>) -> Error {
+        self.input().error(Place::Record(self.previous.clone()), problem)
+    }
+}
+
+impl Iterator for Records {
+    type Item = Result<Record>;
+
+    fn next(&mut self) -> Option<Result<Record>> {
+        if self.failed {
+            return None;
+        }
+        let mut record = Record::default();
+        let found = self.read(&mut record);
+        self.failed = found.is_err();
+        found.map(|found| found.then_some(record)).transpose()
+    }
+}

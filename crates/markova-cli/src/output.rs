@@ -1,0 +1,153 @@
+//! Where results go: stdout, or a file that appears whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use atomic_write_file::AtomicWriteFile;
+use hmm_io::Line;
+use same_file::Handle;
+
+use crate::messages::without_bar;
+
+const BUFFER_SIZE: usize = 64 << 10;
+
+/// The reader has gone, as `head` does. The program then ends quietly.
+#[derive(Debug)]
+pub struct ClosedPipe;
+
+impl std::fmt::Display for ClosedPipe {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the pipe was closed")
+    }
+}
+
+impl std::error::Error for ClosedPipe {}
+
+#[derive(clap::Args)]
+pub struct OutputArgs {
+    /// Write to this file instead of stdout; it is replaced only on success
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl OutputArgs {
+    /// Opens the destination, which must be none of the `inputs`.
+    pub fn open(&self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Output> {
+        self.output.as_ref().map_or_else(|| Ok(Output::stdout()), |path| Output::create(path, inputs))
+    }
+}
+
+enum Sink {
+    Stdout,
+    /// A device, a named pipe or an open descriptor, which cannot be replaced.
+    Direct(File),
+    Atomic(AtomicWriteFile),
+}
+
+/// Buffered output. A file keeps its old contents until [`Output::finish`].
+pub struct Output {
+    name: String,
+    sink: Sink,
+    buffer: Vec<u8>,
+}
+
+impl Output {
+    pub fn stdout() -> Self {
+        Self { name: "stdout".to_owned(), sink: Sink::Stdout, buffer: Vec::new() }
+    }
+
+    /// Opens `path`, which must be none of the `inputs`. `-` is stdout.
+    pub fn create(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        if path == Path::new("-") || path == Path::new("/dev/stdout") {
+            return Ok(Self::stdout());
+        }
+        let name = path.display().to_string();
+        if path.is_file()
+            && let Ok(existing) = Handle::from_path(path)
+            && inputs.into_iter().any(|input| is_same(input.as_ref(), &existing))
+        {
+            bail!("{name}: this file is also an input; write to another");
+        }
+        let sink = sink(path).with_context(|| format!("{name}: cannot write it"))?;
+        Ok(Self { name, sink, buffer: Vec::new() })
+    }
+
+    /// Writes one line of TSV or BED.
+    pub fn line(&mut self, cells: impl FnOnce(Line<'_>) -> Line<'_>) -> Result<()> {
+        cells(Line::new(&mut self.buffer)).end();
+        if self.buffer.len() >= BUFFER_SIZE { self.flush() } else { Ok(()) }
+    }
+
+    pub fn write(&mut self, text: &[u8]) -> Result<()> {
+        if self.buffer.len() + text.len() < BUFFER_SIZE {
+            self.buffer.extend_from_slice(text);
+            return Ok(());
+        }
+        self.flush()?;
+        let written = self.sink.write(text);
+        self.check(written)
+    }
+
+    /// Hands over all that was written so far.
+    pub fn flush(&mut self) -> Result<()> {
+        let written = self.sink.write(&self.buffer);
+        self.buffer.clear();
+        self.check(written)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.flush()?;
+        match std::mem::replace(&mut self.sink, Sink::Stdout) {
+            Sink::Atomic(file) => self.check(file.commit()),
+            _ => Ok(()),
+        }
+    }
+
+    fn check(&self, written: io::Result<()>) -> Result<()> {
+        match written {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
+            other => other.with_context(|| format!("{}: cannot write it", self.name)),
+        }
+    }
+}
+
+impl Sink {
+    fn write(&mut self, text: &[u8]) -> io::Result<()> {
+        match self {
+            Sink::Stdout if io::IsTerminal::is_terminal(&io::stdout()) => without_bar(|| write_stdout(text)),
+            Sink::Stdout => write_stdout(text),
+            Sink::Direct(file) => file.write_all(text),
+            Sink::Atomic(file) => file.write_all(text),
+        }
+    }
+}
+
+fn write_stdout(text: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text)?;
+    stdout.flush()
+}
+
+fn is_same(input: &Path, output: &Handle) -> bool {
+    // Opening a named pipe to compare it would use up its writer.
+    let input = if input == Path::new("-") { Some(Handle::stdin()) } else { input.is_file().then(|| Handle::from_path(input)) };
+    matches!(input, Some(Ok(input)) if input == *output)
+}
+
+fn sink(path: &Path) -> io::Result<Sink> {
+    // A link is written through, not replaced.
+    let mut target = path.to_owned();
+    for _ in 0..40 {
+        if target.starts_with("/dev/fd") || target.starts_with("/proc") || target.exists() && !target.is_file() {
+            return File::options().append(true).open(path).map(Sink::Direct);
+        }
+        let Ok(next) = fs::read_link(&target) else { break };
+        target = target.with_file_name("").join(next);
+    }
+    if target.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
+    }
+    AtomicWriteFile::open(target).map(Sink::Atomic)
+}
