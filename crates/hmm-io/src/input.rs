@@ -110,7 +110,11 @@ impl Input {
                 None => self.read_more().map_err(|cause| self.read_error(cause))?,
             }
         }
-        Ok(if self.has_extension(&["fa", "fasta", "fna", "faa", "fq", "fastq"]) { Format::Letters } else { Format::Table })
+        Ok(if self.has_extension(&["fa", "fasta", "fna", "faa", "fq", "fastq"]) {
+            Format::Letters
+        } else {
+            Format::Table
+        })
     }
 
     fn has_extension(&self, extensions: &[&str]) -> bool {
@@ -143,7 +147,8 @@ impl Input {
                 None if self.finished && unread.is_empty() => return Ok(None),
                 None if self.finished => break (unread.len(), unread.len()),
                 None if unread.len() > MAX_LINE => {
-                    let problem = format!("the line passes the limit of {} MiB; is this the right file?", MAX_LINE >> 20);
+                    let problem =
+                        format!("the line passes the limit of {} MiB; is this the right file?", MAX_LINE >> 20);
                     return Err(self.error(Place::Line(self.line_number + 1), problem));
                 }
                 None => searched = unread.len(),

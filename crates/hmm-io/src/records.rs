@@ -127,7 +127,9 @@ impl Records {
             match self.fasta.get_mut().line()?.map(<[u8]>::trim_ascii) {
                 Some([b'+', ..]) => break,
                 None | Some([b'@', ..]) => {
-                    return Err(self.record_error("no \"+\" line follows the letters; the file is cut short or not FASTQ"));
+                    return Err(
+                        self.record_error("no \"+\" line follows the letters; the file is cut short or not FASTQ")
+                    );
                 }
                 Some(line) => letters.extend_from_slice(line),
             }

@@ -10,10 +10,15 @@ use clap::Parser;
 
 /// Hidden Markov models for genomes and tables.
 #[derive(Parser)]
-#[command(name = "markova", version, propagate_version = true, after_help = "\
+#[command(
+    name = "markova",
+    version,
+    propagate_version = true,
+    after_help = "\
 Example:
   markova example cpg -o cpg.json
-  markova decode cpg.json genome.fa.gz --only island")]
+  markova decode cpg.json genome.fa.gz --only island"
+)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

@@ -132,7 +132,8 @@ fn write_stdout(text: &[u8]) -> io::Result<()> {
 
 fn is_same(input: &Path, output: &Handle) -> bool {
     // Opening a named pipe to compare it would use up its writer.
-    let input = if input == Path::new("-") { Some(Handle::stdin()) } else { input.is_file().then(|| Handle::from_path(input)) };
+    let input =
+        if input == Path::new("-") { Some(Handle::stdin()) } else { input.is_file().then(|| Handle::from_path(input)) };
     matches!(input, Some(Ok(input)) if input == *output)
 }
 

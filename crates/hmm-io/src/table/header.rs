@@ -190,7 +190,8 @@ impl Search<'_> {
             let Some(next) = self.next_filled(at + 1)? else { break };
             let line = &self.lines[at].1;
             let any_word_is_data = self.request.is_symbol.is_none() && !self.request.columns.iter().all(|c| c.numeric);
-            let next_is_data = self.is_numbers(next) || self.is_symbol(next) || any_word_is_data && !line.contains(&b' ');
+            let next_is_data =
+                self.is_numbers(next) || self.is_symbol(next) || any_word_is_data && !line.contains(&b' ');
             let is_comment = line.starts_with(b"# ") && !self.is_symbol(next) || line.starts_with(b"##");
             if !is_comment && (next == at + 1 || next_is_data) {
                 break;
@@ -237,7 +238,8 @@ impl Search<'_> {
 
         let needed = if in_order { wanted.len() } else { usize::from(places.contains(&None)) };
         let mut spare: Vec<usize> = (0..layout.names.len()).filter(|&at| !layout.names[at].is_empty()).collect();
-        for taken in [layout.by.into_iter().collect(), places.iter().flatten().copied().collect(), layout.keep.clone()] {
+        for taken in [layout.by.into_iter().collect(), places.iter().flatten().copied().collect(), layout.keep.clone()]
+        {
             if needed > 0 && spare.len() > needed {
                 spare.retain(|at| !taken.contains(at));
             }
@@ -246,14 +248,17 @@ impl Search<'_> {
             let (count, all) = (layout.names.len(), listed(&layout.names));
             return Err(match (self.request.or_in_order, is_named) {
                 (true, _) => format!("the table's columns are {all}; it needs one for each of the {needed} states"),
-                (_, true) => format!("the table has the columns {all}; choose one with --column, or name it in the model"),
+                (_, true) => {
+                    format!("the table has the columns {all}; choose one with --column, or name it in the model")
+                }
                 (_, false) => format!(
                     "there is no header, and {count} columns; choose one by its number with --column, \
                      or give --decimal comma if the comma is a decimal mark"
                 ),
             });
         }
-        let place = |(at, place): (usize, &Option<usize>)| place.unwrap_or_else(|| spare[if in_order { at } else { 0 }]);
+        let place =
+            |(at, place): (usize, &Option<usize>)| place.unwrap_or_else(|| spare[if in_order { at } else { 0 }]);
         layout.wanted = places.iter().enumerate().map(place).collect();
         Ok(())
     }
@@ -261,7 +266,8 @@ impl Search<'_> {
 
 /// Whether a line has only delimiters, spaces and empty quotes.
 fn is_blank(line: &[u8]) -> bool {
-    line.split(|byte| b",;\t".contains(byte)).all(|cell| matches!(cell.trim_ascii(), b"" | b"\"\"")) && !is_lone_mark(line)
+    line.split(|byte| b",;\t".contains(byte)).all(|cell| matches!(cell.trim_ascii(), b"" | b"\"\""))
+        && !is_lone_mark(line)
 }
 
 /// Whether a line opens with a comma or semicolon that is a word of a corpus.
@@ -282,7 +288,10 @@ impl Names {
             let name = name.as_ref();
             exact.entry(name.to_owned()).or_default().push(column);
             // BED-like files and NumPy write the header as a comment.
-            folded.entry(fold(name.strip_prefix('#').filter(|_| column == 0).unwrap_or(name))).or_default().push(column);
+            folded
+                .entry(fold(name.strip_prefix('#').filter(|_| column == 0).unwrap_or(name)))
+                .or_default()
+                .push(column);
         }
         Self { exact, folded }
     }

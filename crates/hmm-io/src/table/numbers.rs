@@ -76,10 +76,9 @@ impl Numbers {
             {
                 Ok(value)
             }
-            (Some(point), Some(comma), _) => Err(format!(
-                "{} may be {point} or {comma}; say which with --decimal point or --decimal comma",
-                cell()
-            )),
+            (Some(point), Some(comma), _) => {
+                Err(format!("{} may be {point} or {comma}; say which with --decimal point or --decimal comma", cell()))
+            }
             (_, _, mark) => Err(format!(
                 "{} does not fit the decimal {} of the other numbers; use one decimal mark throughout",
                 cell(),

@@ -265,7 +265,8 @@ impl Rows {
         let numeric = self.layout.wanted.iter().zip(&self.numeric).filter(|(_, numeric)| **numeric);
         let columns: Vec<usize> = numeric.map(|(at, _)| at + self.shift).collect();
         let mut cells = Cells::new(self.cells.delimiter());
-        let whole_lines = self.input.buffered().split_inclusive(|&byte| byte == b'\n').filter_map(|l| l.strip_suffix(b"\n"));
+        let whole_lines =
+            self.input.buffered().split_inclusive(|&byte| byte == b'\n').filter_map(|l| l.strip_suffix(b"\n"));
         for line in std::iter::once(self.cells.raw()).chain(whole_lines).take(1000) {
             cells.cut_alone(line);
             for &at in &columns {
@@ -301,7 +302,9 @@ impl Rows {
             }
             if let Some(line) = self.sequences.ended.get(group.as_str()) {
                 let problem = "sort the table so that the rows of a sequence stand together";
-                return Err(self.error_at(at, format!("{} ended at line {line} and comes back; {problem}", quoted(group))));
+                return Err(
+                    self.error_at(at, format!("{} ended at line {line} and comes back; {problem}", quoted(group)))
+                );
             }
             let previous = std::mem::replace(&mut self.sequences.group, group);
             if !is_first {
