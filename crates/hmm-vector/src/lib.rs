@@ -1,1 +1,17 @@
-//! A small vector trait with run-time dispatch, for markova's kernels.
+//! A small vector trait, so that markova's kernels are written once for every instruction set.
+//!
+//! `wide` implements it on every target, but fixes its instructions at build time: a default x86-64
+//! build gets SSE2. So x86-64 has a second implementation, which [`Isa::dispatch`] picks at run time.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod dispatch;
+mod exp;
+mod pack;
+mod portable;
+mod vector;
+
+pub use dispatch::{Isa, Task, fastest};
+pub use exp::exp;
+pub use pack::Pack;
+pub use vector::{Scalar, Vector};

@@ -1,0 +1,137 @@
+//! AVX2 with FMA. This is the only `unsafe` code in markova.
+//!
+//! Every block here is sound if the processor has both features. The types are private, and other
+//! crates meet them only as type arguments of a task that `Isa::dispatch` runs after detecting them.
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+use std::ops::{Add, Div, Mul, Sub};
+
+use wide::bytemuck::{cast, cast_mut, cast_ref};
+
+use crate::Vector;
+
+pub(crate) fn is_detected() -> bool {
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+}
+
+#[target_feature(enable = "avx2,fma")]
+fn enabled<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+macro_rules! operator {
+    ($vector:ident, $operator:ident, $method:ident, $intrinsic:ident) => {
+        impl $operator for $vector {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(unsafe { $intrinsic(self.0, other.0) })
+            }
+        }
+    };
+}
+
+/// The part of `Vector` that differs between `f64` and `f32` only in the names of the intrinsics.
+macro_rules! common {
+    ($float:ty, $width:literal, $splat:ident, $fma:ident, $max:ident, $min:ident, $compare:ident, $blend:ident) => {
+        type Scalar = $float;
+        const WIDTH: usize = $width;
+        const NAME: &'static str = "AVX2+FMA";
+
+        #[inline(always)]
+        fn enter<R>(work: impl FnOnce() -> R) -> R {
+            unsafe { enabled(work) }
+        }
+
+        #[inline(always)]
+        fn splat(value: $float) -> Self {
+            Self(unsafe { $splat(value) })
+        }
+
+        #[inline(always)]
+        fn lanes(&self) -> &[$float] {
+            cast_ref::<_, [$float; $width]>(&self.0)
+        }
+
+        #[inline(always)]
+        fn lanes_mut(&mut self) -> &mut [$float] {
+            cast_mut::<_, [$float; $width]>(&mut self.0)
+        }
+
+        #[inline(always)]
+        fn mul_add(self, factor: Self, term: Self) -> Self {
+            Self(unsafe { $fma(self.0, factor.0, term.0) })
+        }
+
+        #[inline(always)]
+        fn max(self, other: Self) -> Self {
+            Self(unsafe { $max(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn min(self, other: Self) -> Self {
+            Self(unsafe { $min(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn if_greater(self, other: Self, then: Self, otherwise: Self) -> Self {
+            Self(unsafe { $blend(otherwise.0, then.0, $compare::<_CMP_GT_OQ>(self.0, other.0)) })
+        }
+    };
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct F64x4(__m256d);
+
+operator!(F64x4, Add, add, _mm256_add_pd);
+operator!(F64x4, Sub, sub, _mm256_sub_pd);
+operator!(F64x4, Mul, mul, _mm256_mul_pd);
+operator!(F64x4, Div, div, _mm256_div_pd);
+
+impl Vector for F64x4 {
+    common!(f64, 4, _mm256_set1_pd, _mm256_fmadd_pd, _mm256_max_pd, _mm256_min_pd, _mm256_cmp_pd, _mm256_blendv_pd);
+
+    #[inline(always)]
+    fn shift_into_exponent(self) -> Self {
+        Self(cast(unsafe { _mm256_slli_epi64::<52>(cast(self.0)) }))
+    }
+
+    #[inline(always)]
+    fn gather_pairs<'a>(pair: impl Fn(usize) -> &'a [f64; 2]) -> [Self; 2] {
+        unsafe {
+            let even = _mm256_set_m128d(cast(*pair(2)), cast(*pair(0)));
+            let odd = _mm256_set_m128d(cast(*pair(3)), cast(*pair(1)));
+            [Self(_mm256_unpacklo_pd(even, odd)), Self(_mm256_unpackhi_pd(even, odd))]
+        }
+    }
+
+    #[inline(always)]
+    fn scatter_pairs([first, second]: [Self; 2], mut put: impl FnMut(usize, [f64; 2])) {
+        unsafe {
+            let (even, odd) = (_mm256_unpacklo_pd(first.0, second.0), _mm256_unpackhi_pd(first.0, second.0));
+            put(0, cast(_mm256_castpd256_pd128(even)));
+            put(1, cast(_mm256_castpd256_pd128(odd)));
+            put(2, cast(_mm256_extractf128_pd::<1>(even)));
+            put(3, cast(_mm256_extractf128_pd::<1>(odd)));
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct F32x8(__m256);
+
+operator!(F32x8, Add, add, _mm256_add_ps);
+operator!(F32x8, Sub, sub, _mm256_sub_ps);
+operator!(F32x8, Mul, mul, _mm256_mul_ps);
+operator!(F32x8, Div, div, _mm256_div_ps);
+
+impl Vector for F32x8 {
+    common!(f32, 8, _mm256_set1_ps, _mm256_fmadd_ps, _mm256_max_ps, _mm256_min_ps, _mm256_cmp_ps, _mm256_blendv_ps);
+
+    #[inline(always)]
+    fn shift_into_exponent(self) -> Self {
+        Self(cast(unsafe { _mm256_slli_epi32::<23>(cast(self.0)) }))
+    }
+}

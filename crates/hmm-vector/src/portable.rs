@@ -1,0 +1,58 @@
+//! The vectors of every target, from `wide`.
+
+use wide::bytemuck::{cast, cast_mut, cast_ref};
+
+use crate::{Scalar, Vector};
+
+macro_rules! portable {
+    ($vector:ty, $bits:ty, $float:ty, $width:literal) => {
+        impl Vector for $vector {
+            type Scalar = $float;
+            const WIDTH: usize = $width;
+            const NAME: &'static str = "portable";
+
+            #[inline(always)]
+            fn splat(value: $float) -> Self {
+                <$vector>::splat(value)
+            }
+
+            #[inline(always)]
+            fn lanes(&self) -> &[$float] {
+                cast_ref::<_, [$float; $width]>(self)
+            }
+
+            #[inline(always)]
+            fn lanes_mut(&mut self) -> &mut [$float] {
+                cast_mut::<_, [$float; $width]>(self)
+            }
+
+            #[inline(always)]
+            fn mul_add(self, factor: Self, term: Self) -> Self {
+                <$vector>::mul_add(self, factor, term)
+            }
+
+            #[inline(always)]
+            fn max(self, other: Self) -> Self {
+                self.fast_max(other)
+            }
+
+            #[inline(always)]
+            fn min(self, other: Self) -> Self {
+                self.fast_min(other)
+            }
+
+            #[inline(always)]
+            fn if_greater(self, other: Self, then: Self, otherwise: Self) -> Self {
+                self.simd_gt(other).select(then, otherwise)
+            }
+
+            #[inline(always)]
+            fn shift_into_exponent(self) -> Self {
+                cast(cast::<_, $bits>(self) << <$float>::FRACTION_BITS)
+            }
+        }
+    };
+}
+
+portable!(wide::f64x2, wide::u64x2, f64, 2);
+portable!(wide::f32x4, wide::u32x4, f32, 4);

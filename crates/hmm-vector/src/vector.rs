@@ -1,0 +1,175 @@
+//! The trait, and its one-lane implementation.
+
+use std::ops::{Add, Div, Mul, Sub};
+
+/// `f64` or `f32`. Each is also a [`Vector`] of one lane.
+pub trait Scalar: Vector<Scalar = Self> {
+    /// Bits of the significand, without the leading one.
+    const FRACTION_BITS: u32;
+    /// The exponent of the largest finite power of two.
+    const EXPONENT_BIAS: u32;
+    /// Rounds to this type.
+    fn from_f64(value: f64) -> Self;
+    /// Exact.
+    fn to_f64(self) -> f64;
+}
+
+/// A few floats that are worked on together. No operation is ever given a NaN.
+///
+/// # The inlining rule
+///
+/// Code gets this type's instructions only if it is inlined into [`Vector::enter`]. Mark every
+/// function and closure that computes with vectors `#[inline(always)]`, and prefer `for` loops to
+/// iterator adapters that take such closures. A slip costs a factor of ten and fails no test.
+pub trait Vector:
+    Copy + Send + Sync + 'static + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    /// The type of a lane.
+    type Scalar: Scalar;
+    /// The number of lanes.
+    const WIDTH: usize;
+    /// The instruction set, for messages.
+    const NAME: &'static str;
+
+    /// Runs `work` with this type's instructions enabled.
+    #[inline(always)]
+    fn enter<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    /// The same value in every lane.
+    fn splat(value: Self::Scalar) -> Self;
+    /// The lanes.
+    fn lanes(&self) -> &[Self::Scalar];
+    /// The lanes, to write to.
+    fn lanes_mut(&mut self) -> &mut [Self::Scalar];
+    /// `self * factor + term`, fused where that is faster.
+    fn mul_add(self, factor: Self, term: Self) -> Self;
+    /// The larger of each pair.
+    fn max(self, other: Self) -> Self;
+    /// The smaller of each pair.
+    fn min(self, other: Self) -> Self;
+    /// `then` where `self > other`, and `otherwise` elsewhere.
+    fn if_greater(self, other: Self, then: Self, otherwise: Self) -> Self;
+    /// Shifts each lane's lowest bits up into its exponent field.
+    fn shift_into_exponent(self) -> Self;
+
+    /// `value`, rounded to the lane type, in every lane.
+    #[inline(always)]
+    fn constant(value: f64) -> Self {
+        Self::splat(Self::Scalar::from_f64(value))
+    }
+
+    /// A vector whose lane `k` is `value(k)`.
+    #[inline(always)]
+    fn from_fn(value: impl Fn(usize) -> f64) -> Self {
+        let mut vector = Self::constant(0.0);
+        for (lane, slot) in vector.lanes_mut().iter_mut().enumerate() {
+            *slot = Self::Scalar::from_f64(value(lane));
+        }
+        vector
+    }
+
+    /// One lane.
+    #[inline(always)]
+    fn lane(&self, lane: usize) -> f64 {
+        self.lanes()[lane].to_f64()
+    }
+
+    /// The sum of the lanes.
+    #[inline(always)]
+    fn total(self) -> f64 {
+        self.lanes().iter().map(|lane| lane.to_f64()).fold(0.0, |sum, lane| sum + lane)
+    }
+
+    /// Transposes on the way in: lane `k` of the two results comes from `pair(k)`.
+    #[inline(always)]
+    fn gather_pairs<'a>(pair: impl Fn(usize) -> &'a [f64; 2]) -> [Self; 2] {
+        [
+            Self::from_fn(
+                #[inline(always)]
+                |lane| pair(lane)[0],
+            ),
+            Self::from_fn(
+                #[inline(always)]
+                |lane| pair(lane)[1],
+            ),
+        ]
+    }
+
+    /// Transposes on the way out: `put(k, pair)` gets lane `k` of both vectors.
+    #[inline(always)]
+    fn scatter_pairs(vectors: [Self; 2], mut put: impl FnMut(usize, [f64; 2])) {
+        for lane in 0..Self::WIDTH {
+            put(lane, [vectors[0].lane(lane), vectors[1].lane(lane)]);
+        }
+    }
+}
+
+macro_rules! scalar {
+    ($float:ident) => {
+        impl Scalar for $float {
+            const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
+            const EXPONENT_BIAS: u32 = $float::MAX_EXP as u32 - 1;
+
+            #[inline(always)]
+            fn from_f64(value: f64) -> Self {
+                value as $float
+            }
+
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self.into()
+            }
+        }
+
+        impl Vector for $float {
+            type Scalar = $float;
+            const WIDTH: usize = 1;
+            const NAME: &'static str = "scalar";
+
+            #[inline(always)]
+            fn splat(value: $float) -> Self {
+                value
+            }
+
+            #[inline(always)]
+            fn lanes(&self) -> &[$float] {
+                std::slice::from_ref(self)
+            }
+
+            #[inline(always)]
+            fn lanes_mut(&mut self) -> &mut [$float] {
+                std::slice::from_mut(self)
+            }
+
+            #[inline(always)]
+            fn mul_add(self, factor: Self, term: Self) -> Self {
+                self * factor + term
+            }
+
+            #[inline(always)]
+            fn max(self, other: Self) -> Self {
+                self.if_greater(other, self, other)
+            }
+
+            #[inline(always)]
+            fn min(self, other: Self) -> Self {
+                other.if_greater(self, self, other)
+            }
+
+            #[inline(always)]
+            fn if_greater(self, other: Self, then: Self, otherwise: Self) -> Self {
+                if self > other { then } else { otherwise }
+            }
+
+            #[inline(always)]
+            fn shift_into_exponent(self) -> Self {
+                $float::from_bits(self.to_bits() << Self::FRACTION_BITS)
+            }
+        }
+    };
+}
+
+scalar!(f64);
+scalar!(f32);
