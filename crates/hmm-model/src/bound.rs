@@ -1,0 +1,144 @@
+//! A sequence seen through a model's emissions.
+
+use std::ops::Range;
+
+use hmm_core::{Block, Buffer, Source};
+
+use crate::emission::Part;
+use crate::error::{Error, Result};
+use crate::families::Categorical;
+use crate::kind::Kind;
+use crate::model::Model;
+use crate::sequence::Sequence;
+
+/// A sequence that a model has checked and can give likelihoods for. Made by [`Model::bind`].
+#[derive(Clone, Copy, Debug)]
+pub struct Bound<'a> {
+    model: &'a Model,
+    pub(crate) sequence: Sequence<'a>,
+    /// The leading steps that serve only as context.
+    pub(crate) context: usize,
+    /// The model's only part, if its table has a row for every step.
+    tabled: Option<&'a Categorical>,
+}
+
+/// The first `length` elements of a buffer that only grows, so that reusing it costs nothing.
+#[inline]
+pub(crate) fn grown<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
+    if buffer.len() < length {
+        buffer.resize(length, T::default());
+    }
+    &mut buffer[..length]
+}
+
+impl Model {
+    /// Checks a sequence against the [`inputs`](Self::inputs), in one pass and without copying it.
+    #[inline]
+    pub fn bind<'a>(&'a self, sequence: impl Into<Sequence<'a>>) -> Result<Bound<'a>> {
+        let sequence = sequence.into();
+        if let Some(categorical) = self.tabled.as_deref()
+            && sequence.width() == 1
+            && Kind::Symbols(categorical.alphabet()).admits(sequence.column(0))
+        {
+            let tabled = categorical.has_rows_for(sequence.column(0)).then_some(categorical);
+            return Ok(Bound { model: self, sequence, context: 0, tabled });
+        }
+        self.check(&sequence)?;
+        Ok(Bound { model: self, sequence, context: 0, tabled: None })
+    }
+
+    fn check(&self, sequence: &Sequence<'_>) -> Result<()> {
+        if self.parts.is_empty() {
+            return Err(Error::Invalid("the model has no emissions; add some, or supply log-likelihoods".into()));
+        }
+        if sequence.width() != self.width() {
+            let (wanted, given) = (self.width(), sequence.width());
+            return Err(Error::Invalid(format!("the model reads {wanted} column(s), but the sequence has {given}")));
+        }
+        if sequence.ragged {
+            return Err(Error::Invalid("the columns differ in length; give each a value for every step".into()));
+        }
+        for part in self.parts.iter() {
+            for (own, column) in part.span.clone().enumerate() {
+                let (kind, values) = (part.family.kind(own), sequence.column(column));
+                if !kind.admits(values) {
+                    let (step, cause) = kind.refusal(values);
+                    return Err(self.refused(step, column, cause));
+                }
+            }
+            if !part.family.is_bounded() {
+                self.check_densities(part, sequence.select(part.span.clone()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_densities(&self, part: &Part, sequence: Sequence<'_>) -> Result<()> {
+        const STEPS: usize = 256;
+        let (mut logs, mut scratch) = (Vec::new(), Vec::new());
+        for first in (0..sequence.steps()).step_by(STEPS) {
+            let steps = STEPS.min(sequence.steps() - first);
+            let logs = grown(&mut logs, steps * self.states().len());
+            part.family.log_densities(sequence, first..first + steps, logs, &mut scratch);
+            let unusable = (0..logs.len()).filter(|&at| !(logs[at].abs() <= 1e280 || logs[at] == f64::NEG_INFINITY));
+            if let Some(at) = unusable.min_by_key(|at| at % steps) {
+                let (family, state, log) = (part.name(), &self.states()[at / steps], logs[at]);
+                let cause =
+                    format!("its {family} log-density in state {state:?} is {log:e}; correct it or leave it out");
+                return Err(self.refused(first + at % steps, part.span.start, cause));
+            }
+        }
+        Ok(())
+    }
+
+    fn refused(&self, step: usize, column: usize, cause: String) -> Error {
+        let name = self.inputs().nth(column).and_then(|input| input.name).map(|name| format!("{name:?}"));
+        let column = name.or_else(|| (self.width() > 1).then(|| (column + 1).to_string()));
+        Error::Observation { position: step + 1, column, cause }
+    }
+}
+
+impl Bound<'_> {
+    /// Drops the first steps, which still serve as the context of later ones; see [`Model::look_back`].
+    #[inline]
+    pub fn skip(self, steps: usize) -> Self {
+        Self { context: self.context + steps.min(self.steps()), ..self }
+    }
+}
+
+impl Source for Bound<'_> {
+    #[inline]
+    fn states(&self) -> usize {
+        self.model.chain.states()
+    }
+
+    #[inline]
+    fn steps(&self) -> usize {
+        self.sequence.steps() - self.context
+    }
+
+    #[inline]
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
+        let steps = steps.start + self.context..steps.end + self.context;
+        if let Some(categorical) = self.tabled {
+            let index = grown(&mut buffer.index, steps.len());
+            categorical.rows(self.sequence.column(0), steps.start, index);
+            return Block::Indexed { table: categorical.table(), index };
+        }
+        let (parts, size) = (&self.model.parts, steps.len() * self.states());
+        let (logs, term) = grown(&mut buffer.logs, size * parts.len().min(2)).split_at_mut(size);
+        for (index, part) in parts.iter().enumerate() {
+            let target = if index == 0 { &mut *logs } else { &mut *term };
+            part.family.log_densities(
+                self.sequence.select(part.span.clone()),
+                steps.clone(),
+                target,
+                &mut buffer.scratch,
+            );
+            if index > 0 {
+                logs.iter_mut().zip(&*term).for_each(|(log, term)| *log += term);
+            }
+        }
+        Block::Logs { logs, steps: steps.len() }
+    }
+}

@@ -1,0 +1,261 @@
+//! The densities of a bank of normal distributions: one per state, or one per component of a mixture.
+//!
+//! A log-density is a constant minus |W(x − mean)|², where W inverts the Cholesky factor of twice the
+//! covariance. Tiles of steps go through that together; a step with a missing value is then done again alone.
+
+use nalgebra::DMatrix;
+
+use crate::error::{Result, shown};
+use crate::kind::Domain;
+use crate::limits;
+use crate::parameters::Reader;
+use crate::sequence::Sequence;
+use crate::special::LOG_TWO_PI;
+
+/// The steps of the widest tile.
+const TILE: usize = 16;
+/// Values up to this many standard deviations from a mean cannot overflow a log-density.
+const REACH: f64 = 1e135;
+/// A column that the others explain up to this share of its variance makes a covariance singular.
+const SINGULAR: f64 = 1e-14;
+
+#[derive(Debug)]
+pub(crate) struct Normals {
+    pub(super) width: usize,
+    pub(super) full: bool,
+    pub(super) domains: Vec<Domain>,
+    means: Vec<f64>,
+    /// Each distribution's variances, or its covariance matrix.
+    spreads: Vec<f64>,
+    /// Each distribution's W: the diagonal, or the rows of the lower triangle.
+    whiteners: Vec<f64>,
+    /// `constants[normal * width + column]`: what the column adds to the log-density at the mean.
+    constants: Vec<f64>,
+    /// Each distribution's log-density at its mean.
+    peaks: Vec<f64>,
+}
+
+/// The lower Cholesky factor, or why there is none.
+fn factor(covariance: &[f64], width: usize) -> std::result::Result<DMatrix<f64>, String> {
+    let matrix = DMatrix::from_row_slice(width, width, covariance);
+    let deviation = |column: usize| matrix[(column, column)].abs().sqrt();
+    for (row, column) in (0..width).flat_map(|row| (0..row).map(move |column| (row, column))) {
+        let (lower, upper) = (matrix[(row, column)], matrix[(column, row)]);
+        if (lower - upper).abs() > 1e-9 * deviation(row) * deviation(column) {
+            return Err(format!("the matrix must be symmetric, but has {} opposite {}", shown(lower), shown(upper)));
+        }
+    }
+    let is_regular = |factor: &DMatrix<f64>| (0..width).all(|at| factor[(at, at)] > SINGULAR.sqrt() * deviation(at));
+    matrix.clone().cholesky().map(|cholesky| cholesky.unpack()).filter(is_regular).ok_or_else(|| {
+        "the matrix is not positive definite; variances must be above 0 and no column may follow from the others".into()
+    })
+}
+
+impl Normals {
+    /// Reads `means` and either `variances` or `covariances`, with an index for `components` if there are any.
+    pub(super) fn read(reader: &mut Reader<'_>, components: Option<usize>) -> Result<Self> {
+        let full = reader.has("covariances");
+        if full == reader.has("variances") {
+            return Err(reader.error("variances", None, "give either variances or covariances"));
+        }
+        let key = if full { "covariances" } else { "variances" };
+        let mut shape: Vec<_> = components.map(|count| (count, "components")).into_iter().collect();
+        let width = reader.length("means", shape.len() + 1)?;
+        shape.push((width, "columns"));
+        let means = reader.numbers("means", &shape)?;
+        if full && width > limits::COVARIANCE_COLUMNS {
+            let cause = format!("a matrix is limited to {} columns; use variances", limits::COVARIANCE_COLUMNS);
+            return Err(reader.error(key, None, cause));
+        }
+        shape.extend(full.then_some((width, "columns")));
+        let spreads = reader.numbers(key, &shape)?;
+        let (domains, whiteners, constants, peaks) = (vec![Domain::REAL; width], vec![], vec![], vec![]);
+        let mut normals = Self { width, full, domains, means, spreads, whiteners, constants, peaks };
+        for normal in 0..normals.means.len() / width {
+            normals
+                .prepare(normal)
+                .map_err(|cause| reader.error(key, Some(normal / components.unwrap_or(1)), cause))?;
+        }
+        Ok(normals)
+    }
+
+    fn prepare(&mut self, normal: usize) -> std::result::Result<(), String> {
+        let width = self.width;
+        // For each column, its deviation given the earlier ones, and the largest factor that W applies to it.
+        let columns: Vec<(f64, f64)> = if self.full {
+            let factor = factor(self.spread(normal), width)?;
+            let mut inverse = DMatrix::identity(width, width);
+            factor.solve_lower_triangular_mut(&mut inverse);
+            inverse *= std::f64::consts::FRAC_1_SQRT_2;
+            (0..width).for_each(|row| self.whiteners.extend(inverse.row(row).iter().take(row + 1)));
+            (0..width).map(|column| (factor[(column, column)], inverse.column(column).amax())).collect()
+        } else {
+            if let Some(&variance) = self.spread(normal).iter().find(|variance| **variance <= 0.0) {
+                return Err(format!("each must be above 0, not {}", shown(variance)));
+            }
+            let deviations = self.spread(normal).iter().map(|variance| variance.sqrt());
+            let columns: Vec<_> = deviations.map(|sd| (sd, std::f64::consts::FRAC_1_SQRT_2 / sd)).collect();
+            self.whiteners.extend(columns.iter().map(|column| column.1));
+            columns
+        };
+        for (column, (deviation, gain)) in columns.into_iter().enumerate() {
+            let (mean, reach) = (self.means[normal * width + column], REACH / gain);
+            self.domains[column] = self.domains[column].within(mean - reach, mean + reach);
+            self.constants.push(-LOG_TWO_PI / 2.0 - libm::log(deviation));
+        }
+        self.peaks.push(self.constants[normal * width..].iter().sum());
+        Ok(())
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.peaks.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn mean(&self, normal: usize) -> &[f64] {
+        &self.means[normal * self.width..][..self.width]
+    }
+
+    pub(super) fn spread(&self, normal: usize) -> &[f64] {
+        let size = if self.full { self.width * self.width } else { self.width };
+        &self.spreads[normal * size..][..size]
+    }
+
+    pub(super) fn scratch_length(&self) -> usize {
+        self.width * if self.full { (2 * TILE).max(self.width + 1) } else { TILE }
+    }
+
+    /// Writes `logs[normal * steps + step]` for the whole of `sequence`.
+    pub(super) fn log_densities(&self, sequence: Sequence<'_>, logs: &mut [f64], scratch: &mut [f64]) {
+        let any_missing = hmm_vector::fastest(
+            #[inline(always)]
+            || {
+                let done = self.tiles::<TILE>(&sequence, 0, logs, scratch);
+                let done = self.tiles::<4>(&sequence, done, logs, scratch);
+                self.tiles::<1>(&sequence, done, logs, scratch);
+                logs[..sequence.steps()].iter().fold(0, |any, log| any | u64::from(log.is_nan())) != 0
+            },
+        );
+        if any_missing {
+            for (normal, logs) in logs.chunks_exact_mut(sequence.steps()).enumerate() {
+                if self.full {
+                    self.marginalise_full(normal, &sequence, logs, scratch);
+                } else {
+                    self.marginalise_diagonal(normal, &sequence, logs);
+                }
+            }
+        }
+    }
+
+    /// Does whole tiles of `T` steps from `first` on, and returns the first step left over.
+    #[inline(always)]
+    fn tiles<const T: usize>(
+        &self,
+        sequence: &Sequence<'_>,
+        first: usize,
+        logs: &mut [f64],
+        scratch: &mut [f64],
+    ) -> usize {
+        let (steps, width) = (sequence.steps(), self.width);
+        let (values, centred) = scratch.as_chunks_mut::<T>().0.split_at_mut(width);
+        let size = if self.full { width * (width + 1) / 2 } else { width };
+        let mut first = first;
+        while first + T <= steps {
+            for (column, values) in values.iter_mut().enumerate() {
+                values.copy_from_slice(&sequence.numbers(column)[first..first + T]);
+            }
+            for (normal, &peak) in self.peaks.iter().enumerate() {
+                let (mean, whitener) = (self.mean(normal), &self.whiteners[normal * size..][..size]);
+                let tile = match self.full {
+                    true => full_tile(values, mean, whitener, peak, &mut centred[..width]),
+                    false => diagonal_tile(values, mean, whitener, peak),
+                };
+                logs[normal * steps + first..][..T].copy_from_slice(&tile);
+            }
+            first += T;
+        }
+        first
+    }
+
+    fn marginalise_diagonal(&self, normal: usize, sequence: &Sequence<'_>, logs: &mut [f64]) {
+        for (step, log) in logs.iter_mut().enumerate().filter(|(_, log)| log.is_nan()) {
+            let terms = (0..self.width).map(|column| {
+                let at = normal * self.width + column;
+                let white = (sequence.numbers(column)[step] - self.means[at]) * self.whiteners[at];
+                self.constants[at] - white * white
+            });
+            *log = terms.filter(|term| !term.is_nan()).fold(0.0, |sum, term| sum + term);
+        }
+    }
+
+    /// Factorises the covariance of the observed columns in `scratch`, again whenever they change.
+    fn marginalise_full(&self, normal: usize, sequence: &Sequence<'_>, logs: &mut [f64], scratch: &mut [f64]) {
+        let (width, mean, covariance) = (self.width, self.mean(normal), self.spread(normal));
+        let (white, factor) = scratch.split_at_mut(width);
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + a * b);
+        let observed = |step: usize| (0..width).filter(move |&column| !sequence.numbers(column)[step].is_nan());
+        let (mut factorised, mut peak) = (None, 0.0);
+        for (step, log) in logs.iter_mut().enumerate().filter(|(_, log)| log.is_nan()) {
+            if factorised.is_none_or(|earlier| !observed(earlier).eq(observed(step))) {
+                (factorised, peak) = (Some(step), 0.0);
+                for (i, row) in observed(step).enumerate() {
+                    for (j, column) in observed(step).enumerate().take(i + 1) {
+                        let rest =
+                            covariance[row * width + column] - dot(&factor[i * width..][..j], &factor[j * width..]);
+                        let least = covariance[row * width + row] * SINGULAR;
+                        factor[i * width + j] =
+                            if i == j { rest.max(least).sqrt() } else { rest / factor[j * width + j] };
+                    }
+                    peak -= LOG_TWO_PI / 2.0 + libm::log(factor[i * width + i]);
+                }
+            }
+            *log = peak;
+            for (i, column) in observed(step).enumerate() {
+                let rest = sequence.numbers(column)[step] - mean[column] - dot(&factor[i * width..][..i], white);
+                white[i] = rest / factor[i * width + i];
+                *log -= white[i] * white[i] / 2.0;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn diagonal_tile<const T: usize>(values: &[[f64; T]], mean: &[f64], whitener: &[f64], peak: f64) -> [f64; T] {
+    let mut logs = [peak; T];
+    for ((values, mean), gain) in values.iter().zip(mean).zip(whitener) {
+        for step in 0..T {
+            let white = (values[step] - mean) * gain;
+            logs[step] -= white * white;
+        }
+    }
+    logs
+}
+
+#[inline(always)]
+fn full_tile<const T: usize>(
+    values: &[[f64; T]],
+    mean: &[f64],
+    mut whitener: &[f64],
+    peak: f64,
+    centred: &mut [[f64; T]],
+) -> [f64; T] {
+    let mut logs = [peak; T];
+    for (row, (values, mean)) in values.iter().zip(mean).enumerate() {
+        let (gains, own) = (&whitener[..row], whitener[row]);
+        whitener = &whitener[row + 1..];
+        let mut white = [0.0; T];
+        for step in 0..T {
+            centred[row][step] = values[step] - mean;
+            white[step] = (values[step] - mean) * own;
+        }
+        for (centred, gain) in centred.iter().zip(gains) {
+            for step in 0..T {
+                white[step] += centred[step] * gain;
+            }
+        }
+        for step in 0..T {
+            logs[step] -= white[step] * white[step];
+        }
+    }
+    logs
+}
