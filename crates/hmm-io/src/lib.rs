@@ -5,6 +5,7 @@ mod error;
 mod gzip;
 mod input;
 mod line;
+mod model_file;
 mod records;
 mod table;
 
@@ -12,5 +13,6 @@ pub use bed::{Interval, read_bed};
 pub use error::{Error, Place, Result};
 pub use input::{Format, Input, MAX_LINE};
 pub use line::Line;
+pub use model_file::{model_to_json, read_model, read_model_with};
 pub use records::{Record, Records, SHORTEST_GAP, between_gaps};
 pub use table::{Blank, Decimal, MAX_COLUMNS, TableOptions};

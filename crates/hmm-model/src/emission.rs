@@ -1,6 +1,5 @@
 //! One part of a model's emissions: as it is given, and once it has been checked.
 
-use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -139,10 +138,5 @@ impl Part {
     /// A copy to change, or to put in another model.
     pub fn to_emission(&self) -> Emission {
         self.emission.clone()
-    }
-
-    #[inline]
-    pub(crate) fn categorical(&self) -> Option<&Categorical> {
-        (&*self.family as &dyn Any).downcast_ref()
     }
 }

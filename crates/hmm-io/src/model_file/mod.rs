@@ -1,0 +1,11 @@
+//! The model file: JSON that a person can type, and that loads back bit for bit.
+
+mod json;
+mod read;
+mod write;
+
+pub use read::{read_model, read_model_with};
+pub use write::model_to_json;
+
+/// The newest `format` that is read, and the one that is written.
+const FORMAT: u32 = 1;

@@ -1,0 +1,144 @@
+//! From JSON to a model. The checks of the numbers are the model builder's.
+
+use std::collections::HashMap;
+use std::io::{BufRead, Read};
+
+use hmm_model::{Emission, FamilyType, Model, ModelBuilder, Parameter, suggestion};
+
+use super::FORMAT;
+use super::json::{Json, MAX_BYTES};
+use crate::error::{Place, Result, quoted};
+use crate::input::Input;
+
+const KEYS: [&str; 7] = ["format", "states", "labels", "start", "transitions", "end", "emissions"];
+
+/// An error is the key, the cause and the remedy.
+type Parsed<T> = std::result::Result<T, String>;
+
+/// Reads a model file. [`Model::notes`] says which rounded rows were rescaled.
+pub fn read_model(input: Input) -> Result<Model> {
+    read_model_with(input, &[])
+}
+
+/// Reads a model file that may use a caller's own families beside the built-in ones.
+pub fn read_model_with(mut input: Input, families: &[FamilyType]) -> Result<Model> {
+    let start = input.fill_buf().map(|bytes| bytes.trim_ascii_start().first().copied());
+    if start.map_err(|cause| input.read_error(cause))?.is_some_and(|byte| byte != b'{') {
+        return Err(input.error(Place::File, "this is not a model file, which is JSON and opens with {"));
+    }
+    let mut text = String::new();
+    input.by_ref().take(MAX_BYTES as u64 + 1).read_to_string(&mut text).map_err(|cause| input.read_error(cause))?;
+    if text.len() > MAX_BYTES {
+        return Err(input.error(Place::File, format!("the model passes the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    let tree = Json::parse(&text).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.rsplit_once(" at line ").map_or(&*message, |parts| parts.0);
+        let kind = if error.is_data() { "" } else { "this is not valid JSON: " };
+        input.error(Place::Line(error.line() as u64), format!("{kind}{cause} (at character {})", error.column()))
+    })?;
+    drop(text);
+    builder(tree, &[families, &FamilyType::built_in()].concat())
+        .and_then(|builder| builder.build().map_err(|error| error.to_string()))
+        .map_err(|problem| input.error(Place::File, problem))
+}
+
+fn builder(tree: Json, families: &[FamilyType]) -> Parsed<ModelBuilder> {
+    let Json::Object(entries) = tree else { return Err("a model file must hold one JSON object".into()) };
+    let get = |key: &str| entries.iter().find(|entry| entry.0 == key).map(|entry| &entry.1);
+    let required = |key: &str| get(key).ok_or_else(|| format!("{key}: this key is missing"));
+    if let Some(&Json::Number(format)) = get("format")
+        && format > f64::from(FORMAT)
+    {
+        return Err(format!("format: {format} is newer than this release, which reads {FORMAT}; upgrade markova"));
+    }
+    if let Some((key, _)) = entries.iter().find(|entry| !KEYS.contains(&&*entry.0)) {
+        return Err(format!("there is no key {}; {}", quoted(key), suggestion(key, &KEYS)));
+    }
+    if !matches!(get("format"), Some(&Json::Number(format)) if format == f64::from(FORMAT)) {
+        return Err(format!("format: a model file needs \"format\": {FORMAT}"));
+    }
+    let states = names("states", required("states")?)?;
+    let mut builder = Model::builder(&states);
+    if let Some(labels) = get("labels") {
+        builder = builder.labels(names("labels", labels)?);
+    }
+    builder = match required("start")? {
+        Json::Text(text) if text == "stationary" => builder.stationary(),
+        start if start.is_numeric() => builder.start(start),
+        _ => return Err("start: give a probability for each state, or \"stationary\"".into()),
+    };
+    builder = match required("transitions")? {
+        Json::Object(rows) => builder.edges(edges(rows, &states)?),
+        matrix => builder.transitions(numeric("transitions", matrix)?),
+    };
+    if let Some(end) = get("end") {
+        builder = builder.end(numeric("end", end)?);
+    }
+    let parts = match get("emissions") {
+        Some(Json::List(parts)) => parts.as_slice(),
+        Some(Json::Numbers(numbers)) if numbers.is_empty() => &[],
+        None => &[],
+        _ => return Err("emissions: give a list of parts, as in [{\"family\": ...}]".into()),
+    };
+    for (index, part) in parts.iter().enumerate() {
+        builder = builder.emission(emission(&format!("emissions[{index}]"), part, families)?);
+    }
+    Ok(builder)
+}
+
+fn names(place: &str, value: &Json) -> Parsed<Vec<String>> {
+    value.names().ok_or_else(|| format!("{place}: this must be a list of names"))
+}
+
+fn numeric<'a>(place: &str, value: &'a Json) -> Parsed<&'a Json> {
+    value.is_numeric().then_some(value).ok_or_else(|| format!("{place}: this must hold only numbers, without quotes"))
+}
+
+fn edges(rows: &[(String, Json)], states: &[String]) -> Parsed<Vec<(usize, usize, f64)>> {
+    let indices: HashMap<&String, usize> = states.iter().zip(0..).collect();
+    let index = |name: &String| {
+        let unknown = || format!("transitions: there is no state {}; {}", quoted(name), suggestion(name, states));
+        indices.get(name).copied().ok_or_else(unknown)
+    };
+    let mut edges = Vec::new();
+    for (name, row) in rows {
+        let malformed =
+            || format!("transitions, state {}: give probabilities by name, as in {{\"a\": 1}}", quoted(name));
+        let (from, Json::Object(row)) = (index(name)?, row) else { return Err(malformed()) };
+        for (to, probability) in row {
+            let &Json::Number(probability) = probability else { return Err(malformed()) };
+            edges.push((from, index(to)?, probability));
+        }
+    }
+    Ok(edges)
+}
+
+fn emission(place: &str, part: &Json, families: &[FamilyType]) -> Parsed<Emission> {
+    let Json::Object(entries) = part else { return Err(format!("{place}: a part must be an object with a family")) };
+    let known: Vec<&str> = families.iter().map(FamilyType::name).collect();
+    let Some((_, Json::Text(name))) = entries.iter().find(|entry| entry.0 == "family") else {
+        return Err(format!("{place}: the key \"family\" must name one of {}", known.join(", ")));
+    };
+    let unknown = || format!("{place}.family: there is no family {}; {}", quoted(name), suggestion(name, &known));
+    let mut emission = Emission::new(*families.iter().find(|family| family.name() == name).ok_or_else(unknown)?);
+    // Setting a key searches those before it.
+    if entries.len() > 64 {
+        return Err(format!("{place}: no family has {} keys", entries.len()));
+    }
+    for (key, value) in entries.iter().filter(|entry| entry.0 != "family") {
+        let place = format!("{place}.{key}");
+        emission = match (key.as_str(), value) {
+            ("columns", Json::Text(only)) => emission.columns([only]),
+            ("columns", _) => emission.columns(names(&place, value)?),
+            (_, Json::Text(word)) => emission.with(key, Parameter::Word(word.clone())),
+            _ if !value.is_numeric()
+                && let Some(words) = value.names() =>
+            {
+                emission.with(key, Parameter::Words(words.into()))
+            }
+            _ => emission.with(key, numeric(&place, value)?),
+        };
+    }
+    Ok(emission)
+}
