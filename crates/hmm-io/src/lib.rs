@@ -1,18 +1,22 @@
 //! Sequence files, tables, motifs, BED and the model file of markova.
 
+mod batch;
 mod bed;
 mod error;
 mod gzip;
 mod input;
 mod line;
 mod model_file;
+mod reader;
 mod records;
 mod table;
 
+pub use batch::{Batch, Piece};
 pub use bed::{Interval, read_bed};
 pub use error::{Error, Place, Result};
 pub use input::{Format, Input, MAX_LINE};
 pub use line::Line;
 pub use model_file::{model_to_json, read_model, read_model_with};
+pub use reader::{Content, Field, Reader, collect, read_all};
 pub use records::{Record, Records, SHORTEST_GAP, between_gaps};
 pub use table::{Blank, Decimal, MAX_COLUMNS, TableOptions};

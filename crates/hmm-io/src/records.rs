@@ -48,14 +48,14 @@ fn next_gap(letters: &[u8], mut from: usize) -> Range<usize> {
 /// Reads the records of a FASTA or FASTQ file, one at a time.
 pub struct Records {
     fasta: noodles_fasta::io::Reader<Input>,
-    previous: String,
+    name: String,
     failed: bool,
 }
 
 impl Records {
     /// Starts reading.
     pub fn new(input: Input) -> Self {
-        Self { fasta: noodles_fasta::io::Reader::new(input), previous: String::new(), failed: false }
+        Self { fasta: noodles_fasta::io::Reader::new(input), name: String::new(), failed: false }
     }
 
     /// The file that is being read.
@@ -63,28 +63,41 @@ impl Records {
         self.fasta.get_ref()
     }
 
-    /// Reads the next record into `record`, reusing its memory. Returns `false` at the end.
-    pub fn read(&mut self, record: &mut Record) -> Result<bool> {
-        record.letters.clear();
-        let Some(mark) = self.header(&mut record.name)? else { return Ok(false) };
-        self.previous.clone_from(&record.name);
-        match mark {
-            b'>' => self.fasta_letters(&mut record.letters).map_err(|cause| self.input().read_error(cause))?,
-            _ => self.fastq_letters(&mut record.letters)?,
+    /// Appends the next record's letters to `letters` and returns its name, or `None` at the end.
+    pub fn append(&mut self, letters: &mut Vec<u8>) -> Result<Option<&str>> {
+        let start = letters.len();
+        match self.header()? {
+            None => return Ok(None),
+            Some(b'>') => self.fasta_letters(letters).map_err(|cause| self.input().read_error(cause))?,
+            Some(_) => self.fastq_letters(letters)?,
         }
         // A fold without an early exit vectorises.
-        if record.letters.iter().fold(false, |odd, &byte| odd | (byte <= b' ') | (byte == b'>')) {
-            record.letters.retain(|byte| !byte.is_ascii_whitespace());
-            if let Some(at) = memchr::memchr(b'>', &record.letters) {
+        if letters[start..].iter().fold(false, |odd, &byte| odd | (byte <= b' ') | (byte == b'>')) {
+            let mut end = start;
+            for at in start..letters.len() {
+                letters[end] = letters[at];
+                end += usize::from(!letters[at].is_ascii_whitespace());
+            }
+            letters.truncate(end);
+            if let Some(at) = memchr::memchr(b'>', &letters[start..]) {
                 let problem = "a \">\" in the middle of a line; start each header on a line of its own";
-                return Err(self.input().error(Place::Letter(record.name.clone(), at + 1), problem));
+                return Err(self.input().error(Place::Letter(self.name.clone(), at + 1), problem));
             }
         }
-        Ok(true)
+        Ok(Some(&self.name))
+    }
+
+    /// Whether a further record has arrived whole, as far as the start of the one after it shows.
+    pub(crate) fn has_record(&self) -> bool {
+        let unread = self.input().buffered();
+        match unread.first() {
+            Some(b'>') => memchr::memchr(b'>', &unread[1..]).is_some(),
+            _ => memchr::memchr_iter(b'\n', unread).nth(3).is_some(),
+        }
     }
 
     /// Reads a header, and returns its first character. noodles would refuse `> name`.
-    fn header(&mut self, name: &mut String) -> Result<Option<u8>> {
+    fn header(&mut self) -> Result<Option<u8>> {
         let problem = loop {
             let Some(line) = self.fasta.get_mut().line()? else { return Ok(None) };
             match line.trim_ascii() {
@@ -93,7 +106,7 @@ impl Records {
                     let word = rest.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default();
                     match str::from_utf8(word) {
                         Ok("") => break "a header has no name; write one after its first character".to_owned(),
-                        Ok(word) => word.clone_into(name),
+                        Ok(word) => word.clone_into(&mut self.name),
                         Err(_) => break format!("the name {} is not UTF-8; save the file as UTF-8", quoted(word)),
                     }
                     return Ok(Some(*mark));
@@ -101,7 +114,7 @@ impl Records {
                 other => break format!("{} is no header; a record starts with \">\" or \"@\"", quoted(other)),
             }
         };
-        Err(match self.previous.as_str() {
+        Err(match self.name.as_str() {
             "" => self.input().line_error(problem),
             _ => self.record_error(format!("after this record, {problem}")),
         })
@@ -123,6 +136,7 @@ impl Records {
 
     /// The format allows wrapped lines, which noodles refuses, and only the count of qualities ends a record.
     fn fastq_letters(&mut self, letters: &mut Vec<u8>) -> Result<()> {
+        let start = letters.len();
         loop {
             match self.fasta.get_mut().line()?.map(<[u8]>::trim_ascii) {
                 Some([b'+', ..]) => break,
@@ -134,22 +148,21 @@ impl Records {
                 Some(line) => letters.extend_from_slice(line),
             }
         }
-        let mut qualities = 0;
-        while qualities < letters.len() {
+        let (length, mut qualities) = (letters.len() - start, 0);
+        while qualities < length {
             let Some(line) = self.fasta.get_mut().line()? else { break };
             qualities += line.trim_ascii().len();
         }
-        if qualities != letters.len() {
-            let letters = letters.len();
+        if qualities != length {
             return Err(self.record_error(format!(
-                "its {letters} letters do not have one quality each; the file is cut short or damaged"
+                "its {length} letters do not have one quality each; the file is cut short or damaged"
             )));
         }
         Ok(())
     }
 
     fn record_error(&self, problem: impl Into<String>) -> Error {
-        self.input().error(Place::Record(self.previous.clone()), problem)
+        self.input().error(Place::Record(self.name.clone()), problem)
     }
 }
 
@@ -160,9 +173,9 @@ impl Iterator for Records {
         if self.failed {
             return None;
         }
-        let mut record = Record::default();
-        let found = self.read(&mut record);
-        self.failed = found.is_err();
-        found.map(|found| found.then_some(record)).transpose()
+        let mut letters = Vec::new();
+        let name = self.append(&mut letters).map(|name| name.map(str::to_owned));
+        self.failed = name.is_err();
+        name.map(|name| name.map(|name| Record { name, letters })).transpose()
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use hmm_model::Alphabet;
+
 use super::cells::{Cells, MAX_COLUMNS};
 use super::numbers::{is_missing, is_number};
 use super::{Decimal, TableOptions};
@@ -24,8 +26,8 @@ pub(crate) struct Request<'a> {
     pub columns: Vec<Wanted>,
     /// Whether a header with none of the names will do, if it has as many columns.
     pub or_in_order: bool,
-    /// Whether a word is one of the symbols, if these are known and no other is allowed.
-    pub is_symbol: Option<&'a dyn Fn(&str) -> bool>,
+    /// The symbols of the only column, if they are known and no other is allowed.
+    pub alphabet: Option<&'a Alphabet>,
 }
 
 /// Where things are in a table.
@@ -157,7 +159,7 @@ impl Search<'_> {
     fn is_symbol(&self, at: usize) -> bool {
         let cells = self.cells(at);
         let word = str::from_utf8(cells.get(0)).ok().filter(|_| cells.filled() == 1);
-        self.request.is_symbol.zip(word).is_some_and(|(is_symbol, word)| is_symbol(word))
+        self.request.alphabet.zip(word).is_some_and(|(alphabet, word)| alphabet.listed(word).is_some())
     }
 
     /// The first line with every required name, or else the one that comes nearest.
@@ -189,7 +191,7 @@ impl Search<'_> {
         while !self.is_numbers(at) && !self.is_symbol(at) {
             let Some(next) = self.next_filled(at + 1)? else { break };
             let line = &self.lines[at].1;
-            let any_word_is_data = self.request.is_symbol.is_none() && !self.request.columns.iter().all(|c| c.numeric);
+            let any_word_is_data = self.request.alphabet.is_none() && !self.request.columns.iter().all(|c| c.numeric);
             let next_is_data =
                 self.is_numbers(next) || self.is_symbol(next) || any_word_is_data && !line.contains(&b' ');
             let is_comment = line.starts_with(b"# ") && !self.is_symbol(next) || line.starts_with(b"##");

@@ -111,27 +111,12 @@ impl Rows {
         &self.sequences.name
     }
 
-    /// The line on which this row starts.
-    pub fn line(&self) -> u64 {
-        self.line
-    }
-
     pub fn input(&self) -> &Input {
         &self.input
     }
 
-    /// The name of a requested column, as the header has it.
-    pub fn column_name(&self, column: usize) -> &str {
-        &self.layout.names[self.layout.wanted[column]]
-    }
-
     pub fn take_notes(&mut self) -> Vec<String> {
         std::mem::take(&mut self.layout.notes)
-    }
-
-    #[inline]
-    pub fn bytes(&self, column: usize) -> &[u8] {
-        self.cell(self.layout.wanted[column])
     }
 
     pub fn text(&self, column: usize) -> Result<&str> {

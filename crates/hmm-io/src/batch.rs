@@ -1,0 +1,198 @@
+//! Encoded sequences, held together column by column.
+
+use std::ops::Range;
+
+use hmm_model::{Alphabet, Sequence, Values};
+
+use crate::input::Format;
+
+/// Many strings in one allocation.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Texts {
+    text: String,
+    ends: Vec<usize>,
+}
+
+impl Texts {
+    pub fn push(&mut self, text: &str) {
+        self.text.push_str(text);
+        self.ends.push(self.text.len());
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &str {
+        &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+}
+
+/// A whole sequence to a model: a record, or a stretch of one between assembly gaps. It is never empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Piece {
+    /// The index of its record in the batch.
+    pub record: usize,
+    /// Its place in the record, 0-based and half-open.
+    pub range: Range<usize>,
+    /// Whether it carries on the last piece of the batch before, which only [`Reader::arrived`](crate::Reader::arrived) allows.
+    pub continues: bool,
+    /// Where it starts in the batch's columns.
+    pub(crate) start: usize,
+}
+
+impl Piece {
+    fn steps(&self) -> Range<usize> {
+        self.start..self.start + self.range.len()
+    }
+}
+
+/// Named records, ready for a model. A record is a FASTA or FASTQ record, or a sequence of a table.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub(crate) format: Format,
+    pub(crate) names: Texts,
+    /// Each record's length, gaps included.
+    pub(crate) lengths: Vec<usize>,
+    /// Each file, with its first record.
+    pub(crate) files: Vec<(usize, String)>,
+    pub(crate) pieces: Vec<Piece>,
+    pub(crate) columns: Vec<Values>,
+    /// The steps in the columns, gaps included.
+    pub(crate) held: usize,
+    /// Log-likelihoods, step by step, in place of columns.
+    pub(crate) logs: Vec<f64>,
+    pub(crate) kept: Vec<Texts>,
+    pub(crate) alphabets: Vec<Option<Alphabet>>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Batch {
+    pub(crate) fn new(format: Format, columns: Vec<Values>, kept: usize) -> Self {
+        Self {
+            format,
+            names: Texts::default(),
+            lengths: Vec::new(),
+            files: Vec::new(),
+            pieces: Vec::new(),
+            alphabets: vec![None; columns.len()],
+            columns,
+            held: 0,
+            logs: Vec::new(),
+            kept: vec![Texts::default(); kept],
+            notes: Vec::new(),
+        }
+    }
+
+    /// The kind of file that the records came from.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The number of records.
+    pub fn records(&self) -> usize {
+        self.names.len()
+    }
+
+    /// The name of a record.
+    #[inline]
+    pub fn name(&self, record: usize) -> &str {
+        self.names.get(record)
+    }
+
+    /// The length of a record, gaps included.
+    pub fn length(&self, record: usize) -> usize {
+        self.lengths[record]
+    }
+
+    /// The file that a record came from.
+    pub fn file(&self, record: usize) -> &str {
+        &self.files[self.files.partition_point(|(first, _)| *first <= record) - 1].1
+    }
+
+    /// All pieces, in the order of the input. An empty or all-gap record has none.
+    pub fn pieces(&self) -> &[Piece] {
+        &self.pieces
+    }
+
+    /// For each record, the indices of its pieces.
+    pub fn pieces_by_record(&self) -> impl Iterator<Item = Range<usize>> {
+        let mut end = 0;
+        (0..self.records()).map(move |record| {
+            let start = end;
+            end += self.pieces[start..].iter().take_while(|piece| piece.record == record).count();
+            start..end
+        })
+    }
+
+    /// The observations of a piece.
+    #[inline]
+    pub fn sequence(&self, piece: &Piece) -> Sequence<'_> {
+        Sequence::from(&self.columns).slice(piece.steps())
+    }
+
+    /// The observations of every piece.
+    pub fn sequences(&self) -> Vec<Sequence<'_>> {
+        let all = Sequence::from(&self.columns);
+        self.pieces.iter().map(|piece| all.slice(piece.steps())).collect()
+    }
+
+    /// The rows of a piece that was read by [`Reader::log_likelihoods`](crate::Reader::log_likelihoods):
+    /// `logs[step * states + state]`. Empty for other batches.
+    pub fn log_likelihoods(&self, piece: &Piece) -> &[f64] {
+        let (states, steps) = (self.logs.len() / self.held, piece.steps());
+        &self.logs[steps.start * states..steps.end * states]
+    }
+
+    /// The cells of the [kept columns](crate::TableOptions::keep) at a step of a piece.
+    #[inline]
+    pub fn kept(&self, piece: &Piece, step: usize) -> impl Iterator<Item = &str> {
+        let row = piece.start + step;
+        self.kept.iter().map(move |column| column.get(row))
+    }
+
+    /// The symbols that were found in a column that was read as [`Content::Words`](crate::Content::Words).
+    pub fn alphabet(&self, column: usize) -> Option<&Alphabet> {
+        self.alphabets.get(column)?.as_ref()
+    }
+
+    /// What the user should hear about, each with its file.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    pub(crate) fn push_record(&mut self, name: &str, length: usize) {
+        self.names.push(name);
+        self.lengths.push(length);
+        self.held += length;
+    }
+
+    /// Starts a record that is all one piece, `offset` steps into its sequence.
+    pub(crate) fn push_whole(&mut self, name: &str, offset: usize, length: usize) {
+        let (record, range) = (self.records(), offset..offset + length);
+        self.pieces.push(Piece { record, range, continues: offset > 0, start: self.held });
+        self.push_record(name, length);
+    }
+
+    /// Adds a step to the last record.
+    #[inline]
+    pub(crate) fn lengthen(&mut self) {
+        if let (Some(piece), Some(length)) = (self.pieces.last_mut(), self.lengths.last_mut()) {
+            piece.range.end += 1;
+            *length += 1;
+            self.held += 1;
+        }
+    }
+
+    pub(crate) fn note_empty_records(&mut self) {
+        let empty: Vec<usize> = (0..).zip(self.pieces_by_record()).filter(|r| r.1.is_empty()).map(|r| r.0).collect();
+        let Some(&first) = empty.first() else { return };
+        let (file, name) = (self.file(first), crate::error::quoted(self.name(first)));
+        let what = if self.format == Format::Letters { "empty or all gap" } else { "empty" };
+        self.notes.push(match empty.len() - 1 {
+            0 => format!("{file}: {name} is {what}"),
+            others => format!("{file}: {name} and {others} more are {what}"),
+        });
+    }
+}

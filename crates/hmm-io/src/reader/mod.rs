@@ -1,0 +1,217 @@
+//! A file of any format as encoded sequences.
+
+mod letters;
+#[cfg(feature = "npy")]
+mod npy;
+mod table;
+mod vocabulary;
+
+use std::path::Path;
+
+use hmm_model::{Alphabet, Domain, Kind, Model, Values};
+
+use crate::batch::Batch;
+use crate::error::{Error, Place, Result};
+use crate::input::{Format, Input};
+use crate::records::Records;
+use crate::table::TableOptions;
+use table::TableReader;
+use vocabulary::Vocabulary;
+
+/// A column to read.
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a> {
+    /// Without a name, it is the letters of FASTA or FASTQ, or a table's only column.
+    pub name: Option<&'a str>,
+    /// What it holds.
+    pub content: Content<'a>,
+}
+
+/// What a column holds.
+#[derive(Clone, Copy, Debug)]
+pub enum Content<'a> {
+    /// Symbols of a known alphabet.
+    Symbols(&'a Alphabet),
+    /// Symbols that are yet to be found; [`Batch::alphabet`] then has them, sorted. Letters are taken for DNA or
+    /// protein where they look like it.
+    Words,
+    /// Numbers.
+    Numbers(Domain),
+}
+
+impl<'a> Field<'a> {
+    /// The columns that a model reads.
+    pub fn of(model: &'a Model) -> Vec<Self> {
+        let content = |kind| match kind {
+            Kind::Symbols(alphabet) => Content::Symbols(alphabet),
+            Kind::Numbers(domain) => Content::Numbers(domain),
+        };
+        model.inputs().map(|input| Field { name: input.name, content: content(input.kind) }).collect()
+    }
+}
+
+/// Reads all of some files into one batch. `-` is standard input.
+///
+/// [`Field::of`] gives the fields for a model. Without a model, [`Content::Words`] finds the symbols.
+pub fn read_all(paths: &[impl AsRef<Path>], fields: &[Field<'_>], options: &TableOptions) -> Result<Batch> {
+    collect(paths.iter().map(Input::open), fields, options)
+}
+
+/// [`read_all`] for inputs that are opened by the caller.
+pub fn collect(
+    inputs: impl IntoIterator<Item = Result<Input>>,
+    fields: &[Field<'_>],
+    options: &TableOptions,
+) -> Result<Batch> {
+    let mut vocabularies = vec![Vocabulary::default(); fields.len()];
+    let mut all: Option<Batch> = None;
+    for input in inputs {
+        let mut reader = Reader::of_fields(input?, fields, options)?;
+        let batch = all.get_or_insert_with(|| reader.empty_batch());
+        if batch.format != reader.format() {
+            let problem = "tables cannot be mixed with FASTA or FASTQ; give files of one kind";
+            return Err(Error::content(&reader.file, Place::File, problem));
+        }
+        reader.fill(batch, Amount::Steps(usize::MAX), &mut vocabularies)?;
+    }
+    let mut batch = all.ok_or_else(|| Error::content("input", Place::File, "name at least one file"))?;
+    match (batch.format, fields) {
+        (Format::Letters, [Field { content: Content::Symbols(alphabet), .. }]) => letters::encode(&mut batch, alphabet)?,
+        (Format::Letters, _) => letters::discover(&mut batch)?,
+        (Format::Table, _) => vocabulary::settle(&mut batch, fields, vocabularies)?,
+    }
+    batch.note_empty_records();
+    Ok(batch)
+}
+
+/// How much goes into a batch.
+#[derive(Clone, Copy, PartialEq)]
+enum Amount {
+    /// Whole records, until there are this many steps.
+    Steps(usize),
+    /// What has arrived, up to about this many steps.
+    Arrived(usize),
+}
+
+enum Source<'a> {
+    Letters(Records, Option<&'a Alphabet>),
+    Table(Box<TableReader<'a>>),
+    /// An array that was read at once.
+    #[cfg(feature = "npy")]
+    Whole(Option<Box<Batch>>),
+}
+
+/// Reads one file for a model, a batch at a time, so that memory follows the longest record.
+///
+/// ```
+/// use hmm_io::{Input, Reader, TableOptions};
+/// use hmm_model::{Emission, Model};
+///
+/// let model = Model::builder(["any"]).start([1.0]).transitions([[1.0]]).emission(Emission::dna([[0.25; 4]])).build()?;
+/// let input = Input::new("reads.fa", &b">one\nACGTNNNNNNNNNNAC\n"[..])?;
+/// let batch = Reader::new(input, &model, &TableOptions::default())?.batch(1 << 22)?.expect("a record");
+/// assert_eq!(batch.name(0), "one");
+/// assert_eq!(batch.pieces()[1].range, 14..16);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Reader<'a> {
+    file: String,
+    source: Source<'a>,
+    is_started: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads as far as a table's header, and checks that the file suits the model.
+    pub fn new(input: Input, model: &'a Model, options: &TableOptions) -> Result<Self> {
+        Self::of_fields(input, &Field::of(model), options)
+    }
+
+    /// Reads a matrix with a row for each step and a column for each state, for [`Batch::log_likelihoods`].
+    ///
+    /// A table's columns are named after the states, or stand in their order. With the feature `npy`, a `.npy`
+    /// file holds steps × states, or sequences × steps × states.
+    pub fn log_likelihoods(path: impl AsRef<Path>, states: &'a [String], options: &TableOptions) -> Result<Self> {
+        let (file, bytes) = crate::input::open_bytes(path.as_ref())?;
+        #[cfg(feature = "npy")]
+        let bytes = match npy::recognise(&file, bytes)? {
+            (true, bytes) => {
+                let batch = npy::read(&file, bytes, states.len(), options)?;
+                return Ok(Self { file, source: Source::Whole(Some(Box::new(batch))), is_started: true });
+            }
+            (false, bytes) => bytes,
+        };
+        let table = TableReader::of_logs(Input::new(&file, bytes)?, states, options)?;
+        Ok(Self { file, source: Source::Table(Box::new(table)), is_started: false })
+    }
+
+    fn of_fields(mut input: Input, fields: &[Field<'a>], options: &TableOptions) -> Result<Self> {
+        let file = input.name().to_owned();
+        if fields.is_empty() {
+            let problem = "the model has no emissions to read it with; add some, or give --log-likelihoods";
+            return Err(input.error(Place::File, problem));
+        }
+        let source = if options.names.is_empty() && input.format()? == Format::Letters {
+            let alphabet = letters::alphabet_for(&input, fields, options)?;
+            Source::Letters(Records::new(input), alphabet)
+        } else {
+            Source::Table(Box::new(TableReader::new(input, fields, options)?))
+        };
+        Ok(Self { file, source, is_started: false })
+    }
+
+    /// The kind of file.
+    pub fn format(&self) -> Format {
+        if matches!(self.source, Source::Letters(..)) { Format::Letters } else { Format::Table }
+    }
+
+    /// The next whole records, until they hold `steps` steps or the file ends. `None` after the last.
+    pub fn batch(&mut self, steps: usize) -> Result<Option<Batch>> {
+        self.next(Amount::Steps(steps.max(1)))
+    }
+
+    /// For live input: waits for one row, and adds those that came with it, up to `steps`. A sequence of a table
+    /// may [continue](crate::Piece::continues) in the next batch; FASTA and FASTQ come in whole records. The rows
+    /// before a bad one are given out before its error.
+    pub fn arrived(&mut self, steps: usize) -> Result<Option<Batch>> {
+        self.next(Amount::Arrived(steps.max(1)))
+    }
+
+    fn next(&mut self, amount: Amount) -> Result<Option<Batch>> {
+        #[cfg(feature = "npy")]
+        if let Source::Whole(batch) = &mut self.source {
+            return Ok(batch.take().map(|batch| *batch));
+        }
+        let mut batch = self.empty_batch();
+        self.fill(&mut batch, amount, &mut [])?;
+        if let Source::Letters(_, Some(alphabet)) = self.source {
+            letters::encode(&mut batch, alphabet)?;
+        }
+        batch.note_empty_records();
+        Ok((batch.records() > 0 || !batch.notes.is_empty()).then_some(batch))
+    }
+
+    fn empty_batch(&self) -> Batch {
+        match &self.source {
+            Source::Table(table) => table.empty_batch(),
+            _ => Batch::new(Format::Letters, vec![Values::ByteCodes(Vec::new())], 0),
+        }
+    }
+
+    fn fill(&mut self, batch: &mut Batch, amount: Amount, vocabularies: &mut [Vocabulary]) -> Result<()> {
+        let before = batch.records();
+        batch.files.push((before, self.file.clone()));
+        match &mut self.source {
+            Source::Letters(records, _) => letters::fill(records, batch, amount)?,
+            Source::Table(table) => table.fill(batch, amount, vocabularies)?,
+            #[cfg(feature = "npy")]
+            Source::Whole(_) => {}
+        }
+        if !std::mem::replace(&mut self.is_started, true) && batch.records() == before {
+            match batch.format {
+                Format::Letters => batch.notes.push(format!("{}: there are no records", self.file)),
+                Format::Table => batch.push_record(&crate::input::stem(&self.file), 0),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! A table's rows into a batch.
+
+use hmm_core::Block;
+use hmm_model::{Alphabet, Domain, Values};
+
+use super::vocabulary::Vocabulary;
+use super::{Amount, Content, Field};
+use crate::batch::Batch;
+use crate::error::{Error, Result};
+use crate::input::{Format, Input};
+use crate::table::{Next, Request, Rows, TableOptions, Wanted, is_missing};
+
+pub(super) struct TableReader<'a> {
+    rows: Rows,
+    contents: Vec<Content<'a>>,
+    /// Whether the columns are log-likelihoods.
+    are_logs: bool,
+    kept: usize,
+    /// The rows of the current sequence so far.
+    position: usize,
+    /// Whether the cursor is on a row that opens the next batch.
+    has_first_row: bool,
+    /// An error that waits for the rows before it to be used.
+    failure: Option<Error>,
+}
+
+impl<'a> TableReader<'a> {
+    pub fn new(input: Input, fields: &[Field<'a>], options: &TableOptions) -> Result<Self> {
+        Self::open(input, fields, options, false)
+    }
+
+    pub fn of_logs(input: Input, states: &'a [String], options: &TableOptions) -> Result<Self> {
+        let field = |state: &'a String| Field { name: Some(state), content: Content::Numbers(Domain::REAL) };
+        Self::open(input, &states.iter().map(field).collect::<Vec<_>>(), options, true)
+    }
+
+    fn open(input: Input, fields: &[Field<'a>], options: &TableOptions, are_logs: bool) -> Result<Self> {
+        let wanted = |field: &Field| Wanted {
+            name: field.name.map(str::to_owned),
+            numeric: matches!(field.content, Content::Numbers(_)),
+        };
+        let alphabet = match fields {
+            [Field { content: Content::Symbols(alphabet), .. }] if alphabet.unknown().is_none() => Some(*alphabet),
+            _ => None,
+        };
+        let request = Request { columns: fields.iter().map(wanted).collect(), or_in_order: are_logs, alphabet };
+        Ok(Self {
+            rows: Rows::open(input, options, &request)?,
+            contents: fields.iter().map(|field| field.content).collect(),
+            are_logs,
+            kept: options.keep.len(),
+            position: 0,
+            has_first_row: false,
+            failure: None,
+        })
+    }
+
+    pub fn empty_batch(&self) -> Batch {
+        let column = |content: &Content| match content {
+            Content::Numbers(_) => Values::Numbers(Vec::new()),
+            _ => Values::Codes(Vec::new()),
+        };
+        let columns = self.contents.iter().filter(|_| !self.are_logs).map(column).collect();
+        Batch::new(Format::Table, columns, self.kept)
+    }
+
+    pub fn fill(&mut self, batch: &mut Batch, amount: Amount, vocabularies: &mut [Vocabulary]) -> Result<()> {
+        if let Some(failure) = self.failure.take() {
+            return Err(failure);
+        }
+        let filled = self.push_rows(batch, amount, vocabularies);
+        let notes = self.rows.take_notes();
+        batch.notes.extend(notes.iter().map(|note| format!("{}: {note}", self.rows.input().name())));
+        match filled {
+            Err(failure) if matches!(amount, Amount::Arrived(_)) && batch.held > 0 => {
+                self.failure = Some(failure);
+                self.drop_unfinished_row(batch);
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    fn push_rows(&mut self, batch: &mut Batch, amount: Amount, vocabularies: &mut [Vocabulary]) -> Result<()> {
+        loop {
+            let values = batch.held.saturating_mul(self.contents.len());
+            let wait = match amount {
+                Amount::Arrived(most) if values >= most => return Ok(()),
+                Amount::Arrived(_) => batch.held == 0,
+                Amount::Steps(_) => true,
+            };
+            match if std::mem::take(&mut self.has_first_row) { Next::First } else { self.rows.next(wait)? } {
+                Next::Pending | Next::End => return Ok(()),
+                Next::First if matches!(amount, Amount::Steps(most) if values >= most) => {
+                    self.has_first_row = true;
+                    return Ok(());
+                }
+                Next::First => self.position = 0,
+                Next::Row => {}
+            }
+            if self.are_logs {
+                self.push_logs(&mut batch.logs)?;
+            } else {
+                self.push_values(&mut batch.columns, vocabularies)?;
+            }
+            for (column, cell) in batch.kept.iter_mut().zip(self.rows.kept()) {
+                column.push(cell?);
+            }
+            if self.position == 0 || batch.held == 0 {
+                batch.push_whole(self.rows.sequence(), self.position, 1);
+            } else {
+                batch.lengthen();
+            }
+            self.position += 1;
+        }
+    }
+
+    #[inline]
+    fn push_values(&mut self, columns: &mut [Values], vocabularies: &mut [Vocabulary]) -> Result<()> {
+        let rows = &mut self.rows;
+        for (column, pair) in self.contents.iter().zip(columns).enumerate() {
+            match pair {
+                (Content::Numbers(domain), Values::Numbers(numbers)) => {
+                    let value = rows.number(column)?;
+                    if !domain.admits(value) {
+                        return Err(rows.error(column, domain.refusal(value)));
+                    }
+                    push(numbers, value, rows)?;
+                }
+                (Content::Symbols(alphabet), Values::Codes(codes)) => {
+                    let word = rows.text(column)?;
+                    let code = alphabet.code(word).or_else(|| is_missing(word.as_bytes()).then_some(Alphabet::MISSING));
+                    push(codes, code.ok_or_else(|| rows.error(column, alphabet.refusal(word)))?, rows)?;
+                }
+                (Content::Words, Values::Codes(codes)) => {
+                    let code = vocabularies[column].code(rows.text(column)?);
+                    push(codes, code.map_err(|problem| rows.error(column, problem))?, rows)?;
+                }
+                _ => unreachable!("the columns were made for these contents"),
+            }
+        }
+        Ok(())
+    }
+
+    fn push_logs(&mut self, logs: &mut Vec<f64>) -> Result<()> {
+        let start = logs.len();
+        for column in 0..self.contents.len() {
+            push(logs, self.rows.number(column)?, &self.rows)?;
+        }
+        check_logs(&mut logs[start..]).map_err(|(column, problem)| self.rows.error(column, problem))
+    }
+
+    fn drop_unfinished_row(&self, batch: &mut Batch) {
+        batch.logs.truncate(batch.held * self.contents.len());
+        for column in &mut batch.columns {
+            match column {
+                Values::Numbers(values) => values.truncate(batch.held),
+                Values::Codes(values) => values.truncate(batch.held),
+                Values::ByteCodes(values) => values.truncate(batch.held),
+            }
+        }
+    }
+}
+
+/// Running out of memory is an error, not an abort.
+#[inline]
+fn push<T>(values: &mut Vec<T>, value: T, rows: &Rows) -> Result<()> {
+    values.try_reserve(1).map_err(|cause| rows.input().read_error(cause.into()))?;
+    values.push(value);
+    Ok(())
+}
+
+/// Checks one step's log-likelihoods. A row that is all missing becomes zeros. An error has the column.
+pub(super) fn check_logs(row: &mut [f64]) -> std::result::Result<(), (usize, String)> {
+    if row.iter().all(|log| log.is_nan()) {
+        row.fill(0.0);
+    }
+    match row.iter().position(|&log| !(log.abs() <= Block::MAX_LOG || log == f64::NEG_INFINITY)) {
+        None => Ok(()),
+        Some(column) if row[column].is_nan() => {
+            Err((column, "only part of the row is missing; give every state a number or -inf, or none".to_owned()))
+        }
+        Some(column) => Err((
+            column,
+            format!("{:e} is no log-likelihood; use -inf or a number within ±{:e}", row[column], Block::MAX_LOG),
+        )),
+    }
+}
