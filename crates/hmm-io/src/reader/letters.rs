@@ -19,7 +19,9 @@ pub(super) fn alphabet_for<'a>(
     options: &TableOptions,
 ) -> Result<Option<&'a Alphabet>> {
     let problem = match fields {
-        _ if options.by.is_some() || !options.keep.is_empty() => "it has no columns for --by or --keep; leave these out",
+        _ if options.by.is_some() || !options.keep.is_empty() => {
+            "it has no columns for --by or --keep; leave these out"
+        }
         [Field { content: Content::Words, .. }] => return Ok(None),
         [Field { content: Content::Symbols(alphabet), .. }] if alphabet.fits_bytes() => return Ok(Some(alphabet)),
         [Field { content: Content::Symbols(_), .. }] => "the model's symbols are too many to be letters; give a table",
@@ -58,7 +60,8 @@ pub(super) fn encode(batch: &mut Batch, alphabet: &Alphabet) -> Result<()> {
     for (record, length) in batch.lengths.iter_mut().enumerate() {
         let written = &all[start..start + *length];
         let letters = written.strip_suffix(b"*").filter(|_| !stop_is_symbol).unwrap_or(written);
-        let piece = |range: std::ops::Range<usize>| Piece { record, start: start + range.start, range, continues: false };
+        let piece =
+            |range: std::ops::Range<usize>| Piece { record, start: start + range.start, range, continues: false };
         if alphabet.is_dna() {
             batch.pieces.extend(between_gaps(letters).map(piece));
         } else if !letters.is_empty() {

@@ -76,7 +76,9 @@ pub fn collect(
     }
     let mut batch = all.ok_or_else(|| Error::content("input", Place::File, "name at least one file"))?;
     match (batch.format, fields) {
-        (Format::Letters, [Field { content: Content::Symbols(alphabet), .. }]) => letters::encode(&mut batch, alphabet)?,
+        (Format::Letters, [Field { content: Content::Symbols(alphabet), .. }]) => {
+            letters::encode(&mut batch, alphabet)?
+        }
         (Format::Letters, _) => letters::discover(&mut batch)?,
         (Format::Table, _) => vocabulary::settle(&mut batch, fields, vocabularies)?,
     }
@@ -132,6 +134,17 @@ impl<'a> Reader<'a> {
     /// file holds steps × states, or sequences × steps × states.
     pub fn log_likelihoods(path: impl AsRef<Path>, states: &'a [String], options: &TableOptions) -> Result<Self> {
         let (file, bytes) = crate::input::open_bytes(path.as_ref())?;
+        Self::log_likelihoods_from(file, bytes, states, options)
+    }
+
+    /// [`Reader::log_likelihoods`] from anything. Messages call it `name`.
+    pub fn log_likelihoods_from(
+        name: impl Into<String>,
+        bytes: impl std::io::Read + Send + 'static,
+        states: &'a [String],
+        options: &TableOptions,
+    ) -> Result<Self> {
+        let file = name.into();
         #[cfg(feature = "npy")]
         let bytes = match npy::recognise(&file, bytes)? {
             (true, bytes) => {

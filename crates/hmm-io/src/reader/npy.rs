@@ -12,7 +12,7 @@ use crate::input::{Format, stem};
 use crate::table::TableOptions;
 
 /// Whether the bytes are an array, and the same bytes unpacked.
-pub(super) fn recognise(file: &str, bytes: Box<dyn Read + Send>) -> Result<(bool, Box<dyn Read + Send>)> {
+pub(super) fn recognise(file: &str, bytes: impl Read + Send + 'static) -> Result<(bool, Box<dyn Read + Send>)> {
     let peek = || {
         let mut bytes = BufReader::new(unpacked(bytes)?);
         Ok((bytes.fill_buf()?.first() == Some(&0x93), Box::new(bytes) as _))
@@ -31,7 +31,9 @@ pub(super) fn read(file: &str, bytes: impl Read, states: usize, options: &TableO
     let array = NpyFile::new(header.as_slice().chain(&mut bytes)).map_err(damaged)?;
     let (sequences, steps) = match *array.shape() {
         [steps, width] if width == states as u64 && steps > 0 => (None, steps as usize),
-        [count, steps, width] if width == states as u64 && count > 0 && steps > 0 => (Some(count as usize), steps as usize),
+        [count, steps, width] if width == states as u64 && count > 0 && steps > 0 => {
+            (Some(count as usize), steps as usize)
+        }
         ref shape => {
             return Err(error(format!(
                 "the array's shape is {shape:?}; save steps × {states} states, or sequences × steps × {states} states"
@@ -44,7 +46,9 @@ pub(super) fn read(file: &str, bytes: impl Read, states: usize, options: &TableO
         Ok(values) => values.collect(),
         Err(array) => {
             let kind = array.dtype().descr();
-            let values = array.data::<f32>().map_err(|_| error(format!("the array holds {kind}; save it as float64 or float32")))?;
+            let values = array
+                .data::<f32>()
+                .map_err(|_| error(format!("the array holds {kind}; save it as float64 or float32")))?;
             values.map(|value| value.map(f64::from)).collect()
         }
     };

@@ -137,6 +137,14 @@ impl Search<'_> {
         if let Some(delimiter) = self.delimiter.or(is_one_number.then_some(b'\t')) {
             return Cells::of(line, delimiter);
         }
+        // NumPy separates numbers by spaces. Elsewhere a space may stand inside a name or a number.
+        if self.request.or_in_order
+            && line
+                .split(|&byte| byte == b' ')
+                .all(|cell| !cell.contains(&b',') && (cell.is_empty() || is_number(cell)))
+        {
+            return Cells::of(line, b' ');
+        }
         let names = self.options.names.len();
         let merit = |cells: &Cells| match names {
             0 => (self.found(cells), cells.len()),
@@ -154,6 +162,13 @@ impl Search<'_> {
 
     fn is_numbers(&self, at: usize) -> bool {
         self.cells(at).iter().all(|cell| is_number(cell) || is_missing(cell))
+    }
+
+    /// Whether a line is the header that pandas gives to columns without names: 0, 1, ..., after an index or not.
+    fn is_numbering(&self, at: usize) -> bool {
+        let cells = self.cells(at);
+        let names = cells.iter().skip(usize::from(cells.get(0).is_empty()));
+        cells.len() > 1 && names.enumerate().all(|(column, name)| name == column.to_string().as_bytes())
     }
 
     fn is_symbol(&self, at: usize) -> bool {
@@ -202,10 +217,11 @@ impl Search<'_> {
         }
         match self.options.header {
             Some(has_header) => Ok((at, has_header)),
-            None if self.is_numbers(at) => Ok((at, false)),
-            None if self.is_symbol(at) => {
+            None if self.is_numbering(at) && self.cells(at).get(0).is_empty() => Ok((at, true)),
+            None if self.is_numbers(at) && !self.is_numbering(at) => Ok((at, false)),
+            None if self.is_numbering(at) || self.is_symbol(at) => {
                 let (number, line) = &self.lines[at];
-                let problem = "may be a column's name or the first symbol; say which with --header or --no-header";
+                let problem = "may be the header or the first row; say which with --header or --no-header";
                 Err(self.input.error(Place::Line(*number), format!("{} {problem}", quoted(line))))
             }
             None => Ok((at, true)),

@@ -209,7 +209,7 @@ impl Rows {
                 false => (cells.filled(), "put quotes around a cell that holds the delimiter, or --skip a title"),
             };
             let row = quoted(cells.raw());
-            return Err(self.row_error(format!("the row {row} has {count} cells where {width} are due; {remedy}")));
+            return Err(self.row_error(format!("the row {row} has {count} cell(s), not {width}; {remedy}")));
         }
         if self.is_total() {
             return Err(self.row_error("this row holds the totals of the rows above; remove it"));

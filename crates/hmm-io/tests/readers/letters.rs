@@ -1,0 +1,68 @@
+use hmm_io::{Content, Field, Records, TableOptions, between_gaps, collect};
+use hmm_model::Alphabet;
+
+use crate::{assert_says, input, read, words};
+
+fn letters(text: &str) -> String {
+    read(text, &[words(None)], &TableOptions::default())
+}
+
+#[test]
+fn every_saved_form_reads_like_the_clean_file() {
+    for form in [
+        ">a\nACG\n>b\nT\n",
+        "\n; note\n> a first\n\nA\ncg\n\n>empty\n>b\tsecond\nU",
+        "\u{feff}>a\r\nA C\t\r\nG \r\n>b\r\nT\r\n",
+        ">a\rAC\rG\r>b\rT\r",
+        ">a\nACG*\n>b\nT*\n",
+        "@a x\nACG\n+\nIII\n@b\nT\n+b\nI",
+        "@a\nAC\nG\n+\n@I\n+\n\n@empty\n\n+\n\n@b\nT\n+\n@\n",
+    ] {
+        assert_eq!(letters(form), "a: A C G | b: T", "{form:?}");
+    }
+}
+
+#[test]
+fn ten_n_make_a_gap_in_dna_alone() {
+    let (nine, ten) = ("N".repeat(9), "nN".repeat(5));
+    let pieces = |text: String| between_gaps(text.as_bytes()).map(|piece| (piece.start, piece.end)).collect::<Vec<_>>();
+    assert_eq!(pieces(format!("A{nine}C")), [(0, 11)]);
+    assert_eq!(pieces(format!("{ten}AC{ten}G{ten}")), [(10, 12), (22, 23)]);
+    assert_eq!(pieces(ten.clone()), []);
+    assert_eq!(letters(&format!(">a\nAC{ten}G\n")), "a: A C | a@12: G");
+    let protein = Alphabet::protein();
+    let field = Field { name: None, content: Content::Symbols(&protein) };
+    let batch = collect([input("t", format!(">p\nM{ten}K*\n>none\n"))], &[field], &TableOptions::default()).unwrap();
+    assert_eq!((batch.pieces().len(), batch.pieces()[0].range.end), (1, 12));
+    assert_says(&batch.notes()[0], &["\"none\"", "empty"]);
+}
+
+#[test]
+fn faults_name_the_record_and_position() {
+    let long = "ACGT".repeat(25);
+    assert_says(&letters(&format!(">a\n{long}NNNNNNNNNN\n{long}!{long}\n")), &["record \"a\", position 211", "\"!\""]);
+    assert_says(&letters(&format!(">a\n{long}-A\n")), &["position 101", "alignment"]);
+    assert_says(&letters(">a\nAC>b\nGT\n"), &["position 3", "line of its own"]);
+    assert_says(&letters(">\nAC\n"), &["line 1", "no name"]);
+    assert_says(&letters("@a\nACG\n+\nII"), &["\"a\"", "quality"]);
+    assert_says(&letters("@a\nACG\n"), &["\"a\"", "cut short"]);
+    assert_says(&letters("@a\nACG\n+\nIII\nACG\n"), &["\"a\"", "no header"]);
+}
+
+#[test]
+fn lines_and_line_ends_may_straddle_reads() {
+    let text = format!(">a\r\n{}>b\r\n{}", "ACGTA\r\n".repeat(100_000), "C".repeat(600_000));
+    let lengths = Records::new(input("t", text).unwrap()).map(|record| record.unwrap().letters.len());
+    assert_eq!(lengths.collect::<Vec<_>>(), [500_000, 600_000]);
+}
+
+#[test]
+fn an_alphabet_is_found_across_files() {
+    let size = |texts: [&str; 2]| {
+        let batch = collect(texts.map(|text| input("t", text)), &[words(None)], &TableOptions::default()).unwrap();
+        batch.alphabet(0).unwrap().symbols().len()
+    };
+    assert_eq!(size([">a\nAACC\n", ">b\nGGGGGGGR\n"]), 4);
+    assert_eq!(size([">a\nMVHLTPEEK\n", ">b\nSAVWGNDF*\n"]), 20);
+    assert_eq!(size([">a\nHHH\n", ">b\nTth\n"]), 2);
+}
