@@ -159,6 +159,11 @@ impl Transitions {
         found.map_or(f64::NEG_INFINITY, |at| edges.logs[at])
     }
 
+    /// The row-major matrix of logs, if every edge is present.
+    pub(crate) fn full_logs(&self) -> Option<&[f64]> {
+        (self.edge_count() / self.states == self.states).then_some(&self.feeds[1].logs)
+    }
+
     /// Whether following edges costs less than multiplying by the whole matrix.
     pub fn is_sparse(&self) -> bool {
         self.states > 8 && self.edge_count().saturating_mul(3) < self.states.saturating_mul(self.states)

@@ -45,6 +45,16 @@ pub enum Error {
     Cancelled,
 }
 
+impl Error {
+    /// The same error, blamed on another sequence of a batch.
+    pub fn in_sequence(mut self, index: usize) -> Self {
+        if let Error::Impossible { sequence, .. } | Error::LostState { sequence, .. } = &mut self {
+            *sequence = index;
+        }
+        self
+    }
+}
+
 /// Returns [`Error::Invalid`] with a formatted message unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {

@@ -1,1 +1,99 @@
-//! SIMD backend for hmm-core.
+//! The SIMD backend for `hmm-core`.
+//!
+//! Like `hmm-scaled` it works on probabilities, under the same guard. It rescales only as often as a
+//! bound on their decay requires, and puts many chains, or else the states of one, in the lanes of
+//! the widest vectors that the processor has.
+//!
+//! ```
+//! use hmm_core::{Chain, Symbols, Table, Transitions};
+//!
+//! let chain = Chain::new(&[0.5, 0.5], Transitions::dense(2, &[0.7, 0.3, 0.3, 0.7])?, None)?;
+//! let table = Table::new(2, vec![0.9, 0.2, 0.1, 0.8])?;
+//! let paths = hmm_simd::plan(&chain).viterbi(&[&Symbols::new(&table, &[0, 0, 1, 0, 0])?])?;
+//! assert_eq!(paths[0].states, [0, 0, 1, 0, 0]);
+//! # Ok::<(), hmm_core::Error>(())
+//! ```
+
+// Kernels index several rows by one counter, and iterator adapters would risk the inlining rule.
+#![allow(clippy::needless_range_loop)]
+
+mod lanes;
+mod semiring;
+mod shape;
+mod states;
+
+use hmm_core::{Chain, Plan, Transitions};
+pub use hmm_vector::Isa;
+use hmm_vector::{Task, Vector};
+use lanes::{Dense, Lanes, Matrix, Sparse};
+use shape::{Any, Fixed, Shape};
+use states::States;
+
+/// The most lanes that a vector has.
+const WIDEST: usize = 8;
+
+/// Prepares a chain for the fastest instruction set of this processor.
+pub fn plan(chain: &Chain) -> Plan {
+    plan_for(chain, Isa::best())
+}
+
+/// Prepares a chain for one instruction set.
+pub fn plan_for(chain: &Chain, isa: Isa) -> Plan {
+    struct Choose<'a>(&'a Chain);
+
+    impl Task for Choose<'_> {
+        type Output = Plan;
+
+        fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) -> Plan {
+            plan_with::<Double, Double>(self.0)
+        }
+    }
+    isa.dispatch(Choose(chain))
+}
+
+/// Prepares a chain to sum with vectors `V`, which may be of `f32`, and to decode with vectors `D`.
+pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
+    let states = chain.states();
+    if chain.transitions().is_sparse() {
+        let (shape, name) = (Any(states), format!("simd ({}), sparse", V::NAME));
+        let plan = Plan::new(name, chain, move |matrix| Lanes::<V::Scalar, _, Sparse<_>, 1, false>::new(shape, matrix));
+        return with_lanes::<V, D, _, Sparse<_>, Sparse<_>, 2>(plan, shape);
+    }
+    let name = format!("simd ({}), dense", V::NAME);
+    let plan = match states.div_ceil(V::WIDTH) {
+        1 => Plan::new(name, chain, |matrix| States::<V, _, false>::new(Fixed::<1>, matrix)),
+        2 => Plan::new(name, chain, |matrix| States::<V, _, false>::new(Fixed::<2>, matrix)),
+        cells => Plan::new(name, chain, move |matrix| States::<V, _, false>::new(Any(cells), matrix)),
+    };
+    let plan = match states.div_ceil(D::WIDTH) {
+        1 => plan.with_max_kernel(|matrix| States::<D, _, true>::new(Fixed::<1>, matrix)),
+        cells => plan.with_max_kernel(move |matrix| States::<D, _, true>::new(Any(cells), matrix)),
+    };
+    // Enough vectors to hide the latency of a step, and few enough to stay in registers.
+    match states {
+        2 => with_lanes::<V, D, _, Dense<_>, Dense<_>, 4>(plan, Fixed::<2>),
+        3 => with_lanes::<V, D, _, Dense<_>, Dense<_>, 2>(plan, Fixed::<3>),
+        4 => with_lanes::<V, D, _, Dense<_>, Dense<_>, 2>(plan, Fixed::<4>),
+        8 => with_lanes::<V, D, _, Dense<_>, Dense<_>, 2>(plan, Fixed::<8>),
+        _ => with_lanes::<V, D, _, Dense<_>, Dense<_>, 2>(plan, Any(states)),
+    }
+}
+
+fn with_lanes<V: Vector, D: Vector<Scalar = f64>, S: Shape, M: Matrix<V::Scalar>, N: Matrix<f64>, const U: usize>(
+    plan: Plan,
+    shape: S,
+) -> Plan {
+    plan.with_sum_kernel(move |matrix| Lanes::<V, S, M, U, false>::new(shape, matrix))
+        .with_max_kernel(move |matrix| Lanes::<D, S, N, U, true>::new(shape, matrix))
+}
+
+/// Adds `products[i * stride + j] · aᵢⱼ` to the count of each edge.
+fn add_edge_counts(transitions: &Transitions, products: &[f64], stride: usize, mut counts: &mut [f64]) {
+    for (from, products) in products.chunks(stride).take(transitions.states()).enumerate() {
+        let edges = transitions.outgoing(from);
+        let own = counts.split_off_mut(..edges.states.len()).unwrap_or_default();
+        for ((count, &to), weight) in own.iter_mut().zip(edges.states).zip(edges.weights) {
+            *count += weight * products[to as usize];
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use crate::{Scalar, Vector};
+use crate::{Pack, Scalar, Vector};
 
 /// 1/n!. On |r| ≤ ½ ln 2 the first term left out is below 2⁻⁵², or 2⁻²⁷ after eight terms.
 const TAYLOR: [f64; 13] = {
@@ -23,26 +23,26 @@ const LN_2_TAIL: f64 = -2.121_944_400_546_905_7e-4;
 ///
 /// Results within a factor of 16 of the denormal range, or in it, are 0.
 #[inline(always)]
-pub fn exp<V: Vector>(x: V) -> V {
+pub fn exp<V: Vector, const U: usize>(x: Pack<V, U>) -> Pack<V, U> {
     let bias = f64::from(V::Scalar::EXPONENT_BIAS);
-    let lowest = V::constant((5.0 - bias) * LN_2);
+    let lowest = Pack::constant((5.0 - bias) * LN_2);
     let clamped = x.max(lowest);
     // Adding this rounds x / ln 2 to a whole number k, and leaves k + bias in the lowest bits.
-    let rounder = V::constant(1.5 * (1u64 << V::Scalar::FRACTION_BITS) as f64 + bias);
-    let biased = clamped.mul_add(V::constant(LOG2_E), rounder);
+    let rounder = Pack::constant(1.5 * (1u64 << V::Scalar::FRACTION_BITS) as f64 + bias);
+    let biased = clamped.mul_add(Pack::constant(LOG2_E), rounder);
     let k = biased - rounder;
-    let r = k.mul_add(V::constant(-LN_2_TAIL), k.mul_add(V::constant(-LN_2_HEAD), clamped));
+    let r = k.mul_add(Pack::constant(-LN_2_TAIL), k.mul_add(Pack::constant(-LN_2_HEAD), clamped));
 
     // Odd and even terms apart, to halve the chain of dependent operations.
     let last = if V::Scalar::FRACTION_BITS > 23 { 12 } else { 8 };
     let square = r * r;
-    let (mut even, mut odd) = (V::constant(TAYLOR[last]), V::constant(TAYLOR[last - 1]));
+    let (mut even, mut odd) = (Pack::constant(TAYLOR[last]), Pack::constant(TAYLOR[last - 1]));
     for half in (1..last / 2).rev() {
-        even = even.mul_add(square, V::constant(TAYLOR[2 * half]));
-        odd = odd.mul_add(square, V::constant(TAYLOR[2 * half - 1]));
+        even = even.mul_add(square, Pack::constant(TAYLOR[2 * half]));
+        odd = odd.mul_add(square, Pack::constant(TAYLOR[2 * half - 1]));
     }
-    let series = even.mul_add(r, odd).mul_add(r, V::constant(1.0));
-    x.if_greater(lowest, series * biased.shift_into_exponent(), V::constant(0.0))
+    let series = even.mul_add(r, odd).mul_add(r, Pack::constant(1.0));
+    x.if_greater(lowest, series * biased.shift_into_exponent(), Pack::constant(0.0))
 }
 
 #[cfg(test)]
@@ -51,6 +51,10 @@ mod tests {
     use crate::{Isa, Task};
 
     struct MatchesStd;
+
+    fn exp<V: Vector>(x: V) -> V {
+        super::exp(Pack([x])).0[0]
+    }
 
     fn matches_std<V: Vector>(lowest: f64, epsilon: f64) {
         for step in 0..20_000 {

@@ -66,6 +66,10 @@ impl<V: Vector, const U: usize> Pack<V, U> {
         pub mul_add(factor, term)
     );
     each!(
+        /// See [`Vector::shift_into_exponent`].
+        pub shift_into_exponent()
+    );
+    each!(
         /// See [`Vector::max`].
         pub max(other)
     );

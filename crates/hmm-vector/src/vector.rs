@@ -70,6 +70,19 @@ pub trait Vector:
         vector
     }
 
+    /// The first of `values`, one in each lane.
+    #[inline(always)]
+    fn load(values: &[f64]) -> Self {
+        let values = &values[..Self::WIDTH];
+        Self::from_fn(|lane| values[lane])
+    }
+
+    /// Writes the lanes to the start of `values`.
+    #[inline(always)]
+    fn store(self, values: &mut [f64]) {
+        values[..Self::WIDTH].iter_mut().zip(self.lanes()).for_each(|(value, lane)| *value = lane.to_f64());
+    }
+
     /// One lane.
     #[inline(always)]
     fn lane(&self, lane: usize) -> f64 {

@@ -1,0 +1,87 @@
+//! Engines: a kernel, the recursions and their scratch memory behind `dyn`.
+//!
+//! Everything inside a block of steps is generic over the kernel, and nothing outside it is. An
+//! engine keeps no state between calls, apart from the lattice of its last Viterbi pass.
+
+mod crew;
+mod machine;
+mod runner;
+
+use std::ops::Range;
+
+pub use crew::Activity;
+pub(crate) use crew::{Crew, Factory, Roster};
+
+use crate::row::{Row, RowView};
+use crate::{Direction, Source, Sum};
+
+/// A stretch of one sequence, with the rows at its two ends: the work of one lane.
+#[derive(Clone, Copy)]
+pub(crate) struct Piece<'a> {
+    pub source: &'a dyn Source,
+    pub start: usize,
+    /// At least 1.
+    pub steps: usize,
+    /// The forward row carried into the first step.
+    pub entry: RowView<'a>,
+    /// The backward row at the last step.
+    pub exit: RowView<'a>,
+    /// Whether the sequence ends here, so that `exit` holds the end probabilities.
+    pub closes: bool,
+}
+
+impl<'a> Piece<'a> {
+    /// A piece that is only run in one direction, from `row`.
+    #[inline]
+    pub fn onward(source: &'a dyn Source, steps: Range<usize>, row: RowView<'a>) -> Self {
+        Self { source, start: steps.start, steps: steps.len(), entry: row, exit: row, closes: false }
+    }
+}
+
+/// Where a piece got to.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outcome {
+    /// The row just after the last observation.
+    pub weighed: Row,
+    /// The log of what was scaled out of `weighed`; for a closing piece, its whole log-likelihood.
+    pub weighed_scale: Sum,
+    /// The row for the next piece, accurate in every entry. A closing piece has none.
+    pub carried: Row,
+    /// The log of what was scaled out of `carried`.
+    pub carried_scale: Sum,
+    /// The step of the sequence near which the guard fired. If it did, nothing else here holds.
+    pub lost_at: Option<usize>,
+}
+
+pub(crate) trait Engine: Send {
+    /// Runs a recursion over each piece, one in each lane.
+    fn advance(&mut self, direction: Direction, pieces: &[Piece<'_>], outcomes: &mut [Outcome]);
+}
+
+pub(crate) trait SumEngine: Engine {
+    /// Runs forward and backward. Writes as many of each piece's posteriors as fit its range of
+    /// `out`, and adds the expected use of each edge to `counts`, for pieces that are not lost.
+    fn smooth(
+        &mut self,
+        pieces: &[Piece<'_>],
+        outcomes: &mut [Outcome],
+        targets: &[Range<usize>],
+        out: &mut [f64],
+        counts: Option<&mut [f64]>,
+    );
+}
+
+pub(crate) trait MaxEngine: Engine {
+    /// Runs forward, and keeps the lattice.
+    fn fill(&mut self, pieces: &[Piece<'_>], outcomes: &mut [Outcome]);
+
+    /// Reads a row of the lattice.
+    fn row(&self, lane: usize, step: usize, values: &mut [f64]);
+
+    /// Traces each lane back from `ends[lane]`. `again` says that they were traced before, from
+    /// other states, and all have the same length.
+    fn trace(&mut self, pieces: &[Piece<'_>], ends: &[u32], again: bool);
+
+    /// Reads the start of a lane's path.
+    fn path(&self, lane: usize, states: &mut [u32]);
+}

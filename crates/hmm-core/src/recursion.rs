@@ -1,0 +1,133 @@
+//! The recursions. Every algorithm, backend and layout in markova runs through this file.
+//!
+//! Forward, backward and Viterbi are one loop: condition on an observation, then predict the next.
+//!
+//! ```text
+//!              carried row           weighed row        propagate
+//! forward      P(zₜ, x₁…xₜ₋₁)        αₜ                 Σᵢ αₜ(i) aᵢⱼ
+//! backward     βₜ                    βₜ · bₜ            Σⱼ aᵢⱼ bₜ(j) βₜ(j)
+//! Viterbi      best way into zₜ      δₜ                 maxᵢ δₜ(i) + log aᵢⱼ
+//! ```
+//!
+//! The carried row holds nothing of the observations still to come, so the first block of a
+//! sequence, a checkpoint, a chunk and a resumed stream are all the same call.
+
+use std::ops::Range;
+
+use crate::{Direction, Ledger, MaxKernel, Step, SumKernel};
+
+/// Where a recursion stands.
+#[derive(Clone, Debug)]
+pub struct Front<Row> {
+    /// The row that the next observation will be weighed into.
+    pub carried: Row,
+    /// The row just after the last observation.
+    pub weighed: Row,
+}
+
+/// Watches a recursion. `step` indexes the weights.
+pub trait Visitor<Row> {
+    /// Before a step. `carried` still has the scale of the previous weighed row.
+    #[inline(always)]
+    fn arrive(&mut self, _step: usize, _carried: &Row, _ledger: &mut Ledger) {}
+
+    /// After weighing. The step's weights are `spent`, and their memory is free to use.
+    #[inline(always)]
+    fn leave(&mut self, _step: usize, _weighed: &Row, _spent: &mut Row) {}
+}
+
+impl<Row> Visitor<Row> for () {}
+
+/// Runs `steps` of `weights` in `direction`.
+#[inline(always)]
+pub fn recur<K: Step>(
+    kernel: &K,
+    direction: Direction,
+    weights: &mut [K::Row],
+    steps: Range<usize>,
+    mut front: Front<K::Row>,
+    ledger: &mut Ledger,
+    visitor: &mut impl Visitor<K::Row>,
+) -> Front<K::Row> {
+    let (interval, origin) = (ledger.interval, ledger.step);
+    let mut since = ledger.since;
+    let (mut step, stride) = match direction {
+        Direction::Forward => (steps.start, 1),
+        Direction::Backward => (steps.end.wrapping_sub(1), usize::MAX),
+    };
+    for _ in steps {
+        visitor.arrive(step, &front.carried, ledger);
+        if since >= interval {
+            (ledger.since, ledger.step) = (since, origin + step);
+            kernel.rescale(&mut front.carried, ledger);
+            since = 0;
+        }
+        kernel.weigh(&front.carried, &weights[step], &mut front.weighed, ledger);
+        visitor.leave(step, &front.weighed, &mut weights[step]);
+        kernel.propagate(direction, &front.weighed, &mut front.carried);
+        since += 1;
+        step = step.wrapping_add(stride);
+    }
+    (ledger.since, ledger.step) = (since, origin);
+    front
+}
+
+/// Keeps every weighed row: α going forward, δ in Viterbi.
+pub struct Lattice<'a, Row>(pub &'a mut [Row]);
+
+impl<Row: Clone> Visitor<Row> for Lattice<'_, Row> {
+    #[inline(always)]
+    fn leave(&mut self, step: usize, weighed: &Row, _: &mut Row) {
+        self.0[step].clone_from(weighed);
+    }
+}
+
+/// Going backward over a forward lattice, makes the posterior marginals γₜ ∝ αₜ βₜ.
+pub(crate) struct Marginals<'a, K: SumKernel> {
+    pub kernel: &'a K,
+    pub forward: &'a mut [K::Row],
+    pub posteriors: &'a mut [K::Row],
+    /// Whether to leave βₜ · bₜ in place of the weights, for the pair marginals of the E-step.
+    pub pairs: bool,
+}
+
+impl<K: SumKernel> Visitor<K::Row> for Marginals<'_, K> {
+    #[inline(always)]
+    fn arrive(&mut self, step: usize, backward: &K::Row, ledger: &mut Ledger) {
+        self.kernel.marginal(&mut self.forward[step], backward, &mut self.posteriors[step], ledger);
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, _: usize, weighed: &K::Row, spent: &mut K::Row) {
+        if self.pairs {
+            spent.clone_from(weighed);
+        }
+    }
+}
+
+/// Follows the backpointers through `steps` of a Viterbi lattice, from the states in the row of
+/// `path` after them. `path` has a state for each lane at each step.
+///
+/// Backpointers are not stored: finding the one that is needed costs N operations, where finding
+/// all of them in the forward pass would cost N² more. With `rejoin`, the trace stops where every
+/// lane has met the path that was there before.
+#[inline(always)]
+pub(crate) fn trace_back<K: MaxKernel>(
+    kernel: &K,
+    lattice: &[K::Row],
+    steps: Range<usize>,
+    path: &mut [u32],
+    states: &mut [u32],
+    rejoin: bool,
+) {
+    let states = &mut states[..K::LANES];
+    states.copy_from_slice(&path[steps.end * K::LANES..][..K::LANES]);
+    let rows = path[steps.start * K::LANES..steps.end * K::LANES].chunks_exact_mut(K::LANES);
+    for (weighed, row) in lattice[steps].iter().zip(rows).rev() {
+        kernel.predecessors(weighed, states);
+        if rejoin && row == states {
+            return;
+        }
+        row.copy_from_slice(states);
+    }
+}

@@ -1,0 +1,209 @@
+//! Between one sequence after another, as callers hold them, and side by side, as lanes do.
+
+use std::ops::Range;
+
+use hmm_core::{Block, Buffer, Feed, Kernel, Ledger, Table, load_lane};
+use hmm_vector::{Pack, Vector};
+
+use super::{Lanes, Matrix};
+use crate::WIDEST;
+use crate::semiring::{exponentiate, round_to_grid};
+use crate::shape::Shape;
+
+type Row<V, S, const U: usize> = <S as Shape>::Row<Pack<V, U>>;
+
+impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool> Lanes<V, S, M, U, MAX> {
+    pub(super) fn load_transposed(
+        &self,
+        feed: &Feed<'_>,
+        buffers: &mut [Buffer],
+        weights: &mut [Row<V, S, U>],
+        ledger: &mut Ledger,
+    ) {
+        // The first block decides whether the weights go by way of their logs.
+        let mut by_logs = None;
+        for place in 0..U {
+            let first = place * V::WIDTH;
+            let mut blocks = [None; WIDEST];
+            for (lane, buffer) in buffers[..V::WIDTH].iter_mut().enumerate() {
+                blocks[lane] = feed.block(first + lane, buffer);
+            }
+            let blocks = &blocks[..V::WIDTH];
+            let Some(&any) = blocks.iter().flatten().next() else { continue };
+            if *by_logs.get_or_insert(matches!(any, Block::Logs { .. })) {
+                V::enter(
+                    #[inline(always)]
+                    || self.gather_logs(blocks, any, place, weights),
+                );
+            } else if let Some((table, indexes)) = one_table(blocks, any) {
+                (first..first + V::WIDTH).for_each(|lane| ledger.expect_table(lane, table));
+                V::enter(
+                    #[inline(always)]
+                    || self.gather_table(table, indexes, place, weights),
+                );
+            } else {
+                let mut values = vec![0.0; self.shape.cells()];
+                for (lane, block) in (first..).zip(blocks) {
+                    block.iter().for_each(|&block| load_lane(self, lane, block, &mut values, weights, ledger));
+                }
+            }
+        }
+        if !MAX && by_logs == Some(true) {
+            V::enter(
+                #[inline(always)]
+                || self.exponentiate(weights, ledger),
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn finish(term: V) -> V {
+        if MAX { round_to_grid(term) } else { term }
+    }
+
+    #[inline(always)]
+    fn gather_table(&self, table: &Table, mut indexes: [&[u32]; WIDEST], place: usize, weights: &mut [Row<V, S, U>]) {
+        let values = if MAX { table.logs() } else { table.probabilities() };
+        let whole = indexes;
+        let common = whole[..V::WIDTH].iter().map(|index| index.len()).fold(weights.len(), usize::min);
+        for index in &mut indexes[..V::WIDTH] {
+            *index = &index[..common];
+        }
+        let (together, ragged) = weights.split_at_mut(common);
+        for (step, row) in together.iter_mut().enumerate() {
+            self.gather_row(values, |lane| indexes[lane][step], place, row);
+        }
+        for (step, row) in (common..).zip(ragged) {
+            self.gather_row(values, |lane| whole[lane].get(step).copied().unwrap_or(0), place, row);
+        }
+    }
+
+    #[inline(always)]
+    fn gather_row(&self, values: &[f64], symbol: impl Fn(usize) -> u32, place: usize, row: &mut Row<V, S, U>) {
+        let states = self.shape.cells();
+        let mut lines = [&values[..states]; WIDEST];
+        for (lane, line) in lines[..V::WIDTH].iter_mut().enumerate() {
+            let start = symbol(lane) as usize * states;
+            *line = &values[start..start + states];
+        }
+        let (pairs, odd) = row.as_mut()[..states].as_chunks_mut::<2>();
+        for (at, [first, second]) in pairs.iter_mut().enumerate() {
+            let terms = V::gather_pairs(
+                #[inline(always)]
+                |lane| &lines[lane].as_chunks().0[at],
+            );
+            (first.0[place], second.0[place]) = (Self::finish(terms[0]), Self::finish(terms[1]));
+        }
+        if let [last] = odd {
+            last.0[place] = Self::finish(V::from_fn(|lane| lines[lane][states - 1]));
+        }
+    }
+
+    /// Steps beyond the end of a lane get log 1, which adds nothing to its scale.
+    #[inline(always)]
+    fn gather_logs(&self, blocks: &[Option<Block<'_>>], any: Block<'_>, place: usize, weights: &mut [Row<V, S, U>]) {
+        let mut columns: [(&[f64], usize); WIDEST] = [(&[], 0); WIDEST];
+        for lane in 0..V::WIDTH {
+            if let Block::Logs { logs, steps } = blocks[lane].unwrap_or(any) {
+                columns[lane] = (logs, steps);
+            }
+        }
+        let common = columns[..V::WIDTH].iter().map(|column| column.1).fold(weights.len(), usize::min) / 2;
+        let (together, ragged) = weights.split_at_mut(2 * common);
+        for state in 0..self.shape.cells() {
+            let mut pairs: [&[[f64; 2]]; WIDEST] = [&[]; WIDEST];
+            for lane in 0..V::WIDTH {
+                pairs[lane] = &columns[lane].0[state * columns[lane].1..].as_chunks().0[..common];
+            }
+            for (at, [first, second]) in together.as_chunks_mut().0[..common].iter_mut().enumerate() {
+                let logs = V::gather_pairs(
+                    #[inline(always)]
+                    |lane| &pairs[lane][at],
+                );
+                first.as_mut()[state].0[place] = Self::finish(logs[0]);
+                second.as_mut()[state].0[place] = Self::finish(logs[1]);
+            }
+        }
+        for (step, row) in (2 * common..).zip(ragged) {
+            for (state, cell) in row.as_mut().iter_mut().enumerate() {
+                let log = |lane: usize| {
+                    blocks[lane].filter(|block| step < block.steps()).map_or(0.0, |block| block.log(step, state))
+                };
+                cell.0[place] = Self::finish(V::from_fn(log));
+            }
+        }
+    }
+
+    /// Turns logs into weights that peak at 1.
+    #[inline(always)]
+    fn exponentiate(&self, weights: &mut [Row<V, S, U>], ledger: &mut Ledger) {
+        let (mut shift, mut lowest) = (Pack::<V, U>::constant(0.0), Pack::constant(0.0));
+        let impossible = Pack::constant(f64::NEG_INFINITY);
+        for row in weights {
+            let mut top = impossible;
+            for &cell in row.as_ref() {
+                top = top.max(cell);
+            }
+            top = top.if_greater(impossible, top, Pack::constant(0.0));
+            shift = shift + top;
+            for cell in row.as_mut() {
+                exponentiate(cell, top, &mut lowest);
+            }
+        }
+        for lane in 0..Self::LANES {
+            ledger.credit(lane, shift.lane(lane));
+            ledger.expect_logs(lane, lowest.lane(lane));
+        }
+    }
+
+    pub(super) fn unload_transposed(&self, rows: &[Row<V, S, U>], targets: &[Range<usize>], out: &mut [f64]) {
+        let states = self.shape.cells();
+        for (place, targets) in targets.chunks(V::WIDTH).enumerate() {
+            let shortest = targets.iter().map(|target| target.len() / states).fold(rows.len(), usize::min);
+            let common = if targets.len() == V::WIDTH { shortest } else { 0 };
+            V::enter(
+                #[inline(always)]
+                || self.scatter(&rows[..common], place, targets, out),
+            );
+            for (lane, target) in (place * V::WIDTH..).zip(targets) {
+                let rest = out[target.start + common * states..target.end].chunks_exact_mut(states);
+                rows[common..].iter().zip(rest).for_each(|(row, values)| self.get(row, lane, values));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn scatter(&self, rows: &[Row<V, S, U>], place: usize, targets: &[Range<usize>], out: &mut [f64]) {
+        let states = self.shape.cells();
+        let mut starts = [0; WIDEST];
+        starts.iter_mut().zip(targets).for_each(|(start, target)| *start = target.start);
+        for (step, row) in rows.iter().enumerate() {
+            let (pairs, odd) = row.as_ref()[..states].as_chunks::<2>();
+            for (at, [first, second]) in pairs.iter().enumerate() {
+                V::scatter_pairs(
+                    [first.0[place], second.0[place]],
+                    #[inline(always)]
+                    |lane, pair| out[starts[lane] + step * states + 2 * at..][..2].copy_from_slice(&pair),
+                );
+            }
+            if let [last] = odd {
+                for lane in 0..V::WIDTH {
+                    out[starts[lane] + step * states + states - 1] = last.0[place].lane(lane);
+                }
+            }
+        }
+    }
+}
+
+/// The table and each lane's rows of it, if all blocks share one. Unused lanes copy `any`.
+fn one_table<'a>(blocks: &[Option<Block<'a>>], any: Block<'a>) -> Option<(&'a Table, [&'a [u32]; WIDEST])> {
+    let Block::Indexed { table: shared, index } = any else { return None };
+    let mut indexes = [index; WIDEST];
+    for (slot, block) in indexes.iter_mut().zip(blocks) {
+        match block.unwrap_or(any) {
+            Block::Indexed { table, index } if std::ptr::eq(table, shared) => *slot = index,
+            _ => return None,
+        }
+    }
+    Some((shared, indexes))
+}
