@@ -22,6 +22,7 @@ mod maxplus;
 mod plan;
 mod recursion;
 mod row;
+mod stream;
 mod sum;
 
 pub use chain::{Chain, Direction, Edges, Transitions};
@@ -36,4 +37,5 @@ pub use matrix::ScalarMatrix;
 pub use maxplus::{GRID_ROUNDER, MaxPlus, best_predecessor, on_grid};
 pub use plan::{Layout, Plan, Progress, Workers};
 pub use recursion::{Front, Lattice, Visitor, recur};
+pub use stream::{Ending, SavedStream, Stream, StreamOptions};
 pub use sum::Sum;

@@ -148,6 +148,16 @@ impl Plan {
         activity
     }
 
+    /// A plan that only decodes, over the paths that this chain permits, all equally likely.
+    pub(crate) fn permitted(&self) -> Result<Plan> {
+        let edges = self.chain.transitions().edges().map(|(from, to, _)| (from, to, 0.0, 0.0));
+        let transitions = Transitions::build(self.chain.states(), edges)?;
+        let support = |row: &[f64]| row.iter().map(|&p| f64::from(p > 0.0)).collect::<Vec<_>>();
+        let chain = Chain::new(&support(self.chain.start()), transitions, self.chain.end().map(support).as_deref())?;
+        let max = Roster::new(Factory::<dyn MaxEngine>::new(chain.transitions(), MaxPlus::new));
+        Ok(Plan { max, max_ends: Ends::new(&chain, Form::Log, libm::log), chain, ..self.clone() })
+    }
+
     pub(crate) fn threads(&self) -> usize {
         self.workers.as_ref().map_or(1, |workers| workers.threads().max(1))
     }

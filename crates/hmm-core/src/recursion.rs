@@ -83,7 +83,7 @@ impl<Row: Clone> Visitor<Row> for Lattice<'_, Row> {
 }
 
 /// Going backward over a forward lattice, makes the posterior marginals γₜ ∝ αₜ βₜ.
-pub(crate) struct Marginals<'a, K: SumKernel> {
+pub(crate) struct Smoothing<'a, K: SumKernel> {
     pub kernel: &'a K,
     pub forward: &'a mut [K::Row],
     pub posteriors: &'a mut [K::Row],
@@ -91,7 +91,7 @@ pub(crate) struct Marginals<'a, K: SumKernel> {
     pub pairs: bool,
 }
 
-impl<K: SumKernel> Visitor<K::Row> for Marginals<'_, K> {
+impl<K: SumKernel> Visitor<K::Row> for Smoothing<'_, K> {
     #[inline(always)]
     fn arrive(&mut self, step: usize, backward: &K::Row, ledger: &mut Ledger) {
         self.kernel.marginal(&mut self.forward[step], backward, &mut self.posteriors[step], ledger);

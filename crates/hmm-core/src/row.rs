@@ -1,12 +1,14 @@
 //! Rows outside a kernel: how checkpoints are kept, and how one kernel hands over to another.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Sum;
 
 /// Rows agree when the logs of their ratios lie this close together.
 const SEAM_TOLERANCE: f64 = 1e-13;
 
 /// Whether a row holds probabilities or their logs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Form {
     #[default]
     Linear,
@@ -14,7 +16,7 @@ pub(crate) enum Form {
 }
 
 /// One number per state, up to a common factor.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Row {
     pub form: Form,
     pub values: Vec<f64>,
@@ -32,6 +34,22 @@ pub(crate) struct RowView<'a> {
 impl Row {
     pub fn new(form: Form, values: Vec<f64>) -> Self {
         Self { form, values, residues: Vec::new() }
+    }
+
+    /// Whether a row from outside can be given to a kernel.
+    pub fn fits(&self, states: usize) -> bool {
+        let floor = if self.form == Form::Linear { 0.0 } else { f64::NEG_INFINITY };
+        self.values.len() == states
+            && [0, states].contains(&self.residues.len())
+            && self.values.iter().all(|value| (floor..f64::INFINITY).contains(value))
+            && self.residues.iter().all(|residue| residue.is_finite())
+    }
+
+    /// Overwrites this row, in its own memory.
+    pub fn assign(&mut self, other: RowView<'_>) {
+        self.form = other.form;
+        other.values.clone_into(&mut self.values);
+        other.residues.clone_into(&mut self.residues);
     }
 
     #[inline]
@@ -88,6 +106,32 @@ impl<'a> RowView<'a> {
 
     pub fn logs(self) -> impl Iterator<Item = LongLog> + Clone + 'a {
         (0..self.values.len()).map(move |state| self.log(state))
+    }
+
+    pub fn to_row(self) -> Row {
+        Row { form: self.form, values: self.values.to_vec(), residues: self.residues.to_vec() }
+    }
+
+    /// The log of the sum of the probabilities.
+    #[inline]
+    pub fn log_mass(&self) -> f64 {
+        if self.form == Form::Linear {
+            libm::log(self.values.iter().sum())
+        } else {
+            LongLog::total(self.logs()).value()
+        }
+    }
+
+    /// Writes the probabilities of a row that is not dead, so that they sum to 1.
+    #[inline]
+    pub fn normalise(&self, out: &mut [f64]) {
+        if self.form == Form::Linear {
+            out.copy_from_slice(self.values);
+        } else if let Some(top) = LongLog::top(self.logs()) {
+            out.iter_mut().zip(self.logs()).for_each(|(share, log)| *share = libm::exp(log.minus(top)));
+        }
+        let total: f64 = out.iter().sum();
+        out.iter_mut().for_each(|share| *share /= total);
     }
 
     /// Whether every state has probability zero.

@@ -1,9 +1,9 @@
 //! Compensated summation.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, SubAssign};
 
 /// A running sum whose error does not grow with the number of terms (Neumaier's method).
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Sum {
     rounded: f64,
     residue: f64,
@@ -38,6 +38,13 @@ impl AddAssign for Sum {
     fn add_assign(&mut self, other: Sum) {
         *self += other.rounded;
         self.residue += other.residue;
+    }
+}
+
+impl SubAssign for Sum {
+    #[inline]
+    fn sub_assign(&mut self, other: Sum) {
+        *self += Sum { rounded: -other.rounded, residue: -other.residue };
     }
 }
 

@@ -6,7 +6,6 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::error::require;
 use crate::{Error, Plan, Result, Source};
 
 /// A block's lattice should have about this many numbers, to stay in the second-level cache.
@@ -70,11 +69,7 @@ impl<'a> Batch<'a> {
         let states = plan.chain.states();
         let mut shapes = Vec::with_capacity(sources.len());
         for source in sources {
-            require!(
-                source.states() == states,
-                "the emissions have {} states, but the chain has {states}",
-                source.states()
-            );
+            plan.accept(*source)?;
             shapes.push((source.steps(), 0));
         }
         let total = shapes.iter().map(|shape| shape.0).sum();

@@ -303,8 +303,7 @@ impl<'a> Checkpoints<'a> {
 
     fn before(&self, batch: &Batch<'_>, edge: usize) -> Option<Row> {
         let at = edge.checked_sub(1).filter(|&at| self.marks[at].reached)?;
-        let row = view(&self.marks, &self.rows, batch.states, at);
-        Some(Row { form: row.form, values: row.values.to_vec(), residues: row.residues.to_vec() })
+        Some(view(&self.marks, &self.rows, batch.states, at).to_row())
     }
 
     fn split<'b>(

@@ -4,14 +4,27 @@
 //! After that the blocks are independent, exactly like a batch of short sequences, and are dealt
 //! out to lanes and threads. How work is cut depends on the input alone, never on the thread count.
 
+mod accuracy;
 mod batch;
+mod beam;
 mod checkpoints;
 mod failure;
+mod general;
+mod lattice;
+mod path;
 mod posterior;
+mod ranked;
+mod reader;
+mod sampling;
 mod score;
+mod stepper;
 mod viterbi;
 mod waves;
 
+pub use general::{Marginals, Potentials};
+pub use lattice::{MAX_CELLS, ViterbiLattice};
+pub use path::{MAX_PATH_CELLS, MAX_PATHS, Path};
 pub use posterior::Counts;
-pub use viterbi::Path;
+pub use reader::PosteriorReader;
+pub(crate) use stepper::kept;
 pub use waves::Span;

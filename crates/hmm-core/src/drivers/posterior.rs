@@ -43,7 +43,7 @@ pub(super) struct Desk {
     pieces: Vec<Piece<'static>>,
     targets: Vec<Range<usize>>,
     posteriors: Vec<f64>,
-    totals: Vec<(usize, f64)>,
+    pub totals: Vec<(usize, f64)>,
     /// Empty, unless this is an E-step.
     counts: Counts,
 }

@@ -11,21 +11,12 @@ use super::checkpoints::{Checkpoints, recycle};
 use super::waves::{Placed, Span, Task, share};
 use crate::engine::{Crew, MaxEngine, Piece};
 use crate::maxplus::best;
-use crate::{Block, Buffer, Direction, Error, Plan, Result, Source, Sum, best_predecessor};
+use crate::{Buffer, Direction, Error, Path, Plan, Result, Source, Sum, best_predecessor};
 
 /// A thread's task has about this many blocks for each lane.
 const TASK_GROUPS: usize = 64;
 /// Survivors are followed for at most this share of a task.
 const LOOKAHEAD_SHARE: usize = 16;
-
-/// A path of states.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Path {
-    /// The state at each step.
-    pub states: Vec<u32>,
-    /// log P(path, sequence).
-    pub log_probability: f64,
-}
 
 struct Decoder<'a> {
     batch: Batch<'a>,
@@ -210,34 +201,6 @@ impl Decoder<'_> {
 }
 
 impl Plan {
-    /// The unrounded log terms of the part of a path that begins at step `start`, and goes on to the
-    /// state `following` or else ends.
-    pub(crate) fn path_terms(
-        &self,
-        source: &dyn Source,
-        start: usize,
-        states: &[u32],
-        following: Option<u32>,
-        buffer: &mut Buffer,
-    ) -> f64 {
-        let (transitions, count) = (self.chain.transitions(), self.chain.states());
-        let (first, last) = (states[0] as usize, states[states.len() - 1] as usize);
-        let emitted = match source.fill(start..start + states.len(), buffer) {
-            Block::Indexed { table, index } => sum_pairs(index, states, |row, state| table.logs()[row * count + state]),
-            block => states.iter().enumerate().map(|(step, &state)| block.log(step, state as usize)).sum(),
-        };
-        let moved = match transitions.full_logs() {
-            Some(logs) => sum_pairs(&states[..states.len() - 1], &states[1..], |from, to| logs[from * count + to]),
-            None => sum_pairs(&states[..states.len() - 1], &states[1..], |from, to| transitions.log(from, to)),
-        };
-        let opening = if start == 0 { libm::log(self.chain.start()[first]) } else { 0.0 };
-        let closing = match following {
-            Some(next) => transitions.log(last, next as usize),
-            None => self.chain.end().map_or(0.0, |end| libm::log(end[last])),
-        };
-        opening + emitted + moved + closing
-    }
-
     /// The most probable path of each sequence.
     pub fn viterbi(&self, sources: &[&dyn Source]) -> Result<Vec<Path>> {
         let mut states = vec![0; sources.iter().map(|source| source.steps()).sum()];
@@ -291,15 +254,4 @@ impl Plan {
         )?;
         Ok(scores.into_iter().map(Sum::value).collect())
     }
-}
-
-/// Σ term(first[t], second[t]), in four running sums so that additions overlap.
-#[inline(always)]
-fn sum_pairs(first: &[u32], second: &[u32], term: impl Fn(usize, usize) -> f64) -> f64 {
-    let ((first, first_rest), (second, second_rest)) = (first.as_chunks::<4>(), second.as_chunks::<4>());
-    let mut sums = [0.0; 4];
-    for (first, second) in first.iter().zip(second) {
-        (0..4).for_each(|at| sums[at] += term(first[at] as usize, second[at] as usize));
-    }
-    first_rest.iter().zip(second_rest).map(|(&a, &b)| term(a as usize, b as usize)).chain(sums).sum()
 }

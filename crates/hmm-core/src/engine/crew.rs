@@ -87,7 +87,7 @@ pub(crate) struct Crew<E: ?Sized> {
     wide: Option<Member<E>>,
     fallback: Option<Member<E>>,
     longest_interval: usize,
-    activity: Activity,
+    pub activity: Activity,
     pub outcomes: Vec<Outcome>,
 }
 

@@ -39,7 +39,7 @@ impl<'a> Piece<'a> {
 }
 
 /// Where a piece got to.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Outcome {
     /// The row just after the last observation.
     pub weighed: Row,

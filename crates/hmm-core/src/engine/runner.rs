@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::machine::Machine;
 use super::{Engine, MaxEngine, Outcome, Piece, SumEngine};
-use crate::recursion::{Marginals, trace_back};
+use crate::recursion::{Smoothing, trace_back};
 use crate::{Direction, Domain, Kernel, Lattice, MaxKernel, SumKernel, Transitions};
 
 /// Weights are prepared about this many at a time, to stay in cache until they are used.
@@ -91,7 +91,7 @@ impl<K: SumKernel> SumEngine for Runner<K> {
         machine.grow(posteriors, steps);
         machine.turn();
         let pairs = counts.is_some();
-        machine.backward(pieces, 0..steps, &mut Marginals { kernel: &*kernel, forward: lattice, posteriors, pairs });
+        machine.backward(pieces, 0..steps, &mut Smoothing { kernel: &*kernel, forward: lattice, posteriors, pairs });
 
         let least = if K::DOMAIN == Domain::Log { f64::MIN } else { machine.ledger.trusted() };
         for (lane, (piece, outcome)) in pieces.iter().zip(outcomes).enumerate() {
