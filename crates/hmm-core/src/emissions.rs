@@ -192,11 +192,23 @@ impl Source for Symbols<'_> {
 pub struct LogLikelihoods<'a> {
     states: usize,
     logs: &'a [f64],
+    /// How far apart neighbouring steps are, and neighbouring states.
+    strides: (usize, usize),
 }
 
 impl<'a> LogLikelihoods<'a> {
     /// From `logs[step * states + state]`. −∞ rules a state out; NaN and +∞ are errors.
     pub fn new(states: usize, logs: &'a [f64]) -> Result<Self> {
+        Self { states, logs, strides: (states, 1) }.checked()
+    }
+
+    /// From `logs[state * steps + step]`, as a column-major matrix holds them.
+    pub fn by_state(states: usize, logs: &'a [f64]) -> Result<Self> {
+        Self { states, logs, strides: (1, logs.len() / states.max(1)) }.checked()
+    }
+
+    fn checked(self) -> Result<Self> {
+        let Self { states, logs, strides } = self;
         require!(
             states > 0 && logs.len().is_multiple_of(states),
             "log-likelihoods: {} values are not whole rows of {states} states",
@@ -206,12 +218,12 @@ impl<'a> LogLikelihoods<'a> {
             require!(
                 is_log(log),
                 "log-likelihoods: position {}, column {} has {log:e}; use -inf or a number within ±{:e}",
-                at / states + 1,
-                at % states + 1,
+                at / strides.0 % self.steps() + 1,
+                at / strides.1 % states + 1,
                 Block::MAX_LOG
             );
         }
-        Ok(Self { states, logs })
+        Ok(self)
     }
 }
 
@@ -231,10 +243,10 @@ impl Source for LogLikelihoods<'_> {
     }
 
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
-        let rows = &self.logs[steps.start * self.states..steps.end * self.states];
-        buffer.logs.resize(rows.len(), 0.0);
+        buffer.logs.resize(steps.len() * self.states, 0.0);
         for (state, column) in buffer.logs.chunks_exact_mut(steps.len()).enumerate() {
-            column.iter_mut().zip(rows.chunks_exact(self.states)).for_each(|(log, row)| *log = row[state]);
+            let logs = self.logs[steps.start * self.strides.0 + state * self.strides.1..].iter();
+            column.iter_mut().zip(logs.step_by(self.strides.0)).for_each(|(slot, log)| *slot = *log);
         }
         Block::Logs { logs: &buffer.logs, steps: steps.len() }
     }

@@ -1,1 +1,56 @@
 //! Hidden Markov models that are fast and never silently wrong.
+//!
+//! A [`Model`] holds the parameters. An [`Hmm`] is a model made ready to run: it scores, decodes and
+//! smooths sequences, and opens [`Stream`]s.
+//!
+//! ```
+//! use markova::{Emission, Hmm, Model};
+//!
+//! let model = Model::builder(["promoter", "background"])
+//!     .start([0.5, 0.5])
+//!     .transitions([[0.9, 0.1], [0.05, 0.95]])
+//!     .emission(Emission::dna([[0.15, 0.35, 0.35, 0.15], [0.3, 0.2, 0.2, 0.3]]))
+//!     .build()?;
+//! let hmm = Hmm::new(model);
+//! assert_eq!(hmm.viterbi("GCGCGCGCATATATAT")?.states[6..10], [0, 0, 1, 1]);
+//! assert!(hmm.posterior("GCGCGCGCATATATAT")?.probabilities[(2, 0)] > 0.8);
+//! # Ok::<(), markova::Error>(())
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Makes available |
+//! |---|---|
+//! | `logspace` | [`Backend::LogSpace`] |
+//! | `scaled` | [`Backend::Scaled`], and `logspace` for its guard |
+//! | `simd` | [`Backend::Simd`], and `logspace` for its guard |
+//! | `io` | The module `io`: model files, FASTA, FASTQ, tables and BED |
+//!
+//! All four are on by default, and at least one backend is needed.
+
+#[cfg(not(feature = "logspace"))]
+compile_error!("markova needs a backend: enable one of the features `logspace`, `scaled` and `simd`");
+
+mod backend;
+mod batch;
+mod error;
+mod hmm;
+#[cfg(doctest)]
+mod manual;
+mod observations;
+mod results;
+mod stream;
+
+pub use backend::{Backend, Planner};
+pub use error::{Error, Result};
+pub use hmm::Hmm;
+pub use hmm_core as engine;
+pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOptions};
+#[cfg(feature = "io")]
+pub use hmm_io as io;
+pub use hmm_model as model;
+pub use hmm_model::{Alphabet, Column, Emission, Model, Sequence, Values};
+pub use nalgebra;
+pub use observations::Observations;
+pub use results::{Lattice, Posterior, Segment, ViterbiLattice};
+pub use stream::Stream;

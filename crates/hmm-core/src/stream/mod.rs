@@ -123,8 +123,7 @@ impl Stream {
     /// can go on. Positions in errors count from the start of the stream.
     #[inline]
     pub fn push(&mut self, source: &dyn Source) -> Result<()> {
-        self.smoothed.clear();
-        self.decided.clear();
+        self.forget_released();
         self.plan.accept(source)?;
         let steps = source.steps();
         // The newest step goes alone, for its predictive density.
@@ -159,6 +158,13 @@ impl Stream {
         std::mem::swap(&mut saved.newest, &mut outcome);
         sum.outcomes[0] = outcome;
         Ok(())
+    }
+
+    /// Empties [`Stream::smoothed`] and [`Stream::decided`], as every push does first.
+    #[inline]
+    pub fn forget_released(&mut self) {
+        self.smoothed.clear();
+        self.decided.clear();
     }
 
     /// The number of observations taken in.

@@ -1,0 +1,137 @@
+//! Many sequences in one call, which fills the vector lanes and the threads.
+
+use std::sync::{Mutex, PoisonError};
+
+use hmm_core::{Counts, PosteriorReader, Source};
+
+use crate::observations::Checked;
+use crate::{Error, Hmm, Observations, Path, Posterior, Result, Span};
+
+impl Hmm {
+    fn ask_all<'a, T, E: From<Error>>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+        question: impl FnOnce(&[&dyn Source]) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let sequences = sequences.into_iter();
+        let mut checked = Vec::with_capacity(sequences.size_hint().0);
+        for (sequence, observations) in sequences.enumerate() {
+            let blame = |error| Error::Model(hmm_model::Error::InSequence { sequence, error: Box::new(error) });
+            checked.push(observations.into().bind(self.model()).map_err(blame)?);
+        }
+        question(&checked.iter().map(Checked::source).collect::<Vec<_>>())
+    }
+
+    /// [`Hmm::score`] of each sequence.
+    pub fn score_all<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Vec<f64>> {
+        self.ask_all(sequences, |sources| Ok(self.plan().score(sources)?))
+    }
+
+    /// [`Hmm::viterbi`] of each sequence.
+    pub fn viterbi_all<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Vec<Path>> {
+        self.ask_all(sequences, |sources| Ok(self.plan().viterbi(sources)?))
+    }
+
+    /// [`Hmm::posterior`] of each sequence.
+    pub fn posterior_all<'a>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+    ) -> Result<Vec<Posterior>> {
+        self.ask_all(sequences, |sources| {
+            let sized = |source: &&dyn Source| Ok(Vec::with_capacity(self.plan().cells(*source)?));
+            let lattices = sources.iter().map(sized).map(|lattice| lattice.map(Mutex::new));
+            let lattices = lattices.collect::<Result<Vec<_>>>()?;
+            let keep = |(): &mut (), span: Span, rows: &[f64]| {
+                let mut lattice = lattices[span.sequence].lock().unwrap_or_else(PoisonError::into_inner);
+                // The runs of a long sequence may come from several threads, in any order.
+                let start = span.start * self.model().states().len();
+                if lattice.len() <= start {
+                    lattice.resize(start, 0.0);
+                    lattice.extend_from_slice(rows);
+                } else {
+                    lattice[start..start + rows.len()].copy_from_slice(rows);
+                }
+            };
+            let scores = self.plan().stream_posteriors(sources, || (), keep, |()| Result::Ok(()))?;
+            let lattices =
+                lattices.into_iter().map(|lattice| lattice.into_inner().unwrap_or_else(PoisonError::into_inner));
+            let posterior =
+                |(values, log_likelihood)| Posterior { probabilities: self.lattice(values), log_likelihood };
+            Ok(lattices.zip(scores).map(posterior).collect())
+        })
+    }
+
+    /// Streams the posteriors in bounded memory, and returns the log-likelihoods.
+    ///
+    /// `visit` gets consecutive runs of `posteriors[step * states + state]` on a worker thread, with
+    /// a `T` from `new` to collect into. `commit` then gets each `T` on the calling thread, in input
+    /// order, and must leave it empty for reuse. Its errors end the call.
+    pub fn stream_posteriors<'a, T: Send, E: From<Error>>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+        new: impl Fn() -> T,
+        visit: impl Fn(&mut T, Span, &[f64]) + Sync,
+        commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Vec<f64>, E> {
+        self.ask_all(sequences, |sources| {
+            self.plan().stream_posteriors(sources, new, visit, lift(commit)).map_err(|error| error.0)
+        })
+    }
+
+    /// Streams the most probable paths in the same way, and returns their log probabilities.
+    pub fn stream_paths<'a, T: Send, E: From<Error>>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+        new: impl Fn() -> T,
+        visit: impl Fn(&mut T, Span, &[u32]) + Sync,
+        commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Vec<f64>, E> {
+        self.ask_all(sequences, |sources| {
+            self.plan().stream_paths(sources, new, visit, lift(commit)).map_err(|error| error.0)
+        })
+    }
+
+    /// Streams the paths of [`Hmm::posterior_path`] in the same way.
+    pub fn stream_posterior_paths<'a, T: Send, E: From<Error>>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+        new: impl Fn() -> T,
+        visit: impl Fn(&mut T, Span, &[u32]) + Sync,
+        commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let labels = self.model().state_labels();
+        self.ask_all(sequences, |sources| {
+            self.plan().stream_posterior_paths(sources, labels, new, visit, lift(commit)).map_err(|error| error.0)
+        })
+    }
+
+    /// Lends `work` a reader of the posteriors of any steps, in bounded memory: of a region, say,
+    /// or of each decoded segment.
+    pub fn read_posteriors<'a, T, E: From<Error>>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+        work: impl FnOnce(&PosteriorReader<'_>) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        self.ask_all(sequences, |sources| work(&self.plan().posterior_reader(sources).map_err(Error::from)?))
+    }
+
+    /// How often the chain is expected to start in each state, take each edge and end in each state.
+    pub fn expected_counts<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Counts> {
+        self.ask_all(sequences, |sources| Ok(self.plan().expect(sources, || (), |(), _, _| {}, |()| {})?))
+    }
+}
+
+/// A caller's error, which the engine's errors reach by way of [`Error`].
+struct Lifted<E>(E);
+
+impl<E: From<Error>> From<hmm_core::Error> for Lifted<E> {
+    fn from(error: hmm_core::Error) -> Self {
+        Self(Error::from(error).into())
+    }
+}
+
+fn lift<T, E>(
+    mut commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
+) -> impl FnMut(&mut T) -> std::result::Result<(), Lifted<E>> {
+    move |own| commit(own).map_err(Lifted)
+}

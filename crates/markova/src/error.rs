@@ -1,0 +1,49 @@
+//! The library's errors.
+
+/// The result of a call into markova.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call gave no answer.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A model is not valid, or cannot read an observation.
+    #[error(transparent)]
+    Model(hmm_model::Error),
+    /// A sequence is impossible, an argument passes a limit, or the call was cancelled.
+    #[error(transparent)]
+    Inference(#[from] hmm_core::Error),
+    /// A file cannot be read.
+    #[cfg(feature = "io")]
+    #[error(transparent)]
+    File(#[from] hmm_io::Error),
+    /// A backend was not compiled in.
+    #[error("the {feature} backend is not in this build; enable markova's Cargo feature `{feature}`")]
+    MissingBackend {
+        /// The Cargo feature that provides it.
+        feature: &'static str,
+    },
+    /// No backend has this name.
+    #[error("there is no backend {0:?}; use auto, logspace, scaled or simd")]
+    UnknownBackend(String),
+    /// Threads could not be started.
+    #[error("cannot start {threads} threads: {cause}; ask for fewer")]
+    Threads {
+        /// How many were asked for.
+        threads: usize,
+        /// What stood in the way.
+        cause: String,
+    },
+    /// Bytes do not hold a stream of this model.
+    #[error("cannot resume the stream: {0}")]
+    SavedStream(&'static str),
+}
+
+impl From<hmm_model::Error> for Error {
+    fn from(error: hmm_model::Error) -> Self {
+        match error {
+            hmm_model::Error::Inference(error) => Self::Inference(error),
+            error => Self::Model(error),
+        }
+    }
+}

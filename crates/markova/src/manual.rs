@@ -1,0 +1,9 @@
+//! Runs the manual's Rust examples as doctests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {
+        $(#[doc = include_str!(concat!("../../../", $path))] mod $name {})*
+    };
+}
+
+pages! {}

@@ -1,0 +1,226 @@
+//! Live inference.
+
+use hmm_core::SavedStream;
+use hmm_model::{Kind, Parameter};
+use serde::{Deserialize, Serialize};
+
+use crate::observations::Given;
+use crate::{
+    Activity, Alphabet, Column, Ending, Error, Hmm, Model, Observations, Result, Sequence, StreamOptions, Values,
+};
+
+static CHECKSUM: crc::Crc<u64> = crc::Crc::<u64>::new(&crc::CRC_64_XZ);
+/// Changes whenever the layout of a saved stream does.
+const SAVED_FORMAT: u32 = 1;
+
+/// A sequence that is still arriving. Every answer uses only the observations so far.
+///
+/// Its memory is constant, and once it is under way a push allocates nothing.
+pub struct Stream {
+    model: Model,
+    engine: hmm_core::Stream,
+    look_back: usize,
+    /// The newest observations, for emissions that depend on earlier symbols.
+    context: Vec<Values>,
+    shares: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    format: u32,
+    model: u64,
+    engine: SavedStream,
+    /// Only symbols are ever looked back on.
+    context: Vec<Vec<u32>>,
+}
+
+impl Hmm {
+    /// A stream that filters and forecasts.
+    pub fn stream(&self) -> Result<Stream> {
+        self.stream_with(StreamOptions::default())
+    }
+
+    /// A stream that also smooths with a lag, or decodes, as `options` say.
+    pub fn stream_with(&self, options: StreamOptions) -> Result<Stream> {
+        Ok(Stream::new(self.model(), self.plan().stream(options)?, &[]))
+    }
+
+    /// Carries on from [`Stream::save`], with identical results.
+    pub fn resume(&self, bytes: &[u8]) -> Result<Stream> {
+        let saved = postcard::de_flavors::crc::from_bytes_u64::<Saved>(bytes, CHECKSUM.digest()).ok();
+        let saved = saved.filter(|saved| saved.format == SAVED_FORMAT);
+        let saved = saved.ok_or(Error::SavedStream("the bytes are damaged, or from another version of markova"))?;
+        if saved.model != fingerprint(self.model()) {
+            return Err(Error::SavedStream("it was saved with a different model; load that one"));
+        }
+        Ok(Stream::new(self.model(), self.plan().resume(saved.engine)?, &saved.context))
+    }
+}
+
+impl Stream {
+    /// The limit on a lag, or on an undecided stretch, times the number of states.
+    pub const MAX_CELLS: usize = hmm_core::Stream::MAX_CELLS;
+
+    fn new(model: &Model, engine: hmm_core::Stream, codes: &[Vec<u32>]) -> Self {
+        let steps = codes.iter().map(Vec::len).fold(0, usize::max);
+        let column = |(at, input): (usize, hmm_model::Input<'_>)| match input.kind {
+            Kind::Symbols(_) => Values::Codes(codes.get(at).cloned().unwrap_or_default()),
+            Kind::Numbers(_) => Values::Numbers(vec![f64::NAN; steps]),
+        };
+        let (context, shares) = (model.inputs().enumerate().map(column).collect(), vec![0.0; model.states().len()]);
+        Self { model: model.clone(), engine, look_back: model.look_back(), context, shares }
+    }
+
+    /// Takes in one observation or many.
+    ///
+    /// After an error the stream goes on as if the rejected observation had not come. If the model
+    /// could not read it, nothing of this push was taken; otherwise those before it were, as
+    /// [`Stream::steps`] shows. Positions in errors count from the start of the stream.
+    #[inline]
+    pub fn push<'a>(&mut self, observations: impl Into<Observations<'a>>) -> Result<()> {
+        match observations.into().0 {
+            Given::Logs(logs) => Ok(self.engine.push(&logs)?),
+            Given::Data(sequence) => match self.model.bind(sequence) {
+                Ok(bound) if self.look_back == 0 => Ok(self.engine.push(&bound)?),
+                Ok(_) => self.push_in_context(sequence),
+                Err(error) => Err(self.refuse(error)),
+            },
+        }
+    }
+
+    #[cold]
+    fn refuse(&mut self, mut error: hmm_model::Error) -> Error {
+        self.engine.forget_released();
+        if let hmm_model::Error::Observation { position, .. } = &mut error {
+            *position += self.steps();
+        }
+        error.into()
+    }
+
+    fn push_in_context(&mut self, sequence: Sequence<'_>) -> Result<()> {
+        let (known, before) = (Sequence::from(&self.context).steps(), self.steps());
+        for (at, (values, input)) in self.context.iter_mut().zip(self.model.inputs()).enumerate() {
+            match (values, input.kind) {
+                (Values::Codes(codes), Kind::Symbols(alphabet)) => append_codes(codes, sequence.column(at), alphabet),
+                (Values::Numbers(numbers), _) => numbers.extend(sequence.numbers(at)),
+                _ => {}
+            }
+        }
+        let pushed = self.model.bind(&self.context).and_then(|bound| Ok(self.engine.push(&bound.skip(known))?));
+        let end = known + self.steps() - before;
+        for values in &mut self.context {
+            match values {
+                Values::Codes(codes) => keep_before(codes, end, self.look_back),
+                Values::Numbers(numbers) => keep_before(numbers, end, self.look_back),
+                Values::ByteCodes(_) => {}
+            }
+        }
+        Ok(pushed?)
+    }
+
+    /// The number of observations taken in.
+    pub fn steps(&self) -> usize {
+        self.engine.steps()
+    }
+
+    /// `P(zₜ = j | x₁…xₜ)` for the newest step, or the start probabilities before the first.
+    #[inline]
+    pub fn filtered(&mut self) -> &[f64] {
+        // A stream never takes in an observation that leaves no state alive.
+        self.forecast(0).unwrap_or_default()
+    }
+
+    /// `log P(x₁…xₜ)`. End probabilities are not applied.
+    pub fn log_likelihood(&self) -> f64 {
+        self.engine.log_likelihood()
+    }
+
+    /// `log P(xₜ | x₁…xₜ₋₁)` for the newest observation: an anomaly score, low where it was a surprise.
+    pub fn log_predictive(&self) -> f64 {
+        self.engine.log_predictive()
+    }
+
+    /// `P(zₜ₊ₕ = j | x₁…xₜ)` for `h = ahead`, given that the sequence goes on that long.
+    #[inline]
+    pub fn forecast(&mut self, ahead: usize) -> Result<&[f64]> {
+        self.engine.forecast(ahead, &mut self.shares)?;
+        Ok(&self.shares)
+    }
+
+    /// The expected value of each of the model's columns, `ahead` steps on. Symbols and angles have none.
+    pub fn forecast_mean(&mut self, ahead: usize) -> Result<Vec<Option<f64>>> {
+        let means = self.model.means();
+        let shares = self.forecast(ahead)?;
+        let mix = |means: Vec<f64>| means.iter().zip(shares).map(|(mean, share)| mean * share).sum();
+        Ok(means.into_iter().map(|means| means.map(mix)).collect())
+    }
+
+    /// With a [lag](StreamOptions::lag) L: the rows `P(zₜ = j | x₁…xₜ₊L)` that the last push released.
+    pub fn smoothed(&self) -> std::slice::ChunksExact<'_, f64> {
+        self.engine.smoothed().chunks_exact(self.shares.len())
+    }
+
+    /// When [decoding](StreamOptions::undecided): the next states of the Viterbi path, which the last
+    /// push made certain.
+    pub fn decided(&self) -> &[u32] {
+        self.engine.decided()
+    }
+
+    /// What has not been released yet, if the sequence ends here. The stream can still go on.
+    pub fn ending(&mut self) -> Result<Ending> {
+        Ok(self.engine.ending()?)
+    }
+
+    /// What has been done so far, including whether the guard handed over to log space.
+    pub fn activity(&self) -> Activity {
+        self.engine.activity()
+    }
+
+    /// All that the stream knows, for [`Hmm::resume`].
+    pub fn save(&self) -> Vec<u8> {
+        let codes = |values: &Values| if let Values::Codes(codes) = values { codes.clone() } else { Vec::new() };
+        let context = self.context.iter().map(codes).collect();
+        let saved =
+            Saved { format: SAVED_FORMAT, model: fingerprint(&self.model), engine: self.engine.save(), context };
+        postcard::ser_flavors::crc::to_allocvec_u64(&saved, CHECKSUM.digest())
+            .expect("numbers and lists always serialise")
+    }
+}
+
+fn keep_before<T>(values: &mut Vec<T>, end: usize, count: usize) {
+    values.truncate(end);
+    values.drain(..end.saturating_sub(count));
+}
+
+/// `column` has been checked against `alphabet`.
+fn append_codes(codes: &mut Vec<u32>, column: Column<'_>, alphabet: &Alphabet) {
+    // Ambiguous and missing values count down from the largest code, in either width.
+    let widen = |byte: u8| if byte >= Alphabet::NO_LETTER { byte as i8 as u32 } else { byte.into() };
+    match column {
+        Column::Codes(given) => codes.extend(given),
+        Column::ByteCodes(bytes) => codes.extend(bytes.iter().copied().map(widen)),
+        Column::Letters(letters) => {
+            codes.extend(letters.iter().map(|&letter| widen(alphabet.letter_codes()[usize::from(letter)])))
+        }
+        Column::Words(words) => codes.extend(words.iter().filter_map(|word| alphabet.code(word))),
+        Column::Numbers(_) => {}
+    }
+}
+
+/// Changes with any number or symbol of the model.
+fn fingerprint(model: &Model) -> u64 {
+    let (mut digest, chain) = (CHECKSUM.digest(), model.chain());
+    let edges = chain.transitions().edges().flat_map(|(from, to, p)| [from as f64, to as f64, p]);
+    let mut numbers: Vec<f64> =
+        chain.start().iter().chain(chain.end().unwrap_or_default()).copied().chain(edges).collect();
+    for (key, parameter) in model.parts().iter().flat_map(|part| part.parameters().iter()) {
+        digest.update(key.as_bytes());
+        match parameter {
+            Parameter::Numbers(array) => numbers.extend(array.values()),
+            Parameter::Word(word) => digest.update(word.as_bytes()),
+            Parameter::Words(words) => digest.update(words.join("\n").as_bytes()),
+        }
+    }
+    numbers.iter().for_each(|number| digest.update(&number.to_le_bytes()));
+    digest.finalize()
+}
