@@ -38,7 +38,7 @@ pub struct Input {
 }
 
 /// The name for messages and the bytes of a path, where `-` is standard input.
-pub(crate) fn open_bytes(path: &Path) -> Result<(String, Box<dyn Read + Send>)> {
+pub fn open_bytes(path: &Path) -> Result<(String, Box<dyn Read + Send>)> {
     if path == Path::new("-") {
         return Ok(("stdin".to_owned(), Box::new(io::stdin())));
     }

@@ -14,7 +14,7 @@ mod table;
 pub use batch::{Batch, Piece};
 pub use bed::{Interval, read_bed};
 pub use error::{Error, Place, Result};
-pub use input::{Format, Input, MAX_LINE};
+pub use input::{Format, Input, MAX_LINE, open_bytes};
 pub use line::Line;
 pub use model_file::{model_to_json, read_model, read_model_with};
 pub use reader::{Content, Field, Reader, collect, read_all};

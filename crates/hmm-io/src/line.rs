@@ -1,12 +1,10 @@
 //! Writing TSV, BED and bedGraph.
 
-use std::ops::Range;
-
 /// One line of tab-separated output, appended to a buffer cell by cell.
 ///
 /// ```
 /// let mut text = Vec::new();
-/// hmm_io::Line::interval(&mut text, "chr9", 0..5).text("island").number(0.25).end();
+/// hmm_io::Line::new(&mut text).text("chr9").count(0).count(5).text("island").number(0.25).end();
 /// assert_eq!(text, b"chr9\t0\t5\tisland\t0.25\n");
 /// ```
 #[must_use = "a line is finished by `end`"]
@@ -15,16 +13,10 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// Starts a line of a table.
+    /// Starts a line.
     #[inline]
     pub fn new(buffer: &'a mut Vec<u8>) -> Self {
         Self { buffer }
-    }
-
-    /// Starts a line of BED or bedGraph. `range` is 0-based and half-open.
-    #[inline]
-    pub fn interval(buffer: &'a mut Vec<u8>, sequence: &str, range: Range<usize>) -> Self {
-        Self::new(buffer).text(sequence).count(range.start).count(range.end)
     }
 
     /// Adds text. A tab, line end or NUL in it is written as `\t`, `\n`, `\r` or `\0`, so that a row stays one

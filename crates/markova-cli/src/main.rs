@@ -2,7 +2,12 @@
 
 mod commands;
 mod messages;
+mod labels;
+mod options;
 mod output;
+mod paths;
+mod run;
+mod stretches;
 
 use std::process::ExitCode;
 

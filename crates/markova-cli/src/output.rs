@@ -1,12 +1,13 @@
 //! Where results go: stdout, or a file that appears whole or not at all.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use atomic_write_file::AtomicWriteFile;
-use hmm_io::Line;
+use markova::io::Line;
 use same_file::Handle;
 
 use crate::messages::without_bar;
@@ -74,7 +75,18 @@ impl Output {
         Ok(Self { name, sink, buffer: Vec::new() })
     }
 
+    /// Writes a table's header. A name that is taken gets `.1`, as in pandas and R, so that it hides no column.
+    pub fn header<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let mut taken = HashSet::new();
+        let distinct = |name: &str| {
+            let mut choices = std::iter::once(name.to_owned()).chain((1..).map(|number| format!("{name}.{number}")));
+            choices.find(|choice| taken.insert(choice.clone())).unwrap_or_default()
+        };
+        self.line(|line| line.texts(names.into_iter().map(distinct)))
+    }
+
     /// Writes one line of TSV or BED.
+    #[inline]
     pub fn line(&mut self, cells: impl FnOnce(Line<'_>) -> Line<'_>) -> Result<()> {
         cells(Line::new(&mut self.buffer)).end();
         if self.buffer.len() >= BUFFER_SIZE { self.flush() } else { Ok(()) }

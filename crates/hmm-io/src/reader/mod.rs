@@ -131,14 +131,9 @@ impl<'a> Reader<'a> {
     /// Reads a matrix with a row for each step and a column for each state, for [`Batch::log_likelihoods`].
     ///
     /// A table's columns are named after the states, or stand in their order. With the feature `npy`, a `.npy`
-    /// file holds steps × states, or sequences × steps × states.
-    pub fn log_likelihoods(path: impl AsRef<Path>, states: &'a [String], options: &TableOptions) -> Result<Self> {
-        let (file, bytes) = crate::input::open_bytes(path.as_ref())?;
-        Self::log_likelihoods_from(file, bytes, states, options)
-    }
-
-    /// [`Reader::log_likelihoods`] from anything. Messages call it `name`.
-    pub fn log_likelihoods_from(
+    /// file holds steps × states, or sequences × steps × states. [`open_bytes`](crate::open_bytes) gives the
+    /// name and the bytes of a path.
+    pub fn log_likelihoods(
         name: impl Into<String>,
         bytes: impl std::io::Read + Send + 'static,
         states: &'a [String],

@@ -10,7 +10,7 @@ pub fn npy(kind: &str, fortran: &str, shape: &str, data: impl IntoIterator<Item 
 pub fn logs(bytes: impl AsRef<[u8]>) -> String {
     let states = ["a".to_owned(), "b".to_owned()];
     let source = std::io::Cursor::new(bytes.as_ref().to_vec());
-    let reader = Reader::log_likelihoods_from("t", source, &states, &TableOptions::default());
+    let reader = Reader::log_likelihoods("t", source, &states, &TableOptions::default());
     match reader.and_then(|mut reader| reader.batch(100)) {
         Ok(batch) => {
             batch.iter().flat_map(|b| b.pieces().iter().map(|p| format!("{:?}", b.log_likelihoods(p)))).collect()

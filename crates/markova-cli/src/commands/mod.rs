@@ -2,11 +2,25 @@
 
 mod completions;
 mod example;
+mod score;
+mod decode;
+mod posterior;
+mod filter;
+mod sample;
+mod show;
+mod sample_given;
+
 
 use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Score(score::Args),
+    Decode(decode::Args),
+    Posterior(posterior::Args),
+    Filter(filter::Args),
+    Sample(sample::Args),
+    Show(show::Args),
     Example(example::Args),
     Completions(completions::Args),
 }
@@ -14,6 +28,12 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
+            Command::Score(args) => args.run(),
+            Command::Decode(args) => args.run(),
+            Command::Posterior(args) => args.run(),
+            Command::Filter(args) => args.run(),
+            Command::Sample(args) => args.run(),
+            Command::Show(args) => args.run(),
             Command::Example(args) => args.run(),
             Command::Completions(args) => args.run(),
         }

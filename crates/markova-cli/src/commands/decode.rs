@@ -1,0 +1,113 @@
+//! `markova decode`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use markova::io::Batch;
+use markova::{Activity, Observations};
+
+use crate::messages::note;
+use crate::options::{KeepArgs, at_least_one};
+use crate::paths::{About, Extras, PathFormat, PathWriter, find_segments};
+use crate::run::{Run, RunArgs, locate};
+use crate::stretches::Joiner;
+
+/// Label each position: BED segments for FASTA, a row for each step of a table
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  markova decode cpg.json genome.fa.gz --only island --min-length 200 --mean-posterior
+  markova decode casino.json rolls.csv --by game --keep roll")]
+pub struct Args {
+    /// The model file
+    model: PathBuf,
+    /// FASTA, FASTQ or tables, plain or gzip; - is stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// [default: bed for FASTA and FASTQ, tsv for a table]
+    #[arg(long)]
+    format: Option<PathFormat>,
+    /// Write only the segments with this label; may be repeated
+    #[arg(long, value_name = "LABEL")]
+    only: Vec<String>,
+    /// Write only the segments of at least this many positions
+    #[arg(long, value_name = "N")]
+    min_length: Option<usize>,
+    /// Which path to write
+    #[arg(long, default_value = "viterbi")]
+    method: Method,
+    /// Write the K most probable paths, with their number and log probability
+    #[arg(long, value_name = "K", value_parser = at_least_one, conflicts_with = "beam")]
+    top: Option<usize>,
+    /// Approximate: keep only this many states at each step, for large sparse models
+    #[arg(long, value_name = "WIDTH", value_parser = at_least_one)]
+    beam: Option<usize>,
+    /// Add the mean posterior probability of each segment's label
+    #[arg(long)]
+    mean_posterior: bool,
+    #[command(flatten)]
+    keep: KeepArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Method {
+    /// The most probable path
+    Viterbi,
+    /// The permitted path with the largest summed probability of its labels
+    Posterior,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let is_whole_paths = self.top.is_some() || self.beam.is_some();
+        ensure!(!is_whole_paths || self.method == Method::Viterbi, "--top and --beam cannot go with --method posterior");
+        let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
+        if let Some(width) = self.beam.filter(|&width| width < run.model().states().len()) {
+            note(format_args!("a beam of {width} is approximate, and may miss the most probable path"));
+        }
+        let ranked = self.top.is_some();
+        let extras = Extras { path_number: ranked, log_probability: ranked, mean_posterior: self.mean_posterior };
+        let writer = PathWriter::new(&run, &mut output, self.format, extras)?;
+        let mut writer = writer.only(&self.only, self.min_length.unwrap_or(0))?;
+        run.each_batch(|batch| {
+            writer.begin(batch)?;
+            let observations = run.observations(batch)?;
+            let mut decode = |about: About<'_>| match is_whole_paths {
+                true => self.whole_paths(&run, batch, &observations, &mut writer, about),
+                false => self.streamed(&run, batch, &observations, &mut writer, about),
+            };
+            if !self.mean_posterior {
+                return decode(About::default());
+            }
+            let pieces = observations.iter().copied();
+            run.hmm.read_posteriors(pieces, |reader| decode(About { posteriors: Some(reader), ..About::default() }))
+        })?;
+        run.finish(output, Activity::default())
+    }
+
+    fn streamed(&self, run: &Run, batch: &Batch, pieces: &[Observations], writer: &mut PathWriter, about: About) -> Result<()> {
+        let (model, pieces, mut joiner) = (run.model(), pieces.iter().copied(), Joiner::default());
+        let mut write = |segment| writer.segment(batch, segment, about);
+        let visit = |found: &mut _, span, states: &[u32]| find_segments(model, found, span, states);
+        let commit = |found: &mut _| joiner.push(found, &mut write);
+        match self.method {
+            Method::Viterbi => drop(run.hmm.stream_paths(pieces, Vec::new, visit, commit)?),
+            Method::Posterior => run.hmm.stream_posterior_paths(pieces, Vec::new, visit, commit)?,
+        }
+        joiner.finish(write)
+    }
+
+    fn whole_paths(&self, run: &Run, batch: &Batch, pieces: &[Observations], writer: &mut PathWriter, about: About) -> Result<()> {
+        for (index, (piece, &observations)) in batch.pieces().iter().zip(pieces).enumerate() {
+            let paths = match self.beam {
+                Some(width) => run.hmm.beam_search(observations, width).map(|path| vec![path]),
+                None => run.hmm.best_paths(observations, self.top.unwrap_or(1)),
+            };
+            for (path, number) in paths.map_err(|error| locate(error, batch, piece, piece.range.start))?.iter().zip(1..) {
+                writer.path(batch, index, &path.states, About { number, log_probability: path.log_probability, ..about })?;
+            }
+        }
+        Ok(())
+    }
+}

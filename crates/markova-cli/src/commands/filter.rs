@@ -1,0 +1,143 @@
+//! `markova filter`
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use markova::io::{Batch, Piece};
+use markova::{Activity, Stream, StreamOptions};
+
+use crate::labels::LabelShares;
+use crate::messages::note;
+use crate::options::KeepArgs;
+use crate::output::Output;
+use crate::run::{Run, RunArgs, locate};
+
+/// The most values that are read before their answers are flushed.
+const ARRIVED_STEPS: usize = 1 << 16;
+/// The furthest forecast.
+const MOST_AHEAD: u64 = 1_000_000;
+
+/// The probability of each label from the data so far, answered as each row arrives
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tail -f sensor.csv | markova filter model.json --predictive
+  markova filter casino.json rolls.csv --lag 10")]
+pub struct Args {
+    /// The model file
+    model: PathBuf,
+    /// Tables, FASTA or FASTQ, plain or gzip
+    #[arg(value_name = "INPUT", default_value = "-")]
+    inputs: Vec<PathBuf>,
+    /// Wait for this many more rows before answering; the last rows use what there is
+    #[arg(long, value_name = "L", conflicts_with_all = ["ahead", "predictive"])]
+    lag: Option<usize>,
+    /// Forecast the state this many steps after each row
+    #[arg(long, value_name = "H", value_parser = clap::value_parser!(u64).range(0..=MOST_AHEAD))]
+    ahead: Option<u64>,
+    /// Add log_predictive, the log density of each row given those before: low where it is a surprise
+    #[arg(long)]
+    predictive: bool,
+    /// Write only this label; may be repeated
+    #[arg(long, value_name = "LABEL")]
+    only: Vec<String>,
+    #[command(flatten)]
+    keep: KeepArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
+        let options = StreamOptions { lag: self.lag.filter(|&lag| lag > 0), ..StreamOptions::default() };
+        let shares = LabelShares::new(run.model(), &self.only)?;
+        shares.write_header(&mut output, self.predictive.then_some("log_predictive"), run.keep())?;
+        let rows = Rows { output, shares, name: String::new(), position: 0, kept: VecDeque::new() };
+        let stream = run.hmm.stream_with(options)?;
+        let mut filter = Filter { args: &self, run: &run, options, stream, offset: 0, rows, activity: Activity::default() };
+        for reader in run.readers() {
+            let mut reader = reader?;
+            filter.rows.output.flush()?;
+            while let Some(batch) = reader.arrived(ARRIVED_STEPS)? {
+                batch.notes().iter().for_each(note);
+                let answered = batch.pieces().iter().try_for_each(|piece| filter.push(&batch, piece));
+                filter.rows.output.flush()?;
+                answered?;
+            }
+            filter.end_sequence()?;
+        }
+        run.finish(filter.rows.output, filter.activity)
+    }
+}
+
+struct Filter<'a> {
+    args: &'a Args,
+    run: &'a Run<'a>,
+    options: StreamOptions,
+    stream: Stream,
+    /// Where the stream starts in its record.
+    offset: usize,
+    rows: Rows<'a>,
+    activity: Activity,
+}
+
+impl Filter<'_> {
+    fn push(&mut self, batch: &Batch, piece: &Piece) -> Result<()> {
+        if !piece.continues {
+            self.end_sequence()?;
+            batch.name(piece.record).clone_into(&mut self.rows.name);
+            (self.offset, self.rows.position) = (piece.range.start, piece.range.start);
+        }
+        let (stream, rows) = (&mut self.stream, &mut self.rows);
+        let locate = |error| locate(error, batch, piece, self.offset);
+        for step in 0..piece.range.len() {
+            stream.push(self.run.observe(batch, piece, step..step + 1)?).map_err(locate)?;
+            if self.options.lag.is_some() {
+                rows.kept.push_back(batch.kept(piece, step).map(str::to_owned).collect());
+                stream.smoothed().try_for_each(|row| rows.write_waiting(row))?;
+            } else {
+                let predictive = self.args.predictive.then(|| stream.log_predictive());
+                let row = stream.forecast(self.args.ahead.unwrap_or(0) as usize).map_err(locate)?;
+                rows.write(row, predictive, batch.kept(piece, step))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Answers the rows that still wait for their lag, and starts afresh.
+    fn end_sequence(&mut self) -> Result<()> {
+        if self.stream.steps() == 0 {
+            return Ok(());
+        }
+        let states = self.run.model().states().len();
+        self.stream.ending()?.smoothed.chunks_exact(states).try_for_each(|row| self.rows.write_waiting(row))?;
+        self.activity.merge(self.stream.activity());
+        self.stream = self.run.hmm.stream_with(self.options)?;
+        Ok(())
+    }
+}
+
+/// The output of the current sequence.
+struct Rows<'a> {
+    output: Output,
+    shares: LabelShares<'a>,
+    name: String,
+    /// That of the last row written.
+    position: usize,
+    /// The kept cells of the rows that wait for their lag.
+    kept: VecDeque<Vec<String>>,
+}
+
+impl Rows<'_> {
+    fn write(&mut self, row: &[f64], predictive: Option<f64>, kept: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
+        self.position += 1;
+        let shares = self.shares.each(row);
+        self.output.line(|line| line.text(&self.name).count(self.position).numbers(shares).numbers(predictive).texts(kept))
+    }
+
+    fn write_waiting(&mut self, row: &[f64]) -> Result<()> {
+        let kept = self.kept.pop_front().unwrap_or_default();
+        self.write(row, None, kept)
+    }
+}

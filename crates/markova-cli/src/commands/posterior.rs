@@ -1,0 +1,96 @@
+//! `markova posterior`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use markova::io::{Batch, Line};
+use markova::{Activity, Span};
+
+use crate::labels::LabelShares;
+use crate::options::KeepArgs;
+use crate::output::Output;
+use crate::run::{Run, RunArgs};
+use crate::stretches::{self, Joiner, Stretch};
+
+/// The probability of each label at each position, given the whole sequence
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  markova posterior casino.json rolls.csv --by game
+  markova posterior cpg.json genome.fa.gz --format bedgraph --only island --digits 2")]
+pub struct Args {
+    /// The model file
+    model: PathBuf,
+    /// FASTA, FASTQ or tables, plain or gzip; - is stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// A column for each label, or a track of the label that --only names
+    #[arg(long, default_value = "tsv")]
+    format: Format,
+    /// Write only this label; may be repeated, and a track then has their sum
+    #[arg(long, value_name = "LABEL", required_if_eq("format", "bedgraph"))]
+    only: Vec<String>,
+    /// Round a track to this many decimals and join equal neighbours, which makes it far smaller
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=9))]
+    digits: Option<u32>,
+    #[command(flatten)]
+    keep: KeepArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Tsv,
+    Bedgraph,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let is_table = self.format == Format::Tsv;
+        ensure!(!is_table || self.digits.is_none(), "--digits rounds a track; add --format bedgraph, or leave it out");
+        ensure!(is_table || self.keep.keep.is_empty(), "bedGraph has no room for the columns of --keep; use --format tsv");
+        let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
+        let shares = LabelShares::new(run.model(), &self.only)?;
+        if is_table {
+            shares.write_header(&mut output, None, run.keep())?;
+        }
+        run.each_batch(|batch| match self.digits {
+            Some(digits) => rounded_track(&run, batch, &shares, digits, &mut output),
+            None => every_step(&run, batch, &shares, self.format, &mut output),
+        })?;
+        run.finish(output, Activity::default())
+    }
+}
+
+/// Worker threads make the text, which costs more than the posteriors do.
+fn every_step(run: &Run, batch: &Batch, shares: &LabelShares, format: Format, output: &mut Output) -> Result<()> {
+    let states = run.model().states().len();
+    let visit = |(text, shares): &mut (Vec<u8>, LabelShares), span: Span, rows: &[f64]| {
+        let piece = &batch.pieces()[span.sequence];
+        let name = batch.name(piece.record);
+        for (step, row) in (span.start..).zip(rows.chunks_exact(states)) {
+            let (line, at) = (Line::new(text).text(name), piece.range.start + step);
+            match format {
+                Format::Tsv => line.count(at + 1).numbers(shares.each(row)).texts(batch.kept(piece, step)).end(),
+                Format::Bedgraph => line.count(at).count(at + 1).number(shares.together(row)).end(),
+            }
+        }
+    };
+    let commit = |(text, _): &mut (Vec<u8>, _)| output.write(text).map(|()| text.clear());
+    run.hmm.stream_posteriors(run.observations(batch)?, || (Vec::new(), shares.clone()), visit, commit).map(drop)
+}
+
+fn rounded_track(run: &Run, batch: &Batch, shares: &LabelShares, digits: u32, output: &mut Output) -> Result<()> {
+    let (states, scale, mut joiner) = (run.model().states().len(), f64::from(10u32.pow(digits)), Joiner::default());
+    let visit = |(found, shares): &mut (Vec<Stretch>, LabelShares), span: Span, rows: &[f64]| {
+        stretches::find(found, span, rows.chunks_exact(states).map(|row| (shares.together(row) * scale + 0.5) as u32));
+    };
+    let mut write = |Stretch { piece, steps, value }| {
+        let piece = &batch.pieces()[piece];
+        let (name, offset) = (batch.name(piece.record), piece.range.start);
+        output.line(|line| line.text(name).count(offset + steps.start).count(offset + steps.end).number(f64::from(value) / scale))
+    };
+    let commit = |(found, _): &mut (Vec<Stretch>, _)| joiner.push(found, &mut write);
+    run.hmm.stream_posteriors(run.observations(batch)?, || (Vec::new(), shares.clone()), visit, commit)?;
+    joiner.finish(write)
+}

@@ -1,0 +1,140 @@
+//! `markova score`
+
+use std::io::{Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use markova::io::{Batch, open_bytes};
+use markova::model::Kind;
+use markova::{Activity, Model};
+
+use crate::messages::note;
+use crate::output::Output;
+use crate::run::{Run, RunArgs};
+
+/// The log-likelihood of each sequence
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  markova score cpg.json reads.fastq.gz
+  markova score cpg.json genome.fa --best-path --against promoter.json")]
+pub struct Args {
+    /// The model file
+    model: PathBuf,
+    /// FASTA, FASTQ or tables, plain or gzip; - is stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Add best_path, the log probability of the most probable path
+    #[arg(long)]
+    best_path: bool,
+    /// Add log_odds, the log-likelihood less that under this model
+    #[arg(long, value_name = "MODEL")]
+    against: Option<PathBuf>,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+/// A record's scored length and log probability.
+type Score = (usize, f64);
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let models: Vec<&Path> = [&self.model].into_iter().chain(&self.against).map(PathBuf::as_path).collect();
+        let (run, mut output) = self.run.start(&models, &self.inputs, &[])?;
+        let rival = self.against.as_ref().map(|path| run.with_model(path)).transpose()?;
+        let extras = [self.best_path.then_some("best_path"), rival.as_ref().map(|_| "log_odds")];
+        output.header(["sequence", "length", "log_likelihood"].into_iter().chain(extras.into_iter().flatten()))?;
+        match &rival {
+            Some(rival) if !reads_alike(&run, rival) => {
+                self.inputs.iter().try_for_each(|path| self.read_twice(&run, rival, path, &mut output))?;
+            }
+            _ => run.each_batch(|batch| {
+                let rivals = rival.as_ref().map(|rival| record_scores(rival, batch)).transpose()?;
+                self.write(&run, batch, rivals.as_deref(), &mut output)
+            })?,
+        }
+        run.finish(output, rival.map_or_else(Activity::default, |rival| rival.hmm.activity()))
+    }
+
+    /// Lets each model read the input in its own way. A pipe is held in memory for that.
+    fn read_twice(&self, run: &Run, rival: &Run, path: &Path, output: &mut Output) -> Result<()> {
+        let (name, mut first) = open_bytes(path)?;
+        let second: Box<dyn Read + Send> = if path.is_file() && !path.starts_with("/dev") {
+            open_bytes(path)?.1
+        } else {
+            let mut bytes = Vec::new();
+            first.read_to_end(&mut bytes).with_context(|| format!("{name}: cannot read it"))?;
+            let bytes = Cursor::new(Arc::<[u8]>::from(bytes));
+            first = Box::new(bytes.clone());
+            Box::new(bytes)
+        };
+        let mut rivals = Vec::new();
+        rival.batches_of(rival.reader(name.clone(), first)?, |batch| record_scores(rival, batch).map(|s| rivals.extend(s)))?;
+        let mut rest = &rivals[..];
+        run.batches_of(run.reader(name.clone(), second)?, |batch| {
+            let rivals = rest.split_off(..batch.records());
+            let rivals = rivals.with_context(|| format!("{name}: the two models find different sequences in it"))?;
+            self.write(run, batch, Some(rivals), output)
+        })
+    }
+
+    fn write(&self, run: &Run, batch: &Batch, rivals: Option<&[Score]>, output: &mut Output) -> Result<()> {
+        let scores = run.hmm.score_all(run.observations(batch)?)?;
+        let best = self.best_path.then(|| best_paths(run, batch, &scores)).transpose()?;
+        let best = best.map(|best| by_record(batch, &best));
+        for (record, (length, score)) in by_record(batch, &scores).into_iter().enumerate() {
+            let place = || format!("{}, sequence {:?}", batch.file(record), batch.name(record));
+            let rival = rivals.map(|rivals| rivals[record]);
+            ensure!(
+                rival.is_none_or(|rival| rival.0 == length),
+                "{}: the two models score different positions of it; give them the same symbols",
+                place()
+            );
+            let odds = rival.map(|rival| score - rival.1);
+            let is_undefined = odds.is_some_and(f64::is_nan);
+            if is_undefined {
+                note(format_args!("{}: impossible under both models, so its log_odds is NA", place()));
+            }
+            output.line(|line| {
+                let line = line.text(batch.name(record)).count(length).number(score);
+                let line = line.numbers(best.as_ref().map(|best| best[record].1));
+                if is_undefined { line.text("NA") } else { line.numbers(odds) }
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether what is read for one model suits the other.
+fn reads_alike(run: &Run, rival: &Run) -> bool {
+    let (one, other): (&Model, &Model) = (run.model(), rival.model());
+    if run.reads_logs() {
+        return one.states() == other.states();
+    }
+    one.width() == other.width()
+        && one.inputs().zip(other.inputs()).all(|(one, other)| match (one.kind, other.kind) {
+            _ if one.name != other.name => false,
+            (Kind::Symbols(one), Kind::Symbols(other)) => one == other,
+            (Kind::Numbers(_), Kind::Numbers(_)) => true,
+            _ => false,
+        })
+}
+
+fn record_scores(run: &Run, batch: &Batch) -> Result<Vec<Score>> {
+    Ok(by_record(batch, &run.hmm.score_all(run.observations(batch)?)?))
+}
+
+/// Adds up the pieces of each record.
+fn by_record(batch: &Batch, scores: &[f64]) -> Vec<Score> {
+    let length = |pieces: &[markova::io::Piece]| pieces.iter().map(|piece| piece.range.len()).sum();
+    batch.pieces_by_record().map(|pieces| (length(&batch.pieces()[pieces.clone()]), scores[pieces].iter().sum())).collect()
+}
+
+/// The log probability of each piece's best path. Impossible pieces have none, and keep their −∞.
+fn best_paths(run: &Run, batch: &Batch, scores: &[f64]) -> Result<Vec<f64>> {
+    let possible = run.observations(batch)?.into_iter().zip(scores).filter(|(_, score)| score.is_finite());
+    let found = run.hmm.stream_paths(possible.map(|pair| pair.0), || (), |(), _, _| {}, |()| anyhow::Ok(()))?;
+    let mut best = scores.to_vec();
+    best.iter_mut().filter(|score| score.is_finite()).zip(found).for_each(|(score, found)| *score = found);
+    Ok(best)
+}

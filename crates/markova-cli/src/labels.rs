@@ -1,0 +1,58 @@
+//! The probabilities of labels, from those of states.
+
+use anyhow::Result;
+use markova::Model;
+
+use crate::options::chosen_labels;
+use crate::output::Output;
+
+/// Adds up the states that share a label, for the labels that are shown.
+#[derive(Clone)]
+pub struct LabelShares<'a> {
+    model: &'a Model,
+    chosen: Vec<usize>,
+    sums: Vec<f64>,
+}
+
+impl<'a> LabelShares<'a> {
+    /// For the labels that `--only` names, or for all.
+    pub fn new(model: &'a Model, only: &[String]) -> Result<Self> {
+        Ok(Self { model, chosen: chosen_labels(model, only)?, sums: vec![0.0; model.labels().len()] })
+    }
+
+    /// The header of a table with a column for each chosen label.
+    pub fn write_header(&self, output: &mut Output, extra: Option<&str>, keep: &[String]) -> Result<()> {
+        let labels = self.chosen.iter().map(|&label| self.model.labels()[label].as_str());
+        output.header(["sequence", "position"].into_iter().chain(labels).chain(extra).chain(keep.iter().map(String::as_str)))
+    }
+
+    /// The share of each chosen label in a row of the states' probabilities.
+    #[inline]
+    pub fn each(&mut self, row: &[f64]) -> impl Iterator<Item = f64> {
+        let total = self.add_up(row);
+        let Self { chosen, sums, .. } = self;
+        chosen.iter().map(move |&label| sums[label] / total)
+    }
+
+    /// The share of the chosen labels together.
+    #[inline]
+    pub fn together(&mut self, row: &[f64]) -> f64 {
+        let total = self.add_up(row);
+        self.chosen.iter().map(|&label| self.sums[label]).sum::<f64>() / total
+    }
+
+    /// The share of any one label.
+    #[inline]
+    pub fn of(&mut self, label: u32, row: &[f64]) -> f64 {
+        let total = self.add_up(row);
+        self.sums[label as usize] / total
+    }
+
+    /// Returns the total. It is 1 but for rounding, and dividing by it keeps a label's sum from passing 1.
+    #[inline]
+    fn add_up(&mut self, row: &[f64]) -> f64 {
+        self.sums.fill(0.0);
+        self.model.state_labels().iter().zip(row).for_each(|(&label, share)| self.sums[label as usize] += share);
+        self.sums.iter().sum()
+    }
+}

@@ -1,0 +1,157 @@
+//! Options that several commands share.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use markova::io::{Blank, Decimal, Input, TableOptions, read_model};
+use markova::model::suggestion;
+use markova::{Activity, Backend, Hmm, Model, Planner};
+
+use crate::messages::{Progress, note};
+
+/// Reads a model file, and tells the user what was put right in it.
+pub fn load_model(path: &Path) -> Result<Model> {
+    let model = read_model(Input::open(path)?)?;
+    model.notes().iter().for_each(|text| note(format_args!("{}: {text}", path.display())));
+    Ok(model)
+}
+
+/// The indices of the labels that `--only` names, without repeats, or of all labels if it names none.
+pub fn chosen_labels(model: &Model, only: &[String]) -> Result<Vec<usize>> {
+    let labels = model.labels();
+    if only.is_empty() {
+        return Ok((0..labels.len()).collect());
+    }
+    let mut chosen = Vec::new();
+    for name in only {
+        let label = labels.iter().position(|label| label == name);
+        let label = label.with_context(|| format!("--only: the model has no label {name:?}; {}", suggestion(name, labels)))?;
+        if !chosen.contains(&label) {
+            chosen.push(label);
+        }
+    }
+    Ok(chosen)
+}
+
+/// Parses a count that cannot be zero.
+pub fn at_least_one(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("give a whole number of 1 or more")
+}
+
+/// Parses one of a few words into its value.
+fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
+    let value = |word: String| choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1).ok_or("no such word");
+    PossibleValuesParser::new(choices.iter().map(|choice| choice.0)).try_map(value)
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Engine")]
+pub struct EngineArgs {
+    /// The numerical strategy; all give the same answers
+    #[arg(long, default_value = "auto", value_parser = one_of(&[
+        ("auto", Backend::Auto), ("logspace", Backend::LogSpace), ("scaled", Backend::Scaled), ("simd", Backend::Simd),
+    ]))]
+    backend: Backend,
+    /// Threads to use; 0 is one for each core. They never change a result
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    threads: usize,
+    /// Say which plan ran, and whether its guard fell back to log space
+    #[arg(short, long)]
+    pub verbose: bool,
+}
+
+impl EngineArgs {
+    pub fn planner(&self) -> Result<Planner> {
+        Ok(Planner::default().with_backend(self.backend)?.with_threads(self.threads)?)
+    }
+
+    /// Prepares a model whose long calls move the bar.
+    pub fn prepare(&self, model: Model, progress: &Arc<Progress>) -> Result<Hmm> {
+        let progress = Arc::clone(progress);
+        let planner = self.planner()?.with_progress(move |fraction| {
+            progress.set((fraction * 1000.0) as u64, 1000);
+            ControlFlow::Continue(())
+        });
+        Ok(Hmm::with_planner(model, planner))
+    }
+
+    /// What `--verbose` says after the work.
+    pub fn report(&self, hmm: &Hmm, activity: Activity) {
+        if !self.verbose {
+            return;
+        }
+        note(format_args!("plan: {}", hmm.plan()));
+        note(format_args!("steps: {} in lanes, {} alone", activity.lane_steps, activity.single_steps));
+        match activity.fallback_steps {
+            0 => note("guard: no fallback to log space"),
+            steps => note(format_args!("guard: fell back to log space for {steps} steps")),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tables")]
+pub struct TableArgs {
+    /// Start a new sequence wherever this column's value changes
+    #[arg(long, value_name = "COLUMN")]
+    by: Option<String>,
+    /// What an empty row means: missing values, the end of a sequence, or nothing
+    #[arg(long, value_parser = one_of(&[("missing", Blank::Missing), ("split", Blank::Split), ("skip", Blank::Skip)]))]
+    blank: Option<Blank>,
+    /// The column to read, if the model names none
+    #[arg(long, value_name = "COLUMN")]
+    column: Option<String>,
+    /// Names for the columns of a table without a header
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    names: Vec<String>,
+    /// The first line is a header, though it could be a row
+    #[arg(long, conflicts_with = "no_header")]
+    header: bool,
+    /// The first line is a row, though it could be a header
+    #[arg(long)]
+    no_header: bool,
+    /// Pass over this many lines first
+    #[arg(long, value_name = "LINES")]
+    skip: Option<usize>,
+    /// What separates cells: a character, tab or space [default: comma, tab or semicolon]
+    #[arg(long, value_name = "CHARACTER", value_parser = delimiter)]
+    delimiter: Option<u8>,
+    /// The decimal mark, if the numbers leave it open
+    #[arg(long, value_parser = one_of(&[("point", Decimal::Point), ("comma", Decimal::Comma)]))]
+    decimal: Option<Decimal>,
+}
+
+fn delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err("give one ASCII character other than a quote, or the word tab or space"),
+    }
+}
+
+impl TableArgs {
+    pub fn options(&self) -> TableOptions {
+        TableOptions {
+            by: self.by.clone(),
+            keep: Vec::new(),
+            blank: self.blank,
+            column: self.column.clone(),
+            names: self.names.clone(),
+            header: (self.header || self.no_header).then_some(self.header),
+            skip: self.skip.unwrap_or(0),
+            delimiter: self.delimiter,
+            decimal: self.decimal,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct KeepArgs {
+    /// Copy these columns of a table to the output
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Tables")]
+    pub keep: Vec<String>,
+}

@@ -1,0 +1,160 @@
+//! Running a model over input files, a batch at a time.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use markova::io::{Batch, Input, Piece, Reader, TableOptions, open_bytes};
+use markova::{Hmm, Model, Observations};
+
+use crate::messages::{Progress, note};
+use crate::options::{EngineArgs, TableArgs, load_model};
+use crate::output::{Output, OutputArgs};
+
+/// Enough values to fill the lanes and threads with short records. It must not depend on the thread count.
+pub const BATCH_STEPS: usize = 1 << 22;
+
+/// The options of every command that runs a model over files.
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub output: OutputArgs,
+    /// The inputs are log-likelihoods, a column for each state (a table or .npy), in place of the model's emissions
+    #[arg(long)]
+    log_likelihoods: bool,
+    #[command(flatten)]
+    table: TableArgs,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+/// A prepared model and the files to run it on.
+pub struct Run<'a> {
+    pub hmm: Hmm,
+    pub inputs: &'a [PathBuf],
+    pub args: &'a RunArgs,
+    options: TableOptions,
+    progress: Arc<Progress>,
+}
+
+impl RunArgs {
+    /// Loads the first of `models`, and opens the output, which may be none of the files.
+    pub fn start<'a>(&'a self, models: &[&Path], inputs: &'a [PathBuf], keep: &[String]) -> Result<(Run<'a>, Output)> {
+        let files = || models.iter().copied().chain(inputs.iter().map(PathBuf::as_path));
+        let from_stdin = files().filter(|file| *file == Path::new("-")).count();
+        ensure!(from_stdin <= 1, "stdin can be read only once; give a file in place of one `-`");
+        // A misspelt last name should not cost the work on those before it.
+        for file in files().filter(|file| *file != Path::new("-") && !file.exists()) {
+            open_bytes(file)?;
+        }
+        let progress = Arc::new(Progress::new());
+        let hmm = self.engine.prepare(load_model(models[0])?, &progress)?;
+        let options = TableOptions { keep: keep.to_vec(), ..self.table.options() };
+        Ok((Run { hmm, inputs, args: self, options, progress }, self.output.open(files())?))
+    }
+}
+
+impl Run<'_> {
+    pub fn model(&self) -> &Model {
+        self.hmm.model()
+    }
+
+    /// The names of the columns to copy.
+    pub fn keep(&self) -> &[String] {
+        &self.options.keep
+    }
+
+    pub fn reads_logs(&self) -> bool {
+        self.args.log_likelihoods
+    }
+
+    /// A second model, to be run with the same options.
+    pub fn with_model(&self, path: &Path) -> Result<Self> {
+        let hmm = self.args.engine.prepare(load_model(path)?, &self.progress)?;
+        Ok(Self { hmm, options: self.options.clone(), progress: self.progress.clone(), ..*self })
+    }
+
+    pub fn reader(&self, name: String, bytes: impl Read + Send + 'static) -> Result<Reader<'_>> {
+        Ok(if self.reads_logs() {
+            Reader::log_likelihoods(name, bytes, self.model().states(), &self.options)?
+        } else {
+            Reader::new(Input::new(name, bytes)?, self.model(), &self.options)?
+        })
+    }
+
+    /// Opens each input in turn.
+    pub fn readers(&self) -> impl Iterator<Item = Result<Reader<'_>>> {
+        self.inputs.iter().map(|path| open_bytes(path).map_err(Into::into).and_then(|(name, bytes)| self.reader(name, bytes)))
+    }
+
+    /// Hands `work` every batch of every input.
+    pub fn each_batch(&self, mut work: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+        self.readers().try_for_each(|reader| self.batches_of(reader?, &mut work))
+    }
+
+    /// Hands `work` every batch of one input. An error about a sequence of the batch is given its place.
+    pub fn batches_of(&self, mut reader: Reader<'_>, mut work: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+        while let Some(batch) = reader.batch(BATCH_STEPS)? {
+            batch.notes().iter().for_each(note);
+            if batch.records() > 0 {
+                self.progress.describe(batch.name(0).escape_debug().take(40).collect::<String>());
+            }
+            work(&batch).map_err(|error| match error.downcast::<markova::Error>() {
+                Ok(error) => match sequence_of(&error).and_then(|index| batch.pieces().get(index)) {
+                    Some(piece) => locate(error, &batch, piece, piece.range.start),
+                    None => error.into(),
+                },
+                Err(other) => other,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// A piece, or some of its steps, as the model takes it.
+    #[inline]
+    pub fn observe<'b>(&self, batch: &'b Batch, piece: &Piece, steps: std::ops::Range<usize>) -> markova::Result<Observations<'b>> {
+        if !self.reads_logs() {
+            return Ok(batch.sequence(piece).slice(steps).into());
+        }
+        let states = self.model().states().len();
+        Observations::log_likelihoods(states, &batch.log_likelihoods(piece)[steps.start * states..steps.end * states])
+    }
+
+    /// Every piece as the model takes it.
+    pub fn observations<'b>(&self, batch: &'b Batch) -> markova::Result<Vec<Observations<'b>>> {
+        batch.pieces().iter().map(|piece| self.observe(batch, piece, 0..piece.range.len())).collect()
+    }
+
+    /// Completes the output, and says what `--verbose` asks for. `streams` is the work done outside the plan.
+    pub fn finish(&self, output: Output, mut streams: markova::Activity) -> Result<()> {
+        output.finish()?;
+        streams.merge(self.hmm.activity());
+        self.args.engine.report(&self.hmm, streams);
+        Ok(())
+    }
+}
+
+fn sequence_of(error: &markova::Error) -> Option<usize> {
+    use markova::engine::Error::{Impossible, LostState};
+    match error {
+        markova::Error::Inference(Impossible { sequence, .. } | LostState { sequence, .. })
+        | markova::Error::Model(markova::model::Error::InSequence { sequence, .. }) => Some(*sequence),
+        _ => None,
+    }
+}
+
+/// Names the file and the sequence in an error, and moves its position on by `offset`, to that of the record.
+pub fn locate(mut error: markova::Error, batch: &Batch, piece: &Piece, offset: usize) -> anyhow::Error {
+    use markova::engine::Error::{BeamExhausted, Impossible, LostState};
+    use markova::model::Error::{InSequence, Observation};
+    if let markova::Error::Model(InSequence { error: inner, .. }) = error {
+        error = (*inner).into();
+    }
+    if let markova::Error::Inference(Impossible { position, .. } | LostState { position, .. } | BeamExhausted { position })
+    | markova::Error::Model(Observation { position, .. }) = &mut error
+    {
+        *position += offset;
+    }
+    anyhow!("{}, sequence {:?}: {error}", batch.file(piece.record), batch.name(piece.record))
+}
