@@ -1,8 +1,8 @@
 //! The `markova` command.
 
 mod commands;
-mod messages;
 mod labels;
+mod messages;
 mod options;
 mod output;
 mod paths;

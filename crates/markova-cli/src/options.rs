@@ -28,7 +28,8 @@ pub fn chosen_labels(model: &Model, only: &[String]) -> Result<Vec<usize>> {
     let mut chosen = Vec::new();
     for name in only {
         let label = labels.iter().position(|label| label == name);
-        let label = label.with_context(|| format!("--only: the model has no label {name:?}; {}", suggestion(name, labels)))?;
+        let label =
+            label.with_context(|| format!("--only: the model has no label {name:?}; {}", suggestion(name, labels)))?;
         if !chosen.contains(&label) {
             chosen.push(label);
         }
@@ -43,7 +44,8 @@ pub fn at_least_one(text: &str) -> Result<usize, &'static str> {
 
 /// Parses one of a few words into its value.
 fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
-    let value = |word: String| choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1).ok_or("no such word");
+    let value =
+        |word: String| choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1).ok_or("no such word");
     PossibleValuesParser::new(choices.iter().map(|choice| choice.0)).try_map(value)
 }
 

@@ -108,10 +108,12 @@ impl<'a> PathWriter<'a> {
         let log_probability = self.extras.log_probability.then_some(about.log_probability);
         let number = self.extras.path_number.then_some(about.number);
         let piece = &batch.pieces()[segment.piece];
-        let (name, label, offset) = (batch.name(piece.record), &self.run.model().labels()[label as usize], piece.range.start);
+        let (name, label, offset) =
+            (batch.name(piece.record), &self.run.model().labels()[label as usize], piece.range.start);
         if self.format == Some(PathFormat::Bed) {
             return self.output.line(|line| {
-                let line = line.text(name).count(offset + steps.start).count(offset + steps.end).text(label).numbers(mean);
+                let line =
+                    line.text(name).count(offset + steps.start).count(offset + steps.end).text(label).numbers(mean);
                 number.into_iter().fold(line, Line::count).numbers(log_probability)
             });
         }

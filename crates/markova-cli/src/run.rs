@@ -85,7 +85,9 @@ impl Run<'_> {
 
     /// Opens each input in turn.
     pub fn readers(&self) -> impl Iterator<Item = Result<Reader<'_>>> {
-        self.inputs.iter().map(|path| open_bytes(path).map_err(Into::into).and_then(|(name, bytes)| self.reader(name, bytes)))
+        self.inputs
+            .iter()
+            .map(|path| open_bytes(path).map_err(Into::into).and_then(|(name, bytes)| self.reader(name, bytes)))
     }
 
     /// Hands `work` every batch of every input.
@@ -113,7 +115,12 @@ impl Run<'_> {
 
     /// A piece, or some of its steps, as the model takes it.
     #[inline]
-    pub fn observe<'b>(&self, batch: &'b Batch, piece: &Piece, steps: std::ops::Range<usize>) -> markova::Result<Observations<'b>> {
+    pub fn observe<'b>(
+        &self,
+        batch: &'b Batch,
+        piece: &Piece,
+        steps: std::ops::Range<usize>,
+    ) -> markova::Result<Observations<'b>> {
         if !self.reads_logs() {
             return Ok(batch.sequence(piece).slice(steps).into());
         }
@@ -151,7 +158,9 @@ pub fn locate(mut error: markova::Error, batch: &Batch, piece: &Piece, offset: u
     if let markova::Error::Model(InSequence { error: inner, .. }) = error {
         error = (*inner).into();
     }
-    if let markova::Error::Inference(Impossible { position, .. } | LostState { position, .. } | BeamExhausted { position })
+    if let markova::Error::Inference(
+        Impossible { position, .. } | LostState { position, .. } | BeamExhausted { position },
+    )
     | markova::Error::Model(Observation { position, .. }) = &mut error
     {
         *position += offset;

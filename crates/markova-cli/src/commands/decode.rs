@@ -61,7 +61,10 @@ enum Method {
 impl Args {
     pub fn run(self) -> Result<()> {
         let is_whole_paths = self.top.is_some() || self.beam.is_some();
-        ensure!(!is_whole_paths || self.method == Method::Viterbi, "--top and --beam cannot go with --method posterior");
+        ensure!(
+            !is_whole_paths || self.method == Method::Viterbi,
+            "--top and --beam cannot go with --method posterior"
+        );
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
         if let Some(width) = self.beam.filter(|&width| width < run.model().states().len()) {
             note(format_args!("a beam of {width} is approximate, and may miss the most probable path"));
@@ -86,7 +89,14 @@ impl Args {
         run.finish(output, Activity::default())
     }
 
-    fn streamed(&self, run: &Run, batch: &Batch, pieces: &[Observations], writer: &mut PathWriter, about: About) -> Result<()> {
+    fn streamed(
+        &self,
+        run: &Run,
+        batch: &Batch,
+        pieces: &[Observations],
+        writer: &mut PathWriter,
+        about: About,
+    ) -> Result<()> {
         let (model, pieces, mut joiner) = (run.model(), pieces.iter().copied(), Joiner::default());
         let mut write = |segment| writer.segment(batch, segment, about);
         let visit = |found: &mut _, span, states: &[u32]| find_segments(model, found, span, states);
@@ -98,14 +108,27 @@ impl Args {
         joiner.finish(write)
     }
 
-    fn whole_paths(&self, run: &Run, batch: &Batch, pieces: &[Observations], writer: &mut PathWriter, about: About) -> Result<()> {
+    fn whole_paths(
+        &self,
+        run: &Run,
+        batch: &Batch,
+        pieces: &[Observations],
+        writer: &mut PathWriter,
+        about: About,
+    ) -> Result<()> {
         for (index, (piece, &observations)) in batch.pieces().iter().zip(pieces).enumerate() {
             let paths = match self.beam {
                 Some(width) => run.hmm.beam_search(observations, width).map(|path| vec![path]),
                 None => run.hmm.best_paths(observations, self.top.unwrap_or(1)),
             };
-            for (path, number) in paths.map_err(|error| locate(error, batch, piece, piece.range.start))?.iter().zip(1..) {
-                writer.path(batch, index, &path.states, About { number, log_probability: path.log_probability, ..about })?;
+            for (path, number) in paths.map_err(|error| locate(error, batch, piece, piece.range.start))?.iter().zip(1..)
+            {
+                writer.path(
+                    batch,
+                    index,
+                    &path.states,
+                    About { number, log_probability: path.log_probability, ..about },
+                )?;
             }
         }
         Ok(())

@@ -55,7 +55,8 @@ impl Args {
         shares.write_header(&mut output, self.predictive.then_some("log_predictive"), run.keep())?;
         let rows = Rows { output, shares, name: String::new(), position: 0, kept: VecDeque::new() };
         let stream = run.hmm.stream_with(options)?;
-        let mut filter = Filter { args: &self, run: &run, options, stream, offset: 0, rows, activity: Activity::default() };
+        let mut filter =
+            Filter { args: &self, run: &run, options, stream, offset: 0, rows, activity: Activity::default() };
         for reader in run.readers() {
             let mut reader = reader?;
             filter.rows.output.flush()?;
@@ -133,7 +134,8 @@ impl Rows<'_> {
     fn write(&mut self, row: &[f64], predictive: Option<f64>, kept: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
         self.position += 1;
         let shares = self.shares.each(row);
-        self.output.line(|line| line.text(&self.name).count(self.position).numbers(shares).numbers(predictive).texts(kept))
+        self.output
+            .line(|line| line.text(&self.name).count(self.position).numbers(shares).numbers(predictive).texts(kept))
     }
 
     fn write_waiting(&mut self, row: &[f64]) -> Result<()> {

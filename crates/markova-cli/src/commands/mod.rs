@@ -1,15 +1,14 @@
 //! One file for each command.
 
 mod completions;
-mod example;
-mod score;
 mod decode;
-mod posterior;
+mod example;
 mod filter;
+mod posterior;
 mod sample;
-mod show;
 mod sample_given;
-
+mod score;
+mod show;
 
 use anyhow::Result;
 

@@ -48,7 +48,10 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let is_table = self.format == Format::Tsv;
         ensure!(!is_table || self.digits.is_none(), "--digits rounds a track; add --format bedgraph, or leave it out");
-        ensure!(is_table || self.keep.keep.is_empty(), "bedGraph has no room for the columns of --keep; use --format tsv");
+        ensure!(
+            is_table || self.keep.keep.is_empty(),
+            "bedGraph has no room for the columns of --keep; use --format tsv"
+        );
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
         let shares = LabelShares::new(run.model(), &self.only)?;
         if is_table {
@@ -88,7 +91,9 @@ fn rounded_track(run: &Run, batch: &Batch, shares: &LabelShares, digits: u32, ou
     let mut write = |Stretch { piece, steps, value }| {
         let piece = &batch.pieces()[piece];
         let (name, offset) = (batch.name(piece.record), piece.range.start);
-        output.line(|line| line.text(name).count(offset + steps.start).count(offset + steps.end).number(f64::from(value) / scale))
+        output.line(|line| {
+            line.text(name).count(offset + steps.start).count(offset + steps.end).number(f64::from(value) / scale)
+        })
     };
     let commit = |(found, _): &mut (Vec<Stretch>, _)| joiner.push(found, &mut write);
     run.hmm.stream_posteriors(run.observations(batch)?, || (Vec::new(), shares.clone()), visit, commit)?;

@@ -38,7 +38,9 @@ impl Given {
             for (index, (piece, observations)) in batch.pieces().iter().zip(run.observations(batch)?).enumerate() {
                 let paths = run.hmm.sample_paths(observations, self.paths.unwrap_or(1), seed);
                 seed = seed.wrapping_add(SEED_STEP);
-                for (path, number) in paths.map_err(|error| locate(error, batch, piece, piece.range.start))?.iter().zip(1..) {
+                for (path, number) in
+                    paths.map_err(|error| locate(error, batch, piece, piece.range.start))?.iter().zip(1..)
+                {
                     writer.path(batch, index, path, About { number, ..About::default() })?;
                 }
             }

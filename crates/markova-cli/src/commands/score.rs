@@ -69,7 +69,9 @@ impl Args {
             Box::new(bytes)
         };
         let mut rivals = Vec::new();
-        rival.batches_of(rival.reader(name.clone(), first)?, |batch| record_scores(rival, batch).map(|s| rivals.extend(s)))?;
+        rival.batches_of(rival.reader(name.clone(), first)?, |batch| {
+            record_scores(rival, batch).map(|s| rivals.extend(s))
+        })?;
         let mut rest = &rivals[..];
         run.batches_of(run.reader(name.clone(), second)?, |batch| {
             let rivals = rest.split_off(..batch.records());
@@ -127,7 +129,10 @@ fn record_scores(run: &Run, batch: &Batch) -> Result<Vec<Score>> {
 /// Adds up the pieces of each record.
 fn by_record(batch: &Batch, scores: &[f64]) -> Vec<Score> {
     let length = |pieces: &[markova::io::Piece]| pieces.iter().map(|piece| piece.range.len()).sum();
-    batch.pieces_by_record().map(|pieces| (length(&batch.pieces()[pieces.clone()]), scores[pieces].iter().sum())).collect()
+    batch
+        .pieces_by_record()
+        .map(|pieces| (length(&batch.pieces()[pieces.clone()]), scores[pieces].iter().sum()))
+        .collect()
 }
 
 /// The log probability of each piece's best path. Impossible pieces have none, and keep their −∞.

@@ -89,13 +89,7 @@ fn emissions(model: &Model, part: &Part) -> String {
 }
 
 /// A parameter with its last index across, and the others down.
-fn per_state(
-    model: &Model,
-    key: &str,
-    array: &Array,
-    symbols: Option<&[String]>,
-    names: Option<&[String]>,
-) -> String {
+fn per_state(model: &Model, key: &str, array: &Array, symbols: Option<&[String]>, names: Option<&[String]>) -> String {
     let (states, values) = (model.states(), array.values());
     let width = array.shape()[1..].last().copied().unwrap_or(1);
     let rows_each = values.len() / width / states.len();
@@ -112,7 +106,8 @@ fn per_state(
     let heads = symbols.or(names).filter(|heads| heads.len() == width && array.shape().len() > 1 && key != "weights");
     let mut columns = vec![column(key, rows.clone().map(row_name))];
     for at in 0..width.min(MOST_COLUMNS) {
-        let head = heads.map_or_else(|| if width > 1 { (at + 1).to_string() } else { String::new() }, |h| h[at].clone());
+        let head =
+            heads.map_or_else(|| if width > 1 { (at + 1).to_string() } else { String::new() }, |h| h[at].clone());
         columns.push(column(&head, rows.clone().map(|(state, row)| number(array.row(state)[row * width + at]))));
     }
     let is_cut = width.max(rows_each) > MOST_COLUMNS;

@@ -1,0 +1,50 @@
+//! Small cases with known answers, on every backend.
+//!
+//! A line of `known.jsonl` has a model, an input as runs of `[text, times]`, and commands. Each expects `lines`,
+//! runs of `states`, or `cells` as `[row, column, value, tolerance]`.
+
+use markova::Backend;
+use serde_json::Value;
+
+use crate::{Folder, column, numbers};
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+fn expanded(runs: &Value) -> Vec<&str> {
+    list(runs).iter().flat_map(|run| std::iter::repeat_n(text(&run[0]), run[1].as_u64().unwrap() as usize)).collect()
+}
+
+fn verify(output: &str, expected: &Value, context: &str) {
+    if expected["lines"].is_array() {
+        assert_eq!(output.lines().collect::<Vec<_>>(), list(&expected["lines"]), "{context}");
+    } else if expected["states"].is_array() {
+        assert_eq!(column(output, "state"), expanded(&expected["states"]), "{context}");
+    } else {
+        assert!(!list(&expected["cells"]).is_empty(), "{context} expects nothing");
+        for cell in list(&expected["cells"]) {
+            let found = numbers(output, text(&cell[1]))[cell[0].as_u64().unwrap() as usize - 1];
+            let error = (found - cell[2].as_f64().unwrap()).abs();
+            assert!(error <= cell[3].as_f64().unwrap(), "{context}: {found} is not {cell}");
+        }
+    }
+}
+
+#[test]
+fn every_backend_gives_the_known_answers() {
+    let folder = Folder::new();
+    for line in include_str!("known.jsonl").lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        folder.write("model.json", case["model"].to_string());
+        folder.write("input", expanded(&case["input"]).concat());
+        for (run, backend) in list(&case["runs"]).iter().flat_map(|run| Backend::available().map(move |b| (run, b))) {
+            let arguments = format!("{} model.json input --backend {backend}", text(&run["run"]));
+            verify(&folder.run(&arguments), run, &format!("{}: {arguments}", case["name"]));
+        }
+    }
+}
