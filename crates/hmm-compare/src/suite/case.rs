@@ -1,0 +1,231 @@
+//! Random models and data, chosen to be awkward.
+
+use std::fmt;
+
+use hmm_core::{Chain, Layout, LogLikelihoods, Source, Symbols, Table, Transitions};
+use proptest::prelude::{Just, Strategy, any, prop_oneof};
+use proptest::sample::select;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+const SYMBOLS: usize = 3;
+
+/// The pattern of a transition matrix.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Moves {
+    Dense,
+    Sticky,
+    /// Each edge may be missing.
+    Holes,
+    /// A ring with a chord or two: sparse, from 9 states on.
+    Ring,
+    LeftToRight,
+    Periodic,
+    /// Two closed classes.
+    Reducible,
+    /// Probabilities down to 1e-300.
+    Tiny,
+    /// All equal, so that paths tie.
+    Uniform,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Emits {
+    Symbols,
+    SymbolsWithHoles,
+    TinySymbols,
+    /// Probabilities of ½ and ¼ only, so that paths tie.
+    Ties,
+    Densities,
+    /// Densities whose logs now and then differ by hundreds, or by 10¹⁵.
+    Outliers,
+    /// Every other sequence comes as symbols, and the rest as densities.
+    Mixed,
+}
+
+/// A recipe for a chain and a batch of sequences.
+#[derive(Clone)]
+pub struct Case {
+    states: usize,
+    moves: Moves,
+    emits: Emits,
+    ends: bool,
+    lengths: Vec<usize>,
+    /// How the plan under test is to cut its work.
+    pub layout: Layout,
+    seed: u64,
+}
+
+impl fmt::Debug for Case {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { states, moves, emits, ends, lengths, layout, seed } = self;
+        write!(out, "{states} states, {moves:?}, {emits:?}, ends {ends}, lengths {lengths:?}, {layout:?}, seed {seed}")
+    }
+}
+
+/// What a [`Case`] describes.
+pub struct Instance {
+    /// The chain.
+    pub chain: Chain,
+    table: Table,
+    sequences: Vec<Result<Vec<u32>, Vec<f64>>>,
+}
+
+impl Instance {
+    /// The sequences.
+    pub fn sources(&self) -> Vec<Box<dyn Source + '_>> {
+        let source = |sequence| -> Box<dyn Source + '_> {
+            match Result::<Vec<u32>, Vec<f64>>::as_ref(sequence) {
+                Ok(index) => Box::new(Symbols::new(&self.table, index).expect("drawn from the table")),
+                Err(logs) => Box::new(LogLikelihoods::new(self.chain.states(), logs).expect("finite or −∞")),
+            }
+        };
+        self.sequences.iter().map(source).collect()
+    }
+}
+
+fn layouts(blocks: &'static [usize]) -> impl Strategy<Value = Layout> {
+    let forced = (
+        select(blocks),
+        select(&[None, Some(0), Some(1), Some(2), Some(5), Some(40)]),
+        select(&[None, Some(1), Some(3), Some(35)]),
+        0..8,
+    );
+    let forced = forced.prop_map(|(block, chunk, task, odd)| Layout {
+        block: Some(block),
+        chunk,
+        task,
+        rescale_interval: (odd == 0).then_some(3),
+        single_lane: odd == 1,
+    });
+    prop_oneof![1 => Just(Layout::default()), 4 => forced]
+}
+
+impl Case {
+    /// Cases with few enough paths to list.
+    pub fn short() -> impl Strategy<Value = Case> {
+        Self::with(layouts(&[1, 2, 3, 4]), |states, _, random| {
+            let longest = (3000f64.ln() / (states as f64).max(1.5).ln()) as usize;
+            let count = *[1, 1, 2, 7, 19].choose(random).unwrap_or(&1);
+            (0..count).map(|_| longest - random.random_range(0..=longest) * random.random_range(0..2)).collect()
+        })
+    }
+
+    /// Cases with hundreds or thousands of steps, whose lengths gather around block edges.
+    pub fn long() -> impl Strategy<Value = Case> {
+        Self::with(layouts(&[1, 2, 7, 16, 50]), |states, layout, random| {
+            let block = layout.block.unwrap_or(128 << random.random_range(0..4));
+            let count: usize = *[1, 1, 3, 20, 45].choose(random).unwrap_or(&1);
+            let budget = if layout.block.is_some() { 12_000 } else { 150_000 } / (count * (states + 4));
+            let length =
+                |_| (random.random_range(0..=budget / block + 1) * block + random.random_range(0..5)).saturating_sub(2);
+            (0..count).map(length).collect()
+        })
+    }
+
+    fn with(
+        layouts: impl Strategy<Value = Layout>,
+        lengths: impl Fn(usize, Layout, &mut ChaCha8Rng) -> Vec<usize>,
+    ) -> impl Strategy<Value = Case> {
+        use {Emits::*, Moves::*};
+        let states = prop_oneof![3 => 1..=5usize, 1 => Just(8), 3 => 1..=33usize];
+        let moves = select(&[Dense, Sticky, Holes, Ring, LeftToRight, Periodic, Reducible, Tiny, Uniform]);
+        let emits = select(&[Symbols, SymbolsWithHoles, TinySymbols, Ties, Densities, Outliers, Mixed]);
+        (states, moves, emits, any::<bool>(), layouts, any::<u64>()).prop_map(
+            move |(states, moves, emits, ends, layout, seed)| {
+                let lengths = lengths(states, layout, &mut ChaCha8Rng::seed_from_u64(seed));
+                Case { states, moves, emits, ends, lengths, layout, seed }
+            },
+        )
+    }
+
+    /// Whether no state can come near the end of a float's range, so that a guard has no excuse to fire.
+    pub fn is_benign(&self) -> bool {
+        matches!(self.moves, Moves::Dense | Moves::Sticky | Moves::Uniform)
+            && !matches!(self.emits, Emits::TinySymbols | Emits::Outliers)
+    }
+
+    /// Draws the numbers.
+    pub fn build(&self) -> Instance {
+        let (states, random) = (self.states, &mut ChaCha8Rng::seed_from_u64(!self.seed));
+        let end: Vec<f64> =
+            (0..states).map(|state| if state % 3 == 1 { 0.0 } else { 0.1 * self.weight(random) }).collect();
+        let end = self.ends.then_some(&end[..]);
+        let mut matrix = Vec::new();
+        for from in 0..states {
+            let row = normalised((0..states).map(|to| self.edge(from, to, random)).collect());
+            matrix.extend(row.iter().map(|p| p * (1.0 - end.map_or(0.0, |end| end[from]))));
+        }
+        let all_start = random.random();
+        let start = (0..states).map(|state| if all_start || state % 4 < 2 { self.weight(random) } else { 0.0 });
+        let transitions = Transitions::dense(states, &matrix).expect("rows sum to at most 1");
+        let chain = Chain::new(&normalised(start.collect()), transitions, end).expect("probabilities");
+        let table =
+            Table::new(states, (0..SYMBOLS * states).map(|_| self.emission(random)).collect()).expect("probabilities");
+        let sequences = self.lengths.iter().enumerate().map(|(at, &steps)| self.sequence(at, steps, random)).collect();
+        Instance { chain, table, sequences }
+    }
+
+    fn weight(&self, random: &mut ChaCha8Rng) -> f64 {
+        match self.moves {
+            Moves::Uniform => 1.0,
+            Moves::Tiny => tiny(random),
+            _ => random.random_range(0.05..1.0),
+        }
+    }
+
+    fn edge(&self, from: usize, to: usize, random: &mut ChaCha8Rng) -> f64 {
+        let (states, next) = (self.states, to == (from + 1) % self.states);
+        let present = match self.moves {
+            Moves::Holes => next || random.random(),
+            Moves::Ring => next || to == from || to == (from * 7 + 3) % states && from.is_multiple_of(2),
+            Moves::LeftToRight => (from..=from + 2).contains(&to),
+            Moves::Periodic => to % 2 != from % 2 || states == 1,
+            Moves::Reducible => to % 2 == from % 2,
+            _ => true,
+        };
+        let boost = if self.moves == Moves::Sticky && from == to { 100.0 * states as f64 } else { 1.0 };
+        f64::from(present) * boost * self.weight(random)
+    }
+
+    fn emission(&self, random: &mut ChaCha8Rng) -> f64 {
+        match self.emits {
+            Emits::SymbolsWithHoles if random.random_bool(0.25) => 0.0,
+            Emits::TinySymbols => tiny(random),
+            Emits::Ties => 0.25 * f64::from(random.random_range(1..3)),
+            _ => random.random_range(0.01..1.0),
+        }
+    }
+
+    fn sequence(&self, at: usize, steps: usize, random: &mut ChaCha8Rng) -> Result<Vec<u32>, Vec<f64>> {
+        if !matches!((self.emits, at % 2), (Emits::Densities | Emits::Outliers, _) | (Emits::Mixed, 1)) {
+            // Long runs of one symbol drive states far apart, and the next run needs them back.
+            let (change, mut symbol) = (*[1.0, 0.3, 0.004].choose(random).unwrap_or(&1.0), 0);
+            let next = |_| {
+                symbol = if random.random_bool(change) { random.random_range(0..SYMBOLS as u32) } else { symbol };
+                symbol
+            };
+            return Ok((0..steps).map(next).collect());
+        }
+        let mut logs = Vec::new();
+        for _ in 0..steps {
+            let outlier = self.emits == Emits::Outliers && random.random_bool((3.0 / steps as f64).min(0.5));
+            let gap =
+                if outlier { *[400.0, 760.0, 1e6, 1e15, f64::INFINITY].choose(random).unwrap_or(&0.0) } else { 0.0 };
+            logs.extend(
+                (0..self.states).map(|_| random.random_range(-6.0..1.0) - if random.random() { gap } else { 0.0 }),
+            );
+        }
+        Err(logs)
+    }
+}
+
+fn tiny(random: &mut ChaCha8Rng) -> f64 {
+    random.random_range(0.1..1.0) * [1.0, 1.0, 1.0, 1e-20, 1e-100, 1e-160, 1e-299].choose(random).unwrap_or(&1.0)
+}
+
+fn normalised(row: Vec<f64>) -> Vec<f64> {
+    let total: f64 = row.iter().sum();
+    row.iter().map(|weight| weight / total).collect()
+}

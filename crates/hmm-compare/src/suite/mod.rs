@@ -1,0 +1,193 @@
+//! The equivalence suite. Any backend's `plan` function can be put through it:
+//!
+//! ```
+//! hmm_compare::suite::Suite::default().cases(20).run(&hmm_logspace::plan)?;
+//! # Ok::<(), String>(())
+//! ```
+//!
+//! Backends that share recursions share bugs, so short cases are held against a list of every path.
+//! Long ones are held against log space run as one block, which has no checkpoints, chunks or lanes.
+
+mod answers;
+mod case;
+mod extras;
+mod streams;
+
+use answers::Answers;
+pub use answers::{LOG_TOLERANCE, POSTERIOR_TOLERANCE, close};
+pub use case::{Case, Instance};
+use hmm_core::{Chain, Error, Layout, Plan, Source};
+use proptest::strategy::Strategy;
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
+
+use crate::Enumeration;
+
+/// A backend: its `plan` function.
+pub type Prepare<'a> = &'a dyn Fn(&Chain) -> Plan;
+
+/// A seeded run of the suite. Failures are shrunk, and come back as a description.
+#[derive(Clone, Copy, Debug)]
+pub struct Suite {
+    cases: u32,
+    seed: u64,
+    guard_may_fire: bool,
+}
+
+impl Default for Suite {
+    fn default() -> Self {
+        Self { cases: 256, seed: 1, guard_may_fire: false }
+    }
+}
+
+/// Why a case did not pass.
+enum Failure {
+    Wrong(String),
+    Refused(Error),
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Wrong(message)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+fn ensure(holds: bool, message: impl FnOnce() -> String) -> Result<(), Failure> {
+    if holds { Ok(()) } else { Err(message().into()) }
+}
+
+impl Suite {
+    /// Tries this many cases in each part.
+    pub fn cases(self, cases: u32) -> Self {
+        Self { cases, ..self }
+    }
+
+    /// Draws other cases.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// For a plan without a fallback: accepts [`Error::LostState`], except on cases that are
+    /// nowhere near the end of a float's range. A wrong number still fails.
+    pub fn guard_may_fire(self) -> Self {
+        Self { guard_may_fire: true, ..self }
+    }
+
+    /// Runs every part.
+    pub fn run(self, prepare: Prepare<'_>) -> Result<(), String> {
+        self.against_enumeration(prepare)?;
+        self.at_length(prepare)?;
+        self.other_algorithms(prepare)?;
+        self.streams(prepare)
+    }
+
+    /// Score, posteriors, the E-step and Viterbi, against every path of short sequences.
+    pub fn against_enumeration(self, prepare: Prepare<'_>) -> Result<(), String> {
+        self.each(Case::short(), prepare, |plan, sources| {
+            let oracles: Vec<_> = sources.iter().map(|source| Enumeration::new(plan.chain(), *source)).collect();
+            let scores: Vec<f64> = oracles.iter().map(Enumeration::log_likelihood).collect();
+            let possible = screen(plan, sources, &scores, |at| oracles[at].death)?;
+            let oracles: Vec<_> = oracles.iter().filter(|oracle| oracle.death.is_none()).collect();
+            let answers = Answers::by_plan(plan, &possible)?;
+            answers.agree(&Answers::by_enumeration(plan.chain(), &oracles))?;
+            for (path, oracle) in answers.paths.iter().zip(oracles) {
+                let listed = oracle.ranked().find(|listed| listed.0 == path.states).map_or(f64::NAN, |listed| listed.1);
+                close("the path's own score", &[path.log_probability], &[listed], LOG_TOLERANCE)?;
+            }
+            same_paths(&answers, &plain(plan.chain()).viterbi(&possible)?)
+        })
+    }
+
+    /// The same at sizes that enumeration cannot reach, where the paths must be identical.
+    pub fn at_length(self, prepare: Prepare<'_>) -> Result<(), String> {
+        self.each(Case::long(), prepare, |plan, sources| {
+            let reference = plain(plan.chain());
+            let death = |at: usize| match reference.viterbi(&sources[at..=at]) {
+                Err(Error::Impossible { position, .. }) => Some(position),
+                _ => None,
+            };
+            let possible = screen(plan, sources, &reference.score(sources)?, death)?;
+            let (answers, expected) = (Answers::by_plan(plan, &possible)?, Answers::by_plan(&reference, &possible)?);
+            answers.agree(&expected)?;
+            same_paths(&answers, &expected.paths)
+        })
+    }
+
+    /// Lattices, the k best paths, beam search and posterior decoding, against every path.
+    pub fn other_algorithms(self, prepare: Prepare<'_>) -> Result<(), String> {
+        self.each(Case::short(), prepare, |plan, sources| extras::check(plan, sources[0]))
+    }
+
+    /// Any way of cutting a sequence into pushes, and of saving and resuming, gives the batch result.
+    pub fn streams(self, prepare: Prepare<'_>) -> Result<(), String> {
+        self.each(Case::long(), prepare, |plan, sources| streams::check(plan, sources[0]))
+    }
+
+    fn each(
+        self,
+        cases: impl Strategy<Value = Case>,
+        prepare: Prepare<'_>,
+        check: impl Fn(&Plan, &[&dyn Source]) -> Result<(), Failure>,
+    ) -> Result<(), String> {
+        let rng_seed = RngSeed::Fixed(self.seed);
+        let config = Config {
+            cases: self.cases,
+            rng_seed,
+            failure_persistence: None,
+            max_shrink_iters: 64,
+            ..Config::default()
+        };
+        let outcome = TestRunner::new(config).run(&cases, |case| {
+            let instance = case.build();
+            let sources = instance.sources();
+            let sources: Vec<&dyn Source> = sources.iter().map(|source| &**source).collect();
+            match check(&prepare(&instance.chain).with_layout(case.layout), &sources) {
+                Ok(()) => Ok(()),
+                Err(Failure::Refused(Error::LostState { .. })) if self.guard_may_fire && !case.is_benign() => Ok(()),
+                Err(Failure::Refused(error)) => Err(TestCaseError::fail(format!("{error:?}"))),
+                Err(Failure::Wrong(message)) => Err(TestCaseError::fail(message)),
+            }
+        });
+        outcome.map_err(|error| error.to_string())
+    }
+}
+
+/// Log space with every sequence in one block.
+fn plain(chain: &Chain) -> Plan {
+    hmm_logspace::plan(chain).with_layout(Layout { block: Some(1 << 30), ..Layout::default() })
+}
+
+/// Checks the scores and the errors of impossible sequences, and returns the possible ones.
+fn screen<'a>(
+    plan: &Plan,
+    sources: &[&'a dyn Source],
+    scores: &[f64],
+    death: impl Fn(usize) -> Option<usize>,
+) -> Result<Vec<&'a dyn Source>, Failure> {
+    close("log-likelihood", &plan.score(sources)?, scores, LOG_TOLERANCE)?;
+    for (at, &source) in sources.iter().enumerate().filter(|(at, _)| scores[*at] == f64::NEG_INFINITY) {
+        let expected = death(at).map(|position| Error::Impossible { sequence: 0, position });
+        let mut leaked = false;
+        let mut leak = |_: &mut ()| {
+            leaked = true;
+            Ok(())
+        };
+        let decoded = plan.stream_paths(&[source], || (), |(), _, _| {}, &mut leak).err();
+        let smoothed = plan.stream_posteriors(&[source], || (), |(), _, _| {}, &mut leak).err();
+        ensure(!leaked, || format!("part of the impossible sequence {at} was handed out"))?;
+        ensure(decoded == expected && smoothed == expected, || {
+            format!("{decoded:?} and {smoothed:?}, not {expected:?}")
+        })?;
+    }
+    Ok(sources.iter().zip(scores).filter(|(_, score)| score.is_finite()).map(|(source, _)| *source).collect())
+}
+
+fn same_paths(answers: &Answers, expected: &[hmm_core::Path]) -> Result<(), Failure> {
+    let differs = answers.paths.iter().zip(expected).position(|(path, expected)| path.states != expected.states);
+    ensure(differs.is_none(), || format!("the path of sequence {differs:?} is not the one that log space finds"))
+}

@@ -1,0 +1,75 @@
+//! Every backend and instruction set through the equivalence suite, which varies the layouts.
+//!
+//! `MARKOVA_SEED` and `MARKOVA_CASES` draw other cases, or more.
+
+use hmm_compare::Unguarded;
+use hmm_compare::suite::{Case, Suite};
+use hmm_core::{Chain, Plan, Source};
+use hmm_scaled::Scaled;
+use hmm_simd::Isa;
+use markova::{Backend, Planner};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+fn suite() -> Suite {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    Suite::default().seed(setting("MARKOVA_SEED", 1).into()).cases(setting("MARKOVA_CASES", 300))
+}
+
+fn passes(outcome: Result<(), String>) {
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+}
+
+#[test]
+fn each_backend_of_the_library() {
+    for backend in Backend::available() {
+        let planner = Planner::default().with_backend(backend).unwrap().with_threads(1).unwrap();
+        passes(suite().run(&|chain| planner.plan(chain)).map_err(|failure| format!("{backend}: {failure}")));
+    }
+}
+
+#[test]
+fn portable_simd_with_its_fallback() {
+    passes(suite().run(&|chain| hmm_simd::plan_for(chain, Isa::PORTABLE).with_fallback(hmm_logspace::kernel)));
+}
+
+#[test]
+fn scaling_alone_is_right_or_refuses() {
+    passes(suite().guard_may_fire().run(&hmm_scaled::plan));
+}
+
+#[test]
+fn simd_alone_is_right_or_refuses_on_every_instruction_set() {
+    for isa in Isa::available() {
+        let outcome = suite().guard_may_fire().run(&|chain| hmm_simd::plan_for(chain, isa));
+        passes(outcome.map_err(|failure| format!("{}: {failure}", isa.name())));
+    }
+}
+
+#[test]
+fn the_suite_fails_without_the_guard() {
+    let unguarded = |chain: &Chain| Plan::new("unguarded", chain, |matrix| Unguarded(Scaled::<f64>::new(matrix)));
+    for part in [Suite::against_enumeration, Suite::at_length] {
+        let failure = part(Suite::default().guard_may_fire(), &unguarded).unwrap_err();
+        assert!(failure.contains("] is "), "a wrong number was due, not: {failure}");
+    }
+}
+
+#[test]
+fn threads_never_change_a_bit() {
+    let planners = [1, 2, 5].map(|threads| Planner::default().with_threads(threads).unwrap());
+    let config = Config { cases: 100, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default() };
+    let outcome = TestRunner::new(config).run(&Case::long(), |case| {
+        let instance = case.build();
+        let sources = instance.sources();
+        let sources: Vec<&dyn Source> = sources.iter().map(|source| &**source).collect();
+        let [one, two, five] = planners.each_ref().map(|planner| {
+            let plan = planner.plan(&instance.chain).with_layout(case.layout);
+            let mut posteriors = Vec::<f64>::new();
+            let counts = plan.expect(&sources, Vec::new, |own, _, rows| own.extend(rows), |own| posteriors.append(own));
+            (plan.score(&sources), plan.viterbi(&sources), counts, posteriors)
+        });
+        proptest::prop_assert!(one == two && one == five);
+        Ok(())
+    });
+    passes(outcome.map_err(|failure| failure.to_string()));
+}

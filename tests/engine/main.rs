@@ -1,0 +1,3 @@
+//! Tests of the recursions, the backends and the library's inference.
+
+mod equivalence;
