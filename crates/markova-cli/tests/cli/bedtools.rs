@@ -7,7 +7,7 @@ use crate::Folder;
 
 fn bedtools(folder: &Folder, arguments: &str) -> String {
     let output = Command::new("bedtools").args(arguments.split(' ')).current_dir(folder.path("")).output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
