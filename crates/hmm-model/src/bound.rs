@@ -6,7 +6,7 @@ use hmm_core::{Block, Buffer, Source};
 
 use crate::emission::Part;
 use crate::error::{Error, Result};
-use crate::families::Categorical;
+use crate::families::Contexts;
 use crate::kind::Kind;
 use crate::model::Model;
 use crate::sequence::Sequence;
@@ -14,12 +14,12 @@ use crate::sequence::Sequence;
 /// A sequence that a model has checked and can give likelihoods for. Made by [`Model::bind`].
 #[derive(Clone, Copy, Debug)]
 pub struct Bound<'a> {
-    model: &'a Model,
-    pub(crate) sequence: Sequence<'a>,
+    pub(crate) model: &'a Model,
+    sequence: Sequence<'a>,
     /// The leading steps that serve only as context.
-    pub(crate) context: usize,
+    context: usize,
     /// The model's only part, if its table has a row for every step.
-    tabled: Option<&'a Categorical>,
+    pub(crate) tabled: Option<&'a Contexts>,
 }
 
 /// The first `length` elements of a buffer that only grows, so that reusing it costs nothing.
@@ -36,11 +36,11 @@ impl Model {
     #[inline]
     pub fn bind<'a>(&'a self, sequence: impl Into<Sequence<'a>>) -> Result<Bound<'a>> {
         let sequence = sequence.into();
-        if let Some(categorical) = self.tabled.as_deref()
+        if let Some(contexts) = self.tabled.as_deref()
             && sequence.width() == 1
-            && Kind::Symbols(categorical.alphabet()).admits(sequence.column(0))
+            && Kind::Symbols(contexts.alphabet()).admits(sequence.column(0))
         {
-            let tabled = categorical.has_rows_for(sequence.column(0)).then_some(categorical);
+            let tabled = contexts.has_rows_for(sequence.column(0)).then_some(contexts);
             return Ok(Bound { model: self, sequence, context: 0, tabled });
         }
         self.check(&sequence)?;
@@ -99,6 +99,25 @@ impl Model {
 }
 
 impl Bound<'_> {
+    /// The log-likelihoods of steps that count from the start of the context, state by state.
+    pub(crate) fn logs<'a>(&self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a mut [f64] {
+        let (parts, size) = (&self.model.parts, steps.len() * self.states());
+        let (logs, term) = grown(&mut buffer.logs, size * parts.len().min(2)).split_at_mut(size);
+        for (index, part) in parts.iter().enumerate() {
+            let target = if index == 0 { &mut *logs } else { &mut *term };
+            part.family.log_densities(
+                self.sequence.select(part.span.clone()),
+                steps.clone(),
+                target,
+                &mut buffer.scratch,
+            );
+            if index > 0 {
+                logs.iter_mut().zip(&*term).for_each(|(log, term)| *log += term);
+            }
+        }
+        logs
+    }
+
     /// Drops the first steps, which still serve as the context of later ones; see [`Model::look_back`].
     #[inline]
     pub fn skip(self, steps: usize) -> Self {
@@ -120,25 +139,11 @@ impl Source for Bound<'_> {
     #[inline]
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
         let steps = steps.start + self.context..steps.end + self.context;
-        if let Some(categorical) = self.tabled {
+        if let Some(contexts) = self.tabled {
             let index = grown(&mut buffer.index, steps.len());
-            categorical.rows(self.sequence.column(0), steps.start, index);
-            return Block::Indexed { table: categorical.table(), index };
+            contexts.rows(self.sequence.column(0), steps.start, index);
+            return Block::Indexed { table: contexts.table(), index };
         }
-        let (parts, size) = (&self.model.parts, steps.len() * self.states());
-        let (logs, term) = grown(&mut buffer.logs, size * parts.len().min(2)).split_at_mut(size);
-        for (index, part) in parts.iter().enumerate() {
-            let target = if index == 0 { &mut *logs } else { &mut *term };
-            part.family.log_densities(
-                self.sequence.select(part.span.clone()),
-                steps.clone(),
-                target,
-                &mut buffer.scratch,
-            );
-            if index > 0 {
-                logs.iter_mut().zip(&*term).for_each(|(log, term)| *log += term);
-            }
-        }
-        Block::Logs { logs, steps: steps.len() }
+        Block::Logs { steps: steps.len(), logs: self.logs(steps, buffer) }
     }
 }

@@ -139,4 +139,8 @@ impl Part {
     pub fn to_emission(&self) -> Emission {
         self.emission.clone()
     }
+
+    pub(crate) fn categorical(&self) -> Option<&Categorical> {
+        (&*self.family as &dyn std::any::Any).downcast_ref()
+    }
 }

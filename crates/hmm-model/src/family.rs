@@ -5,11 +5,14 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Error, Result, suggestion};
 use crate::families;
 use crate::kind::Kind;
-use crate::parameters::Reader;
+use crate::parameters::{Parameters, Reader};
+use crate::sample::Random;
 use crate::sequence::Sequence;
+use crate::summary::Summary;
+use crate::update::{IsFree, Update};
 
 /// A distribution over one or more columns, with parameters for each state.
 ///
@@ -56,6 +59,38 @@ pub trait Family: Any + Debug + Send + Sync {
     fn mean(&self, _state: usize, _column: usize) -> Option<f64> {
         None
     }
+
+    /// Draws one observation into `row`, with symbols as their codes. `earlier` holds the
+    /// [`look_back`](Self::look_back) rows before it, oldest first and NaN where the sequence had not begun.
+    fn sample(&self, state: usize, earlier: &[f64], random: &mut Random, row: &mut [f64]);
+
+    /// Completes the keys of a [`Template`](crate::Template) with rough parameters, the same in every state,
+    /// under which all the data are possible.
+    fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters>
+    where
+        Self: Sized;
+
+    /// The number of sufficient statistics. They start at zero, and those of separate data add up.
+    fn statistics(&self) -> usize;
+
+    /// Adds `steps` to the statistics, weighted by `posteriors[step * states + state]`.
+    fn accumulate(
+        &self,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        posteriors: &[f64],
+        statistics: &mut [f64],
+        scratch: &mut Vec<f64>,
+    );
+
+    /// The M-step: sets parameters under which the weighted data are at least as likely as under these.
+    fn maximise(&self, statistics: &[f64], update: &mut Update<'_>);
+
+    /// The number of parameters that training estimates, for AIC and BIC.
+    fn free_parameters(&self, is_free: IsFree<'_>) -> usize;
+
+    /// Sets apart, at the start of training, what would otherwise stay alike, such as a mixture's components.
+    fn perturb(&self, _random: &mut Random, _update: &mut Update<'_>) {}
 }
 
 /// A [`Family`] as a value, to be found by name.
@@ -64,12 +99,13 @@ pub struct FamilyType {
     pub(crate) name: &'static str,
     pub(crate) keys: &'static [&'static str],
     pub(crate) read: fn(&mut Reader<'_>) -> Result<Arc<dyn Family>>,
+    pub(crate) guess: fn(&mut Reader<'_>, &[Summary]) -> Result<Parameters>,
 }
 
 impl FamilyType {
     /// The value for a type.
     pub fn of<F: Family>() -> Self {
-        Self { name: F::name(), keys: F::keys(), read: |reader| Ok(Arc::new(F::read(reader)?)) }
+        Self { name: F::name(), keys: F::keys(), read: |reader| Ok(Arc::new(F::read(reader)?)), guess: F::guess }
     }
 
     /// The families that come with this crate.
@@ -80,5 +116,14 @@ impl FamilyType {
     /// The value of `family` in a model file.
     pub fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// The built-in family of this name.
+    pub fn named(name: &str) -> Result<Self> {
+        let known = Self::built_in();
+        known.iter().find(|family| family.name == name).copied().ok_or_else(|| {
+            let names: Vec<&str> = known.iter().map(Self::name).collect();
+            Error::Invalid(format!("there is no family {name:?}; {}", suggestion(name, &names)))
+        })
     }
 }

@@ -8,7 +8,7 @@ use crate::alphabet::Alphabet;
 use crate::builder::ModelBuilder;
 use crate::emission::Part;
 use crate::error::Note;
-use crate::families::Categorical;
+use crate::families::Contexts;
 use crate::kind::Kind;
 
 /// The names of the states and of their labels.
@@ -27,7 +27,7 @@ pub struct Model {
     pub(crate) stationary: bool,
     pub(crate) parts: Arc<[Part]>,
     /// The only part, if it is categorical: its likelihoods are rows of a table.
-    pub(crate) tabled: Option<Arc<Categorical>>,
+    pub(crate) tabled: Option<Arc<Contexts>>,
     pub(crate) notes: Vec<Note>,
 }
 
@@ -50,7 +50,7 @@ impl Model {
 
     pub(crate) fn assemble(names: Arc<Names>, chain: Chain, stationary: bool, parts: Vec<Part>) -> Self {
         let tabled = match &parts[..] {
-            [only] => (only.family.clone() as Arc<dyn std::any::Any + Send + Sync>).downcast().ok(),
+            [only] => only.categorical().map(|categorical| categorical.contexts.clone()),
             _ => None,
         };
         Self { names, chain, stationary, parts: parts.into(), tabled, notes: Vec::new() }

@@ -31,7 +31,7 @@ pub struct Parameters(pub(crate) Vec<(String, Parameter)>);
 impl Parameters {
     /// Sets a key.
     pub fn with(mut self, key: &str, value: impl Into<Parameter>) -> Self {
-        self.0.retain(|entry| entry.0 != key);
+        self = self.without(key);
         self.0.push((key.to_owned(), value.into()));
         self
     }
@@ -52,6 +52,11 @@ impl Parameters {
             Some(Parameter::Numbers(array)) => Some(array),
             _ => None,
         }
+    }
+
+    pub(crate) fn without(mut self, key: &str) -> Self {
+        self.0.retain(|entry| entry.0 != key);
+        self
     }
 
     pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Parameter> {
@@ -85,6 +90,16 @@ impl Reader<'_> {
     /// The number of states.
     pub fn states(&self) -> usize {
         self.states.len()
+    }
+
+    /// The keys as they were given.
+    pub fn given(&self) -> Parameters {
+        self.parameters.clone()
+    }
+
+    /// A parameter that has the numbers `row`, of the shape `inner`, in every state.
+    pub fn in_every_state(&self, inner: &[usize], row: &[f64]) -> Parameter {
+        Parameter::Numbers(Array::from_shape(&[&[self.states()], inner].concat(), row.repeat(self.states())))
     }
 
     /// Whether a key is given.

@@ -46,3 +46,9 @@ impl Rescaler {
             .map(|first| Note(if self.others == 0 { first } else { format!("{first}, and {} more", self.others) }))
     }
 }
+
+/// The free parameters in those rows of probabilities that are estimated. Zeros stay zero, and the rest sum to 1.
+pub(crate) fn free(rows: &[f64], length: usize, is_free: impl Fn(usize) -> bool) -> usize {
+    let estimated = rows.chunks(length).enumerate().filter(|row| is_free(row.0));
+    estimated.map(|(_, row)| row.iter().filter(|p| **p > 0.0).count().saturating_sub(1)).sum()
+}

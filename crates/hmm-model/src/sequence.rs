@@ -5,7 +5,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 
 /// The borrowed values of one column.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Column<'a> {
     /// Symbols as the letters of a FASTA record, in either case.
     Letters(&'a [u8]),

@@ -40,3 +40,64 @@ pub(crate) fn deviance(x: f64, mean: f64) -> f64 {
     let quotient = x / mean;
     x * if quotient.is_normal() { log(quotient) } else { log(x) - log(mean) } + mean - x
 }
+
+/// The log-probability of a Poisson count that equals its mean, which is not zero.
+pub(crate) fn poisson_peak(count: f64) -> f64 {
+    -stirling_error(count) - (LOG_TWO_PI + log(count)) / 2.0
+}
+
+/// z − log(1 + z), which is never negative. `ratio` is 1 + z, computed without going through z.
+pub(crate) fn log_shortfall(z: f64, ratio: f64) -> f64 {
+    if z.abs() < 1e-3 { z * z * (0.5 - z * (1.0 / 3.0 - z * (0.25 - z / 5.0))) } else { z - log(ratio) }
+}
+
+/// log x − ψ(x), where ψ is the digamma function, and its derivative.
+pub(crate) fn digamma_gap(x: f64) -> [f64; 2] {
+    let (mut shifted, mut value, mut slope) = (x, 0.0, 0.0);
+    while shifted < 12.0 {
+        let inverse = 1.0 / shifted;
+        (shifted, value, slope) = (shifted + 1.0, value + inverse, slope - inverse * inverse);
+    }
+    let inverse = 1.0 / shifted;
+    if shifted > x {
+        (value, slope) = (value + log(x * inverse), slope + 1.0 / x - inverse);
+    }
+    let (mut power, square) = (1.0, inverse * inverse);
+    (value, slope) = (value + inverse / 2.0, slope - square / 2.0);
+    for (bernoulli, order) in
+        [(1.0 / 6.0, 2.0), (-1.0 / 30.0, 4.0), (1.0 / 42.0, 6.0), (-1.0 / 30.0, 8.0), (5.0 / 66.0, 10.0)]
+    {
+        power *= square;
+        (value, slope) = (value + bernoulli / order * power, slope - bernoulli * power * inverse);
+    }
+    [value, slope]
+}
+
+/// Where a falling function of a positive number crosses zero, or the end of `range` nearer to that.
+pub(crate) fn falling_root(range: [f64; 2], function: impl Fn(f64) -> f64) -> f64 {
+    let [mut low, mut high] = range;
+    if function(high) >= 0.0 {
+        return high;
+    }
+    while high > low * (1.0 + 1e-13) {
+        let middle = low.sqrt() * high.sqrt();
+        *if function(middle) > 0.0 { &mut low } else { &mut high } = middle;
+    }
+    low
+}
+
+/// Moves a positive parameter uphill, given the objective's first two derivatives in it. It leaves `range`
+/// no further than it already is.
+///
+/// This is Newton's step in the logarithm, shortened so that it is exact where the objective bends
+/// exponentially, as it does in a dispersion parameter; the plain step would overshoot there.
+pub(crate) fn climb(value: f64, slope: f64, bend: f64, range: [f64; 2]) -> f64 {
+    let (slope, bend) = (value * slope, value * (slope + value * bend));
+    let factor = if bend < 0.0 { (1.0 - slope.abs() / bend).min(2.0) } else { 1.5 };
+    let moved = match slope.partial_cmp(&0.0) {
+        Some(std::cmp::Ordering::Greater) => value * factor,
+        Some(std::cmp::Ordering::Less) => value / factor,
+        _ => value,
+    };
+    moved.clamp(range[0].min(value), range[1].max(value))
+}

@@ -68,7 +68,7 @@ pub(crate) fn distribution(transitions: &Transitions, names: &[String]) -> Resul
 }
 
 /// Marks the unmarked states that lead to `root` (forward), or that it leads to (backward).
-fn mark(transitions: &Transitions, direction: Direction, root: usize, marked: &mut [bool]) {
+pub(crate) fn mark(transitions: &Transitions, direction: Direction, root: usize, marked: &mut [bool]) {
     let mut pending = vec![root];
     marked[root] = true;
     while let Some(state) = pending.pop() {

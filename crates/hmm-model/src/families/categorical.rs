@@ -1,158 +1,117 @@
 //! Symbols, whose probabilities may depend on the `order` symbols before.
 //!
-//! A step's row in the table is the number whose [digits](crate::alphabet) are its context and then its symbol.
-//! Where the context is absent, its digit is that of a missing value. A large table has no digits for the
-//! ambiguity letters other than N and X, and the rare sequence that holds one is computed step by step.
+//! The statistics are a count for every cell of the [table](super::contexts).
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-use hmm_core::Table;
+use rand::RngExt;
 
+use super::contexts::{Contexts, table_size};
 use crate::alphabet::Alphabet;
 use crate::error::Result;
 use crate::family::Family;
 use crate::kind::Kind;
 use crate::limits;
-use crate::parameters::Reader;
-use crate::sequence::{Column, Sequence};
-
-/// The largest table that has rows for every ambiguity letter in every place of a context.
-const SMALL_TABLE: usize = 1 << 16;
-/// Steps whose rows are worked out together on the stack.
-const BATCH: usize = 128;
+use crate::parameters::{Parameters, Reader};
+use crate::sample::Random;
+use crate::sequence::Sequence;
+use crate::summary::Summary;
+use crate::update::{IsFree, NO_DATA, Smoothing, UNSEEN, Update};
 
 #[derive(Debug)]
 pub(crate) struct Categorical {
-    alphabet: Alphabet,
-    order: usize,
-    /// The number of special codes that have a digit.
-    specials: usize,
-    table: Table,
+    pub(crate) contexts: Arc<Contexts>,
+    states: usize,
+    symbols: usize,
+    /// The table, summed over the symbols of each context, once sampling needs it.
+    cumulative: OnceLock<Vec<f64>>,
 }
 
-/// The cells of a table, if they are within the limit.
-pub(crate) fn table_size(states: usize, digits: usize, order: usize) -> Option<usize> {
-    digits.checked_pow(order as u32 + 1)?.checked_mul(states).filter(|&cells| cells <= limits::CELLS)
-}
-
-/// `table[row * states + state]`, from `probabilities[state][context][symbol]`.
-fn tabulate(alphabet: &Alphabet, order: usize, specials: usize, states: usize, probabilities: &[f64]) -> Vec<f64> {
-    let symbols = alphabet.symbols().len();
-    let radix = symbols + specials;
-    let every: Vec<u32> = (0..symbols as u32).collect();
-    let mut table = vec![0.0; radix.pow(order as u32 + 1) * states];
-    // Symbols have the highest digits, so the rows that an ambiguous row combines come after it.
-    for row in (0..table.len() / states).rev() {
-        let (cells, later) = table[row * states..].split_at_mut(states);
-        let places = (0..=order as u32).map(|place| radix.pow(place)).map(|unit| (unit, row / unit % radix));
-        let Some((unit, digit)) = places.clone().find(|place| place.1 < specials) else {
-            let plain = places.rev().fold(0, |plain, (_, digit)| plain * symbols + digit - specials);
-            let column = probabilities[plain..].iter().step_by(probabilities.len() / states);
-            cells.iter_mut().zip(column).for_each(|(cell, p)| *cell = *p);
-            continue;
-        };
-        let code = (digit as u32).wrapping_sub(specials as u32);
-        if unit == 1 && code == Alphabet::MISSING {
-            cells.fill(1.0);
-            continue;
-        }
-        let members = if code == Alphabet::MISSING { &every } else { alphabet.members(code) };
-        for &member in members {
-            let other = &later[((member as usize + specials - digit) * unit - 1) * states..];
-            cells.iter_mut().zip(other).for_each(|(cell, p)| *cell += p);
-        }
-        if unit > 1 {
-            cells.iter_mut().for_each(|cell| *cell /= members.len() as f64);
-        }
+/// The alphabet and the order, if their table is within the limit.
+fn read_structure(reader: &mut Reader<'_>) -> Result<(Alphabet, usize)> {
+    let alphabet = Alphabet::checked(reader.words("symbols")?, reader.word("unknown")?.as_deref())
+        .map_err(|(key, cause)| reader.error(key, None, cause))?;
+    let order = reader.count("order", limits::ORDER)?.unwrap_or(0);
+    let (states, symbols, limit) = (reader.states(), alphabet.symbols().len(), limits::CELLS);
+    if table_size(states, symbols + 1, order).is_none() {
+        let cause = format!("{states} states with {symbols} symbols at order {order} pass the limit of {limit} cells");
+        return Err(reader.error(if order > 0 { "order" } else { "symbols" }, None, cause));
     }
-    table
+    Ok((alphabet, order))
+}
+
+/// How nearly a count is 1. Expected counts are not whole, and a sharp test would keep EM from settling.
+fn once(count: f64) -> f64 {
+    (1.0 - (count - 1.0).abs()).max(0.0)
+}
+
+/// Gives what a row has not seen as much weight as what it has seen once (Good and Turing). The part of that
+/// which is rare in all the data, by `totals`, goes to the unknown symbol.
+fn weigh_unseen(counts: &mut [f64], totals: &[f64], unknown: Option<u32>) {
+    let mut spare: f64 = counts.iter().copied().map(once).sum();
+    if let Some(unknown) = unknown {
+        let rare: f64 = counts.iter().zip(totals).map(|(count, &total)| count * once(total)).sum();
+        counts[unknown as usize] += rare.max(UNSEEN);
+        spare -= rare;
+    }
+    let unseen: f64 = counts.iter().map(|count| (1.0 - count).max(0.0)).sum();
+    let least = (spare.max(UNSEEN) / unseen.max(1.0)).min(0.5);
+    counts.iter_mut().for_each(|count| *count = count.max(least));
+}
+
+#[inline(always)]
+fn count_rows<const STATES: usize>(rows: &[u32], posteriors: &[f64], counts: &mut [f64]) {
+    let counts = counts.as_chunks_mut::<STATES>().0;
+    for (&row, weights) in rows.iter().zip(posteriors.as_chunks::<STATES>().0) {
+        let sums = &mut counts[row as usize];
+        *sums = std::array::from_fn(|state| sums[state] + weights[state]);
+    }
 }
 
 impl Categorical {
-    #[inline]
-    pub(crate) fn alphabet(&self) -> &Alphabet {
-        &self.alphabet
+    fn context_count(&self) -> usize {
+        self.symbols.pow(self.contexts.order as u32)
     }
 
-    #[inline]
-    pub(crate) fn table(&self) -> &Table {
-        &self.table
+    /// One state's cells of a table, for the symbols from `first_row` on.
+    fn cells<'a>(&self, table: &'a [f64], first_row: usize, state: usize) -> impl Iterator<Item = f64> + 'a {
+        table[first_row * self.states + state..].iter().step_by(self.states).take(self.symbols).copied()
     }
 
-    #[inline]
-    fn radix(&self) -> usize {
-        self.alphabet.symbols().len() + self.specials
+    /// Shares the weight of an ambiguity letter among its symbols, in proportion to their probabilities.
+    fn share(&self, code: u32, first_row: usize, state: usize, weight: f64, mut add: impl FnMut(usize, f64)) {
+        let members = self.contexts.alphabet().members(code).iter().map(|&symbol| symbol as usize);
+        let probability = |symbol| self.contexts.table().probabilities()[(first_row + symbol) * self.states + state];
+        let total: f64 = members.clone().map(probability).sum();
+        members.filter(|_| total > 0.0).for_each(|symbol| add(symbol, weight * (probability(symbol) / total)));
     }
 
-    /// Whether the table has a row for every step of a valid column.
-    #[inline]
-    pub(crate) fn has_rows_for(&self, column: Column<'_>) -> bool {
-        self.specials == self.alphabet.specials() || self.alphabet.covers(column, self.specials)
-    }
-
-    /// Writes the rows of the steps from `first` on.
-    #[inline]
-    pub(crate) fn rows(&self, column: Column<'_>, first: usize, rows: &mut [u32]) {
-        if rows.len() < 32 {
-            return self.write_rows(column, first, rows);
+    /// Counts a step that may have no row of its own.
+    fn count_window(&self, window: &[u32], weights: &[f64], counts: &mut [f64]) {
+        let (&code, context) = window.split_last().expect("a window ends with its own symbol");
+        if code == Alphabet::MISSING || context.iter().any(|&earlier| earlier as usize >= self.symbols) {
+            return;
         }
-        hmm_vector::fastest(
-            #[inline(always)]
-            || self.write_rows(column, first, rows),
-        );
-    }
-
-    #[inline(always)]
-    fn write_rows(&self, column: Column<'_>, first: usize, rows: &mut [u32]) {
-        let end = first + rows.len();
-        self.alphabet.for_digits(column.slice(first..end), self.specials, rows.iter_mut(), |row, digit| *row = digit);
-        let mut unit = 1;
-        for lag in 1..=self.order {
-            unit *= self.radix() as u32;
-            let (absent, present) = rows.split_at_mut(lag.saturating_sub(first).min(end - first));
-            absent.iter_mut().for_each(|row| *row += unit * (self.specials as u32 - 1));
-            let earlier = column.slice(first.saturating_sub(lag)..end.saturating_sub(lag));
-            self.alphabet.for_digits(earlier, self.specials, present.iter_mut(), |row, digit| *row += unit * digit);
-        }
-    }
-
-    /// The codes of a step's context and symbol, oldest first.
-    fn window<'a>(&self, column: Column<'_>, step: usize, codes: &'a mut [u32; limits::ORDER + 1]) -> &'a [u32] {
-        let (codes, specials) = (&mut codes[..=self.order], self.alphabet.specials());
-        codes.fill(Alphabet::MISSING);
-        let present = column.slice(step.saturating_sub(self.order)..step + 1);
-        let slots = codes.iter_mut().skip(self.order.saturating_sub(step));
-        self.alphabet.for_digits(present, specials, slots, |code, digit| *code = digit.wrapping_sub(specials as u32));
-        codes
-    }
-
-    /// The probability of a window that may hold codes without a digit; `row` has the digits before `codes`.
-    fn probability(&self, state: usize, row: usize, codes: &[u32]) -> f64 {
-        let Some((&code, later)) = codes.split_first() else {
-            return self.table.probabilities()[row * self.table.states() + state];
-        };
-        let digit = |code: u32| code.wrapping_add(self.specials as u32) as usize;
-        let given = |&code: &u32| self.probability(state, row * self.radix() + digit(code), later);
-        if digit(code) < self.radix() {
-            return given(&code);
-        }
-        let members = self.alphabet.members(code);
-        members.iter().map(given).sum::<f64>() / if later.is_empty() { 1.0 } else { members.len() as f64 }
-    }
-
-    /// Calls `each` with the first step of a batch and its rows, or none if a step has no row.
-    #[inline(always)]
-    fn for_batches(&self, column: Column<'_>, steps: Range<usize>, mut each: impl FnMut(Range<usize>, Option<&[u32]>)) {
-        let mut rows = [0; BATCH];
-        for first in steps.clone().step_by(BATCH) {
-            let batch = first..steps.end.min(first + BATCH);
-            let rows = &mut rows[..batch.len()];
-            let tabled = self.has_rows_for(column.slice(first.saturating_sub(self.order)..batch.end));
-            if tabled {
-                self.write_rows(column, first, rows);
+        let first_row = self.contexts.row(context.iter().copied().chain([0]));
+        for (state, &weight) in weights.iter().enumerate() {
+            let mut add = |symbol: usize, weight| counts[(first_row + symbol) * self.states + state] += weight;
+            match code as usize {
+                symbol if symbol < self.symbols => add(symbol, weight),
+                _ => self.share(code, first_row, state, weight, add),
             }
-            each(batch, tabled.then_some(rows));
         }
+    }
+
+    /// A number by which to sort states: the share of G and C in DNA, and otherwise the mean code.
+    pub(crate) fn rank(&self, state: usize) -> f64 {
+        let (alphabet, table) = (self.contexts.alphabet(), self.contexts.table().probabilities());
+        let first_row = self.contexts.row(std::iter::repeat_n(Alphabet::MISSING, self.contexts.order).chain([0]));
+        let value = |code: usize| match alphabet.is_dna() {
+            true => f64::from("CGcg".contains(&alphabet.symbols()[code])),
+            false => code as f64,
+        };
+        self.cells(table, first_row, state).enumerate().map(|(code, p)| p * value(code)).sum()
     }
 }
 
@@ -166,23 +125,12 @@ impl Family for Categorical {
     }
 
     fn read(reader: &mut Reader<'_>) -> Result<Self> {
-        let alphabet = Alphabet::checked(reader.words("symbols")?, reader.word("unknown")?.as_deref())
-            .map_err(|(key, cause)| reader.error(key, None, cause))?;
-        let order = reader.count("order", limits::ORDER)?.unwrap_or(0);
+        let (alphabet, order) = read_structure(reader)?;
         let (states, symbols) = (reader.states(), alphabet.symbols().len());
-        if table_size(states, symbols + 1, order).is_none() {
-            let cause = format!(
-                "{states} states with {symbols} symbols at order {order} pass the limit of {} table cells",
-                limits::CELLS
-            );
-            return Err(reader.error(if order > 0 { "order" } else { "symbols" }, None, cause));
-        }
         let shape = [(symbols.pow(order as u32), "contexts"), (symbols, "symbols")];
         let probabilities = reader.distributions("probabilities", &shape[usize::from(order == 0)..])?;
-        let small = table_size(states, symbols + alphabet.specials(), order).is_some_and(|cells| cells <= SMALL_TABLE);
-        let specials = if small || order == 0 { alphabet.specials() } else { 1 };
-        let table = Table::new(states, tabulate(&alphabet, order, specials, states, &probabilities))?;
-        Ok(Self { alphabet, order, specials, table })
+        let contexts = Arc::new(Contexts::new(alphabet, order, states, &probabilities)?);
+        Ok(Self { contexts, states, symbols, cumulative: OnceLock::new() })
     }
 
     fn width(&self) -> usize {
@@ -190,24 +138,25 @@ impl Family for Categorical {
     }
 
     fn kind(&self, _: usize) -> Kind<'_> {
-        Kind::Symbols(&self.alphabet)
+        Kind::Symbols(self.contexts.alphabet())
     }
 
     fn look_back(&self) -> usize {
-        self.order
+        self.contexts.order
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], _: &mut Vec<f64>) {
-        let (column, states, table) = (sequence.column(0), self.table.states(), self.table.logs());
-        self.for_batches(column, steps.clone(), |batch, rows| {
+        let (column, contexts, table) = (sequence.column(0), &self.contexts, self.contexts.table().logs());
+        contexts.for_batches(column, steps.clone(), |batch, rows| {
             for (state, logs) in logs.chunks_exact_mut(steps.len()).enumerate() {
                 let logs = logs[batch.start - steps.start..].iter_mut();
+                let slow =
+                    |step| contexts.probability(state, 0, contexts.window(column, step, &mut Default::default()));
                 match rows {
-                    Some(rows) => logs.zip(rows).for_each(|(log, &row)| *log = table[row as usize * states + state]),
-                    None => logs.zip(batch.clone()).for_each(|(log, step)| {
-                        *log =
-                            libm::log(self.probability(state, 0, self.window(column, step, &mut Default::default())));
-                    }),
+                    Some(rows) => {
+                        logs.zip(rows).for_each(|(log, &row)| *log = table[row as usize * self.states + state])
+                    }
+                    None => logs.zip(batch.clone()).for_each(|(log, step)| *log = libm::log(slow(step))),
                 }
             }
         });
@@ -215,5 +164,110 @@ impl Family for Categorical {
 
     fn is_bounded(&self) -> bool {
         true
+    }
+
+    fn sample(&self, state: usize, earlier: &[f64], random: &mut Random, row: &mut [f64]) {
+        let cumulative = self.cumulative.get_or_init(|| {
+            let (mut table, first) = (self.contexts.table().probabilities().to_vec(), self.contexts.row([0]));
+            for context in table.chunks_mut((first + self.symbols) * self.states) {
+                ((first + 1) * self.states..context.len()).for_each(|at| context[at] += context[at - self.states]);
+            }
+            table
+        });
+        let codes = earlier.iter().map(|&code| if code.is_nan() { Alphabet::MISSING } else { code as u32 });
+        let first_row = self.contexts.row(codes.chain([0]));
+        let up_to = |symbol: usize| cumulative[(first_row + symbol) * self.states + state];
+        let target = random.random::<f64>() * up_to(self.symbols - 1);
+        let (mut low, mut high) = (0, self.symbols - 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if up_to(middle) > target { (low, middle) } else { (middle + 1, high) };
+        }
+        row[0] = low as f64;
+    }
+
+    fn guess(reader: &mut Reader<'_>, _: &[Summary]) -> Result<Parameters> {
+        let (alphabet, order) = read_structure(reader)?;
+        let symbols = alphabet.symbols().len();
+        let shape = [symbols.pow(order as u32), symbols];
+        let uniform = vec![1.0 / symbols as f64; shape[0] * symbols];
+        Ok(reader.given().with("probabilities", reader.in_every_state(&shape, &uniform)))
+    }
+
+    fn statistics(&self) -> usize {
+        self.contexts.table().logs().len()
+    }
+
+    fn accumulate(
+        &self,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        posteriors: &[f64],
+        counts: &mut [f64],
+        _: &mut Vec<f64>,
+    ) {
+        let (column, states) = (sequence.column(0), self.states);
+        self.contexts.for_batches(column, steps.clone(), |batch, rows| {
+            let posteriors = &posteriors[(batch.start - steps.start) * states..];
+            let Some(rows) = rows else {
+                for (step, weights) in batch.zip(posteriors.chunks(states)) {
+                    self.count_window(self.contexts.window(column, step, &mut Default::default()), weights, counts);
+                }
+                return;
+            };
+            hmm_vector::fastest(
+                #[inline(always)]
+                || match states {
+                    2 => count_rows::<2>(rows, posteriors, counts),
+                    3 => count_rows::<3>(rows, posteriors, counts),
+                    4 => count_rows::<4>(rows, posteriors, counts),
+                    8 => count_rows::<8>(rows, posteriors, counts),
+                    16 => count_rows::<16>(rows, posteriors, counts),
+                    _ => {
+                        for (&row, weights) in rows.iter().zip(posteriors.chunks_exact(states)) {
+                            let sums = &mut counts[row as usize * states..][..states];
+                            sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight);
+                        }
+                    }
+                },
+            );
+        });
+    }
+
+    fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
+        let (smoothing, symbols) = (update.smoothing(), self.symbols);
+        let mut totals = vec![0.0; symbols];
+        for context in (0..self.context_count()).filter(|_| smoothing == Smoothing::Unseen) {
+            let rows = statistics[self.contexts.first_row(context) * self.states..].chunks(self.states);
+            totals.iter_mut().zip(rows).for_each(|(total, row)| *total += row.iter().sum::<f64>());
+        }
+        let mut counts = Vec::new();
+        for state in 0..self.states {
+            let Some(rows) = update.row("probabilities", state) else { continue };
+            for (context, row) in rows.chunks_mut(symbols).enumerate() {
+                let first_row = self.contexts.first_row(context);
+                counts.clear();
+                counts.extend(self.cells(statistics, first_row, state));
+                for code in self.contexts.ambiguous() {
+                    let weight = statistics[(first_row - 1 - !code as usize) * self.states + state];
+                    self.share(code, first_row, state, weight, |symbol, weight| counts[symbol] += weight);
+                }
+                if smoothing != Smoothing::Unseen {
+                    smoothing.distribute(&counts, row);
+                } else if counts.iter().sum::<f64>() >= NO_DATA {
+                    weigh_unseen(&mut counts, &totals, self.contexts.alphabet().unknown());
+                    Smoothing::None.distribute(&counts, row);
+                }
+            }
+        }
+    }
+
+    fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
+        let table = self.contexts.table().probabilities();
+        let free = |state, context| {
+            self.cells(table, self.contexts.first_row(context), state).filter(|p| *p > 0.0).count() - 1
+        };
+        let states = (0..self.states).filter(|&state| is_free("probabilities", state));
+        states.flat_map(|state| (0..self.context_count()).map(move |context| free(state, context))).sum()
     }
 }

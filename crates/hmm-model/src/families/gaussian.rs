@@ -2,12 +2,17 @@
 
 use std::ops::Range;
 
+use super::moments::{BATCH, padded};
 use super::normals::Normals;
+use crate::bound::grown;
 use crate::error::Result;
 use crate::family::Family;
 use crate::kind::Kind;
-use crate::parameters::Reader;
+use crate::parameters::{Parameters, Reader};
+use crate::sample::Random;
 use crate::sequence::Sequence;
+use crate::summary::Summary;
+use crate::update::{IsFree, Update};
 
 #[derive(Debug)]
 pub(crate) struct Gaussian(Normals);
@@ -18,7 +23,7 @@ impl Family for Gaussian {
     }
 
     fn keys() -> &'static [&'static str] {
-        &["means", "variances", "covariances"]
+        &["constraint", "means", "variances", "covariances"]
     }
 
     fn read(reader: &mut Reader<'_>) -> Result<Self> {
@@ -34,7 +39,7 @@ impl Family for Gaussian {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
-        self.0.log_densities(sequence.slice(steps), logs, crate::bound::grown(scratch, self.0.scratch_length()));
+        self.0.log_densities(sequence.slice(steps), logs, grown(scratch, self.0.scratch_length()));
     }
 
     fn is_bounded(&self) -> bool {
@@ -43,5 +48,46 @@ impl Family for Gaussian {
 
     fn mean(&self, state: usize, column: usize) -> Option<f64> {
         Some(self.0.mean(state)[column])
+    }
+
+    fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.0.sample(state, random, row);
+    }
+
+    fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters> {
+        Ok(Normals::guess(reader, None, columns))
+    }
+
+    fn statistics(&self) -> usize {
+        self.0.statistics()
+    }
+
+    fn accumulate(
+        &self,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        posteriors: &[f64],
+        statistics: &mut [f64],
+        scratch: &mut Vec<f64>,
+    ) {
+        let states = self.0.count();
+        let (weights, scratch) = grown(scratch, states * BATCH + self.0.moments_scratch()).split_at_mut(states * BATCH);
+        for (first, posteriors) in steps.step_by(BATCH).zip(posteriors.chunks(BATCH * states)) {
+            let steps = posteriors.len() / states;
+            let weights = &mut weights[..states * padded(steps)];
+            for (state, weights) in weights.chunks_exact_mut(padded(steps)).enumerate() {
+                weights.iter_mut().zip(posteriors.chunks_exact(states)).for_each(|(weight, row)| *weight = row[state]);
+                weights[steps..].fill(0.0);
+            }
+            self.0.accumulate(sequence.slice(first..first + steps), weights, statistics, scratch);
+        }
+    }
+
+    fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
+        self.0.maximise(statistics, update);
+    }
+
+    fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
+        self.0.free_parameters(is_free)
     }
 }

@@ -7,8 +7,11 @@ use crate::bound::grown;
 use crate::error::Result;
 use crate::family::Family;
 use crate::kind::{Domain, Kind};
-use crate::parameters::Reader;
+use crate::parameters::{Parameters, Reader};
+use crate::sample::Random;
 use crate::sequence::Sequence;
+use crate::summary::Summary;
+use crate::update::{IsFree, NO_DATA, Smoothing, Update};
 
 /// A distribution of one number. [`Independent`] makes it a [`Family`] over any number of columns.
 ///
@@ -20,6 +23,9 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
     const KEYS: &'static [&'static str];
     /// The values that the distribution is defined on.
     const DOMAIN: Domain;
+
+    /// The sufficient statistics: an array of sums, such as `[f64; 2]`. The total weight is kept apart.
+    type Sums: Default + AsRef<[f64]> + AsMut<[f64]>;
 
     /// From finite parameters in the order of [`KEYS`](Self::KEYS). An error is the key at fault and what it
     /// must be, such as `("rates", "above 0")`.
@@ -50,6 +56,60 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
 
     /// The mean, if there is one.
     fn mean(&self) -> Option<f64>;
+
+    /// Draws a value.
+    fn sample(&self, random: &mut Random) -> f64;
+
+    /// Rough but valid parameters for a column, in the order of [`KEYS`](Self::KEYS).
+    fn guess(column: &Summary) -> Vec<f64>;
+
+    /// What one value adds to the sums, before it is weighted.
+    fn terms(&self, value: f64) -> Self::Sums;
+
+    /// The M-step, given the weighted average of each of the [`terms`](Self::terms).
+    fn maximise(&self, averages: Self::Sums, estimate: &mut Estimate<'_, '_>);
+}
+
+/// The parameters of one state and column, which [`Univariate::maximise`] sets.
+pub struct Estimate<'a, 'b> {
+    update: &'a mut Update<'b>,
+    state: usize,
+    column: usize,
+    weight: f64,
+}
+
+impl Estimate<'_, '_> {
+    /// Sets a parameter, unless it is held fixed.
+    pub fn set(&mut self, key: &str, value: f64) {
+        if let Some(row) = self.update.row(key, self.state) {
+            row[self.column] = value;
+        }
+    }
+
+    /// Whether a parameter is estimated, rather than held fixed.
+    pub fn is_free(&self, key: &str) -> bool {
+        self.update.is_free(key, self.state)
+    }
+
+    /// The expected number of values in this state.
+    pub fn weight(&self) -> f64 {
+        self.weight
+    }
+
+    /// How counts are to become probabilities.
+    pub fn smoothing(&self) -> Smoothing {
+        self.update.smoothing()
+    }
+
+    /// The least variance of a sound state; see [`Summary::floor`].
+    pub fn floor(&self) -> f64 {
+        self.update.column(self.column).floor()
+    }
+
+    /// Reports that the state has shrunk onto a few values, where the likelihood has no maximum.
+    pub fn collapse(&mut self) {
+        self.update.collapse(self.state, self.column);
+    }
 }
 
 /// The [`Family`] with a [`Univariate`] distribution for each state and column.
@@ -62,6 +122,11 @@ pub struct Independent<D> {
 }
 
 impl<D: Univariate> Independent<D> {
+    /// The statistics of one cell: its weight, then its sums.
+    fn stride() -> usize {
+        1 + D::Sums::default().as_ref().len()
+    }
+
     fn column(&self, column: usize) -> impl Iterator<Item = &D> {
         self.cells[column..].iter().step_by(self.domains.len())
     }
@@ -131,5 +196,59 @@ impl<D: Univariate> Family for Independent<D> {
 
     fn mean(&self, state: usize, column: usize) -> Option<f64> {
         self.cells[state * self.width() + column].mean()
+    }
+
+    fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
+        row.iter_mut().zip(&self.cells[state * self.width()..]).for_each(|(value, cell)| *value = cell.sample(random));
+    }
+
+    fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters> {
+        let guesses: Vec<Vec<f64>> = columns.iter().map(D::guess).collect();
+        Ok(D::KEYS.iter().enumerate().fold(reader.given(), |parameters, (index, key)| {
+            let row: Vec<f64> = guesses.iter().filter_map(|guess| guess.get(index).copied()).collect();
+            parameters.with(key, reader.in_every_state(&[columns.len()], &row))
+        }))
+    }
+
+    fn statistics(&self) -> usize {
+        self.cells.len() * Self::stride()
+    }
+
+    fn accumulate(
+        &self,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        posteriors: &[f64],
+        statistics: &mut [f64],
+        _: &mut Vec<f64>,
+    ) {
+        let (width, states) = (self.width(), self.cells.len() / self.width());
+        for (at, (cell, statistics)) in self.cells.iter().zip(statistics.chunks_mut(Self::stride())).enumerate() {
+            let (mut total, mut sums) = (0.0, D::Sums::default());
+            let values = &sequence.numbers(at % width)[steps.clone()];
+            for (&value, &weight) in values.iter().zip(posteriors[at / width..].iter().step_by(states)) {
+                if weight > 0.0 && !value.is_nan() {
+                    total += weight;
+                    let terms = cell.terms(value);
+                    sums.as_mut().iter_mut().zip(terms.as_ref()).for_each(|(sum, term)| *sum += weight * term);
+                }
+            }
+            statistics.iter_mut().zip([total].iter().chain(sums.as_ref())).for_each(|(sum, term)| *sum += term);
+        }
+    }
+
+    fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
+        for (at, (cell, statistics)) in self.cells.iter().zip(statistics.chunks(Self::stride())).enumerate() {
+            let (state, column, weight) = (at / self.width(), at % self.width(), statistics[0]);
+            if weight >= NO_DATA {
+                let mut averages = D::Sums::default();
+                averages.as_mut().iter_mut().zip(&statistics[1..]).for_each(|(average, sum)| *average = sum / weight);
+                cell.maximise(averages, &mut Estimate { update, state, column, weight });
+            }
+        }
+    }
+
+    fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
+        (0..self.cells.len()).map(|at| D::KEYS.iter().filter(|key| is_free(key, at / self.width())).count()).sum()
     }
 }

@@ -4,13 +4,17 @@
 //! covariance. Tiles of steps go through that together; a step with a missing value is then done again alone.
 
 use nalgebra::DMatrix;
+use rand::RngExt;
 
+use super::covariance::{Constraint, key};
 use crate::error::{Result, shown};
 use crate::kind::Domain;
 use crate::limits;
-use crate::parameters::Reader;
+use crate::parameters::{Parameters, Reader};
+use crate::sample::Random;
 use crate::sequence::Sequence;
 use crate::special::LOG_TWO_PI;
+use crate::summary::Summary;
 
 /// The steps of the widest tile.
 const TILE: usize = 16;
@@ -23,6 +27,9 @@ const SINGULAR: f64 = 1e-14;
 pub(crate) struct Normals {
     pub(super) width: usize,
     pub(super) full: bool,
+    /// The distributions in each state.
+    pub(super) components: usize,
+    pub(super) constraint: Constraint,
     pub(super) domains: Vec<Domain>,
     means: Vec<f64>,
     /// Each distribution's variances, or its covariance matrix.
@@ -58,7 +65,7 @@ impl Normals {
         if full == reader.has("variances") {
             return Err(reader.error("variances", None, "give either variances or covariances"));
         }
-        let key = if full { "covariances" } else { "variances" };
+        let key = key(full);
         let mut shape: Vec<_> = components.map(|count| (count, "components")).into_iter().collect();
         let width = reader.length("means", shape.len() + 1)?;
         shape.push((width, "columns"));
@@ -70,11 +77,12 @@ impl Normals {
         shape.extend(full.then_some((width, "columns")));
         let spreads = reader.numbers(key, &shape)?;
         let (domains, whiteners, constants, peaks) = (vec![Domain::REAL; width], vec![], vec![], vec![]);
-        let mut normals = Self { width, full, domains, means, spreads, whiteners, constants, peaks };
+        let constraint = Constraint::read(reader, full, &spreads, if full { width * width } else { width })?;
+        let components = components.unwrap_or(1);
+        let mut normals =
+            Self { width, full, components, constraint, domains, means, spreads, whiteners, constants, peaks };
         for normal in 0..normals.means.len() / width {
-            normals
-                .prepare(normal)
-                .map_err(|cause| reader.error(key, Some(normal / components.unwrap_or(1)), cause))?;
+            normals.prepare(normal).map_err(|cause| reader.error(key, Some(normal / components), cause))?;
         }
         Ok(normals)
     }
@@ -117,8 +125,42 @@ impl Normals {
     }
 
     pub(super) fn spread(&self, normal: usize) -> &[f64] {
-        let size = if self.full { self.width * self.width } else { self.width };
-        &self.spreads[normal * size..][..size]
+        &self.spreads[normal * self.spread_size()..][..self.spread_size()]
+    }
+
+    pub(super) fn spread_size(&self) -> usize {
+        if self.full { self.width * self.width } else { self.width }
+    }
+
+    pub(super) fn states(&self) -> usize {
+        self.count() / self.components
+    }
+
+    /// The means and variances of the data as a whole.
+    pub(super) fn guess(reader: &Reader<'_>, components: Option<usize>, columns: &[Summary]) -> Parameters {
+        let shape: Vec<usize> = components.into_iter().chain([columns.len()]).collect();
+        let each = |value: fn(&Summary) -> f64| {
+            reader
+                .in_every_state(&shape, &columns.iter().map(value).collect::<Vec<_>>().repeat(components.unwrap_or(1)))
+        };
+        reader.given().with("means", each(|column| column.mean)).with("variances", each(Summary::spread))
+    }
+
+    /// Draws a distance from the mean, by solving W × distance = noise.
+    pub(super) fn deviate(&self, normal: usize, random: &mut Random, distances: &mut [f64]) {
+        let mut whitener = &self.whiteners[normal * (self.whiteners.len() / self.count())..];
+        for row in 0..self.width {
+            let gains;
+            (gains, whitener) = whitener.split_at(if self.full { row + 1 } else { 1 });
+            let noise = random.sample::<f64, _>(rand_distr::StandardNormal) * std::f64::consts::FRAC_1_SQRT_2;
+            let known: f64 = gains[..gains.len() - 1].iter().zip(&*distances).map(|(gain, value)| gain * value).sum();
+            distances[row] = (noise - known) / gains[gains.len() - 1];
+        }
+    }
+
+    pub(super) fn sample(&self, normal: usize, random: &mut Random, row: &mut [f64]) {
+        self.deviate(normal, random, row);
+        row.iter_mut().zip(self.mean(normal)).for_each(|(value, mean)| *value += mean);
     }
 
     pub(super) fn scratch_length(&self) -> usize {

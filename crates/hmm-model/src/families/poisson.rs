@@ -1,13 +1,31 @@
 //! Counts whose variance equals their mean.
 
-use super::Univariate;
+use rand_distr::Distribution;
+
+use super::{Estimate, Univariate};
 use crate::kind::Domain;
-use crate::special::{LOG_FACTORIALS, LOG_TWO_PI, SMALL_COUNT, deviance, stirling_error};
+use crate::sample::Random;
+use crate::special::{LOG_FACTORIALS, SMALL_COUNT, deviance, poisson_peak};
+use crate::summary::Summary;
+use crate::update::Smoothing;
 
 #[derive(Debug)]
 pub(crate) struct Poisson {
     rate: f64,
     log_rate: f64,
+}
+
+/// Draws a count.
+pub(super) fn draw(rate: f64, random: &mut Random) -> f64 {
+    rand_distr::Poisson::new(rate.min(1e18)).map_or(0.0, |poisson| poisson.sample(random))
+}
+
+/// The mean count of a state, kept off zero if unseen outcomes are to stay possible.
+pub(super) fn smoothed_mean(mean: f64, estimate: &Estimate<'_, '_>) -> f64 {
+    match estimate.smoothing() {
+        Smoothing::None => mean,
+        _ => mean.max(Smoothing::Unseen.apply(0.0, 1) / estimate.weight().max(1.0)),
+    }
 }
 
 impl Poisson {
@@ -22,6 +40,8 @@ impl Univariate for Poisson {
     const KEYS: &'static [&'static str] = &["rates"];
     const DOMAIN: Domain = Domain::COUNT;
 
+    type Sums = [f64; 1];
+
     fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
         let rate = parameters[0];
         if !(0.0..=1e18).contains(&rate) {
@@ -32,11 +52,7 @@ impl Univariate for Poisson {
 
     #[inline(always)]
     fn shared(count: f64) -> f64 {
-        if count < SMALL_COUNT {
-            -LOG_FACTORIALS[count as u32 as usize]
-        } else {
-            -stirling_error(count) - (LOG_TWO_PI + libm::log(count)) / 2.0
-        }
+        if count < SMALL_COUNT { -LOG_FACTORIALS[count as u32 as usize] } else { poisson_peak(count) }
     }
 
     /// Large counts take the saddle-point form, as the terms of the plain one cancel.
@@ -64,5 +80,24 @@ impl Univariate for Poisson {
 
     fn mean(&self) -> Option<f64> {
         Some(self.rate)
+    }
+
+    fn sample(&self, random: &mut Random) -> f64 {
+        draw(self.rate, random)
+    }
+
+    fn guess(column: &Summary) -> Vec<f64> {
+        vec![column.mean.clamp(1e-9, 1e15)]
+    }
+
+    #[inline(always)]
+    fn terms(&self, count: f64) -> [f64; 1] {
+        [count]
+    }
+
+    fn maximise(&self, [mean]: [f64; 1], estimate: &mut Estimate<'_, '_>) {
+        if self.rate > 0.0 {
+            estimate.set("rates", smoothed_mean(mean, estimate));
+        }
     }
 }

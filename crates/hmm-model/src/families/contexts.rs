@@ -1,0 +1,189 @@
+//! The table of a categorical part: a row for each symbol in each context.
+//!
+//! A step's row in the table is the number whose [digits](crate::alphabet) are its context and then its symbol.
+//! Where the context is absent, its digit is that of a missing value. A large table has no digits for the
+//! ambiguity letters other than N and X, and the rare sequence that holds one is computed step by step.
+
+use std::ops::Range;
+
+use hmm_core::Table;
+
+use crate::alphabet::Alphabet;
+use crate::error::Result;
+use crate::limits;
+use crate::sequence::Column;
+
+/// The largest table that has rows for every ambiguity letter in every place of a context.
+const SMALL_TABLE: usize = 1 << 16;
+/// Steps whose rows are worked out together on the stack.
+const BATCH: usize = 128;
+
+#[derive(Debug)]
+pub(crate) struct Contexts {
+    alphabet: Alphabet,
+    pub(super) order: usize,
+    /// The number of special codes that have a digit.
+    specials: usize,
+    table: Table,
+}
+
+/// The cells of a table, if they are within the limit.
+pub(super) fn table_size(states: usize, digits: usize, order: usize) -> Option<usize> {
+    digits.checked_pow(order as u32 + 1)?.checked_mul(states).filter(|&cells| cells <= limits::CELLS)
+}
+
+/// `table[row * states + state]`, from `probabilities[state][context][symbol]`.
+fn tabulate(alphabet: &Alphabet, order: usize, specials: usize, states: usize, probabilities: &[f64]) -> Vec<f64> {
+    let symbols = alphabet.symbols().len();
+    let radix = symbols + specials;
+    let every: Vec<u32> = (0..symbols as u32).collect();
+    let mut table = vec![0.0; radix.pow(order as u32 + 1) * states];
+    // Symbols have the highest digits, so the rows that an ambiguous row combines come after it.
+    for row in (0..table.len() / states).rev() {
+        let (cells, later) = table[row * states..].split_at_mut(states);
+        let places = (0..=order as u32).map(|place| radix.pow(place)).map(|unit| (unit, row / unit % radix));
+        let Some((unit, digit)) = places.clone().find(|place| place.1 < specials) else {
+            let plain = places.rev().fold(0, |plain, (_, digit)| plain * symbols + digit - specials);
+            let column = probabilities[plain..].iter().step_by(probabilities.len() / states);
+            cells.iter_mut().zip(column).for_each(|(cell, p)| *cell = *p);
+            continue;
+        };
+        let code = (digit as u32).wrapping_sub(specials as u32);
+        if unit == 1 && code == Alphabet::MISSING {
+            cells.fill(1.0);
+            continue;
+        }
+        let members = if code == Alphabet::MISSING { &every } else { alphabet.members(code) };
+        for &member in members {
+            let other = &later[((member as usize + specials - digit) * unit - 1) * states..];
+            cells.iter_mut().zip(other).for_each(|(cell, p)| *cell += p);
+        }
+        if unit > 1 {
+            cells.iter_mut().for_each(|cell| *cell /= members.len() as f64);
+        }
+    }
+    table
+}
+
+impl Contexts {
+    /// From `probabilities[state][context][symbol]`.
+    pub(super) fn new(alphabet: Alphabet, order: usize, states: usize, probabilities: &[f64]) -> Result<Self> {
+        let digits = alphabet.symbols().len() + alphabet.specials();
+        let small = table_size(states, digits, order).is_some_and(|cells| cells <= SMALL_TABLE);
+        let specials = if small || order == 0 { alphabet.specials() } else { 1 };
+        let table = Table::new(states, tabulate(&alphabet, order, specials, states, probabilities))?;
+        Ok(Self { alphabet, order, specials, table })
+    }
+
+    /// The row of some codes that all have digits, oldest first.
+    pub(super) fn row(&self, codes: impl IntoIterator<Item = u32>) -> usize {
+        codes.into_iter().fold(0, |row, code| row * self.radix() + code.wrapping_add(self.specials as u32) as usize)
+    }
+
+    /// The row of the first symbol after the context with this index among AA, AC, ...
+    pub(super) fn first_row(&self, context: usize) -> usize {
+        let symbols = self.alphabet.symbols().len();
+        self.row((0..self.order as u32).rev().map(|place| (context / symbols.pow(place) % symbols) as u32).chain([0]))
+    }
+
+    /// The codes of the ambiguity letters that have digits.
+    pub(super) fn ambiguous(&self) -> impl Iterator<Item = u32> {
+        (1..self.specials as u32).map(|below| Alphabet::MISSING - below)
+    }
+
+    #[inline]
+    pub(crate) fn alphabet(&self) -> &Alphabet {
+        &self.alphabet
+    }
+
+    #[inline]
+    pub(crate) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    #[inline]
+    fn radix(&self) -> usize {
+        self.alphabet.symbols().len() + self.specials
+    }
+
+    /// Whether the table has a row for every step of a valid column.
+    #[inline]
+    pub(crate) fn has_rows_for(&self, column: Column<'_>) -> bool {
+        self.specials == self.alphabet.specials() || self.alphabet.covers(column, self.specials)
+    }
+
+    /// Writes the rows of the steps from `first` on.
+    #[inline]
+    pub(crate) fn rows(&self, column: Column<'_>, first: usize, rows: &mut [u32]) {
+        if rows.len() < 32 {
+            return self.write_rows(column, first, rows);
+        }
+        hmm_vector::fastest(
+            #[inline(always)]
+            || self.write_rows(column, first, rows),
+        );
+    }
+
+    #[inline(always)]
+    fn write_rows(&self, column: Column<'_>, first: usize, rows: &mut [u32]) {
+        let end = first + rows.len();
+        self.alphabet.for_digits(column.slice(first..end), self.specials, rows.iter_mut(), |row, digit| *row = digit);
+        let mut unit = 1;
+        for lag in 1..=self.order {
+            unit *= self.radix() as u32;
+            let (absent, present) = rows.split_at_mut(lag.saturating_sub(first).min(end - first));
+            absent.iter_mut().for_each(|row| *row += unit * (self.specials as u32 - 1));
+            let earlier = column.slice(first.saturating_sub(lag)..end.saturating_sub(lag));
+            self.alphabet.for_digits(earlier, self.specials, present.iter_mut(), |row, digit| *row += unit * digit);
+        }
+    }
+
+    /// The codes of a step's context and symbol, oldest first.
+    pub(super) fn window<'a>(
+        &self,
+        column: Column<'_>,
+        step: usize,
+        codes: &'a mut [u32; limits::ORDER + 1],
+    ) -> &'a [u32] {
+        let (codes, specials) = (&mut codes[..=self.order], self.alphabet.specials());
+        codes.fill(Alphabet::MISSING);
+        let present = column.slice(step.saturating_sub(self.order)..step + 1);
+        let slots = codes.iter_mut().skip(self.order.saturating_sub(step));
+        self.alphabet.for_digits(present, specials, slots, |code, digit| *code = digit.wrapping_sub(specials as u32));
+        codes
+    }
+
+    /// The probability of a window that may hold codes without a digit; `row` has the digits before `codes`.
+    pub(super) fn probability(&self, state: usize, row: usize, codes: &[u32]) -> f64 {
+        let Some((&code, later)) = codes.split_first() else {
+            return self.table.probabilities()[row * self.table.states() + state];
+        };
+        let digit = |code: u32| code.wrapping_add(self.specials as u32) as usize;
+        let given = |&code: &u32| self.probability(state, row * self.radix() + digit(code), later);
+        if digit(code) < self.radix() {
+            return given(&code);
+        }
+        let members = self.alphabet.members(code);
+        members.iter().map(given).sum::<f64>() / if later.is_empty() { 1.0 } else { members.len() as f64 }
+    }
+
+    /// Calls `each` with the first step of a batch and its rows, or none if a step has no row.
+    #[inline(always)]
+    pub(super) fn for_batches(
+        &self,
+        column: Column<'_>,
+        steps: Range<usize>,
+        mut each: impl FnMut(Range<usize>, Option<&[u32]>),
+    ) {
+        let mut rows = [0; BATCH];
+        for first in steps.clone().step_by(BATCH) {
+            let batch = first..steps.end.min(first + BATCH);
+            let rows = &mut rows[..batch.len()];
+            let tabled = self.has_rows_for(column.slice(first.saturating_sub(self.order)..batch.end));
+            if tabled {
+                self.rows(column, first, rows);
+            }
+            each(batch, tabled.then_some(rows));
+        }
+    }
+}

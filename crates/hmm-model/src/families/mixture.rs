@@ -1,0 +1,177 @@
+//! A mixture of normal distributions in each state.
+//!
+//! The statistics are each component's weight, and then the [moments](super::moments).
+
+use std::ops::Range;
+
+use rand::RngExt;
+
+use super::moments::{BATCH, padded};
+use super::normals::Normals;
+use crate::bound::grown;
+use crate::error::Result;
+use crate::family::Family;
+use crate::kind::Kind;
+use crate::parameters::{Parameters, Reader};
+use crate::sample::{Random, draw};
+use crate::sequence::Sequence;
+use crate::special::log_sum_exp;
+use crate::summary::Summary;
+use crate::update::{IsFree, Update};
+
+/// The most components that a template may ask for.
+const MOST_COMPONENTS: usize = 4096;
+
+#[derive(Debug)]
+pub(crate) struct Mixture {
+    normals: Normals,
+    weights: Vec<f64>,
+    log_weights: Vec<f64>,
+}
+
+impl Mixture {
+    fn of_state(&self, state: usize) -> Range<usize> {
+        state * self.normals.components..(state + 1) * self.normals.components
+    }
+
+    /// The weighted log-densities of a state's components at one step, from `logs[normal * steps + step]`.
+    fn terms<'a>(
+        &'a self,
+        logs: &'a [f64],
+        steps: usize,
+        state: usize,
+        step: usize,
+    ) -> impl Iterator<Item = f64> + Clone + 'a {
+        self.of_state(state).map(move |normal| self.log_weights[normal] + logs[normal * steps + step])
+    }
+}
+
+impl Family for Mixture {
+    fn name() -> &'static str {
+        "gaussian_mixture"
+    }
+
+    fn keys() -> &'static [&'static str] {
+        &["constraint", "weights", "means", "variances", "covariances"]
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self> {
+        let components = reader.length("weights", 1)?;
+        let weights = reader.distributions("weights", &[(components, "components")])?;
+        let log_weights = weights.iter().copied().map(libm::log).collect();
+        Ok(Self { normals: Normals::read(reader, Some(components))?, weights, log_weights })
+    }
+
+    fn width(&self) -> usize {
+        self.normals.width
+    }
+
+    fn kind(&self, column: usize) -> Kind<'_> {
+        Kind::Numbers(self.normals.domains[column])
+    }
+
+    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
+        let size = self.normals.count() * steps.len();
+        let (components, scratch) = grown(scratch, size + self.normals.scratch_length()).split_at_mut(size);
+        self.normals.log_densities(sequence.slice(steps.clone()), components, scratch);
+        for (state, logs) in logs.chunks_exact_mut(steps.len()).enumerate() {
+            for (step, log) in logs.iter_mut().enumerate() {
+                *log = log_sum_exp(self.terms(components, steps.len(), state, step));
+            }
+        }
+    }
+
+    fn is_bounded(&self) -> bool {
+        true
+    }
+
+    fn mean(&self, state: usize, column: usize) -> Option<f64> {
+        Some(self.of_state(state).map(|normal| self.weights[normal] * self.normals.mean(normal)[column]).sum())
+    }
+
+    fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
+        let component = draw(self.weights[self.of_state(state)].iter().copied(), random);
+        self.normals.sample(self.of_state(state).start + component, random, row);
+    }
+
+    fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters> {
+        let components = reader.count("components", MOST_COMPONENTS)?.unwrap_or(2);
+        if components == 0 || components * columns.len() * reader.states() > crate::limits::CELLS {
+            return Err(reader.error(
+                "components",
+                None,
+                "give at least 1, and stay within the limit of a model's size",
+            ));
+        }
+        let weights = reader.in_every_state(&[components], &vec![1.0 / components as f64; components]);
+        Ok(Normals::guess(reader, Some(components), columns).without("components").with("weights", weights))
+    }
+
+    fn statistics(&self) -> usize {
+        self.normals.count() + self.normals.statistics()
+    }
+
+    fn accumulate(
+        &self,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        posteriors: &[f64],
+        statistics: &mut [f64],
+        scratch: &mut Vec<f64>,
+    ) {
+        let (normals, states, size) = (&self.normals, self.normals.states(), self.normals.count() * BATCH);
+        let (counts, moments) = statistics.split_at_mut(normals.count());
+        let scratch = grown(scratch, 2 * size + normals.scratch_length().max(normals.moments_scratch()));
+        let (logs, scratch) = scratch.split_at_mut(size);
+        let (weights, scratch) = scratch.split_at_mut(size);
+        for (first, posteriors) in steps.step_by(BATCH).zip(posteriors.chunks(BATCH * states)) {
+            let (steps, length) = (posteriors.len() / states, padded(posteriors.len() / states));
+            let (batch, weights) = (sequence.slice(first..first + steps), &mut weights[..normals.count() * length]);
+            normals.log_densities(batch, &mut logs[..normals.count() * steps], scratch);
+            weights.fill(0.0);
+            for (at, posterior) in posteriors.iter().enumerate().filter(|entry| *entry.1 > 0.0) {
+                let (state, step) = (at % states, at / states);
+                let peak = self.terms(logs, steps, state, step).fold(f64::NEG_INFINITY, f64::max);
+                let mut total = 0.0;
+                for (normal, term) in self.of_state(state).zip(self.terms(logs, steps, state, step)) {
+                    weights[normal * length + step] = libm::exp(term - peak);
+                    total += weights[normal * length + step];
+                }
+                for normal in self.of_state(state) {
+                    weights[normal * length + step] *= posterior / total;
+                    counts[normal] += weights[normal * length + step];
+                }
+            }
+            normals.accumulate(batch, weights, moments, scratch);
+        }
+    }
+
+    fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
+        let ((counts, moments), smoothing) = (statistics.split_at(self.normals.count()), update.smoothing());
+        for (state, counts) in counts.chunks(self.normals.components).enumerate() {
+            update.row("weights", state).into_iter().for_each(|row| smoothing.distribute(counts, row));
+        }
+        self.normals.maximise(moments, update);
+    }
+
+    fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
+        let weights =
+            crate::probabilities::free(&self.weights, self.normals.components, |state| is_free("weights", state));
+        weights + self.normals.free_parameters(is_free)
+    }
+
+    /// Sets each state's components in a row, along a random direction in which its data spread.
+    fn perturb(&self, random: &mut Random, update: &mut Update<'_>) {
+        let (width, components) = (self.width(), self.normals.components);
+        let mut direction = vec![0.0; width];
+        for state in 0..self.normals.states() {
+            let Some(means) = update.row("means", state) else { continue };
+            self.normals.deviate(self.of_state(state).start, random, &mut direction);
+            for (component, mean) in means.chunks_mut(width).enumerate() {
+                let along =
+                    (2.0 * (component as f64 + random.random_range(0.25..0.75)) / components as f64 - 1.0) * 1.5;
+                mean.iter_mut().zip(&direction).for_each(|(mean, direction)| *mean += along * direction);
+            }
+        }
+    }
+}

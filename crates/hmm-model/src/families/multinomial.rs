@@ -1,0 +1,164 @@
+//! Counts in several columns that share out a total, such as the reads for each allele.
+//!
+//! The density is conditional on each row's total. Where cells are missing, that is the total of the others.
+
+use std::ops::Range;
+
+use rand_distr::{Binomial, Distribution};
+
+use super::{Poisson, Univariate};
+use crate::bound::grown;
+use crate::error::Result;
+use crate::family::Family;
+use crate::kind::{Domain, Kind};
+use crate::parameters::{Parameters, Reader};
+use crate::sample::Random;
+use crate::sequence::Sequence;
+use crate::special::{SMALL_COUNT, deviance, poisson_peak};
+use crate::summary::Summary;
+use crate::update::{IsFree, Update};
+
+const MOST_TRIALS: usize = u32::MAX as usize;
+
+#[derive(Debug)]
+pub(super) struct Multinomial {
+    width: usize,
+    /// The total of a simulated or forecast row.
+    trials: usize,
+    probabilities: Vec<f64>,
+    logs: Vec<f64>,
+}
+
+fn load_row(sequence: &Sequence<'_>, step: usize, row: &mut [f64]) -> f64 {
+    row.iter_mut().enumerate().for_each(|(column, count)| *count = sequence.numbers(column)[step]);
+    row.iter().filter(|count| !count.is_nan()).sum()
+}
+
+/// The probability of the columns that are not missing.
+fn observed_mass(row: &[f64], probabilities: &[f64]) -> f64 {
+    let observed = row.iter().zip(probabilities).filter(|cell| !cell.0.is_nan());
+    if row.iter().any(|count| count.is_nan()) { observed.map(|cell| cell.1).sum() } else { 1.0 }
+}
+
+impl Family for Multinomial {
+    fn name() -> &'static str {
+        "multinomial"
+    }
+
+    fn keys() -> &'static [&'static str] {
+        &["trials", "probabilities"]
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self> {
+        let width = reader.length("probabilities", 1)?;
+        if width < 2 {
+            return Err(reader.error("probabilities", None, "a multinomial part needs two or more columns"));
+        }
+        let probabilities = reader.distributions("probabilities", &[(width, "columns")])?;
+        let logs = probabilities.iter().copied().map(libm::log).collect();
+        Ok(Self { width, trials: reader.count("trials", MOST_TRIALS)?.unwrap_or(1), probabilities, logs })
+    }
+
+    fn width(&self) -> usize {
+        self.width
+    }
+
+    fn kind(&self, _: usize) -> Kind<'_> {
+        Kind::Numbers(Domain::COUNT)
+    }
+
+    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
+        let row = grown(scratch, self.width);
+        for step in steps.clone() {
+            let total = load_row(&sequence, step, row);
+            // A large total takes the saddle-point form: Poisson counts, divided by the chance of their sum.
+            let shared = if total < SMALL_COUNT { Poisson::shared } else { poisson_peak };
+            let ways =
+                row.iter().filter(|count| **count > 0.0).map(|&count| shared(count)).sum::<f64>() - shared(total);
+            let states = self.probabilities.chunks(self.width).zip(self.logs.chunks(self.width));
+            for (state, (probabilities, log_probabilities)) in states.enumerate() {
+                let mass = observed_mass(row, probabilities);
+                logs[state * steps.len() + step - steps.start] = if total == 0.0 {
+                    0.0
+                } else if mass == 0.0 {
+                    f64::NEG_INFINITY
+                } else if total < SMALL_COUNT {
+                    let seen = row.iter().zip(log_probabilities).filter(|cell| *cell.0 > 0.0);
+                    ways + seen.map(|(count, log)| count * log).sum::<f64>() - total * libm::log(mass)
+                } else {
+                    let cells = row.iter().zip(probabilities).filter(|cell| !cell.0.is_nan());
+                    let cells = cells.map(|(&count, p)| (count, total * (p / mass)));
+                    ways - cells
+                        .map(|(count, mean)| if count > 0.0 { deviance(count, mean) } else { mean })
+                        .sum::<f64>()
+                };
+            }
+        }
+    }
+
+    fn is_bounded(&self) -> bool {
+        true
+    }
+
+    fn mean(&self, state: usize, column: usize) -> Option<f64> {
+        Some(self.trials as f64 * self.probabilities[state * self.width + column])
+    }
+
+    fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
+        let probabilities = &self.probabilities[state * self.width..][..self.width];
+        // Each count is binomial given the later ones; the row first holds the mass up to each column.
+        let mut mass = 0.0;
+        for (cell, p) in row.iter_mut().zip(probabilities) {
+            mass += p;
+            *cell = mass;
+        }
+        let mut left = self.trials as u64;
+        for (cell, p) in row.iter_mut().zip(probabilities).rev() {
+            let count = Binomial::new(left, p / *cell).map_or(0, |binomial| binomial.sample(random));
+            (*cell, left) = (count as f64, left - count);
+        }
+    }
+
+    fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters> {
+        let trials = columns.iter().map(|column| column.mean).sum::<f64>().round().clamp(1.0, MOST_TRIALS as f64);
+        let uniform = reader.in_every_state(&[columns.len()], &vec![1.0 / columns.len() as f64; columns.len()]);
+        Ok(reader.given().with("trials", trials).with("probabilities", uniform))
+    }
+
+    fn statistics(&self) -> usize {
+        self.probabilities.len()
+    }
+
+    fn accumulate(
+        &self,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        posteriors: &[f64],
+        counts: &mut [f64],
+        scratch: &mut Vec<f64>,
+    ) {
+        let row = grown(scratch, self.width);
+        for (step, weights) in steps.zip(posteriors.chunks(self.probabilities.len() / self.width)) {
+            let total = load_row(&sequence, step, row);
+            let states = counts.chunks_mut(self.width).zip(self.probabilities.chunks(self.width)).zip(weights);
+            for ((counts, probabilities), weight) in states.filter(|state| total > 0.0 && *state.1 > 0.0) {
+                // A missing cell counts as the draws that would have fallen in it meanwhile.
+                let draws = total / observed_mass(row, probabilities).max(1e-200);
+                for ((sum, count), p) in counts.iter_mut().zip(&*row).zip(probabilities) {
+                    *sum += weight * if count.is_nan() { draws * p } else { *count };
+                }
+            }
+        }
+    }
+
+    fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
+        let smoothing = update.smoothing();
+        for (state, counts) in statistics.chunks(self.width).enumerate() {
+            update.row("probabilities", state).into_iter().for_each(|row| smoothing.distribute(counts, row));
+        }
+    }
+
+    fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
+        crate::probabilities::free(&self.probabilities, self.width, |state| is_free("probabilities", state))
+    }
+}

@@ -1,0 +1,92 @@
+//! Numbers with heavy tails, such as returns or measurements with outliers.
+
+use libm::{log, log1p};
+use rand_distr::Distribution;
+
+use super::{Estimate, Univariate};
+use crate::kind::Domain;
+use crate::sample::Random;
+use crate::special::{LOG_TWO_PI, climb, digamma_gap, log_shortfall, stirling_error};
+use crate::summary::Summary;
+
+/// The degrees of freedom that training may reach. At the upper end the distribution is all but normal.
+const DEGREES: [f64; 2] = [0.5, 1e4];
+
+#[derive(Debug)]
+pub(super) struct StudentT {
+    location: f64,
+    scale: f64,
+    degrees: f64,
+    log_peak: f64,
+}
+
+impl Univariate for StudentT {
+    const NAME: &'static str = "student_t";
+    const KEYS: &'static [&'static str] = &["locations", "scales", "degrees_of_freedom"];
+    const DOMAIN: Domain = Domain::REAL;
+
+    type Sums = [f64; 5];
+
+    fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
+        let (location, scale, degrees) = (parameters[0], parameters[1], parameters[2]);
+        if !(1e-160..=1e160).contains(&scale) {
+            return Err(("scales", "from 1e-160 to 1e160"));
+        }
+        if !(0.05..=1e15).contains(&degrees) {
+            return Err(("degrees_of_freedom", "from 0.05 to 1e15"));
+        }
+        // log Γ(h + ½) − log Γ(h) − ½ log h, by way of Stirling's formula so that a large h keeps its digits.
+        let half = degrees / 2.0;
+        let gammas = half * log1p(0.5 / half) - 0.5 + stirling_error(half + 0.5) - stirling_error(half);
+        Ok(Self { location, scale, degrees, log_peak: gammas - LOG_TWO_PI / 2.0 - log(scale) })
+    }
+
+    fn log_density(&self, value: f64, _: f64) -> f64 {
+        let z = (value - self.location) / self.scale;
+        self.log_peak - (self.degrees + 1.0) / 2.0 * log1p(z * z / self.degrees)
+    }
+
+    fn safe_range(&self) -> Option<[f64; 2]> {
+        Some([self.location - 1e145 * self.scale, self.location + 1e145 * self.scale])
+    }
+
+    fn mean(&self) -> Option<f64> {
+        (self.degrees > 1.0).then_some(self.location)
+    }
+
+    fn sample(&self, random: &mut Random) -> f64 {
+        let z = rand_distr::StudentT::new(self.degrees).map_or(0.0, |student| student.sample(random));
+        self.location + self.scale * z.clamp(-1e140, 1e140)
+    }
+
+    fn guess(column: &Summary) -> Vec<f64> {
+        vec![column.mean, column.spread().sqrt(), 8.0]
+    }
+
+    /// The value is normal with a hidden precision. These are its moments weighted by the expected precision,
+    /// and the parts of the derivatives in the degrees of freedom that depend on the value.
+    fn terms(&self, value: f64) -> [f64; 5] {
+        let z = (value - self.location) / self.scale;
+        let precision = (self.degrees + 1.0) / (self.degrees + z * z);
+        let excess = (1.0 - z * z) / (self.degrees + z * z);
+        [precision, precision * z, precision * z * z, log_shortfall(excess, precision), excess * excess]
+    }
+
+    fn maximise(&self, [precision, first, second, shortfall, excess]: [f64; 5], estimate: &mut Estimate<'_, '_>) {
+        let shift = if estimate.is_free("locations") { first / precision } else { 0.0 };
+        estimate.set("locations", self.location + self.scale * shift);
+        if estimate.is_free("scales") {
+            let (scale, least) =
+                (self.scale * (second - shift * first).max(1e-14 * second).sqrt(), estimate.floor().sqrt());
+            estimate.set("scales", scale.max(least));
+            if scale <= least {
+                estimate.collapse();
+            }
+        }
+        // EM's own step for the degrees of freedom takes thousands of iterations when the tails are light.
+        let (own, next) = (digamma_gap(self.degrees / 2.0), digamma_gap((self.degrees + 1.0) / 2.0));
+        let slope = (own[0] - next[0] - shortfall) / 2.0;
+        let bend = (own[1] - next[1]) / 4.0 + excess / (2.0 * (self.degrees + 1.0));
+        estimate.set("degrees_of_freedom", climb(self.degrees, slope, bend, DEGREES));
+    }
+}

@@ -1,0 +1,85 @@
+//! What a family works with in an M-step.
+
+use crate::parameters::Parameters;
+use crate::summary::Summary;
+
+/// A state whose posteriors sum to less than this has no data, and keeps its parameters.
+pub const NO_DATA: f64 = 1e-10;
+
+/// The weight, in observations, that [`Smoothing::Unseen`] shares at least among the unseen outcomes of a row.
+pub(crate) const UNSEEN: f64 = 0.1;
+
+/// How counts become probabilities. A probability that is zero in the starting model stays zero under each.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Smoothing {
+    /// Maximum likelihood.
+    #[default]
+    None,
+    /// Adds this much to the count of every start, transition, end and symbol.
+    Pseudocount(f64),
+    /// Gives outcomes that were never seen a little weight, and leaves the other counts alone. The `unknown`
+    /// symbol gets as much in each state as the symbols that occur only once in the data.
+    Unseen,
+}
+
+impl Smoothing {
+    /// The smoothed count of one of a row's `outcomes`.
+    pub fn apply(self, count: f64, outcomes: usize) -> f64 {
+        match self {
+            Self::None => count,
+            Self::Pseudocount(extra) => count + extra,
+            Self::Unseen => count.max(UNSEEN / outcomes as f64),
+        }
+    }
+
+    /// Sets a row of probabilities in proportion to `counts`, unless there are no data. Zeros stay zero.
+    pub fn distribute(self, counts: &[f64], row: &mut [f64]) {
+        let outcomes = row.iter().filter(|p| **p > 0.0).count();
+        let smoothed = |count: f64, p: f64| if p > 0.0 { self.apply(count, outcomes) } else { 0.0 };
+        let total: hmm_core::Sum = counts.iter().zip(&*row).map(|(&count, &p)| smoothed(count, p)).collect();
+        if counts.iter().sum::<f64>() >= NO_DATA && total.value() > 0.0 {
+            row.iter_mut().zip(counts).for_each(|(p, &count)| *p = smoothed(count, *p) / total.value());
+        }
+    }
+}
+
+/// Says whether a key's values for a state are estimated, rather than held fixed.
+pub type IsFree<'a> = &'a dyn Fn(&str, usize) -> bool;
+
+/// The parameters of one part, which [`Family::maximise`](crate::Family::maximise) changes in place.
+pub struct Update<'a> {
+    pub(crate) parameters: &'a mut Parameters,
+    pub(crate) is_free: IsFree<'a>,
+    pub(crate) columns: &'a [Summary],
+    pub(crate) smoothing: Smoothing,
+    /// The first state that collapsed, and in which column.
+    pub(crate) collapsed: Option<(usize, usize)>,
+}
+
+impl Update<'_> {
+    /// A state's values under a key, unless they are held fixed.
+    pub fn row(&mut self, key: &str, state: usize) -> Option<&mut [f64]> {
+        self.parameters.numbers_mut(key).filter(|_| (self.is_free)(key, state)).map(|array| array.row_mut(state))
+    }
+
+    /// Whether a state's values under a key are estimated.
+    pub fn is_free(&self, key: &str, state: usize) -> bool {
+        (self.is_free)(key, state)
+    }
+
+    /// What the data hold in one of the part's columns.
+    pub fn column(&self, column: usize) -> &Summary {
+        &self.columns[column]
+    }
+
+    /// How counts are to become probabilities.
+    pub fn smoothing(&self) -> Smoothing {
+        self.smoothing
+    }
+
+    /// Reports that a state has shrunk onto a few values of a column, where the likelihood has no maximum.
+    pub fn collapse(&mut self, state: usize, column: usize) {
+        self.collapsed.get_or_insert((state, column));
+    }
+}
