@@ -15,7 +15,7 @@ use crate::sequence::Sequence;
 #[derive(Clone, Copy, Debug)]
 pub struct Bound<'a> {
     pub(crate) model: &'a Model,
-    sequence: Sequence<'a>,
+    pub(crate) sequence: Sequence<'a>,
     /// The leading steps that serve only as context.
     context: usize,
     /// The model's only part, if its table has a row for every step.

@@ -82,7 +82,7 @@ impl Emission {
         first_column: usize,
         notes: &mut Vec<Note>,
     ) -> Result<Part> {
-        let FamilyType { name, keys, read } = self.family;
+        let FamilyType { name, keys, read, .. } = self.family;
         let rank = |key: &str| keys.iter().position(|known| *known == key);
         self.parameters.0.sort_by_key(|entry| rank(&entry.0));
         let mut reader = Reader { parameters: &mut self.parameters, states, part: Some(index), notes };
@@ -142,5 +142,9 @@ impl Part {
 
     pub(crate) fn categorical(&self) -> Option<&Categorical> {
         (&*self.family as &dyn std::any::Any).downcast_ref()
+    }
+
+    pub(crate) fn is<F: Family>(&self) -> bool {
+        (&*self.family as &dyn std::any::Any).is::<F>()
     }
 }

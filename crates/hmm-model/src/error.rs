@@ -44,6 +44,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn within(self, sequence: usize) -> Self {
+        Self::InSequence { sequence, error: Box::new(self) }
+    }
+
     pub(crate) fn parameter(place: impl Into<String>, cause: impl Into<String>) -> Self {
         Self::Parameter { place: place.into(), cause: cause.into() }
     }

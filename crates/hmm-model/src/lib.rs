@@ -31,6 +31,7 @@ mod sequence;
 mod special;
 mod stationary;
 mod summary;
+mod train;
 mod update;
 
 pub use alphabet::Alphabet;
@@ -47,4 +48,5 @@ pub use parameters::{Parameter, Parameters, Reader};
 pub use sample::{Random, Sample, Sampler};
 pub use sequence::{Column, Sequence, Values};
 pub use summary::Summary;
+pub use train::{Fit, Labels, Planner, Starts, Statistics, Status, Template, Topology, Trainer, Training};
 pub use update::{IsFree, NO_DATA, Smoothing, Update};

@@ -56,6 +56,10 @@ impl Model {
         Self { names, chain, stationary, parts: parts.into(), tabled, notes: Vec::new() }
     }
 
+    pub(crate) fn with_parts(&self, parts: Vec<Part>) -> Self {
+        Self::assemble(self.names.clone(), self.chain.clone(), self.stationary, parts)
+    }
+
     /// The names of the states.
     #[inline]
     pub fn states(&self) -> &[String] {

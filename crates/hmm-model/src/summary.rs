@@ -24,7 +24,7 @@ impl Summary {
     pub(crate) fn of(sequences: &[Sequence<'_>], column: usize) -> Self {
         let values = || sequences.iter().flat_map(|sequence| sequence.numbers(column)).filter(|value| !value.is_nan());
         let Some(&first) = values().next() else { return Self::default() };
-        let (count, sum) = values().fold((0, 0.0), |(count, sum), value| (count + 1, sum + (value - first)));
+        let (count, sum) = values().fold((0usize, 0.0), |(count, sum), value| (count + 1, sum + (value - first)));
         let mean = first + sum / count as f64;
         let variance = values().map(|value| (value - mean) * (value - mean) / count as f64).sum();
         let mut sorted: Vec<f64> = values().step_by(count.div_ceil(SORTED)).copied().collect();

@@ -152,14 +152,14 @@ impl Normals {
         let mut average = spreads.clone();
         Constraint::Tied.pool(&mut average, size, |at| weights[at]);
         let few = FEW_VALUES + if self.full { width as f64 } else { 0.0 };
-        let diagonal = |column| if self.full { column * (width + 1) } else { column };
+
         for (normal, (spread, weights)) in spreads.chunks_mut(size).zip(weights.chunks(size)).enumerate() {
             let state = normal / self.components;
             if !self.spread_is_free(state, update.is_free) || spread == self.spread(normal) && weights[0] < NO_DATA {
                 continue;
             }
             let is_thin = |at: usize| (NO_DATA..few).contains(&weights[at]) && spread[at] < THIN * average[at];
-            let thin = (0..width).find(|&column| is_thin(diagonal(column)));
+            let thin = (0..width).find(|&column| is_thin(self.diagonal(column)));
             let floored = if self.full {
                 lift(spread, &floors)
             } else {

@@ -166,10 +166,15 @@ impl Family for Mixture {
         let mut direction = vec![0.0; width];
         for state in 0..self.normals.states() {
             let Some(means) = update.row("means", state) else { continue };
-            self.normals.deviate(self.of_state(state).start, random, &mut direction);
+            let first = self.of_state(state).start;
+            self.normals.deviate(first, random, &mut direction);
+            for (column, direction) in direction.iter_mut().enumerate() {
+                *direction = self.normals.spread(first)[self.normals.diagonal(column)].sqrt().copysign(*direction);
+            }
             for (component, mean) in means.chunks_mut(width).enumerate() {
-                let along =
-                    (2.0 * (component as f64 + random.random_range(0.25..0.75)) / components as f64 - 1.0) * 1.5;
+                let along = (2.0 * (component as f64 + random.random_range(0.25..0.75)) / components as f64 - 1.0)
+                    * 1.5
+                    / (width as f64).sqrt();
                 mean.iter_mut().zip(&direction).for_each(|(mean, direction)| *mean += along * direction);
             }
         }

@@ -153,7 +153,7 @@ impl Normals {
         }
         let covariance = DMatrix::from_row_slice(self.width, self.width, self.spread(normal));
         let rows = covariance.select_rows(observed);
-        let slopes = rows.select_columns(observed).cholesky_unchecked().solve(&rows);
+        let slopes = rows.select_columns(observed).cholesky()?.solve(&rows);
         let explained =
             DMatrix::from_fn(self.width, self.width, |row, column| slopes.column(row).dot(&rows.column(column)));
         Some((slopes, covariance - explained))

@@ -132,6 +132,11 @@ impl Normals {
         if self.full { self.width * self.width } else { self.width }
     }
 
+    /// Where a column's variance stands in a spread.
+    pub(super) fn diagonal(&self, column: usize) -> usize {
+        if self.full { column * (self.width + 1) } else { column }
+    }
+
     pub(super) fn states(&self) -> usize {
         self.count() / self.components
     }

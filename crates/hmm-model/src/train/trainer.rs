@@ -1,0 +1,183 @@
+//! The options of training.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::fixed::Request;
+use super::flat::Roles;
+use super::labels::Labels;
+use super::template::Template;
+use crate::families::Covariance;
+use crate::model::Model;
+use crate::update::Smoothing;
+
+/// Which transitions a new model has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Topology {
+    /// Any state may begin a sequence and follow any other.
+    #[default]
+    Full,
+    /// A sequence begins in the first state, and each state leads only to itself and the next.
+    LeftToRight,
+}
+
+/// How far training has come; see [`Trainer::progress`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Training {
+    /// The iterations done, in all runs together.
+    pub total: usize,
+    /// The iterations done in the run at hand.
+    pub iteration: usize,
+    /// That run's log-likelihood, which during a search on large data is that of a sample.
+    pub log_likelihood: f64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Origin {
+    Given(Model),
+    /// This many states, or one for each label.
+    Count(Option<usize>),
+    Roles(Roles),
+}
+
+type Listener = Arc<dyn Fn(Training) -> ControlFlow<()> + Send + Sync>;
+
+/// What to fit and how. The defaults need no tuning, and the same seed gives the same model.
+#[derive(Clone)]
+#[must_use]
+pub struct Trainer {
+    pub(super) origin: Origin,
+    pub(super) templates: Vec<Template>,
+    pub(super) labels: Option<Arc<Labels>>,
+    pub(super) topology: Topology,
+    pub(super) end: bool,
+    pub(super) stationary: bool,
+    pub(super) covariance: Option<Covariance>,
+    pub(super) fixed: Vec<Request>,
+    pub(super) smoothing: Option<Smoothing>,
+    pub(super) iterations: usize,
+    pub(super) tolerance: Option<f64>,
+    pub(super) restarts: Option<usize>,
+    pub(super) seed: u64,
+    pub(super) listener: Option<Listener>,
+}
+
+impl Trainer {
+    fn with_origin(origin: Origin) -> Self {
+        Self {
+            origin,
+            templates: Vec::new(),
+            labels: None,
+            topology: Topology::Full,
+            end: false,
+            stationary: false,
+            covariance: None,
+            fixed: Vec::new(),
+            smoothing: None,
+            iterations: 1000,
+            tolerance: None,
+            restarts: None,
+            seed: 0,
+            listener: None,
+        }
+    }
+
+    /// Makes a new model of this many states, in order of their means. It needs an [`emission`](Self::emission).
+    pub fn new(states: usize) -> Self {
+        Self::with_origin(Origin::Count(Some(states)))
+    }
+
+    /// Makes a new model with one state for each of the labels. It needs an [`emission`](Self::emission).
+    pub fn from_labels(labels: Labels) -> Self {
+        Self::with_origin(Origin::Count(None)).labels(labels)
+    }
+
+    /// Makes a new model whose states have these labels. List a label as often as it is to have states.
+    pub fn with_state_labels<S: AsRef<str>>(labels: impl IntoIterator<Item = S>) -> Self {
+        Self::with_origin(Origin::Roles(labels.into_iter().map(|label| Some(label.as_ref().to_owned())).collect()))
+    }
+
+    /// Improves a model by plain maximum-likelihood EM, without restarts or smoothing unless they are asked for.
+    /// Its states keep their names and order, and its zeros stay zero.
+    pub fn from_model(model: Model) -> Self {
+        Self::with_origin(Origin::Given(model))
+    }
+
+    /// Adds a part to the emissions of a new model. The data's columns are those of each part in turn.
+    pub fn emission(mut self, template: Template) -> Self {
+        self.templates.push(template);
+        self
+    }
+
+    /// The known labels of the training data.
+    pub fn labels(self, labels: Labels) -> Self {
+        Self { labels: Some(Arc::new(labels)), ..self }
+    }
+
+    /// The transitions of a new model.
+    pub fn topology(self, topology: Topology) -> Self {
+        Self { topology, ..self }
+    }
+
+    /// Gives a new model end probabilities. From left to right, only the last state may end.
+    pub fn end(self) -> Self {
+        Self { end: true, ..self }
+    }
+
+    /// Ties the start to the stationary distribution of the transitions, and maximises under that constraint.
+    pub fn stationary(self) -> Self {
+        Self { stationary: true, ..self }
+    }
+
+    /// The form of every Gaussian part and mixture. In a new model the default is diagonal.
+    pub fn covariance(self, covariance: Covariance) -> Self {
+        Self { covariance: Some(covariance), ..self }
+    }
+
+    /// Leaves a group of parameters as they are: `start`, `transitions`, `end`, `emissions`, a key such as
+    /// `means`, one part as in `emissions[0]`, or one part's key as in `emissions[0].means`.
+    pub fn fix(mut self, group: &str) -> Self {
+        self.fixed.push((group.to_owned(), None));
+        self
+    }
+
+    /// As [`Trainer::fix`], for one state.
+    pub fn fix_state(mut self, group: &str, state: &str) -> Self {
+        self.fixed.push((group.to_owned(), Some(state.to_owned())));
+        self
+    }
+
+    /// How counts become probabilities. The default is [`Smoothing::Unseen`] for a new model that has labels or an
+    /// unknown symbol, and otherwise none.
+    pub fn smoothing(self, smoothing: Smoothing) -> Self {
+        Self { smoothing: Some(smoothing), ..self }
+    }
+
+    /// The most iterations of any run. The default is 1000.
+    pub fn iterations(self, iterations: usize) -> Self {
+        Self { iterations, ..self }
+    }
+
+    /// A run has converged when the log-likelihood has less than this left to gain; 0 runs every iteration.
+    /// The default is 1e-9 for each step of the data, and at least 1e-6.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Some(tolerance), ..self }
+    }
+
+    /// The number of starts, among which a given model is the first.
+    pub fn restarts(self, starts: usize) -> Self {
+        Self { restarts: Some(starts.max(1)), ..self }
+    }
+
+    /// Decides the random starts. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Hears of every iteration, and may cancel training.
+    pub fn progress(self, listener: impl Fn(Training) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Arc::new(listener)), ..self }
+    }
+}
