@@ -5,6 +5,7 @@ mod bed;
 mod error;
 mod gzip;
 mod input;
+mod labels;
 mod line;
 mod model_file;
 mod reader;

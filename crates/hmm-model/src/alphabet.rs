@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result, suggestion};
 use crate::limits;
-use crate::sequence::Column;
+use crate::sequence::{Column, Sequence};
 
 const BASES: &str = "ACGT";
 const AMINO_ACIDS: &str = "ACDEFGHIKLMNPQRSTVWY";
@@ -174,6 +174,17 @@ impl Alphabet {
     /// Why a word has no code, for a message.
     pub fn refusal(&self, word: &str) -> String {
         format!("{word:?} is not one of the model's symbols; {}", suggestion(word, &self.symbols))
+    }
+
+    /// Whether some symbol occurs just once in a column of these sequences: a sign that new data will bring new ones.
+    pub fn has_singletons(&self, sequences: &[Sequence<'_>], column: usize) -> bool {
+        let mut counts = vec![0u8; self.symbols.len()];
+        for sequence in sequences {
+            self.for_digits(sequence.column(column), 0, 0..sequence.steps(), |_, code| {
+                counts.get_mut(code as usize).into_iter().for_each(|count| *count = count.saturating_add(1));
+            });
+        }
+        counts.contains(&1)
     }
 
     /// The number of special codes.

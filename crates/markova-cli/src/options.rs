@@ -43,7 +43,9 @@ pub fn at_least_one(text: &str) -> Result<usize, &'static str> {
 }
 
 /// Parses one of a few words into its value.
-fn one_of<T: Copy + Send + Sync + 'static>(choices: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
+pub fn one_of<T: Copy + Send + Sync + 'static>(
+    choices: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
     let value =
         |word: String| choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1).ok_or("no such word");
     PossibleValuesParser::new(choices.iter().map(|choice| choice.0)).try_map(value)

@@ -142,7 +142,8 @@ impl Run<'_> {
     }
 }
 
-fn sequence_of(error: &markova::Error) -> Option<usize> {
+/// The index of the sequence that an error is about.
+pub fn sequence_of(error: &markova::Error) -> Option<usize> {
     use markova::engine::Error::{Impossible, LostState};
     match error {
         markova::Error::Inference(Impossible { sequence, .. } | LostState { sequence, .. })

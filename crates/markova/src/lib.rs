@@ -34,6 +34,7 @@ compile_error!("markova needs a backend: enable one of the features `logspace`, 
 mod backend;
 mod batch;
 mod error;
+mod fit;
 mod hmm;
 #[cfg(doctest)]
 mod manual;
@@ -43,6 +44,7 @@ mod stream;
 
 pub use backend::{Backend, Planner};
 pub use error::{Error, Result};
+pub use fit::fit;
 pub use hmm::Hmm;
 pub use hmm_core as engine;
 pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOptions};
@@ -50,6 +52,7 @@ pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOp
 pub use hmm_io as io;
 pub use hmm_model as model;
 pub use hmm_model::{Alphabet, Column, Emission, Model, Sequence, Values};
+pub use hmm_model::{Covariance, Fit, Labels, Smoothing, Statistics, Status, Template, Topology, Trainer};
 pub use nalgebra;
 pub use observations::Observations;
 pub use results::{Lattice, Posterior, Segment, ViterbiLattice};

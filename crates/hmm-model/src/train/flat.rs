@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use super::template::Template;
 use super::trainer::{Topology, Trainer};
 use crate::array::Array;
-use crate::emission::{Emission, Part};
+use crate::emission::Part;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::model::Model;
-use crate::parameters::{Parameter, Reader};
+use crate::parameters::Parameter;
 use crate::summary::Summary;
 
 /// The label of each state that is to be made, if it has one.
@@ -79,18 +79,7 @@ pub(super) fn model(trainer: &Trainer, roles: &Roles, columns: &[Summary], stopp
     for (index, (template, width)) in
         trainer.templates.iter().zip(widths(&trainer.templates, columns.len())).enumerate()
     {
-        let mut emission = template.emission.clone();
-        let mut reader =
-            Reader { parameters: &mut emission.parameters, states: &states, part: Some(index), notes: &mut vec![] };
-        if width == 0 || width.saturating_mul(count) > limits::CELLS {
-            return Err(reader.error(
-                "columns",
-                None,
-                format!("{width} columns of {count} states are outside the limits"),
-            ));
-        }
-        let parameters = (emission.family.guess)(&mut reader, rest.split_off(..width).unwrap_or_default())?;
-        builder = builder.emission(Emission { parameters, ..emission });
+        builder = builder.emission(template.guess(&states, index, rest.split_off(..width).unwrap_or_default())?);
     }
     builder.build()
 }

@@ -62,7 +62,8 @@ impl Labels {
                 return Err(Error::Invalid(format!("the interval {range:?} passes the sequence's end at {steps}")));
             }
             if range.start < covered && label != last {
-                return Err(Error::Invalid(format!("position {position} is labelled both {last:?} and {label:?}")));
+                let problem = format!("intervals overlap with conflicting labels, {last:?} and {label:?}");
+                return Err(Error::Invalid(format!("{problem}, at position {position}; give each position one label")));
             }
             (covered, last) = (covered.max(range.end), label);
         }
@@ -90,6 +91,20 @@ impl Labels {
             Some(last) if last.label == label && last.steps.end == steps.start => last.steps.end = steps.end,
             _ => segments.push(Segment { steps, label }),
         }
+    }
+
+    /// The labels of pieces of these sequences, each given by its sequence's index and its steps. Panics if there
+    /// is no such sequence.
+    pub fn pieces(&self, pieces: impl IntoIterator<Item = (usize, Range<usize>)>) -> Self {
+        let mut labels = Self::new();
+        for (sequence, steps) in pieces {
+            let mut segments = Vec::new();
+            for segment in clipped(&self.sequences[sequence].1, steps.clone()) {
+                labels.extend(&mut segments, segment.steps, &self.names[segment.label as usize]);
+            }
+            labels.sequences.push((steps.len(), segments));
+        }
+        labels
     }
 
     /// The distinct labels, in order of first use.

@@ -1,9 +1,13 @@
 //! A part of the emissions whose numbers are still to be found.
 
 use crate::emission::{Emission, owned};
+use crate::error::{Error, Result};
 use crate::families::{Categorical, Gaussian, Independent, Mixture, Poisson};
 use crate::family::FamilyType;
-use crate::parameters::Parameter;
+use crate::kind::{Domain, Kind};
+use crate::limits;
+use crate::parameters::{Parameter, Reader};
+use crate::summary::Summary;
 
 /// A family and the columns that it reads, without the parameters that training estimates.
 #[derive(Clone, Debug)]
@@ -73,5 +77,25 @@ impl Template {
     /// Sets a key that the family needs before it can [guess](crate::Family::guess) the rest.
     pub fn with(self, key: &str, value: impl Into<Parameter>) -> Self {
         Self { emission: self.emission.with(key, value), ..self }
+    }
+
+    /// The numbers that a numeric part can be fitted to, for checking data as they are read.
+    pub fn domain(&self) -> Result<Domain> {
+        let states = [String::from("any")];
+        let emission = self.guess(&states, 0, &vec![Summary::default(); self.width.unwrap_or(1)])?;
+        match emission.check(&states, 0, 0, &mut Vec::new())?.family.kind(0) {
+            Kind::Numbers(domain) => Ok(domain),
+            Kind::Symbols(_) => Err(Error::Invalid("this part reads symbols, not numbers".into())),
+        }
+    }
+
+    /// The part at `index` of a model whose states are all alike.
+    pub(super) fn guess(&self, states: &[String], index: usize, columns: &[Summary]) -> Result<Emission> {
+        let (mut emission, width) = (self.emission.clone(), columns.len());
+        let mut reader = Reader { parameters: &mut emission.parameters, states, part: Some(index), notes: &mut vec![] };
+        if width == 0 || width.saturating_mul(states.len()) > limits::CELLS {
+            return Err(reader.error("columns", None, format!("{width} are too few, or too many for the states")));
+        }
+        Ok(Emission { parameters: (emission.family.guess)(&mut reader, columns)?, ..emission })
     }
 }

@@ -4,11 +4,13 @@ mod completions;
 mod decode;
 mod example;
 mod filter;
+mod fit;
 mod posterior;
 mod sample;
 mod sample_given;
 mod score;
 mod show;
+mod simulate;
 
 use anyhow::Result;
 
@@ -18,6 +20,7 @@ pub enum Command {
     Decode(decode::Args),
     Posterior(posterior::Args),
     Filter(filter::Args),
+    Fit(Box<fit::Args>),
     Sample(sample::Args),
     Show(show::Args),
     Example(example::Args),
@@ -31,6 +34,7 @@ impl Command {
             Command::Decode(args) => args.run(),
             Command::Posterior(args) => args.run(),
             Command::Filter(args) => args.run(),
+            Command::Fit(args) => args.run(),
             Command::Sample(args) => args.run(),
             Command::Show(args) => args.run(),
             Command::Example(args) => args.run(),

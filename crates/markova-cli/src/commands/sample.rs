@@ -2,20 +2,26 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::sample_given::Given;
+use super::simulate::Simulation;
 use crate::run::RunArgs;
 
-/// Draw paths of states from the posterior
+/// Simulate data and states, or draw paths of states from the posterior
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  markova sample casino.json --given rolls.csv --paths 10 --seed 1")]
+#[command(after_help = "\
+Examples:
+  markova sample casino.json --length 300 --seed 1
+  markova sample casino.json --given rolls.csv --paths 10 --seed 1")]
 pub struct Args {
     /// The model file
     model: PathBuf,
     /// The same seed gives the same output
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    #[command(flatten)]
+    simulation: Simulation,
     #[command(flatten)]
     given: Given,
     #[command(flatten)]
@@ -24,7 +30,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        ensure!(self.given.is_asked_for(), "name an input with --given");
-        self.given.run(&self.model, self.seed, &self.run)
+        if self.given.is_asked_for() {
+            self.given.run(&self.model, self.seed, &self.run)
+        } else {
+            self.simulation.run(&self.model, self.seed, &self.run.output)
+        }
     }
 }

@@ -1,0 +1,102 @@
+//! The options of `fit` that say how many states there are and how EM runs.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use markova::model::limits;
+use markova::{Covariance, Smoothing, Trainer};
+
+use crate::options::one_of;
+
+#[derive(Clone)]
+pub enum States {
+    Counts(RangeInclusive<usize>),
+    /// A label for each state.
+    Labelled(Vec<String>),
+}
+
+impl FromStr for States {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let count = |text: &str| {
+            let count = text.trim().parse().ok().filter(|count| (1..=limits::DENSE_STATES).contains(count));
+            count.ok_or_else(|| {
+                format!("give from 1 to {} states, as in 3, 2..5 or island=2,background=4", limits::DENSE_STATES)
+            })
+        };
+        if let Some((first, last)) = text.split_once("..=").or_else(|| text.split_once("..")) {
+            let range = count(first)?..=count(last)?;
+            return if range.is_empty() { Err("put the smaller number first".into()) } else { Ok(Self::Counts(range)) };
+        }
+        if !text.contains('=') {
+            return count(text).map(|count| Self::Counts(count..=count));
+        }
+        let mut labels = Vec::new();
+        for (label, number) in text.split(',').map(|entry| entry.rsplit_once('=').unwrap_or((entry, "1"))) {
+            labels.extend(std::iter::repeat_n(label.trim().to_owned(), count(number)?));
+        }
+        Ok(Self::Labelled(labels))
+    }
+}
+
+impl States {
+    pub fn trainers(&self) -> Vec<Trainer> {
+        match self {
+            Self::Counts(range) => range.clone().map(Trainer::new).collect(),
+            Self::Labelled(labels) => vec![Trainer::with_state_labels(labels)],
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Training")]
+pub struct TrainingArgs {
+    /// The most iterations of any run
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    pub iterations: usize,
+    /// Stop when less log-likelihood than this is left to gain; 0 runs every iteration [default: 1e-9 a step, at least 1e-6]
+    #[arg(long, value_name = "GAIN")]
+    tolerance: Option<f64>,
+    /// How many starts to try [default: 24 for most new models, 1 with --from]
+    #[arg(long, value_name = "N")]
+    restarts: Option<usize>,
+    /// The same seed gives the same model
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Tie the start to the stationary distribution of the transitions
+    #[arg(long)]
+    stationary: bool,
+    /// The form of Gaussian parts and mixtures [default: diagonal, or as in --from]
+    #[arg(long, value_parser = one_of(&[
+        ("diagonal", Covariance::Diagonal), ("diag", Covariance::Diagonal), ("full", Covariance::Full),
+        ("spherical", Covariance::Spherical), ("tied", Covariance::Tied),
+    ]))]
+    covariance: Option<Covariance>,
+    /// Keep start, transitions, end, emissions or a key such as means as in --from; GROUP:STATE for one state
+    #[arg(long, value_name = "GROUP[:STATE]", value_delimiter = ',')]
+    fix: Vec<String>,
+    /// Add this to every count behind a probability; 0 is maximum likelihood, also with --labels
+    #[arg(long, value_name = "COUNT")]
+    pseudocount: Option<f64>,
+    /// Give unseen outcomes a little probability, as is the default for a new model with --labels
+    #[arg(long, conflicts_with = "pseudocount")]
+    smooth: bool,
+}
+
+impl TrainingArgs {
+    pub fn apply(&self, trainer: Trainer) -> Trainer {
+        let pseudocount = |count| if count == 0.0 { Smoothing::None } else { Smoothing::Pseudocount(count) };
+        let smoothing = self.pseudocount.map(pseudocount).or(self.smooth.then_some(Smoothing::Unseen));
+        let mut trainer = trainer.iterations(self.iterations).seed(self.seed);
+        trainer = self.tolerance.into_iter().fold(trainer, Trainer::tolerance);
+        trainer = self.restarts.into_iter().fold(trainer, Trainer::restarts);
+        trainer = self.covariance.into_iter().fold(trainer, Trainer::covariance);
+        trainer = smoothing.into_iter().fold(trainer, Trainer::smoothing);
+        trainer = self.fix.iter().fold(trainer, |trainer, entry| match entry.split_once(':') {
+            Some((group, state)) => trainer.fix_state(group, state),
+            None => trainer.fix(entry),
+        });
+        if self.stationary { trainer.stationary() } else { trainer }
+    }
+}
