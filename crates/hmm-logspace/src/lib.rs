@@ -19,20 +19,22 @@
 //! ```
 
 mod long;
+mod split;
 
 use std::f64::consts::LN_2;
 
 use hmm_core::{Chain, Direction, Domain, Float, Kernel, Ledger, Plan, ScalarMatrix, Step, SumKernel, Transitions};
 use long::{Long, exp};
+pub use split::SplitLog;
 
 /// Prepares a chain for this backend.
 pub fn plan(chain: &Chain) -> Plan {
-    Plan::new("logspace", chain, kernel)
+    Plan::new("logspace", chain, LogSpace::<f64>::new)
 }
 
-/// This backend's kernel, as [`Plan::with_fallback`] wants it.
-pub fn kernel(transitions: &Transitions) -> LogSpace<f64> {
-    LogSpace::new(transitions)
+/// The fastest of this crate's kernels, as [`Plan::with_fallback`] wants it.
+pub fn kernel(transitions: &Transitions) -> SplitLog {
+    SplitLog::new(transitions)
 }
 
 /// The log-sum-exp kernel.

@@ -62,7 +62,8 @@ impl<F: Float> Long<F> {
     /// log Σ exp.
     pub fn sum_exp(logs: impl Iterator<Item = Self> + Clone) -> Self {
         let top = Self::top(logs.clone());
-        top.plus(Self::of(logs.fold(F::of(0.0), |sum, log| sum + log.relative_to(top)).ln()))
+        let sum = logs.fold(F::of(0.0), |sum, log| sum + log.relative_to(top));
+        if sum == F::of(1.0) { top } else { top.plus(Self::of(sum.ln())) }
     }
 }
 

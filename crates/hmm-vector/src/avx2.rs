@@ -1,4 +1,4 @@
-//! AVX2 with FMA. This is the only `unsafe` code in markova.
+//! AVX2 with FMA.
 //!
 //! Every block here is sound if the processor has both features. The types are private, and other
 //! crates meet them only as type arguments of a task that `Isa::dispatch` runs after detecting them.

@@ -112,7 +112,7 @@ impl Hmm {
     /// The probability of each state at each step. For less memory, see [`Hmm::stream_posteriors`].
     pub fn posterior<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Posterior> {
         self.ask(sequence, |plan, source| {
-            let mut values = vec![0.0; plan.cells(source)?];
+            let mut values = hmm_core::zeros(plan.cells(source)?);
             let log_likelihood = plan.posteriors_into(&[source], &mut values)?[0];
             Ok(Posterior { probabilities: self.lattice(values), log_likelihood })
         })

@@ -277,7 +277,7 @@ impl<'a> Checkpoints<'a> {
         ends: &'a Ends,
         direction: Direction,
     ) -> Result<Self> {
-        let (marks, rows) = (vec![Mark::default(); batch.edges], vec![0.0; batch.edges * batch.states]);
+        let (marks, rows) = (vec![Mark::default(); batch.edges], crate::zeros(batch.edges * batch.states));
         let mut checkpoints = Self { direction, ends, marks, rows };
         if batch.edges == 0 {
             return Ok(checkpoints);

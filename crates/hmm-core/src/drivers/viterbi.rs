@@ -203,7 +203,7 @@ impl Decoder<'_> {
 impl Plan {
     /// The most probable path of each sequence.
     pub fn viterbi(&self, sources: &[&dyn Source]) -> Result<Vec<Path>> {
-        let mut states = vec![0; sources.iter().map(|source| source.steps()).sum()];
+        let mut states = crate::zeros(sources.iter().map(|source| source.steps()).sum());
         let scores = self.decode::<(), Error>(sources, Some(&mut states), || (), |_, _, _| {}, |_| Ok(()))?;
         if let [log_probability] = scores[..] {
             return Ok(vec![Path { states, log_probability }]);

@@ -124,9 +124,13 @@ impl<E: Engine + ?Sized> Crew<E> {
         let mut first = 0;
         while first < pieces.len() {
             let group = first..first + self.width(pieces.len() - first);
-            let (engine, outcomes) = self.engine_at(&pieces[group.clone()], first);
+            if self.fallback.is_some() && pieces[group.clone()].iter().all(Piece::starts_lost) {
+                group.clone().for_each(|at| self.outcomes[at].lost_at = Some(pieces[at].start));
+            } else {
+                let (engine, outcomes) = self.engine_at(&pieces[group.clone()], first);
+                work(engine, group.clone(), outcomes);
+            }
             first = group.end;
-            work(engine, group, outcomes);
         }
         for (at, piece) in pieces.iter().enumerate() {
             let Some(step) = self.outcomes[at].lost_at else { continue };

@@ -12,8 +12,11 @@ use std::ops::Range;
 pub use crew::Activity;
 pub(crate) use crew::{Crew, Factory, Roster};
 
-use crate::row::{Row, RowView};
+use crate::row::{Form, Row, RowView, centre};
 use crate::{Direction, Source, Sum};
+
+/// The guard fires, as a rule, on a row whose logs differ by more than this.
+const HOPELESS_SPREAD: f64 = 420.0;
 
 /// A stretch of one sequence, with the rows at its two ends: the work of one lane.
 #[derive(Clone, Copy)]
@@ -35,6 +38,16 @@ impl<'a> Piece<'a> {
     #[inline]
     pub fn onward(source: &'a dyn Source, steps: Range<usize>, row: RowView<'a>) -> Self {
         Self { source, start: steps.start, steps: steps.len(), entry: row, exit: row, closes: false }
+    }
+
+    /// Whether a row from the fallback is still too spread out for scaling to be worth a try.
+    #[inline]
+    pub fn starts_lost(&self) -> bool {
+        let is_spread = |row: RowView<'_>| {
+            let top = centre(row.values.iter().copied());
+            row.values.iter().any(|log| log.is_finite() && top - log > HOPELESS_SPREAD)
+        };
+        [self.entry, self.exit].into_iter().any(|row| row.form == Form::Log && is_spread(row))
     }
 }
 

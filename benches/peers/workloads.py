@@ -1,0 +1,104 @@
+"""The models and data that every library is timed on, and the targets for each."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+OPERATIONS = ("score", "viterbi", "posterior", "estep", "em")
+SYMBOLS = 4
+MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    states: int
+    steps: int
+    chain: Literal["quick", "sticky", "periodic", "left-to-right", "ring"]
+    targets: tuple[float, float, float, float] | None
+    """For score, Viterbi, posterior and the E-step: times faster than the peer, or times the limit."""
+    against: Literal["peer", "limit"] = "peer"
+    sequences: int = 1
+    columns: int = 0
+    """0 for symbols."""
+    full: bool = False
+
+
+@dataclass(frozen=True)
+class Instance:
+    start: Floats
+    transitions: Floats
+    emissions: Floats
+    """Probabilities, or means."""
+    covariances: Floats
+    lengths: NDArray[np.int64]
+    data: Floats
+
+
+def catalogue() -> list[Workload]:
+    both: tuple[Literal["quick", "sticky"], ...] = ("quick", "sticky")
+    small, large, batch, real = (12, 10, 10, 12), (1.5, 4, 5, 7), (10, 8, 8, 10), (8, 8, 8, 8)
+    no_cliff = (1, 1, 1, 1)
+    return [
+        *(Workload(f"{n} states, {c}", n, 10 * MILLION, c, small) for n in (2, 4, 8, 16) for c in both),
+        *(Workload(f"{n} states, {c}", n, t, c, large, "limit") for n, t in ((64, MILLION), (256, 200_000)) for c in both),
+        *(Workload(f"10,000 short, {n} states, {c}", n, MILLION, c, batch, sequences=10_000) for n in (4, 16) for c in both),
+        *(Workload(f"Gaussian 4 x 1, {c}", 4, 10 * MILLION, c, real, columns=1) for c in both),
+        *(Workload(f"Gaussian 16 x 13, {c}", 16, 2 * MILLION, c, real, columns=13) for c in both),
+        *(Workload(f"Gaussian full 8 x 8, {c}", 8, 2 * MILLION, c, real, columns=8, full=True) for c in both),
+        *(Workload(f"100 symbols, {n} states", n, 100, "quick", no_cliff) for n in (2, 4, 16)),
+        *(Workload(f"Seams never agree, {n} states", n, MILLION, "periodic", no_cliff) for n in (2, 4, 16)),
+        Workload("Guard fires, 64 states", 64, 100_000, "left-to-right", no_cliff),
+        Workload("1,000 states of 3 edges", 1000, 200_000, "ring", None),
+    ]
+
+
+def transitions(work: Workload, random: np.random.Generator) -> Floats:
+    weights = random.uniform(0.1, 1.0, (work.states, work.states))
+    source, target = np.indices(weights.shape)
+    if work.chain == "sticky":
+        weights *= source != target
+        weights *= 0.001 / weights.sum(axis=1, keepdims=True)
+        weights += 0.999 * (source == target)
+    elif work.chain == "periodic":
+        weights *= source % 2 != target % 2
+    elif work.chain == "left-to-right":
+        weights = 0.99 * (target == source) + 0.01 * (target == source + 1)
+    elif work.chain == "ring":
+        weights *= (target == source) | (target == (source + 1) % work.states) | (target == (7 * source + 3) % work.states)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def draw(work: Workload, steps: int) -> Instance:
+    """The hidden states behind the data last 1,000 steps on average if the chain is sticky, and else 1."""
+    random, states, columns = np.random.default_rng(work.states), work.states, work.columns
+    start = np.eye(states)[0] if work.chain == "left-to-right" else random.dirichlet(np.full(states, 5.0))
+    matrix = transitions(work, random)
+    lengths = random.integers(50, 151, work.sequences) if work.sequences > 1 else np.array([steps])
+    steps = int(lengths.sum())
+    changes = random.random(steps) < (0.001 if work.chain == "sticky" else 1.0)
+    hidden = random.integers(0, states, steps + 1)[np.cumsum(changes)]
+    if not columns:
+        probabilities = random.dirichlet(np.full(SYMBOLS, 3.0), states)
+        symbols = (random.random((steps, 1)) > np.cumsum(probabilities, axis=1)[hidden, :-1]).sum(axis=1, keepdims=True)
+        return Instance(start, matrix, probabilities, np.empty(0), lengths, symbols.astype(np.float64))
+    means = random.normal(0.0, 1.5 / np.sqrt(columns), (states, columns))
+    roots = np.eye(columns) * random.uniform(0.7, 1.3, (states, columns, 1))
+    if work.full:
+        roots += np.tril(random.normal(0.0, 0.2, roots.shape), -1)
+    data = random.normal(size=(steps, columns))
+    for state in range(states):
+        data[hidden == state] = means[state] + data[hidden == state] @ roots[state].T
+    return Instance(start, matrix, means, roots @ roots.transpose(0, 2, 1), lengths, data)
+
+
+def save(work: Workload, instance: Instance, path: Path) -> None:
+    """One list of native doubles: a header, the parameters, the lengths, and the data row by row."""
+    header = np.array([work.states, work.columns, work.full, work.sequences])
+    with path.open("wb") as file:
+        for part in (header, *vars(instance).values()):
+            part.astype(np.float64).tofile(file)
