@@ -29,7 +29,7 @@ fn each_backend_of_the_library() {
 
 #[test]
 fn portable_simd_with_its_fallback() {
-    passes(suite().run(&|chain| hmm_simd::plan_for(chain, Isa::PORTABLE).with_fallback(hmm_logspace::kernel)));
+    passes(suite().run(&|chain| hmm_logspace::as_fallback(hmm_simd::plan_for(chain, Isa::PORTABLE))));
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::ledger::{Ledger, Limits};
-use crate::maxplus::on_grid;
-use crate::{Block, Buffer, Direction, Source};
+
+use crate::{Block, Buffer, Direction, Source, Transitions, best_predecessor};
 
 /// What the numbers in a kernel's rows are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +13,7 @@ pub enum Domain {
     Linear(Limits),
     /// Logarithms of sums over paths.
     Log,
-    /// Logarithms of best paths, with every term rounded by [`on_grid`].
+    /// Logarithms of best paths. Each term is rounded by [`on_grid`](crate::on_grid) as it is added.
     MaxPlus,
 }
 
@@ -24,7 +24,8 @@ pub trait Step {
 
     /// Conditions on an observation: `weighed[j] = carried[j] · weights[j]`.
     ///
-    /// Log domains re-centre the result here, and [credit](Ledger::credit) what they took out.
+    /// Log space re-centres the result here, and [credits](Ledger::credit) what it took out. Max-plus
+    /// re-centres too, and needs no total.
     fn weigh(&self, carried: &Self::Row, weights: &Self::Row, weighed: &mut Self::Row, ledger: &mut Ledger);
 
     /// Moves one step along the chain: `carried[j] = Σᵢ weighed[i] · a`, over the edges that
@@ -43,6 +44,8 @@ pub trait Kernel: Step<Row: Send> + Send + Sync + 'static {
     const LANES: usize = 1;
     /// The most steps between two calls of [`Step::rescale`]. The guard may ask for fewer.
     const LONGEST_INTERVAL: usize = 1;
+    /// In log space, the largest magnitude that [`Kernel::set`] can take. A larger one loses the lane.
+    const LARGEST_LOG: f64 = f64::INFINITY;
 
     /// A row in which every state has probability zero.
     fn row(&self) -> Self::Row;
@@ -104,8 +107,16 @@ pub trait SumKernel: Kernel {
 
 /// A kernel that keeps the best path.
 pub trait MaxKernel: Kernel {
+    /// One number of a row.
+    fn entry(&self, row: &Self::Row, lane: usize, state: usize) -> f64;
+
     /// Replaces each lane's state `j` by the lowest `i` with the largest `weighed[i] + aᵢⱼ`.
-    fn predecessors(&self, weighed: &Self::Row, states: &mut [u32]);
+    #[inline(always)]
+    fn predecessors(&self, transitions: &Transitions, weighed: &Self::Row, states: &mut [u32]) {
+        for (lane, state) in states.iter_mut().enumerate() {
+            *state = best_predecessor(transitions, *state as usize, |from| self.entry(weighed, lane, from)).0;
+        }
+    }
 }
 
 /// The observations that a kernel is about to work on, lane by lane.
@@ -160,8 +171,7 @@ pub fn load_lane<K: Kernel + ?Sized>(
     for (step, row) in weights[..block.steps()].iter_mut().enumerate() {
         block.log_row(step, values);
         match K::DOMAIN {
-            Domain::Log => {}
-            Domain::MaxPlus => values.iter_mut().for_each(|log| *log = on_grid(*log)),
+            Domain::Log | Domain::MaxPlus => {}
             Domain::Linear(_) => {
                 let shift = crate::row::centre(values.iter().copied());
                 ledger.credit(lane, shift);

@@ -69,6 +69,7 @@ struct Lane {
     /// The most bits that a non-zero entry can lose in a step.
     decay: i32,
     exact: bool,
+    given_up: bool,
     lost_at: Option<usize>,
 }
 
@@ -151,6 +152,11 @@ impl Ledger {
         f64::from_bits(((1023 - shift) as u64) << 52)
     }
 
+    /// Marks a lane as lost, for a kernel that meets a number that it cannot hold.
+    pub fn give_up(&mut self, lane: usize) {
+        self.lanes[lane].given_up = true;
+    }
+
     /// The smallest Σαβ met so far in each lane.
     #[inline(always)]
     pub fn overlaps(&mut self) -> &mut [f64] {
@@ -186,6 +192,7 @@ impl Ledger {
     #[inline]
     pub(crate) fn open(&mut self, lane: usize, smallest: f64) {
         self.lanes[lane].smallest = exponent(smallest);
+
         self.lanes[lane].lost_at = None;
         self.overlaps[lane] = f64::INFINITY;
     }
@@ -211,7 +218,7 @@ impl Ledger {
 
     #[inline]
     pub(crate) fn lost_at(&self, lane: usize) -> Option<usize> {
-        self.lanes[lane].lost_at
+        self.lanes[lane].lost_at.or(self.lanes[lane].given_up.then_some(0))
     }
 }
 

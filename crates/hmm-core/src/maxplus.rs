@@ -49,13 +49,12 @@ impl Step for MaxPlus {
     type Row = Vec<f64>;
 
     #[inline]
-    fn weigh(&self, carried: &Vec<f64>, weights: &Vec<f64>, weighed: &mut Vec<f64>, ledger: &mut Ledger) {
-        let top = centre(carried.iter().zip(weights).map(|(carried, weight)| carried + weight));
+    fn weigh(&self, carried: &Vec<f64>, weights: &Vec<f64>, weighed: &mut Vec<f64>, _: &mut Ledger) {
+        let top = centre(carried.iter().zip(weights).map(|(carried, &weight)| carried + on_grid(weight)));
         // In this order, a huge weight that states share cancels before it can swallow their scores.
-        for ((weighed, carried), weight) in weighed.iter_mut().zip(carried).zip(weights) {
-            *weighed = carried + (weight - top);
+        for ((weighed, carried), &weight) in weighed.iter_mut().zip(carried).zip(weights) {
+            *weighed = carried + (on_grid(weight) - top);
         }
-        ledger.credit(0, top);
     }
 
     #[inline]
@@ -91,7 +90,7 @@ impl Kernel for MaxPlus {
 
 impl MaxKernel for MaxPlus {
     #[inline]
-    fn predecessors(&self, weighed: &Vec<f64>, states: &mut [u32]) {
-        states[0] = best_predecessor(&self.transitions, states[0] as usize, |from| weighed[from]).0;
+    fn entry(&self, row: &Vec<f64>, _: usize, state: usize) -> f64 {
+        row[state]
     }
 }

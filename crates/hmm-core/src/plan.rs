@@ -107,10 +107,10 @@ impl Plan {
     }
 
     /// Where the guard fires, redoes the block with this kernel instead of returning
-    /// [`Error::LostState`](crate::Error::LostState).
+    /// [`Error::LostState`](crate::Error::LostState). Several fallbacks are tried in the order given.
     pub fn with_fallback<K: SumKernel>(mut self, prepare: impl Fn(&Transitions) -> K + Send + Sync + 'static) -> Self {
         self.sum = self.sum.clone();
-        self.sum.fallback = Some(Factory::<dyn SumEngine>::new(self.chain.transitions(), prepare));
+        self.sum.fallbacks.push(Factory::<dyn SumEngine>::new(self.chain.transitions(), prepare));
         self
     }
 

@@ -16,6 +16,8 @@ use std::ops::Range;
 
 use crate::{Direction, Ledger, MaxKernel, Step, SumKernel};
 
+const MOST_PATH_LANES: usize = 32;
+
 /// Where a recursion stands.
 #[derive(Clone, Debug)]
 pub struct Front<Row> {
@@ -109,23 +111,26 @@ impl<K: SumKernel> Visitor<K::Row> for Smoothing<'_, K> {
 /// `path` after them. `path` has a state for each lane at each step.
 ///
 /// Backpointers are not stored: finding the one that is needed costs N operations, where finding
-/// all of them in the forward pass would cost N² more. With `rejoin`, the trace stops where every
-/// lane has met the path that was there before.
+/// all of them in the forward pass would cost N² more. `step_back` replaces states by their
+/// predecessors. With `rejoin`, the trace stops where it meets the path that was there before.
 #[inline(always)]
 pub(crate) fn trace_back<K: MaxKernel>(
-    kernel: &K,
     lattice: &[K::Row],
     steps: Range<usize>,
+    lanes: Range<usize>,
     path: &mut [u32],
-    states: &mut [u32],
     rejoin: bool,
+    step_back: impl Fn(&K::Row, &mut [u32]),
 ) {
-    let states = &mut states[..K::LANES];
-    states.copy_from_slice(&path[steps.end * K::LANES..][..K::LANES]);
+    const { assert!(K::LANES <= MOST_PATH_LANES) };
+    let mut states = [0; MOST_PATH_LANES];
+    let states = &mut states[..lanes.len()];
+    states.copy_from_slice(&path[steps.end * K::LANES..][lanes.clone()]);
     let rows = path[steps.start * K::LANES..steps.end * K::LANES].chunks_exact_mut(K::LANES);
     for (weighed, row) in lattice[steps].iter().zip(rows).rev() {
-        kernel.predecessors(weighed, states);
-        if rejoin && row == states {
+        step_back(weighed, states);
+        let row = &mut row[lanes.clone()];
+        if rejoin && row.iter().zip(&*states).fold(0, |bits, (old, new)| bits | old ^ new) == 0 {
             return;
         }
         row.copy_from_slice(states);

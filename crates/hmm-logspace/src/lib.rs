@@ -25,16 +25,16 @@ use std::f64::consts::LN_2;
 
 use hmm_core::{Chain, Direction, Domain, Float, Kernel, Ledger, Plan, ScalarMatrix, Step, SumKernel, Transitions};
 use long::{Long, exp};
-pub use split::SplitLog;
+use split::SplitLog;
 
 /// Prepares a chain for this backend.
 pub fn plan(chain: &Chain) -> Plan {
     Plan::new("logspace", chain, LogSpace::<f64>::new)
 }
 
-/// The fastest of this crate's kernels, as [`Plan::with_fallback`] wants it.
-pub fn kernel(transitions: &Transitions) -> SplitLog {
-    SplitLog::new(transitions)
+/// Makes a plan carry on in log space wherever its guard fires, so that it never loses a state.
+pub fn as_fallback(plan: Plan) -> Plan {
+    plan.with_fallback(SplitLog::new).with_fallback(LogSpace::<f64>::new)
 }
 
 /// The log-sum-exp kernel.

@@ -1,96 +1,109 @@
-//! Log space with the exponentials done in advance: the kernel that takes over when a guard fires.
+//! Log space with the exponentials done in advance: the first kernel to take over when a guard fires.
 //!
-//! A log `x` is held as `coarse + ln(fine)`, where `coarse` is a multiple of 128. Log-sum-exp then
-//! finds every exponential that it needs in a short table, and takes no logarithm until a row is
-//! read. The range is that of log space, at a few times the cost of scalar scaling.
+//! A log `x` is held as `128 · coarse + ln(fine)` with a whole number `coarse`. Log-sum-exp then finds
+//! every exponential that it needs in a short table, and takes no logarithm until a row is read. Logs
+//! beyond ±10¹² are left to [`LogSpace`](crate::LogSpace).
 
 use hmm_core::{Block, Buffer, Direction, Domain, Feed, Kernel, Ledger, Step, SumKernel, Transitions};
 
 use crate::long::Long;
 
 const UNIT: f64 = 128.0;
-/// `exp(UNIT · k)` for k from −5 to 3. The products of fine parts that meet them are within e^±300.
-const POWERS: [f64; 9] = [1.1259823474166023e-278, 4.377491037053051e-223, 1.7018408701917146e-167, 6.616261056709485e-112, 2.572209372642415e-56, 1.0, 3.887708405994595e55, 1.5114276650041035e111, 5.875990038289236e166];
+/// `exp(UNIT · k)` for k from −5 to 3, after a 0 for anything lower. The products of fine parts that
+/// meet them are within e^±300.
+const POWERS: [f64; 10] = [
+    0.0,
+    1.1259823474166023e-278,
+    4.377491037053051e-223,
+    1.7018408701917146e-167,
+    6.616261056709485e-112,
+    2.572209372642415e-56,
+    1.0,
+    3.887708405994595e55,
+    1.5114276650041035e111,
+    5.875990038289236e166,
+];
 /// Fine parts are brought back once they leave about e^±92.
 const FINE_RANGE: std::ops::Range<f64> = 1e-40..1e40;
 
-/// `exp(coarse) · fine`. Probability zero has a coarse part of −∞ and a fine part of 0.
+/// `exp(UNIT · coarse) · fine`.
 #[derive(Clone, Copy)]
-pub struct Number {
-    coarse: Long<f64>,
+pub(crate) struct Number {
+    coarse: i64,
     fine: f64,
 }
 
 impl Number {
-    const ZERO: Number = Number { coarse: Long { head: f64::NEG_INFINITY, tail: 0.0 }, fine: 0.0 };
-
-    #[inline(always)]
-    fn plain(fine: f64) -> Self {
-        Self { coarse: Long::of(0.0), fine }
-    }
+    /// Below every other number, and three of them can be multiplied without overflow.
+    const ZERO: Number = Number { coarse: i64::MIN / 4, fine: 0.0 };
 
     #[inline(always)]
     fn of_log(log: f64) -> Self {
-        if log.abs() < 0.5 * UNIT {
-            return Self::plain(libm::exp(log));
+        let coarse = (log / UNIT - 0.5) as i64;
+        if log.abs() <= SplitLog::LARGEST_LOG {
+            Self { coarse, fine: libm::exp(log - UNIT * coarse as f64) }.tidy()
+        } else {
+            Self::ZERO
         }
-        let coarse = libm::rint(log / UNIT) * UNIT;
-        if log.is_finite() { Self { coarse: Long::of(coarse), fine: libm::exp(log - coarse) } } else { Self::ZERO }
     }
 
     #[inline(always)]
     fn of(probability: f64, log: f64) -> Self {
-        if FINE_RANGE.contains(&probability) { Self::plain(probability) } else { Self::of_log(log) }
+        if probability >= FINE_RANGE.start { Self { coarse: 0, fine: probability } } else { Self::of_log(log) }
     }
 
     fn log(self) -> Long<f64> {
-        self.coarse.plus(Long::of(libm::log(self.fine)))
+        Long::of(UNIT * self.coarse as f64).plus(Long::of(libm::log(self.fine)))
     }
 
     /// For a number that is at most about 1.
     #[inline(always)]
     fn probability(self) -> f64 {
-        self.fine * power(self.coarse.head + self.coarse.tail)
+        self.fine * power(self.coarse)
     }
 
     #[inline(always)]
     fn times(self, other: Self) -> Self {
-        let coarse = if other.coarse.head == 0.0 { self.coarse } else { self.coarse.plus(other.coarse) };
-        Self { coarse, fine: self.fine * other.fine }
+        Self { coarse: self.coarse + other.coarse, fine: self.fine * other.fine }
     }
 
     #[inline(always)]
     fn plus(self, other: Self) -> Self {
-        if self.coarse == other.coarse {
-            return Self { fine: self.fine + other.fine, ..self };
+        match self.coarse - other.coarse {
+            0 => Self { fine: self.fine + other.fine, ..self },
+            gap @ 1.. => Self { fine: self.fine + other.fine * power(-gap), ..self },
+            gap => Self { fine: other.fine + self.fine * power(gap), ..other },
         }
-        let (high, low) = if self.coarse > other.coarse { (self, other) } else { (other, self) };
-        let gap = (low.coarse.head - high.coarse.head) + (low.coarse.tail - high.coarse.tail);
-        Self { fine: high.fine + low.fine * power(gap), ..high }
     }
 
     #[inline(always)]
-    fn tidy(self) -> Self {
-        if FINE_RANGE.contains(&self.fine) || self.fine == 0.0 { self } else { self.shifted() }
-    }
-
-    #[cold]
-    fn shifted(self) -> Self {
-        let shift = if self.fine < 1.0 { -UNIT } else { UNIT };
-        Self { coarse: self.coarse.plus(Long::of(shift)), fine: self.fine * power(-shift) }.tidy()
+    fn tidy(mut self) -> Self {
+        while !FINE_RANGE.contains(&self.fine) {
+            if self.fine == 0.0 {
+                return Self::ZERO;
+            }
+            let shift = if self.fine < 1.0 { -1 } else { 1 };
+            self = Self { coarse: self.coarse + shift, fine: self.fine * power(-shift) };
+        }
+        self
     }
 }
 
-/// The exponential of a coarse part, or 0 where that makes any product of fine parts negligible.
 #[inline(always)]
-fn power(coarse: f64) -> f64 {
-    if coarse >= -5.0 * UNIT { POWERS[((coarse / UNIT + 5.0) as usize).min(POWERS.len() - 1)] } else { 0.0 }
+fn power(coarse: i64) -> f64 {
+    POWERS[(coarse.clamp(-6, 3) + 6) as usize]
+}
+
+fn is_too_large(log: &f64) -> bool {
+    log.is_finite() && log.abs() > SplitLog::LARGEST_LOG
 }
 
 /// The kernel.
-pub struct SplitLog {
+pub(crate) struct SplitLog {
     /// For each direction and state, the edges that feed it.
     feeds: [Vec<Box<[(u32, Number)]>>; 2],
+    /// Whether an edge is beyond the range of a number.
+    overflows: bool,
 }
 
 impl SplitLog {
@@ -98,10 +111,15 @@ impl SplitLog {
     pub fn new(transitions: &Transitions) -> Self {
         let feeds = |direction, state| {
             let edges = transitions.feeding(direction, state);
-            (0..edges.states.len()).map(|at| (edges.states[at], Number::of(edges.weights[at], edges.logs[at]))).collect()
+            (0..edges.states.len())
+                .map(|at| (edges.states[at], Number::of(edges.weights[at], edges.logs[at])))
+                .collect()
         };
         let directions = [Direction::Forward, Direction::Backward];
-        Self { feeds: directions.map(|direction| (0..transitions.states()).map(|state| feeds(direction, state)).collect()) }
+        Self {
+            overflows: (0..transitions.states()).any(|state| transitions.outgoing(state).logs.iter().any(is_too_large)),
+            feeds: directions.map(|direction| (0..transitions.states()).map(|state| feeds(direction, state)).collect()),
+        }
     }
 }
 
@@ -118,22 +136,27 @@ impl Step for SplitLog {
     #[inline]
     fn propagate(&self, direction: Direction, weighed: &Self::Row, carried: &mut Self::Row) {
         for (sum, edges) in carried.iter_mut().zip(&self.feeds[direction as usize]) {
-            let terms = edges.iter().map(|&(other, edge)| weighed[other as usize].times(edge));
-            *sum = terms.reduce(Number::plus).unwrap_or(Number::ZERO);
+            let term = |&(other, edge): &(u32, Number)| weighed[other as usize].times(edge);
+            let mut total = edges.first().map_or(Number::ZERO, term);
+            for edge in edges.iter().skip(1) {
+                total = total.plus(term(edge));
+            }
+            *sum = total;
         }
     }
 
     fn rescale(&self, carried: &mut Self::Row, ledger: &mut Ledger) {
-        let top = Long::top(carried.iter().map(|number| number.coarse));
-        carried.iter_mut().for_each(|number| number.coarse = number.coarse.plus(top.negated()));
-        ledger.credit(0, top.head);
-        ledger.credit(0, top.tail);
+        let living = carried.iter().filter(|number| number.fine > 0.0);
+        let top = living.map(|number| number.coarse).max().unwrap_or(0);
+        carried.iter_mut().for_each(|number| number.coarse -= top);
+        ledger.credit(0, UNIT * top as f64);
     }
 }
 
 impl Kernel for SplitLog {
     const DOMAIN: Domain = Domain::Log;
     const LONGEST_INTERVAL: usize = 64;
+    const LARGEST_LOG: f64 = 1e12;
 
     fn row(&self) -> Self::Row {
         vec![Number::ZERO; self.feeds[0].len()]
@@ -155,8 +178,11 @@ impl Kernel for SplitLog {
         row.iter_mut().zip(residues).for_each(|(number, &log)| *number = number.times(Number::of_log(log)).tidy());
     }
 
-    fn load(&self, feed: &Feed<'_>, buffers: &mut [Buffer], weights: &mut [Self::Row], _: &mut Ledger) {
+    fn load(&self, feed: &Feed<'_>, buffers: &mut [Buffer], weights: &mut [Self::Row], ledger: &mut Ledger) {
         let Some(block) = feed.block(0, &mut buffers[0]) else { return };
+        if self.overflows || matches!(block, Block::Logs { logs, .. } if logs.iter().any(is_too_large)) {
+            ledger.give_up(0);
+        }
         for (step, row) in weights.iter_mut().enumerate() {
             if let Block::Indexed { table, index } = block {
                 let first = index[step] as usize * row.len();
@@ -174,9 +200,9 @@ impl SumKernel for SplitLog {
     fn marginal(&self, forward: &mut Self::Row, backward: &Self::Row, posterior: &mut Self::Row, ledger: &mut Ledger) {
         let products = forward.iter().zip(backward).map(|(alpha, &beta)| alpha.times(beta));
         let overlap = products.fold(Number::ZERO, Number::plus).tidy();
-        ledger.lower_overlap(0, overlap.coarse.head);
+        ledger.lower_overlap(0, if overlap.fine > 0.0 { 0.0 } else { f64::NEG_INFINITY });
         if overlap.fine > 0.0 {
-            let inverse = Number { coarse: overlap.coarse.negated(), fine: 1.0 / overlap.fine };
+            let inverse = Number { coarse: -overlap.coarse, fine: 1.0 / overlap.fine };
             for ((posterior, alpha), &beta) in posterior.iter_mut().zip(forward).zip(backward) {
                 *alpha = alpha.times(inverse).tidy();
                 posterior.fine = alpha.times(beta).probability();
@@ -206,7 +232,7 @@ mod tests {
 
     #[test]
     fn the_table_holds_the_exponentials() {
-        for (k, power) in (-5..).zip(POWERS) {
+        for (k, power) in (-5..).zip(&POWERS[1..]) {
             assert!((power / (f64::from(k) * UNIT).exp() - 1.0).abs() <= f64::EPSILON, "k = {k}");
         }
     }

@@ -60,14 +60,18 @@ pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
         return with_lanes::<V, D, _, Sparse<_>, Sparse<_>, 2>(plan, shape);
     }
     let name = format!("simd ({}), dense", V::NAME);
-    let plan = match states.div_ceil(V::WIDTH) {
-        1 => Plan::new(name, chain, |matrix| States::<V, _, false>::new(Fixed::<1>, matrix)),
-        2 => Plan::new(name, chain, |matrix| States::<V, _, false>::new(Fixed::<2>, matrix)),
-        cells => Plan::new(name, chain, move |matrix| States::<V, _, false>::new(Any(cells), matrix)),
+    // For one chain of very few states, shuffling lanes takes longer than scalar arithmetic.
+    let plan = match (states, states.div_ceil(V::WIDTH)) {
+        (2, _) => Plan::new(name, chain, |matrix| Lanes::<V::Scalar, _, Dense<_>, 1, false>::new(Fixed::<2>, matrix)),
+        (_, 1) => Plan::new(name, chain, |matrix| States::<V, _, false>::new(Fixed::<1>, matrix)),
+        (_, 2) => Plan::new(name, chain, |matrix| States::<V, _, false>::new(Fixed::<2>, matrix)),
+        (_, cells) => Plan::new(name, chain, move |matrix| States::<V, _, false>::new(Any(cells), matrix)),
     };
-    let plan = match states.div_ceil(D::WIDTH) {
-        1 => plan.with_max_kernel(|matrix| States::<D, _, true>::new(Fixed::<1>, matrix)),
-        cells => plan.with_max_kernel(move |matrix| States::<D, _, true>::new(Any(cells), matrix)),
+    let plan = match states {
+        2 => plan.with_max_kernel(|matrix| Lanes::<f64, _, Dense<_>, 1, true>::new(Fixed::<2>, matrix)),
+        3 => plan.with_max_kernel(|matrix| Lanes::<f64, _, Dense<_>, 1, true>::new(Fixed::<3>, matrix)),
+        4 => plan.with_max_kernel(|matrix| Lanes::<f64, _, Dense<_>, 1, true>::new(Fixed::<4>, matrix)),
+        _ => plan.with_max_kernel(move |matrix| States::<D, _, true>::new(Any(states.div_ceil(D::WIDTH)), matrix)),
     };
     // Enough vectors to hide the latency of a step, and few enough to stay in registers.
     match states {

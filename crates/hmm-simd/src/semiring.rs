@@ -50,8 +50,8 @@ pub(crate) fn accumulate<V: Vector, const U: usize, const MAX: bool>(
 
 /// [`on_grid`] in every lane.
 #[inline(always)]
-pub(crate) fn round_to_grid<V: Vector>(logs: V) -> V {
-    (logs - V::constant(GRID_ROUNDER)) + V::constant(GRID_ROUNDER)
+pub(crate) fn round_to_grid<V: Vector, const U: usize>(logs: Pack<V, U>) -> Pack<V, U> {
+    (logs - Pack::constant(GRID_ROUNDER)) + Pack::constant(GRID_ROUNDER)
 }
 
 /// The spread of each lane over the cells that it has been shown.

@@ -4,6 +4,8 @@ pub(crate) trait Shape: Copy + Send + Sync + 'static {
     type Row<T: Copy + Send>: Clone + Send + AsRef<[T]> + AsMut<[T]>;
 
     fn cells(self) -> usize;
+    /// Row `at` of a matrix whose rows have this length.
+    fn line(self, matrix: &[f64], at: usize) -> &[f64];
     fn row<T: Copy + Send>(self, cell: T) -> Self::Row<T>;
 }
 
@@ -16,6 +18,11 @@ impl<const N: usize> Shape for Fixed<N> {
     #[inline(always)]
     fn cells(self) -> usize {
         N
+    }
+
+    #[inline(always)]
+    fn line(self, matrix: &[f64], at: usize) -> &[f64] {
+        &matrix.as_chunks::<N>().0[at]
     }
 
     fn row<T: Copy + Send>(self, cell: T) -> [T; N] {
@@ -32,6 +39,11 @@ impl Shape for Any {
     #[inline(always)]
     fn cells(self) -> usize {
         self.0
+    }
+
+    #[inline(always)]
+    fn line(self, matrix: &[f64], at: usize) -> &[f64] {
+        &matrix[at * self.0..][..self.0]
     }
 
     fn row<T: Copy + Send>(self, cell: T) -> Vec<T> {

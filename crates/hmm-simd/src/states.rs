@@ -111,11 +111,6 @@ impl<V: Vector, S: Shape, const MAX: bool> States<V, S, MAX> {
                     }
                 }
             }
-            if MAX {
-                for cell in row {
-                    *cell = round_to_grid(*cell);
-                }
-            }
         }
         match block {
             Block::Indexed { table, .. } => ledger.expect_table(0, table),
@@ -128,20 +123,20 @@ impl<V: Vector, S: Shape, const MAX: bool> Step for States<V, S, MAX> {
     type Row = S::Row<V>;
 
     #[inline(always)]
-    fn weigh(&self, carried: &Self::Row, weights: &Self::Row, weighed: &mut Self::Row, ledger: &mut Ledger) {
+    fn weigh(&self, carried: &Self::Row, weights: &Self::Row, weighed: &mut Self::Row, _: &mut Ledger) {
         let cells = self.shape.cells();
         let (carried, weights) = (&carried.as_ref()[..cells], &weights.as_ref()[..cells]);
         let weighed = &mut weighed.as_mut()[..cells];
         if MAX {
             let mut tops = V::constant(f64::MIN);
             for at in 0..cells {
-                tops = tops.max(carried[at] + weights[at]);
+                weighed[at] = round_to_grid(Pack([weights[at]])).0[0];
+                tops = tops.max(carried[at] + weighed[at]);
             }
             let top = largest(tops);
             for at in 0..cells {
-                weighed[at] = carried[at] + (weights[at] - V::constant(top));
+                weighed[at] = carried[at] + (weighed[at] - V::constant(top));
             }
-            ledger.credit(0, if top > f64::MIN { top } else { 0.0 });
         } else {
             for at in 0..cells {
                 weighed[at] = carried[at] * weights[at];
@@ -212,6 +207,7 @@ impl<V: Vector, S: Shape, const MAX: bool> Kernel for States<V, S, MAX> {
         }
     }
 
+    #[inline(always)]
     fn load(&self, feed: &Feed<'_>, buffers: &mut [Buffer], weights: &mut [Self::Row], ledger: &mut Ledger) {
         if let Some(block) = feed.block(0, &mut buffers[0]) {
             V::enter(
@@ -270,8 +266,7 @@ impl<V: Vector, S: Shape> SumKernel for States<V, S, false> {
 
 impl<V: Vector<Scalar = f64>, S: Shape> MaxKernel for States<V, S, true> {
     #[inline(always)]
-    fn predecessors(&self, weighed: &Self::Row, states: &mut [u32]) {
-        let score = |state: usize| weighed.as_ref()[state / V::WIDTH].lane(state % V::WIDTH);
-        states[0] = hmm_core::best_predecessor(&self.transitions, states[0] as usize, score).0;
+    fn entry(&self, row: &Self::Row, _: usize, state: usize) -> f64 {
+        row.as_ref()[state / V::WIDTH].lane(state % V::WIDTH)
     }
 }

@@ -41,9 +41,9 @@ impl Backend {
             Backend::Auto => Self::ALL[1..].iter().rev().find_map(|backend| backend.prepare()),
             Backend::LogSpace => Some(hmm_logspace::plan),
             #[cfg(feature = "scaled")]
-            Backend::Scaled => Some(|chain| hmm_scaled::plan(chain).with_fallback(hmm_logspace::kernel)),
+            Backend::Scaled => Some(|chain| hmm_logspace::as_fallback(hmm_scaled::plan(chain))),
             #[cfg(feature = "simd")]
-            Backend::Simd => Some(|chain| hmm_simd::plan(chain).with_fallback(hmm_logspace::kernel)),
+            Backend::Simd => Some(|chain| hmm_logspace::as_fallback(hmm_simd::plan(chain))),
             #[cfg(not(all(feature = "scaled", feature = "simd")))]
             _ => None,
         }

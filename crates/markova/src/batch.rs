@@ -1,11 +1,11 @@
 //! Many sequences in one call, which fills the vector lanes and the threads.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Arc;
 
 use hmm_core::{Counts, PosteriorReader, Source};
 
 use crate::observations::Checked;
-use crate::{Error, Hmm, Observations, Path, Posterior, Result, Span};
+use crate::{Error, Hmm, Lattice, Observations, Path, Posterior, Result, Span};
 
 impl Hmm {
     fn ask_all<'a, T, E: From<Error>>(
@@ -32,32 +32,25 @@ impl Hmm {
         self.ask_all(sequences, |sources| Ok(self.plan().viterbi(sources)?))
     }
 
-    /// [`Hmm::posterior`] of each sequence.
+    /// [`Hmm::posterior`] of each sequence. The results share one allocation.
     pub fn posterior_all<'a>(
         &self,
         sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
     ) -> Result<Vec<Posterior>> {
         self.ask_all(sequences, |sources| {
-            let sized = |source: &&dyn Source| Ok(Vec::with_capacity(self.plan().cells(*source)?));
-            let lattices = sources.iter().map(sized).map(|lattice| lattice.map(Mutex::new));
-            let lattices = lattices.collect::<Result<Vec<_>>>()?;
-            let keep = |(): &mut (), span: Span, rows: &[f64]| {
-                let mut lattice = lattices[span.sequence].lock().unwrap_or_else(PoisonError::into_inner);
-                // The runs of a long sequence may come from several threads, in any order.
-                let start = span.start * self.model().states().len();
-                if lattice.len() <= start {
-                    lattice.resize(start, 0.0);
-                    lattice.extend_from_slice(rows);
-                } else {
-                    lattice[start..start + rows.len()].copy_from_slice(rows);
+            let cells = self.plan().cells(sources)?;
+            let mut values = hmm_core::zeros(cells);
+            let scores = self.plan().posteriors_into(sources, &mut values)?;
+            let (values, mut end) = (Arc::new(values), 0);
+            let posterior = |(source, log_likelihood): (&&dyn Source, f64)| {
+                let (start, states) = (end, source.states());
+                end += source.steps() * states;
+                Posterior {
+                    probabilities: Lattice { states, values: Arc::clone(&values), own: start..end },
+                    log_likelihood,
                 }
             };
-            let scores = self.plan().stream_posteriors(sources, || (), keep, |()| Result::Ok(()))?;
-            let lattices =
-                lattices.into_iter().map(|lattice| lattice.into_inner().unwrap_or_else(PoisonError::into_inner));
-            let posterior =
-                |(values, log_likelihood)| Posterior { probabilities: self.lattice(values), log_likelihood };
-            Ok(lattices.zip(scores).map(posterior).collect())
+            Ok(sources.iter().zip(scores).map(posterior).collect())
         })
     }
 

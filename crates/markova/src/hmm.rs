@@ -75,8 +75,8 @@ impl Hmm {
         Ok(question(&self.plan, sequence.into().bind(&self.model)?.source())?)
     }
 
-    pub(crate) fn lattice<T>(&self, values: Vec<T>) -> Lattice<T> {
-        Lattice { states: self.model.states().len(), values }
+    fn lattice<T>(&self, values: Vec<T>) -> Lattice<T> {
+        Lattice { states: self.model.states().len(), own: 0..values.len(), values: values.into() }
     }
 
     /// `log P(sequence)`, by the forward algorithm. An empty sequence scores 0.
@@ -112,7 +112,7 @@ impl Hmm {
     /// The probability of each state at each step. For less memory, see [`Hmm::stream_posteriors`].
     pub fn posterior<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Posterior> {
         self.ask(sequence, |plan, source| {
-            let mut values = hmm_core::zeros(plan.cells(source)?);
+            let mut values = hmm_core::zeros(plan.cells(&[source])?);
             let log_likelihood = plan.posteriors_into(&[source], &mut values)?[0];
             Ok(Posterior { probabilities: self.lattice(values), log_likelihood })
         })

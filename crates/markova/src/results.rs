@@ -1,20 +1,36 @@
 //! Named results.
 
+use std::fmt;
 use std::ops::{Index, Range};
+use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
 /// A number for each state at each step. Index it by `(step, state)`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Lattice<T = f64> {
     pub(crate) states: usize,
-    pub(crate) values: Vec<T>,
+    pub(crate) values: Arc<Vec<T>>,
+    /// The part of `values` that belongs to this sequence.
+    pub(crate) own: Range<usize>,
+}
+
+impl<T: PartialEq> PartialEq for Lattice<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.rows().eq(other.rows())
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Lattice<T> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_list().entries(self.rows()).finish()
+    }
 }
 
 impl<T> Lattice<T> {
     /// The rows, one for each step.
     pub fn rows(&self) -> std::slice::ChunksExact<'_, T> {
-        self.values.chunks_exact(self.states)
+        self.as_slice().chunks_exact(self.states)
     }
 
     /// The row of one step, if there is such a step.
@@ -24,14 +40,14 @@ impl<T> Lattice<T> {
 
     /// All rows, one after another.
     pub fn as_slice(&self) -> &[T] {
-        &self.values
+        &self.values[self.own.clone()]
     }
 }
 
 impl Lattice {
     /// A copy with a row for each step and a column for each state.
     pub fn to_matrix(&self) -> DMatrix<f64> {
-        DMatrix::from_row_slice(self.rows().len(), self.states, &self.values)
+        DMatrix::from_row_slice(self.rows().len(), self.states, self.as_slice())
     }
 }
 
@@ -40,7 +56,7 @@ impl<T> Index<(usize, usize)> for Lattice<T> {
 
     /// Panics, as a slice does, if either index is out of range.
     fn index(&self, (step, state): (usize, usize)) -> &T {
-        &self.values[step * self.states..][..self.states][state]
+        &self.as_slice()[step * self.states..][..self.states][state]
     }
 }
 

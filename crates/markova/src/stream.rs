@@ -107,7 +107,12 @@ impl Stream {
             }
         }
         let pushed = self.model.bind(&self.context).and_then(|bound| Ok(self.engine.push(&bound.skip(known))?));
-        let end = known + self.steps() - before;
+        self.keep_context(known + self.steps() - before);
+        Ok(pushed?)
+    }
+
+    /// Keeps just the observations that the one at `end` can look back on.
+    fn keep_context(&mut self, end: usize) {
         for values in &mut self.context {
             match values {
                 Values::Codes(codes) => keep_before(codes, end, self.look_back),
@@ -115,7 +120,12 @@ impl Stream {
                 Values::ByteCodes(_) => {}
             }
         }
-        Ok(pushed?)
+    }
+
+    /// Starts a new sequence, with the same options and memory.
+    pub fn reset(&mut self) {
+        self.engine.reset();
+        self.keep_context(0);
     }
 
     /// The number of observations taken in.

@@ -10,8 +10,10 @@ use crate::{Error, Plan, Result, Source};
 
 /// A block's lattice should have about this many numbers, to stay in the second-level cache.
 const LATTICE_CELLS: usize = 1 << 14;
-/// Shorter blocks would spend their time on entering and leaving the kernel.
-const SHORTEST_BLOCK: usize = 128;
+/// Shorter blocks would spend their time on entering and leaving the kernel, and cut short reads in two.
+const SHORTEST_BLOCK: usize = 160;
+/// With many states a lattice is kept within this many numbers all the same, down to a few steps.
+const LARGEST_LATTICE: usize = 1 << 19;
 const LONGEST_CACHED_BLOCK: usize = 1024;
 /// Blocks grow so that a sweep's checkpoints hold at most this many numbers.
 const CHECKPOINT_CELLS: usize = 1 << 21;
@@ -152,5 +154,9 @@ fn block_length(states: usize, lanes: usize, total: usize, keeps: Keeps) -> usiz
         // Beyond this, the lattices of a block would outgrow the checkpoints.
         bounded = bounded.min((total / lanes).isqrt());
     }
-    shared.clamp(SHORTEST_BLOCK, cached).max(bounded)
+    let mut length = shared.clamp(SHORTEST_BLOCK, cached);
+    if keeps == Keeps::Lattices {
+        length = length.min((LARGEST_LATTICE / (states * lanes)).max(8));
+    }
+    length.max(bounded)
 }

@@ -13,15 +13,11 @@
 use std::ops::Range;
 
 use super::batch::{Batch, Job};
-use crate::engine::{Crew, Engine, Outcome, Piece, Roster};
+use super::chunking::{PATIENCE_STEPS, chunking};
+use crate::engine::{Crew, Engine, Outcome, Piece, Roster, recycle};
 use crate::plan::Ends;
 use crate::row::{Form, Row, RowView};
-use crate::{Direction, Result, Sum, Transitions};
-
-/// Chunks are at least this long where they are only cut to give threads work.
-const THREAD_CHUNK_STEPS: usize = 1 << 15;
-/// Mending gives up after this many steps, or after a quarter of a longer chunk.
-const PATIENCE_STEPS: usize = 1 << 13;
+use crate::{Direction, Result, Sum};
 
 /// What is known about the row at one edge.
 #[derive(Clone, Default)]
@@ -234,40 +230,6 @@ impl<E: Engine + ?Sized> Sweep<'_, E> {
         }
         Ok(())
     }
-}
-
-/// Reuses a vector's memory for pieces that borrow something else.
-pub(super) fn recycle<'new>(mut pieces: Vec<Piece<'_>>) -> Vec<Piece<'new>> {
-    pieces.clear();
-    pieces.into_iter().filter_map(|_| None).collect()
-}
-
-/// The number of edges in a chunk, and whether chunks may start from a guess.
-fn chunking(batch: &Batch<'_>) -> (usize, bool) {
-    let shares = (batch.edges * batch.block / (batch.lanes * THREAD_CHUNK_STEPS)).max(1);
-    let groups = 1 << (shares / 8).clamp(shares.min(8), 256).ilog2();
-    let chunk = batch.edges.div_ceil(groups * batch.lanes);
-    match batch.plan.layout.chunk {
-        Some(0) => (chunk, false),
-        Some(chunk) => (chunk.min(batch.edges), true),
-        None => (chunk, chunk >= 4 && groups * batch.lanes > 1 && may_forget(batch.plan.chain.transitions())),
-    }
-}
-
-/// False for chains that can stay in a state that they cannot come back to, such as left-to-right
-/// ones: they never forget their start. A wrong answer only costs time.
-fn may_forget(transitions: &Transitions) -> bool {
-    let mut looping = (0..transitions.states()).filter(|&state| transitions.log(state, state) > f64::NEG_INFINITY);
-    let Some(root) = looping.next() else { return true };
-    let [upstream, downstream] = [Direction::Forward, Direction::Backward].map(|direction| {
-        let (mut seen, mut frontier) = (vec![false; transitions.states()], vec![root]);
-        while let Some(state) = frontier.pop() {
-            let next = transitions.feeding(direction, state).states.iter().map(|&next| next as usize);
-            frontier.extend(next.filter(|&next| !std::mem::replace(&mut seen[next], true)));
-        }
-        seen
-    });
-    looping.all(|state| upstream[state] && downstream[state])
 }
 
 impl<'a> Checkpoints<'a> {

@@ -29,10 +29,10 @@ impl Plan {
         Ok(())
     }
 
-    /// The size of a matrix with a row for each step of `source`, unless that is too large.
-    pub fn cells(&self, source: &dyn Source) -> Result<usize> {
-        self.accept(source)?;
-        let (steps, states) = (source.steps(), source.states());
+    /// The size of a matrix with a row for each step of `sources`, unless that is too large.
+    pub fn cells(&self, sources: &[&dyn Source]) -> Result<usize> {
+        sources.iter().try_for_each(|source| self.accept(*source))?;
+        let (steps, states) = (sources.iter().map(|source| source.steps()).sum::<usize>(), self.chain.states());
         require!(
             steps.saturating_mul(states) <= MAX_CELLS,
             "a matrix of {steps} steps × {states} states passes the limit of {MAX_CELLS} numbers; stream the posteriors instead"
@@ -42,7 +42,7 @@ impl Plan {
 
     /// `log αₜ(j) = log P(x₁…xₜ, zₜ = j)`, row by row.
     pub fn forward_lattice(&self, source: &dyn Source) -> Result<Vec<f64>> {
-        let mut logs = Vec::with_capacity(self.cells(source)?);
+        let mut logs = Vec::with_capacity(self.cells(&[source])?);
         let (mut crew, mut stepper) = (self.sum.hire(), Stepper::new(self.sum_ends.start.clone()));
         for step in 0..source.steps() {
             let scale = stepper.scale;
@@ -54,7 +54,7 @@ impl Plan {
 
     /// `log βₜ(j) = log P(xₜ₊₁…x_T, end | zₜ = j)`, row by row.
     pub fn backward_lattice(&self, source: &dyn Source) -> Result<Vec<f64>> {
-        let mut logs = vec![0.0; self.cells(source)?];
+        let mut logs = vec![0.0; self.cells(&[source])?];
         let (mut crew, mut stepper) = (self.sum.hire(), Stepper::new(self.sum_ends.end.clone()));
         for (step, row) in logs.chunks_exact_mut(source.states()).enumerate().rev() {
             row.iter_mut()
@@ -69,7 +69,7 @@ impl Plan {
 
     /// Viterbi's scores and backpointers.
     pub fn viterbi_lattice(&self, source: &dyn Source) -> Result<ViterbiLattice> {
-        let (cells, states, transitions) = (self.cells(source)?, source.states(), self.chain.transitions());
+        let (cells, states, transitions) = (self.cells(&[source])?, source.states(), self.chain.transitions());
         let mut lattice = ViterbiLattice { logs: Vec::with_capacity(cells), backpointers: Vec::with_capacity(cells) };
         let (mut crew, mut buffer) = (self.max.hire(), Buffer::default());
         let (mut carried, mut previous) = (self.max_ends.start.clone(), self.max_ends.start.clone());

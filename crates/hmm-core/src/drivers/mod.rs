@@ -8,6 +8,7 @@ mod accuracy;
 mod batch;
 mod beam;
 mod checkpoints;
+mod chunking;
 mod failure;
 mod general;
 mod lattice;

@@ -1,7 +1,7 @@
 //! Paths and their probabilities.
 
 use crate::error::require;
-use crate::{Block, Buffer, Plan, Result, Source, Sum};
+use crate::{Buffer, Plan, Result, Source, Sum};
 
 /// A whole path is scored this many steps at a time.
 const SCORE_STEPS: usize = 256;
@@ -41,49 +41,29 @@ impl Plan {
         let count = self.chain.states();
         require!(states.iter().all(|&state| (state as usize) < count), "the path leaves the {count} states");
         let mut buffer = Buffer::default();
-        let terms = (0..).step_by(SCORE_STEPS).zip(states.chunks(SCORE_STEPS)).map(|(start, part)| {
-            self.path_terms(source, start, part, states.get(start + SCORE_STEPS).copied(), &mut buffer)
-        });
-        let log_probability = terms.collect::<Sum>().value();
-        Ok(Path { states, log_probability })
+        let mut total = Sum::default();
+        for (start, part) in (0..).step_by(SCORE_STEPS).zip(states.chunks(SCORE_STEPS)) {
+            let block = source.fill(start..start + part.len(), &mut buffer);
+            total += part.iter().enumerate().map(|(step, &state)| block.log(step, state as usize)).sum::<f64>();
+            total += part
+                .windows(2)
+                .map(|pair| self.chain.transitions().log(pair[0] as usize, pair[1] as usize))
+                .sum::<f64>();
+            total += self.outer_terms(start, part, states.get(start + SCORE_STEPS).copied());
+        }
+        Ok(Path { states, log_probability: total.value() })
     }
 
-    /// The unrounded log terms of the part of a path that begins at step `start`, and goes on to the
-    /// state `following` or else ends.
-    pub(super) fn path_terms(
-        &self,
-        source: &dyn Source,
-        start: usize,
-        states: &[u32],
-        following: Option<u32>,
-        buffer: &mut Buffer,
-    ) -> f64 {
-        let (transitions, count) = (self.chain.transitions(), self.chain.states());
+    /// The log terms at the two ends of the part of a path that begins at step `start`, and goes on
+    /// to the state `following` or else ends.
+    #[inline]
+    pub(super) fn outer_terms(&self, start: usize, states: &[u32], following: Option<u32>) -> f64 {
         let (first, last) = (states[0] as usize, states[states.len() - 1] as usize);
-        let emitted = match source.fill(start..start + states.len(), buffer) {
-            Block::Indexed { table, index } => sum_pairs(index, states, |row, state| table.logs()[row * count + state]),
-            block => states.iter().enumerate().map(|(step, &state)| block.log(step, state as usize)).sum(),
-        };
-        let moved = match transitions.full_logs() {
-            Some(logs) => sum_pairs(&states[..states.len() - 1], &states[1..], |from, to| logs[from * count + to]),
-            None => sum_pairs(&states[..states.len() - 1], &states[1..], |from, to| transitions.log(from, to)),
-        };
         let opening = if start == 0 { libm::log(self.chain.start()[first]) } else { 0.0 };
-        let closing = match following {
-            Some(next) => transitions.log(last, next as usize),
-            None => self.chain.end().map_or(0.0, |end| libm::log(end[last])),
-        };
-        opening + emitted + moved + closing
+        opening
+            + match following {
+                Some(next) => self.chain.transitions().log(last, next as usize),
+                None => self.chain.end().map_or(0.0, |end| libm::log(end[last])),
+            }
     }
-}
-
-/// Σ term(first[t], second[t]), in four running sums so that additions overlap.
-#[inline(always)]
-fn sum_pairs(first: &[u32], second: &[u32], term: impl Fn(usize, usize) -> f64) -> f64 {
-    let ((first, first_rest), (second, second_rest)) = (first.as_chunks::<4>(), second.as_chunks::<4>());
-    let mut sums = [0.0; 4];
-    for (first, second) in first.iter().zip(second) {
-        (0..4).for_each(|at| sums[at] += term(first[at] as usize, second[at] as usize));
-    }
-    first_rest.iter().zip(second_rest).map(|(&a, &b)| term(a as usize, b as usize)).chain(sums).sum()
 }

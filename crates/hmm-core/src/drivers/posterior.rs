@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::batch::{Batch, Job, Keeps};
-use super::checkpoints::{Checkpoints, recycle};
+use super::checkpoints::Checkpoints;
 use super::waves::{Placed, Span, Task, share};
 use crate::engine::Piece;
+use crate::engine::recycle;
 use crate::error::require;
 use crate::{Direction, Error, Plan, Result, Source};
 

@@ -11,6 +11,7 @@ use super::batch::{Batch, Keeps};
 use super::checkpoints::Checkpoints;
 use super::path::require_room;
 use crate::maxplus::best;
+use crate::row::Row;
 use crate::{Direction, Path, Plan, Result, Source, on_grid};
 
 /// A path that leaves the `parent`-th best at `step`, for `state`.
@@ -33,7 +34,7 @@ impl Plan {
             return Ok(vec![Path::default(); count.min(1)]);
         }
         let forward = Checkpoints::sweep(&batch, &self.max, &self.max_ends, Direction::Forward)?;
-        let (mut crew, mut row, mut choices) = (self.max.hire(), vec![0.0; batch.states], Vec::new());
+        let (mut crew, mut row, mut choices) = (self.max.hire(), Row::default(), Vec::new());
         let mut paths: Vec<Path> = Vec::new();
         let mut detours = BTreeSet::from([Detour { step: source.steps(), ..Detour::default() }]);
         while let Some(detour) = detours.pop_first().filter(|_| paths.len() < count) {
@@ -53,7 +54,7 @@ impl Plan {
                 engine.fill(&piece, outcomes);
                 for step in (job.start..detour.step.min(job.start + job.owned())).rev() {
                     engine.row(0, step - job.start, &mut row);
-                    self.choices(&row, states.get(step + 1).copied(), &mut choices);
+                    self.choices(&row.values, states.get(step + 1).copied(), &mut choices);
                     let (chosen, top) = best(choices.iter().copied());
                     if top == f64::NEG_INFINITY {
                         return Err(batch.explain(0, step));

@@ -7,11 +7,13 @@
 use std::cmp::Reverse;
 
 use super::batch::{Batch, Job, Keeps};
-use super::checkpoints::{Checkpoints, recycle};
+use super::checkpoints::Checkpoints;
 use super::waves::{Placed, Span, Task, share};
-use crate::engine::{Crew, MaxEngine, Piece};
+use crate::engine::recycle;
+use crate::engine::{Crew, MaxEngine, Piece, Trace};
 use crate::maxplus::best;
-use crate::{Buffer, Direction, Error, Path, Plan, Result, Source, Sum, best_predecessor};
+use crate::row::Row;
+use crate::{Direction, Error, Path, Plan, Result, Source, Sum, best_predecessor};
 
 /// A thread's task has about this many blocks for each lane.
 const TASK_GROUPS: usize = 64;
@@ -31,7 +33,7 @@ struct Desk {
     pieces: Vec<Piece<'static>>,
     ends: Vec<u32>,
     path: Vec<u32>,
-    buffer: Buffer,
+
     scores: Vec<(usize, f64)>,
 }
 
@@ -39,7 +41,7 @@ impl Decoder<'_> {
     /// The state at the start of `first`, if every path that survives a few blocks on shares it.
     fn settled(&self, first: Job, patience: usize) -> Option<u32> {
         let Self { batch, forward } = self;
-        let (mut crew, mut row, mut survivors) = (batch.plan.max.hire(), vec![0.0; batch.states], Vec::new());
+        let (mut crew, mut row, mut survivors) = (batch.plan.max.hire(), Row::default(), Vec::new());
         let last = batch.last_job(first.sequence).block;
         for ahead in
             std::iter::successors(Some(1), |ahead| Some(ahead * 4)).take_while(|&ahead| ahead <= patience.max(1))
@@ -56,7 +58,9 @@ impl Decoder<'_> {
                 for step in (0..piece[0].steps - 1).rev() {
                     engine.row(0, step, &mut row);
                     for state in &mut survivors {
-                        *state = best_predecessor(batch.plan.chain.transitions(), *state as usize, |from| row[from]).0;
+                        *state =
+                            best_predecessor(batch.plan.chain.transitions(), *state as usize, |from| row.values[from])
+                                .0;
                     }
                     survivors.sort_unstable();
                     survivors.dedup();
@@ -107,6 +111,7 @@ impl Decoder<'_> {
         let mut crew = batch.plan.max.hire();
         desk.blocks.clear();
         desk.blocks.extend(batch.placed(task));
+        desk.scores.resize(task.blocks, (0, 0.0));
         let mut order = std::mem::take(&mut desk.order);
         // The ends of sequences come first, by length. Every other block needs the one after it.
         for closing in [true, false] {
@@ -133,7 +138,7 @@ impl Decoder<'_> {
         desk: &mut Desk,
         path: &mut [u32],
     ) -> Result<()> {
-        let (batch, Desk { blocks, ends, pieces: spare, .. }) = (&self.batch, desk);
+        let (batch, Desk { blocks, ends, scores, pieces: spare, .. }) = (&self.batch, desk);
         let mut pieces = recycle(std::mem::take(spare));
         pieces.extend(group.iter().map(|&(_, at)| self.forward.piece(batch, &blocks[at].job)));
         let (engine, outcomes) = crew.engine(&pieces);
@@ -153,21 +158,26 @@ impl Decoder<'_> {
                 path.get(offset + job.owned()).copied().unwrap_or(next)
             });
         }
-        engine.trace(&pieces, ends, false);
-        loop {
-            let mut changed = false;
-            for lane in (0..pieces.len()).filter(|&lane| waits(lane)) {
-                let guess = ends[lane];
-                engine.path(lane + 1, &mut ends[lane..=lane]);
-                changed |= ends[lane] != guess;
+        engine.trace(&pieces, ends, Trace::Afresh);
+        let correct = |engine: &dyn MaxEngine, ends: &mut [u32], lane: usize| {
+            waits(lane) && std::mem::replace(&mut ends[lane], engine.first(lane + 1)) != ends[lane]
+        };
+        // Lanes are retraced together while many are wrong, and the rest one by one from the last.
+        for _ in 0..2 {
+            let wrong = (0..pieces.len()).filter(|&lane| waits(lane) && ends[lane] != engine.first(lane + 1)).count();
+            if 4 * wrong > pieces.len() {
+                (0..pieces.len()).for_each(|lane| _ = correct(engine, ends, lane));
+                engine.trace(&pieces, ends, Trace::Again);
             }
-            if !changed {
-                break;
-            }
-            engine.trace(&pieces, ends, true);
         }
-        for (lane, &(_, at)) in group.iter().enumerate() {
-            engine.path(lane, &mut path[blocks[at].target(1)]);
+        for (lane, &(_, at)) in group.iter().enumerate().rev() {
+            if correct(engine, ends, lane) {
+                engine.trace(&pieces, ends, Trace::Lane(lane));
+            }
+            let (job, states) = (blocks[at].job, &mut path[blocks[at].target(1)]);
+            let inner = engine.path(lane, states);
+            let following = (!job.closes).then_some(ends[lane]);
+            scores[at] = (job.sequence, inner + batch.plan.outer_terms(job.start, states, following));
         }
         *spare = recycle(pieces);
         Ok(())
@@ -186,15 +196,7 @@ impl Decoder<'_> {
             &mut own
         });
         self.trace(task, next, desk, path)?;
-        for placed in &desk.blocks {
-            let (job, target) = (placed.job, placed.target(1));
-            let following = (!job.closes).then(|| path.get(target.end).copied().unwrap_or(next));
-            let source = self.batch.sources[job.sequence];
-            let score =
-                self.batch.plan.path_terms(source, job.start, &path[target.clone()], following, &mut desk.buffer);
-            desk.scores.push((job.sequence, score));
-            visit(placed.span(), &path[target]);
-        }
+        desk.blocks.iter().for_each(|placed| visit(placed.span(), &path[placed.target(1)]));
         desk.path = own;
         self.batch.tick(task.steps)
     }

@@ -85,7 +85,7 @@ impl<E: ?Sized> Member<E> {
 pub(crate) struct Crew<E: ?Sized> {
     single: Member<E>,
     wide: Option<Member<E>>,
-    fallback: Option<Member<E>>,
+    fallbacks: Vec<Member<E>>,
     longest_interval: usize,
     pub activity: Activity,
     pub outcomes: Vec<Outcome>,
@@ -124,7 +124,7 @@ impl<E: Engine + ?Sized> Crew<E> {
         let mut first = 0;
         while first < pieces.len() {
             let group = first..first + self.width(pieces.len() - first);
-            if self.fallback.is_some() && pieces[group.clone()].iter().all(Piece::starts_lost) {
+            if !self.fallbacks.is_empty() && pieces[group.clone()].iter().all(Piece::starts_lost) {
                 group.clone().for_each(|at| self.outcomes[at].lost_at = Some(pieces[at].start));
             } else {
                 let (engine, outcomes) = self.engine_at(&pieces[group.clone()], first);
@@ -133,12 +133,38 @@ impl<E: Engine + ?Sized> Crew<E> {
             first = group.end;
         }
         for (at, piece) in pieces.iter().enumerate() {
-            let Some(step) = self.outcomes[at].lost_at else { continue };
-            self.activity.merge(Activity { guard_position: Some(step.max(1)), ..Activity::default() });
-            if let Some(fallback) = &mut self.fallback {
-                self.activity.fallback_steps += piece.steps as u64;
-                work(fallback.engine(self.longest_interval), at..at + 1, &mut self.outcomes[at..=at]);
+            if self.outcomes[at].lost_at.is_some() {
+                let mut outcome = std::mem::take(&mut self.outcomes[at]);
+                self.fall_back(piece, &mut outcome, |engine, outcome| {
+                    work(engine, at..at + 1, std::slice::from_mut(outcome))
+                });
+                self.outcomes[at] = outcome;
             }
+        }
+    }
+
+    fn fall_back(&mut self, piece: &Piece<'_>, outcome: &mut Outcome, mut work: impl FnMut(&mut E, &mut Outcome)) {
+        let fallback_steps = if self.fallbacks.is_empty() { 0 } else { piece.steps as u64 };
+        self.activity.merge(Activity {
+            fallback_steps,
+            guard_position: outcome.lost_at.map(|step| step.max(1)),
+            ..Activity::default()
+        });
+        for fallback in &mut self.fallbacks {
+            if outcome.lost_at.is_some() {
+                work(fallback.engine(self.longest_interval), outcome);
+            }
+        }
+    }
+
+    /// [`Engine::step`], and again by the fallback if the guard fired. `step` counts from the start of the sequence.
+    #[inline]
+    pub fn step(&mut self, piece: &Piece<'_>, step: usize, outcome: &mut Outcome) {
+        self.activity.single_steps += 1;
+        self.single.engine(self.longest_interval).step(piece, outcome);
+        if outcome.lost_at.is_some() {
+            outcome.lost_at = Some(step + 1);
+            self.fall_back(piece, outcome, |engine, outcome| engine.step(piece, outcome));
         }
     }
 
@@ -154,21 +180,22 @@ impl<E: Engine + ?Sized> Crew<E> {
 pub(crate) struct Roster<E: ?Sized> {
     pub single: Factory<E>,
     pub wide: Option<Factory<E>>,
-    pub fallback: Option<Factory<E>>,
+    /// Tried in order, until one does not lose the piece.
+    pub fallbacks: Vec<Factory<E>>,
     pub longest_interval: usize,
     idle: Mutex<Vec<Crew<E>>>,
 }
 
 impl<E: ?Sized> Clone for Roster<E> {
     fn clone(&self) -> Self {
-        let (wide, fallback) = (self.wide.clone(), self.fallback.clone());
-        Self { wide, fallback, longest_interval: self.longest_interval, ..Self::new(self.single.clone()) }
+        let (wide, fallbacks) = (self.wide.clone(), self.fallbacks.clone());
+        Self { wide, fallbacks, longest_interval: self.longest_interval, ..Self::new(self.single.clone()) }
     }
 }
 
 impl<E: ?Sized> Roster<E> {
     pub fn new(single: Factory<E>) -> Self {
-        Self { single, wide: None, fallback: None, longest_interval: usize::MAX, idle: Mutex::default() }
+        Self { single, wide: None, fallbacks: Vec::new(), longest_interval: usize::MAX, idle: Mutex::default() }
     }
 
     pub fn with(&self, factory: Factory<E>) -> Self {
@@ -190,7 +217,7 @@ impl<E: ?Sized> Roster<E> {
         Crew {
             single: Member::new(&self.single),
             wide: self.wide.as_ref().map(Member::new),
-            fallback: self.fallback.as_ref().map(Member::new),
+            fallbacks: self.fallbacks.iter().map(Member::new).collect(),
             longest_interval: self.longest_interval,
             activity: Activity::default(),
             outcomes: vec![Outcome::default(); self.lanes()],

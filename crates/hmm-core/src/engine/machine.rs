@@ -49,7 +49,7 @@ impl<K: Kernel> Machine<K> {
     }
 
     /// Empties every lane, ready for a pass.
-    #[inline]
+    #[inline(always)]
     pub fn clear(&mut self) {
         self.ledger.clear();
         self.front();
@@ -66,7 +66,7 @@ impl<K: Kernel> Machine<K> {
     }
 
     /// Prepares the weights of steps `tile`, counted from the start of each piece.
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, pieces: &[Piece<'_>], tile: Range<usize>) {
         if self.weights.len() < tile.len() {
             self.weights.resize(tile.len(), self.blank.clone());
@@ -139,7 +139,7 @@ impl<K: Kernel> Machine<K> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, lane: usize, row: RowView<'_>) {
         let Self { kernel, front: Some(front), ledger, values, .. } = self else { return };
         let mut smallest = 1.0;
@@ -149,6 +149,11 @@ impl<K: Kernel> Machine<K> {
                 kernel.set(&mut front.carried, lane, row.values);
             }
             (Form::Log, Form::Log) => {
+                if K::LARGEST_LOG.is_finite()
+                    && row.values.iter().any(|log| log.is_finite() && log.abs() > K::LARGEST_LOG)
+                {
+                    ledger.give_up(lane);
+                }
                 kernel.set(&mut front.carried, lane, row.values);
                 kernel.set_residues(&mut front.carried, lane, row.residues);
             }
@@ -171,14 +176,38 @@ impl<K: Kernel> Machine<K> {
         ledger.open(lane, smallest);
     }
 
-    #[inline]
-    fn save(&self, from: impl Fn(&Front<K::Row>) -> &K::Row, lane: usize, row: &mut Row) {
-        let Some(front) = &self.front else { return };
+    #[inline(always)]
+    pub fn save(&self, from: &K::Row, lane: usize, row: &mut Row) {
         row.form = Self::FORM;
-        row.values.resize(self.states, 0.0);
+        if row.values.len() != self.states {
+            row.values.resize(self.states, 0.0);
+        }
         row.residues.clear();
-        self.kernel.get(from(front), lane, &mut row.values);
-        self.kernel.get_residues(from(front), lane, &mut row.residues);
+        self.kernel.get(from, lane, &mut row.values);
+        self.kernel.get_residues(from, lane, &mut row.residues);
+    }
+
+    /// One step forward in the only lane: what `clear`, `load` and `forward` come to, in a straight line.
+    pub fn step(&mut self, piece: &Piece<'_>, outcome: &mut Outcome) {
+        K::enter(
+            #[inline(always)]
+            || {
+                self.clear();
+                self.load(std::slice::from_ref(piece), 0..1);
+                self.open(0, piece.entry);
+                let Some(front) = self.front.take() else { return };
+                self.ledger.step = 1;
+                let mut front =
+                    recur(&*self.kernel, Direction::Forward, &mut self.weights, 0..1, front, &mut self.ledger, &mut ());
+                self.save(&front.weighed, 0, &mut outcome.weighed);
+                outcome.weighed_scale = self.ledger.scale(0);
+                self.kernel.rescale(&mut front.carried, &mut self.ledger);
+                self.save(&front.carried, 0, &mut outcome.carried);
+                outcome.carried_scale = self.ledger.scale(0);
+                outcome.lost_at = self.ledger.lost_at(0).map(|step| piece.start + step);
+                self.front = Some(front);
+            },
+        );
     }
 
     /// Fills in the outcomes of the pieces that have `ended`, at `step`.
@@ -192,7 +221,7 @@ impl<K: Kernel> Machine<K> {
     ) {
         let lanes = || pieces.iter().enumerate().filter(|(_, piece)| ended(piece));
         for (lane, _) in lanes() {
-            self.save(|front| &front.weighed, lane, &mut outcomes[lane].weighed);
+            self.front.iter().for_each(|front| self.save(&front.weighed, lane, &mut outcomes[lane].weighed));
             outcomes[lane].weighed_scale = self.ledger.scale(lane);
         }
         for (lane, piece) in lanes() {
@@ -200,7 +229,7 @@ impl<K: Kernel> Machine<K> {
             let mut lost_at = None;
             if !piece.closes {
                 self.check(step);
-                self.save(|front| &front.carried, lane, &mut outcome.carried);
+                self.front.iter().for_each(|front| self.save(&front.carried, lane, &mut outcome.carried));
                 outcome.carried_scale = self.ledger.scale(lane);
             } else if K::DOMAIN != Domain::MaxPlus && !self.close(lane, piece, outcome) {
                 lost_at = Some(step);

@@ -1,7 +1,7 @@
 //! Engines: a kernel, the recursions and their scratch memory behind `dyn`.
 //!
 //! Everything inside a block of steps is generic over the kernel, and nothing outside it is. An
-//! engine keeps no state between calls, apart from the lattice of its last Viterbi pass.
+//! engine keeps no state between calls, apart from the lattice of its last pass.
 
 mod crew;
 mod machine;
@@ -51,6 +51,12 @@ impl<'a> Piece<'a> {
     }
 }
 
+/// Reuses a vector's memory for pieces that borrow something else.
+pub(crate) fn recycle<'new>(mut pieces: Vec<Piece<'_>>) -> Vec<Piece<'new>> {
+    pieces.clear();
+    pieces.into_iter().filter_map(|_| None).collect()
+}
+
 /// Where a piece got to.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Outcome {
@@ -69,6 +75,15 @@ pub(crate) struct Outcome {
 pub(crate) trait Engine: Send {
     /// Runs a recursion over each piece, one in each lane.
     fn advance(&mut self, direction: Direction, pieces: &[Piece<'_>], outcomes: &mut [Outcome]);
+
+    /// Runs forward, and keeps the lattice of weighed rows.
+    fn fill(&mut self, pieces: &[Piece<'_>], outcomes: &mut [Outcome]);
+
+    /// Reads a row of the kept lattice.
+    fn row(&self, lane: usize, step: usize, row: &mut Row);
+
+    /// [`Engine::advance`] for one step forward in one lane, with as little overhead as can be.
+    fn step(&mut self, piece: &Piece<'_>, outcome: &mut Outcome);
 }
 
 pub(crate) trait SumEngine: Engine {
@@ -84,17 +99,25 @@ pub(crate) trait SumEngine: Engine {
     );
 }
 
+/// Which lanes a traceback takes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Trace {
+    /// All of them, for the first time.
+    Afresh,
+    /// All of them, until they meet their earlier paths. The pieces have one length.
+    Again,
+    /// Just this one, until it meets its earlier path.
+    Lane(usize),
+}
+
 pub(crate) trait MaxEngine: Engine {
-    /// Runs forward, and keeps the lattice.
-    fn fill(&mut self, pieces: &[Piece<'_>], outcomes: &mut [Outcome]);
+    /// Traces the kept lattice back from `ends[lane]`.
+    fn trace(&mut self, pieces: &[Piece<'_>], ends: &[u32], lanes: Trace);
 
-    /// Reads a row of the lattice.
-    fn row(&self, lane: usize, step: usize, values: &mut [f64]);
+    /// The state at the start of a lane's path.
+    fn first(&self, lane: usize) -> u32;
 
-    /// Traces each lane back from `ends[lane]`. `again` says that they were traced before, from
-    /// other states, and all have the same length.
-    fn trace(&mut self, pieces: &[Piece<'_>], ends: &[u32], again: bool);
-
-    /// Reads the start of a lane's path.
-    fn path(&self, lane: usize, states: &mut [u32]);
+    /// Reads the start of a lane's path, and returns the sum of its unrounded emission and
+    /// transition terms.
+    fn path(&self, lane: usize, states: &mut [u32]) -> f64;
 }

@@ -4,20 +4,22 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::machine::Machine;
-use super::{Engine, MaxEngine, Outcome, Piece, SumEngine};
+use super::{Engine, MaxEngine, Outcome, Piece, SumEngine, Trace};
 use crate::recursion::{Smoothing, trace_back};
-use crate::{Direction, Domain, Kernel, Lattice, MaxKernel, SumKernel, Transitions};
+use crate::row::Row;
+use crate::{Direction, Domain, Kernel, Lattice, MaxKernel, SumKernel, Transitions, best_predecessor};
 
 /// Weights are prepared about this many at a time, to stay in cache until they are used.
 const TILE_CELLS: usize = 1 << 14;
 
 pub(crate) struct Runner<K: Kernel> {
     machine: Machine<K>,
+    transitions: Transitions,
     lattice: Vec<K::Row>,
     posteriors: Vec<K::Row>,
     /// A state for each lane at each step.
     path: Vec<u32>,
-    cursor: Vec<u32>,
+
     scratch: Vec<f64>,
 }
 
@@ -28,19 +30,9 @@ impl<K: Kernel> Runner<K> {
             lattice: Vec::new(),
             posteriors: Vec::new(),
             path: Vec::new(),
-            cursor: vec![0; K::LANES],
+            transitions: transitions.clone(),
             scratch: Vec::new(),
         }
-    }
-
-    /// Runs forward, keeping every row, and returns the number of steps.
-    fn fill_lattice(&mut self, pieces: &[Piece<'_>], outcomes: &mut [Outcome]) -> usize {
-        let steps = longest(pieces);
-        self.machine.grow(&mut self.lattice, steps);
-        self.machine.clear();
-        self.machine.load(pieces, 0..steps);
-        self.machine.forward(pieces, 0..steps, outcomes, &mut Lattice(&mut self.lattice));
-        steps
     }
 }
 
@@ -74,6 +66,26 @@ impl<K: Kernel> Engine for Runner<K> {
             machine.report(pieces, outcomes, 0, |_| true);
         }
     }
+
+    fn fill(&mut self, pieces: &[Piece<'_>], outcomes: &mut [Outcome]) {
+        let steps = longest(pieces);
+        self.machine.grow(&mut self.lattice, steps);
+        self.machine.clear();
+        self.machine.load(pieces, 0..steps);
+        self.machine.forward(pieces, 0..steps, outcomes, &mut Lattice(&mut self.lattice));
+    }
+
+    fn row(&self, lane: usize, step: usize, row: &mut Row) {
+        self.machine.save(&self.lattice[step], lane, row);
+    }
+
+    fn step(&mut self, piece: &Piece<'_>, outcome: &mut Outcome) {
+        if K::LANES == 1 && K::DOMAIN != Domain::MaxPlus {
+            self.machine.step(piece, outcome);
+        } else {
+            self.advance(Direction::Forward, std::slice::from_ref(piece), std::slice::from_mut(outcome));
+        }
+    }
 }
 
 impl<K: SumKernel> SumEngine for Runner<K> {
@@ -85,7 +97,8 @@ impl<K: SumKernel> SumEngine for Runner<K> {
         out: &mut [f64],
         counts: Option<&mut [f64]>,
     ) {
-        let steps = self.fill_lattice(pieces, outcomes);
+        self.fill(pieces, outcomes);
+        let steps = longest(pieces);
         let Self { machine, lattice, posteriors, scratch, .. } = self;
         let kernel = Arc::clone(&machine.kernel);
         machine.grow(posteriors, steps);
@@ -114,37 +127,69 @@ impl<K: SumKernel> SumEngine for Runner<K> {
 }
 
 impl<K: MaxKernel> MaxEngine for Runner<K> {
-    fn fill(&mut self, pieces: &[Piece<'_>], outcomes: &mut [Outcome]) {
-        self.fill_lattice(pieces, outcomes);
-    }
-
-    fn row(&self, lane: usize, step: usize, values: &mut [f64]) {
-        self.machine.kernel.get(&self.lattice[step], lane, values);
-    }
-
-    fn trace(&mut self, pieces: &[Piece<'_>], ends: &[u32], again: bool) {
-        let Self { machine, lattice, path, cursor, .. } = self;
-        let mut at = longest(pieces);
+    fn trace(&mut self, pieces: &[Piece<'_>], ends: &[u32], lanes: Trace) {
+        let Self { machine, transitions, lattice, path, .. } = self;
+        let (kernel, mut at) = (&*machine.kernel, longest(pieces));
+        if let Trace::Lane(lane) = lanes {
+            path[(at - 1) * K::LANES + lane] = ends[lane];
+            return trace_back::<K>(lattice, 0..at - 1, lane..lane + 1, path, true, |weighed, states| {
+                states[0] =
+                    best_predecessor(transitions, states[0] as usize, |from| kernel.entry(weighed, lane, from)).0;
+            });
+        }
         if path.len() < at * K::LANES {
             path.resize(at * K::LANES, 0);
         }
-        loop {
+        while at > 0 {
             for (lane, _) in pieces.iter().enumerate().filter(|(_, piece)| piece.steps == at) {
                 path[(at - 1) * K::LANES + lane] = ends[lane];
             }
-            if at == 1 {
-                break;
-            }
-            let next = pieces.iter().map(|piece| piece.steps).filter(|&steps| steps < at).fold(1, usize::max);
+            let next = pieces.iter().map(|piece| piece.steps).filter(|&steps| steps < at).fold(0, usize::max);
             K::enter(
                 #[inline(always)]
-                || trace_back(&*machine.kernel, lattice, next - 1..at - 1, path, cursor, again),
+                || {
+                    trace_back::<K>(
+                        lattice,
+                        next.max(1) - 1..at - 1,
+                        0..K::LANES,
+                        path,
+                        lanes == Trace::Again,
+                        #[inline(always)]
+                        |weighed, states| kernel.predecessors(transitions, weighed, states),
+                    );
+                },
             );
             at = next;
         }
     }
 
-    fn path(&self, lane: usize, states: &mut [u32]) {
-        states.iter_mut().zip(self.path.chunks_exact(K::LANES)).for_each(|(state, row)| *state = row[lane % K::LANES]);
+    fn first(&self, lane: usize) -> u32 {
+        self.path[lane]
+    }
+
+    fn path(&self, lane: usize, states: &mut [u32]) -> f64 {
+        let count = self.machine.states;
+        match self.transitions.full_logs() {
+            Some(logs) => self.read_path(lane, states, |from, to| logs[from * count + to]),
+            None => self.read_path(lane, states, |from, to| self.transitions.log(from, to)),
+        }
+    }
+}
+
+impl<K: MaxKernel> Runner<K> {
+    #[inline(always)]
+    fn read_path(&self, lane: usize, states: &mut [u32], transition: impl Fn(usize, usize) -> f64) -> f64 {
+        let (kernel, weights, lane) = (&*self.machine.kernel, &self.machine.weights, lane % K::LANES);
+        states[0] = self.path[lane];
+        let mut from = states[0] as usize;
+        let mut sum = kernel.entry(&weights[0], lane, from);
+        for ((state, row), weights) in
+            states[1..].iter_mut().zip(self.path[K::LANES..].chunks_exact(K::LANES)).zip(&weights[1..])
+        {
+            *state = row[lane];
+            sum += transition(from, *state as usize) + kernel.entry(weights, lane, *state as usize);
+            from = *state as usize;
+        }
+        sum
     }
 }

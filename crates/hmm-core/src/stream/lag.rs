@@ -50,6 +50,15 @@ impl Window {
         }
     }
 
+    /// Whether the lag is 0, so that nothing ever waits.
+    pub fn is_filter(&self) -> bool {
+        self.entries.len() == 1
+    }
+
+    pub fn clear(&mut self) {
+        self.waiting = 0;
+    }
+
     pub fn fits(&self, states: usize) -> bool {
         self.oldest.max(self.waiting) < self.entries.len()
             && self.logs.len() == self.entries.len() * states

@@ -15,6 +15,9 @@ use crate::error::require;
 use crate::row::RowView;
 use crate::{Activity, Block, Buffer, Direction, Error, Plan, Result, Source, Sum};
 
+/// A long push is taken about this many numbers at a time.
+const BULK_CELLS: usize = 1 << 13;
+
 /// What a stream works out besides the filtered distribution.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StreamOptions {
@@ -37,12 +40,30 @@ pub struct Ending {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedStream {
     steps: usize,
-    /// The outcomes of the newest step and of the steps before it, and the scale between them and the start.
-    newest: Outcome,
-    earlier: Outcome,
+    /// A ring of outcomes: the newest step's, a spare for the next, and that of the steps before.
+    outcomes: [Outcome; 3],
+    newest: usize,
+    /// The log of what was scaled out before the newest step.
     scale: Sum,
     window: Option<Window>,
     survivors: Option<Survivors>,
+}
+
+impl SavedStream {
+    fn newest(&self) -> &Outcome {
+        &self.outcomes[self.newest]
+    }
+
+    fn earlier(&self) -> &Outcome {
+        &self.outcomes[(self.newest + 2) % 3]
+    }
+
+    /// Makes the spare outcome the newest.
+    #[inline]
+    fn commit(&mut self, steps: usize) {
+        self.scale += self.newest().carried_scale;
+        (self.steps, self.newest) = (self.steps + steps, if self.newest == 2 { 0 } else { self.newest + 1 });
+    }
 }
 
 /// A sequence so far. Its memory is constant, and once it is under way a push allocates nothing.
@@ -90,8 +111,8 @@ impl Plan {
         let newest = Outcome { weighed: start.clone(), carried: start, ..Outcome::default() };
         self.resume(SavedStream {
             steps: 0,
-            earlier: newest.clone(),
-            newest,
+            outcomes: [(); 3].map(|()| newest.clone()),
+            newest: 0,
             scale: Sum::default(),
             window: options.lag.map(|lag| Window::new(lag, &self.sum_ends.start)),
             survivors: options.undecided.map(|limit| Survivors::new(limit, &self.max_ends.start)),
@@ -102,9 +123,10 @@ impl Plan {
     pub fn resume(&self, mut saved: SavedStream) -> Result<Stream> {
         let states = self.chain.states();
         require!(
-            [&saved.newest, &saved.earlier]
-                .iter()
-                .all(|outcome| outcome.weighed.fits(states) && outcome.carried.fits(states))
+            saved.newest < 3
+                && [saved.newest(), saved.earlier()]
+                    .iter()
+                    .all(|outcome| outcome.weighed.fits(states) && outcome.carried.fits(states))
                 && saved.window.as_ref().is_none_or(|window| window.fits(states))
                 && saved.survivors.as_ref().is_none_or(|survivors| survivors.fits(states)),
             "the saved stream is damaged, or is not of a chain with {states} states"
@@ -125,39 +147,77 @@ impl Stream {
     pub fn push(&mut self, source: &dyn Source) -> Result<()> {
         self.forget_released();
         self.plan.accept(source)?;
-        let steps = source.steps();
+        let (steps, mut done) = (source.steps(), 0);
         // The newest step goes alone, for its predictive density.
-        let in_bulk = steps > 2 && self.saved.window.is_none() && self.saved.survivors.is_none();
-        let done = if in_bulk && self.advance(source, 0..steps - 1).is_ok() { steps - 1 } else { 0 };
-        (done..steps).try_for_each(|step| self.advance(source, step..step + 1))
+        while done + 2 < steps
+            && self.saved.survivors.is_none()
+            && self.saved.window.as_ref().is_none_or(Window::is_filter)
+        {
+            let next = (steps - 1).min(done + BULK_CELLS.div_ceil(self.plan.chain.states()));
+            if self.advance_many(source, done..next).is_err() {
+                break;
+            }
+            done = next;
+        }
+        (done..steps).try_for_each(|step| self.advance(source, step))
+    }
+
+    /// Takes in several steps, or fails and takes in none.
+    fn advance_many(&mut self, source: &dyn Source, steps: Range<usize>) -> Result<()> {
+        let Self { sum, saved, smoothed, .. } = self;
+        let (piece, first) = ([Piece::onward(source, steps.clone(), saved.newest().carried.view())], smoothed.len());
+        if saved.window.is_some() {
+            smoothed.resize(first + steps.len() * source.states(), 0.0);
+            sum.run(&piece, |engine, _, outcomes| {
+                engine.fill(&piece, outcomes);
+                for (step, shares) in smoothed[first..].chunks_exact_mut(source.states()).enumerate() {
+                    engine.row(0, step, &mut outcomes[0].weighed);
+                    outcomes[0].weighed.view().normalise(shares);
+                }
+            });
+        } else {
+            sum.advance(Direction::Forward, &piece);
+        }
+        usable(&sum.outcomes[0], saved.steps).inspect_err(|_| smoothed.truncate(first))?;
+        std::mem::swap(&mut saved.outcomes[(saved.newest + 1) % 3], &mut sum.outcomes[0]);
+        saved.commit(steps.len());
+        Ok(())
     }
 
     #[inline]
-    fn advance(&mut self, source: &dyn Source, steps: Range<usize>) -> Result<()> {
+    fn advance(&mut self, source: &dyn Source, step: usize) -> Result<()> {
         let Self { plan, sum, max, saved, buffer, smoothed, decided } = self;
-        let piece = Piece::onward(source, steps.clone(), saved.newest.carried.view());
-        let outcome = &mut sum.advance(Direction::Forward, &[piece])[0];
-        kept(outcome, saved.steps)?;
-        if outcome.weighed.view().is_dead() {
-            return Err(Error::Impossible { sequence: 0, position: saved.steps + 1 });
-        }
+        let (newest, spare) = match (saved.newest, &mut saved.outcomes) {
+            (0, [newest, spare, _]) | (1, [_, newest, spare]) | (_, [spare, _, newest]) => (&*newest, spare),
+        };
+        sum.step(&Piece::onward(source, step..step + 1, newest.carried.view()), saved.steps, spare);
+        usable(spare, saved.steps)?;
         if let Some(survivors) = &saved.survivors {
             survivors.require_room(saved.steps)?;
         }
-        let mut outcome = std::mem::take(outcome);
         if let Some(window) = &mut saved.window {
-            let block = source.fill(steps.clone(), buffer);
-            window.push(plan, sum, saved.newest.carried.view(), block, smoothed).map_err(|_| lost(saved.steps))?;
+            let block = source.fill(step..step + 1, buffer);
+            window.push(plan, sum, newest.carried.view(), block, smoothed).map_err(|_| lost(saved.steps))?;
         }
         if let Some(survivors) = &mut saved.survivors {
-            survivors.push(plan, max, source, steps.start, decided);
+            survivors.push(plan, max, source, step, decided);
         }
-        saved.scale += saved.newest.carried_scale;
-        saved.steps += steps.len();
-        std::mem::swap(&mut saved.earlier, &mut saved.newest);
-        std::mem::swap(&mut saved.newest, &mut outcome);
-        sum.outcomes[0] = outcome;
+        saved.commit(1);
         Ok(())
+    }
+
+    /// Starts a new sequence, with the same options and memory.
+    pub fn reset(&mut self) {
+        self.forget_released();
+        let (saved, start) = (&mut self.saved, self.plan.sum_ends.start.view());
+        (saved.steps, saved.scale) = (0, Sum::default());
+        for outcome in &mut saved.outcomes {
+            outcome.weighed.assign(start);
+            outcome.carried.assign(start);
+            outcome.carried_scale = Sum::default();
+        }
+        saved.window.iter_mut().for_each(Window::clear);
+        saved.survivors.iter_mut().for_each(|survivors| survivors.clear(&self.plan.max_ends.start));
     }
 
     /// Empties [`Stream::smoothed`] and [`Stream::decided`], as every push does first.
@@ -175,15 +235,15 @@ impl Stream {
     /// log P(the observations so far), without end probabilities.
     pub fn log_likelihood(&self) -> f64 {
         let mut total = self.saved.scale;
-        total += self.saved.newest.weighed_scale;
-        total += self.saved.newest.weighed.view().log_mass();
+        total += self.saved.newest().weighed_scale;
+        total += self.saved.newest().weighed.view().log_mass();
         if self.saved.steps == 0 { 0.0 } else { total.value() }
     }
 
     /// log P(the newest observation | those before it). The lower it is, the greater the surprise.
     pub fn log_predictive(&self) -> f64 {
-        let SavedStream { steps, newest, earlier, .. } = &self.saved;
-        if *steps <= 1 {
+        let (newest, earlier) = (self.saved.newest(), self.saved.earlier());
+        if self.saved.steps <= 1 {
             return self.log_likelihood();
         }
         let mut change = earlier.carried_scale;
@@ -197,7 +257,7 @@ impl Stream {
     /// sequence goes on that long. Before any observation, 0 and 1 steps ahead are both the start.
     #[inline]
     pub fn forecast(&mut self, ahead: usize, out: &mut [f64]) -> Result<()> {
-        let (states, newest) = (self.plan.chain.states(), &self.saved.newest);
+        let (states, newest) = (self.plan.chain.states(), self.saved.newest());
         require!(out.len() == states, "a forecast needs room for {states} numbers, not {}", out.len());
         let row: RowView<'_> = match ahead {
             0 => newest.weighed.view(),
@@ -257,4 +317,11 @@ impl Stream {
 
 fn lost(step: usize) -> Error {
     Error::LostState { sequence: 0, position: step + 1 }
+}
+
+/// Fails unless the outcome of the step after `steps` can be carried on from.
+#[inline]
+fn usable(outcome: &Outcome, steps: usize) -> Result<()> {
+    kept(outcome, steps)?;
+    if outcome.weighed.view().is_dead() { Err(Error::Impossible { sequence: 0, position: steps + 1 }) } else { Ok(()) }
 }

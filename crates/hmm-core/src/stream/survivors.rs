@@ -36,6 +36,12 @@ impl Survivors {
         Self { limit: limit.max(1), carried: start.clone(), weighed: start.clone(), nodes, alive }
     }
 
+    pub fn clear(&mut self, start: &Row) {
+        self.carried.assign(start.view());
+        self.nodes.clear();
+        self.alive.clear();
+    }
+
     pub fn fits(&self, states: usize) -> bool {
         self.carried.fits(states)
             && self.weighed.fits(states)

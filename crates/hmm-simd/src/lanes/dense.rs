@@ -5,6 +5,7 @@ use hmm_vector::{Pack, Scalar, Vector};
 
 use super::Matrix;
 use crate::semiring::{self, accumulate, times};
+use crate::shape::Shape;
 
 /// Target states whose sums stay in registers together.
 const PANEL: usize = 4;
@@ -90,12 +91,17 @@ impl<F: Scalar> Matrix<F> for Dense<F> {
     }
 
     #[inline(always)]
-    fn predecessors<V: Vector<Scalar = F>, const U: usize>(&self, weighed: &[Pack<V, U>], states: &mut [u32]) {
-        let count = weighed.len();
+    fn predecessors<V: Vector<Scalar = F>, const U: usize>(
+        &self,
+        shape: impl Shape,
+        weighed: &[Pack<V, U>],
+        states: &mut [u32],
+    ) {
+        let (count, weighed) = (shape.cells(), &weighed[..shape.cells()]);
         for (place, states) in states[..U * V::WIDTH].chunks_exact_mut(V::WIDTH).enumerate() {
             let mut lines = [&self.incoming[..count]; crate::WIDEST];
             for lane in 0..V::WIDTH {
-                lines[lane] = &self.incoming[states[lane] as usize * count..][..count];
+                lines[lane] = shape.line(&self.incoming, states[lane] as usize);
             }
             let mut race = Race::<V>::new();
             let (pairs, odd) = weighed.as_chunks::<2>();

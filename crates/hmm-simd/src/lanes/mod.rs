@@ -15,7 +15,7 @@ use hmm_core::{Buffer, Direction, Domain, Extent, Feed, Kernel, Ledger, MaxKerne
 use hmm_vector::{Pack, Scalar, Vector};
 pub(crate) use sparse::Sparse;
 
-use crate::semiring::{self, Spread};
+use crate::semiring::{self, Spread, round_to_grid};
 use crate::shape::Shape;
 
 /// A transition matrix, laid out for chains in lanes.
@@ -40,7 +40,12 @@ pub(crate) trait Matrix<F: Scalar>: Send + Sync + 'static {
     );
 
     /// See [`MaxKernel::predecessors`].
-    fn predecessors<V: Vector<Scalar = F>, const U: usize>(&self, weighed: &[Pack<V, U>], states: &mut [u32]);
+    fn predecessors<V: Vector<Scalar = F>, const U: usize>(
+        &self,
+        shape: impl Shape,
+        weighed: &[Pack<V, U>],
+        states: &mut [u32],
+    );
 }
 
 /// The kernel, with `U` vectors of chains.
@@ -68,10 +73,11 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
             // The same operations as in the scalar kernel. A dead lane stays −∞ under any finite top.
             let mut top = Pack::constant(f64::MIN);
             for state in 0..states {
-                top = top.max(carried[state] + weights[state]);
+                weighed[state] = round_to_grid(weights[state]);
+                top = top.max(carried[state] + weighed[state]);
             }
             for state in 0..states {
-                weighed[state] = carried[state] + (weights[state] - top);
+                weighed[state] = carried[state] + (weighed[state] - top);
             }
         } else {
             for state in 0..states {
@@ -172,7 +178,12 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize> SumKernel for La
 
 impl<V: Vector<Scalar = f64>, S: Shape, M: Matrix<f64>, const U: usize> MaxKernel for Lanes<V, S, M, U, true> {
     #[inline(always)]
-    fn predecessors(&self, weighed: &Self::Row, states: &mut [u32]) {
-        self.matrix.predecessors(weighed.as_ref(), states);
+    fn entry(&self, row: &Self::Row, lane: usize, state: usize) -> f64 {
+        row.as_ref()[state].lane(lane)
+    }
+
+    #[inline(always)]
+    fn predecessors(&self, _: &Transitions, weighed: &Self::Row, states: &mut [u32]) {
+        self.matrix.predecessors(self.shape, weighed.as_ref(), states);
     }
 }

@@ -5,6 +5,7 @@ use hmm_vector::{Pack, Scalar, Vector};
 
 use super::Matrix;
 use crate::semiring::{self, accumulate};
+use crate::shape::Shape;
 
 /// Steps whose pair products are summed in registers before they are added to the counts.
 const COUNT_STEPS: usize = 8;
@@ -80,7 +81,12 @@ impl<F: Scalar> Matrix<F> for Sparse<F> {
     }
 
     #[inline(always)]
-    fn predecessors<V: Vector<Scalar = F>, const U: usize>(&self, weighed: &[Pack<V, U>], states: &mut [u32]) {
+    fn predecessors<V: Vector<Scalar = F>, const U: usize>(
+        &self,
+        _: impl Shape,
+        weighed: &[Pack<V, U>],
+        states: &mut [u32],
+    ) {
         for (lane, state) in states.iter_mut().enumerate() {
             *state = best_predecessor(&self.transitions, *state as usize, |from| weighed[from].lane(lane)).0;
         }

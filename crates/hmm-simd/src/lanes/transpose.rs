@@ -7,7 +7,7 @@ use hmm_vector::{Pack, Vector};
 
 use super::{Lanes, Matrix};
 use crate::WIDEST;
-use crate::semiring::{exponentiate, round_to_grid};
+use crate::semiring::exponentiate;
 use crate::shape::Shape;
 
 type Row<V, S, const U: usize> = <S as Shape>::Row<Pack<V, U>>;
@@ -57,11 +57,6 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
     }
 
     #[inline(always)]
-    fn finish(term: V) -> V {
-        if MAX { round_to_grid(term) } else { term }
-    }
-
-    #[inline(always)]
     fn gather_table(&self, table: &Table, mut indexes: [&[u32]; WIDEST], place: usize, weights: &mut [Row<V, S, U>]) {
         let values = if MAX { table.logs() } else { table.probabilities() };
         let whole = indexes;
@@ -83,8 +78,7 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
         let states = self.shape.cells();
         let mut lines = [&values[..states]; WIDEST];
         for (lane, line) in lines[..V::WIDTH].iter_mut().enumerate() {
-            let start = symbol(lane) as usize * states;
-            *line = &values[start..start + states];
+            *line = self.shape.line(values, symbol(lane) as usize);
         }
         let (pairs, odd) = row.as_mut()[..states].as_chunks_mut::<2>();
         for (at, [first, second]) in pairs.iter_mut().enumerate() {
@@ -92,10 +86,10 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
                 #[inline(always)]
                 |lane| &lines[lane].as_chunks().0[at],
             );
-            (first.0[place], second.0[place]) = (Self::finish(terms[0]), Self::finish(terms[1]));
+            (first.0[place], second.0[place]) = (terms[0], terms[1]);
         }
         if let [last] = odd {
-            last.0[place] = Self::finish(V::from_fn(|lane| lines[lane][states - 1]));
+            last.0[place] = V::from_fn(|lane| lines[lane][states - 1]);
         }
     }
 
@@ -120,8 +114,8 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
                     #[inline(always)]
                     |lane| &pairs[lane][at],
                 );
-                first.as_mut()[state].0[place] = Self::finish(logs[0]);
-                second.as_mut()[state].0[place] = Self::finish(logs[1]);
+                first.as_mut()[state].0[place] = logs[0];
+                second.as_mut()[state].0[place] = logs[1];
             }
         }
         for (step, row) in (2 * common..).zip(ragged) {
@@ -129,7 +123,7 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
                 let log = |lane: usize| {
                     blocks[lane].filter(|block| step < block.steps()).map_or(0.0, |block| block.log(step, state))
                 };
-                cell.0[place] = Self::finish(V::from_fn(log));
+                cell.0[place] = V::from_fn(log);
             }
         }
     }

@@ -1,0 +1,67 @@
+//! How long the chunks of a sweep are, and whether to start them from a guess. A wrong choice only costs time.
+
+use super::batch::Batch;
+use crate::{Direction, Transitions};
+
+/// Chunks are at least this long where they are only cut to give threads work.
+const THREAD_CHUNK_STEPS: usize = 1 << 15;
+/// Mending gives up after this many steps, or after a quarter of a longer chunk.
+pub(super) const PATIENCE_STEPS: usize = 1 << 13;
+
+/// The number of edges in a chunk, and whether chunks may start from a guess.
+pub(super) fn chunking(batch: &Batch<'_>) -> (usize, bool) {
+    let shares = (batch.edges * batch.block / (batch.lanes * THREAD_CHUNK_STEPS)).max(1);
+    let groups = 1 << (shares / 8).clamp(shares.min(8), 256).ilog2();
+    let chunk = batch.edges.div_ceil(groups * batch.lanes);
+    match batch.plan.layout.chunk {
+        Some(0) => (chunk, false),
+        Some(chunk) => (chunk.min(batch.edges), true),
+        None => (chunk, chunk >= 4 && groups * batch.lanes > 1 && may_forget(batch.plan.chain.transitions())),
+    }
+}
+
+/// False for periodic chains, and for those that can stay in a state that they cannot come back to,
+/// such as left-to-right ones: neither forgets its start.
+fn may_forget(transitions: &Transitions) -> bool {
+    let mut looping =
+        (0..transitions.states()).filter(|&state| transitions.log(state, state) > f64::NEG_INFINITY).peekable();
+    let root = looping.peek().copied().unwrap_or(0);
+    let [upstream, downstream] =
+        [Direction::Forward, Direction::Backward].map(|direction| distances(transitions, direction, root));
+    let slack = |(from, to, _): (usize, usize, f64)| Some((downstream[from]? + 1).abs_diff(downstream[to]?));
+    let period = transitions.edges().filter_map(slack).fold(0, greatest_common_divisor);
+    period == 1 && looping.all(|state| upstream[state].is_some() && downstream[state].is_some())
+}
+
+/// The fewest edges between `root` and each state.
+fn distances(transitions: &Transitions, direction: Direction, root: usize) -> Vec<Option<usize>> {
+    let (mut distances, mut queue) = (vec![None; transitions.states()], std::collections::VecDeque::from([(root, 0)]));
+    distances[root] = Some(0);
+    while let Some((state, distance)) = queue.pop_front() {
+        for &next in transitions.feeding(direction, state).states {
+            if distances[next as usize].is_none() {
+                distances[next as usize] = Some(distance + 1);
+                queue.push_back((next as usize, distance + 1));
+            }
+        }
+    }
+    distances
+}
+
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 || a == 1 { a } else { greatest_common_divisor(b, a % b) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_mixing_chains_are_guessed_at() {
+        let forgets = |matrix: [f64; 9]| may_forget(&Transitions::dense(3, &matrix).unwrap());
+        assert!(forgets([0.0, 0.5, 0.5, 0.0, 0.9, 0.1, 0.0, 0.1, 0.9]), "a state that is only started in");
+        assert!(forgets([0.0, 0.5, 0.5, 0.5, 0.0, 0.5, 0.5, 0.5, 0.0]), "no state that loops");
+        assert!(!forgets([0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 0.0]), "a cycle");
+        assert!(!forgets([0.5, 0.5, 0.0, 0.0, 0.5, 0.5, 0.0, 0.0, 1.0]), "left to right");
+    }
+}
