@@ -6,7 +6,6 @@ import time
 from typing import Any
 
 from hmmlearn import hmm
-
 from workloads import Instance, Workload
 
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
@@ -25,12 +24,16 @@ def build(work: Workload, instance: Instance, implementation: str) -> Any:
     return model
 
 
-def measure(work: Workload, instance: Instance, implementation: str, operation: str, budget: float) -> tuple[float, float]:
+def measure(
+    work: Workload, instance: Instance, implementation: str, operation: str, budget: float
+) -> tuple[float, float]:
     """The shortest time in seconds, and the answer that the other drivers print too."""
     data, lengths = instance.data if work.columns else instance.data.astype(int), instance.lengths
     original, shortest, spent = build(work, instance, implementation), float("inf"), 0.0
     call = {"score": "score", "viterbi": "decode", "posterior": "predict_proba", "em": "fit"}[operation]
-    while spent < budget:
+    runs = 0
+    while spent < budget or (runs < 3 and shortest < 1.5):
+        runs += 1
         model = copy.deepcopy(original)
         started = time.perf_counter()
         result = getattr(model, call)(data, lengths)

@@ -45,8 +45,16 @@ def catalogue() -> list[Workload]:
     no_cliff = (1, 1, 1, 1)
     return [
         *(Workload(f"{n} states, {c}", n, 10 * MILLION, c, small) for n in (2, 4, 8, 16) for c in both),
-        *(Workload(f"{n} states, {c}", n, t, c, large, "limit") for n, t in ((64, MILLION), (256, 200_000)) for c in both),
-        *(Workload(f"10,000 short, {n} states, {c}", n, MILLION, c, batch, sequences=10_000) for n in (4, 16) for c in both),
+        *(
+            Workload(f"{n} states, {c}", n, t, c, large, "limit")
+            for n, t in ((64, MILLION), (256, 200_000))
+            for c in both
+        ),
+        *(
+            Workload(f"10,000 short, {n} states, {c}", n, MILLION, c, batch, sequences=10_000)
+            for n in (4, 16)
+            for c in both
+        ),
         *(Workload(f"Gaussian 4 x 1, {c}", 4, 10 * MILLION, c, real, columns=1) for c in both),
         *(Workload(f"Gaussian 16 x 13, {c}", 16, 2 * MILLION, c, real, columns=13) for c in both),
         *(Workload(f"Gaussian full 8 x 8, {c}", 8, 2 * MILLION, c, real, columns=8, full=True) for c in both),
@@ -69,7 +77,9 @@ def transitions(work: Workload, random: np.random.Generator) -> Floats:
     elif work.chain == "left-to-right":
         weights = 0.99 * (target == source) + 0.01 * (target == source + 1)
     elif work.chain == "ring":
-        weights *= (target == source) | (target == (source + 1) % work.states) | (target == (7 * source + 3) % work.states)
+        weights *= (
+            (target == source) | (target == (source + 1) % work.states) | (target == (7 * source + 3) % work.states)
+        )
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 

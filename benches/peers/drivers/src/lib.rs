@@ -5,6 +5,9 @@ use std::time::Instant;
 /// The alphabet of the categorical workloads.
 pub const SYMBOLS: usize = 4;
 
+/// Anything quicker than this is run at least three times.
+const SLOW_SECONDS: f64 = 1.5;
+
 /// A file written by `workloads.py`, and what to do with it.
 pub struct Work {
     pub operation: String,
@@ -49,12 +52,12 @@ impl Work {
     /// Repeats `run` until the time is spent, and prints the shortest time and the `answer`.
     pub fn time<T>(&self, mut run: impl FnMut() -> T, answer: impl Fn(T) -> f64) {
         let (mut shortest, mut spent) = (f64::INFINITY, 0.0);
-        loop {
+        for runs in 1.. {
             let started = Instant::now();
             let result = std::hint::black_box(run());
             let seconds = started.elapsed().as_secs_f64();
             (shortest, spent) = (shortest.min(seconds), spent + seconds);
-            if spent >= self.budget {
+            if spent >= self.budget && (runs >= 3 || seconds >= SLOW_SECONDS) {
                 return println!("{shortest:e} {:e}", answer(result));
             }
         }

@@ -1,0 +1,123 @@
+"""Times markova beside its peers, checks that the answers agree, and writes the results into the manual."""
+
+import argparse
+import json
+import math
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import hmmlearn_driver
+import report
+import workloads
+from report import Results, Timing
+from workloads import OPERATIONS, Instance, Workload
+
+# How far an answer may be from hmmlearn's, relatively. rust-bio approximates the exponential.
+TOLERANCES = {"rust-bio": 1e-3, "GHMM": 1e-7}
+TOLERANCE = 1e-8
+# The slow contestants, which set no target, get the first of the data only.
+SAMPLE_CELLS = 4_000_000
+INFERENCE = OPERATIONS[:3]
+LADDER = ("scalar", "lazy", "vectors", "chunks-eager")
+
+
+@dataclass
+class Trial:
+    """One workload's data on disk, ready for any driver."""
+
+    build: Path
+    budget: float
+    work: Workload
+    instance: Instance
+    path: Path
+
+    def measure(self, contestant: str, operation: str) -> Timing:
+        library, _, variant = contestant.partition(" ")
+        if library == "hmmlearn":
+            try:
+                seconds, answer = hmmlearn_driver.measure(self.work, self.instance, variant, operation, self.budget)
+            except ValueError:
+                return Timing(math.nan, math.nan)
+        else:
+            program = self.build / ("ghmm" if library == "GHMM" else f"release/{library}")
+            command = [str(program), str(self.path), operation, str(self.budget), *variant.split()]
+            done = subprocess.run(command, capture_output=True, text=True, check=library == "markova")
+            seconds, answer = map(float, done.stdout.split()[-2:]) if done.returncode == 0 else (math.nan, math.nan)
+        return Timing(1e9 * seconds / float(self.instance.lengths.sum()), answer)
+
+    def contest(self, operation: str, contestants: list[str], judge: str) -> dict[str, Timing]:
+        """Times each contestant, and marks those whose answer is not the judge's."""
+        timings = {name: self.measure(name, operation) for name in dict.fromkeys([judge, *contestants])}
+        for name, timing in timings.items():
+            timing.right = math.isclose(timing.answer, timings[judge].answer, rel_tol=TOLERANCES.get(name, TOLERANCE))
+            if name.startswith("markova") and not timing.right:
+                sys.exit(f"{self.work.name}, {operation}: {name} gives {timing.answer}, not {timings[judge].answer}")
+        return timings
+
+
+def prepare(build: Path, budget: float, work: Workload, steps: int) -> Trial:
+    trial = Trial(build, budget, work, workloads.draw(work, steps), build / "work.bin")
+    workloads.save(work, trial.instance, trial.path)
+    return trial
+
+
+def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, dict[str, Timing]]:
+    steps = max(100, int(work.steps * scale))
+    trial, cells = prepare(build, budget, work, steps), dict[str, dict[str, Timing]]()
+    plain = work.chain == "quick" and work.sequences == 1 and not work.columns and work.steps > 100
+    # Scaling may lose a state where chains never mix, so there the judge is log space.
+    judge = "hmmlearn log" if work.chain in ("periodic", "left-to-right") else "hmmlearn scaling"
+    for operation in (*INFERENCE, "em"):
+        if work.targets is None:
+            cells[operation] = trial.contest(
+                operation, ["markova"], "markova logspace" if operation == "score" else "markova"
+            )
+            continue
+        contestants = ["hmmlearn scaling", "GHMM", "markova"]
+        if work.steps > 100 and work.sequences == 1 and work.chain in ("quick", "sticky") and not work.columns:
+            contestants += ["markova two-threads"]
+        if plain and operation in INFERENCE:
+            contestants += ["markova portable"]
+        if plain and operation == "score":
+            contestants += [f"markova {variant}" for variant in LADDER if work.states <= 64 or variant == "vectors"]
+        cells[operation] = trial.contest(operation, contestants, judge)
+        if work.against == "limit":
+            rate = float(subprocess.run([build / "release/peak"], capture_output=True, check=True).stdout)
+            cells[operation]["limit"] = Timing(1e9 * work.states**2 / rate, math.nan)
+    cells["estep"] = {**cells["em"], "markova": trial.measure("markova", "estep")}
+    if "markova two-threads" in cells["em"]:
+        cells["estep"]["markova two-threads"] = trial.measure("markova two-threads", "estep")
+    if plain and work.states <= 64:
+        trial = prepare(build, budget, work, min(steps, SAMPLE_CELLS // work.states**2))
+        others = ["markova scaled", "hmmlearn log", "markova logspace", "rust-bio"]
+        for operation in INFERENCE:
+            cells[f"scalar {operation}"] = trial.contest(operation, others, "hmmlearn scaling")
+        if work.states == 4:
+            cells["push"] = {"markova": trial.measure("markova", "push"), "GHMM": trial.measure("GHMM", "score")}
+    return cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="where the drivers were built")
+    parser.add_argument("--only", default="", help="a pattern for the names of workloads; the manual is left alone")
+    parser.add_argument("--scale", type=float, default=1.0, help="a factor on lengths; the manual is left alone")
+    parser.add_argument("--seconds", type=float, default=1.0, help="how long to repeat each measurement")
+    options = parser.parse_args()
+    results: Results = {}
+    for work in workloads.catalogue():
+        if re.search(options.only, work.name):
+            print(work.name, file=sys.stderr, flush=True)
+            results[work] = run(options.build, options.seconds, work, options.scale)
+            raw = {work.name: cells for work, cells in results.items()}
+            (options.build / "results.json").write_text(json.dumps(raw, default=vars, indent=1))
+    print("\n\n".join(report.tables(results).values()))
+    if not options.only and options.scale == 1.0:
+        report.publish(results, Path(__file__).resolve().parents[2] / "docs")
+
+
+if __name__ == "__main__":
+    main()
