@@ -1,5 +1,7 @@
 //! Sequence files, tables, motifs, BED and the model file of markova.
 
+mod agreement;
+mod alignment;
 mod batch;
 mod bed;
 mod error;
@@ -8,16 +10,20 @@ mod input;
 mod labels;
 mod line;
 mod model_file;
+mod motifs;
 mod reader;
 mod records;
 mod table;
 
+pub use agreement::{Agreement, Match};
+pub use alignment::read_alignment;
 pub use batch::{Batch, Piece};
 pub use bed::{Interval, read_bed};
 pub use error::{Error, Place, Result};
 pub use input::{Format, Input, MAX_LINE, open_bytes};
 pub use line::Line;
 pub use model_file::{model_to_json, read_model, read_model_with};
+pub use motifs::read_motifs;
 pub use reader::{Content, Field, Reader, collect, read_all};
 pub use records::{Record, Records, SHORTEST_GAP, between_gaps};
 pub use table::{Blank, Decimal, MAX_COLUMNS, TableOptions};

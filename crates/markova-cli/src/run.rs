@@ -38,16 +38,22 @@ pub struct Run<'a> {
     progress: Arc<Progress>,
 }
 
+/// Checks that the files of a command can all be read.
+pub fn check_files<'a>(files: impl Iterator<Item = &'a Path> + Clone) -> Result<()> {
+    let from_stdin = files.clone().filter(|file| *file == Path::new("-")).count();
+    ensure!(from_stdin <= 1, "stdin can be read only once; give a file in place of one `-`");
+    // A misspelt last name should not cost the work on those before it.
+    for file in files.filter(|file| *file != Path::new("-") && !file.exists()) {
+        open_bytes(file)?;
+    }
+    Ok(())
+}
+
 impl RunArgs {
     /// Loads the first of `models`, and opens the output, which may be none of the files.
     pub fn start<'a>(&'a self, models: &[&Path], inputs: &'a [PathBuf], keep: &[String]) -> Result<(Run<'a>, Output)> {
         let files = || models.iter().copied().chain(inputs.iter().map(PathBuf::as_path));
-        let from_stdin = files().filter(|file| *file == Path::new("-")).count();
-        ensure!(from_stdin <= 1, "stdin can be read only once; give a file in place of one `-`");
-        // A misspelt last name should not cost the work on those before it.
-        for file in files().filter(|file| *file != Path::new("-") && !file.exists()) {
-            open_bytes(file)?;
-        }
+        check_files(files())?;
         let progress = Arc::new(Progress::new());
         let hmm = self.engine.prepare(load_model(models[0])?, &progress)?;
         let options = TableOptions { keep: keep.to_vec(), ..self.table.options() };

@@ -137,6 +137,22 @@ impl Planner {
         Self { progress: Some(Arc::new(progress)), ..self }
     }
 
+    /// The number of threads.
+    pub(crate) fn threads(&self) -> usize {
+        self.workers.as_ref().map_or(1, |pool| pool.threads())
+    }
+
+    /// Does `work` for each item on the threads, and gives the results in order.
+    pub(crate) fn map<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+        use rayon::prelude::*;
+        let spread = || items.par_iter().map(&work).collect();
+        match self.workers.as_deref().filter(|_| items.len() > 1) {
+            None => items.iter().map(&work).collect(),
+            Some(Pool(None)) => spread(),
+            Some(Pool(Some(pool))) => pool.install(spread),
+        }
+    }
+
     /// Prepares a chain.
     pub fn plan(&self, chain: &Chain) -> Plan {
         let mut plan = (self.prepare)(chain);

@@ -34,6 +34,9 @@ pub enum Error {
         /// What stood in the way.
         cause: String,
     },
+    /// The options of a scan do not suit its motif or its background.
+    #[error("{0}")]
+    Scan(String),
     /// Bytes do not hold a stream of this model.
     #[error("cannot resume the stream: {0}")]
     SavedStream(&'static str),

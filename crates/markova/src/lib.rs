@@ -40,6 +40,7 @@ mod hmm;
 mod manual;
 mod observations;
 mod results;
+pub mod scan;
 mod stream;
 
 pub use backend::{Backend, Planner};

@@ -2,12 +2,14 @@
 
 mod completions;
 mod decode;
+mod evaluate;
 mod example;
 mod filter;
 mod fit;
 mod posterior;
 mod sample;
 mod sample_given;
+mod scan;
 mod score;
 mod show;
 mod simulate;
@@ -22,6 +24,8 @@ pub enum Command {
     Filter(filter::Args),
     Fit(Box<fit::Args>),
     Sample(sample::Args),
+    Scan(scan::Args),
+    Evaluate(evaluate::Args),
     Show(show::Args),
     Example(example::Args),
     Completions(completions::Args),
@@ -36,6 +40,8 @@ impl Command {
             Command::Filter(args) => args.run(),
             Command::Fit(args) => args.run(),
             Command::Sample(args) => args.run(),
+            Command::Scan(args) => args.run(),
+            Command::Evaluate(args) => args.run(),
             Command::Show(args) => args.run(),
             Command::Example(args) => args.run(),
             Command::Completions(args) => args.run(),

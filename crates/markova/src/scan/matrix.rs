@@ -1,0 +1,103 @@
+//! A motif's weights, and a fast search with them.
+//!
+//! A table look-up scores four bases on both strands at once, in single precision. That only picks candidates,
+//! with a margin wider than its rounding; each is then scored base by base in double precision.
+
+use super::letters::Block;
+use super::{Hit, Motif, Strand};
+
+/// The bases in one look-up, which make a byte.
+const WORD: usize = 4;
+/// The windows whose sums are held together.
+const RUN: usize = 64;
+
+#[derive(Debug)]
+pub(super) struct Matrix {
+    /// In bits, for A, C, G and T at each position.
+    pub weights: Vec<[f64; 4]>,
+    /// For every [`WORD`] positions, the score of each word on the two strands.
+    tables: Vec<[[f32; 2]; 256]>,
+    margin: f64,
+}
+
+/// Packs the [`WORD`] bases from each place on into a byte, with enough after the last for whole runs.
+pub(super) fn pack_words(block: &mut Block) {
+    let length = block.codes.len();
+    block.codes.resize(length + RUN + WORD, 0);
+    let shifted = |by: usize| &block.codes[by..];
+    let words = shifted(0).iter().zip(shifted(1)).zip(shifted(2)).zip(shifted(3));
+    block.words.clear();
+    block.words.extend(words.map(|(((a, b), c), d)| a & 3 | (b & 3) << 2 | (c & 3) << 4 | d << 6));
+    block.codes.truncate(length);
+}
+
+impl Matrix {
+    pub fn new(motif: &Motif, background: [f64; 4]) -> Self {
+        let odds = |column: [f64; 4]| std::array::from_fn(|base| libm::log2(column[base] / background[base]));
+        let weights: Vec<[f64; 4]> = motif.probabilities().map(odds).collect();
+        let margin = 1e-4 * weights.iter().flatten().map(|weight| weight.abs()).sum::<f64>();
+        let mut matrix = Self { weights, tables: Vec::new(), margin };
+        let width = matrix.width();
+        let table = |first: usize| {
+            let positions = first..width.min(first + WORD);
+            let weight = |word: usize, strand, at| matrix.weight(strand, at, word >> (2 * (at - first)) & 3);
+            let score = |word, strand| positions.clone().map(|at| weight(word, strand, at)).sum::<f64>() as f32;
+            std::array::from_fn(|word| [score(word, Strand::Forward), score(word, Strand::Reverse)])
+        };
+        matrix.tables = (0..width).step_by(WORD).map(table).collect();
+        matrix
+    }
+
+    pub fn width(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// The score of the best word.
+    pub fn best(&self) -> f64 {
+        self.weights.iter().map(|column| column.iter().copied().fold(f64::MIN, f64::max)).sum()
+    }
+
+    /// The weight of a base at a place in a window, both as the sequence is written.
+    fn weight(&self, strand: Strand, at: usize, base: usize) -> f64 {
+        match strand {
+            Strand::Forward => self.weights[at][base],
+            Strand::Reverse => self.weights[self.width() - 1 - at][3 - base],
+        }
+    }
+
+    /// Sums in the motif's order, so that a word scores the same bits on either strand.
+    pub fn score(&self, codes: &[u8], strand: Strand) -> f64 {
+        let term = |at: usize| self.weight(strand, at, usize::from(codes[at]));
+        match strand {
+            Strand::Forward => (0..codes.len()).map(term).sum(),
+            Strand::Reverse => (0..codes.len()).rev().map(term).sum(),
+        }
+    }
+
+    /// Appends the hits of a block whose words are [packed](pack_words).
+    pub fn find(&self, block: &Block, strands: &[Strand], motif: usize, threshold: f64, hits: &mut Vec<Hit>) {
+        let (windows, bar) = (block.windows(self.width()), ((threshold - self.margin) as f32).next_down());
+        for first in (0..windows).step_by(RUN) {
+            let mut sums = [[0.0f32; 2]; RUN];
+            for (table, words) in self.tables.iter().zip((first..).step_by(WORD).map(|at| &block.words[at..at + RUN])) {
+                for (sum, &word) in sums.iter_mut().zip(words) {
+                    let [forward, reverse] = table[usize::from(word)];
+                    *sum = [sum[0] + forward, sum[1] + reverse];
+                }
+            }
+            // A fold without an early exit vectorises.
+            if !sums.as_flattened().iter().fold(false, |any, &sum| any | (sum >= bar)) {
+                continue;
+            }
+            for (start, sum) in (first..windows).zip(sums) {
+                for &strand in strands.iter().filter(|&&strand| sum[strand as usize] >= bar) {
+                    let window = start..start + self.width();
+                    let bits = block.is_known(window.clone()).then(|| self.score(&block.codes[window.clone()], strand));
+                    hits.extend(
+                        bits.filter(|&bits| bits >= threshold).map(|bits| block.hit(window, strand, motif, bits)),
+                    );
+                }
+            }
+        }
+    }
+}
