@@ -6,4 +6,6 @@ macro_rules! pages {
     };
 }
 
-pages! {}
+pages! {
+library: "docs/library.md",
+streaming: "docs/streaming.md",}

@@ -110,6 +110,7 @@ impl Decoder<'_> {
         let batch = &self.batch;
         let mut crew = batch.plan.max.hire();
         desk.blocks.clear();
+        desk.blocks.reserve(task.blocks);
         desk.blocks.extend(batch.placed(task));
         desk.scores.resize(task.blocks, (0, 0.0));
         let mut order = std::mem::take(&mut desk.order);
@@ -117,6 +118,7 @@ impl Decoder<'_> {
         for closing in [true, false] {
             let chosen = desk.blocks.iter().enumerate().filter(|(_, placed)| placed.job.closes == closing);
             order.clear();
+            order.reserve(task.blocks);
             order.extend(chosen.map(|(at, placed)| (Reverse(placed.job.steps), at)));
             order.sort_unstable();
             let mut waiting = &order[..];

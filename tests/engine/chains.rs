@@ -1,0 +1,99 @@
+//! General chains: unnormalised potentials that differ at each step.
+
+use markova::{Backend, Planner, Potentials};
+
+use crate::assert_close;
+
+const STATES: usize = 3;
+const STEPS: usize = 5;
+
+fn planners() -> impl Iterator<Item = Planner> {
+    Backend::available().map(|backend| Planner::default().with_backend(backend).unwrap())
+}
+
+/// State and pair potentials of about this size, with one move forbidden.
+fn potentials(size: f64) -> (Vec<f64>, Vec<f64>) {
+    let values =
+        |count: usize, phase: f64| (0..count).map(|at| size * (phase * (at * at) as f64).sin()).collect::<Vec<_>>();
+    let mut pairs = values((STEPS - 1) * STATES * STATES, 0.77);
+    pairs[10] = f64::NEG_INFINITY;
+    (values(STEPS * STATES, 1.3), pairs)
+}
+
+#[test]
+fn marginals_are_the_gradient_of_the_log_partition() {
+    let (states, pairs) = potentials(2.0);
+    for planner in planners() {
+        let marginals = |all: &[f64]| {
+            let (states, pairs) = all.split_at(STEPS * STATES);
+            planner.marginals(&Potentials::new(STATES, states, pairs).unwrap()).unwrap()
+        };
+        let all = [states.clone(), pairs.clone()].concat();
+        let slope = |at: usize| {
+            let [low, high] = [-1e-5, 1e-5].map(|nudge| {
+                let mut nudged = all.clone();
+                nudged[at] += nudge;
+                marginals(&nudged).log_partition
+            });
+            (high - low) / 2e-5
+        };
+        let exact = marginals(&all);
+        assert_close(&[exact.states, exact.pairs].concat(), &(0..all.len()).map(slope).collect::<Vec<_>>(), 1e-8);
+    }
+}
+
+#[test]
+fn agrees_with_every_path_even_far_out_of_range() {
+    for size in [2.0, 900.0, 1e4] {
+        let (states, pairs) = potentials(size);
+        let path = |number: usize| (0..STEPS as u32).map(move |step| number / STATES.pow(step) % STATES);
+        let cells = |number| path(number).enumerate().map(|(step, state)| step * STATES + state);
+        let moves = |number| cells(number).zip(path(number).skip(1)).map(|(cell, next)| cell * STATES + next);
+        let score = |number| cells(number).map(|at| states[at]).chain(moves(number).map(|at| pairs[at])).sum::<f64>();
+        let all = 0..STATES.pow(STEPS as u32);
+        let best = all.clone().max_by(|&a, &b| score(a).total_cmp(&score(b))).unwrap();
+        let log_partition =
+            score(best) + all.clone().map(|number| (score(number) - score(best)).exp()).sum::<f64>().ln();
+        let (mut in_state, mut in_pair) = (vec![0.0; states.len()], vec![0.0; pairs.len()]);
+        for number in all {
+            let share = (score(number) - log_partition).exp();
+            cells(number).for_each(|at| in_state[at] += share);
+            moves(number).for_each(|at| in_pair[at] += share);
+        }
+        for planner in planners() {
+            let chain = Potentials::new(STATES, &states, &pairs).unwrap();
+            let (marginals, top) = (planner.marginals(&chain).unwrap(), planner.best_path(&chain).unwrap());
+            assert_close(&[marginals.log_partition, top.log_probability], &[log_partition, score(best)], 1e-11);
+            assert_close(&marginals.states, &in_state, 1e-10);
+            assert_close(&marginals.pairs, &in_pair, 1e-10);
+            assert!(top.states.iter().map(|&state| state as usize).eq(path(best)));
+        }
+    }
+}
+
+#[test]
+fn one_matrix_can_serve_every_step_and_a_huge_mask_forbids() {
+    let (states, _) = potentials(1.0);
+    let [masked, forbidden] = [-1e30, f64::NEG_INFINITY].map(|mask| [0.3, mask, 0.1, 0.0, 1.0, mask, mask, 2.0, -1.0]);
+    for planner in planners() {
+        let shared = planner.marginals(&Potentials::new(STATES, &states, &masked).unwrap()).unwrap();
+        let each = planner.marginals(&Potentials::new(STATES, &states, &forbidden.repeat(STEPS - 1)).unwrap()).unwrap();
+        assert_close(&[shared.log_partition], &[each.log_partition], 1e-11);
+        assert_close(&shared.pairs, &each.pairs, 1e-10);
+    }
+}
+
+#[test]
+fn short_and_malformed_chains() {
+    let planner = Planner::default();
+    assert_eq!(planner.marginals(&Potentials::new(2, &[], &[]).unwrap()).unwrap().log_partition, 0.0);
+    let single = planner.marginals(&Potentials::new(2, &[0.0, 3f64.ln()], &[]).unwrap()).unwrap();
+    assert_close(&[single.log_partition, single.states[1]], &[4f64.ln(), 0.75], 1e-15);
+    let message = |states, pairs: &[f64]| Potentials::new(states, &[0.0; 6], pairs).unwrap_err().to_string();
+    assert!(message(2, &[0.0; 5]).contains("neither one 2 × 2 matrix nor 2 of them"));
+    assert!(message(2, &[0.0, 0.0, f64::NAN, 0.0]).contains("matrix 1, row 2, column 1 has NaN"));
+    assert!(message(0, &[]).contains("0 states"));
+    let blocked = Potentials::new(2, &[0.0; 6], &[f64::NEG_INFINITY; 4]).unwrap();
+    assert!(planner.marginals(&blocked).unwrap_err().to_string().contains("position 2"));
+    assert!(planner.best_path(&blocked).unwrap_err().to_string().contains("position 2"));
+}

@@ -1,0 +1,117 @@
+//! What the library's streams add to the engine's, which the equivalence suite covers.
+
+use markova::{Emission, Error, Hmm, Model, Stream, StreamOptions};
+
+use crate::{assert_close, levels, on_each_backend, one_way, umbrella};
+
+const EVERYTHING: StreamOptions = StreamOptions { lag: Some(2), undecided: Some(1000) };
+
+/// Its emissions depend on the two bases before.
+fn second_order() -> Model {
+    let row = |at: usize| {
+        let weights = [0, 1, 2, 3].map(|base| 1.0 + ((at * 7 + base * 3) % 5) as f64);
+        weights.map(|weight| weight / weights.iter().sum::<f64>())
+    };
+    let probabilities: [[[f64; 4]; 16]; 2] =
+        std::array::from_fn(|state| std::array::from_fn(|context| row(state * 17 + context)));
+    let builder = Model::builder(["a", "b"]).start([0.5, 0.5]).transitions([[0.9, 0.1], [0.2, 0.8]]);
+    builder.emission(Emission::dna(probabilities).order(2)).build().unwrap()
+}
+
+fn readings(stream: &mut Stream) -> Vec<f64> {
+    let mut all = vec![stream.log_likelihood(), stream.log_predictive()];
+    all.extend(stream.smoothed().flatten());
+    all.extend(stream.decided().iter().map(|&state| f64::from(state)));
+    all.extend(stream.filtered());
+    all
+}
+
+#[test]
+fn earlier_symbols_reach_across_pushes_saves_and_refusals() {
+    let pushes = ["A", "cg", "N", "T", "GRATTACA", "", "C", "G"];
+    for hmm in on_each_backend(second_order()) {
+        let (mut steady, mut resumed) = (hmm.stream_with(EVERYTHING).unwrap(), hmm.stream_with(EVERYTHING).unwrap());
+        for letters in pushes {
+            let message = resumed.push("A!").unwrap_err().to_string();
+            assert!(message.starts_with(&format!("position {}", resumed.steps() + 2)), "{message}");
+            resumed = hmm.resume(&resumed.save()).unwrap();
+            steady.push(letters).unwrap();
+            resumed.push(letters).unwrap();
+            assert_eq!(readings(&mut resumed), readings(&mut steady));
+        }
+        assert_close(&[steady.log_likelihood()], &[hmm.score(&pushes.concat()).unwrap()], 1e-14);
+        steady.reset();
+        let mut fresh = hmm.stream_with(EVERYTHING).unwrap();
+        [&mut steady, &mut fresh].into_iter().for_each(|stream| stream.push("TTGACGCG").unwrap());
+        assert_eq!(readings(&mut steady), readings(&mut fresh));
+        assert_eq!(steady.ending().unwrap(), fresh.ending().unwrap());
+    }
+}
+
+#[test]
+fn an_impossible_observation_leaves_the_stream_as_it_was() {
+    for hmm in on_each_backend(one_way([[1.0, 0.0], [0.0, 1.0]])) {
+        let mut stream = hmm.stream_with(EVERYTHING).unwrap();
+        assert!(stream.push(&[0u32, 1, 0, 1]).unwrap_err().to_string().contains("position 3"));
+        assert_eq!((stream.steps(), stream.decided()), (2, &[0, 1][..]));
+        stream.push(&[1u32]).unwrap();
+        assert_close(&[stream.log_likelihood(), stream.log_predictive()], &[0.1f64.ln(), 0.0], 1e-15);
+    }
+}
+
+#[test]
+fn forecasts_follow_the_chain_to_its_stationary_distribution() {
+    for hmm in on_each_backend(levels()) {
+        let mut stream = hmm.stream().unwrap();
+        assert_close(stream.filtered(), &[0.5, 0.5], 1e-15);
+        stream.push(&[-30.0]).unwrap();
+        assert_close(stream.forecast(1).unwrap(), &[0.9, 0.1], 1e-15);
+        assert_close(stream.forecast(2).unwrap(), &[0.83, 0.17], 1e-15);
+        assert_close(stream.forecast(5000).unwrap(), &[2.0 / 3.0, 1.0 / 3.0], 1e-13);
+        assert_close(&[stream.forecast_mean(2).unwrap()[0].unwrap()], &[0.51], 1e-15);
+    }
+}
+
+#[test]
+fn a_surprise_is_scored_exactly_after_a_huge_one() {
+    for hmm in on_each_backend(levels()) {
+        let mut stream = hmm.stream().unwrap();
+        stream.push(&[0.0, -1e9, 1.5]).unwrap();
+        assert_close(&[stream.log_predictive()], &[-0.5 * (std::f64::consts::TAU.ln() + 2.25)], 1e-14);
+    }
+}
+
+#[test]
+fn limits_are_refused_at_once() {
+    let hmm = Hmm::new(one_way([[0.5, 0.5], [0.5, 0.5]]));
+    let too_long = hmm.stream_with(StreamOptions { lag: Some(usize::MAX), undecided: None });
+    assert!(too_long.err().unwrap().to_string().contains("limit of 2097152"));
+    // Two classes that never mix never agree.
+    let builder = Model::builder(["a", "b"]).start([0.5, 0.5]).transitions([[1.0, 0.0], [0.0, 1.0]]);
+    let hmm = Hmm::new(builder.emission(Emission::gaussian([[0.0], [1.0]], [[1.0], [1.0]])).build().unwrap());
+    let mut stream = hmm.stream_with(StreamOptions { lag: None, undecided: Some(4) }).unwrap();
+    assert!(
+        stream
+            .push(&[1.0; 9])
+            .unwrap_err()
+            .to_string()
+            .contains("position 5: the best paths have disagreed for 4 steps")
+    );
+    assert_eq!(stream.ending().unwrap().decided, [1; 4]);
+}
+
+#[test]
+fn only_an_intact_stream_of_the_same_model_resumes() {
+    let hmm = Hmm::new(umbrella());
+    let mut stream = hmm.stream_with(EVERYTHING).unwrap();
+    stream.push(&[0u32, 1, 1]).unwrap();
+    let saved = stream.save();
+    assert!(Hmm::new(levels()).resume(&saved).err().unwrap().to_string().contains("different model"));
+    for at in 0..saved.len() {
+        let mut damaged = saved.clone();
+        damaged[at] ^= 0x10;
+        assert!(
+            [&damaged[..], &saved[..at]].iter().all(|bytes| matches!(hmm.resume(bytes), Err(Error::SavedStream(_))))
+        );
+    }
+}
