@@ -84,6 +84,8 @@ pub struct Ledger {
     all_edges: bool,
     /// The most bits that any lane should be expected to lose in a step.
     decay: i32,
+    /// The `decay` that `interval` was worked out for.
+    scheduled_decay: i32,
     longest_interval: usize,
     pub(crate) interval: usize,
     /// Steps since the last rescale.
@@ -104,6 +106,7 @@ impl Ledger {
             transition_bits: bits_below_one(transitions.smallest()),
             all_edges: transitions.full_logs().is_some(),
             decay: 0,
+            scheduled_decay: -1,
             longest_interval,
             interval: 1,
             since: 0,
@@ -185,7 +188,9 @@ impl Ledger {
 
     #[inline]
     pub(crate) fn clear(&mut self) {
-        self.lanes.fill(Lane::default());
+        for lane in &mut self.lanes {
+            (lane.logs, lane.exponent, lane.decay, lane.given_up) = (Sum::default(), 0, 0, false);
+        }
     }
 
     /// Starts a lane from a row whose smallest non-zero entry is `smallest`.
@@ -202,7 +207,10 @@ impl Ledger {
     pub(crate) fn schedule(&mut self) {
         // α and β may each sink this far, and their product is still trusted.
         let budget = -self.limits.trusted / 9 * 4;
-        self.interval = ((budget / self.decay.max(1)) as usize).clamp(1, self.longest_interval);
+        if self.decay != self.scheduled_decay {
+            self.interval = ((budget / self.decay.max(1)) as usize).clamp(1, self.longest_interval);
+            self.scheduled_decay = self.decay;
+        }
     }
 
     #[inline]

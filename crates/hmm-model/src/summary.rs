@@ -24,9 +24,10 @@ impl Summary {
     pub(crate) fn of(sequences: &[Sequence<'_>], column: usize) -> Self {
         let values = || sequences.iter().flat_map(|sequence| sequence.numbers(column)).filter(|value| !value.is_nan());
         let Some(&first) = values().next() else { return Self::default() };
-        let (count, sum) = values().fold((0usize, 0.0), |(count, sum), value| (count + 1, sum + (value - first)));
-        let mean = first + sum / count as f64;
-        let variance = values().map(|value| (value - mean) * (value - mean) / count as f64).sum();
+        let count = values().count();
+        let mean = first + total(sequences, column, |value| value - first) / count as f64;
+        let share = 1.0 / count as f64;
+        let variance = total(sequences, column, |value| (value - mean) * (value - mean) * share);
         let mut sorted: Vec<f64> = values().step_by(count.div_ceil(SORTED)).copied().collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let mut gaps: Vec<f64> = sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|gap| *gap > 0.0).collect();
@@ -55,4 +56,18 @@ impl Summary {
         let gap = if self.resolution > 0.0 { self.resolution * self.resolution } else { f64::INFINITY };
         (1e-6 * self.spread().min(gap)).max(f64::MIN_POSITIVE)
     }
+}
+
+/// The sum of `term` over the values of a column that are not missing, in partial sums that run side by side.
+fn total(sequences: &[Sequence<'_>], column: usize, term: impl Fn(f64) -> f64) -> f64 {
+    let mut sums = [0.0; 8];
+    let mut add = |values: &[f64]| {
+        sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += if value.is_nan() { 0.0 } else { term(value) });
+    };
+    for sequence in sequences {
+        let (whole, rest) = sequence.numbers(column).as_chunks::<8>();
+        whole.iter().for_each(|values| add(values));
+        add(rest);
+    }
+    sums.iter().sum()
 }

@@ -86,12 +86,12 @@ impl<V: Vector, S: Shape, const MAX: bool> States<V, S, MAX> {
     }
 
     #[inline(always)]
-    fn load_block(&self, block: Block<'_>, weights: &mut [S::Row<V>], ledger: &mut Ledger) {
+    fn load_block(&self, block: &Block<'_>, weights: &mut [S::Row<V>], ledger: &mut Ledger) {
         let states = self.transitions.states();
         let mut lowest = Pack::constant(0.0);
         for (step, row) in weights.iter_mut().enumerate() {
             let row = row.as_mut();
-            if let Block::Indexed { table, index } = block {
+            if let Block::Indexed { table, index } = *block {
                 let values = if MAX { table.logs() } else { table.probabilities() };
                 Self::fill(row, &values[index[step] as usize * states..][..states]);
             } else {
@@ -209,7 +209,7 @@ impl<V: Vector, S: Shape, const MAX: bool> Kernel for States<V, S, MAX> {
 
     #[inline(always)]
     fn load(&self, feed: &Feed<'_>, buffers: &mut [Buffer], weights: &mut [Self::Row], ledger: &mut Ledger) {
-        if let Some(block) = feed.block(0, &mut buffers[0]) {
+        if let Some(block) = &feed.block(0, &mut buffers[0]) {
             V::enter(
                 #[inline(always)]
                 || self.load_block(block, weights, ledger),

@@ -5,6 +5,7 @@
 //! it is not, it comes from tracing the following task first.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use super::batch::{Batch, Job, Keeps};
 use super::checkpoints::Checkpoints;
@@ -32,6 +33,8 @@ struct Desk {
     order: Vec<(Reverse<usize>, usize)>,
     pieces: Vec<Piece<'static>>,
     ends: Vec<u32>,
+    targets: Vec<Range<usize>>,
+    sums: Vec<f64>,
     path: Vec<u32>,
 
     scores: Vec<(usize, f64)>,
@@ -140,7 +143,7 @@ impl Decoder<'_> {
         desk: &mut Desk,
         path: &mut [u32],
     ) -> Result<()> {
-        let (batch, Desk { blocks, ends, scores, pieces: spare, .. }) = (&self.batch, desk);
+        let (batch, Desk { blocks, ends, targets, sums, scores, pieces: spare, .. }) = (&self.batch, desk);
         let mut pieces = recycle(std::mem::take(spare));
         pieces.extend(group.iter().map(|&(_, at)| self.forward.piece(batch, &blocks[at].job)));
         let (engine, outcomes) = crew.engine(&pieces);
@@ -172,14 +175,20 @@ impl Decoder<'_> {
                 engine.trace(&pieces, ends, Trace::Again);
             }
         }
-        for (lane, &(_, at)) in group.iter().enumerate().rev() {
+        for lane in (0..pieces.len()).rev() {
             if correct(engine, ends, lane) {
                 engine.trace(&pieces, ends, Trace::Lane(lane));
             }
-            let (job, states) = (blocks[at].job, &mut path[blocks[at].target(1)]);
-            let inner = engine.path(lane, states);
-            let following = (!job.closes).then_some(ends[lane]);
-            scores[at] = (job.sequence, inner + batch.plan.outer_terms(job.start, states, following));
+        }
+        targets.clear();
+        targets.extend(group.iter().map(|&(_, at)| blocks[at].target(1)));
+        sums.resize(group.len(), 0.0);
+        engine.paths(targets, path, sums);
+        for (lane, &(_, at)) in group.iter().enumerate() {
+            let job = blocks[at].job;
+            let outer =
+                batch.plan.outer_terms(job.start, &path[targets[lane].clone()], (!job.closes).then_some(ends[lane]));
+            scores[at] = (job.sequence, sums[lane] + outer);
         }
         *spare = recycle(pieces);
         Ok(())

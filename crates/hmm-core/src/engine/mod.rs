@@ -117,7 +117,7 @@ pub(crate) trait MaxEngine: Engine {
     /// The state at the start of a lane's path.
     fn first(&self, lane: usize) -> u32;
 
-    /// Reads the start of a lane's path, and returns the sum of its unrounded emission and
-    /// transition terms.
-    fn path(&self, lane: usize, states: &mut [u32]) -> f64;
+    /// Writes as much of each lane's path as fits its range of `out`, and sets `sums[lane]` to the
+    /// sum of that part's unrounded emission and transition terms.
+    fn paths(&self, targets: &[Range<usize>], out: &mut [u32], sums: &mut [f64]);
 }

@@ -12,6 +12,9 @@ use crate::{Direction, Domain, Kernel, Lattice, MaxKernel, SumKernel, Transition
 /// Weights are prepared about this many at a time, to stay in cache until they are used.
 const TILE_CELLS: usize = 1 << 14;
 
+/// Paths are read this many steps at a time, so that all lanes find their rows in the first-level cache.
+const PATH_TILE: usize = 48;
+
 pub(crate) struct Runner<K: Kernel> {
     machine: Machine<K>,
     transitions: Transitions,
@@ -167,29 +170,43 @@ impl<K: MaxKernel> MaxEngine for Runner<K> {
         self.path[lane]
     }
 
-    fn path(&self, lane: usize, states: &mut [u32]) -> f64 {
+    fn paths(&self, targets: &[Range<usize>], out: &mut [u32], sums: &mut [f64]) {
         let count = self.machine.states;
         match self.transitions.full_logs() {
-            Some(logs) => self.read_path(lane, states, |from, to| logs[from * count + to]),
-            None => self.read_path(lane, states, |from, to| self.transitions.log(from, to)),
+            Some(logs) => self.read_paths(targets, out, sums, |from, to| logs[from * count + to]),
+            None => self.read_paths(targets, out, sums, |from, to| self.transitions.log(from, to)),
         }
     }
 }
 
 impl<K: MaxKernel> Runner<K> {
     #[inline(always)]
-    fn read_path(&self, lane: usize, states: &mut [u32], transition: impl Fn(usize, usize) -> f64) -> f64 {
-        let (kernel, weights, lane) = (&*self.machine.kernel, &self.machine.weights, lane % K::LANES);
-        states[0] = self.path[lane];
-        let mut from = states[0] as usize;
-        let mut sum = kernel.entry(&weights[0], lane, from);
-        for ((state, row), weights) in
-            states[1..].iter_mut().zip(self.path[K::LANES..].chunks_exact(K::LANES)).zip(&weights[1..])
-        {
-            *state = row[lane];
-            sum += transition(from, *state as usize) + kernel.entry(weights, lane, *state as usize);
-            from = *state as usize;
+    fn read_paths(
+        &self,
+        targets: &[Range<usize>],
+        out: &mut [u32],
+        sums: &mut [f64],
+        transition: impl Fn(usize, usize) -> f64,
+    ) {
+        let (kernel, weights) = (&*self.machine.kernel, &self.machine.weights);
+        for (lane, (target, sum)) in targets.iter().zip(&mut *sums).enumerate() {
+            (out[target.start], *sum) = (self.path[lane], kernel.entry(&weights[0], lane, self.path[lane] as usize));
         }
-        sum
+        for first in (1..targets.iter().map(Range::len).fold(0, usize::max)).step_by(PATH_TILE) {
+            let rows = self.path[first * K::LANES..].chunks_exact(K::LANES).zip(&weights[first..]);
+            for (lane, (target, total)) in (0..K::LANES).zip(targets.iter().zip(&mut *sums)) {
+                let Some(states) = out.get_mut(target.start + first..target.end.min(target.start + first + PATH_TILE))
+                else {
+                    continue;
+                };
+                let (mut from, mut sum) = (self.path[(first - 1) * K::LANES + lane] as usize, 0.0);
+                for (state, (row, weights)) in states.iter_mut().zip(rows.clone()) {
+                    let to = row[lane] as usize;
+                    sum += transition(from, to) + kernel.entry(weights, lane, to);
+                    (*state, from) = (to as u32, to);
+                }
+                *total += sum;
+            }
+        }
     }
 }

@@ -287,14 +287,14 @@ fn full_tile<const T: usize>(
     centred: &mut [[f64; T]],
 ) -> [f64; T] {
     let mut logs = [peak; T];
-    for (row, (values, mean)) in values.iter().zip(mean).enumerate() {
+    for (row, (&values, &mean)) in values.iter().zip(mean).enumerate() {
         let (gains, own) = (&whitener[..row], whitener[row]);
         whitener = &whitener[row + 1..];
-        let mut white = [0.0; T];
-        for step in 0..T {
-            centred[row][step] = values[step] - mean;
-            white[step] = (values[step] - mean) * own;
-        }
+        // A local copy: the compiler cannot tell that `centred` overlaps no input, and would not vectorise.
+        let mut white = values;
+        white.iter_mut().for_each(|value| *value -= mean);
+        centred[row] = white;
+        white.iter_mut().for_each(|value| *value *= own);
         for (centred, gain) in centred.iter().zip(gains) {
             for step in 0..T {
                 white[step] += centred[step] * gain;
