@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_core::{Buffer, Direction, Domain, Feed, Kernel, Ledger, Limits, Step, SumKernel};
+use hmm_core::{Buffer, Direction, Domain, Feed, Kernel, Ledger, Limits, Step, SumKernel, Table};
 
 /// A linear kernel whose guard never fires. **It can be silently wrong**, which is what it is for.
 pub struct Unguarded<K>(pub K);
@@ -43,6 +43,11 @@ impl<K: Kernel> Kernel for Unguarded<K> {
     #[inline(always)]
     fn get(&self, row: &K::Row, lane: usize, values: &mut [f64]) {
         self.0.get(row, lane, values);
+    }
+
+    #[inline(always)]
+    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, weights: &mut K::Row) {
+        self.0.look_up(table, symbol, weights);
     }
 
     fn load(&self, feed: &Feed<'_>, buffers: &mut [Buffer], weights: &mut [K::Row], ledger: &mut Ledger) {

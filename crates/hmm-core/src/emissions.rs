@@ -1,6 +1,7 @@
 //! How observations reach the recursions: as likelihoods per state, a block of steps at a time.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::chain::MOST_MASS;
 use crate::error::{Result, require};
@@ -15,6 +16,12 @@ pub trait Source: Sync {
 
     /// The number of observations.
     fn steps(&self) -> usize;
+
+    /// The table that every block of this source indexes, if there is one. Naming it is faster.
+    #[inline]
+    fn table(&self) -> Option<&Table> {
+        None
+    }
 
     /// The likelihoods of `steps`, which is never empty. `buffer` is reused between calls.
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a>;
@@ -79,12 +86,12 @@ impl Block<'_> {
     }
 }
 
-/// The probability of each symbol in each state: one row per symbol.
+/// The probability of each symbol in each state: one row per symbol. Clones are cheap.
 #[derive(Clone, Debug)]
 pub struct Table {
     states: usize,
-    probabilities: Vec<f64>,
-    logs: Vec<f64>,
+    probabilities: Arc<[f64]>,
+    logs: Arc<[f64]>,
     smallest: f64,
     smallest_peak: f64,
 }
@@ -111,8 +118,14 @@ impl Table {
             logs: probabilities.iter().copied().map(libm::log).collect(),
             smallest: probabilities.iter().copied().fold(1.0, least),
             smallest_peak: peaks.fold(1.0, least),
-            probabilities,
+            probabilities: probabilities.into(),
         })
+    }
+
+    /// Whether `other` is this table or a clone of it.
+    #[inline]
+    pub(crate) fn is(&self, other: &Table) -> bool {
+        Arc::ptr_eq(&self.logs, &other.logs)
     }
 
     /// The length of a row.
@@ -180,6 +193,10 @@ impl Source for Symbols<'_> {
 
     fn steps(&self) -> usize {
         self.index.len()
+    }
+
+    fn table(&self) -> Option<&Table> {
+        Some(self.table)
     }
 
     fn fill<'a>(&'a self, steps: Range<usize>, _: &'a mut Buffer) -> Block<'a> {

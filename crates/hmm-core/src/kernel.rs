@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::ledger::{Ledger, Limits};
 
-use crate::{Block, Buffer, Direction, Source, Transitions, best_predecessor};
+use crate::{Block, Buffer, Direction, Source, Table, Transitions, best_predecessor};
 
 /// What the numbers in a kernel's rows are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +63,16 @@ pub trait Kernel: Step<Row: Send> + Send + Sync + 'static {
     /// Puts back what [`Kernel::get_residues`] gave, after [`Kernel::set`].
     fn set_residues(&self, _row: &mut Self::Row, _lane: usize, _residues: &[f64]) {}
 
-    /// Turns each lane's emissions into one row of weights per step.
+    /// Sets each lane of `weights` to row `symbol(lane)` of `table`.
+    #[inline(always)]
+    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, weights: &mut Self::Row) {
+        let values = if matches!(Self::DOMAIN, Domain::Linear(_)) { table.probabilities() } else { table.logs() };
+        for lane in 0..Self::LANES {
+            self.set(weights, lane, &values[symbol(lane) * table.states()..][..table.states()]);
+        }
+    }
+
+    /// Turns each lane's log-likelihoods into one row of weights per step.
     ///
     /// Lanes and steps without an observation may get any finite weights of at most 1. `buffers`
     /// has one entry per lane, and at least two.
@@ -153,7 +162,7 @@ impl<'a> Feed<'a> {
 }
 
 /// [`Kernel::load`] for one lane, through [`Kernel::set`]. `values` is scratch for one row.
-pub fn load_lane<K: Kernel + ?Sized>(
+fn load_lane<K: Kernel + ?Sized>(
     kernel: &K,
     lane: usize,
     block: Block<'_>,
@@ -161,12 +170,6 @@ pub fn load_lane<K: Kernel + ?Sized>(
     weights: &mut [K::Row],
     ledger: &mut Ledger,
 ) {
-    if let (Block::Indexed { table, index }, Domain::Linear(_)) = (block, K::DOMAIN) {
-        for (row, &symbol) in weights.iter_mut().zip(index) {
-            kernel.set(row, lane, &table.probabilities()[symbol as usize * values.len()..][..values.len()]);
-        }
-        return ledger.expect_table(lane, table);
-    }
     let mut lowest = 0.0;
     for (step, row) in weights[..block.steps()].iter_mut().enumerate() {
         block.log_row(step, values);

@@ -122,7 +122,7 @@ impl Ledger {
 
     /// Tells the guard that a lane's weights come from `table`.
     #[inline]
-    pub fn expect_table(&mut self, lane: usize, table: &Table) {
+    pub(crate) fn expect_table(&mut self, lane: usize, table: &Table) {
         self.expect(lane, bits_below_one(table.smallest()), bits_below_one(table.smallest_peak()));
     }
 

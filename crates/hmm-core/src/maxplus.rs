@@ -16,6 +16,12 @@ pub fn on_grid(log: f64) -> f64 {
     (log - GRID_ROUNDER) + GRID_ROUNDER
 }
 
+/// [`on_grid`] less a constant, in one operation. Re-centring a row takes the constant out again.
+#[inline(always)]
+pub(crate) fn lowered_to_grid(log: f64) -> f64 {
+    log - GRID_ROUNDER
+}
+
 /// The lowest state `i` with the largest `weighed(i) + aᵢⱼ` for `j = state`, and that score.
 #[inline(always)]
 pub fn best_predecessor(transitions: &Transitions, state: usize, weighed: impl Fn(usize) -> f64) -> (u32, f64) {
@@ -50,10 +56,10 @@ impl Step for MaxPlus {
 
     #[inline]
     fn weigh(&self, carried: &Vec<f64>, weights: &Vec<f64>, weighed: &mut Vec<f64>, _: &mut Ledger) {
-        let top = centre(carried.iter().zip(weights).map(|(carried, &weight)| carried + on_grid(weight)));
+        let top = centre(carried.iter().zip(weights).map(|(carried, &weight)| carried + lowered_to_grid(weight)));
         // In this order, a huge weight that states share cancels before it can swallow their scores.
         for ((weighed, carried), &weight) in weighed.iter_mut().zip(carried).zip(weights) {
-            *weighed = carried + (on_grid(weight) - top);
+            *weighed = carried + (lowered_to_grid(weight) - top);
         }
     }
 

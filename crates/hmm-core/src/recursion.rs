@@ -27,15 +27,28 @@ pub struct Front<Row> {
     pub weighed: Row,
 }
 
+/// Where a recursion gets the emission weights of each step. A list of rows will do.
+pub trait Weights<K: Step> {
+    /// Calls [`Step::weigh`] with the weights of `step`.
+    fn weigh(&mut self, kernel: &K, step: usize, carried: &K::Row, weighed: &mut K::Row, ledger: &mut Ledger);
+}
+
+impl<K: Step> Weights<K> for Vec<K::Row> {
+    #[inline(always)]
+    fn weigh(&mut self, kernel: &K, step: usize, carried: &K::Row, weighed: &mut K::Row, ledger: &mut Ledger) {
+        kernel.weigh(carried, &self[step], weighed, ledger);
+    }
+}
+
 /// Watches a recursion. `step` indexes the weights.
 pub trait Visitor<Row> {
     /// Before a step. `carried` still has the scale of the previous weighed row.
     #[inline(always)]
     fn arrive(&mut self, _step: usize, _carried: &Row, _ledger: &mut Ledger) {}
 
-    /// After weighing. The step's weights are `spent`, and their memory is free to use.
+    /// After weighing.
     #[inline(always)]
-    fn leave(&mut self, _step: usize, _weighed: &Row, _spent: &mut Row) {}
+    fn leave(&mut self, _step: usize, _weighed: &Row) {}
 }
 
 impl<Row> Visitor<Row> for () {}
@@ -45,7 +58,7 @@ impl<Row> Visitor<Row> for () {}
 pub fn recur<K: Step>(
     kernel: &K,
     direction: Direction,
-    weights: &mut [K::Row],
+    weights: &mut impl Weights<K>,
     steps: Range<usize>,
     mut front: Front<K::Row>,
     ledger: &mut Ledger,
@@ -64,8 +77,8 @@ pub fn recur<K: Step>(
             kernel.rescale(&mut front.carried, ledger);
             since = 0;
         }
-        kernel.weigh(&front.carried, &weights[step], &mut front.weighed, ledger);
-        visitor.leave(step, &front.weighed, &mut weights[step]);
+        weights.weigh(kernel, step, &front.carried, &mut front.weighed, ledger);
+        visitor.leave(step, &front.weighed);
         kernel.propagate(direction, &front.weighed, &mut front.carried);
         since += 1;
         step = step.wrapping_add(stride);
@@ -79,7 +92,7 @@ pub struct Lattice<'a, Row>(pub &'a mut [Row]);
 
 impl<Row: Clone> Visitor<Row> for Lattice<'_, Row> {
     #[inline(always)]
-    fn leave(&mut self, step: usize, weighed: &Row, _: &mut Row) {
+    fn leave(&mut self, step: usize, weighed: &Row) {
         self.0[step].clone_from(weighed);
     }
 }
@@ -89,8 +102,8 @@ pub(crate) struct Smoothing<'a, K: SumKernel> {
     pub kernel: &'a K,
     pub forward: &'a mut [K::Row],
     pub posteriors: &'a mut [K::Row],
-    /// Whether to leave βₜ · bₜ in place of the weights, for the pair marginals of the E-step.
-    pub pairs: bool,
+    /// Where to keep βₜ · bₜ, for the pair marginals of the E-step. Empty if they are not wanted.
+    pub ahead: &'a mut [K::Row],
 }
 
 impl<K: SumKernel> Visitor<K::Row> for Smoothing<'_, K> {
@@ -100,9 +113,9 @@ impl<K: SumKernel> Visitor<K::Row> for Smoothing<'_, K> {
     }
 
     #[inline(always)]
-    fn leave(&mut self, _: usize, weighed: &K::Row, spent: &mut K::Row) {
-        if self.pairs {
-            spent.clone_from(weighed);
+    fn leave(&mut self, step: usize, weighed: &K::Row) {
+        if let Some(row) = self.ahead.get_mut(step) {
+            row.clone_from(weighed);
         }
     }
 }

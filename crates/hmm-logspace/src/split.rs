@@ -4,7 +4,7 @@
 //! every exponential that it needs in a short table, and takes no logarithm until a row is read. Logs
 //! beyond ±10¹² are left to [`LogSpace`](crate::LogSpace).
 
-use hmm_core::{Block, Buffer, Direction, Domain, Feed, Kernel, Ledger, Step, SumKernel, Transitions};
+use hmm_core::{Block, Buffer, Direction, Domain, Feed, Kernel, Ledger, Step, SumKernel, Table, Transitions};
 
 use crate::long::Long;
 
@@ -184,14 +184,15 @@ impl Kernel for SplitLog {
             ledger.give_up(0);
         }
         for (step, row) in weights.iter_mut().enumerate() {
-            if let Block::Indexed { table, index } = block {
-                let first = index[step] as usize * row.len();
-                let terms = table.probabilities()[first..].iter().zip(&table.logs()[first..]);
-                row.iter_mut().zip(terms).for_each(|(number, (&p, &log))| *number = Number::of(p, log));
-            } else {
-                row.iter_mut().enumerate().for_each(|(state, number)| *number = Number::of_log(block.log(step, state)));
-            }
+            row.iter_mut().enumerate().for_each(|(state, number)| *number = Number::of_log(block.log(step, state)));
         }
+    }
+
+    #[inline]
+    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, weights: &mut Self::Row) {
+        let first = symbol(0) * weights.len();
+        let terms = table.probabilities()[first..].iter().zip(&table.logs()[first..]);
+        weights.iter_mut().zip(terms).for_each(|(number, (&p, &log))| *number = Number::of(p, log));
     }
 }
 

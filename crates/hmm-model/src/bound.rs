@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_core::{Block, Buffer, Source};
+use hmm_core::{Block, Buffer, Source, Table};
 
 use crate::emission::Part;
 use crate::error::{Error, Result};
@@ -134,6 +134,11 @@ impl Source for Bound<'_> {
     #[inline]
     fn steps(&self) -> usize {
         self.sequence.steps() - self.context
+    }
+
+    #[inline]
+    fn table(&self) -> Option<&Table> {
+        self.tabled.map(Categorical::table)
     }
 
     #[inline]

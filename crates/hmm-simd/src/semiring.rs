@@ -48,10 +48,10 @@ pub(crate) fn accumulate<V: Vector, const U: usize, const MAX: bool>(
     if MAX { sum.max(a + b) } else { a.mul_add(b, sum) }
 }
 
-/// [`on_grid`] in every lane.
+/// [`on_grid`] in every lane, less a constant that re-centring takes out again.
 #[inline(always)]
 pub(crate) fn round_to_grid<V: Vector, const U: usize>(logs: Pack<V, U>) -> Pack<V, U> {
-    (logs - Pack::constant(GRID_ROUNDER)) + Pack::constant(GRID_ROUNDER)
+    logs - Pack::constant(GRID_ROUNDER)
 }
 
 /// The spread of each lane over the cells that it has been shown.

@@ -3,7 +3,7 @@
 //! Rows are padded to whole vectors with states of probability zero.
 
 use hmm_core::{
-    Block, Buffer, Direction, Domain, Extent, Feed, Kernel, Ledger, MaxKernel, Step, SumKernel, Transitions,
+    Block, Buffer, Direction, Domain, Extent, Feed, Kernel, Ledger, MaxKernel, Step, SumKernel, Table, Transitions,
 };
 use hmm_vector::{Pack, Scalar, Vector};
 
@@ -91,31 +91,23 @@ impl<V: Vector, S: Shape, const MAX: bool> States<V, S, MAX> {
         let mut lowest = Pack::constant(0.0);
         for (step, row) in weights.iter_mut().enumerate() {
             let row = row.as_mut();
-            if let Block::Indexed { table, index } = *block {
-                let values = if MAX { table.logs() } else { table.probabilities() };
-                Self::fill(row, &values[index[step] as usize * states..][..states]);
-            } else {
-                let log = |state: usize| if state < states { block.log(step, state) } else { f64::NEG_INFINITY };
-                let mut top = V::constant(f64::NEG_INFINITY);
-                for (at, cell) in row.iter_mut().enumerate() {
-                    *cell = V::from_fn(|lane| log(at * V::WIDTH + lane));
-                    top = top.max(*cell);
-                }
-                if !MAX {
-                    let top = Some(largest(top)).filter(|top| top.is_finite()).unwrap_or(0.0);
-                    ledger.credit(0, top);
-                    for cell in row.iter_mut() {
-                        let mut pack = Pack([*cell]);
-                        exponentiate(&mut pack, Pack::constant(top), &mut lowest);
-                        *cell = pack.0[0];
-                    }
+            let log = |state: usize| if state < states { block.log(step, state) } else { f64::NEG_INFINITY };
+            let mut top = V::constant(f64::NEG_INFINITY);
+            for (at, cell) in row.iter_mut().enumerate() {
+                *cell = V::from_fn(|lane| log(at * V::WIDTH + lane));
+                top = top.max(*cell);
+            }
+            if !MAX {
+                let top = Some(largest(top)).filter(|top| top.is_finite()).unwrap_or(0.0);
+                ledger.credit(0, top);
+                for cell in row.iter_mut() {
+                    let mut pack = Pack([*cell]);
+                    exponentiate(&mut pack, Pack::constant(top), &mut lowest);
+                    *cell = pack.0[0];
                 }
             }
         }
-        match block {
-            Block::Indexed { table, .. } => ledger.expect_table(0, table),
-            Block::Logs { .. } => ledger.expect_logs(0, smallest(lowest.0[0])),
-        }
+        ledger.expect_logs(0, smallest(lowest.0[0]));
     }
 }
 
@@ -208,6 +200,11 @@ impl<V: Vector, S: Shape, const MAX: bool> Kernel for States<V, S, MAX> {
     }
 
     #[inline(always)]
+    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, weights: &mut Self::Row) {
+        let values = if MAX { table.logs() } else { table.probabilities() };
+        Self::fill(weights.as_mut(), &values[symbol(0) * table.states()..][..table.states()]);
+    }
+
     fn load(&self, feed: &Feed<'_>, buffers: &mut [Buffer], weights: &mut [Self::Row], ledger: &mut Ledger) {
         if let Some(block) = &feed.block(0, &mut buffers[0]) {
             V::enter(

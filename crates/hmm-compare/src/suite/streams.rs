@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_core::{Block, Buffer, Chain, Error, Plan, Source, StreamOptions};
+use hmm_core::{Block, Buffer, Chain, Error, Plan, Source, StreamOptions, Table};
 use rand::{RngExt, SeedableRng};
 
 use super::{Failure, LOG_TOLERANCE, POSTERIOR_TOLERANCE, close, ensure, plain};
@@ -18,6 +18,10 @@ impl Source for Part<'_> {
 
     fn steps(&self) -> usize {
         self.1.len()
+    }
+
+    fn table(&self) -> Option<&Table> {
+        self.0.table()
     }
 
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {

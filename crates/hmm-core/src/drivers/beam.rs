@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::require;
-use crate::maxplus::best;
+use crate::maxplus::{best, lowered_to_grid};
 use crate::row::centre;
 use crate::{
     Block, Buffer, Direction, Domain, Error, Front, Ledger, Path, Plan, Result, Source, Step, Transitions, Visitor,
@@ -41,7 +41,7 @@ impl Step for Beam<'_> {
     type Row = BeamRow;
 
     fn weigh(&self, carried: &BeamRow, weights: &BeamRow, weighed: &mut BeamRow, _: &mut Ledger) {
-        let weight = |entry: &Entry| on_grid(self.block.log(weights.step, entry.state as usize));
+        let weight = |entry: &Entry| lowered_to_grid(self.block.log(weights.step, entry.state as usize));
         let top = centre(carried.entries.iter().map(|entry| entry.score + weight(entry)));
         let entries =
             carried.entries.iter().map(|entry| Entry { score: entry.score + (weight(entry) - top), ..*entry });
@@ -84,7 +84,7 @@ struct Survivors {
 }
 
 impl Visitor<BeamRow> for Survivors {
-    fn leave(&mut self, _: usize, weighed: &BeamRow, _: &mut BeamRow) {
+    fn leave(&mut self, _: usize, weighed: &BeamRow) {
         self.starts.push(self.entries.len());
         self.entries.extend_from_slice(&weighed.entries);
     }

@@ -3,19 +3,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::weights::Loaded;
 use super::{Outcome, Piece};
 use crate::row::{Form, LongLog, Row, RowView};
-use crate::{Buffer, Direction, Domain, Extent, Feed, Front, Kernel, Ledger, Transitions, Visitor, recur};
+use crate::{Direction, Domain, Extent, Front, Kernel, Ledger, Transitions, Visitor, recur};
 
 pub(super) struct Machine<K: Kernel> {
     pub kernel: Arc<K>,
     pub states: usize,
     pub ledger: Ledger,
-    pub weights: Vec<K::Row>,
+    pub weights: Loaded<K>,
     blank: K::Row,
     /// Passed to the recursion by value, so that small rows stay in registers.
     front: Option<Front<K::Row>>,
-    buffers: Vec<Buffer>,
+    /// For the weights of one step, likewise.
+    scratch: Option<K::Row>,
     values: Vec<f64>,
 }
 
@@ -26,10 +28,10 @@ impl<K: Kernel> Machine<K> {
         Self {
             states: transitions.states(),
             ledger: Ledger::new(transitions, K::DOMAIN, K::LANES, longest_interval.min(K::LONGEST_INTERVAL)),
-            weights: Vec::new(),
+            weights: Loaded::new(),
             blank: kernel.row(),
             front: None,
-            buffers: (0..K::LANES.max(2)).map(|_| Buffer::default()).collect(),
+            scratch: Some(kernel.row()),
             values: vec![0.0; transitions.states()],
             kernel,
         }
@@ -68,12 +70,8 @@ impl<K: Kernel> Machine<K> {
     /// Prepares the weights of steps `tile`, counted from the start of each piece.
     #[inline(always)]
     pub fn load(&mut self, pieces: &[Piece<'_>], tile: Range<usize>) {
-        if self.weights.len() < tile.len() {
-            self.weights.resize(tile.len(), self.blank.clone());
-        }
-        let weights = &mut self.weights[..tile.len()];
         self.ledger.forget_weights();
-        self.kernel.load(&Feed { pieces, tile, states: self.states }, &mut self.buffers, weights, &mut self.ledger);
+        self.weights.load(&self.kernel, self.states, pieces, tile, &mut self.ledger);
         self.ledger.schedule();
     }
 
@@ -113,17 +111,20 @@ impl<K: Kernel> Machine<K> {
     }
 
     fn run(&mut self, direction: Direction, origin: usize, steps: Range<usize>, visitor: &mut impl Visitor<K::Row>) {
-        let Self { kernel, weights, front, ledger, .. } = self;
-        let (kernel, steps) = (&**kernel, steps.start - origin..steps.end - origin);
-        ledger.step = origin;
+        self.ledger.step = origin;
         K::enter(
             #[inline(always)]
-            || {
-                if let Some(rows) = front.take() {
-                    *front = Some(recur(kernel, direction, weights, steps, rows, ledger, visitor));
-                }
-            },
+            || self.recur(direction, steps.start - origin..steps.end - origin, visitor),
         );
+    }
+
+    #[inline(always)]
+    fn recur(&mut self, direction: Direction, steps: Range<usize>, visitor: &mut impl Visitor<K::Row>) {
+        if let (Some(front), Some(scratch)) = (self.front.take(), self.scratch.take()) {
+            let mut weights = self.weights.view(scratch);
+            self.front = Some(recur(&*self.kernel, direction, &mut weights, steps, front, &mut self.ledger, visitor));
+            self.scratch = Some(weights.scratch);
+        }
     }
 
     /// Rescales now, which brings the guard up to date.
@@ -195,10 +196,9 @@ impl<K: Kernel> Machine<K> {
                 self.clear();
                 self.load(std::slice::from_ref(piece), 0..1);
                 self.open(0, piece.entry);
-                let Some(front) = self.front.take() else { return };
                 self.ledger.step = 1;
-                let mut front =
-                    recur(&*self.kernel, Direction::Forward, &mut self.weights, 0..1, front, &mut self.ledger, &mut ());
+                self.recur(Direction::Forward, 0..1, &mut ());
+                let Some(mut front) = self.front.take() else { return };
                 self.save(&front.weighed, 0, &mut outcome.weighed);
                 outcome.weighed_scale = self.ledger.scale(0);
                 self.kernel.rescale(&mut front.carried, &mut self.ledger);

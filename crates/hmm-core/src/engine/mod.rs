@@ -6,6 +6,7 @@
 mod crew;
 mod machine;
 mod runner;
+mod weights;
 
 use std::ops::Range;
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::machine::Machine;
+use super::weights::RUN;
 use super::{Engine, MaxEngine, Outcome, Piece, SumEngine, Trace};
 use crate::recursion::{Smoothing, trace_back};
 use crate::row::Row;
@@ -12,14 +13,12 @@ use crate::{Direction, Domain, Kernel, Lattice, MaxKernel, SumKernel, Transition
 /// Weights are prepared about this many at a time, to stay in cache until they are used.
 const TILE_CELLS: usize = 1 << 14;
 
-/// Paths are read this many steps at a time, so that all lanes find their rows in the first-level cache.
-const PATH_TILE: usize = 48;
-
 pub(crate) struct Runner<K: Kernel> {
     machine: Machine<K>,
     transitions: Transitions,
     lattice: Vec<K::Row>,
     posteriors: Vec<K::Row>,
+    ahead: Vec<K::Row>,
     /// A state for each lane at each step.
     path: Vec<u32>,
 
@@ -32,6 +31,7 @@ impl<K: Kernel> Runner<K> {
             machine: Machine::new(kernel, transitions, longest_interval),
             lattice: Vec::new(),
             posteriors: Vec::new(),
+            ahead: Vec::new(),
             path: Vec::new(),
             transitions: transitions.clone(),
             scratch: Vec::new(),
@@ -48,7 +48,8 @@ impl<K: Kernel> Engine for Runner<K> {
     fn advance(&mut self, direction: Direction, pieces: &[Piece<'_>], outcomes: &mut [Outcome]) {
         let machine = &mut self.machine;
         let steps = longest(pieces);
-        let width = if steps <= 16 { 16 } else { (TILE_CELLS / (machine.states * K::LANES)).max(16) };
+        let looks_up = pieces.iter().all(|piece| piece.source.table().is_some());
+        let width = (TILE_CELLS / (if looks_up { 1 } else { machine.states } * K::LANES)).max(16);
         machine.clear();
         let mut done = 0;
         while done < steps {
@@ -102,12 +103,14 @@ impl<K: SumKernel> SumEngine for Runner<K> {
     ) {
         self.fill(pieces, outcomes);
         let steps = longest(pieces);
-        let Self { machine, lattice, posteriors, scratch, .. } = self;
+        let Self { machine, lattice, posteriors, ahead, scratch, .. } = self;
         let kernel = Arc::clone(&machine.kernel);
         machine.grow(posteriors, steps);
         machine.turn();
-        let pairs = counts.is_some();
-        machine.backward(pieces, 0..steps, &mut Smoothing { kernel: &*kernel, forward: lattice, posteriors, pairs });
+        let kept = if counts.is_some() { steps } else { 0 };
+        machine.grow(ahead, kept);
+        let ahead = &mut ahead[..kept];
+        machine.backward(pieces, 0..steps, &mut Smoothing { kernel: &*kernel, forward: lattice, posteriors, ahead });
 
         let least = if K::DOMAIN == Domain::Log { f64::MIN } else { machine.ledger.trusted() };
         for (lane, (piece, outcome)) in pieces.iter().zip(outcomes).enumerate() {
@@ -124,7 +127,7 @@ impl<K: SumKernel> SumEngine for Runner<K> {
         }
         kernel.unload(&posteriors[..steps], machine.states, targets, out);
         if let Some(counts) = counts {
-            kernel.count(&lattice[..steps - 1], &machine.weights[1..steps], counts, scratch);
+            kernel.count(&lattice[..steps - 1], &ahead[1..], counts, scratch);
         }
     }
 }
@@ -188,25 +191,40 @@ impl<K: MaxKernel> Runner<K> {
         sums: &mut [f64],
         transition: impl Fn(usize, usize) -> f64,
     ) {
-        let (kernel, weights) = (&*self.machine.kernel, &self.machine.weights);
-        for (lane, (target, sum)) in targets.iter().zip(&mut *sums).enumerate() {
-            (out[target.start], *sum) = (self.path[lane], kernel.entry(&weights[0], lane, self.path[lane] as usize));
-        }
-        for first in (1..targets.iter().map(Range::len).fold(0, usize::max)).step_by(PATH_TILE) {
-            let rows = self.path[first * K::LANES..].chunks_exact(K::LANES).zip(&weights[first..]);
-            for (lane, (target, total)) in (0..K::LANES).zip(targets.iter().zip(&mut *sums)) {
-                let Some(states) = out.get_mut(target.start + first..target.end.min(target.start + first + PATH_TILE))
-                else {
+        let Machine { kernel, weights, states: count, .. } = &self.machine;
+        sums.fill(0.0);
+        // A run of steps at a time, so that all lanes find their rows in the first-level cache.
+        for first in (0..targets.iter().map(Range::len).fold(0, usize::max)).step_by(RUN) {
+            let rows = self.path[first * K::LANES..].chunks_exact(K::LANES);
+            for (lane, (target, sum)) in (0..K::LANES).zip(targets.iter().zip(&mut *sums)) {
+                let Some(states) = out.get_mut(target.start + first..target.end.min(target.start + first + RUN)) else {
                     continue;
                 };
-                let (mut from, mut sum) = (self.path[(first - 1) * K::LANES + lane] as usize, 0.0);
-                for (state, (row, weights)) in states.iter_mut().zip(rows.clone()) {
-                    let to = row[lane] as usize;
-                    sum += transition(from, to) + kernel.entry(weights, lane, to);
-                    (*state, from) = (to as u32, to);
-                }
-                *total += sum;
+                states.iter_mut().zip(rows.clone()).for_each(|(state, row)| *state = row[lane]);
+                *sum += match weights.symbols(lane, first) {
+                    Some((logs, symbols)) => sum_pairs(symbols, states, |symbol, state| logs[symbol * count + state]),
+                    None => weights.rows[first..]
+                        .iter()
+                        .zip(&*states)
+                        .map(|(row, &state)| kernel.entry(row, lane, state as usize))
+                        .sum(),
+                };
+                let path = &out[(target.start + first).saturating_sub(1).max(target.start)
+                    ..target.end.min(target.start + first + RUN)];
+                *sum += sum_pairs(path, path.get(1..).unwrap_or_default(), &transition);
             }
         }
     }
+}
+
+/// Σ term(first[t], second[t]) over the steps of `second`, in four running sums so that additions overlap.
+#[inline(always)]
+fn sum_pairs(first: &[u32], second: &[u32], term: impl Fn(usize, usize) -> f64) -> f64 {
+    let ((first, first_rest), (second, second_rest)) =
+        (first[..second.len()].as_chunks::<4>(), second.as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (first, second) in first.iter().zip(second) {
+        (0..4).for_each(|at| sums[at] += term(first[at] as usize, second[at] as usize));
+    }
+    first_rest.iter().zip(second_rest).map(|(&a, &b)| term(a as usize, b as usize)).chain(sums).sum()
 }

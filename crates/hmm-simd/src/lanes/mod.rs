@@ -11,7 +11,9 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 pub(crate) use dense::Dense;
-use hmm_core::{Buffer, Direction, Domain, Extent, Feed, Kernel, Ledger, MaxKernel, Step, SumKernel, Transitions};
+use hmm_core::{
+    Buffer, Direction, Domain, Extent, Feed, Kernel, Ledger, MaxKernel, Step, SumKernel, Table, Transitions,
+};
 use hmm_vector::{Pack, Scalar, Vector};
 pub(crate) use sparse::Sparse;
 
@@ -132,6 +134,13 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
     #[inline]
     fn get(&self, row: &Self::Row, lane: usize, values: &mut [f64]) {
         values.iter_mut().zip(row.as_ref()).for_each(|(value, cell)| *value = cell.lane(lane));
+    }
+
+    #[inline(always)]
+    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, weights: &mut Self::Row) {
+        for place in 0..U {
+            self.gather_row(if MAX { table.logs() } else { table.probabilities() }, &symbol, place, weights);
+        }
     }
 
     fn load(&self, feed: &Feed<'_>, buffers: &mut [Buffer], weights: &mut [Self::Row], ledger: &mut Ledger) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_core::{Block, Buffer, Feed, Kernel, Ledger, Table, load_lane};
+use hmm_core::{Block, Buffer, Feed, Kernel, Ledger};
 use hmm_vector::{Pack, Vector};
 
 use super::{Lanes, Matrix};
@@ -20,35 +20,20 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
         weights: &mut [Row<V, S, U>],
         ledger: &mut Ledger,
     ) {
-        // The first block decides whether the weights go by way of their logs.
-        let mut by_logs = None;
         for place in 0..U {
-            let first = place * V::WIDTH;
             let mut blocks = [None; WIDEST];
             for (lane, buffer) in buffers[..V::WIDTH].iter_mut().enumerate() {
-                blocks[lane] = feed.block(first + lane, buffer);
+                blocks[lane] = feed.block(place * V::WIDTH + lane, buffer);
             }
             let blocks = &blocks[..V::WIDTH];
-            let Some(&any) = blocks.iter().flatten().next() else { continue };
-            if *by_logs.get_or_insert(matches!(any, Block::Logs { .. })) {
+            if let Some(&any) = blocks.iter().flatten().next() {
                 V::enter(
                     #[inline(always)]
                     || self.gather_logs(blocks, any, place, weights),
                 );
-            } else if let Some((table, indexes)) = one_table(blocks, any) {
-                (first..first + V::WIDTH).for_each(|lane| ledger.expect_table(lane, table));
-                V::enter(
-                    #[inline(always)]
-                    || self.gather_table(table, indexes, place, weights),
-                );
-            } else {
-                let mut values = vec![0.0; self.shape.cells()];
-                for (lane, block) in (first..).zip(blocks) {
-                    block.iter().for_each(|&block| load_lane(self, lane, block, &mut values, weights, ledger));
-                }
             }
         }
-        if !MAX && by_logs == Some(true) {
+        if !MAX {
             V::enter(
                 #[inline(always)]
                 || self.exponentiate(weights, ledger),
@@ -56,29 +41,19 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
         }
     }
 
+    /// Fills the vectors at `place` of a row from one line of `values` for each of their lanes.
     #[inline(always)]
-    fn gather_table(&self, table: &Table, mut indexes: [&[u32]; WIDEST], place: usize, weights: &mut [Row<V, S, U>]) {
-        let values = if MAX { table.logs() } else { table.probabilities() };
-        let whole = indexes;
-        let common = whole[..V::WIDTH].iter().map(|index| index.len()).fold(weights.len(), usize::min);
-        for index in &mut indexes[..V::WIDTH] {
-            *index = &index[..common];
-        }
-        let (together, ragged) = weights.split_at_mut(common);
-        for (step, row) in together.iter_mut().enumerate() {
-            self.gather_row(values, |lane| indexes[lane][step], place, row);
-        }
-        for (step, row) in (common..).zip(ragged) {
-            self.gather_row(values, |lane| whole[lane].get(step).copied().unwrap_or(0), place, row);
-        }
-    }
-
-    #[inline(always)]
-    fn gather_row(&self, values: &[f64], symbol: impl Fn(usize) -> u32, place: usize, row: &mut Row<V, S, U>) {
+    pub(super) fn gather_row(
+        &self,
+        values: &[f64],
+        symbol: impl Fn(usize) -> usize,
+        place: usize,
+        row: &mut Row<V, S, U>,
+    ) {
         let states = self.shape.cells();
-        let mut lines = [&values[..states]; WIDEST];
-        for (lane, line) in lines[..V::WIDTH].iter_mut().enumerate() {
-            *line = self.shape.line(values, symbol(lane) as usize);
+        let mut lines = [&values[..0]; WIDEST];
+        for lane in 0..V::WIDTH {
+            lines[lane] = self.shape.line(values, symbol(place * V::WIDTH + lane));
         }
         let (pairs, odd) = row.as_mut()[..states].as_chunks_mut::<2>();
         for (at, [first, second]) in pairs.iter_mut().enumerate() {
@@ -187,17 +162,4 @@ impl<V: Vector, S: Shape, M: Matrix<V::Scalar>, const U: usize, const MAX: bool>
             }
         }
     }
-}
-
-/// The table and each lane's rows of it, if all blocks share one. Unused lanes copy `any`.
-fn one_table<'a>(blocks: &[Option<Block<'a>>], any: Block<'a>) -> Option<(&'a Table, [&'a [u32]; WIDEST])> {
-    let Block::Indexed { table: shared, index } = any else { return None };
-    let mut indexes = [index; WIDEST];
-    for (slot, block) in indexes.iter_mut().zip(blocks) {
-        match block.unwrap_or(any) {
-            Block::Indexed { table, index } if std::ptr::eq(table, shared) => *slot = index,
-            _ => return None,
-        }
-    }
-    Some((shared, indexes))
 }
