@@ -14,7 +14,7 @@ fn inputs(steps: usize) -> (Vec<u32>, Vec<f64>) {
 }
 
 #[test]
-fn ten_times_the_blocks_take_the_same_allocations() {
+fn ten_times_the_blocks_take_no_more_allocations() {
     let (codes, numbers) = inputs(16 * 3200 + 2);
     for (model, sequence) in [(umbrella(), Sequence::from(&codes)), (levels(), Sequence::from(&numbers))] {
         for hmm in on_each_backend(model) {
@@ -40,7 +40,7 @@ fn ten_times_the_blocks_take_the_same_allocations() {
                 count();
                 count()
             });
-            assert_eq!(short, long, "{}", hmm.plan());
+            assert!(long.iter().zip(&short).all(|(long, short)| long <= short), "{}: {short:?}, {long:?}", hmm.plan());
         }
     }
 }

@@ -46,6 +46,8 @@ pub trait Kernel: Step<Row: Send> + Send + Sync + 'static {
     const LONGEST_INTERVAL: usize = 1;
     /// In log space, the largest magnitude that [`Kernel::set`] can take. A larger one loses the lane.
     const LARGEST_LOG: f64 = f64::INFINITY;
+    /// Whether [`Kernel::pointers`] gives anything.
+    const POINTS: bool = false;
 
     /// A row in which every state has probability zero.
     fn row(&self) -> Self::Row;
@@ -85,6 +87,10 @@ pub trait Kernel: Step<Row: Send> + Send + Sync + 'static {
             }
         }
     }
+
+    /// For a max-plus kernel that notes backpointers as it propagates: writes those of `carried`, a
+    /// word for each lane, in the format of [`Pointers`](crate::Pointers).
+    fn pointers(&self, _carried: &Self::Row, _words: &mut [u64]) {}
 
     /// Runs `work` with the processor features that this kernel needs.
     #[inline(always)]

@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::engine::{Factory, MaxEngine, Roster, SumEngine};
+use crate::engine::{Engine, Factory, MaxEngine, Roster, SumEngine};
 use crate::row::{Form, Row};
-use crate::{Activity, Chain, MaxKernel, MaxPlus, Result, SumKernel, Transitions, on_grid};
+use crate::{Activity, Chain, Kernel, MaxKernel, MaxPlus, Result, SumKernel, Transitions, on_grid};
 
 /// A pool of threads. Results never depend on how many there are.
 pub trait Workers: Send + Sync {
@@ -31,6 +31,8 @@ pub struct Layout {
     pub task: Option<usize>,
     /// The most steps between two rescales.
     pub rescale_interval: Option<usize>,
+    /// Recompute backpointers, as for a sequence too long to store them.
+    pub forget_pointers: bool,
     /// Never put several chains side by side.
     pub single_lane: bool,
 }
@@ -60,6 +62,8 @@ pub struct Plan {
     pub(crate) chain: Chain,
     pub(crate) sum: Roster<dyn SumEngine>,
     pub(crate) max: Roster<dyn MaxEngine>,
+    /// For symbols, if the backend has a kernel that notes backpointers.
+    pub(crate) pointing: Option<Roster<dyn Engine>>,
     pub(crate) sum_ends: Ends,
     pub(crate) max_ends: Ends,
     pub(crate) layout: Layout,
@@ -79,6 +83,7 @@ impl Plan {
             chain: chain.clone(),
             sum: Roster::new(Factory::<dyn SumEngine>::new(chain.transitions(), prepare)),
             max: Roster::new(Factory::<dyn MaxEngine>::new(chain.transitions(), MaxPlus::new)),
+            pointing: None,
             sum_ends: Ends::new(chain, Form::Linear, |p| p),
             max_ends: Ends::new(chain, Form::Log, |p| on_grid(libm::log(p))),
             layout: Layout::default(),
@@ -106,6 +111,18 @@ impl Plan {
         self
     }
 
+    /// Decodes sequences of symbols with this kernel, which has several lanes and [notes its
+    /// backpointers](Kernel::pointers). Call it after [`Plan::with_max_kernel`].
+    pub fn with_pointing_kernel<K: Kernel>(
+        mut self,
+        prepare: impl Fn(&Transitions) -> K + Send + Sync + 'static,
+    ) -> Self {
+        let wide = Factory::<dyn Engine>::new(self.chain.transitions(), prepare);
+        let fits = K::POINTS && K::LANES == self.max.lanes() && self.chain.transitions().full_logs().is_some();
+        self.pointing = fits.then(|| Roster::new(self.max.single.plain()).with(wide));
+        self
+    }
+
     /// Where the guard fires, redoes the block with this kernel instead of returning
     /// [`Error::LostState`](crate::Error::LostState). Several fallbacks are tried in the order given.
     pub fn with_fallback<K: SumKernel>(mut self, prepare: impl Fn(&Transitions) -> K + Send + Sync + 'static) -> Self {
@@ -119,7 +136,7 @@ impl Plan {
         (self.sum, self.max, self.layout) = (self.sum.clone(), self.max.clone(), layout);
         self.sum.longest_interval = layout.rescale_interval.map_or(usize::MAX, |steps| steps.max(1));
         if layout.single_lane {
-            (self.sum.wide, self.max.wide) = (None, None);
+            (self.sum.wide, self.max.wide, self.pointing) = (None, None, None);
         }
         self
     }
@@ -145,6 +162,7 @@ impl Plan {
     pub fn activity(&self) -> Activity {
         let mut activity = self.sum.activity();
         activity.merge(self.max.activity());
+        self.pointing.iter().for_each(|roster| activity.merge(roster.activity()));
         activity
     }
 
@@ -155,7 +173,7 @@ impl Plan {
         let support = |row: &[f64]| row.iter().map(|&p| f64::from(p > 0.0)).collect::<Vec<_>>();
         let chain = Chain::new(&support(self.chain.start()), transitions, self.chain.end().map(support).as_deref())?;
         let max = Roster::new(Factory::<dyn MaxEngine>::new(chain.transitions(), MaxPlus::new));
-        Ok(Plan { max, max_ends: Ends::new(&chain, Form::Log, libm::log), chain, ..self.clone() })
+        Ok(Plan { max, pointing: None, max_ends: Ends::new(&chain, Form::Log, libm::log), chain, ..self.clone() })
     }
 
     pub(crate) fn threads(&self) -> usize {

@@ -49,6 +49,10 @@ pub trait Visitor<Row> {
     /// After weighing.
     #[inline(always)]
     fn leave(&mut self, _step: usize, _weighed: &Row) {}
+
+    /// After moving on to the next step.
+    #[inline(always)]
+    fn depart(&mut self, _step: usize, _carried: &Row) {}
 }
 
 impl<Row> Visitor<Row> for () {}
@@ -80,6 +84,7 @@ pub fn recur<K: Step>(
         weights.weigh(kernel, step, &front.carried, &mut front.weighed, ledger);
         visitor.leave(step, &front.weighed);
         kernel.propagate(direction, &front.weighed, &mut front.carried);
+        visitor.depart(step, &front.carried);
         since += 1;
         step = step.wrapping_add(stride);
     }
@@ -123,7 +128,7 @@ impl<K: SumKernel> Visitor<K::Row> for Smoothing<'_, K> {
 /// Follows the backpointers through `steps` of a Viterbi lattice, from the states in the row of
 /// `path` after them. `path` has a state for each lane at each step.
 ///
-/// Backpointers are not stored: finding the one that is needed costs N operations, where finding
+/// Most kernels store no backpointers: finding the one that is needed costs N operations, where finding
 /// all of them in the forward pass would cost N² more. `step_back` replaces states by their
 /// predecessors. With `rejoin`, the trace stops where it meets the path that was there before.
 #[inline(always)]

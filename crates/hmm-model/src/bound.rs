@@ -138,7 +138,7 @@ impl Source for Bound<'_> {
 
     #[inline]
     fn table(&self) -> Option<&Table> {
-        self.tabled.map(Categorical::table)
+        self.tabled.map(|tabled| tabled.table())
     }
 
     #[inline]

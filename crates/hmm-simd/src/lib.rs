@@ -25,7 +25,7 @@ mod states;
 use hmm_core::{Chain, Plan, Transitions};
 pub use hmm_vector::Isa;
 use hmm_vector::{Task, Vector};
-use lanes::{Dense, Lanes, Matrix, Sparse};
+use lanes::{Dense, Lanes, Matrix, Pointing, Sparse, can_point};
 use shape::{Any, Fixed, Shape};
 use states::States;
 
@@ -75,11 +75,20 @@ pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
     };
     // Enough vectors to hide the latency of a step, and few enough to stay in registers.
     match states {
-        2 => with_lanes::<V, D, _, Dense<_>, Dense<_>, 4>(plan, Fixed::<2>),
-        3 => with_lanes::<V, D, _, Dense<_>, Dense<_>, 2>(plan, Fixed::<3>),
-        4 => with_lanes::<V, D, _, Dense<_>, Dense<_>, 2>(plan, Fixed::<4>),
-        8 => with_lanes::<V, D, _, Dense<_>, Dense<_>, 2>(plan, Fixed::<8>),
-        _ => with_lanes::<V, D, _, Dense<_>, Dense<_>, 2>(plan, Any(states)),
+        2 => with_dense_lanes::<V, D, _, 4>(plan, Fixed::<2>),
+        3 => with_dense_lanes::<V, D, _, 2>(plan, Fixed::<3>),
+        4 => with_dense_lanes::<V, D, _, 2>(plan, Fixed::<4>),
+        8 => with_dense_lanes::<V, D, _, 2>(plan, Fixed::<8>),
+        _ => with_dense_lanes::<V, D, _, 2>(plan, Any(states)),
+    }
+}
+
+fn with_dense_lanes<V: Vector, D: Vector<Scalar = f64>, S: Shape, const U: usize>(plan: Plan, shape: S) -> Plan {
+    let plan = with_lanes::<V, D, S, Dense<_>, Dense<_>, U>(plan, shape);
+    if can_point(plan.chain().transitions()) {
+        plan.with_pointing_kernel(move |matrix| Pointing::<D, S, U>::new(shape, matrix))
+    } else {
+        plan
     }
 }
 

@@ -98,6 +98,7 @@ fn layouts(blocks: &'static [usize]) -> impl Strategy<Value = Layout> {
         task,
         rescale_interval: (odd == 0).then_some(3),
         single_lane: odd == 1,
+        forget_pointers: odd >= 6,
     });
     prop_oneof![1 => Just(Layout::default()), 4 => forced]
 }

@@ -144,7 +144,7 @@ impl<'a> Batch<'a> {
 
 fn block_length(states: usize, lanes: usize, total: usize, keeps: Keeps) -> usize {
     let cached = match keeps {
-        Keeps::Checkpoints => LONGEST_CACHED_BLOCK / 2,
+        Keeps::Checkpoints => LONGEST_CACHED_BLOCK,
         Keeps::Lattices => (LATTICE_CELLS / (states * lanes)).clamp(SHORTEST_BLOCK, LONGEST_CACHED_BLOCK),
     };
     // A sequence of middling length needs short blocks to fill the lanes.

@@ -14,83 +14,20 @@ use std::ops::Range;
 
 use super::batch::{Batch, Job};
 use super::chunking::{PATIENCE_STEPS, chunking};
+use super::stretch::{Mark, Stretch, view};
 use crate::engine::{Crew, Engine, Outcome, Piece, Roster, recycle};
 use crate::plan::Ends;
 use crate::row::{Form, Row, RowView};
-use crate::{Direction, Result, Sum};
-
-/// What is known about the row at one edge.
-#[derive(Clone, Default)]
-struct Mark {
-    form: Form,
-    /// Whether this row follows from the one before it, or from the start of the sequence.
-    linked: bool,
-    /// Whether a row has been stored, which later rows can be compared with.
-    reached: bool,
-    /// The log of the scale between the row before and this one.
-    gain: Sum,
-    residues: Box<[f64]>,
-}
+use crate::{Direction, Result};
 
 pub(super) struct Checkpoints<'a> {
     direction: Direction,
     ends: &'a Ends,
     marks: Vec<Mark>,
     rows: Vec<f64>,
-}
-
-/// Consecutive edges that one thread works on.
-struct Stretch<'a> {
-    first: usize,
-    states: usize,
-    marks: &'a mut [Mark],
-    rows: &'a mut [f64],
-}
-
-impl<'a> Stretch<'a> {
-    fn edges(&self) -> Range<usize> {
-        self.first..self.first + self.marks.len()
-    }
-
-    fn split_off(&mut self, count: usize) -> Stretch<'a> {
-        let (first, count) = (self.first, count.min(self.marks.len()));
-        self.first += count;
-        let marks = self.marks.split_off_mut(..count).unwrap_or_default();
-        let rows = self.rows.split_off_mut(..count * self.states).unwrap_or_default();
-        Stretch { first, states: self.states, marks, rows }
-    }
-
-    fn row(&self, edge: usize) -> RowView<'_> {
-        view(self.marks, self.rows, self.states, edge - self.first)
-    }
-
-    /// Takes in a newly computed row, and says whether it met the row that was there.
-    fn record(&mut self, edge: usize, outcome: &Outcome, exact: bool) -> bool {
-        let at = edge - self.first;
-        let (new, old) = (outcome.carried.view(), self.row(edge));
-        let ratio = match (self.marks[at].reached, exact) {
-            (false, _) => None,
-            (true, true) => (new.values == old.values).then_some(0.0),
-            (true, false) => new.log_ratio(&old),
-        };
-        let mark = &mut self.marks[at];
-        (mark.linked, mark.reached, mark.gain) = (true, true, outcome.carried_scale);
-        if let Some(ratio) = ratio {
-            mark.gain += ratio;
-            return true;
-        }
-        (mark.form, mark.residues) = (new.form, new.residues.into());
-        self.rows[at * self.states..][..self.states].copy_from_slice(new.values);
-        false
-    }
-
-    fn unlink(&mut self, edge: usize) {
-        self.marks[edge - self.first].linked = false;
-    }
-}
-
-fn view<'a>(marks: &'a [Mark], rows: &'a [f64], states: usize, at: usize) -> RowView<'a> {
-    RowView { form: marks[at].form, values: &rows[at * states..][..states], residues: &marks[at].residues }
+    /// Room for `pointer_bytes` for each edge.
+    pointers: Vec<u8>,
+    pointer_bytes: usize,
 }
 
 /// A lane's place in the list of edges.
@@ -239,8 +176,20 @@ impl<'a> Checkpoints<'a> {
         ends: &'a Ends,
         direction: Direction,
     ) -> Result<Self> {
+        Self::sweep_noting(batch, roster, ends, direction, 0)
+    }
+
+    /// A sweep that also keeps the `pointer_bytes` of each block's backpointers, where it gets them.
+    pub fn sweep_noting<E: Engine + ?Sized>(
+        batch: &Batch<'_>,
+        roster: &Roster<E>,
+        ends: &'a Ends,
+        direction: Direction,
+        pointer_bytes: usize,
+    ) -> Result<Self> {
+        let pointers = crate::zeros(batch.edges * pointer_bytes);
         let (marks, rows) = (vec![Mark::default(); batch.edges], crate::zeros(batch.edges * batch.states));
-        let mut checkpoints = Self { direction, ends, marks, rows };
+        let mut checkpoints = Self { direction, ends, marks, rows, pointers, pointer_bytes };
         if batch.edges == 0 {
             return Ok(checkpoints);
         }
@@ -273,7 +222,8 @@ impl<'a> Checkpoints<'a> {
         batch: &Batch<'_>,
         ranges: impl ExactSizeIterator<Item = Range<usize>>,
     ) -> impl ExactSizeIterator<Item = Stretch<'b>> {
-        let mut rest = Stretch { first: 0, states: batch.states, marks: &mut self.marks, rows: &mut self.rows };
+        let Self { marks, rows, pointers, pointer_bytes, .. } = self;
+        let mut rest = Stretch { first: 0, states: batch.states, marks, rows, pointers, pointer_bytes: *pointer_bytes };
         ranges.map(move |edges| {
             rest.split_off(edges.start - rest.first);
             rest.split_off(edges.len())
@@ -290,6 +240,14 @@ impl<'a> Checkpoints<'a> {
             Direction::Backward => batch.edges_of(job.sequence).end - job.block - 1,
         };
         view(&self.marks, &self.rows, batch.states, edge)
+    }
+
+    /// The backpointers of a block, if this forward sweep kept them.
+    #[inline]
+    pub fn pointers(&self, batch: &Batch<'_>, job: &Job) -> Option<&[u8]> {
+        let edge = batch.edges_of(job.sequence).start + job.block;
+        (!job.closes && self.marks[edge].pointed)
+            .then(|| &self.pointers[edge * self.pointer_bytes..][..self.pointer_bytes])
     }
 
     /// A block, ready to be run forward from this forward sweep.

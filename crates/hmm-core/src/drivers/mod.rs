@@ -19,6 +19,8 @@ mod reader;
 mod sampling;
 mod score;
 mod stepper;
+mod stretch;
+mod traceback;
 mod viterbi;
 mod waves;
 

@@ -49,21 +49,24 @@ impl Plan {
                 .windows(2)
                 .map(|pair| self.chain.transitions().log(pair[0] as usize, pair[1] as usize))
                 .sum::<f64>();
-            total += self.outer_terms(start, part, states.get(start + SCORE_STEPS).copied());
+            total += self.opening_term(start, part[0])
+                + self.closing_term(part[part.len() - 1], states.get(start + SCORE_STEPS).copied());
         }
         Ok(Path { states, log_probability: total.value() })
     }
 
-    /// The log terms at the two ends of the part of a path that begins at step `start`, and goes on
-    /// to the state `following` or else ends.
+    /// What a path pays, beside the move there, for being in `state` at `step`: only the first step costs.
     #[inline]
-    pub(super) fn outer_terms(&self, start: usize, states: &[u32], following: Option<u32>) -> f64 {
-        let (first, last) = (states[0] as usize, states[states.len() - 1] as usize);
-        let opening = if start == 0 { libm::log(self.chain.start()[first]) } else { 0.0 };
-        opening
-            + match following {
-                Some(next) => self.chain.transitions().log(last, next as usize),
-                None => self.chain.end().map_or(0.0, |end| libm::log(end[last])),
-            }
+    pub(super) fn opening_term(&self, step: usize, state: u32) -> f64 {
+        if step == 0 { libm::log(self.chain.start()[state as usize]) } else { 0.0 }
+    }
+
+    /// What it pays for going on from `state` to `following`, or else for ending.
+    #[inline]
+    pub(super) fn closing_term(&self, state: u32, following: Option<u32>) -> f64 {
+        match following {
+            Some(next) => self.chain.transitions().log(state as usize, next as usize),
+            None => self.chain.end().map_or(0.0, |end| libm::log(end[state as usize])),
+        }
     }
 }

@@ -4,46 +4,24 @@
 //! state is usually settled a little further on, where all surviving paths share an ancestor. Where
 //! it is not, it comes from tracing the following task first.
 
-use std::cmp::Reverse;
-use std::ops::Range;
-
 use super::batch::{Batch, Job, Keeps};
 use super::checkpoints::Checkpoints;
-use super::waves::{Placed, Span, Task, share};
-use crate::engine::recycle;
-use crate::engine::{Crew, MaxEngine, Piece, Trace};
-use crate::maxplus::best;
+use super::traceback::{Decoder, Desk};
+use super::waves::{Span, Task, share};
 use crate::row::Row;
-use crate::{Direction, Error, Path, Plan, Result, Source, Sum, best_predecessor};
+use crate::{Direction, Error, Path, Plan, Pointers, Result, Source, Sum, best_predecessor};
 
+/// Backpointers are stored if they fit in this many bytes, and otherwise computed a second time.
+const MOST_POINTER_BYTES: usize = 96 << 20;
 /// A thread's task has about this many blocks for each lane.
 const TASK_GROUPS: usize = 64;
 /// Survivors are followed for at most this share of a task.
 const LOOKAHEAD_SHARE: usize = 16;
 
-struct Decoder<'a> {
-    batch: Batch<'a>,
-    forward: Checkpoints<'a>,
-}
-
-/// One thread's memory and results.
-#[derive(Default)]
-struct Desk {
-    blocks: Vec<Placed>,
-    order: Vec<(Reverse<usize>, usize)>,
-    pieces: Vec<Piece<'static>>,
-    ends: Vec<u32>,
-    targets: Vec<Range<usize>>,
-    sums: Vec<f64>,
-    path: Vec<u32>,
-
-    scores: Vec<(usize, f64)>,
-}
-
 impl Decoder<'_> {
     /// The state at the start of `first`, if every path that survives a few blocks on shares it.
     fn settled(&self, first: Job, patience: usize) -> Option<u32> {
-        let Self { batch, forward } = self;
+        let Self { batch, forward, .. } = self;
         let (mut crew, mut row, mut survivors) = (batch.plan.max.hire(), Row::default(), Vec::new());
         let last = batch.last_job(first.sequence).block;
         for ahead in
@@ -108,92 +86,6 @@ impl Decoder<'_> {
         Ok(known)
     }
 
-    /// Writes the path of a task that is followed by the state `next`.
-    fn trace(&self, task: &Task, next: u32, desk: &mut Desk, path: &mut [u32]) -> Result<()> {
-        let batch = &self.batch;
-        let mut crew = batch.plan.max.hire();
-        desk.blocks.clear();
-        desk.blocks.reserve(task.blocks);
-        desk.blocks.extend(batch.placed(task));
-        desk.scores.resize(task.blocks, (0, 0.0));
-        let mut order = std::mem::take(&mut desk.order);
-        // The ends of sequences come first, by length. Every other block needs the one after it.
-        for closing in [true, false] {
-            let chosen = desk.blocks.iter().enumerate().filter(|(_, placed)| placed.job.closes == closing);
-            order.clear();
-            order.reserve(task.blocks);
-            order.extend(chosen.map(|(at, placed)| (Reverse(placed.job.steps), at)));
-            order.sort_unstable();
-            let mut waiting = &order[..];
-            while !waiting.is_empty() {
-                let group;
-                (waiting, group) = waiting.split_at(waiting.len() - crew.width(waiting.len()));
-                self.trace_group(&mut crew, group, next, desk, path)?;
-            }
-        }
-        desk.order = order;
-        Ok(())
-    }
-
-    fn trace_group(
-        &self,
-        crew: &mut Crew<dyn MaxEngine>,
-        group: &[(Reverse<usize>, usize)],
-        next: u32,
-        desk: &mut Desk,
-        path: &mut [u32],
-    ) -> Result<()> {
-        let (batch, Desk { blocks, ends, targets, sums, scores, pieces: spare, .. }) = (&self.batch, desk);
-        let mut pieces = recycle(std::mem::take(spare));
-        pieces.extend(group.iter().map(|&(_, at)| self.forward.piece(batch, &blocks[at].job)));
-        let (engine, outcomes) = crew.engine(&pieces);
-        engine.fill(&pieces, outcomes);
-
-        // A block whose successor is in the next lane starts from a guess, and is traced again if wrong.
-        let waits =
-            |lane: usize| !pieces[lane].closes && group.get(lane + 1).is_some_and(|next| next.1 == group[lane].1 + 1);
-        ends.clear();
-        for (lane, (&(_, at), outcome)) in group.iter().zip(&*outcomes).enumerate() {
-            let Placed { job, offset } = blocks[at];
-            ends.push(if job.closes {
-                batch.plan.best_end(outcome.weighed.view()).ok_or_else(|| batch.explain(job.sequence, 0))?
-            } else if waits(lane) {
-                best((0..).zip(outcome.weighed.values.iter().copied())).0
-            } else {
-                path.get(offset + job.owned()).copied().unwrap_or(next)
-            });
-        }
-        engine.trace(&pieces, ends, Trace::Afresh);
-        let correct = |engine: &dyn MaxEngine, ends: &mut [u32], lane: usize| {
-            waits(lane) && std::mem::replace(&mut ends[lane], engine.first(lane + 1)) != ends[lane]
-        };
-        // Lanes are retraced together while many are wrong, and the rest one by one from the last.
-        for _ in 0..2 {
-            let wrong = (0..pieces.len()).filter(|&lane| waits(lane) && ends[lane] != engine.first(lane + 1)).count();
-            if 4 * wrong > pieces.len() {
-                (0..pieces.len()).for_each(|lane| _ = correct(engine, ends, lane));
-                engine.trace(&pieces, ends, Trace::Again);
-            }
-        }
-        for lane in (0..pieces.len()).rev() {
-            if correct(engine, ends, lane) {
-                engine.trace(&pieces, ends, Trace::Lane(lane));
-            }
-        }
-        targets.clear();
-        targets.extend(group.iter().map(|&(_, at)| blocks[at].target(1)));
-        sums.resize(group.len(), 0.0);
-        engine.paths(targets, path, sums);
-        for (lane, &(_, at)) in group.iter().enumerate() {
-            let job = blocks[at].job;
-            let outer =
-                batch.plan.outer_terms(job.start, &path[targets[lane].clone()], (!job.closes).then_some(ends[lane]));
-            scores[at] = (job.sequence, sums[lane] + outer);
-        }
-        *spare = recycle(pieces);
-        Ok(())
-    }
-
     fn work(
         &self,
         (task, next): (&Task, u32),
@@ -251,8 +143,14 @@ impl Plan {
         mut commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<Vec<f64>, E> {
         let batch = Batch::new(self, sources, self.max.lanes(), Keeps::Lattices, 1)?;
-        let forward = Checkpoints::sweep(&batch, &self.max, &self.max_ends, Direction::Forward)?;
-        let decoder = Decoder { batch, forward };
+        let pointing = self.pointing.as_ref().filter(|_| sources.iter().all(|source| source.table().is_some()));
+        let bytes = batch.block * Pointers::bytes(batch.states);
+        let forward =
+            match pointing.filter(|_| batch.edges * bytes <= MOST_POINTER_BYTES && !self.layout.forget_pointers) {
+                Some(roster) => Checkpoints::sweep_noting(&batch, roster, &self.max_ends, Direction::Forward, bytes)?,
+                None => Checkpoints::sweep(&batch, &self.max, &self.max_ends, Direction::Forward)?,
+            };
+        let decoder = Decoder { batch, forward, pointing };
         let batch = &decoder.batch;
         let tasks: Vec<Task> = batch.tasks(TASK_GROUPS * batch.lanes * batch.block).collect();
         let mut scores = vec![Sum::default(); sources.len()];

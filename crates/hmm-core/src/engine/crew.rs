@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::runner::Runner;
 use super::{Engine, MaxEngine, Outcome, Piece, SumEngine};
-use crate::{Direction, MaxKernel, SumKernel, Transitions};
+use crate::{Direction, Kernel, MaxKernel, SumKernel, Transitions};
 
 /// What a plan's engines have done so far, in steps. Each pass over a step counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,8 +61,17 @@ macro_rules! factory {
     };
 }
 
+factory!(Engine, Kernel);
 factory!(SumEngine, SumKernel);
 factory!(MaxEngine, MaxKernel);
+
+impl Factory<dyn MaxEngine> {
+    /// The same engines, for work that needs no traceback.
+    pub fn plain(&self) -> Factory<dyn Engine> {
+        let make = Arc::clone(&self.make);
+        Factory { lanes: self.lanes, make: Arc::new(move |longest_interval| make(longest_interval)) }
+    }
+}
 
 /// An engine that is built when it is first needed.
 struct Member<E: ?Sized> {

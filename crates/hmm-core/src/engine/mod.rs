@@ -71,6 +71,9 @@ pub(crate) struct Outcome {
     pub carried_scale: Sum,
     /// The step of the sequence near which the guard fired. If it did, nothing else here holds.
     pub lost_at: Option<usize>,
+    /// The packed backpointers out of each step, if the kernel notes them.
+    #[serde(skip)]
+    pub pointers: Vec<u8>,
 }
 
 pub(crate) trait Engine: Send {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::machine::Machine;
 use super::weights::RUN;
 use super::{Engine, MaxEngine, Outcome, Piece, SumEngine, Trace};
+use crate::pointers::{Noting, Pointers};
 use crate::recursion::{Smoothing, trace_back};
 use crate::row::Row;
 use crate::{Direction, Domain, Kernel, Lattice, MaxKernel, SumKernel, Transitions, best_predecessor};
@@ -23,6 +24,7 @@ pub(crate) struct Runner<K: Kernel> {
     path: Vec<u32>,
 
     scratch: Vec<f64>,
+    words: Vec<u64>,
 }
 
 impl<K: Kernel> Runner<K> {
@@ -35,6 +37,7 @@ impl<K: Kernel> Runner<K> {
             path: Vec::new(),
             transitions: transitions.clone(),
             scratch: Vec::new(),
+            words: Vec::new(),
         }
     }
 }
@@ -46,8 +49,9 @@ fn longest(pieces: &[Piece<'_>]) -> usize {
 
 impl<K: Kernel> Engine for Runner<K> {
     fn advance(&mut self, direction: Direction, pieces: &[Piece<'_>], outcomes: &mut [Outcome]) {
-        let machine = &mut self.machine;
+        let Self { machine, words, .. } = self;
         let steps = longest(pieces);
+        words.resize(if K::POINTS { steps * K::LANES } else { 0 }, 0);
         let looks_up = pieces.iter().all(|piece| piece.source.table().is_some());
         let width = (TILE_CELLS / (if looks_up { 1 } else { machine.states } * K::LANES)).max(16);
         machine.clear();
@@ -57,7 +61,13 @@ impl<K: Kernel> Engine for Runner<K> {
             if direction == Direction::Forward {
                 machine.check(done);
                 machine.load(pieces, done..done + length);
-                machine.forward(pieces, done..done + length, outcomes, &mut ());
+                if K::POINTS {
+                    let noting =
+                        &mut Noting { kernel: &*Arc::clone(&machine.kernel), words: &mut words[done * K::LANES..] };
+                    machine.forward(pieces, done..done + length, outcomes, noting);
+                } else {
+                    machine.forward(pieces, done..done + length, outcomes, &mut ());
+                }
             } else {
                 let tile = steps - done - length..steps - done;
                 machine.check(tile.end);
@@ -68,6 +78,19 @@ impl<K: Kernel> Engine for Runner<K> {
         }
         if direction == Direction::Backward {
             machine.report(pieces, outcomes, 0, |_| true);
+        }
+        for (lane, (piece, outcome)) in pieces.iter().zip(outcomes).enumerate() {
+            if K::POINTS {
+                Pointers::store(
+                    machine.states,
+                    &words[..piece.steps * K::LANES],
+                    K::LANES,
+                    lane,
+                    &mut outcome.pointers,
+                );
+            } else {
+                outcome.pointers.clear();
+            }
         }
     }
 

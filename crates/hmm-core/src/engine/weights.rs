@@ -86,13 +86,16 @@ impl<K: Kernel> Weights<K> for View<'_, K> {
     fn weigh(&mut self, kernel: &K, step: usize, carried: &K::Row, weighed: &mut K::Row, ledger: &mut Ledger) {
         if let Some(table) = self.table {
             let symbols = &self.symbols[step / RUN * K::LANES..][..K::LANES];
+            // A copy of a small row is free, and need not be kept from step to step.
+            let mut copy = (!std::mem::needs_drop::<K::Row>()).then(|| self.scratch.clone());
+            let weights = copy.as_mut().unwrap_or(&mut self.scratch);
             kernel.look_up(
                 table,
                 #[inline(always)]
                 |lane| symbols[lane][step % RUN] as usize,
-                &mut self.scratch,
+                weights,
             );
-            kernel.weigh(carried, &self.scratch, weighed, ledger);
+            kernel.weigh(carried, weights, weighed, ledger);
         } else {
             kernel.weigh(carried, &self.rows[step], weighed, ledger);
         }

@@ -3,7 +3,7 @@
 use hmm_core::{Direction, Transitions};
 use hmm_vector::{Pack, Scalar, Vector};
 
-use super::Matrix;
+use super::{INTEGER_BASE, Matrix};
 use crate::semiring::{self, accumulate, times};
 use crate::shape::Shape;
 
@@ -11,8 +11,6 @@ use crate::shape::Shape;
 const PANEL: usize = 4;
 /// Steps whose pair products are summed in registers before they are added to the counts.
 const COUNT_STEPS: usize = 64;
-/// A whole number added to this can be read off the lowest bits.
-const INTEGER_BASE: f64 = (1u64 << 52) as f64;
 
 pub(crate) struct Dense<F> {
     transitions: Transitions,
@@ -119,6 +117,17 @@ impl<F: Scalar> Matrix<F> for Dense<F> {
             for (lane, state) in states.iter_mut().enumerate() {
                 *state = race.winner.lane(lane).to_bits() as u32;
             }
+        }
+    }
+}
+
+impl Dense<f64> {
+    /// Takes `unit` times its source's number off each forward term.
+    pub fn lower_by_source(&mut self, unit: f64) {
+        let states = self.transitions.states();
+        for panel in self.panels[Direction::Forward as usize].chunks_mut(PANEL * states) {
+            let width = panel.len() / states;
+            panel.iter_mut().enumerate().for_each(|(at, term)| *term -= (at / width) as f64 * unit);
         }
     }
 }

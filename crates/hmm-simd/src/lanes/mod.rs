@@ -4,6 +4,7 @@
 //! sparse transitions vectorise as well as dense ones.
 
 mod dense;
+mod pointing;
 mod sparse;
 mod transpose;
 
@@ -15,10 +16,14 @@ use hmm_core::{
     Buffer, Direction, Domain, Extent, Feed, Kernel, Ledger, MaxKernel, Step, SumKernel, Table, Transitions,
 };
 use hmm_vector::{Pack, Scalar, Vector};
+pub(crate) use pointing::{Pointing, can_point};
 pub(crate) use sparse::Sparse;
 
 use crate::semiring::{self, Spread, round_to_grid};
 use crate::shape::Shape;
+
+/// A whole number added to this can be read off the lowest bits.
+const INTEGER_BASE: f64 = (1u64 << 52) as f64;
 
 /// A transition matrix, laid out for chains in lanes.
 pub(crate) trait Matrix<F: Scalar>: Send + Sync + 'static {
