@@ -181,7 +181,7 @@ impl Input {
 
     /// Whether [`Input::line`] can answer without waiting.
     pub(crate) fn has_line(&self) -> bool {
-        self.finished || self.buffered().last() == Some(&b'\n') || self.buffered().iter().any(|&byte| byte == b'\n')
+        self.finished || self.buffered().last() == Some(&b'\n') || self.buffered().contains(&b'\n')
     }
 
     /// What has arrived and is not yet consumed.

@@ -86,7 +86,8 @@ fn translate(letters: &mut [u8], codes: &[u8; 256]) -> std::result::Result<(), u
     let (runs, _) = letters.as_chunks_mut::<RUN>();
     let mut done = 0;
     for run in runs {
-        let coded = run.map(|letter| codes[usize::from(letter)]);
+        let mut coded = [0; RUN];
+        coded.iter_mut().zip(&*run).for_each(|(code, &letter)| *code = codes[usize::from(letter)]);
         if coded.iter().fold(false, |refused, &code| refused | (code == Alphabet::NO_LETTER)) {
             break;
         }

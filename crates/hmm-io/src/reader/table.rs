@@ -6,7 +6,7 @@ use hmm_model::{Alphabet, Domain, Values};
 use super::vocabulary::Vocabulary;
 use super::{Amount, Content, Field};
 use crate::batch::Batch;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quoted};
 use crate::input::{Format, Input};
 use crate::table::{Next, Request, Rows, TableOptions, Wanted, is_missing};
 
@@ -20,6 +20,7 @@ pub(super) struct TableReader<'a> {
     position: usize,
     /// Whether the cursor is on a row that opens the next batch.
     has_first_row: bool,
+    is_first_batch: bool,
     /// An error that waits for the rows before it to be used.
     failure: Option<Error>,
 }
@@ -51,6 +52,7 @@ impl<'a> TableReader<'a> {
             kept: options.keep.len(),
             position: 0,
             has_first_row: false,
+            is_first_batch: true,
             failure: None,
         })
     }
@@ -68,8 +70,13 @@ impl<'a> TableReader<'a> {
         if let Some(failure) = self.failure.take() {
             return Err(failure);
         }
+        let before = batch.held;
         let filled = self.push_rows(batch, amount, vocabularies);
-        let notes = self.rows.take_notes();
+        let mut notes = self.rows.take_notes();
+        if matches!(filled, Ok(Next::End)) && batch.held > before && self.is_first_batch {
+            notes.extend(self.empty_columns(batch, before));
+        }
+        self.is_first_batch = false;
         batch.notes.extend(notes.iter().map(|note| format!("{}: {note}", self.rows.input().name())));
         match filled {
             Err(failure) if matches!(amount, Amount::Arrived(_)) && batch.held > 0 => {
@@ -77,23 +84,34 @@ impl<'a> TableReader<'a> {
                 self.drop_unfinished_row(batch);
                 Ok(())
             }
-            other => other,
+            other => other.map(drop),
         }
     }
 
-    fn push_rows(&mut self, batch: &mut Batch, amount: Amount, vocabularies: &mut [Vocabulary]) -> Result<()> {
+    fn empty_columns(&self, batch: &Batch, from: usize) -> impl Iterator<Item = String> {
+        let is_empty = move |(_, values): &(usize, &Values)| match values {
+            Values::Numbers(numbers) => numbers[from..].iter().all(|number| number.is_nan()),
+            Values::Codes(codes) => codes[from..].iter().all(|&code| code == Alphabet::MISSING),
+            Values::ByteCodes(_) => false,
+        };
+        let note = |(column, _)| format!("every value of column {} is missing", quoted(self.rows.column_name(column)));
+        batch.columns.iter().enumerate().filter(is_empty).map(note)
+    }
+
+    /// Returns [`Next::End`] if the file is finished, and [`Next::Pending`] otherwise.
+    fn push_rows(&mut self, batch: &mut Batch, amount: Amount, vocabularies: &mut [Vocabulary]) -> Result<Next> {
         loop {
             let values = batch.held.saturating_mul(self.contents.len());
             let wait = match amount {
-                Amount::Arrived(most) if values >= most => return Ok(()),
+                Amount::Arrived(most) if values >= most => return Ok(Next::Pending),
                 Amount::Arrived(_) => batch.held == 0,
                 Amount::Steps(_) => true,
             };
             match if std::mem::take(&mut self.has_first_row) { Next::First } else { self.rows.next(wait)? } {
-                Next::Pending | Next::End => return Ok(()),
+                stop @ (Next::Pending | Next::End) => return Ok(stop),
                 Next::First if matches!(amount, Amount::Steps(most) if values >= most) => {
                     self.has_first_row = true;
-                    return Ok(());
+                    return Ok(Next::Pending);
                 }
                 Next::First => self.position = 0,
                 Next::Row => {}

@@ -1,17 +1,21 @@
-//! Finding a table's header, its delimiter and the columns that are asked for.
+//! Finding a table's header and its delimiter.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 use hmm_model::Alphabet;
 
 use super::cells::{Cells, MAX_COLUMNS};
+use super::columns::{Names, locate};
 use super::numbers::{is_missing, is_number};
 use super::{Decimal, TableOptions};
-use crate::error::{Place, Result, listed, quoted};
+use crate::error::{Place, Result, quoted};
 use crate::input::Input;
 
 /// How far down a header is looked for.
 const MOST_TITLE_LINES: usize = 1000;
+const MOST_TITLE_BYTES: usize = 1 << 20;
+/// Room for the most columns, with long names. Each delimiter is tried on such a line.
+const LONGEST_HEADER: usize = 8 << 20;
 
 /// A column to read.
 #[derive(Clone, Debug)]
@@ -71,7 +75,7 @@ pub(super) fn find(input: &mut Input, options: &TableOptions, request: &Request)
         let problem = format!("the table passes the limit of {MAX_COLUMNS} columns; put each step in a row of its own");
         return Err(search.input.error(Place::Line(line), problem));
     }
-    search.locate(&mut layout).map_err(|problem| search.input.error(Place::Line(line), problem))?;
+    locate(&mut layout, options, request).map_err(|problem| search.input.error(Place::Line(line), problem))?;
     layout.data = search.lines;
     Ok(layout)
 }
@@ -80,7 +84,8 @@ impl Search<'_> {
     /// The delimiter and the names, and the line that they come from.
     fn layout(&mut self) -> Result<(u64, Layout)> {
         let Some(first) = self.next_filled(0)? else {
-            return Err(self.input.error(Place::File, "the file is empty; a table needs a header and rows"));
+            let what = if self.lines.len() < MOST_TITLE_LINES { "is empty" } else { "opens with too many empty lines" };
+            return Err(self.input.error(Place::File, format!("the file {what}; a table needs a header and rows")));
         };
         self.lines.drain(..first);
         if let [b's', b'e', b'p', b'=', delimiter, ..] = self.lines[0].1[..]
@@ -119,7 +124,17 @@ impl Search<'_> {
     fn next_filled(&mut self, mut at: usize) -> Result<Option<usize>> {
         while at < MOST_TITLE_LINES {
             if at == self.lines.len() {
+                if at > 1 && self.lines.iter().map(|line| line.1.len()).sum::<usize>() > MOST_TITLE_BYTES {
+                    break;
+                }
                 let Some(line) = self.input.line()?.map(<[u8]>::to_vec) else { break };
+                if line.len() > LONGEST_HEADER {
+                    let problem = format!(
+                        "a table's first lines pass the limit of {} MiB; is this the right file?",
+                        LONGEST_HEADER >> 20
+                    );
+                    return Err(self.input.line_error(problem));
+                }
                 self.lines.push_back((self.input.line_number(), line));
             }
             if !is_blank(&self.lines[at].1) {
@@ -150,9 +165,10 @@ impl Search<'_> {
             0 => (self.found(cells), cells.len()),
             _ => (usize::from(cells.filled() == names), usize::from(line.contains(&cells.delimiter()) == (names > 1))),
         };
+        let is_from_r = line.starts_with(b"\"") && memchr::memmem::find(line, b"\" \"").is_some();
         // Of equals the last wins, so a single column is read as if with tabs, and may hold commas.
-        let choices = [b',', b';', b'\t'].map(|delimiter| Cells::of(line, delimiter));
-        choices.into_iter().max_by_key(merit).expect("there are three choices")
+        let choices = is_from_r.then_some(b' ').into_iter().chain(*b",;\t").map(|delimiter| Cells::of(line, delimiter));
+        choices.max_by_key(merit).expect("there are choices")
     }
 
     fn found(&self, cells: &Cells) -> usize {
@@ -227,59 +243,6 @@ impl Search<'_> {
             None => Ok((at, true)),
         }
     }
-
-    /// Fills in the places of the columns that are asked for.
-    fn locate(&self, layout: &mut Layout) -> std::result::Result<(), String> {
-        let (options, wanted) = (self.options, &self.request.columns);
-        let is_named = layout.has_header || !options.names.is_empty();
-        let names = Names::new(&layout.names);
-        let column = |name: &String| match names.matching(name) {
-            &[column] => Ok(column),
-            [] if is_named => Err(format!(
-                "there is no column {}; the header has {}. Rename a column, or give --names if there is no header, \
-                 or --delimiter if cells are not separated by commas, tabs or semicolons",
-                quoted(name),
-                listed(&layout.names)
-            )),
-            [] => Err(format!("there is no header, and so no column {}; add one, or give --names", quoted(name))),
-            _ => Err(format!("several columns are called {}; rename all but one", quoted(name))),
-        };
-        layout.by = options.by.as_ref().map(column).transpose()?;
-        layout.keep = options.keep.iter().map(column).collect::<std::result::Result<_, _>>()?;
-
-        let name_of = |wanted: &'_ Wanted| wanted.name.clone().or_else(|| options.column.clone());
-        let is_absent = |wanted: &Wanted| name_of(wanted).is_none_or(|name| names.matching(&name).is_empty());
-        let is_bare_column = !is_named && layout.names.len() == 1 && wanted.len() == 1;
-        let in_order = is_bare_column || self.request.or_in_order && (!is_named || wanted.iter().all(is_absent));
-        let places = wanted.iter().map(|wanted| name_of(wanted).filter(|_| !in_order).as_ref().map(column).transpose());
-        let places = places.collect::<std::result::Result<Vec<Option<usize>>, _>>()?;
-
-        let needed = if in_order { wanted.len() } else { usize::from(places.contains(&None)) };
-        let mut spare: Vec<usize> = (0..layout.names.len()).filter(|&at| !layout.names[at].is_empty()).collect();
-        for taken in [layout.by.into_iter().collect(), places.iter().flatten().copied().collect(), layout.keep.clone()]
-        {
-            if needed > 0 && spare.len() > needed {
-                spare.retain(|at| !taken.contains(at));
-            }
-        }
-        if needed > 0 && spare.len() != needed {
-            let (count, all) = (layout.names.len(), listed(&layout.names));
-            return Err(match (self.request.or_in_order, is_named) {
-                (true, _) => format!("the table's columns are {all}; it needs one for each of the {needed} states"),
-                (_, true) => {
-                    format!("the table has the columns {all}; choose one with --column, or name it in the model")
-                }
-                (_, false) => format!(
-                    "there is no header, and {count} columns; choose one by its number with --column, \
-                     or give --decimal comma if the comma is a decimal mark"
-                ),
-            });
-        }
-        let place =
-            |(at, place): (usize, &Option<usize>)| place.unwrap_or_else(|| spare[if in_order { at } else { 0 }]);
-        layout.wanted = places.iter().enumerate().map(place).collect();
-        Ok(())
-    }
 }
 
 /// Whether a line has only delimiters, spaces and empty quotes.
@@ -291,34 +254,4 @@ fn is_blank(line: &[u8]) -> bool {
 /// Whether a line opens with a comma or semicolon that is a word of a corpus.
 fn is_lone_mark(line: &[u8]) -> bool {
     matches!(line, [b',' | b';', b'\t', ..])
-}
-
-/// A header's columns by name. An exact match wins over one in another case or with other marks between words.
-struct Names {
-    exact: HashMap<String, Vec<usize>>,
-    folded: HashMap<String, Vec<usize>>,
-}
-
-impl Names {
-    fn new(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let (mut exact, mut folded) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for (column, name) in names.into_iter().enumerate() {
-            let name = name.as_ref();
-            exact.entry(name.to_owned()).or_default().push(column);
-            // BED-like files and NumPy write the header as a comment.
-            folded
-                .entry(fold(name.strip_prefix('#').filter(|_| column == 0).unwrap_or(name)))
-                .or_default()
-                .push(column);
-        }
-        Self { exact, folded }
-    }
-
-    fn matching(&self, name: &str) -> &[usize] {
-        self.exact.get(name).or_else(|| self.folded.get(&fold(name))).map_or(&[], Vec::as_slice)
-    }
-}
-
-fn fold(name: &str) -> String {
-    name.trim().to_lowercase().replace(' ', "_")
 }

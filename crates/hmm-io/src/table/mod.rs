@@ -1,6 +1,7 @@
 //! Tables as people save them.
 
 mod cells;
+mod columns;
 mod header;
 mod numbers;
 mod rows;

@@ -115,6 +115,11 @@ impl Rows {
         &self.input
     }
 
+    /// The name of a requested column, as the header has it.
+    pub fn column_name(&self, column: usize) -> &str {
+        &self.layout.names[self.layout.wanted[column]]
+    }
+
     pub fn take_notes(&mut self) -> Vec<String> {
         std::mem::take(&mut self.layout.notes)
     }

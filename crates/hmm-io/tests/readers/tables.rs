@@ -40,6 +40,7 @@ fn every_saved_form_reads_like_the_clean_file() {
         "\"\",\"x\"\n\"1\",0.5\n\"2\",-3\n\"3\",1200\n",
         "\"t\",\"x\"\n\"1\",7,0.5\n\"2\",8,-3\n\"3\",9,1200\n",
         "t\tx\na\t7\t0.5\nb\t8\t-3\nc\t9\t1200\n",
+        "\"t\" \"x\"\n\"1\" 7 0.5\n\"2\" 8 -3\n\"3\" 9 1200\n",
         "#x\tt\n0.5\t1\n-3\t2\n1200\t3\n",
         "0.5\n-3\n1200\n",
     ];
@@ -151,8 +152,16 @@ fn symbols_are_found_and_checked() {
 }
 
 #[test]
+fn a_column_without_values_gets_a_note() {
+    let batch =
+        hmm_io::collect([crate::input("t", "t,x\n1,\n2,NA\n")], &[numeric(Some("x"))], &TableOptions::default());
+    assert_eq!(batch.unwrap().notes(), ["t: every value of column \"x\" is missing"]);
+}
+
+#[test]
 fn limits_are_refused() {
     assert_says(&only_column(&"a,".repeat(hmm_io::MAX_COLUMNS + 5)), &["limit", "columns"]);
+    assert_says(&only_column(&"a".repeat(9 << 20)), &["line 1", "limit of 8 MiB"]);
     let endless = hmm_io::Input::new("t", std::io::repeat(b'a')).unwrap().line().map(|_| ());
     assert_says(&endless.unwrap_err().to_string(), &["line 1", "limit"]);
 }
