@@ -53,6 +53,10 @@ impl<'a> LabelShares<'a> {
     /// Returns the total. It is 1 but for rounding, and dividing by it keeps a label's sum from passing 1.
     #[inline]
     fn add_up(&mut self, row: &[f64]) -> f64 {
+        if self.sums.len() == row.len() {
+            self.sums.copy_from_slice(row);
+            return 1.0;
+        }
         self.sums.fill(0.0);
         self.model.state_labels().iter().zip(row).for_each(|(&label, share)| self.sums[label as usize] += share);
         self.sums.iter().sum()

@@ -7,5 +7,7 @@ macro_rules! pages {
 }
 
 pages! {
-library: "docs/library.md",
-streaming: "docs/streaming.md",}
+    inputs: "docs/inputs.md",
+    library: "docs/library.md",
+    streaming: "docs/streaming.md",
+}

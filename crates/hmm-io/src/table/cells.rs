@@ -10,7 +10,8 @@ pub const MAX_COLUMNS: usize = 100_000;
 /// The cells of a row, without their quotes and the spaces around them.
 pub(super) struct Cells {
     delimiter: u8,
-    parser: Box<Reader>,
+    /// Built at the first quote, since that takes longer than cutting a line.
+    parser: Option<Box<Reader>>,
     /// The row as written.
     raw: Vec<u8>,
     /// What the cells point into if the row has quotes; empty otherwise.
@@ -21,8 +22,7 @@ pub(super) struct Cells {
 
 impl Cells {
     pub fn new(delimiter: u8) -> Self {
-        let parser = Box::new(ReaderBuilder::new().delimiter(delimiter).build());
-        Self { delimiter, parser, raw: Vec::new(), unquoted: Vec::new(), ranges: Vec::new(), is_open: false }
+        Self { delimiter, parser: None, raw: Vec::new(), unquoted: Vec::new(), ranges: Vec::new(), is_open: false }
     }
 
     /// The cells of one line, where a quote that is left open is text.
@@ -89,7 +89,7 @@ impl Cells {
                 return;
             }
         }
-        self.parser.reset();
+        self.parser.iter_mut().for_each(|parser| parser.reset());
         self.ranges.clear();
         self.unquote(line);
     }
@@ -122,6 +122,8 @@ impl Cells {
     }
 
     fn unquote(&mut self, mut line: &[u8]) {
+        let parser =
+            self.parser.get_or_insert_with(|| Box::new(ReaderBuilder::new().delimiter(self.delimiter).build()));
         let mut written = self.unquoted.len();
         let mut start = if self.is_open { self.ranges.pop().map_or(0, |open| open.start) } else { 0 };
         self.unquoted.resize(written + line.len() + 1, 0);
@@ -132,7 +134,7 @@ impl Cells {
             }
             let at_end = line.is_empty();
             let input = if at_end { b"\n" } else { line };
-            let (result, read, count) = self.parser.read_field(input, &mut self.unquoted[written..]);
+            let (result, read, count) = parser.read_field(input, &mut self.unquoted[written..]);
             line = &line[read.min(line.len())..];
             written += count;
             inside_cell = !matches!(result, ReadFieldResult::Field { .. });

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use markova::io::{Batch, Piece};
-use markova::{Activity, Stream, StreamOptions};
+use markova::{Stream, StreamOptions};
 
 use crate::labels::LabelShares;
 use crate::messages::note;
@@ -15,6 +15,8 @@ use crate::run::{Run, RunArgs, locate};
 
 /// The most values that are read before their answers are flushed.
 const ARRIVED_STEPS: usize = 1 << 16;
+/// Steps times states in one push.
+const PUSHED_CELLS: usize = 1 << 16;
 /// The furthest forecast.
 const MOST_AHEAD: u64 = 1_000_000;
 
@@ -48,15 +50,22 @@ pub struct Args {
 }
 
 impl Args {
+    /// Otherwise rows are pushed many at a time.
+    fn needs_each_step(&self) -> bool {
+        self.predictive || self.ahead.is_some()
+    }
+
     pub fn run(self) -> Result<()> {
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
-        let options = StreamOptions { lag: self.lag.filter(|&lag| lag > 0), ..StreamOptions::default() };
+        let options = StreamOptions {
+            lag: (!self.needs_each_step()).then_some(self.lag.unwrap_or(0)),
+            ..StreamOptions::default()
+        };
         let shares = LabelShares::new(run.model(), &self.only)?;
         shares.write_header(&mut output, self.predictive.then_some("log_predictive"), run.keep())?;
         let rows = Rows { output, shares, name: String::new(), position: 0, kept: VecDeque::new() };
         let stream = run.hmm.stream_with(options)?;
-        let mut filter =
-            Filter { args: &self, run: &run, options, stream, offset: 0, rows, activity: Activity::default() };
+        let mut filter = Filter { args: &self, run: &run, stream, offset: 0, rows };
         for reader in run.readers() {
             let mut reader = reader?;
             filter.rows.output.flush()?;
@@ -68,19 +77,17 @@ impl Args {
             }
             filter.end_sequence()?;
         }
-        run.finish(filter.rows.output, filter.activity)
+        run.finish(filter.rows.output, filter.stream.activity())
     }
 }
 
 struct Filter<'a> {
     args: &'a Args,
     run: &'a Run<'a>,
-    options: StreamOptions,
     stream: Stream,
     /// Where the stream starts in its record.
     offset: usize,
     rows: Rows<'a>,
-    activity: Activity,
 }
 
 impl Filter<'_> {
@@ -90,18 +97,26 @@ impl Filter<'_> {
             batch.name(piece.record).clone_into(&mut self.rows.name);
             (self.offset, self.rows.position) = (piece.range.start, piece.range.start);
         }
-        let (stream, rows) = (&mut self.stream, &mut self.rows);
+        let (stream, rows, length) = (&mut self.stream, &mut self.rows, piece.range.len());
         let locate = |error| locate(error, batch, piece, self.offset);
-        for step in 0..piece.range.len() {
-            stream.push(self.run.observe(batch, piece, step..step + 1)?).map_err(locate)?;
-            if self.options.lag.is_some() {
-                rows.kept.push_back(batch.kept(piece, step).map(str::to_owned).collect());
-                stream.smoothed().try_for_each(|row| rows.write_waiting(row))?;
-            } else {
+        if self.args.needs_each_step() {
+            for step in 0..length {
+                stream.push(self.run.observe(batch, piece, step..step + 1)?).map_err(locate)?;
                 let predictive = self.args.predictive.then(|| stream.log_predictive());
                 let row = stream.forecast(self.args.ahead.unwrap_or(0) as usize).map_err(locate)?;
                 rows.write(row, predictive, batch.kept(piece, step))?;
             }
+            return Ok(());
+        }
+        let size = PUSHED_CELLS.div_ceil(self.run.model().states().len());
+        for steps in (0..length).step_by(size).map(|start| start..length.min(start + size)) {
+            if !self.run.keep().is_empty() {
+                rows.kept.extend(steps.clone().map(|step| batch.kept(piece, step).map(str::to_owned).collect()));
+            }
+            // The rows before an impossible one are still answered.
+            let pushed = stream.push(self.run.observe(batch, piece, steps)?);
+            stream.smoothed().try_for_each(|row| rows.write_waiting(row))?;
+            pushed.map_err(locate)?;
         }
         Ok(())
     }
@@ -113,8 +128,7 @@ impl Filter<'_> {
         }
         let states = self.run.model().states().len();
         self.stream.ending()?.smoothed.chunks_exact(states).try_for_each(|row| self.rows.write_waiting(row))?;
-        self.activity.merge(self.stream.activity());
-        self.stream = self.run.hmm.stream_with(self.options)?;
+        self.stream.reset();
         Ok(())
     }
 }

@@ -80,6 +80,7 @@ fn filter_meets_posterior_and_score() {
         assert_eq!(column(&run("filter --lag 7 --keep die"), name), column(&smoothed, name));
     }
     let filtered = run("filter --predictive");
+    assert_close(&numbers(&run("filter"), "loaded"), &numbers(&filtered, "loaded"));
     let sums: Vec<f64> = numbers(&filtered, "log_predictive").chunks(150).map(|game| game.iter().sum()).collect();
     assert_close(&sums, &numbers(&run("score"), "log_likelihood"));
     let later = |loaded: f64| 1.0 / 3.0 + (loaded - 1.0 / 3.0) * 0.85f64.powi(10);
