@@ -7,6 +7,9 @@ use crate::error::{Result, require};
 /// The guard's error bound needs rows that never gain mass; this much is rounding.
 pub(crate) const MOST_MASS: f64 = 1.0 + 1e-6;
 
+/// Up to this many states, logs are also kept as a whole matrix, which is quicker to look up.
+const SMALL_STATES: usize = 128;
+
 /// Which way a recursion runs through time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -64,6 +67,7 @@ impl Adjacency {
 pub struct Transitions {
     /// Incoming edges, then outgoing ones: what feeds a state in each [`Direction`].
     feeds: Arc<[Adjacency; 2]>,
+    small_logs: Option<Arc<[f64]>>,
     states: usize,
     smallest: f64,
 }
@@ -111,7 +115,12 @@ impl Transitions {
         let incoming = Adjacency::new(states, list.iter().map(|&(from, to, p, log)| (to, from, p, log)));
         let outgoing = Adjacency::new(states, list.iter().copied());
         let smallest = outgoing.weights.iter().copied().fold(1.0, f64::min);
-        Ok(Self { feeds: Arc::new([incoming, outgoing]), states, smallest })
+        let small_logs = (states <= SMALL_STATES).then(|| {
+            let mut logs = vec![f64::NEG_INFINITY; states * states];
+            list.iter().for_each(|&(from, to, _, log)| logs[from as usize * states + to as usize] = log);
+            logs.into()
+        });
+        Ok(Self { feeds: Arc::new([incoming, outgoing]), small_logs, states, smallest })
     }
 
     /// The number of states.
@@ -159,9 +168,15 @@ impl Transitions {
         found.map_or(f64::NEG_INFINITY, |at| edges.logs[at])
     }
 
-    /// The row-major matrix of logs, if every edge is present.
-    pub(crate) fn full_logs(&self) -> Option<&[f64]> {
-        (self.edge_count() / self.states == self.states).then_some(&self.feeds[1].logs)
+    /// Whether every edge is present.
+    pub fn is_full(&self) -> bool {
+        self.edge_count() / self.states == self.states
+    }
+
+    /// The row-major matrix of logs, if the matrix is full or small.
+    #[inline]
+    pub(crate) fn log_matrix(&self) -> Option<&[f64]> {
+        self.small_logs.as_deref().or_else(|| self.is_full().then_some(&self.feeds[1].logs))
     }
 
     /// Whether following edges costs less than multiplying by the whole matrix.

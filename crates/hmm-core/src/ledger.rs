@@ -104,7 +104,7 @@ impl Ledger {
             limits,
             trusted: libm::ldexp(1.0, limits.trusted).max(f64::MIN_POSITIVE),
             transition_bits: bits_below_one(transitions.smallest()),
-            all_edges: transitions.full_logs().is_some(),
+            all_edges: transitions.is_full(),
             decay: 0,
             scheduled_decay: -1,
             longest_interval,

@@ -118,7 +118,7 @@ impl Plan {
         prepare: impl Fn(&Transitions) -> K + Send + Sync + 'static,
     ) -> Self {
         let wide = Factory::<dyn Engine>::new(self.chain.transitions(), prepare);
-        let fits = K::POINTS && K::LANES == self.max.lanes() && self.chain.transitions().full_logs().is_some();
+        let fits = K::POINTS && K::LANES == self.max.lanes() && self.chain.transitions().is_full();
         self.pointing = fits.then(|| Roster::new(self.max.single.plain()).with(wide));
         self
     }

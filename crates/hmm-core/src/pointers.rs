@@ -54,7 +54,7 @@ impl Pointers {
             4 => follow::<4, 4>,
             _ => follow::<8, 4>,
         };
-        follow(stored, transitions.full_logs().unwrap_or_default(), table, symbols, next as usize, path)
+        follow(stored, transitions.log_matrix().unwrap_or_default(), table, symbols, next as usize, path)
     }
 }
 

@@ -198,7 +198,7 @@ impl<K: MaxKernel> MaxEngine for Runner<K> {
 
     fn paths(&self, targets: &[Range<usize>], out: &mut [u32], sums: &mut [f64]) {
         let count = self.machine.states;
-        match self.transitions.full_logs() {
+        match self.transitions.log_matrix() {
             Some(logs) => self.read_paths(targets, out, sums, |from, to| logs[from * count + to]),
             None => self.read_paths(targets, out, sums, |from, to| self.transitions.log(from, to)),
         }

@@ -17,6 +17,8 @@ type Lanes = [f64; LANES];
 
 #[inline(always)]
 fn total(lanes: Lanes) -> f64 {
+    // If the compiler sees these pairs, it narrows the loops that feed them to two lanes.
+    let lanes = std::hint::black_box(lanes);
     ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
 }
 

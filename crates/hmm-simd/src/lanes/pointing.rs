@@ -27,9 +27,7 @@ pub(crate) struct PointingRow<Cells, Word> {
 /// Whether the trick is exact for this matrix.
 pub(crate) fn can_point(transitions: &Transitions) -> bool {
     let states = transitions.states();
-    (2..=Pointers::MAX_STATES).contains(&states)
-        && transitions.edge_count() == states * states
-        && transitions.smallest() > 1e-43
+    (2..=Pointers::MAX_STATES).contains(&states) && transitions.is_full() && transitions.smallest() > 1e-43
 }
 
 impl<V: Vector<Scalar = f64>, S: Shape, const U: usize> Pointing<V, S, U> {
