@@ -5,6 +5,7 @@ mod chains;
 mod equivalence;
 mod library;
 mod paths;
+mod scan;
 mod streaming;
 
 use markova::{Backend, Emission, Hmm, Model};

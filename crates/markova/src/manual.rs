@@ -9,5 +9,6 @@ macro_rules! pages {
 pages! {
     inputs: "docs/inputs.md",
     library: "docs/library.md",
+    scan: "docs/scan.md",
     streaming: "docs/streaming.md",
 }

@@ -65,6 +65,20 @@ proptest! {
         prop_assert!(is_sound(intervals.map(drop)));
     }
 
+    #[test]
+    fn motifs(bytes in damaged(samples(&[crate::motifs::BRACKETED, crate::motifs::MINIMAL, ".5 1\n.5 0\n0 0\n0 0\n"]))) {
+        let motifs = input("t", &bytes).and_then(hmm_io::read_motifs);
+        prop_assert!(motifs.iter().flatten().flat_map(|motif| motif.probabilities()).flatten().all(|p| p > 0.0 && p <= 1.0));
+        prop_assert!(is_sound(motifs.map(drop)));
+    }
+
+    #[test]
+    fn alignments(bytes in damaged(samples(&[crate::motifs::STOCKHOLM, ">a\nAC-\n>b\nA.D\n"]))) {
+        let rows = input("t", &bytes).and_then(hmm_io::read_alignment);
+        prop_assert!(rows.iter().all(|rows| rows.iter().all(|row| row.letters.len() == rows[0].letters.len())));
+        prop_assert!(is_sound(rows.map(drop)));
+    }
+
     #[cfg(feature = "npy")]
     #[test]
     fn arrays(bytes in damaged(vec![crate::matrices::npy("<f4", "True", "(2, 1, 2)", [0; 16]), b"a,b\n-1,-inf\n".to_vec()])) {

@@ -7,6 +7,7 @@ mod letters;
 mod live;
 #[cfg(feature = "npy")]
 mod matrices;
+mod motifs;
 mod tables;
 
 use std::io::{Cursor, Write};

@@ -5,6 +5,7 @@ mod known;
 #[cfg(unix)]
 mod manners;
 mod options;
+mod scanning;
 mod transcripts;
 
 use std::path::{Path, PathBuf};
