@@ -224,10 +224,11 @@ impl Alphabet {
     }
 
     /// Whether every value is a symbol or one of the first `specials` special codes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn covers(&self, column: Column<'_>, specials: usize) -> bool {
         let mut largest = 0;
         match column {
+            _ if column.steps() == 1 => self.for_digits(column, specials, 0..1, |_, digit| largest = digit),
             // Staying in bytes checks four times as many values an instruction.
             Column::ByteCodes(codes) => {
                 largest = codes.iter().fold(0, |most: u8, code| most.max(code.wrapping_add(specials as u8))).into();

@@ -7,9 +7,9 @@ use hmm_core::{Block, Buffer, Source, Table};
 use crate::emission::Part;
 use crate::error::{Error, Result};
 use crate::families::Contexts;
-use crate::kind::Kind;
+use crate::kind::Domain;
 use crate::model::Model;
-use crate::sequence::Sequence;
+use crate::sequence::{Column, Sequence};
 
 /// A sequence that a model has checked and can give likelihoods for. Made by [`Model::bind`].
 #[derive(Clone, Copy, Debug)]
@@ -33,18 +33,27 @@ pub(crate) fn grown<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &
 
 impl Model {
     /// Checks a sequence against the [`inputs`](Self::inputs), in one pass and without copying it.
-    #[inline]
+    #[inline(always)]
     pub fn bind<'a>(&'a self, sequence: impl Into<Sequence<'a>>) -> Result<Bound<'a>> {
         let sequence = sequence.into();
-        if let Some(contexts) = self.tabled.as_deref()
-            && sequence.width() == 1
-            && Kind::Symbols(contexts.alphabet()).admits(sequence.column(0))
-        {
-            let tabled = contexts.has_rows_for(sequence.column(0)).then_some(contexts);
-            return Ok(Bound { model: self, sequence, context: 0, tabled });
+        let tabled = self.table_for(&sequence);
+        if tabled.is_none() && !self.is_within_bounds(&sequence) {
+            self.check(&sequence)?;
         }
-        self.check(&sequence)?;
-        Ok(Bound { model: self, sequence, context: 0, tabled: None })
+        Ok(Bound { model: self, sequence, context: 0, tabled })
+    }
+
+    /// The only part's table, if it has a row for every step, which shows that all are valid.
+    fn table_for(&self, sequence: &Sequence<'_>) -> Option<&Contexts> {
+        self.tabled.as_deref().filter(|contexts| sequence.width() == 1 && contexts.reads(sequence.column(0)))
+    }
+
+    /// The quick check of a model that reads only numbers.
+    fn is_within_bounds(&self, sequence: &Sequence<'_>) -> bool {
+        let admits = |(column, domain): (usize, &Domain)| matches!(sequence.column(column), Column::Numbers(values) if domain.admits_all(values));
+        self.bounds.as_ref().is_some_and(|bounds| {
+            bounds.len() == sequence.width() && !sequence.ragged && bounds.iter().enumerate().all(admits)
+        })
     }
 
     fn check(&self, sequence: &Sequence<'_>) -> Result<()> {
@@ -100,6 +109,7 @@ impl Model {
 
 impl Bound<'_> {
     /// The log-likelihoods of steps that count from the start of the context, state by state.
+    #[inline]
     pub(crate) fn logs<'a>(&self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a mut [f64] {
         let (parts, size) = (&self.model.parts, steps.len() * self.states());
         let (logs, term) = grown(&mut buffer.logs, size * parts.len().min(2)).split_at_mut(size);

@@ -59,6 +59,24 @@ impl Domain {
         !((value < self.safe[0]) | (value > self.safe[1]) | fractional)
     }
 
+    #[inline(always)]
+    pub(crate) fn admits_all(&self, values: &[f64]) -> bool {
+        match *values {
+            [value] => self.admits(value),
+            _ => self.admits_many(values),
+        }
+    }
+
+    fn admits_many(&self, values: &[f64]) -> bool {
+        let all = |domain: Self| {
+            values.iter().fold(0, |refused, &value| refused | if domain.admits(value) { 0 } else { u64::MAX }) == 0
+        };
+        hmm_vector::fastest(
+            #[inline(always)]
+            || if self.whole { all(Self { whole: true, ..*self }) } else { all(Self { whole: false, ..*self }) },
+        )
+    }
+
     /// Why a value does not belong, for a message.
     pub fn refusal(&self, value: f64) -> String {
         if (Self { safe: self.support, ..*self }).admits(value) {
@@ -71,14 +89,9 @@ impl Domain {
 
 impl Kind<'_> {
     /// Whether the column is of this kind and all its values belong.
-    #[inline]
     pub(crate) fn admits(&self, column: Column<'_>) -> bool {
         match (self, column) {
-            (Self::Numbers(domain), Column::Numbers(&[value])) => domain.admits(value),
-            (Self::Numbers(domain), Column::Numbers(values)) => hmm_vector::fastest(
-                #[inline(always)]
-                || values.iter().fold(0, |refused, &value| refused | u64::from(!domain.admits(value))) == 0,
-            ),
+            (Self::Numbers(domain), Column::Numbers(values)) => domain.admits_all(values),
             (Self::Symbols(alphabet), _) => {
                 self.mismatch(column).is_none() && alphabet.covers(column, alphabet.specials())
             }
@@ -87,8 +100,8 @@ impl Kind<'_> {
     }
 
     /// Why the column cannot be read, whatever its values.
-    #[inline]
-    fn mismatch(&self, column: Column<'_>) -> Option<&'static str> {
+    #[inline(always)]
+    pub(crate) fn mismatch(&self, column: Column<'_>) -> Option<&'static str> {
         match (self, column) {
             (Self::Numbers(_), Column::Numbers(_)) => None,
             (Self::Numbers(_), _) => Some("the model reads numbers here, not symbols; pass f64 values"),

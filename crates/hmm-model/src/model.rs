@@ -9,7 +9,7 @@ use crate::builder::ModelBuilder;
 use crate::emission::Part;
 use crate::error::Note;
 use crate::families::Contexts;
-use crate::kind::Kind;
+use crate::kind::{Domain, Kind};
 
 /// The names of the states and of their labels.
 #[derive(Debug)]
@@ -28,6 +28,8 @@ pub struct Model {
     pub(crate) parts: Arc<[Part]>,
     /// The only part, if it is categorical: its likelihoods are rows of a table.
     pub(crate) tabled: Option<Arc<Contexts>>,
+    /// The domain of every column, if all hold numbers and that is all there is to check.
+    pub(crate) bounds: Option<Arc<[Domain]>>,
     pub(crate) notes: Vec<Note>,
 }
 
@@ -53,7 +55,13 @@ impl Model {
             [only] => only.categorical().map(|categorical| categorical.contexts.clone()),
             _ => None,
         };
-        Self { names, chain, stationary, parts: parts.into(), tabled, notes: Vec::new() }
+        let bound = |part: &Part, column| match part.family.kind(column) {
+            Kind::Numbers(domain) if part.family.is_bounded() => Some(domain),
+            _ => None,
+        };
+        let bounds = parts.iter().flat_map(|part| (0..part.span.len()).map(move |column| bound(part, column)));
+        let bounds = bounds.collect::<Option<Arc<[Domain]>>>().filter(|bounds| !bounds.is_empty());
+        Self { names, chain, stationary, parts: parts.into(), tabled, bounds, notes: Vec::new() }
     }
 
     pub(crate) fn with_parts(&self, parts: Vec<Part>) -> Self {

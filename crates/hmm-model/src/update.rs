@@ -9,6 +9,12 @@ pub const NO_DATA: f64 = 1e-10;
 /// The weight, in observations, that [`Smoothing::Unseen`] shares at least among the unseen outcomes of a row.
 pub(crate) const UNSEEN: f64 = 0.1;
 
+/// Whether a distribution has collapsed onto values that happen to be close: it rests on few, beyond those `needed`
+/// for a matrix, and is far narrower than the states are on average.
+pub(crate) fn is_thin(weight: f64, needed: usize, variance: f64, average: f64) -> bool {
+    (NO_DATA..5.0 + needed as f64).contains(&weight) && variance < 1e-3 * average
+}
+
 /// How counts become probabilities. A probability that is zero in the starting model stays zero under each.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]

@@ -8,6 +8,7 @@ mod live;
 #[cfg(feature = "npy")]
 mod matrices;
 mod motifs;
+mod models;
 mod tables;
 
 use std::io::{Cursor, Write};

@@ -221,6 +221,9 @@ impl Family for Categorical {
                     2 => count_rows::<2>(rows, posteriors, counts),
                     3 => count_rows::<3>(rows, posteriors, counts),
                     4 => count_rows::<4>(rows, posteriors, counts),
+                    5 => count_rows::<5>(rows, posteriors, counts),
+                    6 => count_rows::<6>(rows, posteriors, counts),
+                    7 => count_rows::<7>(rows, posteriors, counts),
                     8 => count_rows::<8>(rows, posteriors, counts),
                     16 => count_rows::<16>(rows, posteriors, counts),
                     _ => {

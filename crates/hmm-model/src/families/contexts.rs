@@ -10,6 +10,7 @@ use hmm_core::Table;
 
 use crate::alphabet::Alphabet;
 use crate::error::Result;
+use crate::kind::Kind;
 use crate::limits;
 use crate::sequence::Column;
 
@@ -106,18 +107,32 @@ impl Contexts {
         self.alphabet.symbols().len() + self.specials
     }
 
+    /// Whether a column holds symbols, and the table has a row for every step.
+    #[inline(always)]
+    pub(crate) fn reads(&self, column: Column<'_>) -> bool {
+        Kind::Symbols(&self.alphabet).mismatch(column).is_none() && self.alphabet.covers(column, self.specials)
+    }
+
     /// Whether the table has a row for every step of a valid column.
     #[inline]
-    pub(crate) fn has_rows_for(&self, column: Column<'_>) -> bool {
+    fn has_rows_for(&self, column: Column<'_>) -> bool {
         self.specials == self.alphabet.specials() || self.alphabet.covers(column, self.specials)
     }
 
     /// Writes the rows of the steps from `first` on.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn rows(&self, column: Column<'_>, first: usize, rows: &mut [u32]) {
-        if rows.len() < 32 {
-            return self.write_rows(column, first, rows);
+        match rows {
+            // A stream pushes one step at a time.
+            [row] if self.order == 0 => {
+                let step = column.slice(first..first + 1);
+                self.alphabet.for_digits(step, self.specials, [row].into_iter(), |row, digit| *row = digit);
+            }
+            _ => self.many_rows(column, first, rows),
         }
+    }
+
+    fn many_rows(&self, column: Column<'_>, first: usize, rows: &mut [u32]) {
         hmm_vector::fastest(
             #[inline(always)]
             || self.write_rows(column, first, rows),

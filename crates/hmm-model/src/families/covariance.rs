@@ -7,12 +7,7 @@ use crate::array::Array;
 use crate::error::Result;
 use crate::limits;
 use crate::parameters::{Parameter, Parameters, Reader};
-use crate::update::{IsFree, NO_DATA, Update};
-
-/// A distribution that rests on fewer values than this, beyond one for each column of a matrix, ...
-const FEW_VALUES: f64 = 5.0;
-/// ... and has less than this share of the average variance, has collapsed onto values that happen to be close.
-const THIN: f64 = 1e-3;
+use crate::update::{IsFree, NO_DATA, Update, is_thin};
 
 /// The form of the covariance in a Gaussian part or a mixture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,14 +146,14 @@ impl Normals {
         }
         let mut average = spreads.clone();
         Constraint::Tied.pool(&mut average, size, |at| weights[at]);
-        let few = FEW_VALUES + if self.full { width as f64 } else { 0.0 };
+        let needed = if self.full { width } else { 0 };
 
         for (normal, (spread, weights)) in spreads.chunks_mut(size).zip(weights.chunks(size)).enumerate() {
             let state = normal / self.components;
             if !self.spread_is_free(state, update.is_free) || spread == self.spread(normal) && weights[0] < NO_DATA {
                 continue;
             }
-            let is_thin = |at: usize| (NO_DATA..few).contains(&weights[at]) && spread[at] < THIN * average[at];
+            let is_thin = |at: usize| is_thin(weights[at], needed, spread[at], average[at]);
             let thin = (0..width).find(|&column| is_thin(self.diagonal(column)));
             let floored = if self.full {
                 lift(spread, &floors)

@@ -67,6 +67,10 @@ impl Univariate for Gamma {
         value.max(f64::MIN_POSITIVE * self.scale.max(1.0))
     }
 
+    fn spread(&self) -> Option<f64> {
+        Some(self.shape * self.scale * self.scale)
+    }
+
     fn guess(column: &Summary) -> Vec<f64> {
         let mean = if column.mean > 0.0 { column.mean } else { 1.0 };
         let shape = (mean * mean / column.spread()).clamp(1e-3, 1e12);

@@ -11,7 +11,7 @@ use crate::parameters::{Parameters, Reader};
 use crate::sample::Random;
 use crate::sequence::Sequence;
 use crate::summary::Summary;
-use crate::update::{IsFree, NO_DATA, Smoothing, Update};
+use crate::update::{IsFree, NO_DATA, Smoothing, Update, is_thin};
 
 /// A distribution of one number. [`Independent`] makes it a [`Family`] over any number of columns.
 ///
@@ -56,6 +56,11 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
 
     /// The mean, if there is one.
     fn mean(&self) -> Option<f64>;
+
+    /// The variance, or a measure like it, if the distribution can shrink onto single values.
+    fn spread(&self) -> Option<f64> {
+        None
+    }
 
     /// Draws a value.
     fn sample(&self, random: &mut Random) -> f64;
@@ -238,8 +243,18 @@ impl<D: Univariate> Family for Independent<D> {
     }
 
     fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
+        let mut pooled = vec![(0.0, 0.0); self.width()];
+        for (at, (cell, statistics)) in self.cells.iter().zip(statistics.chunks(Self::stride())).enumerate() {
+            let (weight, sum) = &mut pooled[at % self.width()];
+            (*weight, *sum) = (*weight + statistics[0], *sum + statistics[0] * cell.spread().unwrap_or(0.0));
+        }
         for (at, (cell, statistics)) in self.cells.iter().zip(statistics.chunks(Self::stride())).enumerate() {
             let (state, column, weight) = (at / self.width(), at % self.width(), statistics[0]);
+            if cell.spread().is_some_and(|spread| is_thin(weight, 0, spread, pooled[column].1 / pooled[column].0))
+                && D::KEYS.iter().all(|key| update.is_free(key, state))
+            {
+                update.collapse(state, column);
+            }
             if weight >= NO_DATA {
                 let mut averages = D::Sums::default();
                 averages.as_mut().iter_mut().zip(&statistics[1..]).for_each(|(average, sum)| *average = sum / weight);

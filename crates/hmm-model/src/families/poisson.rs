@@ -9,7 +9,7 @@ use crate::special::{LOG_FACTORIALS, SMALL_COUNT, deviance, poisson_peak};
 use crate::summary::Summary;
 use crate::update::Smoothing;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Poisson {
     rate: f64,
     log_rate: f64,
@@ -66,10 +66,11 @@ impl Univariate for Poisson {
 
     #[inline(always)]
     fn add_log_densities(&self, counts: &[f64], shared: &[f64], logs: &mut [f64]) {
-        let mut large = 0;
+        let (own, mut large) = (*self, 0);
         for ((log, &count), &shared) in logs.iter_mut().zip(counts).zip(shared) {
-            *log += if count < SMALL_COUNT { self.of_small(count, shared) } else { 0.0 };
-            large += u64::from(count >= SMALL_COUNT);
+            let small = own.of_small(count, shared);
+            *log += if count < SMALL_COUNT { small } else { 0.0 };
+            large |= if count >= SMALL_COUNT { u64::MAX } else { 0 };
         }
         if large > 0 {
             for step in (0..counts.len()).filter(|&step| counts[step] >= SMALL_COUNT) {

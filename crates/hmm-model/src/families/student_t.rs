@@ -59,6 +59,10 @@ impl Univariate for StudentT {
         self.location + self.scale * z.clamp(-1e140, 1e140)
     }
 
+    fn spread(&self) -> Option<f64> {
+        Some(self.scale * self.scale)
+    }
+
     fn guess(column: &Summary) -> Vec<f64> {
         vec![column.mean, column.spread().sqrt(), 8.0]
     }

@@ -94,6 +94,10 @@ impl Univariate for VonMises {
         }
     }
 
+    fn spread(&self) -> Option<f64> {
+        Some(1.0 / self.concentration.max(0.5))
+    }
+
     fn guess(_: &Summary) -> Vec<f64> {
         vec![0.0, 0.5]
     }

@@ -22,6 +22,11 @@ use crate::sequence::Sequence;
 use crate::update::Smoothing;
 
 const MOST_STARTS: usize = 10_000;
+/// EM shrinks an unused transition without end. In a new model it stops at this expected count, which changes no
+/// likelihood, but keeps the kernels clear of underflow and leaves the transition possible in other data.
+const LEAST_COUNT: f64 = 1e-15;
+/// Series this short have many local optima, and cost little to start again.
+const SHORT_SERIES: usize = 500;
 
 fn require(holds: bool, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Invalid(problem.to_owned())) }
@@ -46,7 +51,9 @@ impl Trainer {
         let model = self.constrained(model.clone())?;
         statistics.check(&model)?;
         let (fixed, smoothing) = (&Fixed::new(&model, &self.fixed)?, self.smoothing.unwrap_or_default());
-        Ok(Rules { fixed, smoothing, columns: &statistics.columns }.maximise(&model, &statistics.sums)?.0)
+        Ok(Rules { fixed, smoothing, columns: &statistics.columns, least_count: 0.0 }
+            .maximise(&model, &statistics.sums)?
+            .0)
     }
 
     fn fit_sequences(&self, sequences: Vec<Sequence<'_>>, planner: Planner<'_>) -> Result<Fit> {
@@ -63,8 +70,12 @@ impl Trainer {
         let observations = remarks::observations(&base, data);
         require(observations > 0, "every observation is missing, so there is nothing to train on")?;
         let fixed = &Fixed::new(&base, &self.fixed)?;
-        let rules =
-            Rules { fixed, smoothing: self.smoothing.unwrap_or_else(|| self.default_smoothing()), columns: &columns };
+        let rules = Rules {
+            fixed,
+            smoothing: self.smoothing.unwrap_or_else(|| self.default_smoothing()),
+            columns: &columns,
+            least_count: if roles.is_some() { LEAST_COUNT } else { 0.0 },
+        };
         let about_columns = remarks::about_columns(&base, data, &columns);
         if roles.is_some() {
             let pooled = self.constrained(flat::model(self, &vec![None], &columns, 0.5)?)?;
@@ -83,8 +94,16 @@ impl Trainer {
                 _ => Ok(()),
             }
         };
-        let course = Course { data, rules, planner, iterations: self.iterations, tolerance: self.tolerance, report };
-        let starts = self.restarts.unwrap_or_else(|| self.default_starts(&base));
+        let course = Course {
+            data,
+            rules,
+            planner,
+            iterations: self.iterations,
+            tolerance: self.tolerance,
+            leaps: roles.is_some(),
+            report,
+        };
+        let starts = self.restarts.unwrap_or_else(|| self.default_starts(&base, steps));
         let (run, starts) = Search { base: &base, given: roles.is_none(), starts, seed: self.seed, course }.run()?;
 
         let (status, mut unvisited) = (run.status(), remarks::unvisited(&run.model, &run.sums));
@@ -154,13 +173,14 @@ impl Trainer {
         if is_new && (self.labels.is_some() || has_unknown) { Smoothing::Unseen } else { Smoothing::None }
     }
 
-    fn default_starts(&self, base: &Model) -> usize {
+    fn default_starts(&self, base: &Model, steps: usize) -> usize {
         let states = base.states().len();
         let known = states == 1
             || self.labels.as_ref().is_some_and(|labels| labels.is_complete()) && base.labels().len() == states;
         let starts = match (&self.origin, known) {
             (Origin::Given(_), _) => 1,
             (_, true) if !base.parts.iter().any(Part::is::<Mixture>) => 1,
+            (_, false) if self.topology == Topology::Full && steps <= SHORT_SERIES && states <= 8 => 64,
             (_, false) if self.topology == Topology::Full => 24,
             _ => 6,
         };

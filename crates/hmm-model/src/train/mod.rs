@@ -10,6 +10,7 @@ mod fitting;
 mod fixed;
 mod flat;
 mod labels;
+mod leap;
 mod masked;
 mod remarks;
 mod run;

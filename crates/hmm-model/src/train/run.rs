@@ -5,9 +5,13 @@ use std::cmp::Ordering;
 use super::Planner;
 use super::data::{Data, Sums};
 use super::fit::Status;
+use super::leap;
 use super::step::{Collapse, Rules};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Model;
+
+/// The steps of plain EM after a leap, which let what it overshot settle.
+const SETTLING: usize = 3;
 
 /// Everything that runs on the same data share.
 #[derive(Clone, Copy)]
@@ -17,6 +21,8 @@ pub(super) struct Course<'a> {
     pub planner: Planner<'a>,
     pub iterations: usize,
     pub tolerance: Option<f64>,
+    /// Whether runs may [leap](super::leap), or must be plain EM.
+    pub leaps: bool,
     /// Hears of each iteration and its log-likelihood, and may cancel.
     pub report: &'a dyn Fn(usize, f64) -> Result<()>,
 }
@@ -29,12 +35,31 @@ pub(super) struct Run {
     pub history: Vec<f64>,
     pub collapse: Collapse,
     converged: bool,
+    /// The two models before this one, if the run may leap.
+    trail: Vec<Model>,
+    /// Where in the history the latest stretch of plain EM begins, and when a leap was last tried.
+    landed: usize,
+    tried: usize,
+    /// The longest reach to try next, and the longest that has gained.
+    reach: f64,
+    slowness: f64,
 }
 
 impl Run {
     pub fn new(model: Model, course: &Course<'_>) -> Result<Self> {
         let (log_likelihood, sums) = course.data.expect(&model, course.planner)?;
-        Ok(Self { model, sums, history: vec![log_likelihood], collapse: None, converged: false })
+        Ok(Self {
+            model,
+            sums,
+            history: vec![log_likelihood],
+            collapse: None,
+            converged: false,
+            trail: Vec::new(),
+            landed: 0,
+            tried: 0,
+            reach: 4.0,
+            slowness: 1.0,
+        })
     }
 
     pub fn log_likelihood(&self) -> f64 {
@@ -66,25 +91,70 @@ impl Run {
             if self.is_finished(course) {
                 break;
             }
-            (self.model, self.collapse) = course.rules.maximise(&self.model, &self.sums)?;
-            let log_likelihood;
-            (log_likelihood, self.sums) = course.data.expect(&self.model, course.planner)?;
-            self.history.push(log_likelihood);
-            self.converged = tolerance > 0.0 && has_converged(&self.history, tolerance);
-            (course.report)(self.history.len() - 1, log_likelihood)?;
+            if !(course.leaps && self.leap(course)?) {
+                self.step(course)?;
+                self.converged =
+                    tolerance > 0.0 && has_converged(&self.history[self.landed..], tolerance, self.slowness);
+            }
+            (course.report)(self.history.len() - 1, self.log_likelihood())?;
         }
         Ok(())
+    }
+
+    fn step(&mut self, course: &Course<'_>) -> Result<()> {
+        let (model, collapse) = course.rules.maximise(&self.model, &self.sums)?;
+        let (log_likelihood, sums) = course.data.expect(&model, course.planner)?;
+        let before = std::mem::replace(&mut self.model, model);
+        if course.leaps {
+            self.trail = self.trail.pop().into_iter().chain([before]).collect();
+        }
+        (self.sums, self.collapse) = (sums, collapse);
+        self.history.push(log_likelihood);
+        Ok(())
+    }
+
+    /// Tries a leap and one step from there, if gains shrink slowly. Returns whether it was kept.
+    fn leap(&mut self, course: &Course<'_>) -> Result<bool> {
+        let ([first, second], &[.., a, b, c]) = (&self.trail[..], &self.history[..]) else { return Ok(false) };
+        // Gains are squares of distances, so they shrink by the square of the steps' ratio.
+        let ratio = ((c - b) / (b - a)).sqrt();
+        if self.history.len() <= self.tried + SETTLING || self.collapse.is_some() || !(ratio > 0.7 && c > b) {
+            return Ok(false);
+        }
+        let reach = self.reach.min(1.0 / (1.0 - ratio).max(1e-4));
+        let landing = leap::ahead([first, second, &self.model], reach).map(|model| {
+            let mut run = Self::new(model, course)?;
+            run.step(course).map(|()| run)
+        });
+        self.tried = self.history.len() - 1;
+        match landing {
+            Some(Ok(run)) if run.collapse.is_none() && run.log_likelihood() > c => {
+                self.history.push(run.log_likelihood());
+                (self.model, self.sums, self.tried, self.landed) =
+                    (run.model, run.sums, self.tried + 1, self.tried + 1);
+                (self.reach, self.slowness) = (self.reach.max(3.0 * reach), self.slowness.max(reach));
+                Ok(true)
+            }
+            Some(Err(error @ Error::Inference(hmm_core::Error::Cancelled))) => Err(error),
+            _ => {
+                self.reach = (reach / 3.0).max(2.0);
+                Ok(false)
+            }
+        }
     }
 }
 
 /// A small gain alone may be a slow climb or a plateau. So the gains must also shrink, twice running, at a
 /// rate at which all that are still to come add up to less than the tolerance (Aitken's extrapolation).
-fn has_converged(history: &[f64], tolerance: f64) -> bool {
+/// The first gains after a leap hide a slow climb, so they count for at least `slowness` times as much.
+fn has_converged(history: &[f64], tolerance: f64, slowness: f64) -> bool {
     let gain = |ago: usize| Some((history.iter().rev().nth(ago)? - history.iter().rev().nth(ago + 1)?).abs());
     let rounding = 1e-14 * history[history.len() - 1].abs().max(1.0);
     let is_rounding = |ago: usize| gain(ago).is_some_and(|gain| gain <= rounding);
     let settles = |ago: usize| {
-        gain(ago).zip(gain(ago + 1)).is_some_and(|(gain, before)| gain < tolerance * (1.0 - gain / before))
+        gain(ago)
+            .zip(gain(ago + 1))
+            .is_some_and(|(gain, before)| gain < tolerance * (1.0 - gain / before).min(1.0 / slowness))
     };
     is_rounding(0) || settles(0) && settles(1)
 }
@@ -99,9 +169,9 @@ mod tests {
 
     #[test]
     fn small_gains_converge_only_if_they_shrink_fast_enough() {
-        assert!(has_converged(&history(1e-7, 0.5), 1e-6));
-        assert!(!has_converged(&history(1e-7, 0.999), 1e-6), "a slow climb");
-        assert!(!has_converged(&history(1e-9, 1.5), 1e-6), "leaving a plateau");
-        assert!(has_converged(&history(0.0, 1.0), 1e-6));
+        assert!(has_converged(&history(1e-7, 0.5), 1e-6, 1.0));
+        assert!(!has_converged(&history(1e-7, 0.999), 1e-6, 1.0), "a slow climb");
+        assert!(!has_converged(&history(1e-9, 1.5), 1e-6, 1.0), "leaving a plateau");
+        assert!(has_converged(&history(0.0, 1.0), 1e-6, 1.0));
     }
 }

@@ -23,6 +23,20 @@ const WINDOW_STEPS: usize = 1 << 18;
 /// The most steps whose weights are held at once.
 const BATCH: usize = 256;
 
+/// One start in so many has the states take turns, as the positions of a codon do.
+const CYCLE_EVERY: usize = 8;
+
+/// How a start's states follow each other.
+#[derive(Clone, Copy)]
+enum Rhythm {
+    /// A state lasts about this many steps.
+    Lasting(f64),
+    /// States switch at once, with random preferences.
+    Uneven,
+    /// Each state mostly leads to the next.
+    Cyclic,
+}
+
 /// Some states, and the stretches of data that are theirs.
 struct Territory {
     states: Vec<usize>,
@@ -111,7 +125,7 @@ impl<'a> Seeds<'a> {
         let only_symbols = base.inputs().all(|input| matches!(input.kind, Kind::Symbols(_)));
         // Single numbers say much about the state, and single symbols little.
         lengths = if only_symbols {
-            lengths.into_iter().rev().collect()
+            lengths.into_iter().rev().chain([1]).collect()
         } else {
             lengths.iter().take(4).flat_map(|&length| [1, length]).collect()
         };
@@ -124,18 +138,25 @@ impl<'a> Seeds<'a> {
     pub fn start(&self, index: usize, seed: u64) -> Result<Model> {
         let mut random = Random::seed_from_u64(seed);
         random.set_stream(index as u64);
-        let (mut length, plain) = (self.lengths[index % self.lengths.len()], index < self.lengths.len());
-        let guesses = if is_left_to_right(self.base) && self.data.segments.is_none() {
-            length = (self.data.steps() / self.data.sequences.len() / self.base.states().len()).max(2);
-            self.in_order(index == 0, &mut random)
+        let (states, unlabelled) = (self.base.states().len(), self.data.segments.is_none());
+        let (guesses, rhythm, doubt) = if unlabelled && is_left_to_right(self.base) {
+            let duration = (self.data.steps() / self.data.sequences.len() / states).max(2);
+            (self.in_order(index == 0, &mut random), Rhythm::Lasting(duration as f64), 0.0)
+        } else if unlabelled && (index + 1).is_multiple_of(CYCLE_EVERY) {
+            (self.in_turn(&mut random), Rhythm::Cyclic, 0.1)
         } else {
-            self.territories.iter().flat_map(|territory| self.grouped(territory, length, plain, &mut random)).collect()
+            let index = index - index / CYCLE_EVERY;
+            let (length, plain) = (self.lengths[index % self.lengths.len()], index < self.lengths.len());
+            let guesses = self
+                .territories
+                .iter()
+                .flat_map(|territory| self.grouped(territory, length, plain, &mut random))
+                .collect();
+            let doubt = if self.only_symbols && length < 16 { random.random_range(0.1..0.7) } else { 0.0 };
+            (guesses, self.rhythm(length, plain, &mut random), doubt)
         };
-        let doubt = if self.only_symbols && length < 16 { random.random_range(0.1..0.7) } else { 0.0 };
-        let model = Model {
-            chain: self.chain(length, plain, &mut random)?,
-            ..self.base.with_parts(self.parts(&guesses, doubt)?)
-        };
+        let model =
+            Model { chain: self.chain(rhythm, &mut random)?, ..self.base.with_parts(self.parts(&guesses, doubt)?) };
         let (parts, _) = self.rules.update_parts(&model, |_, part, update| part.family.perturb(&mut random, update))?;
         Ok(model.with_parts(parts))
     }
@@ -149,6 +170,15 @@ impl<'a> Seeds<'a> {
             guesses.extend(edges.windows(2).map(|pair| (sequence, step(pair[0])..step(pair[1]))).zip(0..));
         }
         guesses
+    }
+
+    /// Deals the steps of one stretch to the states in turn. A short stretch suits a cycle that often slips.
+    fn in_turn(&self, random: &mut Random) -> Vec<(Window, usize)> {
+        let states = self.base.states().len();
+        let stretches = spread_windows(self.data.wholes(), states << random.random_range(5..10), 1, random);
+        let steps =
+            stretches.into_iter().flat_map(|(sequence, steps)| steps.map(move |step| (sequence, step..step + 1)));
+        steps.zip((0..states).cycle()).collect()
     }
 
     fn grouped(&self, territory: &Territory, length: usize, plain: bool, random: &mut Random) -> Vec<(Window, usize)> {
@@ -195,34 +225,33 @@ impl<'a> Seeds<'a> {
         }
     }
 
-    /// Transitions on the same edges, under which a state lasts about as long as a window, or longer.
-    fn chain(&self, length: usize, plain: bool, random: &mut Random) -> Result<Chain> {
+    /// States last about as long as a window, or longer.
+    fn rhythm(&self, length: usize, plain: bool, random: &mut Random) -> Rhythm {
+        match (length, plain) {
+            // Symbols that switch quickly are told apart by what follows them, so their transitions must differ.
+            (1, _) if self.only_symbols => Rhythm::Uneven,
+            (1, true) => Rhythm::Lasting(5.0),
+            (1, false) if random.random_bool(0.2) => Rhythm::Uneven,
+            (1, false) => Rhythm::Lasting([1.0, 3.0, 10.0, 50.0][random.random_range(0..4)]),
+            _ => Rhythm::Lasting(length as f64 * if plain || random.random() { 1.0 } else { 4.0 }),
+        }
+    }
+
+    /// Other probabilities on the same edges.
+    fn chain(&self, rhythm: Rhythm, random: &mut Random) -> Result<Chain> {
         let (chain, mut weights) = (&self.base.chain, Vec::new());
-        let patience = match (length, plain) {
-            (1, true) => 5.0,
-            (_, true) => 1.0,
-            (1, false) => [1.0, 1.0, 3.0, 10.0, 50.0][random.random_range(0..5)],
-            (_, false) => [1.0, 4.0][random.random_range(0..2)],
-        };
-        let duration = patience * length as f64;
-        // Symbols that switch quickly are told apart by what follows them, so their transitions must differ.
-        let uneven = duration == 1.0 && (self.only_symbols || random.random_bool(0.5));
         for from in 0..chain.states() {
             let edges = chain.transitions().outgoing(from);
             if !self.rules.fixed.is_free(None, "transitions", from) {
                 weights.extend(edges.weights);
                 continue;
             }
-            let staying = ((duration - 1.0) * (edges.states.len() as f64 - 1.0)).max(1.0);
-            let odds = |&to: &u32| match (uneven, to as usize == from) {
-                (true, _) => libm::exp(random.random_range(0.0..3.0)),
-                (false, stays) => {
-                    if stays {
-                        staying
-                    } else {
-                        1.0
-                    }
-                }
+            let others = edges.states.len() as f64 - 1.0;
+            let odds = |&to: &u32| match rhythm {
+                Rhythm::Lasting(steps) if to as usize == from => ((steps - 1.0) * others).max(1.0),
+                Rhythm::Cyclic if to as usize == (from + 1) % chain.states() => (30.0 * others).max(1.0),
+                Rhythm::Uneven => libm::exp(random.random_range(0.0..3.0)),
+                _ => 1.0,
             };
             let odds: Vec<f64> = edges.states.iter().map(odds).collect();
             let scale = edges.weights.iter().sum::<f64>() / odds.iter().sum::<f64>();

@@ -21,6 +21,8 @@ pub(super) struct Rules<'a> {
     pub fixed: &'a Fixed,
     pub smoothing: Smoothing,
     pub columns: &'a [Summary],
+    /// The least that a transition's count may dwindle to, unless it is zero.
+    pub least_count: f64,
 }
 
 impl Rules<'_> {
@@ -60,7 +62,8 @@ impl Rules<'_> {
         for state in 0..states {
             let (first, row) = (weights.len(), old.outgoing(state).weights);
             counts.clear();
-            counts.extend(&sums.edges[first..first + row.len()]);
+            let kept = |&count: &f64| if count > 0.0 { count.max(self.least_count) } else { 0.0 };
+            counts.extend(sums.edges[first..first + row.len()].iter().map(kept));
             counts.extend(end.as_ref().map(|_| sums.end[state]));
             weights.extend(row.iter().copied().chain(end.as_ref().map(|end| end[state])));
             let key = |at: usize| if at < row.len() { "transitions" } else { "end" };

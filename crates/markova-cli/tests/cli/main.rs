@@ -1,6 +1,7 @@
 //! The `markova` binary, run as a user runs it.
 
 mod bedtools;
+mod fitting;
 mod known;
 #[cfg(unix)]
 mod manners;

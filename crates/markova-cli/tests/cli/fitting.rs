@@ -1,0 +1,100 @@
+//! `fit` and simulation.
+
+use super::{Folder, column, numbers};
+
+fn model(folder: &Folder, name: &str) -> serde_json::Value {
+    serde_json::from_str(&folder.read(name)).unwrap()
+}
+
+#[test]
+fn every_seed_finds_the_change_in_the_nile_and_the_figures_are_the_files() {
+    let folder = Folder::new();
+    for seed in 0..5 {
+        let table = folder.run(&format!("fit nile.csv --states 1..3 --emit gaussian:volume --seed {seed} -o m.json"));
+        assert_eq!(column(&table, "parameters"), ["2", "7", "14"]);
+        assert!((numbers(&table, "log_likelihood")[1] + 629.8045).abs() < 1e-3);
+        assert_eq!(
+            column(&folder.run("score m.json nile.csv"), "log_likelihood")[0],
+            column(&table, "log_likelihood")[1]
+        );
+    }
+    assert_eq!(column(&folder.run("decode m.json nile.csv"), "state")[27..29], ["state2", "state1"]);
+}
+
+#[test]
+fn threads_change_no_byte_and_the_history_is_written() {
+    let folder = Folder::new();
+    folder.run("sample promoter.json --length 400000 --format fasta -o x.fa");
+    let fitted = |threads| {
+        folder.run(&format!("fit x.fa --from promoter.json --iterations 2 --threads {threads} --history h.tsv -o -"))
+    };
+    assert_eq!(fitted(1), fitted(2));
+    assert_eq!(column(&folder.read("h.tsv"), "iteration"), ["0", "1", "2"]);
+}
+
+#[test]
+fn simulated_labels_train_the_model_back_from_a_column_or_a_bed_file() {
+    let folder = Folder::new();
+    folder.run("sample promoter.json --length 5000 --sequences 4 --seed 3 -o x.tsv");
+    folder.run("sample promoter.json --length 5000 --sequences 4 --seed 3 --format fasta --bed x.bed -o x.fa");
+    folder.run("fit x.tsv --by sequence --labels state --emit categorical:value -o table.json");
+    folder.run("fit x.fa --labels x.bed -o letters.json");
+    let (table, letters, truth) =
+        (model(&folder, "table.json"), model(&folder, "letters.json"), model(&folder, "promoter.json"));
+    assert_eq!((&table["transitions"], &table["states"][1]), (&letters["transitions"], &truth["states"][0]));
+    let gc =
+        |model: &serde_json::Value, state: usize| model["emissions"][0]["probabilities"][state][1].as_f64().unwrap();
+    assert!((gc(&letters, 1) - gc(&truth, 0)).abs() < 0.03);
+}
+
+#[test]
+fn bed_labels_keep_the_coordinates_of_a_record_with_a_gap() {
+    let folder = Folder::new();
+    folder.write("x.fa", ">x\nATATNNNNNNNNNNGCGCATAT\n");
+    folder.write("x.bed", "x\t10\t18\tisland\nother\t0\t5\tisland\n");
+    folder.run("fit x.fa --labels x.bed --pseudocount 0 -o m.json");
+    assert_eq!(model(&folder, "m.json")["emissions"][0]["probabilities"].to_string(), "[[0.5,0,0,0.5],[0,0.5,0.5,0]]");
+    folder.run("fit x.fa --labels x.bed --partial --states 2 -o m.json");
+    assert_eq!(folder.run("decode m.json x.fa --only island"), "x\t14\t18\tisland\n");
+    for (bed, wanted) in
+        [("x\t0\t3\ta\nx\t2\t4\tb\n", "position 3"), ("x\t0\t23\ta\n", "line 1"), ("chrx\t0\t3\ta\n", "no interval")]
+    {
+        folder.write("x.bed", bed);
+        assert!(folder.fail("fit x.fa --labels x.bed -o m.json").contains(wanted));
+    }
+}
+
+#[test]
+fn a_tagger_reads_words_that_it_never_saw() {
+    let folder = Folder::new();
+    folder.write("train.tsv", "word\ttag\nthe\tD\ncat\tN\nthe\tD\ndog\tN\n");
+    folder.write("test.tsv", "word\nowl\nthe\nemu\n");
+    folder.run("fit train.tsv --labels tag --emit categorical:word -o m.json");
+    assert_eq!(column(&folder.run("decode m.json test.tsv"), "state")[1..], ["D", "N"]);
+}
+
+#[test]
+fn a_failure_names_its_place_and_leaves_the_old_file() {
+    let folder = Folder::new();
+    folder.write("m.json", "old");
+    folder.write("x.csv", "id,x,k\nfine,0,1\nfine,1,1\nodd,1.5,1\nodd,0,1\n");
+    folder.write(
+        "onward.json",
+        r#"{"format": 1, "states": ["a", "b"], "start": [1, 0], "transitions": [[0.9, 0.1], [0, 1]], "emissions":
+        [{"family": "categorical", "columns": ["x"], "symbols": [0, 1, 1.5], "probabilities": [[1, 0, 0], [0, 0.5, 0.5]]}]}"#,
+    );
+    for (options, wanted) in [
+        ("--by id --from onward.json", "\"odd\": the sequence is impossible"),
+        ("--states 2 --emit poisson:x", "line 4"),
+        ("--states 2 --emit gaussian:x,k", "\"k\" is constant"),
+        ("--states 2 --emit gausian:x", "did you mean \"gaussian\""),
+        ("--states 2", "--emit"),
+        ("--states 2 --emit gaussian:x --order 1", "categorical"),
+        ("--states 2 --emit gaussian:x --fix means", "begin from a model"),
+    ] {
+        let message = folder.fail(&format!("fit x.csv {options} -o m.json"));
+        assert!(message.contains(wanted), "{message}");
+    }
+    assert_eq!(folder.read("m.json"), "old");
+    assert!(folder.fail("sample casino.json").contains("--length"));
+}
