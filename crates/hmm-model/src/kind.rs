@@ -24,8 +24,12 @@ pub struct Domain {
     wanted: &'static str,
 }
 
-/// Adding this rounds a smaller number that is not negative to a whole one.
-const TWO_TO_THE_52: f64 = (1u64 << 52) as f64;
+/// For a count, which adding 2⁵² rounds to a whole number. False for NaN.
+#[inline(always)]
+fn is_fractional(value: f64) -> bool {
+    const ROUNDER: f64 = (1u64 << 52) as f64;
+    (value + ROUNDER - ROUNDER - value).abs() > 0.0
+}
 
 impl Domain {
     /// Every finite number.
@@ -55,8 +59,7 @@ impl Domain {
     /// Whether a value belongs.
     #[inline(always)]
     pub fn admits(&self, value: f64) -> bool {
-        let fractional = self.whole & ((value + TWO_TO_THE_52 - TWO_TO_THE_52 - value).abs() > 0.0);
-        !((value < self.safe[0]) | (value > self.safe[1]) | fractional)
+        !(value < self.safe[0] || value > self.safe[1] || self.whole && is_fractional(value))
     }
 
     #[inline(always)]
@@ -68,12 +71,20 @@ impl Domain {
     }
 
     fn admits_many(&self, values: &[f64]) -> bool {
-        let all = |domain: Self| {
-            values.iter().fold(0, |refused, &value| refused | if domain.admits(value) { 0 } else { u64::MAX }) == 0
-        };
+        let ([low, high], whole) = (self.safe, self.whole);
         hmm_vector::fastest(
             #[inline(always)]
-            || if self.whole { all(Self { whole: true, ..*self }) } else { all(Self { whole: false, ..*self }) },
+            move || {
+                // Counting, unlike searching, vectorises.
+                let mut faults = 0;
+                for &value in values {
+                    faults += u64::from(value < low) + u64::from(value > high);
+                }
+                for &value in if whole { values } else { &[] } {
+                    faults += u64::from(is_fractional(value));
+                }
+                faults == 0
+            },
         )
     }
 

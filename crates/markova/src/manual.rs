@@ -11,4 +11,6 @@ pages! {
     library: "docs/library.md",
     scan: "docs/scan.md",
     streaming: "docs/streaming.md",
+    fitting: "docs/fitting.md",
+    model_file: "docs/model-file.md",
 }

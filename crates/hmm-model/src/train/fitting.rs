@@ -39,7 +39,17 @@ impl Trainer {
         sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
         planner: Planner<'_>,
     ) -> Result<Fit> {
-        self.fit_sequences(sequences.into_iter().map(Into::into).collect(), planner)
+        let sequences: Vec<Sequence<'_>> = sequences.into_iter().map(Into::into).collect();
+        let has_contexts = self.templates.iter().any(|template| template.emission.parameters.get("order").is_some());
+        match self.fit_sequences(sequences.clone(), planner) {
+            // A symbol that occurs only where its context is absent is never counted, and so would be ruled out.
+            Err(Error::Inference(hmm_core::Error::Impossible { .. })) if has_contexts && self.smoothing.is_none() => {
+                let mut fit = self.clone().smoothing(Smoothing::Unseen).fit_sequences(sequences, planner)?;
+                fit.notes.push(Note("a symbol never occurs after a full context, so the counts were smoothed".into()));
+                Ok(fit)
+            }
+            outcome => outcome,
+        }
     }
 
     /// The M-step of a trainer made [from the model](Self::from_model) under which the statistics were counted.

@@ -12,7 +12,7 @@ use hmm_core::{Buffer, Chain, Plan, Source};
 use hmm_model::{Emission, Fit, Model, ModelBuilder, Sequence, Trainer, Values};
 
 fn plan(chain: &Chain) -> Plan {
-    hmm_simd::plan(chain).with_fallback(hmm_logspace::kernel)
+    hmm_logspace::as_fallback(hmm_simd::plan(chain))
 }
 
 #[track_caller]

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from hmmlearn import hmm  # type: ignore[import-untyped]
-from scipy import special, stats  # type: ignore[import-untyped]
+from hmmlearn import hmm
+from scipy import special, stats
 
 Part = dict[str, Any]
 HERE = Path(__file__).parent
@@ -45,7 +45,7 @@ def normals(part: Part, state: int) -> list[tuple[float, Any, Any]]:
         spreads = list(np.reshape(part["covariances"][state], (-1, width, width)))
     else:
         spreads = [np.diag(row) for row in np.reshape(part["variances"][state], (-1, width))]
-    return list(zip(part["weights"][state] if "weights" in part else [1.0], means, spreads))
+    return list(zip(part["weights"][state] if "weights" in part else [1.0], means, spreads, strict=True))
 
 
 def draw(part: Part, state: int, random: np.random.Generator) -> list[float]:
@@ -143,7 +143,7 @@ def record(path: Path) -> Part:
     steps = em_steps(path.stem, given, blocks[0])
     logs = np.zeros((2, 21))
     blocks = [np.where(random.random(block.shape) < 0.15, np.nan, block)[: logs.shape[1]] for block in blocks]
-    for part, block in zip(given["emissions"], blocks):
+    for part, block in zip(given["emissions"], blocks, strict=True):
         for state, step in np.ndindex(logs.shape):
             logs[state, step] += log_density(part, state, block[step], block[step - 1] if step else [np.nan])
     columns = [[None if np.isnan(value) else value for value in column] for column in np.hstack(blocks).T]

@@ -108,3 +108,10 @@ fn left_to_right_keeps_the_order_of_time() {
     assert_close(&transitions(&fit.model), &transitions(&truth), 0.05, "transitions");
     assert_eq!((fit.parameters, &fit.model.chain().end().unwrap()[..2]), (9, &[0.0, 0.0][..]));
 }
+
+#[test]
+fn a_symbol_that_only_opens_a_sequence_stays_possible() {
+    let fit = fit(Trainer::new(1).emission(Template::dna().order(1)), ["TACGGACA"]);
+    assert!(fit.log_likelihood.is_finite());
+    assert_says(&fit.notes[0].to_string(), &["smoothed"]);
+}
