@@ -7,8 +7,8 @@ mod letters;
 mod live;
 #[cfg(feature = "npy")]
 mod matrices;
-mod motifs;
 mod models;
+mod motifs;
 mod tables;
 
 use std::io::{Cursor, Write};

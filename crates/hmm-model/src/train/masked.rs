@@ -38,6 +38,10 @@ impl Source for Masked<'_> {
         self.bound.steps()
     }
 
+    fn table(&self) -> Option<&Table> {
+        self.bound.tabled.and(self.tables)
+    }
+
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
         if let (Some(table), Some(contexts)) = (self.tables, self.bound.tabled) {
             let (index, rows) = (grown(&mut buffer.index, steps.len()), contexts.table().rows() as u32);
