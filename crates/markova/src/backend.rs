@@ -117,6 +117,11 @@ impl Planner {
         Ok(Self { prepare: backend.prepare().ok_or(Error::MissingBackend { feature: backend.name() })?, ..self })
     }
 
+    /// Uses a numerical strategy of your own in place of a backend. Its answers are only as right as its kernel.
+    pub fn with_strategy(self, prepare: fn(&Chain) -> Plan) -> Self {
+        Self { prepare, ..self }
+    }
+
     /// Uses this many threads. 1 is the calling thread alone, and 0 is rayon's current pool.
     pub fn with_threads(self, threads: usize) -> Result<Self> {
         let refuse = |cause: String| Error::Threads { threads, cause };

@@ -43,11 +43,8 @@ impl Plan {
     /// `log αₜ(j) = log P(x₁…xₜ, zₜ = j)`, row by row.
     pub fn forward_lattice(&self, source: &dyn Source) -> Result<Vec<f64>> {
         let mut logs = Vec::with_capacity(self.cells(&[source])?);
-        let (mut crew, mut stepper) = (self.sum.hire(), Stepper::new(self.sum_ends.start.clone()));
-        for step in 0..source.steps() {
-            let scale = stepper.scale;
-            logs.extend(stepper.weighed(source, step).map(|log| unscaled(log, scale)));
-            stepper.step(&mut crew, Direction::Forward, source, step)?;
+        for row in self.lattice_rows(source, Direction::Forward)? {
+            logs.extend(row?);
         }
         Ok(logs)
     }
@@ -55,16 +52,34 @@ impl Plan {
     /// `log βₜ(j) = log P(xₜ₊₁…x_T, end | zₜ = j)`, row by row.
     pub fn backward_lattice(&self, source: &dyn Source) -> Result<Vec<f64>> {
         let mut logs = vec![0.0; self.cells(&[source])?];
-        let (mut crew, mut stepper) = (self.sum.hire(), Stepper::new(self.sum_ends.end.clone()));
-        for (step, row) in logs.chunks_exact_mut(source.states()).enumerate().rev() {
-            row.iter_mut()
-                .zip(stepper.carried.view().logs())
-                .for_each(|(cell, log)| *cell = unscaled(log, stepper.scale));
-            if step > 0 {
-                stepper.step(&mut crew, Direction::Backward, source, step)?;
-            }
+        let rows = self.lattice_rows(source, Direction::Backward)?;
+        for (cells, row) in logs.chunks_exact_mut(source.states()).rev().zip(rows) {
+            cells.copy_from_slice(&row?);
         }
         Ok(logs)
+    }
+
+    /// The rows of the forward lattice from the first, or of the backward lattice from the last, one at a time.
+    pub fn lattice_rows<'a>(
+        &'a self,
+        source: &'a dyn Source,
+        direction: Direction,
+    ) -> Result<impl Iterator<Item = Result<Vec<f64>>> + 'a> {
+        self.accept(source)?;
+        let forward = direction == Direction::Forward;
+        let origin = if forward { &self.sum_ends.start } else { &self.sum_ends.end };
+        let (mut crew, mut stepper) = (self.sum.hire(), Stepper::new(origin.clone()));
+        Ok((0..source.steps()).map(move |done| {
+            let (step, scale) = (if forward { done } else { source.steps() - 1 - done }, stepper.scale);
+            let row = match direction {
+                Direction::Forward => stepper.weighed(source, step).map(|log| unscaled(log, scale)).collect(),
+                Direction::Backward => stepper.carried.view().logs().map(|log| unscaled(log, scale)).collect(),
+            };
+            if forward || step > 0 {
+                stepper.step(&mut crew, direction, source, step)?;
+            }
+            Ok(row)
+        }))
     }
 
     /// Viterbi's scores and backpointers.
