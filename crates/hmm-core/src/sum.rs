@@ -1,6 +1,6 @@
 //! Compensated summation.
 
-use std::ops::{AddAssign, SubAssign};
+use std::ops::{Add, AddAssign, Sub, SubAssign};
 
 /// A running sum whose error does not grow with the number of terms (Neumaier's method).
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -45,6 +45,26 @@ impl SubAssign for Sum {
     #[inline]
     fn sub_assign(&mut self, other: Sum) {
         *self += Sum { rounded: -other.rounded, residue: -other.residue };
+    }
+}
+
+impl Add for Sum {
+    type Output = Sum;
+
+    #[inline]
+    fn add(mut self, other: Sum) -> Sum {
+        self += other;
+        self
+    }
+}
+
+impl Sub for Sum {
+    type Output = Sum;
+
+    #[inline]
+    fn sub(mut self, other: Sum) -> Sum {
+        self -= other;
+        self
     }
 }
 
