@@ -1,6 +1,7 @@
 //! The `markova` command.
 
 mod commands;
+mod draw;
 mod labels;
 mod messages;
 mod options;

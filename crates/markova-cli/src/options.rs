@@ -58,7 +58,7 @@ pub struct EngineArgs {
     #[arg(long, default_value = "auto", value_parser = one_of(&[
         ("auto", Backend::Auto), ("logspace", Backend::LogSpace), ("scaled", Backend::Scaled), ("simd", Backend::Simd),
     ]))]
-    backend: Backend,
+    pub backend: Backend,
     /// Threads to use; 0 is one for each core. They never change a result
     #[arg(long, value_name = "N", default_value_t = 0)]
     threads: usize,

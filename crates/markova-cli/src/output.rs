@@ -75,6 +75,26 @@ impl Output {
         Ok(Self { name, sink, buffer: Vec::new() })
     }
 
+    pub fn is_stdout(&self) -> bool {
+        matches!(self.sink, Sink::Stdout)
+    }
+
+    /// Whether one of the two would overwrite the other, or be mixed into it.
+    pub fn shares_a_place_with(&self, other: &Output) -> bool {
+        let place = |output: &Output| {
+            let path = Path::new(&output.name);
+            let new = || {
+                Path::new(".")
+                    .join(path)
+                    .with_file_name("")
+                    .canonicalize()
+                    .map(|at| at.join(path.file_name().unwrap_or_default()))
+            };
+            (!output.is_stdout()).then(|| path.canonicalize().or_else(|_| new()).unwrap_or_else(|_| path.into()))
+        };
+        place(self) == place(other)
+    }
+
     /// Writes a table's header. A name that is taken gets `.1`, as in pandas and R, so that it hides no column.
     pub fn header<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
         let mut taken = HashSet::new();

@@ -26,7 +26,7 @@ pub struct RunArgs {
     #[command(flatten)]
     table: TableArgs,
     #[command(flatten)]
-    engine: EngineArgs,
+    pub engine: EngineArgs,
 }
 
 /// A prepared model and the files to run it on.

@@ -13,4 +13,6 @@ pages! {
     streaming: "docs/streaming.md",
     fitting: "docs/fitting.md",
     model_file: "docs/model-file.md",
+    compare: "docs/compare.md",
+    own_strategy: "docs/own-strategy.md",
 }

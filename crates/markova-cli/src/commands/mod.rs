@@ -1,11 +1,13 @@
 //! One file for each command.
 
+pub mod compare;
 mod completions;
 mod decode;
 mod evaluate;
 mod example;
 mod filter;
 mod fit;
+pub mod plot;
 mod posterior;
 mod sample;
 mod sample_given;
@@ -26,6 +28,8 @@ pub enum Command {
     Sample(sample::Args),
     Scan(scan::Args),
     Evaluate(evaluate::Args),
+    Compare(compare::Args),
+    Plot(plot::Args),
     Show(show::Args),
     Example(example::Args),
     Completions(completions::Args),
@@ -42,6 +46,8 @@ impl Command {
             Command::Sample(args) => args.run(),
             Command::Scan(args) => args.run(),
             Command::Evaluate(args) => args.run(),
+            Command::Compare(args) => args.run(),
+            Command::Plot(args) => args.run(),
             Command::Show(args) => args.run(),
             Command::Example(args) => args.run(),
             Command::Completions(args) => args.run(),

@@ -1,11 +1,13 @@
 //! The `markova` binary, run as a user runs it.
 
 mod bedtools;
+mod compare;
 mod fitting;
 mod known;
 #[cfg(unix)]
 mod manners;
 mod options;
+mod plot;
 mod scanning;
 mod transcripts;
 

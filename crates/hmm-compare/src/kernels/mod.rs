@@ -1,0 +1,46 @@
+//! The strategies that come with the laboratory, and the kernels that no backend may use.
+
+mod naive;
+mod single;
+mod textbook_logs;
+mod unguarded;
+
+use hmm_core::{Chain, Layout, Plan};
+use hmm_logspace::as_fallback;
+use hmm_scaled::Scaled;
+use hmm_simd::Isa;
+pub use unguarded::Unguarded;
+
+/// A named way to prepare a chain.
+#[derive(Clone, Copy, Debug)]
+pub struct Strategy {
+    /// The name of its row.
+    pub name: &'static str,
+    /// Its `plan` function.
+    pub prepare: fn(&Chain) -> Plan,
+}
+
+/// The rows of a comparison. Only `logspace`, `scaled`, `simd` and `simd-portable` are safe.
+pub const STRATEGIES: &[Strategy] = &[
+    Strategy { name: "naive", prepare: |chain| in_order(Plan::new("naive", chain, naive::Naive::new)) },
+    Strategy { name: "logspace", prepare: hmm_logspace::plan },
+    Strategy {
+        name: "logspace-textbook",
+        prepare: |chain| in_order(Plan::new("logspace-textbook", chain, textbook_logs::TextbookLogs::new)),
+    },
+    Strategy { name: "scaled", prepare: |chain| as_fallback(hmm_scaled::plan(chain)) },
+    Strategy {
+        name: "scaled-unguarded",
+        prepare: |chain| in_order(Plan::new("scaled-unguarded", chain, |matrix| Unguarded(Scaled::<f64>::new(matrix)))),
+    },
+    Strategy { name: "simd", prepare: |chain| as_fallback(hmm_simd::plan(chain)) },
+    Strategy { name: "simd-portable", prepare: |chain| as_fallback(hmm_simd::plan_for(chain, Isa::PORTABLE)) },
+    Strategy { name: "logspace-f32", prepare: single::logspace },
+    Strategy { name: "scaled-f32", prepare: single::scaled },
+    Strategy { name: "simd-f32", prepare: single::simd },
+];
+
+/// A chunk that starts from a guess starts afresh, which would hide the faults that these strategies are here to show.
+fn in_order(plan: Plan) -> Plan {
+    plan.with_layout(Layout { chunk: Some(0), ..Layout::default() })
+}

@@ -1,0 +1,79 @@
+//! What a strategy costs in time.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use hmm_core::{Error, Plan, Result, Source};
+
+/// Quicker calls are repeated to fill this many seconds, which the clock can then resolve.
+const SHORTEST_SAMPLE: f64 = 2e-3;
+
+/// A job to be timed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Operation {
+    /// The log-likelihood.
+    #[default]
+    Score,
+    /// The most probable path.
+    Viterbi,
+    /// The posteriors.
+    Posterior,
+    /// The E-step: the posteriors and the expected use of each edge.
+    Expect,
+}
+
+impl Operation {
+    /// Every operation.
+    pub const ALL: [Operation; 4] = [Self::Score, Self::Viterbi, Self::Posterior, Self::Expect];
+
+    /// Its name in tables.
+    pub fn name(self) -> &'static str {
+        ["score", "viterbi", "posterior", "e-step"][self as usize]
+    }
+
+    /// Does the job, streaming its results to nowhere.
+    pub(crate) fn run(self, plan: &Plan, sources: &[&dyn Source]) -> Result<()> {
+        fn discard<T>((): &mut (), _: hmm_core::Span, results: &[T]) {
+            black_box(results);
+        }
+        let commit = |(): &mut ()| Ok::<(), Error>(());
+        black_box(match self {
+            Self::Score => plan.score(sources)?,
+            Self::Viterbi => plan.stream_paths(sources, || (), discard, commit)?,
+            Self::Posterior => plan.stream_posteriors(sources, || (), discard, commit)?,
+            Self::Expect => plan.expect(sources, || (), discard, |()| {})?.edges,
+        });
+        Ok(())
+    }
+
+    /// The seconds that one call takes.
+    pub(super) fn sample(self, plan: &Plan, sources: &[&dyn Source]) -> Result<f64> {
+        let (start, mut calls) = (Instant::now(), 0u32);
+        while calls == 0 || start.elapsed().as_secs_f64() < SHORTEST_SAMPLE {
+            let more = calls.max(1);
+            (0..more).try_for_each(|_| self.run(plan, sources))?;
+            calls += more;
+        }
+        Ok(start.elapsed().as_secs_f64() / f64::from(calls))
+    }
+}
+
+/// The median and the interquartile range; NaN without samples.
+pub(super) fn median_and_spread(samples: &mut [f64]) -> (f64, f64) {
+    let Some(last) = samples.len().checked_sub(1) else { return (f64::NAN, f64::NAN) };
+    samples.sort_by(f64::total_cmp);
+    let quantile = |share: f64| {
+        let at = share * last as f64;
+        samples[at as usize] + at.fract() * (samples[at.ceil() as usize] - samples[at as usize])
+    };
+    (quantile(0.5), quantile(0.75) - quantile(0.25))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn one_slow_sample_moves_neither_median_nor_spread() {
+        assert_eq!(super::median_and_spread(&mut [4.0, 900.0, 1.0, 3.0, 2.0]), (3.0, 2.0));
+        assert_eq!(super::median_and_spread(&mut [1.0, 2.0]), (1.5, 0.5));
+    }
+}

@@ -1,0 +1,118 @@
+//! Running strategies side by side.
+
+mod cost;
+mod memory;
+mod report;
+mod sweep;
+mod trial;
+mod underflow;
+
+use hmm_core::{Chain, Plan, Result, Source};
+
+use crate::{PreciseLog, Reference, STRATEGIES};
+pub use cost::Operation;
+pub use memory::CountingAllocator;
+pub use report::{Comparison, Place, Report, Row, Status};
+use trial::Trial;
+
+type Prepare<'a> = Box<dyn Fn(&Chain) -> Plan + 'a>;
+type Progress<'a> = Box<dyn Fn(&str, f64) + 'a>;
+
+/// Strategies to compare, and how to time them. The default has all the [`STRATEGIES`], and times the score.
+pub struct Lab<'a> {
+    strategies: Vec<(String, Prepare<'a>)>,
+    operation: Operation,
+    repeats: usize,
+    progress: Progress<'a>,
+}
+
+impl Default for Lab<'_> {
+    fn default() -> Self {
+        STRATEGIES.iter().fold(Self::empty(), |lab, strategy| lab.with(strategy.name, strategy.prepare))
+    }
+}
+
+impl<'a> Lab<'a> {
+    /// A laboratory without strategies.
+    pub fn empty() -> Self {
+        Self { strategies: Vec::new(), operation: Operation::Score, repeats: 5, progress: Box::new(|_, _| {}) }
+    }
+
+    /// Adds a row.
+    pub fn with(mut self, name: impl Into<String>, prepare: impl Fn(&Chain) -> Plan + 'a) -> Self {
+        self.strategies.push((name.into(), Box::new(prepare)));
+        self
+    }
+
+    /// Takes the time and memory of this operation. Errors are measured for all of them.
+    pub fn timing(self, operation: Operation) -> Self {
+        Self { operation, ..self }
+    }
+
+    /// Takes this many samples of each time.
+    pub fn repeats(self, repeats: usize) -> Self {
+        Self { repeats, ..self }
+    }
+
+    /// Tells `progress` which stage is under way, and what fraction of it is done.
+    pub fn with_progress(self, progress: impl Fn(&str, f64) + 'a) -> Self {
+        Self { progress: Box::new(progress), ..self }
+    }
+
+    /// Measures every strategy on a batch of sequences.
+    ///
+    /// A strategy that fails or panics is a row. Only an impossible or ill-fitting sequence is an error.
+    pub fn compare(&self, chain: &Chain, sources: &[&dyn Source]) -> Result<Comparison> {
+        let mut references = Vec::new();
+        for (sequence, &source) in sources.iter().enumerate() {
+            (self.progress)("reference", sequence as f64 / sources.len() as f64);
+            references.push(Reference::new(chain, source).map_err(|error| error.in_sequence(sequence))?);
+        }
+        let total: PreciseLog = references.iter().map(Reference::log_likelihood).sum();
+
+        let mut trials: Vec<Trial> = self.strategies.iter().map(|(name, _)| Trial::new(name)).collect();
+        let plans: Vec<Option<Plan>> = (trials.iter_mut().zip(&self.strategies))
+            .map(|(trial, (_, prepare))| trial.attempt(|| Ok(prepare(chain))))
+            .collect();
+        let mut trials: Vec<_> = trials.into_iter().zip(plans.iter().map(Option::as_ref)).collect();
+        let paths = references.iter().map(Reference::path).collect::<Result<Vec<_>>>()?;
+        self.each("scores and paths", &mut trials, |trial, plan| {
+            trial.score(plan, sources, &total);
+            trial.decode(plan, sources, &paths);
+        });
+        drop(paths);
+        trial::smooth(&mut trials, sources, &references, &|done| (self.progress)("posteriors", done));
+        self.each("underflows", &mut trials, |trial, plan| trial.diagnose(plan, sources));
+        self.cost(chain, sources, &mut trials);
+
+        let rows = trials.into_iter().map(|(trial, _)| trial.finish()).collect();
+        let length = sources.iter().map(|source| source.steps()).sum();
+        Ok(Comparison { states: chain.states(), length, operation: self.operation, reference: total, rows })
+    }
+
+    fn each(&self, stage: &str, trials: &mut [(Trial, Option<&Plan>)], mut work: impl FnMut(&mut Trial, &Plan)) {
+        for (at, (trial, plan)) in trials.iter_mut().enumerate() {
+            (self.progress)(stage, at as f64 / self.strategies.len() as f64);
+            if let Some(plan) = plan {
+                work(trial, plan);
+            }
+        }
+    }
+
+    fn cost(&self, chain: &Chain, sources: &[&dyn Source], trials: &mut [(Trial, Option<&Plan>)]) {
+        for ((trial, plan), (_, prepare)) in trials.iter_mut().zip(&self.strategies) {
+            // A fresh plan, because a used one keeps its scratch memory.
+            let run = || plan.and_then(|_| trial.attempt(|| self.operation.run(&prepare(chain), sources)));
+            let (done, bytes) = memory::peak(run);
+            trial.row.bytes = done.and(bytes);
+            *plan = done.and(*plan);
+        }
+        // Taking turns spreads any other load on the machine over all strategies.
+        for _ in 0..self.repeats {
+            self.each("timing", trials, |trial, plan| {
+                let seconds = trial.attempt(|| self.operation.sample(plan, sources));
+                trial.samples.extend(seconds);
+            });
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Comparisons at a series of sizes, all made from the caller's own model and data.
+
+use std::ops::Range;
+use std::ptr;
+
+use hmm_core::{Block, Buffer, Chain, Result, Source, Table, Transitions};
+
+use super::{Comparison, Lab};
+
+/// A sweep over states goes up to this many, and has at least two sizes.
+const MOST_STATES: usize = 128;
+/// It takes only so many observations that steps × edges stays below this, since the reference is slow.
+const MOST_TERMS: usize = 1 << 25;
+
+impl Lab<'_> {
+    /// Compares on the first 10, 30, 100, 300, … observations, and last on all of them.
+    pub fn sweep_lengths(&self, chain: &Chain, sources: &[&dyn Source]) -> Result<Vec<Comparison>> {
+        let total: usize = sources.iter().map(|source| source.steps()).sum();
+        let decades = std::iter::successors(Some(10usize), |length| length.checked_mul(10));
+        let lengths = decades.flat_map(|length| [length, length.saturating_mul(3)]);
+        let lengths = lengths.take_while(|&length| length + length / 4 < total).chain([total]);
+        lengths.map(|length| self.compare_resized(chain, sources, 1, length)).collect()
+    }
+
+    /// Compares with each state split into 1, 2, 4, … copies, up to 128 states. Splitting changes the work and
+    /// not the likelihood. Large chains get only the first observations.
+    pub fn sweep_states(&self, chain: &Chain, sources: &[&dyn Source]) -> Result<Vec<Comparison>> {
+        let splits = (0..).map(|power| 1 << power);
+        let splits = splits.take_while(|&copies| copies <= 2 || copies * chain.states() <= MOST_STATES);
+        let length = |copies: usize| MOST_TERMS / (chain.transitions().edge_count() * copies * copies).max(64);
+        splits.map(|copies| self.compare_resized(chain, sources, copies, length(copies).max(10))).collect()
+    }
+
+    fn compare_resized(
+        &self,
+        chain: &Chain,
+        sources: &[&dyn Source],
+        copies: usize,
+        mut length: usize,
+    ) -> Result<Comparison> {
+        let mut resized: Vec<Resized<'_>> = Vec::new();
+        for &source in sources {
+            if length > 0 {
+                // Sequences that share a table must share its wider form, or they could not run side by side.
+                let shared = resized
+                    .last()
+                    .filter(|last| last.source.table().map(ptr::from_ref) == source.table().map(ptr::from_ref));
+                let widen =
+                    |table: &Table| Table::new(table.states() * copies, repeated(table.probabilities(), copies));
+                let table =
+                    shared.map_or_else(|| source.table().map(widen).transpose(), |last| Ok(last.table.clone()))?;
+                resized.push(Resized { source, copies, steps: source.steps().min(length), table });
+                length = length.saturating_sub(source.steps());
+            }
+        }
+        // A sequence that is cut short need not be able to end there.
+        let ends = resized.iter().all(|part| part.steps == part.source.steps());
+        let sources: Vec<&dyn Source> = resized.iter().map(|part| part as &dyn Source).collect();
+        self.compare(&split(chain, copies, ends)?, &sources)
+    }
+}
+
+/// State `i` becomes the states from `i · copies` on, which are entered unequally often so that paths do not tie.
+fn split(chain: &Chain, copies: usize, ends: bool) -> Result<Chain> {
+    let share = |state: usize| (2 * (state % copies + copies)) as f64 / (copies * (3 * copies - 1)) as f64;
+    let family = |state: usize| state * copies..(state + 1) * copies;
+    let edges = chain.transitions().edges().flat_map(|(from, to, p)| {
+        family(from).flat_map(move |from| family(to).map(move |to| (from, to, p * share(to))))
+    });
+    let states = 0..chain.states() * copies;
+    let start: Vec<f64> = states.clone().map(|state| chain.start()[state / copies] * share(state)).collect();
+    let end = chain.end().filter(|_| ends).map(|end| repeated(end, copies));
+    Chain::new(&start, Transitions::sparse(states.len(), edges)?, end.as_deref())
+}
+
+fn repeated(values: &[f64], copies: usize) -> Vec<f64> {
+    values.iter().flat_map(|&value| std::iter::repeat_n(value, copies)).collect()
+}
+
+/// The first steps of a source, with every state repeated.
+struct Resized<'a> {
+    source: &'a dyn Source,
+    copies: usize,
+    steps: usize,
+    table: Option<Table>,
+}
+
+impl Source for Resized<'_> {
+    fn states(&self) -> usize {
+        self.source.states() * self.copies
+    }
+
+    fn steps(&self) -> usize {
+        self.steps
+    }
+
+    fn table(&self) -> Option<&Table> {
+        if self.copies == 1 { self.source.table() } else { self.table.as_ref() }
+    }
+
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
+        if self.copies == 1 {
+            return self.source.fill(steps, buffer);
+        }
+        let mut own = Buffer::default();
+        let block = self.source.fill(steps, &mut own);
+        if let (Block::Indexed { index, .. }, Some(table)) = (block, &self.table) {
+            index.clone_into(&mut buffer.index);
+            return Block::Indexed { table, index: &buffer.index };
+        }
+        buffer.logs.clear();
+        for state in 0..self.states() {
+            buffer.logs.extend((0..block.steps()).map(|step| block.log(step, state / self.copies)));
+        }
+        Block::Logs { logs: &buffer.logs, steps: block.steps() }
+    }
+}

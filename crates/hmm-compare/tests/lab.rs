@@ -1,0 +1,117 @@
+//! The laboratory, as a caller uses it.
+
+use hmm_compare::{Comparison, CountingAllocator, Lab, Operation, Place, Report, STRATEGIES, Status};
+use hmm_core::{Chain, Error, LogLikelihoods, Plan, Source, Symbols, Table, Transitions};
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
+
+const SAFE: [&str; 4] = ["logspace", "scaled", "simd", "simd-portable"];
+
+fn chain(start: [f64; 2], moves: [f64; 4]) -> Chain {
+    Chain::new(&start, Transitions::dense(2, &moves).unwrap(), None).unwrap()
+}
+
+fn coins() -> Table {
+    Table::new(2, vec![0.9, 0.1, 0.1, 0.9]).unwrap()
+}
+
+fn compare(chain: &Chain, sources: &[&dyn Source]) -> Comparison {
+    let comparison = Lab::default().repeats(1).compare(chain, sources).unwrap();
+    assert_eq!(comparison.rows.len(), STRATEGIES.len());
+    assert_safe(&comparison);
+    comparison
+}
+
+#[track_caller]
+fn assert_safe(comparison: &Comparison) {
+    for row in SAFE.map(|name| comparison.row(name).unwrap()) {
+        let is_right = row.error <= 1e-14 * row.log_likelihood.abs().max(1.0) && row.posterior_error < 1e-12;
+        assert!(is_right && row.path_differences == Some(0), "{comparison}");
+    }
+}
+
+fn event(comparison: &Comparison, name: &str) -> (Status, usize, usize) {
+    let row = comparison.row(name).unwrap();
+    let Place { sequence, position } = row.place.unwrap_or_else(|| panic!("{comparison}"));
+    (row.status, sequence, position)
+}
+
+#[test]
+fn plain_products_underflow_where_the_range_of_a_float_ends() {
+    // Each step halves the likelihood, and a state holds half of it: 2⁻¹⁰⁷⁵ is the first to round to zero.
+    let (table, symbols) = (Table::new(2, vec![0.5; 2]).unwrap(), [0; 3000]);
+    let comparison = compare(&chain([0.5; 2], [0.5; 4]), &[&Symbols::new(&table, &symbols).unwrap()]);
+    assert_eq!(event(&comparison, "naive"), (Status::Underflow, 0, 1073));
+    let naive = comparison.row("naive").unwrap();
+    assert_eq!((naive.log_likelihood, naive.error), (f64::NEG_INFINITY, f64::INFINITY));
+    assert!(naive.posterior_error.is_nan() && naive.seconds > 0.0 && naive.bytes > Some(0));
+    assert!(comparison.rows[1..].iter().all(|row| row.status == Status::Ok), "{comparison}");
+    assert_eq!(format!("{:.20}", comparison.reference), "-2079.44154167983592825170");
+}
+
+#[test]
+fn plain_products_of_narrow_densities_overflow() {
+    let logs = [100.0; 40];
+    let comparison = compare(&chain([0.5; 2], [0.5; 4]), &[&LogLikelihoods::new(2, &logs).unwrap()]);
+    assert_eq!(event(&comparison, "naive"), (Status::Overflow, 0, 8));
+}
+
+#[test]
+fn a_lost_state_is_placed_in_its_sequence() {
+    let (table, symbols) = (coins(), [vec![0], vec![1; 400], vec![0; 800]].concat());
+    let sources = [&symbols[..5], &symbols[..]].map(|symbols| Symbols::new(&table, symbols).unwrap());
+    let (chain, sources) = (chain([1.0, 0.0], [0.9, 0.1, 0.0, 1.0]), [&sources[0] as &dyn Source, &sources[1]]);
+    let comparison = compare(&chain, &sources);
+    // From position 2 the first state loses a factor of 10 a step, and floats end near 10⁻³²⁴.
+    let (status, sequence, position) = event(&comparison, "scaled-unguarded");
+    assert!(status == Status::Underflow && sequence == 1 && (324..328).contains(&position), "{comparison}");
+    assert!(comparison.row("scaled-unguarded").unwrap().error > 100.0);
+    let (status, sequence, guard) = event(&comparison, "scaled");
+    assert!(status == Status::Fallback && sequence == 1 && (270..position).contains(&guard), "{comparison}");
+
+    let alone = Lab::empty().with("alone", hmm_scaled::plan).compare(&chain, &sources).unwrap();
+    assert!(matches!(event(&alone, "alone"), (Status::Refused, 1, 270..320)) && alone.rows[0].error.is_nan());
+}
+
+#[test]
+fn single_precision_shows_in_every_error() {
+    // The second state is better by 10⁻⁹ a step, which an f32 cannot see.
+    let logs = [-1.3, -1.3 + 1e-9].repeat(500);
+    let comparison = compare(&chain([0.5; 2], [0.9, 0.1, 0.1, 0.9]), &[&LogLikelihoods::new(2, &logs).unwrap()]);
+    for row in ["logspace-f32", "scaled-f32"].map(|name| comparison.row(name).unwrap()) {
+        assert!(row.error > 1e-8 && row.posterior_error > 1e-10, "{comparison}");
+        assert_eq!((row.status, row.path_differences), (Status::Ok, Some(500)));
+    }
+}
+
+#[test]
+fn a_strategy_that_panics_is_a_row_and_an_impossible_sequence_is_an_error() {
+    let (chain, table) = (chain([0.5; 2], [0.5; 4]), Table::new(2, vec![0.5, 0.5, 0.0, 0.0]).unwrap());
+    let [possible, impossible] = [&[0, 0], &[0, 1]].map(|symbols| Symbols::new(&table, symbols).unwrap());
+    let unfinished = |chain: &Chain| Plan::new("", chain, |_| -> hmm_scaled::Scaled<f64> { panic!("on purpose") });
+    let lab = Lab::empty().with("kernel", unfinished).with("plan", |_| panic!("on purpose"));
+    let lab = lab.with("sound", hmm_logspace::plan).timing(Operation::Expect);
+    let comparison = lab.compare(&chain, &[&possible]).unwrap();
+    let report = Report::exact(&[&comparison], |_| unreachable!());
+    let statuses: Vec<&str> = report.rows.iter().map(|row| &*row[8]).collect();
+    assert_eq!(statuses, ["status", "panicked", "panicked", "ok"]);
+    let error = lab.compare(&chain, &[&possible, &impossible]).unwrap_err();
+    assert_eq!(error, Error::Impossible { sequence: 1, position: 2 });
+}
+
+#[test]
+fn sweeps_cut_the_data_and_split_the_states() {
+    let moves = Transitions::dense(2, &[0.8, 0.2, 0.0, 0.5]).unwrap();
+    let (chain, table) = (Chain::new(&[1.0, 0.0], moves, Some(&[0.0, 0.5])).unwrap(), coins());
+    let (symbols, logs) = ([0, 0, 1].repeat(5), [-0.5, -2.0, -1.0, -0.25].repeat(13));
+    let (symbols, logs) = (Symbols::new(&table, &symbols).unwrap(), LogLikelihoods::new(2, &logs).unwrap());
+    let lab = STRATEGIES.iter().filter(|strategy| SAFE.contains(&strategy.name));
+    let lab = lab.fold(Lab::empty(), |lab, strategy| lab.with(strategy.name, strategy.prepare)).repeats(0);
+    let lengths = lab.sweep_lengths(&chain, &[&symbols, &logs]).unwrap();
+    assert!(lengths.iter().map(|comparison| comparison.length).eq([10, 30, 41]));
+    let states = lab.sweep_states(&chain, &[&symbols, &logs]).unwrap();
+    assert!(states.iter().map(|comparison| comparison.states).eq([2, 4, 8, 16, 32, 64, 128]));
+    lengths.iter().chain(&states).for_each(assert_safe);
+    assert!(states.iter().all(|split| split.reference.distance(&[lengths[2].reference.value()]) < 1e-13));
+}

@@ -1,0 +1,18 @@
+//! Pictures, as SVG.
+
+mod axis;
+mod canvas;
+mod densities;
+mod heatmap;
+mod lines;
+mod model;
+mod palette;
+mod study;
+mod tracks;
+
+pub use canvas::printable;
+pub use lines::history;
+pub use model::model;
+pub use palette::Palette;
+pub use study::study;
+pub use tracks::{track_pixels, tracks};

@@ -1,0 +1,92 @@
+//! The picture of a model: its transitions, and each part of its emissions.
+
+use markova::Model;
+use markova::model::{Kind, Part};
+
+use super::canvas::{printable, render, text_width};
+use super::densities::Densities;
+use super::heatmap::Heatmap;
+use super::palette::Palette;
+
+const MOST_DENSITIES: usize = 40;
+
+fn transitions(model: &Model) -> Heatmap {
+    let (chain, states) = (model.chain(), model.states());
+    let mut entries: Vec<_> = chain.transitions().edges().map(|(from, to, p)| (from + 1, to, p)).collect();
+    entries.extend(chain.start().iter().enumerate().map(|(state, &p)| (0, state, p)));
+    entries.extend((1..).zip(chain.end().unwrap_or_default()).map(|(row, &p)| (row, states.len(), p)));
+    let rows = ["(start)".to_owned()].into_iter().chain(states.iter().cloned()).collect();
+    let columns = states.iter().cloned().chain(chain.end().map(|_| "(end)".to_owned())).collect();
+    Heatmap {
+        heading: "Transition probabilities".into(),
+        rows: ("from", rows),
+        columns: ("to".into(), columns),
+        entries,
+    }
+}
+
+/// The table of a part that has one: symbols in each context, or a probability for each column.
+fn probabilities(model: &Model, part: &Part, heading: String) -> Option<Heatmap> {
+    let array = part.parameters().numbers("probabilities")?;
+    let width = array.row(0).len();
+    let columns = match (part.family().kind(0), part.columns()) {
+        (Kind::Symbols(alphabet), _) => {
+            let symbols = alphabet.symbols();
+            let joint = if symbols.iter().all(|symbol| symbol.len() == 1) { "" } else { " " };
+            let name = |column: usize| {
+                let places = (0..=part.family().look_back() as u32).rev().map(|power| symbols.len().pow(power));
+                places.map(|place| symbols[column / place % symbols.len()].as_str()).collect::<Vec<_>>().join(joint)
+            };
+            let title = if width > symbols.len() { "context, then symbol" } else { "symbol" };
+            (title.to_owned(), (0..width).map(name).collect())
+        }
+        (_, Some(names)) if names.len() == width => ("column".to_owned(), names.to_vec()),
+        _ => ("column".to_owned(), (1..=width).map(|column| column.to_string()).collect()),
+    };
+    let entries = array.values().iter().enumerate().map(|(at, &p)| (at / width, at % width, p)).collect();
+    Some(Heatmap { heading, rows: ("state", model.states().to_vec()), columns, entries })
+}
+
+pub fn model(model: &Model, title: &str, width: i32) -> String {
+    let (mut heatmaps, mut densities) = (vec![transitions(model)], Vec::new());
+    for part in model.parts() {
+        let name = |column: usize| part.columns().map(|names| printable(&names[column], 40));
+        let heading = |name: Option<String>| match name {
+            Some(name) => format!("Emissions of {name}: {}", part.name()),
+            None => format!("Emissions: {}", part.name()),
+        };
+        let family = part.family();
+        if let Some(heatmap) = probabilities(model, part, heading(name(0).filter(|_| family.width() == 1))) {
+            heatmaps.push(heatmap);
+            continue;
+        }
+        for column in 0..family.width() {
+            if let Kind::Numbers(domain) = family.kind(column) {
+                let (heading, name) = (heading(name(column)), name(column).unwrap_or("value".into()));
+                densities.push(Densities { heading, name, model, family, column, domain });
+            }
+        }
+    }
+    if densities.len() > MOST_DENSITIES {
+        crate::messages::note(format_args!("drawing the first {MOST_DENSITIES} of {} columns", densities.len()));
+        densities.truncate(MOST_DENSITIES);
+    }
+    let margin = 34 + model.states().iter().map(|name| text_width(&printable(name, 20))).fold(49, i32::max);
+    let palette = Palette::new(model.labels(), 0..model.labels().len());
+    let legend = palette.legend(width - margin - 40);
+    let curves = if densities.is_empty() { 0 } else { legend.height + densities.len() as i32 * Densities::HEIGHT };
+    render(width, 44 + heatmaps.iter().map(Heatmap::height).sum::<i32>() + curves, |canvas| {
+        canvas.heading(title, (20, 22), 16);
+        let mut top = 40;
+        for heatmap in &heatmaps {
+            heatmap.draw(canvas, top, margin, width);
+            top += heatmap.height();
+        }
+        if !densities.is_empty() {
+            palette.draw(canvas, &legend, (14 + margin, top));
+        }
+        for (top, densities) in (top + legend.height..).step_by(Densities::HEIGHT as usize).zip(&densities) {
+            densities.draw(canvas, top, margin, width, &palette);
+        }
+    })
+}

@@ -1,0 +1,55 @@
+//! `markova compare`
+
+use crate::plot::texts;
+use crate::{Folder, column, numbers};
+
+#[test]
+fn a_pipe_gets_every_strategy_as_tsv() {
+    let folder = Folder::new();
+    let table = folder.run("compare casino.json rolls.csv --by game --repeats 2 --operation posterior");
+    assert!(table.starts_with("strategy\tseconds\tlog_likelihood\terror\t"));
+    assert_eq!(
+        column(&table, "strategy")[..5],
+        ["naive", "logspace", "logspace-textbook", "scaled", "scaled-unguarded"]
+    );
+    let total: f64 = numbers(&folder.run("score casino.json rolls.csv --by game"), "log_likelihood").iter().sum();
+    for (score, error) in numbers(&table, "log_likelihood").into_iter().zip(numbers(&table, "error")) {
+        assert!(((score - total).abs() - error).abs() < 1e-11, "{table}");
+    }
+    assert!(numbers(&table, "seconds").into_iter().chain(numbers(&table, "bytes")).all(|cost| cost > 0.0));
+    let family = folder.run("compare casino.json rolls.csv --backend logspace --threads 2 --repeats 1");
+    assert_eq!(column(&family, "strategy"), ["logspace", "logspace-textbook", "logspace-f32"]);
+}
+
+#[test]
+fn positions_are_those_of_the_record() {
+    let folder = Folder::new();
+    folder.write("two.fa", format!(">short\nACGT\n>long\n{}{}\n", "N".repeat(5000), "ACGT".repeat(200)));
+    let table = folder.run("compare promoter.json two.fa --strategies naive --repeats 1");
+    assert_eq!(["status", "sequence", "error"].map(|name| column(&table, name)[0]), ["underflow", "long", "inf"]);
+    assert!((5500.0..5560.0).contains(&numbers(&table, "position")[0]), "{table}");
+}
+
+#[test]
+fn sweeps_have_a_row_for_each_size_and_a_chart_each() {
+    let folder = Folder::new();
+    let table = folder.run("compare casino.json rolls.csv --strategies scaled --repeats 1 --sweep --plot study.svg");
+    assert_eq!(numbers(&table, "length")[..5], [10.0, 30.0, 100.0, 300.0, 300.0]);
+    assert_eq!(numbers(&table, "states")[3..], [2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0]);
+    let texts = texts(&folder.read("study.svg"));
+    for words in ["Error against length", "Time against states", "Error against time", "scaled", "observations"] {
+        assert!(texts.iter().any(|text| text.starts_with(words)), "{words}");
+    }
+}
+
+#[test]
+fn bad_requests_leave_files_alone() {
+    let folder = Folder::new();
+    folder.write("empty.fa", ">nothing\n");
+    folder.write("old.svg", "old");
+    assert!(folder.fail("compare promoter.json empty.fa --plot old.svg").contains("no observations"));
+    assert!(folder.fail("compare casino.json rolls.csv --plot ./old.svg -o old.svg").contains("different files"));
+    assert!(folder.fail("compare casino.json rolls.csv --plot new.svg -o ./new.svg").contains("different files"));
+    assert!(folder.fail("compare casino.json rolls.csv --plot rolls.csv").contains("also an input"));
+    assert_eq!(folder.read("old.svg"), "old");
+}
