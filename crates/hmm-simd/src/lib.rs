@@ -22,10 +22,10 @@ mod semiring;
 mod shape;
 mod states;
 
-use hmm_core::{Chain, Plan, Transitions};
+use hmm_core::{Chain, Plan, SumKernel, Transitions};
 pub use hmm_vector::Isa;
 use hmm_vector::{Task, Vector};
-use lanes::{Dense, Lanes, Matrix, Pointing, Sparse, can_point};
+use lanes::{Dense, Lanes, Pointing, Sparse, can_point};
 use shape::{Any, Fixed, Shape};
 use states::States;
 
@@ -53,51 +53,67 @@ pub fn plan_for(chain: &Chain, isa: Isa) -> Plan {
 
 /// Prepares a chain to sum with vectors `V`, which may be of `f32`, and to decode with vectors `D`.
 pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
-    let states = chain.states();
-    if chain.transitions().is_sparse() {
-        let (shape, name) = (Any(states), format!("simd ({}), sparse", V::NAME));
-        let plan = Plan::new(name, chain, move |matrix| Lanes::<V::Scalar, _, Sparse<_>, 1, false>::new(shape, matrix));
-        return with_lanes::<V, D, _, Sparse<_>, Sparse<_>, 2>(plan, shape);
+    let name = format!("simd ({}), {}", V::NAME, if chain.transitions().is_sparse() { "sparse" } else { "dense" });
+    with_decoders::<D>(with_sums::<V>(Plan::new(name, chain, one_sparse_chain::<V::Scalar>)))
+}
+
+fn one_sparse_chain<V: Vector>(matrix: &Transitions) -> impl SumKernel + use<V> {
+    Lanes::<V, _, Sparse<_>, 1, false>::new(Any(matrix.states()), matrix)
+}
+
+/// Makes a plan sum with vectors `V`, and leaves its decoding as it is.
+pub fn with_sums<V: Vector>(plan: Plan) -> Plan {
+    fn dense<V: Vector, S: Shape, const U: usize>(plan: Plan, shape: S) -> Plan {
+        plan.with_sum_kernel(move |matrix| Lanes::<V, S, Dense<_>, U, false>::new(shape, matrix))
     }
-    let name = format!("simd ({}), dense", V::NAME);
+    let states = plan.chain().states();
+    if plan.chain().transitions().is_sparse() {
+        let plan = plan.with_sum_kernel(one_sparse_chain::<V::Scalar>);
+        return plan.with_sum_kernel(move |matrix| Lanes::<V, _, Sparse<_>, 2, false>::new(Any(states), matrix));
+    }
     // For one chain of very few states, shuffling lanes takes longer than scalar arithmetic.
     let plan = match (states, states.div_ceil(V::WIDTH)) {
-        (2, _) => Plan::new(name, chain, |matrix| Lanes::<V::Scalar, _, Dense<_>, 1, false>::new(Fixed::<2>, matrix)),
-        (_, 1) => Plan::new(name, chain, |matrix| States::<V, _, false>::new(Fixed::<1>, matrix)),
-        (_, 2) => Plan::new(name, chain, |matrix| States::<V, _, false>::new(Fixed::<2>, matrix)),
-        (_, cells) => Plan::new(name, chain, move |matrix| States::<V, _, false>::new(Any(cells), matrix)),
+        (2, _) => dense::<V::Scalar, _, 1>(plan, Fixed::<2>),
+        (_, 1) => plan.with_sum_kernel(|matrix| States::<V, _, false>::new(Fixed::<1>, matrix)),
+        (_, 2) => plan.with_sum_kernel(|matrix| States::<V, _, false>::new(Fixed::<2>, matrix)),
+        (_, cells) => plan.with_sum_kernel(move |matrix| States::<V, _, false>::new(Any(cells), matrix)),
     };
+    // Enough vectors to hide the latency of a step, and few enough to stay in registers.
+    match states {
+        2 => dense::<V, _, 4>(plan, Fixed::<2>),
+        3 => dense::<V, _, 2>(plan, Fixed::<3>),
+        4 => dense::<V, _, 2>(plan, Fixed::<4>),
+        8 => dense::<V, _, 2>(plan, Fixed::<8>),
+        _ => dense::<V, _, 2>(plan, Any(states)),
+    }
+}
+
+fn with_decoders<D: Vector<Scalar = f64>>(plan: Plan) -> Plan {
+    fn dense<D: Vector<Scalar = f64>, S: Shape, const U: usize>(plan: Plan, shape: S) -> Plan {
+        let plan = plan.with_max_kernel(move |matrix| Lanes::<D, S, Dense<_>, U, true>::new(shape, matrix));
+        if can_point(plan.chain().transitions()) {
+            plan.with_pointing_kernel(move |matrix| Pointing::<D, S, U>::new(shape, matrix))
+        } else {
+            plan
+        }
+    }
+    let states = plan.chain().states();
+    if plan.chain().transitions().is_sparse() {
+        return plan.with_max_kernel(move |matrix| Lanes::<D, _, Sparse<_>, 2, true>::new(Any(states), matrix));
+    }
     let plan = match states {
         2 => plan.with_max_kernel(|matrix| Lanes::<f64, _, Dense<_>, 1, true>::new(Fixed::<2>, matrix)),
         3 => plan.with_max_kernel(|matrix| Lanes::<f64, _, Dense<_>, 1, true>::new(Fixed::<3>, matrix)),
         4 => plan.with_max_kernel(|matrix| Lanes::<f64, _, Dense<_>, 1, true>::new(Fixed::<4>, matrix)),
         _ => plan.with_max_kernel(move |matrix| States::<D, _, true>::new(Any(states.div_ceil(D::WIDTH)), matrix)),
     };
-    // Enough vectors to hide the latency of a step, and few enough to stay in registers.
     match states {
-        2 => with_dense_lanes::<V, D, _, 4>(plan, Fixed::<2>),
-        3 => with_dense_lanes::<V, D, _, 2>(plan, Fixed::<3>),
-        4 => with_dense_lanes::<V, D, _, 2>(plan, Fixed::<4>),
-        8 => with_dense_lanes::<V, D, _, 2>(plan, Fixed::<8>),
-        _ => with_dense_lanes::<V, D, _, 2>(plan, Any(states)),
+        2 => dense::<D, _, 4>(plan, Fixed::<2>),
+        3 => dense::<D, _, 2>(plan, Fixed::<3>),
+        4 => dense::<D, _, 2>(plan, Fixed::<4>),
+        8 => dense::<D, _, 2>(plan, Fixed::<8>),
+        _ => dense::<D, _, 2>(plan, Any(states)),
     }
-}
-
-fn with_dense_lanes<V: Vector, D: Vector<Scalar = f64>, S: Shape, const U: usize>(plan: Plan, shape: S) -> Plan {
-    let plan = with_lanes::<V, D, S, Dense<_>, Dense<_>, U>(plan, shape);
-    if can_point(plan.chain().transitions()) {
-        plan.with_pointing_kernel(move |matrix| Pointing::<D, S, U>::new(shape, matrix))
-    } else {
-        plan
-    }
-}
-
-fn with_lanes<V: Vector, D: Vector<Scalar = f64>, S: Shape, M: Matrix<V::Scalar>, N: Matrix<f64>, const U: usize>(
-    plan: Plan,
-    shape: S,
-) -> Plan {
-    plan.with_sum_kernel(move |matrix| Lanes::<V, S, M, U, false>::new(shape, matrix))
-        .with_max_kernel(move |matrix| Lanes::<D, S, N, U, true>::new(shape, matrix))
 }
 
 /// Adds `products[i * stride + j] · aᵢⱼ` to the count of each edge.
