@@ -7,6 +7,9 @@ use super::axis::{Axis, extent, padded};
 use super::canvas::{Canvas, FOOT, Legend, Point, printable, render, text_width};
 use super::palette::COLOURS;
 
+/// A name, and the points of its line.
+pub type Series = (String, Vec<(f64, f64)>);
+
 #[derive(Clone, Copy)]
 pub enum Mark {
     Dot,
@@ -48,7 +51,7 @@ impl Pen {
 }
 
 /// The log-likelihood at each iteration of each fit, and beside it the gain of each iteration.
-pub fn history(fits: &[(String, Vec<(f64, f64)>)], title: &str, width: i32) -> String {
+pub fn history(fits: &[Series], title: &str, width: i32) -> String {
     let pen = |at: usize| Pen(COLOURS[at % 8], [Mark::Dot, Mark::Ring, Mark::Square, Mark::Cross][at / 8 % 4]);
     let legend = Legend::new(fits.iter().map(|fit| printable(&fit.0, 30)), width - 40);
     let gains = |values: &[(f64, f64)]| -> Vec<(f64, f64)> {

@@ -11,7 +11,7 @@ mod study;
 mod tracks;
 
 pub use canvas::printable;
-pub use lines::history;
+pub use lines::{Series, history};
 pub use model::model;
 pub use palette::Palette;
 pub use study::study;

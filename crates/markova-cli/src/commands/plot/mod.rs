@@ -13,7 +13,7 @@ use markova::Activity;
 use markova::io::{Batch, Content, Field, TableOptions, read_all};
 use markova::model::Domain;
 
-use crate::draw::{self, Palette, printable};
+use crate::draw::{self, Palette, Series, printable};
 use crate::messages::note;
 use crate::options::{chosen_labels, load_model};
 use crate::output::Output;
@@ -131,7 +131,7 @@ fn refuse_terminal(output: &Output) -> Result<()> {
 }
 
 /// For each number of states, the iterations and their log-likelihoods.
-fn read_history(path: &Path) -> Result<Vec<(String, Vec<(f64, f64)>)>> {
+fn read_history(path: &Path) -> Result<Vec<Series>> {
     let fields =
         ["iteration", "log_likelihood"].map(|name| Field { name: Some(name), content: Content::Numbers(Domain::REAL) });
     let batch: Batch =
