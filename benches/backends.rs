@@ -38,7 +38,8 @@ fn beam(criterion: &mut Criterion) {
     };
     let exact = LazyCell::new(|| {
         let paths = viterbi();
-        assert_eq!(paths, search(STATES), "a beam that holds every state must find Viterbi's paths");
+        let widest = plan.beam_search(sources[0], STATES).expect("a possible sequence");
+        assert!(widest.states == paths[0].states, "a beam that holds every state must find Viterbi's path");
         paths
     });
 

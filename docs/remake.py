@@ -75,7 +75,8 @@ def bounds(rows: list[Row]) -> str:
     lines = []
     for name in dict.fromkeys(row["strategy"] for row in finite):
         own = [row for row in finite if row["strategy"] == name]
-        worst, last = max(float(row["error"]) / bound(row) for row in own), own[-1]
+        worst = max(float(row["error"]) / bound(row) for row in own)
+        last = max(own, key=lambda row: int(row["length"]))
         if worst > 1:
             raise SystemExit(f"{name} passes its error bound by a factor of {worst}")
         lines.append(

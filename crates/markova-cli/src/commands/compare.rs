@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use hmm_compare::{Comparison, CountingAllocator, Lab, Operation, Place, Report, STRATEGIES};
+use hmm_compare::{Comparison, CountingAllocator, Lab, Operation, Place, Report, STRATEGIES, Strategy};
 use markova::Backend;
 use markova::engine::{LogLikelihoods, Source};
 use markova::io::{Batch, Piece};
@@ -34,7 +34,7 @@ pub struct Args {
     model: PathBuf,
     /// FASTA, FASTQ or a table, plain or gzip; - is stdin
     input: PathBuf,
-    /// Only these strategies
+    /// Only these strategies, in this order
     #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with = "backend",
         value_parser = PossibleValuesParser::new(STRATEGIES.iter().map(|strategy| strategy.name)))]
     strategies: Vec<String>,
@@ -112,12 +112,15 @@ impl Args {
         let (progress, planner, backend) = (Progress::new(), self.run.engine.planner()?, self.run.engine.backend);
         let operation = Operation::ALL.into_iter().find(|operation| operation.name() == self.operation);
         let mut lab = Lab::empty().timing(operation.unwrap_or_default()).repeats(self.repeats);
-        for strategy in STRATEGIES {
-            let is_named = self.strategies.is_empty() || self.strategies.iter().any(|name| name == strategy.name);
-            if is_named && (backend == Backend::Auto || strategy.name.starts_with(backend.name())) {
-                let planner = planner.clone().with_strategy(strategy.prepare);
-                lab = lab.with(strategy.name, move |chain| planner.plan(chain));
-            }
+        let rank = |strategy: &Strategy| match self.strategies.is_empty() {
+            true => (backend == Backend::Auto || strategy.name.starts_with(backend.name())).then_some(0),
+            false => self.strategies.iter().position(|name| name == strategy.name),
+        };
+        let mut chosen: Vec<&Strategy> = STRATEGIES.iter().filter(|strategy| rank(strategy).is_some()).collect();
+        chosen.sort_by_key(|strategy| rank(strategy));
+        for strategy in chosen {
+            let planner = planner.clone().with_strategy(strategy.prepare);
+            lab = lab.with(strategy.name, move |chain| planner.plan(chain));
         }
         let lab = lab.with_progress(|stage, done| {
             progress.describe(stage);
