@@ -79,7 +79,7 @@ def log_density(part: Part, state: int, row: Any, before: Any) -> float:
             for weight, mean, spread in normals(part, state)
         ]
         return float(special.logsumexp(terms))
-    columns = [(distribution(part, state, at), row[at]) for at in seen]
+    columns = [(distribution(part, state, int(at)), row[at]) for at in seen]
     return float(sum(one.logpmf(value) if hasattr(one, "pmf") else one.logpdf(value) for one, value in columns))
 
 
