@@ -18,8 +18,9 @@ from workloads import OPERATIONS, Instance, Workload
 # How far an answer may be from hmmlearn's, relatively. rust-bio approximates the exponential.
 TOLERANCES = {"rust-bio": 1e-3, "GHMM": 1e-7}
 TOLERANCE = 1e-8
-# The slow contestants, which set no target, get the first of the data only.
+# Steps times states squared, for slow contestants that set no target: log space, and peers on large chains.
 SAMPLE_CELLS = 4_000_000
+LARGE_SAMPLE_CELLS = 100_000_000
 INFERENCE = OPERATIONS[:3]
 LADDER = ("scalar", "lazy", "vectors", "chunks-eager")
 
@@ -64,6 +65,11 @@ def prepare(build: Path, budget: float, work: Workload, steps: int) -> Trial:
     return trial
 
 
+def limit(build: Path, work: Workload) -> Timing:
+    rate = float(subprocess.run([build / "release/peak"], capture_output=True, check=True).stdout)
+    return Timing(1e9 * work.states**2 / rate, math.nan)
+
+
 def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, dict[str, Timing]]:
     steps = max(100, int(work.steps * scale))
     trial, cells = prepare(build, budget, work, steps), dict[str, dict[str, Timing]]()
@@ -76,22 +82,25 @@ def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, d
                 operation, ["markova"], "markova logspace" if operation == "score" else "markova"
             )
             continue
-        contestants = ["hmmlearn scaling", "GHMM", "markova"]
+        contestants = ["markova"] if work.against == "limit" else ["hmmlearn scaling", "GHMM", "markova"]
         if work.steps > 100 and work.sequences == 1 and work.chain in ("quick", "sticky") and not work.columns:
             contestants += ["markova two-threads"]
         if plain and operation in INFERENCE:
             contestants += ["markova portable"]
         if plain and operation == "score":
             contestants += [f"markova {variant}" for variant in LADDER if work.states <= 64 or variant == "vectors"]
-        cells[operation] = trial.contest(operation, contestants, judge)
+        cells[operation] = trial.contest(operation, contestants, "markova" if work.against == "limit" else judge)
         if work.against == "limit":
-            rate = float(subprocess.run([build / "release/peak"], capture_output=True, check=True).stdout)
-            cells[operation]["limit"] = Timing(1e9 * work.states**2 / rate, math.nan)
-    cells["estep"] = {**cells["em"], "markova": trial.measure("markova", "estep")}
-    if "markova two-threads" in cells["em"]:
-        cells["estep"]["markova two-threads"] = trial.measure("markova two-threads", "estep")
+            cells[operation]["limit"] = limit(build, work)
+    own = {name: trial.measure(name, "estep") for name in cells["em"] if name.startswith("markova")}
+    if work.against == "limit":
+        own["limit"] = limit(build, work)
+        trial = prepare(build, budget, work, min(steps, LARGE_SAMPLE_CELLS // work.states**2))
+        for operation, cell in cells.items():
+            cell |= trial.contest(operation, ["GHMM", "markova"], judge) | cell
+    cells["estep"] = cells["em"] | own
     if plain and work.states <= 64:
-        trial = prepare(build, budget, work, min(steps, SAMPLE_CELLS // work.states**2))
+        trial = prepare(build, budget, work, min(steps, SAMPLE_CELLS // max(4, work.states) ** 2))
         others = ["markova scaled", "hmmlearn log", "markova logspace", "rust-bio"]
         for operation in INFERENCE:
             cells[f"scalar {operation}"] = trial.contest(operation, others, "hmmlearn scaling")
@@ -105,7 +114,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, required=True, help="where the drivers were built")
     parser.add_argument("--only", default="", help="a pattern for the names of workloads; the manual is left alone")
     parser.add_argument("--scale", type=float, default=1.0, help="a factor on lengths; the manual is left alone")
-    parser.add_argument("--seconds", type=float, default=1.0, help="how long to repeat each measurement")
+    parser.add_argument("--seconds", type=float, default=0.5, help="how long to repeat each measurement")
     options = parser.parse_args()
     results: Results = {}
     for work in workloads.catalogue():

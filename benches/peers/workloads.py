@@ -56,8 +56,8 @@ def catalogue() -> list[Workload]:
             for c in both
         ),
         *(Workload(f"Gaussian 4 x 1, {c}", 4, 10 * MILLION, c, real, columns=1) for c in both),
-        *(Workload(f"Gaussian 16 x 13, {c}", 16, 2 * MILLION, c, real, columns=13) for c in both),
-        *(Workload(f"Gaussian full 8 x 8, {c}", 8, 2 * MILLION, c, real, columns=8, full=True) for c in both),
+        *(Workload(f"Gaussian 16 x 13, {c}", 16, MILLION, c, real, columns=13) for c in both),
+        *(Workload(f"Gaussian full 8 x 8, {c}", 8, MILLION, c, real, columns=8, full=True) for c in both),
         *(Workload(f"100 symbols, {n} states", n, 100, "quick", no_cliff) for n in (2, 4, 16)),
         *(Workload(f"Seams never agree, {n} states", n, MILLION, "periodic", no_cliff) for n in (2, 4, 16)),
         Workload("Guard fires, 64 states", 64, 100_000, "left-to-right", no_cliff),
