@@ -7,6 +7,7 @@ macro_rules! pages {
 }
 
 pages! {
+    readme: "README.md",
     inputs: "docs/inputs.md",
     library: "docs/library.md",
     scan: "docs/scan.md",
