@@ -18,7 +18,7 @@ CG_SCORE = 17
 # A word of this length that occurs this often belongs to a repeat, mostly an Alu.
 WORD, COPIES = 16, 12
 # The richest part of the HLA region in G and C is held out.
-SETS = {
+SETS: dict[str, list[tuple[str, int, int | None]]] = {
     "train": [("BA000025", 400_000, None), ("AC004629", 0, None), ("U01317", 0, None)],
     "test": [("BA000025", 0, 400_000), ("Z69719", 0, None)],
 }

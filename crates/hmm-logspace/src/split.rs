@@ -98,10 +98,13 @@ fn is_too_large(log: &f64) -> bool {
     log.is_finite() && log.abs() > SplitLog::LARGEST_LOG
 }
 
+/// The state at the other end of each edge, and its weight.
+type Edges = Box<[(u32, Number)]>;
+
 /// The kernel.
 pub(crate) struct SplitLog {
     /// For each direction and state, the edges that feed it.
-    feeds: [Vec<Box<[(u32, Number)]>>; 2],
+    feeds: [Vec<Edges>; 2],
     /// Whether an edge is beyond the range of a number.
     overflows: bool,
 }

@@ -55,7 +55,7 @@ impl<'a> Piece<'a> {
 /// Reuses a vector's memory for pieces that borrow something else.
 pub(crate) fn recycle<'new>(mut pieces: Vec<Piece<'_>>) -> Vec<Piece<'new>> {
     pieces.clear();
-    pieces.into_iter().filter_map(|_| None).collect()
+    pieces.into_iter().map_while(|_| None).collect()
 }
 
 /// Where a piece got to.
