@@ -216,10 +216,35 @@ impl Search<'_> {
         Ok((nearest, true))
     }
 
+    /// NumPy writes a header as a comment, with spaces by default. Passing over it would lose the states' order.
+    fn takes_as_names_of_states(&mut self, at: usize) -> bool {
+        if !self.request.or_in_order {
+            return false;
+        }
+        let line = &self.lines[at].1;
+        let line = line.strip_prefix(b"#").map_or(&line[..], <[u8]>::trim_ascii_start).to_vec();
+        let words: Vec<&[u8]> = line.split(|byte| b",;\t ".contains(byte)).filter(|word| !word.is_empty()).collect();
+        if words.len() != self.request.columns.len() {
+            return false;
+        }
+        let names = Names::new(words.into_iter().map(String::from_utf8_lossy));
+        if self.request.columns.iter().flat_map(|wanted| &wanted.name).any(|name| names.matching(name).is_empty()) {
+            return false;
+        }
+        if !line.iter().any(|byte| b",;\t".contains(byte)) {
+            self.delimiter.get_or_insert(b' ');
+        }
+        self.lines[at].1 = line;
+        true
+    }
+
     /// With no names to go by, a title is a comment, or is set off by a blank line from a second line of words.
     fn first_line_of_table(&mut self) -> Result<(usize, bool)> {
         let mut at = self.next_filled(0)?.unwrap_or(0);
         while !self.is_numbers(at) && !self.is_symbol(at) {
+            if self.takes_as_names_of_states(at) {
+                break;
+            }
             let Some(next) = self.next_filled(at + 1)? else { break };
             let line = &self.lines[at].1;
             let any_word_is_data = self.request.alphabet.is_none() && !self.request.columns.iter().all(|c| c.numeric);

@@ -25,6 +25,8 @@ fn tables_and_arrays_agree() {
     for form in [
         b"a,b\n-1,-2\n-inf,0.5\n".to_vec(),
         b"t,b,a\n1,-2,-1\n2,0.5,-Inf\n".to_vec(),
+        b"# b a\n-2 -1\n0.5 -inf\n".to_vec(),
+        b"# b, a\n-2,-1\n0.5,-inf\n".to_vec(),
         b"V1,V2\n-1,-2\n-inf,0.5\n".to_vec(),
         b"-1,-2\n-inf,0.5\n".to_vec(),
         b"-1.0e+00 -2.0e+00\n-inf 5.0e-01\n".to_vec(),
