@@ -2,6 +2,11 @@
 
 use crate::{Direction, Float, Transitions};
 
+/// A vector or an array with a number for each state. Arrays stay in registers.
+pub trait ScalarRow<F>: AsRef<[F]> + AsMut<[F]> + Clone + Send + Sync + 'static {}
+
+impl<F, R: AsRef<[F]> + AsMut<[F]> + Clone + Send + Sync + 'static> ScalarRow<F> for R {}
+
 /// A transition matrix that multiplies rows of `F`, by edges if it is sparse.
 pub struct ScalarMatrix<F> {
     transitions: Transitions,
@@ -24,7 +29,7 @@ impl<F: Float> ScalarMatrix<F> {
     }
 
     /// `product[j] = Σᵢ row[i] · a`, over the edges that feed `j`.
-    #[inline]
+    #[inline(always)]
     pub fn multiply(&self, direction: Direction, row: &[F], product: &mut [F]) {
         let Some(dense) = &self.dense else {
             for (state, sum) in product.iter_mut().enumerate() {
@@ -34,7 +39,8 @@ impl<F: Float> ScalarMatrix<F> {
             }
             return;
         };
-        let mut lines = row.iter().zip(dense[direction as usize].chunks_exact(product.len()));
+        let mut lines =
+            row.iter().zip(dense[direction as usize][..row.len() * product.len()].chunks_exact(product.len()));
         if let Some((&share, line)) = lines.next() {
             product.iter_mut().zip(line).for_each(|(sum, &p)| *sum = share * p);
         }

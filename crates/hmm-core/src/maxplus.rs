@@ -4,8 +4,9 @@
 //! terms in another order tie exactly, and chunks meet exactly at their seams. Rows are re-centred at
 //! every step. Ties go to the lowest final state, then the lowest predecessor.
 
+use crate::engine::{Factory, MaxEngine};
 use crate::row::centre;
-use crate::{Direction, Domain, Kernel, Ledger, MaxKernel, Step, Transitions};
+use crate::{Direction, Domain, Kernel, Ledger, MaxKernel, ScalarRow, Step, Transitions};
 
 /// Subtracting this and adding it back rounds to the grid.
 pub const GRID_ROUNDER: f64 = 6144.0;
@@ -36,67 +37,88 @@ pub(crate) fn best(candidates: impl Iterator<Item = (u32, f64)>) -> (u32, f64) {
 }
 
 /// The scalar Viterbi kernel, which the scalar backends share.
-#[derive(Debug)]
-pub struct MaxPlus {
+pub(crate) struct MaxPlus<R> {
     transitions: Transitions,
     /// The rounded log of every edge, in the order of the incoming edges of each state.
     terms: Vec<f64>,
+    is_full: bool,
+    blank: R,
 }
 
-impl MaxPlus {
-    /// Prepares the kernel for one matrix.
-    pub fn new(transitions: &Transitions) -> Self {
-        let logs = (0..transitions.states()).flat_map(|state| transitions.incoming(state).logs);
-        Self { transitions: transitions.clone(), terms: logs.copied().map(on_grid).collect() }
+/// Engines of [`MaxPlus`]. With few states, loops of unknown length would cost more than the arithmetic.
+pub(crate) fn scalar_engines(transitions: &Transitions) -> Factory<dyn MaxEngine> {
+    fn with_row<R: ScalarRow<f64>>(transitions: &Transitions, blank: R) -> Factory<dyn MaxEngine> {
+        Factory::<dyn MaxEngine>::new(transitions, move |transitions| {
+            let logs = (0..transitions.states()).flat_map(|state| transitions.incoming(state).logs);
+            let (terms, is_full) = (logs.copied().map(on_grid).collect(), transitions.is_full());
+            MaxPlus { transitions: transitions.clone(), terms, is_full, blank: blank.clone() }
+        })
+    }
+    match transitions.states() {
+        2 => with_row(transitions, [f64::NEG_INFINITY; 2]),
+        3 => with_row(transitions, [f64::NEG_INFINITY; 3]),
+        4 => with_row(transitions, [f64::NEG_INFINITY; 4]),
+        states => with_row(transitions, vec![f64::NEG_INFINITY; states]),
     }
 }
 
-impl Step for MaxPlus {
-    type Row = Vec<f64>;
+#[inline(always)]
+fn highest(scores: impl Iterator<Item = f64>) -> f64 {
+    scores.fold(f64::NEG_INFINITY, |top, score| if score > top { score } else { top })
+}
 
-    #[inline]
-    fn weigh(&self, carried: &Vec<f64>, weights: &Vec<f64>, weighed: &mut Vec<f64>, _: &mut Ledger) {
-        let top = centre(carried.iter().zip(weights).map(|(carried, &weight)| carried + lowered_to_grid(weight)));
+impl<R: ScalarRow<f64>> Step for MaxPlus<R> {
+    type Row = R;
+
+    #[inline(always)]
+    fn weigh(&self, carried: &R, weights: &R, weighed: &mut R, _: &mut Ledger) {
+        let terms = carried.as_ref().iter().zip(weights.as_ref().iter().copied().map(lowered_to_grid));
+        let top = centre(terms.clone().map(|(carried, weight)| carried + weight));
         // In this order, a huge weight that states share cancels before it can swallow their scores.
-        for ((weighed, carried), &weight) in weighed.iter_mut().zip(carried).zip(weights) {
-            *weighed = carried + (lowered_to_grid(weight) - top);
+        for (weighed, (carried, weight)) in weighed.as_mut().iter_mut().zip(terms) {
+            *weighed = carried + (weight - top);
         }
     }
 
-    #[inline]
-    fn propagate(&self, _: Direction, weighed: &Vec<f64>, carried: &mut Vec<f64>) {
-        let mut terms = &self.terms[..];
-        for (state, carried) in carried.iter_mut().enumerate() {
-            let sources = self.transitions.incoming(state).states;
+    #[inline(always)]
+    fn propagate(&self, _: Direction, weighed: &R, carried: &mut R) {
+        let (weighed, mut terms) = (weighed.as_ref(), &self.terms[..]);
+        for (state, carried) in carried.as_mut().iter_mut().enumerate() {
             let own;
-            (own, terms) = terms.split_at(sources.len());
-            let scores = sources.iter().zip(own).map(|(&from, term)| weighed[from as usize] + term);
-            *carried = scores.fold(f64::NEG_INFINITY, |top, score| if score > top { score } else { top });
+            *carried = if self.is_full {
+                (own, terms) = terms.split_at(weighed.len());
+                highest(weighed.iter().zip(own).map(|(score, term)| score + term))
+            } else {
+                let sources = self.transitions.incoming(state).states;
+                (own, terms) = terms.split_at(sources.len());
+                highest(sources.iter().zip(own).map(|(&from, term)| weighed[from as usize] + term))
+            };
         }
     }
 }
 
-impl Kernel for MaxPlus {
+impl<R: ScalarRow<f64>> Kernel for MaxPlus<R> {
     const DOMAIN: Domain = Domain::MaxPlus;
+    const LONGEST_INTERVAL: usize = usize::MAX;
 
-    fn row(&self) -> Vec<f64> {
-        vec![f64::NEG_INFINITY; self.transitions.states()]
+    fn row(&self) -> R {
+        self.blank.clone()
+    }
+
+    #[inline(always)]
+    fn set(&self, row: &mut R, _: usize, values: &[f64]) {
+        row.as_mut().copy_from_slice(values);
     }
 
     #[inline]
-    fn set(&self, row: &mut Vec<f64>, _: usize, values: &[f64]) {
-        row.copy_from_slice(values);
-    }
-
-    #[inline]
-    fn get(&self, row: &Vec<f64>, _: usize, values: &mut [f64]) {
-        values.copy_from_slice(row);
+    fn get(&self, row: &R, _: usize, values: &mut [f64]) {
+        values.copy_from_slice(row.as_ref());
     }
 }
 
-impl MaxKernel for MaxPlus {
-    #[inline]
-    fn entry(&self, row: &Vec<f64>, _: usize, state: usize) -> f64 {
-        row[state]
+impl<R: ScalarRow<f64>> MaxKernel for MaxPlus<R> {
+    #[inline(always)]
+    fn entry(&self, row: &R, _: usize, state: usize) -> f64 {
+        row.as_ref()[state]
     }
 }

@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::engine::{Engine, Factory, MaxEngine, Roster, SumEngine};
+use crate::maxplus::scalar_engines;
 use crate::row::{Form, Row};
-use crate::{Activity, Chain, Kernel, MaxKernel, MaxPlus, Result, SumKernel, Transitions, on_grid};
+use crate::{Activity, Chain, Kernel, MaxKernel, Result, SumKernel, Transitions, on_grid};
 
 /// A pool of threads. Results never depend on how many there are.
 pub trait Workers: Send + Sync {
@@ -73,7 +74,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// A plan that sums with the kernel from `prepare`, and decodes with [`MaxPlus`].
+    /// A plan that sums with the kernel from `prepare`, and decodes with the scalar max-plus kernel.
     pub fn new<K: SumKernel>(
         name: impl Into<String>,
         chain: &Chain,
@@ -82,7 +83,7 @@ impl Plan {
         Self {
             chain: chain.clone(),
             sum: Roster::new(Factory::<dyn SumEngine>::new(chain.transitions(), prepare)),
-            max: Roster::new(Factory::<dyn MaxEngine>::new(chain.transitions(), MaxPlus::new)),
+            max: Roster::new(scalar_engines(chain.transitions())),
             pointing: None,
             sum_ends: Ends::new(chain, Form::Linear, |p| p),
             max_ends: Ends::new(chain, Form::Log, |p| on_grid(libm::log(p))),
@@ -172,7 +173,7 @@ impl Plan {
         let transitions = Transitions::build(self.chain.states(), edges)?;
         let support = |row: &[f64]| row.iter().map(|&p| f64::from(p > 0.0)).collect::<Vec<_>>();
         let chain = Chain::new(&support(self.chain.start()), transitions, self.chain.end().map(support).as_deref())?;
-        let max = Roster::new(Factory::<dyn MaxEngine>::new(chain.transitions(), MaxPlus::new));
+        let max = Roster::new(scalar_engines(chain.transitions()));
         Ok(Plan { max, pointing: None, max_ends: Ends::new(&chain, Form::Log, libm::log), chain, ..self.clone() })
     }
 

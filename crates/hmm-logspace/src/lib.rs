@@ -47,7 +47,7 @@ pub struct LogSpace<F> {
 /// A row of [`LogSpace`].
 pub struct LogRow<F> {
     logs: Vec<Long<F>>,
-    /// In a weighed row, the exponentials of the logs.
+    /// The exponentials of the logs, or zeros in a row that was set from outside.
     shares: Vec<F>,
 }
 
@@ -116,6 +116,7 @@ impl<F: Float> Kernel for LogSpace<F> {
     #[inline]
     fn set(&self, row: &mut LogRow<F>, _: usize, values: &[f64]) {
         row.logs.iter_mut().zip(values).for_each(|(log, &value)| *log = Long::of(F::of(value)));
+        row.shares.fill(F::of(0.0));
     }
 
     #[inline]
@@ -137,6 +138,15 @@ impl<F: Float> Kernel for LogSpace<F> {
 impl<F: Float> SumKernel for LogSpace<F> {
     #[inline]
     fn marginal(&self, forward: &mut LogRow<F>, backward: &LogRow<F>, posterior: &mut LogRow<F>, ledger: &mut Ledger) {
+        let plain =
+            forward.shares.iter().zip(&backward.shares).fold(F::of(0.0), |sum, (&alpha, &beta)| sum + alpha * beta);
+        if plain >= self.trusted {
+            for ((share, alpha), &beta) in posterior.logs.iter_mut().zip(&mut forward.shares).zip(&backward.shares) {
+                *alpha = *alpha / plain;
+                *share = Long::of(*alpha * beta);
+            }
+            return;
+        }
         for ((log, &alpha), &beta) in posterior.logs.iter_mut().zip(&forward.logs).zip(&backward.logs) {
             *log = alpha.plus(beta);
         }
@@ -147,11 +157,9 @@ impl<F: Float> SumKernel for LogSpace<F> {
         ledger.lower_overlap(0, overlap.head.into());
         if overlap.is_possible() {
             posterior.logs.iter_mut().for_each(|share| share.head = share.head / total);
-            // Where this factor is too large to use, `count` goes by the logs.
-            let factor = if overlap.head.into() > Self::LOG_TRUSTED { exp(overlap.negated().head) } else { F::of(0.0) };
-            for (log, share) in forward.logs.iter_mut().zip(&mut forward.shares) {
-                (*log, *share) = (log.plus(overlap.negated()), *share * factor);
-            }
+            forward.logs.iter_mut().for_each(|log| *log = log.plus(overlap.negated()));
+            // Without shares, `count` goes by the logs.
+            forward.shares.fill(F::of(0.0));
         }
     }
 

@@ -17,70 +17,86 @@
 //! # Ok::<(), hmm_core::Error>(())
 //! ```
 
-use hmm_core::ScalarMatrix;
 use hmm_core::{Chain, Direction, Domain, Extent, Float, Kernel, Ledger, Plan, Step, SumKernel, Transitions};
+use hmm_core::{ScalarMatrix, ScalarRow};
 
 /// Prepares a chain for this backend.
 pub fn plan(chain: &Chain) -> Plan {
-    Plan::new("scaled", chain, Scaled::<f64>::new)
+    // With few states, loops of unknown length would cost more than the arithmetic.
+    match chain.states() {
+        2 => Plan::new("scaled", chain, |matrix| Scaled::with_row(matrix, [0.0; 2])),
+        3 => Plan::new("scaled", chain, |matrix| Scaled::with_row(matrix, [0.0; 3])),
+        4 => Plan::new("scaled", chain, |matrix| Scaled::with_row(matrix, [0.0; 4])),
+        8 => Plan::new("scaled", chain, |matrix| Scaled::with_row(matrix, [0.0; 8])),
+        _ => Plan::new("scaled", chain, Scaled::<f64>::new),
+    }
 }
 
 /// The scaling kernel.
-pub struct Scaled<F> {
-    states: usize,
+pub struct Scaled<F, R = Vec<F>> {
     matrix: ScalarMatrix<F>,
+    zeros: R,
 }
 
 impl<F: Float> Scaled<F> {
     /// Prepares the kernel for one matrix.
     pub fn new(transitions: &Transitions) -> Self {
-        Self { states: transitions.states(), matrix: ScalarMatrix::new(transitions) }
+        Self::with_row(transitions, vec![F::of(0.0); transitions.states()])
     }
 }
 
-impl<F: Float> Step for Scaled<F> {
-    type Row = Vec<F>;
+impl<F: Float, R> Scaled<F, R> {
+    fn with_row(transitions: &Transitions, zeros: R) -> Self {
+        Self { matrix: ScalarMatrix::new(transitions), zeros }
+    }
+}
 
-    #[inline]
-    fn weigh(&self, carried: &Vec<F>, weights: &Vec<F>, weighed: &mut Vec<F>, _: &mut Ledger) {
-        for ((weighed, &carried), &weight) in weighed.iter_mut().zip(carried).zip(weights) {
+impl<F: Float, R: ScalarRow<F>> Step for Scaled<F, R> {
+    type Row = R;
+
+    #[inline(always)]
+    fn weigh(&self, carried: &R, weights: &R, weighed: &mut R, _: &mut Ledger) {
+        for ((weighed, &carried), &weight) in weighed.as_mut().iter_mut().zip(carried.as_ref()).zip(weights.as_ref()) {
             *weighed = carried * weight;
         }
     }
 
-    #[inline]
-    fn propagate(&self, direction: Direction, weighed: &Vec<F>, carried: &mut Vec<F>) {
-        self.matrix.multiply(direction, weighed, carried);
+    #[inline(always)]
+    fn propagate(&self, direction: Direction, weighed: &R, carried: &mut R) {
+        self.matrix.multiply(direction, weighed.as_ref(), carried.as_mut());
     }
 
-    #[inline]
-    fn rescale(&self, carried: &mut Vec<F>, ledger: &mut Ledger) {
-        let factor = F::of(ledger.rescale(0, Extent::of(carried.iter().map(|&share| share.into()))));
-        carried.iter_mut().for_each(|share| *share *= factor);
+    #[inline(always)]
+    fn rescale(&self, carried: &mut R, ledger: &mut Ledger) {
+        let factor = F::of(ledger.rescale(0, Extent::of(carried.as_ref().iter().map(|&share| share.into()))));
+        carried.as_mut().iter_mut().for_each(|share| *share *= factor);
     }
 }
 
-impl<F: Float> Kernel for Scaled<F> {
+impl<F: Float, R: ScalarRow<F>> Kernel for Scaled<F, R> {
     const DOMAIN: Domain = Domain::Linear(F::LIMITS);
 
-    fn row(&self) -> Vec<F> {
-        vec![F::of(0.0); self.states]
+    fn row(&self) -> R {
+        self.zeros.clone()
     }
 
-    #[inline]
-    fn set(&self, row: &mut Vec<F>, _: usize, values: &[f64]) {
+    #[inline(always)]
+    fn set(&self, row: &mut R, _: usize, values: &[f64]) {
+        let row = row.as_mut();
+        let values = &values[..row.len()];
         row.iter_mut().zip(values).for_each(|(entry, &value)| *entry = F::of(value));
     }
 
-    #[inline]
-    fn get(&self, row: &Vec<F>, _: usize, values: &mut [f64]) {
-        values.iter_mut().zip(row).for_each(|(value, &entry)| *value = entry.into());
+    #[inline(always)]
+    fn get(&self, row: &R, _: usize, values: &mut [f64]) {
+        values.iter_mut().zip(row.as_ref()).for_each(|(value, &entry)| *value = entry.into());
     }
 }
 
-impl<F: Float> SumKernel for Scaled<F> {
-    #[inline]
-    fn marginal(&self, forward: &mut Vec<F>, backward: &Vec<F>, posterior: &mut Vec<F>, ledger: &mut Ledger) {
+impl<F: Float, R: ScalarRow<F>> SumKernel for Scaled<F, R> {
+    #[inline(always)]
+    fn marginal(&self, forward: &mut R, backward: &R, posterior: &mut R, ledger: &mut Ledger) {
+        let (forward, backward, posterior) = (forward.as_mut(), backward.as_ref(), posterior.as_mut());
         let overlap: f64 =
             forward.iter().zip(backward).fold(F::of(0.0), |sum, (&alpha, &beta)| sum + alpha * beta).into();
         ledger.lower_overlap(0, overlap);
@@ -91,7 +107,7 @@ impl<F: Float> SumKernel for Scaled<F> {
         }
     }
 
-    fn count(&self, from: &[Vec<F>], to: &[Vec<F>], counts: &mut [f64], _: &mut Vec<f64>) {
-        from.iter().zip(to).for_each(|(from, to)| self.matrix.add_pairs(from, to, counts));
+    fn count(&self, from: &[R], to: &[R], counts: &mut [f64], _: &mut Vec<f64>) {
+        from.iter().zip(to).for_each(|(from, to)| self.matrix.add_pairs(from.as_ref(), to.as_ref(), counts));
     }
 }

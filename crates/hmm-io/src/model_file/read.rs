@@ -56,7 +56,7 @@ fn builder(tree: Json, families: &[FamilyType]) -> Parsed<ModelBuilder> {
         return Err(format!("there is no key {}; {}", quoted(key), suggestion(key, &KEYS)));
     }
     if !matches!(get("format"), Some(&Json::Number(format)) if format == f64::from(FORMAT)) {
-        return Err(format!("format: a model file needs \"format\": {FORMAT}"));
+        return Err(format!("format: a model file needs \"format\": {FORMAT}, with no quotes around the number"));
     }
     let states = names("states", required("states")?)?;
     let mut builder = Model::builder(&states);
@@ -92,7 +92,10 @@ fn names(place: &str, value: &Json) -> Parsed<Vec<String>> {
 }
 
 fn numeric<'a>(place: &str, value: &'a Json) -> Parsed<&'a Json> {
-    value.is_numeric().then_some(value).ok_or_else(|| format!("{place}: this must hold only numbers, without quotes"))
+    value
+        .is_numeric()
+        .then_some(value)
+        .ok_or_else(|| format!("{place}: this must hold only numbers: no quotes, and no null"))
 }
 
 fn edges(rows: &[(String, Json)], states: &[String]) -> Parsed<Vec<(usize, usize, f64)>> {
