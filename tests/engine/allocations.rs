@@ -21,7 +21,13 @@ fn ten_times_the_blocks_take_no_more_allocations() {
             let [short, long] = [320, 3200].map(|blocks| {
                 let bound = hmm.model().bind(sequence.slice(0..16 * blocks + 2)).unwrap();
                 let sources: [&dyn Source; 1] = [&bound];
-                let layout = Layout { block: Some(16), chunk: Some(blocks / 16), task: Some(32), ..Layout::default() };
+                let layout = Layout {
+                    block: Some(16),
+                    chunk: Some(blocks / 16),
+                    task: Some(32),
+                    warm_up: Some(8),
+                    ..Layout::default()
+                };
                 let plan = hmm.plan().clone().with_layout(layout);
                 // Viterbi keeps a state for each task, and a task is a million steps by default.
                 let decoder = plan.clone().with_layout(Layout { task: Some(blocks), ..layout });

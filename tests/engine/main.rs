@@ -6,6 +6,7 @@ mod equivalence;
 mod library;
 mod paths;
 mod scan;
+mod shortcuts;
 mod streaming;
 
 use markova::{Backend, Emission, Hmm, Model};

@@ -88,9 +88,9 @@ pub trait Kernel: Step<Row: Send> + Send + Sync + 'static {
         }
     }
 
-    /// For a max-plus kernel that notes backpointers as it propagates: writes those of `carried`, a
-    /// word for each lane, in the format of [`Pointers`](crate::Pointers).
-    fn pointers(&self, _carried: &Self::Row, _words: &mut [u64]) {}
+    /// For a max-plus kernel that notes backpointers as it propagates: writes those of `carried` to
+    /// `words[word * LANES + lane]`, in the format of [`Pointers`](crate::Pointers).
+    fn pointers(&self, _carried: &Self::Row, _words: &mut [u32]) {}
 
     /// Runs `work` with the processor features that this kernel needs.
     #[inline(always)]

@@ -197,7 +197,6 @@ impl Ledger {
     #[inline]
     pub(crate) fn open(&mut self, lane: usize, smallest: f64) {
         self.lanes[lane].smallest = exponent(smallest);
-
         self.lanes[lane].lost_at = None;
         self.overlaps[lane] = f64::INFINITY;
     }

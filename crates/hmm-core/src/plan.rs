@@ -30,6 +30,8 @@ pub struct Layout {
     pub chunk: Option<usize>,
     /// Blocks in a thread's share of posteriors or of a path.
     pub task: Option<usize>,
+    /// Blocks in which a lane is to forget a guess before its share of posteriors. 0 sweeps both ways instead.
+    pub warm_up: Option<usize>,
     /// The most steps between two rescales.
     pub rescale_interval: Option<usize>,
     /// Recompute backpointers, as for a sequence too long to store them.

@@ -11,6 +11,7 @@
 //! a sweep takes and never its result.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::batch::{Batch, Job};
 use super::chunking::{PATIENCE_STEPS, chunking};
@@ -18,7 +19,7 @@ use super::stretch::{Mark, Stretch, view};
 use crate::engine::{Crew, Engine, Outcome, Piece, Roster, recycle};
 use crate::plan::Ends;
 use crate::row::{Form, Row, RowView};
-use crate::{Direction, Result};
+use crate::{Direction, Result, Sum};
 
 pub(super) struct Checkpoints<'a> {
     direction: Direction,
@@ -28,6 +29,8 @@ pub(super) struct Checkpoints<'a> {
     /// Room for `pointer_bytes` for each edge.
     pointers: Vec<u8>,
     pointer_bytes: usize,
+    /// The most blocks that a guess took to be forgotten, if there were guesses and all were.
+    pub memory: Option<usize>,
 }
 
 /// A lane's place in the list of edges.
@@ -50,6 +53,8 @@ struct Sweep<'a, E: ?Sized> {
     roster: &'a Roster<E>,
     ends: &'a Ends,
     direction: Direction,
+    /// The most blocks that a seam has been mended for.
+    mended: AtomicUsize,
 }
 
 impl<E: Engine + ?Sized> Sweep<'_, E> {
@@ -90,7 +95,7 @@ impl<E: Engine + ?Sized> Sweep<'_, E> {
         before: &Row,
         round: Round,
     ) -> Result<Option<usize>> {
-        let mut lost_at = None;
+        let (mut lost_at, mut blocks) = (None, 0);
         let mut spare: Vec<Piece<'_>> = Vec::new();
         cursors.retain(|cursor| cursor.edge < cursor.end);
         while !cursors.is_empty() {
@@ -115,6 +120,10 @@ impl<E: Engine + ?Sized> Sweep<'_, E> {
                 }
             }
             cursors.retain(|cursor| cursor.edge < cursor.end);
+            blocks += 1;
+        }
+        if round == Round::Mend {
+            self.mended.fetch_max(blocks, Ordering::Relaxed);
         }
         Ok(lost_at)
     }
@@ -189,11 +198,11 @@ impl<'a> Checkpoints<'a> {
     ) -> Result<Self> {
         let pointers = crate::zeros(batch.edges * pointer_bytes);
         let (marks, rows) = (vec![Mark::default(); batch.edges], crate::zeros(batch.edges * batch.states));
-        let mut checkpoints = Self { direction, ends, marks, rows, pointers, pointer_bytes };
+        let mut checkpoints = Self { direction, ends, marks, rows, pointers, pointer_bytes, memory: None };
         if batch.edges == 0 {
             return Ok(checkpoints);
         }
-        let (plan, sweep) = (batch.plan, Sweep { batch, roster, ends, direction });
+        let (plan, sweep) = (batch.plan, Sweep { batch, roster, ends, direction, mended: AtomicUsize::new(0) });
         let (chunk, guessing) = chunking(batch);
         let width = chunk * batch.lanes;
         let groups = (0..batch.edges).step_by(width).map(|first| first..first + width);
@@ -208,6 +217,8 @@ impl<'a> Checkpoints<'a> {
         let sequences = (0..batch.sources.len()).map(|sequence| batch.edges_of(sequence));
         let is_broken = |edges: &Range<usize>| checkpoints.marks[edges.clone()].iter().any(|mark| !mark.linked);
         let broken: Vec<Range<usize>> = sequences.filter(is_broken).collect();
+        checkpoints.memory =
+            Some(sweep.mended.load(Ordering::Relaxed)).filter(|&blocks| blocks > 0 && broken.is_empty());
         plan.each(checkpoints.split(batch, broken.into_iter()), |mut stretch| sweep.repair(&mut stretch))?;
         Ok(checkpoints)
     }
@@ -254,14 +265,14 @@ impl<'a> Checkpoints<'a> {
     #[inline]
     pub fn piece<'b>(&'b self, batch: &Batch<'b>, job: &Job) -> Piece<'b> {
         let (source, entry, exit) = (batch.sources[job.sequence], self.entering(batch, job), self.ends.end.view());
-        Piece { source, start: job.start, steps: job.steps, entry, exit, closes: job.closes }
+        Piece { source, start: job.start, steps: job.steps, entry, exit, closes: job.closes, hands_over: false }
     }
 
-    /// The log-likelihood of a sequence, given the outcome of its closing piece.
+    /// The scale of all of a sequence's rows, and of the one piece that the sweep leaves out.
     #[inline]
-    pub fn total(&self, batch: &Batch<'_>, sequence: usize, closing: &Outcome) -> f64 {
-        let mut total = closing.weighed_scale;
+    pub fn total(&self, batch: &Batch<'_>, sequence: usize, rest: &Outcome) -> Sum {
+        let mut total = rest.weighed_scale;
         self.marks[batch.edges_of(sequence)].iter().for_each(|mark| total += mark.gain);
-        total.value()
+        total
     }
 }

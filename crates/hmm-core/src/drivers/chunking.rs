@@ -5,19 +5,28 @@ use crate::{Direction, Transitions};
 
 /// Chunks are at least this long where they are only cut to give threads work.
 const THREAD_CHUNK_STEPS: usize = 1 << 15;
+/// With this many transitions a step is dear enough to cut chunks of a quarter of that.
+const MANY_TRANSITIONS: usize = 1 << 10;
 /// Mending gives up after this many steps, or after a quarter of a longer chunk.
 pub(super) const PATIENCE_STEPS: usize = 1 << 13;
 
 /// The number of edges in a chunk, and whether chunks may start from a guess.
 pub(super) fn chunking(batch: &Batch<'_>) -> (usize, bool) {
-    let shares = (batch.edges * batch.block / (batch.lanes * THREAD_CHUNK_STEPS)).max(1);
-    let groups = 1 << (shares / 8).clamp(shares.min(8), 256).ilog2();
+    let is_dear = batch.plan.chain.transitions().edge_count() >= MANY_TRANSITIONS;
+    let shortest = if is_dear { THREAD_CHUNK_STEPS / 4 } else { THREAD_CHUNK_STEPS };
+    let groups = share_out(batch.edges * batch.block / (batch.lanes * shortest));
     let chunk = batch.edges.div_ceil(groups * batch.lanes);
     match batch.plan.layout.chunk {
         Some(0) => (chunk, false),
         Some(chunk) => (chunk.min(batch.edges), true),
         None => (chunk, chunk >= 4 && groups * batch.lanes > 1 && may_forget(batch.plan.chain.transitions())),
     }
+}
+
+/// How many parts to make of work that could have at most `most`. Larger parts have fewer seams, so
+/// they grow once there are enough for the threads. A power of two divides evenly among those.
+pub(super) fn share_out(most: usize) -> usize {
+    1 << (most / 8).clamp(most.clamp(1, 8), 256).ilog2()
 }
 
 /// False for periodic chains, and for those that can stay in a state that they cannot come back to,

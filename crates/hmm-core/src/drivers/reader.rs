@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use super::posterior::{Desk, Smoother};
+use super::smoother::{Desk, Smoother};
 use super::waves::Task;
 use crate::error::require;
 use crate::{Plan, Result, Source};
@@ -28,7 +28,8 @@ struct Page {
 impl Plan {
     /// Sweeps the sequences in both directions, after which any of their posteriors can be read.
     pub fn posterior_reader<'a>(&'a self, sources: &'a [&'a dyn Source]) -> Result<PosteriorReader<'a>> {
-        Ok(PosteriorReader { smoother: Smoother::new(self, sources)?, pages: Mutex::default() })
+        let (batch, backward) = self.sweep_backward(sources)?;
+        Ok(PosteriorReader { smoother: Smoother::new(batch, backward)?, pages: Mutex::default() })
     }
 }
 
@@ -70,7 +71,7 @@ impl PosteriorReader<'_> {
         let task =
             Task { first, last, blocks: last.block - first.block + 1, steps: last.start + last.owned() - first.start };
         page.rows.resize(task.steps * batch.states, 0.0);
-        page.desk.totals.clear();
+        page.desk.tally.totals.clear();
         self.smoother.work(&task, &mut page.desk, Some(&mut page.rows), &mut |_, _| {})?;
         Ok(Page { key: Some((sequence, number)), ..page })
     }

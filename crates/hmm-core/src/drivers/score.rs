@@ -31,7 +31,7 @@ impl Plan {
                 pieces.extend(group.iter().map(|&(_, sequence)| forward.piece(&batch, &batch.last_job(sequence))));
                 for (&(_, sequence), outcome) in group.iter().zip(crew.advance(Direction::Forward, &pieces)) {
                     scores[sequence - first] = match outcome.lost_at.map(|step| batch.explain(sequence, step)) {
-                        None => forward.total(&batch, sequence, outcome),
+                        None => forward.total(&batch, sequence, outcome).value(),
                         Some(Error::Impossible { .. }) => f64::NEG_INFINITY,
                         Some(error) => return Err(error),
                     };

@@ -89,9 +89,15 @@ impl<K: Kernel> Machine<K> {
         }
         let mut at = tile.start;
         while at < tile.end {
-            let next = pieces.iter().map(|piece| piece.steps).filter(|&steps| steps > at).fold(tile.end, usize::min);
+            let stop = |piece: &Piece<'_>| piece.steps - usize::from(piece.hands_over && piece.steps - 1 > at);
+            let next = pieces.iter().map(stop).filter(|&steps| steps > at).fold(tile.end, usize::min);
             self.run(Direction::Forward, tile.start, at..next, visitor);
             self.report(pieces, outcomes, next, |piece| piece.steps == next);
+            for (lane, _) in pieces.iter().enumerate().filter(|(_, piece)| piece.hands_over && piece.steps - 1 == next)
+            {
+                self.carry(lane, next, &mut outcomes[lane]);
+            }
+
             at = next;
         }
     }
@@ -227,15 +233,21 @@ impl<K: Kernel> Machine<K> {
         for (lane, piece) in lanes() {
             let outcome = &mut outcomes[lane];
             let mut lost_at = None;
-            if !piece.closes {
-                self.check(step);
-                self.front.iter().for_each(|front| self.save(&front.carried, lane, &mut outcome.carried));
-                outcome.carried_scale = self.ledger.scale(lane);
-            } else if K::DOMAIN != Domain::MaxPlus && !self.close(lane, piece, outcome) {
+            if !piece.closes && !piece.hands_over {
+                self.carry(lane, step, outcome);
+            } else if piece.closes && K::DOMAIN != Domain::MaxPlus && !self.close(lane, piece, outcome) {
                 lost_at = Some(step);
             }
             outcome.lost_at = self.ledger.lost_at(lane).or(lost_at).map(|step| piece.start + step);
         }
+    }
+
+    /// Saves the row that is carried into `step`, once the guard has seen it.
+    #[inline]
+    fn carry(&mut self, lane: usize, step: usize, outcome: &mut Outcome) {
+        self.check(step);
+        self.front.iter().for_each(|front| self.save(&front.carried, lane, &mut outcome.carried));
+        outcome.carried_scale = self.ledger.scale(lane);
     }
 
     /// Adds the sum over final states to `weighed_scale`, unless underflow may have spoilt it.

@@ -32,13 +32,16 @@ pub(crate) struct Piece<'a> {
     pub exit: RowView<'a>,
     /// Whether the sequence ends here, so that `exit` holds the end probabilities.
     pub closes: bool,
+    /// Whether the next piece starts at this one's last step, and needs the row carried into it. That
+    /// row's scale is then unknown.
+    pub hands_over: bool,
 }
 
 impl<'a> Piece<'a> {
     /// A piece that is only run in one direction, from `row`.
     #[inline]
     pub fn onward(source: &'a dyn Source, steps: Range<usize>, row: RowView<'a>) -> Self {
-        Self { source, start: steps.start, steps: steps.len(), entry: row, exit: row, closes: false }
+        Self { source, start: steps.start, steps: steps.len(), entry: row, exit: row, closes: false, hands_over: false }
     }
 
     /// Whether a row from the fallback is still too spread out for scaling to be worth a try.

@@ -22,9 +22,8 @@ pub(crate) struct Runner<K: Kernel> {
     ahead: Vec<K::Row>,
     /// A state for each lane at each step.
     path: Vec<u32>,
-
     scratch: Vec<f64>,
-    words: Vec<u64>,
+    words: Vec<u32>,
 }
 
 impl<K: Kernel> Runner<K> {
@@ -51,7 +50,8 @@ impl<K: Kernel> Engine for Runner<K> {
     fn advance(&mut self, direction: Direction, pieces: &[Piece<'_>], outcomes: &mut [Outcome]) {
         let Self { machine, words, .. } = self;
         let steps = longest(pieces);
-        words.resize(if K::POINTS { steps * K::LANES } else { 0 }, 0);
+        let stride = if K::POINTS { Pointers::words(machine.states) * K::LANES } else { 0 };
+        words.resize(words.len().max(steps * stride), 0);
         let looks_up = pieces.iter().all(|piece| piece.source.table().is_some());
         let width = (TILE_CELLS / (if looks_up { 1 } else { machine.states } * K::LANES)).max(16);
         machine.clear();
@@ -62,8 +62,11 @@ impl<K: Kernel> Engine for Runner<K> {
                 machine.check(done);
                 machine.load(pieces, done..done + length);
                 if K::POINTS {
-                    let noting =
-                        &mut Noting { kernel: &*Arc::clone(&machine.kernel), words: &mut words[done * K::LANES..] };
+                    let noting = &mut Noting {
+                        kernel: &*Arc::clone(&machine.kernel),
+                        words: &mut words[done * stride..],
+                        stride,
+                    };
                     machine.forward(pieces, done..done + length, outcomes, noting);
                 } else {
                     machine.forward(pieces, done..done + length, outcomes, &mut ());
@@ -81,13 +84,7 @@ impl<K: Kernel> Engine for Runner<K> {
         }
         for (lane, (piece, outcome)) in pieces.iter().zip(outcomes).enumerate() {
             if K::POINTS {
-                Pointers::store(
-                    machine.states,
-                    &words[..piece.steps * K::LANES],
-                    K::LANES,
-                    lane,
-                    &mut outcome.pointers,
-                );
+                Pointers::store(machine.states, &words[..piece.steps * stride], K::LANES, lane, &mut outcome.pointers);
             } else {
                 outcome.pointers.clear();
             }

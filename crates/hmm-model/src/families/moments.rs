@@ -31,13 +31,17 @@ fn sum(values: &[Lanes]) -> f64 {
     total(sums)
 }
 
+/// Adds to each of `products` the dot product of `left` with the next of the columns in `right`.
 #[inline(always)]
-fn dot(left: &[Lanes], right: &[Lanes]) -> f64 {
-    let mut sums = [0.0; LANES];
-    for (left, right) in left.iter().zip(right) {
-        (0..LANES).for_each(|lane| sums[lane] += left[lane] * right[lane]);
+fn add_dots<const COLUMNS: usize>(left: &[Lanes], right: &[Lanes], products: &mut [f64; COLUMNS]) {
+    let columns: [&[Lanes]; COLUMNS] = std::array::from_fn(|column| &right[column * left.len()..][..left.len()]);
+    let mut sums = [[0.0; LANES]; COLUMNS];
+    for (at, left) in left.iter().enumerate() {
+        for column in 0..COLUMNS {
+            (0..LANES).for_each(|lane| sums[column][lane] += left[lane] * columns[column][at][lane]);
+        }
     }
-    total(sums)
+    (0..COLUMNS).for_each(|column| products[column] += total(sums[column]));
 }
 
 /// The weighted sums of the distances from `mean` and of their squares.
@@ -205,8 +209,17 @@ fn add_products(
             (*centred, *weighted) = (distances, std::array::from_fn(|lane| weights[lane] * distances[lane]));
         }
         first[row] += sum(weighted);
-        for (product, centred) in second[row * mean.len()..][..=row].iter_mut().zip(centred.chunks_exact(chunks)) {
-            *product += dot(weighted, centred);
+        // One dot product alone would wait for its own additions.
+        let (fours, rest) = second[row * mean.len()..][..=row].as_chunks_mut::<4>();
+        for (at, products) in fours.iter_mut().enumerate() {
+            add_dots(weighted, &centred[4 * at * chunks..], products);
+        }
+        let (pairs, odd) = rest.as_chunks_mut::<2>();
+        if let [products] = pairs {
+            add_dots(weighted, &centred[4 * fours.len() * chunks..], products);
+        }
+        if let [product] = odd {
+            add_dots(weighted, &centred[row * chunks..], std::array::from_mut(product));
         }
     }
 }

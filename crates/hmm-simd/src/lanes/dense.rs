@@ -11,6 +11,8 @@ use crate::shape::Shape;
 const PANEL: usize = 4;
 /// Steps whose pair products are summed in registers before they are added to the counts.
 const COUNT_STEPS: usize = 64;
+/// Target states whose rows, over that many steps, stay in the second-level cache.
+const COUNT_TARGETS: usize = 48;
 
 pub(crate) struct Dense<F> {
     transitions: Transitions,
@@ -82,7 +84,8 @@ impl<F: Scalar> Matrix<F> for Dense<F> {
                 1 => add_products::<V, U, R, 1, 1>(from, to, states, products),
                 2 => add_products::<V, U, R, 2, 2>(from, to, states, products),
                 3 => add_products::<V, U, R, 3, 3>(from, to, states, products),
-                _ => add_products::<V, U, R, 4, 2>(from, to, states, products),
+                4..=20 => add_products::<V, U, R, 4, 2>(from, to, states, products),
+                _ => add_products::<V, U, R, 4, 3>(from, to, states, products),
             }
         }
         crate::add_edge_counts(&self.transitions, products, states, counts);
@@ -180,8 +183,9 @@ fn add_products<V: Vector, const U: usize, R: AsRef<[Pack<V, U>]>, const I: usiz
     states: usize,
     products: &mut [f64],
 ) {
-    for first_i in (0..states).step_by(I) {
-        for first_j in (0..states).step_by(J) {
+    let bands = (0..states).step_by(COUNT_TARGETS);
+    for (band, first_i) in bands.flat_map(|band| (0..states).step_by(I).map(move |first_i| (band, first_i))) {
+        for first_j in (band..states.min(band + COUNT_TARGETS)).step_by(J) {
             // The last tile is moved back to fit, and what it shares with its neighbour is dropped.
             let (top, left) = (first_i.min(states - I), first_j.min(states - J));
             let mut sums = [[V::constant(0.0); J]; I];

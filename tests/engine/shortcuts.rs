@@ -1,0 +1,87 @@
+//! Passes that are saved only on long sequences or large chains, beyond the suite's sizes.
+
+use hmm_core::{Chain, Error, Layout, LogLikelihoods, Plan, Source, Symbols, Table, Transitions};
+use hmm_simd::Isa;
+
+use crate::{assert_close, noise};
+
+const STEPS: usize = 300_000;
+
+fn passes(plan: &Plan) -> f64 {
+    (plan.activity().lane_steps + plan.activity().single_steps) as f64 / STEPS as f64
+}
+
+/// Checks the posteriors and the E-step of a sticky chain against sweeps in both directions, and
+/// returns how often the E-step went over the sequence.
+fn smooths_as_two_sweeps_do(logs: &[f64]) -> f64 {
+    let transitions = Transitions::dense(2, &[0.9999, 0.0001, 0.0002, 0.9998]).unwrap();
+    let chain = Chain::new(&[0.3, 0.7], transitions, None).unwrap();
+    let sources: [&dyn Source; 1] = [&LogLikelihoods::new(2, logs).unwrap()];
+    let swept = hmm_simd::plan(&chain).with_layout(Layout { warm_up: Some(0), ..Layout::default() });
+    let mut expected = Vec::new();
+    let keep = |own: &mut Vec<f64>| Ok::<_, Error>(expected.append(own));
+    swept.stream_posteriors(&sources, Vec::new, |own, _, rows| own.extend(rows), keep).unwrap();
+    let mut posteriors = vec![f64::NAN; logs.len()];
+    let scores = hmm_simd::plan(&chain).posteriors_into(&sources, &mut posteriors).unwrap();
+    assert_close(&posteriors, &expected, 1e-10);
+    assert_close(&scores, &swept.score(&sources).unwrap(), 1e-11);
+
+    let (plan, mut runs) = (hmm_simd::plan(&chain), Vec::new());
+    let note = |own: &mut Vec<_>, span: hmm_core::Span, rows: &[f64]| own.push((span.start, rows.to_vec()));
+    let counts = plan.expect(&sources, Vec::new, note, |own| runs.append(own)).unwrap();
+    runs.sort_by_key(|run| run.0);
+    assert_close(&runs.into_iter().flat_map(|run| run.1).collect::<Vec<_>>(), &expected, 1e-10);
+    assert_close(&counts.edges, &swept.expect(&sources, || (), |(), _, _| {}, |()| {}).unwrap().edges, 1e-10);
+    passes(&plan)
+}
+
+fn telling_logs() -> Vec<f64> {
+    noise(STEPS).iter().flat_map(|&bit| if bit == 0 { [0.0, -4.0] } else { [-4.0, 0.0] }).collect()
+}
+
+#[test]
+fn a_chain_that_forgets_is_swept_once() {
+    assert!(smooths_as_two_sweeps_do(&telling_logs()) < 2.5);
+}
+
+#[test]
+fn a_gap_that_the_sweep_did_not_meet_is_done_again() {
+    let plain = smooths_as_two_sweeps_do(&telling_logs());
+    let with_gap = |start: usize| {
+        let mut logs = telling_logs();
+        logs[2 * start..][..2 * 6000].fill(0.0);
+        smooths_as_two_sweeps_do(&logs)
+    };
+    let costs = [20_000, 26_000, 32_000, 38_000].map(with_gap);
+    assert!(costs.iter().any(|&cost| cost > plain + 0.1 && cost < 2.9), "{plain} passes, and with gaps {costs:?}");
+}
+
+/// A chain with every edge, whose weights tie often. A third of them are near `exp(lowest)`.
+fn tied_chain(states: usize, lowest: f64) -> Chain {
+    let bits = noise(2 * states * states);
+    let weight = |edge: usize| f64::from(1 + bits[edge]) * if edge % 3 == 1 { lowest.exp() } else { 1.0 };
+    let matrix: Vec<f64> = (0..states * states).map(|edge| weight(edge) / (2 * states) as f64).collect();
+    Chain::new(&vec![1.0 / states as f64; states], Transitions::dense(states, &matrix).unwrap(), None).unwrap()
+}
+
+#[test]
+fn noted_backpointers_give_the_scalar_path_at_every_width() {
+    // Each size is tried just inside and outside the range of edges in which its pointers are exact.
+    for (states, reach) in [(16, 256.0), (17, 128.0), (64, 64.0), (65, 32.0), (256, 16.0), (257, 16.0f64)] {
+        let symbols: Vec<u32> = noise(1200);
+        let weights = noise(2 * states).into_iter().enumerate();
+        let weights = weights.map(|(at, bit)| if at % 5 == 0 { 1e-200 } else { 0.25 * f64::from(1 + bit) });
+        let table = Table::new(states, weights.collect()).unwrap();
+        let sources: [&dyn Source; 1] = [&Symbols::new(&table, &symbols).unwrap()];
+        for lowest in [0.0, 1.01 - reach + (2.0 * states as f64).ln(), -reach] {
+            let chain = tied_chain(states, lowest);
+            let expected = hmm_scaled::plan(&chain).viterbi(&sources).unwrap();
+            for isa in Isa::available() {
+                let layout = Layout { block: Some(20), chunk: Some(8), ..Layout::default() };
+                let paths = hmm_simd::plan_for(&chain, isa).with_layout(layout).viterbi(&sources).unwrap();
+                assert_eq!(paths[0].states, expected[0].states, "{states} states, edges of {lowest}");
+                assert_close(&[paths[0].log_probability], &[expected[0].log_probability], 1e-11);
+            }
+        }
+    }
+}
