@@ -4,7 +4,7 @@
 
 use hmm_compare::Unguarded;
 use hmm_compare::suite::{Case, Suite};
-use hmm_core::{Chain, Plan, Source};
+use hmm_core::{Chain, LogLikelihoods, Plan, Source, Transitions};
 use hmm_scaled::Scaled;
 use hmm_simd::Isa;
 use markova::{Backend, Planner};
@@ -42,6 +42,20 @@ fn simd_alone_is_right_or_refuses_on_every_instruction_set() {
     for isa in Isa::available() {
         let outcome = suite().guard_may_fire().run(&|chain| hmm_simd::plan_for(chain, isa));
         passes(outcome.map_err(|failure| format!("{}: {failure}", isa.name())));
+    }
+}
+
+#[test]
+fn a_lane_that_joins_at_a_rescale_is_not_taken_for_lost() {
+    let transitions = Transitions::dense(2, &[0.5, 0.5, 0.25, 0.25]).unwrap();
+    let chain = Chain::new(&[0.5, 0.5], transitions, Some(&[0.0, 0.5])).unwrap();
+    let logs = [0.0, -30.0].repeat(160);
+    for isa in Isa::available() {
+        for short in 1..160 {
+            let [long, short] = [160, short].map(|steps| LogLikelihoods::new(2, &logs[..2 * steps]).unwrap());
+            let sources: Vec<&dyn Source> = [&long as &dyn Source, &short].repeat(4);
+            assert_eq!(hmm_simd::plan_for(&chain, isa).expect(&sources, || (), |(), _, _| {}, |()| {}).err(), None);
+        }
     }
 }
 

@@ -196,7 +196,8 @@ impl Ledger {
     /// Starts a lane from a row whose smallest non-zero entry is `smallest`.
     #[inline]
     pub(crate) fn open(&mut self, lane: usize, smallest: f64) {
-        self.lanes[lane].smallest = exponent(smallest);
+        // The steps since the last rescale were taken before this lane joined in.
+        self.lanes[lane].smallest = exponent(smallest) + self.since as i32 * self.lanes[lane].decay;
         self.lanes[lane].lost_at = None;
         self.overlaps[lane] = f64::INFINITY;
     }

@@ -36,7 +36,12 @@ impl<F: Float> Long<F> {
             return Self::zero_probability();
         }
         let absorbed = rounded - self.head;
-        let error = (self.head - (rounded - absorbed)) + (other.head - absorbed) + (self.tail + other.tail);
+        let (error, tails) = ((self.head - (rounded - absorbed)) + (other.head - absorbed), self.tail + other.tail);
+        // The usual case, on which every step waits.
+        if tails == F::of(0.0) {
+            return Self { head: rounded, tail: error };
+        }
+        let error = error + tails;
         let head = rounded + error;
         Self { head, tail: error - (head - rounded) }
     }

@@ -5,21 +5,24 @@ use crate::{Direction, Transitions};
 
 /// Chunks are at least this long where they are only cut to give threads work.
 const THREAD_CHUNK_STEPS: usize = 1 << 15;
-/// With this many transitions a step is dear enough to cut chunks of a quarter of that.
+/// With this many transitions a step is dear enough for chunks of a quarter of that, unless a state is
+/// so sticky that their seams would be slow to mend.
 const MANY_TRANSITIONS: usize = 1 << 10;
+const STICKY_LOG: f64 = -0.01;
 /// Mending gives up after this many steps, or after a quarter of a longer chunk.
 pub(super) const PATIENCE_STEPS: usize = 1 << 13;
 
 /// The number of edges in a chunk, and whether chunks may start from a guess.
 pub(super) fn chunking(batch: &Batch<'_>) -> (usize, bool) {
-    let is_dear = batch.plan.chain.transitions().edge_count() >= MANY_TRANSITIONS;
-    let shortest = if is_dear { THREAD_CHUNK_STEPS / 4 } else { THREAD_CHUNK_STEPS };
+    let transitions = batch.plan.chain.transitions();
+    let is_quick = || (0..batch.states).all(|state| transitions.log(state, state) < STICKY_LOG);
+    let shortest = THREAD_CHUNK_STEPS / if transitions.edge_count() >= MANY_TRANSITIONS && is_quick() { 4 } else { 1 };
     let groups = share_out(batch.edges * batch.block / (batch.lanes * shortest));
     let chunk = batch.edges.div_ceil(groups * batch.lanes);
     match batch.plan.layout.chunk {
         Some(0) => (chunk, false),
         Some(chunk) => (chunk.min(batch.edges), true),
-        None => (chunk, chunk >= 4 && groups * batch.lanes > 1 && may_forget(batch.plan.chain.transitions())),
+        None => (chunk, chunk >= 4 && groups * batch.lanes > 1 && may_forget(transitions)),
     }
 }
 
