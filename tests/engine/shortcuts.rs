@@ -19,7 +19,10 @@ fn smooths_as_two_sweeps_do(logs: &[f64]) -> f64 {
     let sources: [&dyn Source; 1] = [&LogLikelihoods::new(2, logs).unwrap()];
     let swept = hmm_simd::plan(&chain).with_layout(Layout { warm_up: Some(0), ..Layout::default() });
     let mut expected = Vec::new();
-    let keep = |own: &mut Vec<f64>| Ok::<_, Error>(expected.append(own));
+    let keep = |own: &mut Vec<f64>| {
+        expected.append(own);
+        Ok::<_, Error>(())
+    };
     swept.stream_posteriors(&sources, Vec::new, |own, _, rows| own.extend(rows), keep).unwrap();
     let mut posteriors = vec![f64::NAN; logs.len()];
     let scores = hmm_simd::plan(&chain).posteriors_into(&sources, &mut posteriors).unwrap();

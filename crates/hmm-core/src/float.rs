@@ -25,12 +25,14 @@ pub trait Float:
     fn of(value: f64) -> Self;
     /// eˣ, the same on every platform.
     fn exp(self) -> Self;
+    /// 2ˣ, the same on every platform.
+    fn exp2(self) -> Self;
     /// The natural logarithm, the same on every platform.
     fn ln(self) -> Self;
 }
 
 macro_rules! float {
-    ($float:ty, $limits:ident, $exp:ident, $ln:ident) => {
+    ($float:ty, $limits:ident, $exp:ident, $exp2:ident, $ln:ident) => {
         impl Float for $float {
             const LIMITS: Limits = Limits::$limits;
 
@@ -45,6 +47,11 @@ macro_rules! float {
             }
 
             #[inline(always)]
+            fn exp2(self) -> Self {
+                libm::$exp2(self)
+            }
+
+            #[inline(always)]
             fn ln(self) -> Self {
                 libm::$ln(self)
             }
@@ -52,5 +59,5 @@ macro_rules! float {
     };
 }
 
-float!(f64, DOUBLE, exp, log);
-float!(f32, SINGLE, expf, logf);
+float!(f64, DOUBLE, exp, exp2, log);
+float!(f32, SINGLE, expf, exp2f, logf);

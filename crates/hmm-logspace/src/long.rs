@@ -77,6 +77,9 @@ impl<F: Float> Long<F> {
 pub(crate) fn exp<F: Float>(log: F) -> F {
     if log == F::of(0.0) {
         F::of(1.0)
+    } else if log > F::of(-4.0) {
+        // Base 2 is quicker, and this near to 0 the change of base costs no more than rounding the log did.
+        (log * F::of(std::f64::consts::LOG2_E)).exp2()
     } else if log < F::of(f64::from(F::LIMITS.exact) * std::f64::consts::LN_2) {
         F::of(0.0)
     } else {
