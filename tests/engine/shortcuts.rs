@@ -1,6 +1,6 @@
 //! Passes that are saved only on long sequences or large chains, beyond the suite's sizes.
 
-use hmm_core::{Chain, Error, Layout, LogLikelihoods, Plan, Source, Symbols, Table, Transitions};
+use hmm_core::{Chain, Error, Layout, LogLikelihoods, Plan, Source, Span, Symbols, Table, Transitions};
 use hmm_simd::Isa;
 
 use crate::{assert_close, noise};
@@ -30,7 +30,7 @@ fn smooths_as_two_sweeps_do(logs: &[f64]) -> f64 {
     assert_close(&scores, &swept.score(&sources).unwrap(), 1e-11);
 
     let (plan, mut runs) = (hmm_simd::plan(&chain), Vec::new());
-    let note = |own: &mut Vec<_>, span: hmm_core::Span, rows: &[f64]| own.push((span.start, rows.to_vec()));
+    let note = |own: &mut Vec<_>, span: Span, rows: &[f64]| own.push((span.start, rows.to_vec()));
     let counts = plan.expect(&sources, Vec::new, note, |own| runs.append(own)).unwrap();
     runs.sort_by_key(|run| run.0);
     assert_close(&runs.into_iter().flat_map(|run| run.1).collect::<Vec<_>>(), &expected, 1e-10);
@@ -87,4 +87,37 @@ fn noted_backpointers_give_the_scalar_path_at_every_width() {
             }
         }
     }
+}
+
+#[test]
+fn passages_join_up_to_the_whole_path_across_a_gap_that_cannot_be_cut() {
+    let transitions = Transitions::dense(2, &[0.9, 0.1, 0.1, 0.9]).unwrap();
+    let chain = Chain::new(&[0.3, 0.7], transitions, None).unwrap();
+    let table = Table::new(2, vec![0.9, 0.1, 0.1, 0.9, 1.0, 1.0]).unwrap();
+    let mut symbols = noise(20_000);
+    symbols[5000..9000].fill(2);
+    let sources: [&dyn Source; 1] = [&Symbols::new(&table, &symbols).unwrap()];
+    let expected = hmm_scaled::plan(&chain).viterbi(&sources).unwrap().remove(0);
+
+    let plan = hmm_simd::plan(&chain).with_layout(Layout { passage: Some(500), ..Layout::default() });
+    let (mut path, mut commits) = (Vec::new(), 0);
+    let note = |own: &mut Vec<_>, span: Span, states: &[u32]| own.extend((span.start..).zip(states.iter().copied()));
+    let keep = |own: &mut Vec<_>| {
+        commits += 1;
+        path.append(own);
+        Ok::<_, Error>(())
+    };
+    let scores = plan.stream_paths(&sources, Vec::new, note, keep).unwrap();
+    assert!(path.into_iter().eq(expected.states.into_iter().enumerate()));
+    assert_close(&scores, &[expected.log_probability], 1e-11);
+    assert!((25..35).contains(&commits), "of 40 passages, those in the gap are one: {commits}");
+}
+
+#[test]
+fn an_impossible_sequence_keeps_its_number_in_a_later_passage() {
+    let table = Table::new(2, vec![0.9, 0.1, 0.0, 0.0]).unwrap();
+    let [possible, impossible] = [&[0, 0, 0], &[0, 0, 1]].map(|symbols| Symbols::new(&table, symbols).unwrap());
+    let plan = hmm_simd::plan(&tied_chain(2, 0.0)).with_layout(Layout { passage: Some(2), ..Layout::default() });
+    let error = plan.viterbi(&[&possible, &possible, &impossible]).unwrap_err();
+    assert_eq!(error, Error::Impossible { sequence: 2, position: 3 });
 }

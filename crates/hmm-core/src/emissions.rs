@@ -27,6 +27,27 @@ pub trait Source: Sync {
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a>;
 }
 
+/// Some steps of another source, which must have them.
+pub struct Excerpt<'a>(pub &'a dyn Source, pub Range<usize>);
+
+impl Source for Excerpt<'_> {
+    fn states(&self) -> usize {
+        self.0.states()
+    }
+
+    fn steps(&self) -> usize {
+        self.1.len()
+    }
+
+    fn table(&self) -> Option<&Table> {
+        self.0.table()
+    }
+
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
+        self.0.fill(self.1.start + steps.start..self.1.start + steps.end, buffer)
+    }
+}
+
 /// Memory that a [`Source`] may fill. It arrives with stale contents of any length.
 #[derive(Debug, Default)]
 pub struct Buffer {

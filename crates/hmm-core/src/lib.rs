@@ -29,7 +29,7 @@ mod sum;
 
 pub use chain::{Chain, Direction, Edges, Transitions};
 pub use drivers::*;
-pub use emissions::{Block, Buffer, LogLikelihoods, Source, Symbols, Table};
+pub use emissions::{Block, Buffer, Excerpt, LogLikelihoods, Source, Symbols, Table};
 pub use engine::Activity;
 pub use error::{Error, Result};
 pub use float::Float;

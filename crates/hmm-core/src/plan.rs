@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::engine::{Engine, Factory, MaxEngine, Roster, SumEngine};
-use crate::maxplus::scalar_engines;
-use crate::row::{Form, Row};
+use crate::maxplus::{best, scalar_engines};
+use crate::row::{Form, Row, RowView};
 use crate::{Activity, Chain, Kernel, MaxKernel, Result, SumKernel, Transitions, on_grid};
 
 /// A pool of threads. Results never depend on how many there are.
@@ -36,6 +36,8 @@ pub struct Layout {
     pub rescale_interval: Option<usize>,
     /// Recompute backpointers, as for a sequence too long to store them.
     pub forget_pointers: bool,
+    /// Steps in the passages that symbols are cut into for Viterbi.
+    pub passage: Option<usize>,
     /// Never put several chains side by side.
     pub single_lane: bool,
 }
@@ -54,6 +56,14 @@ impl Ends {
         let row = |values: &[f64]| Row::new(form, values.iter().copied().map(&convert).collect());
         let free = Row::new(form, vec![convert(1.0); chain.states()]);
         Self { start: row(chain.start()), end: chain.end().map_or_else(|| free.clone(), row), free }
+    }
+
+    /// The state in which the best path ends, given the last row of a Viterbi lattice.
+    #[inline]
+    pub fn best_end(&self, weighed: RowView<'_>) -> Option<u32> {
+        let scores = weighed.values.iter().zip(&self.end.values).map(|(score, end)| score + end);
+        let (state, score) = best((0..).zip(scores));
+        (score > f64::NEG_INFINITY).then_some(state)
     }
 }
 

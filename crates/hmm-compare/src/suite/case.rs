@@ -91,13 +91,15 @@ fn layouts(blocks: &'static [usize]) -> impl Strategy<Value = Layout> {
         select(&[None, Some(0), Some(1), Some(2), Some(5), Some(40)]),
         select(&[None, Some(1), Some(3), Some(35)]),
         select(&[None, Some(0), Some(1), Some(3), Some(30)]),
+        select(&[None, Some(2), Some(30), Some(200)]),
         0..8,
     );
-    let forced = forced.prop_map(|(block, chunk, task, warm_up, odd)| Layout {
+    let forced = forced.prop_map(|(block, chunk, task, warm_up, passage, odd)| Layout {
         block: Some(block),
         chunk,
         task,
         warm_up,
+        passage,
         rescale_interval: (odd == 0).then_some(3),
         single_lane: odd == 1,
         forget_pointers: odd >= 6,

@@ -1,33 +1,11 @@
 //! A stream, pushed in random cuts and now and then saved and resumed, against the batch results.
 
-use std::ops::Range;
-
-use hmm_core::{Block, Buffer, Chain, Error, Plan, Source, StreamOptions, Table};
+use hmm_core::{Chain, Error, Excerpt, Plan, Source, StreamOptions};
 use rand::{RngExt, SeedableRng};
 
 use super::{Failure, LOG_TOLERANCE, POSTERIOR_TOLERANCE, close, ensure, plain};
 
 const LONGEST: usize = 700;
-
-struct Part<'a>(&'a dyn Source, Range<usize>);
-
-impl Source for Part<'_> {
-    fn states(&self) -> usize {
-        self.0.states()
-    }
-
-    fn steps(&self) -> usize {
-        self.1.len()
-    }
-
-    fn table(&self) -> Option<&Table> {
-        self.0.table()
-    }
-
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
-        self.0.fill(self.1.start + steps.start..self.1.start + steps.end, buffer)
-    }
-}
 
 pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
     let (chain, states) = (plan.chain(), source.states());
@@ -42,9 +20,9 @@ pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
     let mut steps = source.steps().min(LONGEST);
     while stream.steps() < steps {
         let next = steps.min(stream.steps() + [1, 1, 2, 9, 300][random.random_range(0..5)]);
-        match stream.push(&Part(source, stream.steps()..next)) {
+        match stream.push(&Excerpt(source, stream.steps()..next)) {
             Err(Error::Impossible { position, .. }) => {
-                let is_dead = endless.score(&[&Part(source, 0..position)])?[0] == f64::NEG_INFINITY;
+                let is_dead = endless.score(&[&Excerpt(source, 0..position)])?[0] == f64::NEG_INFINITY;
                 ensure(is_dead && position == stream.steps() + 1, || format!("position {position} was rejected"))?;
                 steps = stream.steps();
             }
@@ -54,10 +32,10 @@ pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
         decided.extend(stream.decided());
         let seen = stream.steps();
         posteriors.resize(seen * states, 0.0);
-        let score = endless.posteriors_into(&[&Part(source, 0..seen)], &mut posteriors)?;
+        let score = endless.posteriors_into(&[&Excerpt(source, 0..seen)], &mut posteriors)?;
         close("log-likelihood so far", &[stream.log_likelihood()], &score, LOG_TOLERANCE)?;
         if seen > 0 {
-            let before = endless.score(&[&Part(source, 0..seen - 1)])?[0];
+            let before = endless.score(&[&Excerpt(source, 0..seen - 1)])?[0];
             close("predictive density", &[before + stream.log_predictive()], &score, LOG_TOLERANCE)?;
             stream.forecast(0, &mut filtered)?;
             close("filtered", &filtered, &posteriors[(seen - 1) * states..], POSTERIOR_TOLERANCE)?;
@@ -72,7 +50,7 @@ pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
             stream = plan.resume(stream.save())?;
         }
     }
-    match (stream.ending(), plain(chain).viterbi(&[&Part(source, 0..steps)])) {
+    match (stream.ending(), plain(chain).viterbi(&[&Excerpt(source, 0..steps)])) {
         (Ok(ending), path) => {
             let waiting = if options.lag.is_some() { &posteriors[smoothed.len()..] } else { &[] };
             close("smoothed at the end", &ending.smoothed, waiting, POSTERIOR_TOLERANCE)?;

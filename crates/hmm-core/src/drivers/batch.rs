@@ -55,6 +55,9 @@ pub(super) struct Batch<'a> {
     /// For each sequence, its length and the number of block edges in the sequences before it.
     shapes: Vec<(usize, usize)>,
     pub edges: usize,
+    /// If this batch is part of a call: the number of its first sequence, and its share of the work.
+    pub first: usize,
+    pub share: Range<f64>,
     work: usize,
     done: AtomicUsize,
 }
@@ -84,7 +87,19 @@ impl<'a> Batch<'a> {
             }
         }
         let work = sweeps * edges * block + if keeps == Keeps::Lattices { total } else { total - edges * block };
-        Ok(Self { plan, sources, states, lanes, block, shapes, edges, work, done: AtomicUsize::new(0) })
+        Ok(Self {
+            plan,
+            sources,
+            states,
+            lanes,
+            block,
+            shapes,
+            edges,
+            first: 0,
+            share: 0.0..1.0,
+            work,
+            done: AtomicUsize::new(0),
+        })
     }
 
     #[inline]
@@ -137,7 +152,8 @@ impl<'a> Batch<'a> {
         let Some(progress) = &self.plan.progress else { return Ok(()) };
         let before = self.done.fetch_add(steps, Ordering::Relaxed);
         let due = before / PROGRESS_STEPS != (before + steps) / PROGRESS_STEPS;
-        let cancelled = due && progress(((before + steps) as f64 / self.work as f64).min(1.0)).is_break();
+        let done = ((before + steps) as f64 / self.work as f64).min(1.0);
+        let cancelled = due && progress(self.share.start + done * (self.share.end - self.share.start)).is_break();
         if cancelled { Err(Error::Cancelled) } else { Ok(()) }
     }
 }

@@ -27,7 +27,7 @@ pub(super) struct Checkpoints<'a> {
     marks: Vec<Mark>,
     rows: Vec<f64>,
     /// Room for `pointer_bytes` for each edge.
-    pointers: Vec<u8>,
+    pub pointers: Vec<u8>,
     pointer_bytes: usize,
     /// The most blocks that a guess took to be forgotten, if there were guesses and all were.
     pub memory: Option<usize>,
@@ -185,18 +185,23 @@ impl<'a> Checkpoints<'a> {
         ends: &'a Ends,
         direction: Direction,
     ) -> Result<Self> {
-        Self::sweep_noting(batch, roster, ends, direction, 0)
+        Self::sweep_noting(batch, roster, ends, direction, 0, Vec::new())
     }
 
     /// A sweep that also keeps the `pointer_bytes` of each block's backpointers, where it gets them.
+    /// They go into `pointers` if that is long enough.
     pub fn sweep_noting<E: Engine + ?Sized>(
         batch: &Batch<'_>,
         roster: &Roster<E>,
         ends: &'a Ends,
         direction: Direction,
         pointer_bytes: usize,
+        mut pointers: Vec<u8>,
     ) -> Result<Self> {
-        let pointers = crate::zeros(batch.edges * pointer_bytes);
+        if pointers.len() < batch.edges * pointer_bytes {
+            drop(pointers);
+            pointers = crate::zeros(batch.edges * pointer_bytes);
+        }
         let (marks, rows) = (vec![Mark::default(); batch.edges], crate::zeros(batch.edges * batch.states));
         let mut checkpoints = Self { direction, ends, marks, rows, pointers, pointer_bytes, memory: None };
         if batch.edges == 0 {

@@ -2,8 +2,7 @@
 
 use super::batch::Batch;
 use crate::engine::Piece;
-use crate::maxplus::best;
-use crate::row::RowView;
+
 use crate::{Direction, Error, Plan, Source};
 
 /// The search for the last living path goes this many steps at a time, and then one at a time.
@@ -13,8 +12,8 @@ impl Batch<'_> {
     /// The error for a sequence that could not be finished near `step`.
     pub(super) fn explain(&self, sequence: usize, step: usize) -> Error {
         match self.plan.death(self.sources[sequence]) {
-            Some(position) => Error::Impossible { sequence, position },
-            None => Error::LostState { sequence, position: step.max(1) },
+            Some(position) => Error::Impossible { sequence: self.first + sequence, position },
+            None => Error::LostState { sequence: self.first + sequence, position: step.max(1) },
         }
     }
 }
@@ -34,20 +33,12 @@ impl Plan {
                 stride = 1;
                 continue;
             }
-            if next == source.steps() && self.best_end(outcome.weighed.view()).is_none() {
+            if next == source.steps() && self.max_ends.best_end(outcome.weighed.view()).is_none() {
                 return Some(next);
             }
             std::mem::swap(&mut carried, &mut outcome.carried);
             at = next;
         }
         None
-    }
-
-    /// The state in which the best path ends, given the last row of a Viterbi lattice.
-    #[inline]
-    pub(crate) fn best_end(&self, weighed: RowView<'_>) -> Option<u32> {
-        let scores = weighed.values.iter().zip(&self.max_ends.end.values).map(|(score, end)| score + end);
-        let (state, score) = best((0..).zip(scores));
-        (score > f64::NEG_INFINITY).then_some(state)
     }
 }

@@ -13,6 +13,7 @@ mod counts;
 mod failure;
 mod general;
 mod lattice;
+mod passages;
 mod path;
 mod posterior;
 mod ranked;

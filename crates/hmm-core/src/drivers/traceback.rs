@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::batch::Batch;
 use super::checkpoints::Checkpoints;
+use super::passages::Passage;
 use super::waves::{Placed, Task};
 use crate::engine::{Crew, Engine, MaxEngine, Outcome, Piece, Roster, Trace, recycle};
 use crate::maxplus::best;
@@ -13,6 +14,7 @@ use crate::{Block, Buffer, Direction, Pointers, Result};
 /// A batch after its forward sweep.
 pub(super) struct Decoder<'a> {
     pub batch: Batch<'a>,
+    pub passage: &'a Passage<'a>,
     pub forward: Checkpoints<'a>,
     /// Engines that note backpointers, if they can take these sequences.
     pub pointing: Option<&'a Roster<dyn Engine>>,
@@ -89,7 +91,7 @@ impl Decoder<'_> {
         if !placed.job.closes {
             return Ok(following(placed, path, next));
         }
-        self.batch.plan.best_end(outcome.weighed.view()).ok_or_else(|| self.batch.explain(placed.job.sequence, 0))
+        self.passage.ends.best_end(outcome.weighed.view()).ok_or_else(|| self.batch.explain(placed.job.sequence, 0))
     }
 
     /// Traces one block by its backpointers.
@@ -103,9 +105,9 @@ impl Decoder<'_> {
             Pointers::follow(pointers, plan.chain.transitions(), table, index, end, &mut states[..job.steps - 1]);
         if job.closes {
             states[job.steps - 1] = end;
-            sum += block.log(job.steps - 1, end as usize) + plan.closing_term(end, None);
+            sum += block.log(job.steps - 1, end as usize) + plan.closing_term(end, self.passage.following);
         }
-        desk.scores[at] = (job.sequence, sum + plan.opening_term(job.start, states[0]));
+        desk.scores[at] = (job.sequence, sum + plan.opening_term(self.passage.origin.start + job.start, states[0]));
     }
 
     /// Traces a group of blocks by searching their lattices.
@@ -154,8 +156,12 @@ impl Decoder<'_> {
         engine.paths(targets, path, sums);
         for (lane, &(_, at)) in group.iter().enumerate() {
             let (job, own) = (blocks[at].job, &targets[lane]);
-            let closing = plan.closing_term(path[own.end - 1], (!job.closes).then_some(ends[lane]));
-            scores[at] = (job.sequence, plan.opening_term(job.start, path[own.start]) + sums[lane] + closing);
+            let closing = plan
+                .closing_term(path[own.end - 1], if job.closes { self.passage.following } else { Some(ends[lane]) });
+            scores[at] = (
+                job.sequence,
+                plan.opening_term(self.passage.origin.start + job.start, path[own.start]) + sums[lane] + closing,
+            );
         }
         Ok(())
     }

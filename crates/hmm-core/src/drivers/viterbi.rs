@@ -6,10 +6,12 @@
 
 use super::batch::{Batch, Job, Keeps};
 use super::checkpoints::Checkpoints;
+use super::passages::{Passage, living, trace_survivors};
 use super::traceback::{Decoder, Desk};
 use super::waves::{Span, Task, share};
-use crate::row::Row;
-use crate::{Direction, Error, Path, Plan, Pointers, Result, Source, Sum, best_predecessor};
+
+use crate::engine::{Engine, Roster};
+use crate::{Direction, Error, Path, Plan, Pointers, Result, Source, Sum};
 
 /// Backpointers are stored if they fit in this many bytes, and otherwise computed a second time.
 const MOST_POINTER_BYTES: usize = 96 << 20;
@@ -22,7 +24,7 @@ impl Decoder<'_> {
     /// The state at the start of `first`, if every path that survives a few blocks on shares it.
     fn settled(&self, first: Job, patience: usize) -> Option<u32> {
         let Self { batch, forward, .. } = self;
-        let (mut crew, mut row, mut survivors) = (batch.plan.max.hire(), Row::default(), Vec::new());
+        let (mut crew, mut survivors) = (batch.plan.max.hire(), Vec::new());
         let last = batch.last_job(first.sequence).block;
         for ahead in
             std::iter::successors(Some(1), |ahead| Some(ahead * 4)).take_while(|&ahead| ahead <= patience.max(1))
@@ -33,19 +35,9 @@ impl Decoder<'_> {
                 let (engine, outcomes) = crew.engine(&piece);
                 engine.fill(&piece, outcomes);
                 if survivors.is_empty() {
-                    let scores = (0..).zip(&outcomes[0].weighed.values);
-                    survivors.extend(scores.filter(|(_, score)| score.is_finite()).map(|(state, _)| state));
+                    survivors.extend(living(&outcomes[0].weighed));
                 }
-                for step in (0..piece[0].steps - 1).rev() {
-                    engine.row(0, step, &mut row);
-                    for state in &mut survivors {
-                        *state =
-                            best_predecessor(batch.plan.chain.transitions(), *state as usize, |from| row.values[from])
-                                .0;
-                    }
-                    survivors.sort_unstable();
-                    survivors.dedup();
-                }
+                trace_survivors(batch.plan, engine, 0..piece[0].steps - 1, &mut survivors);
             }
             if let [state] = survivors[..] {
                 return Some(state);
@@ -67,7 +59,7 @@ impl Decoder<'_> {
                     let piece = [self.forward.piece(batch, &batch.last_job(sequence))];
                     let mut crew = batch.plan.max.hire();
                     let weighed = crew.advance(Direction::Forward, &piece)[0].weighed.view();
-                    batch.plan.best_end(weighed).ok_or_else(|| batch.explain(sequence, 0))?;
+                    self.passage.ends.best_end(weighed).ok_or_else(|| batch.explain(sequence, 0))?;
                 }
             }
             Ok(())
@@ -99,7 +91,11 @@ impl Decoder<'_> {
             &mut own
         });
         self.trace(task, next, desk, path)?;
-        desk.blocks.iter().for_each(|placed| visit(placed.span(), &path[placed.target(1)]));
+        let origin = self.passage.origin;
+        for placed in &desk.blocks {
+            let span = Span { sequence: origin.sequence + placed.job.sequence, start: origin.start + placed.job.start };
+            visit(span, &path[placed.target(1)]);
+        }
         desk.path = own;
         self.batch.tick(task.steps)
     }
@@ -142,27 +138,51 @@ impl Plan {
         visit: impl Fn(&mut T, Span, &[u32]) + Sync,
         mut commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<Vec<f64>, E> {
-        let batch = Batch::new(self, sources, self.max.lanes(), Keeps::Lattices, 1)?;
-        let pointing = self.pointing.as_ref().filter(|_| sources.iter().all(|source| source.table().is_some()));
+        let (mut scores, mut pointers) = (vec![Sum::default(); sources.len()], Vec::new());
+        self.each_passage(sources, |sources, passage| {
+            let decoder = self.decoder(sources, passage, std::mem::take(&mut pointers))?;
+            let batch = &decoder.batch;
+            let tasks: Vec<Task> = batch.tasks(TASK_GROUPS * batch.lanes * batch.block).collect();
+            batch.waves(
+                tasks.iter().zip(decoder.boundaries(&tasks)?).map(|task| (task, share(&mut out, task.0.steps))),
+                || (Desk::default(), new()),
+                |(task, out), (desk, own)| decoder.work(task, desk, out, &mut |span, states| visit(own, span, states)),
+                |(desk, own)| {
+                    desk.scores
+                        .drain(..)
+                        .for_each(|(sequence, score)| scores[passage.origin.sequence + sequence] += score);
+                    commit(own)
+                },
+            )?;
+            pointers = decoder.forward.pointers;
+            Ok::<_, E>(())
+        })?;
+        Ok(scores.into_iter().map(Sum::value).collect())
+    }
+
+    /// Engines that note backpointers, if there are any that can take these sequences.
+    pub(super) fn pointing_for(&self, sources: &[&dyn Source]) -> Option<&Roster<dyn Engine>> {
+        self.pointing.as_ref().filter(|_| sources.iter().all(|source| source.table().is_some()))
+    }
+
+    /// Makes the forward sweep, with the memory of the last passage's `pointers`.
+    fn decoder<'a>(
+        &'a self,
+        sources: &'a [&'a dyn Source],
+        passage: &'a Passage<'a>,
+        pointers: Vec<u8>,
+    ) -> Result<Decoder<'a>> {
+        let mut batch = Batch::new(self, sources, self.max.lanes(), Keeps::Lattices, 1)?;
+        (batch.first, batch.share) = (passage.origin.sequence, passage.share.clone());
+        let pointing = self.pointing_for(sources);
         let bytes = batch.block * Pointers::bytes(batch.states);
         let forward =
             match pointing.filter(|_| batch.edges * bytes <= MOST_POINTER_BYTES && !self.layout.forget_pointers) {
-                Some(roster) => Checkpoints::sweep_noting(&batch, roster, &self.max_ends, Direction::Forward, bytes)?,
-                None => Checkpoints::sweep(&batch, &self.max, &self.max_ends, Direction::Forward)?,
+                Some(roster) => {
+                    Checkpoints::sweep_noting(&batch, roster, passage.ends, Direction::Forward, bytes, pointers)?
+                }
+                None => Checkpoints::sweep(&batch, &self.max, passage.ends, Direction::Forward)?,
             };
-        let decoder = Decoder { batch, forward, pointing };
-        let batch = &decoder.batch;
-        let tasks: Vec<Task> = batch.tasks(TASK_GROUPS * batch.lanes * batch.block).collect();
-        let mut scores = vec![Sum::default(); sources.len()];
-        batch.waves(
-            tasks.iter().zip(decoder.boundaries(&tasks)?).map(|task| (task, share(&mut out, task.0.steps))),
-            || (Desk::default(), new()),
-            |(task, out), (desk, own)| decoder.work(task, desk, out, &mut |span, states| visit(own, span, states)),
-            |(desk, own)| {
-                desk.scores.drain(..).for_each(|(sequence, score)| scores[sequence] += score);
-                commit(own)
-            },
-        )?;
-        Ok(scores.into_iter().map(Sum::value).collect())
+        Ok(Decoder { batch, passage, forward, pointing })
     }
 }

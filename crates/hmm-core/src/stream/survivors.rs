@@ -123,7 +123,7 @@ impl Survivors {
 
     /// The undecided part of the best path that ends now, unless no path may end.
     pub fn rest(&self, plan: &Plan) -> Option<Vec<u32>> {
-        let (mut state, mut path) = (plan.best_end(self.weighed.view())?, vec![0; self.alive.len()]);
+        let (mut state, mut path) = (plan.max_ends.best_end(self.weighed.view())?, vec![0; self.alive.len()]);
         for (layer, slot) in path.iter_mut().enumerate().rev() {
             (*slot, state) = (state, self.nodes[layer * plan.chain.states() + state as usize].parent);
         }
