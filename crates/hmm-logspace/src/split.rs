@@ -140,11 +140,11 @@ impl Step for SplitLog {
     fn propagate(&self, direction: Direction, weighed: &Self::Row, carried: &mut Self::Row) {
         for (sum, edges) in carried.iter_mut().zip(&self.feeds[direction as usize]) {
             let term = |&(other, edge): &(u32, Number)| weighed[other as usize].times(edge);
-            let mut total = edges.first().map_or(Number::ZERO, term);
-            for edge in edges.iter().skip(1) {
-                total = total.plus(term(edge));
-            }
-            *sum = total;
+            *sum = match &edges[..] {
+                // Left-to-right chains, which are what comes here, mostly stay or move on by one.
+                [first, second] => term(first).plus(term(second)),
+                edges => edges.iter().map(term).reduce(Number::plus).unwrap_or(Number::ZERO),
+            };
         }
     }
 
@@ -195,7 +195,11 @@ impl Kernel for SplitLog {
     fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, weights: &mut Self::Row) {
         let first = symbol(0) * weights.len();
         let terms = table.probabilities()[first..].iter().zip(&table.logs()[first..]);
-        weights.iter_mut().zip(terms).for_each(|(number, (&p, &log))| *number = Number::of(p, log));
+        if table.smallest() >= FINE_RANGE.start {
+            weights.iter_mut().zip(terms).for_each(|(number, (&fine, _))| *number = Number { coarse: 0, fine });
+        } else {
+            weights.iter_mut().zip(terms).for_each(|(number, (&p, &log))| *number = Number::of(p, log));
+        }
     }
 }
 

@@ -49,6 +49,9 @@ impl Decoder<'_> {
     /// For each task, the state that follows it in the same sequence (0 if none does).
     fn boundaries(&self, tasks: &[Task]) -> Result<Vec<u32>> {
         let batch = &self.batch;
+        if tasks.len() == 1 {
+            return Ok(vec![0]);
+        }
         let mut states = vec![Some(0); tasks.len()];
         batch.plan.each(tasks.iter().zip(&mut states), |(task, state)| {
             let Job { sequence, block, closes, .. } = task.last;

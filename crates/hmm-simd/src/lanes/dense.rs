@@ -99,6 +99,12 @@ impl<F: Scalar> Matrix<F> for Dense<F> {
         states: &mut [u32],
     ) {
         let (count, weighed) = (shape.cells(), &weighed[..shape.cells()]);
+        if let (1, [first, second], [lines, ..]) = (U * V::WIDTH, weighed, self.incoming.as_chunks::<4>().0) {
+            // A lone chain would wait for each state before it could look up the next. Both take less time.
+            let back = |to: usize| u32::from(second.lane(0) + lines[2 * to + 1] > first.lane(0) + lines[2 * to]);
+            states[0] = (back(0) | back(1) << 1) >> states[0] & 1;
+            return;
+        }
         for (place, states) in states[..U * V::WIDTH].chunks_exact_mut(V::WIDTH).enumerate() {
             let mut lines = [&self.incoming[..count]; crate::WIDEST];
             for lane in 0..V::WIDTH {
