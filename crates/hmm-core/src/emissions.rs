@@ -102,7 +102,7 @@ impl Block<'_> {
 
     /// Writes the log-likelihood of one step in every state.
     #[inline]
-    pub fn log_row(&self, step: usize, row: &mut [f64]) {
+    pub(crate) fn log_row(&self, step: usize, row: &mut [f64]) {
         row.iter_mut().enumerate().for_each(|(state, log)| *log = self.log(step, state));
     }
 }
@@ -180,7 +180,7 @@ impl Table {
 
     /// The smallest of the rows' largest probabilities, leaving out rows of zeros.
     #[inline]
-    pub fn smallest_peak(&self) -> f64 {
+    pub(crate) fn smallest_peak(&self) -> f64 {
         self.smallest_peak
     }
 }
