@@ -122,7 +122,6 @@ impl<'a> Relay<'a> {
         }
         let (mut crew, mut pieces) = (batch.plan.sum.hire(), recycle(std::mem::take(spare)));
         // A leg near the start of its sequence joins in late, from the true start.
-
         for behind in (1..=self.warm_up.min(batch.edges)).rev() {
             let waiting = |leg: &Leg| Some(blocks[leg.blocks.start].job).filter(|job| job.block >= behind);
             let mut round = recycle(pieces);
