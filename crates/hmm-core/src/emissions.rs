@@ -27,7 +27,8 @@ pub trait Source: Sync {
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a>;
 }
 
-/// Some steps of another source, which must have them.
+/// Some steps of another source, which must have them. Public only for the equivalence suite.
+#[doc(hidden)]
 pub struct Excerpt<'a>(pub &'a dyn Source, pub Range<usize>);
 
 impl Source for Excerpt<'_> {

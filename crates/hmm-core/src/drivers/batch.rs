@@ -151,9 +151,11 @@ impl<'a> Batch<'a> {
     pub fn tick(&self, steps: usize) -> Result<()> {
         let Some(progress) = &self.plan.progress else { return Ok(()) };
         let before = self.done.fetch_add(steps, Ordering::Relaxed);
-        let due = before / PROGRESS_STEPS != (before + steps) / PROGRESS_STEPS;
+        if before / PROGRESS_STEPS == (before + steps) / PROGRESS_STEPS {
+            return Ok(());
+        }
         let done = ((before + steps) as f64 / self.work as f64).min(1.0);
-        let cancelled = due && progress(self.share.start + done * (self.share.end - self.share.start)).is_break();
+        let cancelled = progress(self.share.start + done * (self.share.end - self.share.start)).is_break();
         if cancelled { Err(Error::Cancelled) } else { Ok(()) }
     }
 }

@@ -2,7 +2,6 @@
 
 use super::batch::Batch;
 use crate::engine::Piece;
-
 use crate::{Direction, Error, Plan, Source};
 
 /// The search for the last living path goes this many steps at a time, and then one at a time.

@@ -2,15 +2,12 @@
 
 use super::batch::{Batch, Keeps};
 use super::checkpoints::Checkpoints;
-use super::counts::{Counts, Tally};
+use super::counts::Counts;
 use super::relay::Relay;
-use super::smoother::{Desk, Smoother};
-use super::waves::{Span, share};
+use super::smoother::Smoother;
+use super::waves::Span;
 use crate::error::require;
 use crate::{Direction, Error, Plan, Result, Source};
-
-/// A thread's task has about this many posteriors.
-const TASK_CELLS: usize = 1 << 18;
 
 impl Plan {
     /// Writes P(state | sequence) to `out[step * states + state]`, the sequences one after another,
@@ -75,29 +72,5 @@ impl Plan {
             commit(own);
             Ok(())
         })
-    }
-}
-
-impl Smoother<'_> {
-    fn run<T: Send, E: From<Error>>(
-        &self,
-        counting: bool,
-        mut out: Option<&mut [f64]>,
-        new: impl Fn() -> T,
-        visit: impl Fn(&mut T, Span, &[f64]) + Sync,
-        mut commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
-    ) -> std::result::Result<Counts, E> {
-        let batch = &self.batch;
-        let mut counts = Counts::zeros(batch.plan, batch.sources.len(), counting);
-        batch.waves(
-            batch.tasks(TASK_CELLS / batch.states).map(|task| (task, share(&mut out, task.steps * batch.states))),
-            || (Desk::new(Tally::new(batch.plan, counting)), new()),
-            |(task, out), (desk, own)| self.work(&task, desk, out, &mut |span, rows| visit(own, span, rows)),
-            |(desk, own)| {
-                desk.tally.drain_into(&mut counts);
-                commit(own)
-            },
-        )?;
-        Ok(counts)
     }
 }

@@ -46,8 +46,9 @@ struct Leg {
 struct Desk<'a> {
     blocks: Vec<Placed>,
     legs: Vec<Leg>,
-    /// The task's share of the caller's matrix, or else room for a block in each lane.
+    /// The task's share of the caller's matrix.
     out: Option<&'a mut [f64]>,
+    /// Without such a matrix, room for a block in each lane.
     posteriors: Vec<f64>,
     pieces: Vec<Piece<'static>>,
     targets: Vec<Range<usize>>,

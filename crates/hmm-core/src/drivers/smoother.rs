@@ -5,11 +5,13 @@ use std::ops::Range;
 
 use super::batch::{Batch, Job};
 use super::checkpoints::Checkpoints;
-use super::counts::Tally;
+use super::counts::{Counts, Tally};
 use super::waves::{Placed, Span, Task, share};
 use crate::engine::{Piece, recycle};
-use crate::{Direction, Result};
+use crate::{Direction, Error, Result};
 
+/// A thread's task has about this many posteriors.
+const TASK_CELLS: usize = 1 << 18;
 /// Short sequences are sorted by length within windows of at least this many sets of lanes.
 const WINDOW_GROUPS: usize = 8;
 
@@ -31,16 +33,33 @@ pub(super) struct Desk {
     pub tally: Tally,
 }
 
-impl Desk {
-    pub fn new(tally: Tally) -> Self {
-        Self { tally, ..Self::default() }
-    }
-}
-
 impl<'a> Smoother<'a> {
     pub fn new(batch: Batch<'a>, backward: Checkpoints<'a>) -> Result<Self> {
         let forward = Checkpoints::sweep(&batch, &batch.plan.sum, &batch.plan.sum_ends, Direction::Forward)?;
         Ok(Self { batch, forward, backward })
+    }
+
+    /// Writes the posteriors to `out` if that is given, and shows them to `visit` and `commit` in order.
+    pub fn run<T: Send, E: From<Error>>(
+        &self,
+        counting: bool,
+        mut out: Option<&mut [f64]>,
+        new: impl Fn() -> T,
+        visit: impl Fn(&mut T, Span, &[f64]) + Sync,
+        mut commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Counts, E> {
+        let batch = &self.batch;
+        let mut counts = Counts::zeros(batch.plan, batch.sources.len(), counting);
+        batch.waves(
+            batch.tasks(TASK_CELLS / batch.states).map(|task| (task, share(&mut out, task.steps * batch.states))),
+            || (Desk { tally: Tally::new(batch.plan, counting), ..Desk::default() }, new()),
+            |(task, out), (desk, own)| self.work(&task, desk, out, &mut |span, rows| visit(own, span, rows)),
+            |(desk, own)| {
+                desk.tally.drain_into(&mut counts);
+                commit(own)
+            },
+        )?;
+        Ok(counts)
     }
 
     fn piece(&self, job: &Job) -> Piece<'_> {

@@ -9,7 +9,6 @@ use super::checkpoints::Checkpoints;
 use super::passages::{Passage, living, trace_survivors};
 use super::traceback::{Decoder, Desk};
 use super::waves::{Span, Task, share};
-
 use crate::engine::{Engine, Roster};
 use crate::{Direction, Error, Path, Plan, Pointers, Result, Source, Sum};
 

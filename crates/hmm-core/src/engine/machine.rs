@@ -97,7 +97,6 @@ impl<K: Kernel> Machine<K> {
             {
                 self.carry(lane, next, &mut outcomes[lane]);
             }
-
             at = next;
         }
     }
