@@ -17,7 +17,10 @@ fn inputs(steps: usize) -> (Vec<u32>, Vec<f64>) {
 fn ten_times_the_blocks_take_no_more_allocations() {
     let (codes, numbers) = inputs(16 * 3200 + 2);
     for (model, sequence) in [(umbrella(), Sequence::from(&codes)), (levels(), Sequence::from(&numbers))] {
-        for hmm in on_each_backend(model) {
+        // The E-step sweeps both ways without a warm-up, and is a relay with one.
+        for (hmm, warm_up) in
+            [0, 8].into_iter().flat_map(|blocks| on_each_backend(model.clone()).map(move |hmm| (hmm, blocks)))
+        {
             let [short, long] = [320, 3200].map(|blocks| {
                 let bound = hmm.model().bind(sequence.slice(0..16 * blocks + 2)).unwrap();
                 let sources: [&dyn Source; 1] = [&bound];
@@ -25,7 +28,7 @@ fn ten_times_the_blocks_take_no_more_allocations() {
                     block: Some(16),
                     chunk: Some(blocks / 16),
                     task: Some(32),
-                    warm_up: Some(8),
+                    warm_up: Some(warm_up),
                     ..Layout::default()
                 };
                 let plan = hmm.plan().clone().with_layout(layout);
