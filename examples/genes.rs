@@ -7,7 +7,7 @@
 use std::error::Error;
 use std::io::Write;
 
-use markova::io::{Agreement, Input, Interval, Line, Match, Record, Records, between_gaps, read_bed};
+use markova::io::{Agreement, Gap, Input, Interval, Line, Match, Record, Records, read_bed};
 use markova::scan::reverse_complement;
 use markova::{Emission, Hmm, Labels, Model, Smoothing, Trainer};
 
@@ -113,7 +113,7 @@ fn train(records: &[Record], genes: &[Interval]) -> Result<Hmm> {
 fn find_genes(hmm: &Hmm, records: &[Record]) -> Result<Vec<Interval>> {
     let mut genes = Vec::new();
     for Record { name, letters } in records {
-        for piece in between_gaps(letters) {
+        for piece in Gap::USUAL.pieces(letters) {
             for segment in hmm.decode(&letters[piece.clone()])? {
                 let range = piece.start + segment.steps.start..piece.start + segment.steps.end;
                 if matches!(segment.label, "+" | "-") && range.len() >= SHORTEST_GENE {

@@ -32,8 +32,7 @@ fn slopes(values: &[f64]) -> Vec<f64> {
 
 fn read(path: &str) -> Result<Vec<Recording>> {
     let names: Vec<String> = (0..COEFFICIENTS).map(|at| format!("c{at}")).collect();
-    let fields: Vec<_> =
-        names.iter().map(|name| Field { name: Some(name), content: Content::Numbers(Domain::REAL) }).collect();
+    let fields: Vec<_> = names.iter().map(|name| Field::new(Some(name), Content::Numbers(Domain::REAL))).collect();
     let options =
         TableOptions { by: Some("id".into()), keep: vec!["digit".into(), "split".into()], ..Default::default() };
     let batch = read_all(&[path], &fields, &options)?;

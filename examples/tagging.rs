@@ -29,7 +29,7 @@ fn read(path: &str) -> Result<Vec<Sentence>> {
     let columns = vec!["word".to_owned(), "tag".to_owned()];
     let options =
         TableOptions { names: columns.clone(), keep: columns, blank: Some(Blank::Split), ..Default::default() };
-    let batch = read_all(&[path], &[Field { name: Some("tag"), content: Content::Words }], &options)?;
+    let batch = read_all(&[path], &[Field::new(Some("tag"), Content::Words)], &options)?;
     let pair = |piece, step| {
         let mut cells = batch.kept(piece, step).map(str::to_owned);
         cells.next().zip(cells.next())

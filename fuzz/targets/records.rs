@@ -8,7 +8,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         return;
     }
     let input = Input::new("t.fa", std::io::Cursor::new(data.to_vec()));
-    let field = Field { name: None, content: Content::Words };
+    let field = Field::new(None, Content::Words);
     let Ok(batch) = collect([input], &[field], &TableOptions::default()) else { return };
     for piece in batch.pieces() {
         assert!(batch.sequence(piece).steps() > 0 && piece.range.end <= batch.length(piece.record));

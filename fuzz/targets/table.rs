@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         ..TableOptions::default()
     };
     let content = if bit(9) { Content::Words } else { Content::Numbers(Domain::REAL) };
-    let fields = [Field { name: bit(10).then_some("x"), content }, Field { name: Some("b"), content }];
+    let fields = [Field::new(bit(10).then_some("x"), content), Field::new(Some("b"), content)];
     let input = Input::new("t", std::io::Cursor::new(text.to_vec()));
     let Ok(batch) = collect([input], &fields[..1 + usize::from(bit(11))], &options) else { return };
     for piece in batch.pieces() {

@@ -1,13 +1,9 @@
 //! FASTA and FASTQ records, as letters.
 
 use std::io::{self, BufRead};
-use std::ops::Range;
 
 use crate::error::{Error, Place, Result, quoted};
 use crate::input::Input;
-
-/// A run of this many N or more in DNA is an assembly gap.
-pub const SHORTEST_GAP: usize = 10;
 
 /// A FASTA or FASTQ record.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,33 +12,6 @@ pub struct Record {
     pub name: String,
     /// The sequence as written, without white space.
     pub letters: Vec<u8>,
-}
-
-/// The stretches of DNA between assembly gaps. None is empty.
-pub fn between_gaps(letters: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let mut start = 0;
-    std::iter::from_fn(move || {
-        while start < letters.len() {
-            let gap = next_gap(letters, start);
-            let piece = std::mem::replace(&mut start, gap.end)..gap.start;
-            if !piece.is_empty() {
-                return Some(piece);
-            }
-        }
-        None
-    })
-}
-
-/// The first gap at or after `from`, or an empty range at the end.
-fn next_gap(letters: &[u8], mut from: usize) -> Range<usize> {
-    while let Some(skipped) = memchr::memchr2(b'N', b'n', &letters[from..]) {
-        let start = from + skipped;
-        from = start + letters[start..].iter().take_while(|letter| letter.eq_ignore_ascii_case(&b'N')).count();
-        if from - start >= SHORTEST_GAP {
-            return start..from;
-        }
-    }
-    letters.len()..letters.len()
 }
 
 /// Reads the records of a FASTA or FASTQ file, one at a time.

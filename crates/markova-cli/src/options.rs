@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use markova::io::{Blank, Decimal, Input, TableOptions, read_model};
+use markova::io::{Blank, Decimal, Gap, Input, TableOptions, read_model};
 use markova::model::suggestion;
 use markova::{Activity, Backend, Hmm, Model, Planner};
 
@@ -126,6 +126,16 @@ pub struct TableArgs {
     /// The decimal mark, if the numbers leave it open
     #[arg(long, value_parser = one_of(&[("point", Decimal::Point), ("comma", Decimal::Comma)]))]
     decimal: Option<Decimal>,
+    /// Cut DNA at runs of this many N [default: 10, or none if the model has an end or cannot start in every state]
+    #[arg(long, value_name = "N|none", value_parser = gap, help_heading = "FASTA and FASTQ")]
+    gap: Option<Gap>,
+}
+
+fn gap(text: &str) -> Result<Gap, &'static str> {
+    match text {
+        "none" => Ok(Gap::None),
+        _ => at_least_one(text).map(Gap::AtLeast).or(Err("give a whole number of 1 or more, or the word none")),
+    }
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {
@@ -149,6 +159,7 @@ impl TableArgs {
             skip: self.skip.unwrap_or(0),
             delimiter: self.delimiter,
             decimal: self.decimal,
+            gap: self.gap,
         }
     }
 }

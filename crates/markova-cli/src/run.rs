@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use markova::io::{Batch, Input, Piece, Reader, TableOptions, open_bytes};
+use markova::io::{Batch, Gap, Input, Piece, Reader, TableOptions, open_bytes};
 use markova::{Hmm, Model, Observations};
 
 use crate::messages::{Progress, note};
@@ -76,8 +76,12 @@ impl Run<'_> {
     }
 
     /// A second model, to be run with the same options.
-    pub fn with_model(&self, path: &Path) -> Result<Self> {
+    pub fn with_model(&mut self, path: &Path) -> Result<Self> {
         let hmm = self.args.engine.prepare(load_model(path)?, &self.progress)?;
+        // Both must see the same sequences, so DNA stays uncut if either describes a whole molecule.
+        if Gap::for_model(hmm.model()) != Gap::for_model(self.model()) {
+            self.options.gap.get_or_insert(Gap::None);
+        }
         Ok(Self { hmm, options: self.options.clone(), progress: self.progress.clone(), ..*self })
     }
 

@@ -5,8 +5,9 @@ use hmm_model::{Alphabet, Values};
 use super::{Amount, Content, Field};
 use crate::batch::{Batch, Piece};
 use crate::error::{Error, Place, Result, quoted};
+use crate::gap::Gap;
 use crate::input::Input;
-use crate::records::{Records, between_gaps};
+use crate::records::Records;
 use crate::table::TableOptions;
 
 /// A record's name and bookkeeping take about as much memory as this many letters.
@@ -28,6 +29,11 @@ pub(super) fn alphabet_for<'a>(
         _ => "the model reads numbers or several columns; give a table",
     };
     Err(input.error(Place::File, format!("this is FASTA or FASTQ, and {problem}")))
+}
+
+/// The gap for the one field that letters are read into.
+pub(super) fn gap(fields: &[Field<'_>], options: &TableOptions) -> Gap {
+    options.gap.unwrap_or(fields[0].gap)
 }
 
 fn letters(columns: &mut [Values]) -> &mut Vec<u8> {
@@ -52,7 +58,7 @@ pub(super) fn fill(records: &mut Records, batch: &mut Batch, amount: Amount) -> 
 }
 
 /// Cuts the records at assembly gaps, and turns letters into codes in place.
-pub(super) fn encode(batch: &mut Batch, alphabet: &Alphabet) -> Result<()> {
+pub(super) fn encode(batch: &mut Batch, alphabet: &Alphabet, gap: Gap) -> Result<()> {
     let codes = alphabet.letter_codes();
     let stop_is_symbol = alphabet.listed("*").is_some();
     let mut all = std::mem::take(letters(&mut batch.columns));
@@ -63,7 +69,7 @@ pub(super) fn encode(batch: &mut Batch, alphabet: &Alphabet) -> Result<()> {
         let piece =
             |range: std::ops::Range<usize>| Piece { record, start: start + range.start, range, continues: false };
         if alphabet.is_dna() {
-            batch.pieces.extend(between_gaps(letters).map(piece));
+            batch.pieces.extend(gap.pieces(letters).map(piece));
         } else if !letters.is_empty() {
             batch.pieces.push(piece(0..letters.len()));
         }
@@ -109,7 +115,7 @@ fn refusal(letter: u8, alphabet: &Alphabet) -> String {
 }
 
 /// Chooses an alphabet for the letters, and encodes them.
-pub(super) fn discover(batch: &mut Batch) -> Result<()> {
+pub(super) fn discover(batch: &mut Batch, gap: Gap) -> Result<()> {
     let mut counts = [0usize; 256];
     let mut rest = &letters(&mut batch.columns)[..];
     for &length in &batch.lengths {
@@ -128,7 +134,7 @@ pub(super) fn discover(batch: &mut Batch) -> Result<()> {
         let symbols = seen.iter().map(|&letter| char::from(letter).to_string());
         Alphabet::new(symbols, None).map_err(|error| Error::content(batch.file(0), Place::File, error.to_string()))?
     };
-    encode(batch, &alphabet)?;
+    encode(batch, &alphabet, gap)?;
     batch.alphabets[0] = Some(alphabet);
     Ok(())
 }

@@ -12,6 +12,7 @@ use hmm_model::{Alphabet, Domain, Kind, Model, Values};
 
 use crate::batch::Batch;
 use crate::error::{Error, Place, Result};
+use crate::gap::Gap;
 use crate::input::{Format, Input};
 use crate::records::Records;
 use crate::table::TableOptions;
@@ -25,6 +26,8 @@ pub struct Field<'a> {
     pub name: Option<&'a str>,
     /// What it holds.
     pub content: Content<'a>,
+    /// Where DNA is cut, unless [`TableOptions::gap`] says.
+    pub gap: Gap,
 }
 
 /// What a column holds.
@@ -40,13 +43,19 @@ pub enum Content<'a> {
 }
 
 impl<'a> Field<'a> {
+    /// A column that is read without a model.
+    pub fn new(name: Option<&'a str>, content: Content<'a>) -> Self {
+        Self { name, content, gap: Gap::USUAL }
+    }
+
     /// The columns that a model reads.
     pub fn of(model: &'a Model) -> Vec<Self> {
+        let gap = Gap::for_model(model);
         let content = |kind| match kind {
             Kind::Symbols(alphabet) => Content::Symbols(alphabet),
             Kind::Numbers(domain) => Content::Numbers(domain),
         };
-        model.inputs().map(|input| Field { name: input.name, content: content(input.kind) }).collect()
+        model.inputs().map(|input| Field { name: input.name, content: content(input.kind), gap }).collect()
     }
 }
 
@@ -77,9 +86,9 @@ pub fn collect(
     let mut batch = all.ok_or_else(|| Error::content("input", Place::File, "name at least one file"))?;
     match (batch.format, fields) {
         (Format::Letters, [Field { content: Content::Symbols(alphabet), .. }]) => {
-            letters::encode(&mut batch, alphabet)?
+            letters::encode(&mut batch, alphabet, letters::gap(fields, options))?
         }
-        (Format::Letters, _) => letters::discover(&mut batch)?,
+        (Format::Letters, _) => letters::discover(&mut batch, letters::gap(fields, options))?,
         (Format::Table, _) => vocabulary::settle(&mut batch, fields, vocabularies)?,
     }
     batch.note_empty_records();
@@ -96,7 +105,7 @@ enum Amount {
 }
 
 enum Source<'a> {
-    Letters(Records, Option<&'a Alphabet>),
+    Letters(Records, Option<&'a Alphabet>, Gap),
     Table(Box<TableReader<'a>>),
     /// An array that was read at once.
     #[cfg(feature = "npy")]
@@ -160,7 +169,7 @@ impl<'a> Reader<'a> {
         }
         let source = if options.names.is_empty() && input.format()? == Format::Letters {
             let alphabet = letters::alphabet_for(&input, fields, options)?;
-            Source::Letters(Records::new(input), alphabet)
+            Source::Letters(Records::new(input), alphabet, letters::gap(fields, options))
         } else {
             Source::Table(Box::new(TableReader::new(input, fields, options)?))
         };
@@ -191,8 +200,8 @@ impl<'a> Reader<'a> {
         }
         let mut batch = self.empty_batch();
         self.fill(&mut batch, amount, &mut [])?;
-        if let Source::Letters(_, Some(alphabet)) = self.source {
-            letters::encode(&mut batch, alphabet)?;
+        if let Source::Letters(_, Some(alphabet), gap) = self.source {
+            letters::encode(&mut batch, alphabet, gap)?;
         }
         batch.note_empty_records();
         Ok((batch.records() > 0 || !batch.notes.is_empty()).then_some(batch))
@@ -209,7 +218,7 @@ impl<'a> Reader<'a> {
         let before = batch.records();
         batch.files.push((before, self.file.clone()));
         match &mut self.source {
-            Source::Letters(records, _) => letters::fill(records, batch, amount)?,
+            Source::Letters(records, ..) => letters::fill(records, batch, amount)?,
             Source::Table(table) => table.fill(batch, amount, vocabularies)?,
             #[cfg(feature = "npy")]
             Source::Whole(_) => {}

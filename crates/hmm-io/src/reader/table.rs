@@ -31,7 +31,7 @@ impl<'a> TableReader<'a> {
     }
 
     pub fn of_logs(input: Input, states: &'a [String], options: &TableOptions) -> Result<Self> {
-        let field = |state: &'a String| Field { name: Some(state), content: Content::Numbers(Domain::REAL) };
+        let field = |state: &'a String| Field::new(Some(state), Content::Numbers(Domain::REAL));
         Self::open(input, &states.iter().map(field).collect::<Vec<_>>(), options, true)
     }
 

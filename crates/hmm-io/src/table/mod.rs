@@ -34,6 +34,8 @@ pub struct TableOptions {
     pub delimiter: Option<u8>,
     /// The decimal mark. By default the one that the numbers show.
     pub decimal: Option<Decimal>,
+    /// Where FASTA and FASTQ records of DNA are cut. By default, [as suits the model](crate::Gap::for_model).
+    pub gap: Option<crate::Gap>,
 }
 
 /// What an empty row means.

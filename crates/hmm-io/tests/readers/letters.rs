@@ -1,4 +1,4 @@
-use hmm_io::{Content, Field, Records, TableOptions, between_gaps, collect};
+use hmm_io::{Content, Field, Gap, Records, TableOptions, collect};
 use hmm_model::Alphabet;
 
 use crate::{assert_says, input, read, words};
@@ -25,13 +25,14 @@ fn every_saved_form_reads_like_the_clean_file() {
 #[test]
 fn ten_n_make_a_gap_in_dna_alone() {
     let (nine, ten) = ("N".repeat(9), "nN".repeat(5));
-    let pieces = |text: String| between_gaps(text.as_bytes()).map(|piece| (piece.start, piece.end)).collect::<Vec<_>>();
+    let pieces =
+        |text: String| Gap::USUAL.pieces(text.as_bytes()).map(|piece| (piece.start, piece.end)).collect::<Vec<_>>();
     assert_eq!(pieces(format!("A{nine}C")), [(0, 11)]);
     assert_eq!(pieces(format!("{ten}AC{ten}G{ten}")), [(10, 12), (22, 23)]);
     assert_eq!(pieces(ten.clone()), []);
     assert_eq!(letters(&format!(">a\nAC{ten}G\n")), "a: A C | a@12: G");
     let protein = Alphabet::protein();
-    let field = Field { name: None, content: Content::Symbols(&protein) };
+    let field = Field::new(None, Content::Symbols(&protein));
     let batch = collect([input("t", format!(">p\nM{ten}K*\n>none\n"))], &[field], &TableOptions::default()).unwrap();
     assert_eq!((batch.pieces().len(), batch.pieces()[0].range.end), (1, 12));
     assert_says(&batch.notes()[0], &["\"none\"", "empty"]);

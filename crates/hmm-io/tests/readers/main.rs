@@ -21,11 +21,11 @@ fn input(name: &str, bytes: impl AsRef<[u8]>) -> hmm_io::Result<Input> {
 }
 
 fn numeric(name: Option<&str>) -> Field<'_> {
-    Field { name, content: Content::Numbers(Domain::REAL) }
+    Field::new(name, Content::Numbers(Domain::REAL))
 }
 
 fn words(name: Option<&str>) -> Field<'_> {
-    Field { name, content: Content::Words }
+    Field::new(name, Content::Words)
 }
 
 /// What a file reads as, in the form `name@offset: value value | ...`, or else the error.

@@ -146,7 +146,7 @@ fn symbols_are_found_and_checked() {
     let found = hmm_io::collect([crate::input("t", "x\n10\n2.0\n2\nNA\n")], &[words(None)], &TableOptions::default());
     assert_eq!(found.unwrap().alphabet(0).unwrap().symbols(), ["2", "10"]);
     let coin = Alphabet::new(["H", "T"], None).unwrap();
-    let toss = |text| read(text, &[Field { name: None, content: Content::Symbols(&coin) }], &TableOptions::default());
+    let toss = |text| read(text, &[Field::new(None, Content::Symbols(&coin))], &TableOptions::default());
     assert_says(&toss("H\nT\n"), &["line 1", "--no-header"]);
     assert_says(&toss("toss\nH\nE\n"), &["line 3", "\"E\""]);
 }

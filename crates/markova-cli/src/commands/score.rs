@@ -40,7 +40,7 @@ type Score = (usize, f64);
 impl Args {
     pub fn run(self) -> Result<()> {
         let models: Vec<&Path> = [&self.model].into_iter().chain(&self.against).map(PathBuf::as_path).collect();
-        let (run, mut output) = self.run.start(&models, &self.inputs, &[])?;
+        let (mut run, mut output) = self.run.start(&models, &self.inputs, &[])?;
         let rival = self.against.as_ref().map(|path| run.with_model(path)).transpose()?;
         let extras = [self.best_path.then_some("best_path"), rival.as_ref().map(|_| "log_odds")];
         output.header(["sequence", "length", "log_likelihood"].into_iter().chain(extras.into_iter().flatten()))?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use markova::io::{Batch, Content, Field, Format, Input, TableOptions, collect, read_bed};
+use markova::io::{Batch, Content, Field, Format, Gap, Input, TableOptions, collect, read_bed};
 use markova::model::FamilyType;
 use markova::{Labels, Model, Template, Topology, Trainer};
 
@@ -83,12 +83,16 @@ pub fn read(
     let intervals = bed.map(|path| read_bed(Input::open(path)?)).transpose()?;
     options.keep.extend(labels.path().filter(|_| bed.is_none()).map(|column| column.display().to_string()));
 
+    if new.end || new.topology == Some(Topology::LeftToRight) {
+        options.gap.get_or_insert(Gap::None);
+    }
+
     let wanted = if given.is_some() { Vec::new() } else { new.parts(format)? };
     let mut fields = given.map(Field::of).unwrap_or_default();
     for Wanted { columns, template } in &wanted {
         let content = template.as_ref().map(Template::domain).transpose()?.map_or(Content::Words, Content::Numbers);
         let names = columns.iter().copied().map(Some).chain(columns.is_empty().then_some(None));
-        fields.extend(names.map(|name| Field { name, content }));
+        fields.extend(names.map(|name| Field::new(name, content)));
     }
     let batch = collect([Ok(first)].into_iter().chain(paths[1..].iter().map(Input::open)), &fields, &options)?;
     batch.notes().iter().for_each(note);

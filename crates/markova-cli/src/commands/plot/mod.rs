@@ -132,8 +132,7 @@ fn refuse_terminal(output: &Output) -> Result<()> {
 
 /// For each number of states, the iterations and their log-likelihoods.
 fn read_history(path: &Path) -> Result<Vec<Series>> {
-    let fields =
-        ["iteration", "log_likelihood"].map(|name| Field { name: Some(name), content: Content::Numbers(Domain::REAL) });
+    let fields = ["iteration", "log_likelihood"].map(|name| Field::new(Some(name), Content::Numbers(Domain::REAL)));
     let batch: Batch =
         read_all(&[path], &fields, &TableOptions { by: Some("states".into()), ..TableOptions::default() })
             .context("--history needs the table that `markova fit --history FILE` writes")?;

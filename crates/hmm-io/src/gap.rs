@@ -1,0 +1,56 @@
+//! Assembly gaps: the runs of N that cut a DNA record into separate sequences.
+
+use std::ops::Range;
+
+use hmm_model::Model;
+
+/// Where a DNA record is cut into separate sequences.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gap {
+    /// At every run of at least this many N.
+    AtLeast(usize),
+    /// Nowhere: a record is one molecule, and its N are missing letters.
+    None,
+}
+
+impl Gap {
+    /// Ten N, as in genome assemblies.
+    pub const USUAL: Self = Self::AtLeast(10);
+
+    /// [`Gap::USUAL`] for a model that can start in any state and has no end probabilities. Any other model describes
+    /// a whole molecule, and would begin and end a second time at a cut.
+    pub fn for_model(model: &Model) -> Self {
+        let chain = model.chain();
+        let starts_anywhere = chain.start().iter().all(|&probability| probability > 0.0);
+        if starts_anywhere && chain.end().is_none() { Self::USUAL } else { Self::None }
+    }
+
+    /// The ranges of `letters` between gaps. None is empty.
+    pub fn pieces(self, letters: &[u8]) -> impl Iterator<Item = Range<usize>> {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            while start < letters.len() {
+                let gap = self.find(letters, start).unwrap_or(letters.len()..letters.len());
+                let piece = start..gap.start;
+                start = gap.end;
+                if !piece.is_empty() {
+                    return Some(piece);
+                }
+            }
+            None
+        })
+    }
+
+    /// The first gap at or after `from`.
+    fn find(self, letters: &[u8], mut from: usize) -> Option<Range<usize>> {
+        let Self::AtLeast(shortest) = self else { return None };
+        loop {
+            let start = from + memchr::memchr2(b'N', b'n', &letters[from..])?;
+            let length = letters[start..].iter().take_while(|letter| letter.eq_ignore_ascii_case(&b'N')).count();
+            from = start + length;
+            if length >= shortest {
+                return Some(start..from);
+            }
+        }
+    }
+}
