@@ -5,6 +5,7 @@ use std::ops::Range;
 use hmm_model::{Alphabet, Sequence, Values};
 
 use crate::input::Format;
+use crate::table::Coordinates;
 
 /// Many strings in one allocation.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +44,7 @@ pub struct Piece {
 }
 
 impl Piece {
-    fn steps(&self) -> Range<usize> {
+    pub(crate) fn steps(&self) -> Range<usize> {
         self.start..self.start + self.range.len()
     }
 }
@@ -64,6 +65,11 @@ pub struct Batch {
     /// Log-likelihoods, step by step, in place of columns.
     pub(crate) logs: Vec<f64>,
     pub(crate) kept: Vec<Texts>,
+    pub(crate) coordinates: Option<Coordinates>,
+    /// The interval of each step, if columns give it.
+    pub(crate) intervals: Vec<Range<usize>>,
+    /// A file whose row numbers would pass for its coordinates, and the remedy.
+    pub(crate) unstated_coordinates: Option<(String, String)>,
     pub(crate) alphabets: Vec<Option<Alphabet>>,
     pub(crate) notes: Vec<String>,
 }
@@ -81,6 +87,9 @@ impl Batch {
             held: 0,
             logs: Vec::new(),
             kept: vec![Texts::default(); kept],
+            coordinates: None,
+            intervals: Vec::new(),
+            unstated_coordinates: None,
             notes: Vec::new(),
         }
     }

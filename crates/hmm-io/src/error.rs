@@ -61,6 +61,14 @@ impl Error {
     pub(crate) fn content(file: &str, place: Place, problem: impl Into<String>) -> Self {
         Error::Content { file: file.to_owned(), place, problem: problem.into() }
     }
+
+    /// Forgives bad contents that were met in looking ahead, as they will be met again. A failed read may not be.
+    pub(crate) fn unless_content(self) -> Result<()> {
+        match self {
+            Error::Content { .. } => Ok(()),
+            Error::Read { .. } => Err(self),
+        }
+    }
 }
 
 /// A user's text for a message: in quotes, with control characters escaped, and not too long.

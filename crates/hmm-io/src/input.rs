@@ -1,14 +1,13 @@
 //! An open file as lines of text, whatever its compression, encoding and line ends.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use memchr::memchr;
+use memchr::{memchr, memchr_iter, memmem};
 
 use crate::error::{Error, Place, Result};
-use crate::gzip::unpacked;
+use crate::text::{Encoding, LineEnds, decoded};
 
 /// The longest line, in bytes. A FASTA sequence line may be longer.
 pub const MAX_LINE: usize = 64 << 20;
@@ -32,7 +31,9 @@ pub struct Input {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
-    after_return: bool,
+    line_ends: LineEnds,
+    /// While this is set, consumed text stays in the buffer.
+    is_looking_ahead: bool,
     finished: bool,
     line_number: u64,
 }
@@ -58,29 +59,42 @@ pub(crate) fn stem(name: &str) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn text(source: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
-    let mut bytes = BufReader::new(unpacked(source)?);
-    // The decoder waits for three bytes, which is more than the first row of a live stream may have.
-    if bytes.fill_buf()?.first().is_none_or(u8::is_ascii) {
-        return Ok(Box::new(bytes));
-    }
-    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
-}
-
 impl Input {
     /// Opens a file, or standard input for `-`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_encoded(path, None)
+    }
+
+    /// [`Input::open`] for a file that may be in another encoding than UTF-8.
+    pub fn open_encoded(path: impl AsRef<Path>, encoding: Option<Encoding>) -> Result<Self> {
         let (name, source) = open_bytes(path.as_ref())?;
-        Self::new(name, source)
+        Self::encoded(name, source, encoding)
     }
 
     /// Reads from anything. Messages call it `name`.
     pub fn new(name: impl Into<String>, source: impl Read + Send + 'static) -> Result<Self> {
+        Self::encoded(name, source, None)
+    }
+
+    /// [`Input::new`] for text that may be in another encoding than UTF-8.
+    pub fn encoded(
+        name: impl Into<String>,
+        source: impl Read + Send + 'static,
+        encoding: Option<Encoding>,
+    ) -> Result<Self> {
         let name = name.into();
-        let source = text(source).map_err(|cause| Error::Read { file: name.clone(), cause })?;
-        let buffer = Vec::new();
-        let mut input =
-            Self { name, source, buffer, start: 0, end: 0, after_return: false, finished: false, line_number: 0 };
+        let source = decoded(source, encoding).map_err(|cause| Error::Read { file: name.clone(), cause })?;
+        let mut input = Self {
+            name,
+            source,
+            buffer: Vec::new(),
+            start: 0,
+            end: 0,
+            line_ends: LineEnds::default(),
+            is_looking_ahead: false,
+            finished: false,
+            line_number: 0,
+        };
         input.read_more().map_err(|cause| input.read_error(cause))?;
         input.require_text()?;
         Ok(input)
@@ -117,20 +131,23 @@ impl Input {
         })
     }
 
-    fn has_extension(&self, extensions: &[&str]) -> bool {
+    pub(crate) fn has_extension(&self, extensions: &[&str]) -> bool {
         let name = self.name.to_ascii_lowercase();
         name.trim_end_matches(".gz").rsplit_once('.').is_some_and(|(_, end)| extensions.contains(&end))
     }
 
     fn require_text(&self) -> Result<()> {
         let problem = match self.buffered() {
+            start @ [b'P', b'K', 3, 4, ..] if memmem::find(&start[..start.len().min(256)], b".npy").is_some() => {
+                "this is a NumPy .npz archive; save the one array with numpy.save, and give the .npy file"
+            }
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => "this is a workbook or zip file; save it as CSV",
             [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] | [0xfd, b'7', b'z', ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
                 "only gzip is unpacked; pipe this file through bzcat, xzcat or zstdcat and read `-`"
             }
             [0x93, b'N', b'U', b'M', ..] => "a NumPy array is read only as log-likelihoods (--log-likelihoods)",
             start if start.iter().take(64).filter(|&&byte| byte == 0).count() > 1 => {
-                "this is not text, or it is UTF-16 without a byte-order mark; save it as UTF-8"
+                "this is not text, or it is UTF-16 without a byte-order mark; save it as UTF-8, or give --encoding"
             }
             _ => return Ok(()),
         };
@@ -160,6 +177,29 @@ impl Input {
         Ok(Some(&self.buffer[self.start - with_end..][..length]))
     }
 
+    /// Lets `read` consume text, and then goes back to where it began.
+    pub(crate) fn look_ahead<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let start = self.start;
+        let line_number = self.line_number;
+        let was_looking_ahead = std::mem::replace(&mut self.is_looking_ahead, true);
+        let result = read(self);
+        self.start = start;
+        self.line_number = line_number;
+        self.is_looking_ahead = was_looking_ahead;
+        result
+    }
+
+    /// The next line, without consuming it.
+    pub(crate) fn peek_line(&mut self) -> Result<Option<Vec<u8>>> {
+        self.look_ahead(|input| Ok(input.line()?.map(<[u8]>::to_vec)))
+    }
+
+    /// Consumes the lines up to and including this one.
+    pub(crate) fn skip_to_line(&mut self, number: u64) -> Result<()> {
+        while self.line_number < number && self.line()?.is_some() {}
+        Ok(())
+    }
+
     /// The number of the line that [`Input::line`] gave last.
     pub fn line_number(&self) -> u64 {
         self.line_number
@@ -179,9 +219,11 @@ impl Input {
         Error::Read { file: self.name.clone(), cause }
     }
 
-    /// Whether [`Input::line`] can answer without waiting.
-    pub(crate) fn has_line(&self) -> bool {
-        self.finished || self.buffered().last() == Some(&b'\n') || self.buffered().contains(&b'\n')
+    /// Whether a table's next row has arrived: a whole line, which leaves no quote open.
+    pub(crate) fn has_row(&self) -> bool {
+        let unread = self.buffered();
+        let is_closed = |end: usize| memchr_iter(b'"', &unread[..end]).count().is_multiple_of(2);
+        self.finished || memchr(b'\n', unread).is_some_and(is_closed)
     }
 
     /// What has arrived and is not yet consumed.
@@ -192,40 +234,24 @@ impl Input {
 
     /// Waits until there is more in the buffer, or the file has ended.
     pub(crate) fn read_more(&mut self) -> io::Result<()> {
-        if self.start > 0 {
+        if self.start > 0 && !self.is_looking_ahead {
             self.buffer.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            self.end -= self.start;
+            self.start = 0;
         }
         let before = self.end;
         self.buffer.resize(self.buffer.len().max(before + READ_SIZE), 0);
         while self.end == before && !self.finished {
             let fresh = &mut self.buffer[before..before + READ_SIZE];
-            match self.source.read(fresh) {
+            match self.line_ends.read(&mut self.source, fresh) {
                 Ok(0) => self.finished = true,
-                Ok(count) => self.end += unify_line_ends(&mut fresh[..count], &mut self.after_return),
+                Ok(count) => self.end += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
         }
         Ok(())
     }
-}
-
-/// Turns CRLF and CR into LF in place, and returns the new length.
-fn unify_line_ends(bytes: &mut [u8], after_return: &mut bool) -> usize {
-    let mut from = usize::from(*after_return && bytes[0] == b'\n');
-    *after_return = bytes.last() == Some(&b'\r');
-    let mut to = 0;
-    while let Some(length) = memchr(b'\r', &bytes[from..]) {
-        bytes.copy_within(from..from + length, to);
-        from += length + 1 + usize::from(bytes.get(from + length + 1) == Some(&b'\n'));
-        bytes[to + length] = b'\n';
-        to += length + 1;
-    }
-    if from > to {
-        bytes.copy_within(from.., to);
-    }
-    to + bytes.len() - from
 }
 
 impl Read for Input {

@@ -1,27 +1,48 @@
 //! The labels of a batch's pieces, for training.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
-use hmm_model::Labels;
+use hmm_model::{Alphabet, Labels};
 
-use crate::batch::Batch;
+use crate::batch::{Batch, Piece};
 use crate::bed::Interval;
 use crate::error::{Error, Place, Result, listed, quoted};
+use crate::table::{TableOptions, composed, symbol_code};
 
 impl Batch {
-    /// Labels from the [kept column](crate::TableOptions::keep) with this index. An empty cell, `NA` or `NaN`
-    /// leaves its step unlabelled.
-    pub fn labels_from_column(&self, kept: usize) -> Labels {
+    /// Labels from the [kept column](TableOptions::keep) with this index, which are read as symbols are. A missing
+    /// value leaves its step unlabelled. `known` are the labels of the model, if there is one already.
+    pub fn labels_from_column(&self, kept: usize, known: &[String], options: &TableOptions) -> Labels {
+        let column = &self.kept[kept];
+        let words: HashSet<&str> = (0..column.len()).map(|row| column.get(row)).collect();
+        let alphabet = Alphabet::new(known, None).or_else(|_| {
+            let given = words.iter().filter(|word| !options.lists_as_missing(word));
+            let given: HashSet<_> = given.map(|word| composed(word)).collect();
+            Alphabet::of_words(given.iter().map(|word| word.as_ref()))
+        });
+        let mut names = HashMap::new();
+        if let Ok(alphabet) = &alphabet {
+            for word in words {
+                let name = match symbol_code(alphabet, word, options) {
+                    Some(Alphabet::MISSING) => continue,
+                    Some(code) => &alphabet.symbols()[code as usize],
+                    // Training refuses it, and suggests a label that the model has.
+                    None => word,
+                };
+                names.insert(word, name);
+            }
+        }
         let mut labels = Labels::new();
         for piece in self.pieces() {
-            let cells = (0..piece.range.len()).map(|step| self.kept(piece, step).nth(kept));
-            labels.push_partial(cells.map(|cell| cell.filter(|cell| !matches!(*cell, "" | "NA" | "NaN"))));
+            labels.push_partial(piece.steps().map(|row| names.get(column.get(row))));
         }
         labels
     }
 
     /// Labels from the intervals of the BED file `file`: each one's name, or `unnamed` if it has none.
     /// Uncovered positions get the label `rest`, or none. Intervals on other sequences are passed over.
+    /// A row that has [coordinates](TableOptions::coordinates) gets the label at its middle.
     pub fn labels_from_bed(
         &self,
         file: &str,
@@ -29,6 +50,7 @@ impl Batch {
         unnamed: &str,
         rest: Option<&str>,
     ) -> Result<Labels> {
+        self.require_stated_coordinates()?;
         let mut by_name: HashMap<&str, Vec<&Interval>> = HashMap::new();
         intervals.iter().for_each(|interval| by_name.entry(&interval.sequence).or_default().push(interval));
         let names = || (0..self.records()).map(|record| self.name(record));
@@ -37,19 +59,50 @@ impl Batch {
             return Err(Error::content(file, Place::File, problem));
         }
         let mut records = Labels::new();
-        for (record, name) in names().enumerate() {
-            let (own, length) = (by_name.get(name).map_or(&[][..], Vec::as_slice), self.length(record));
-            if let Some(interval) = own.iter().find(|interval| interval.range.end > length) {
-                let (end, name) = (interval.range.end, quoted(name));
-                let problem =
-                    format!("the end {end} is past the {length} positions of {name}; is this the same assembly?");
-                return Err(Error::content(file, Place::Line(interval.line), problem));
-            }
+        for ((record, name), pieces) in names().enumerate().zip(self.pieces_by_record()) {
+            let own = by_name.get(name).map_or(&[][..], Vec::as_slice);
+            let length = self.length(record);
             let labelled =
                 own.iter().map(|interval| (interval.range.clone(), interval.name.as_deref().unwrap_or(unnamed)));
-            let conflict = |error| Error::content(file, Place::Record(name.to_owned()), format!("{error}"));
-            records.push_intervals(length, labelled, rest).map_err(conflict)?;
+            let pushed = if self.has_coordinates() {
+                let rows = self.pieces()[pieces].first().map(|piece| self.rows_within(piece, labelled));
+                records.push_intervals(length, rows.unwrap_or_default(), rest)
+            } else if let Some(interval) = own.iter().find(|interval| interval.range.end > length) {
+                let end = interval.range.end;
+                let problem = format!(
+                    "the end {end} is past the {length} positions of {}; is this the same assembly?",
+                    quoted(name)
+                );
+                return Err(Error::content(file, Place::Line(interval.line), problem));
+            } else {
+                records.push_intervals(length, labelled, rest)
+            };
+            pushed.map_err(|error| Error::content(file, Place::Record(name.to_owned()), error.to_string()))?;
         }
         Ok(records.pieces(self.pieces().iter().map(|piece| (piece.record, piece.range.clone()))))
+    }
+
+    /// Turns labelled intervals into the runs of rows whose middles they cover.
+    fn rows_within<'a>(
+        &self,
+        piece: &Piece,
+        intervals: impl Iterator<Item = (Range<usize>, &'a str)>,
+    ) -> Vec<(Range<usize>, &'a str)> {
+        let middle = |row: usize| {
+            let interval = self.interval(piece, row..row + 1);
+            interval.start + interval.len() / 2
+        };
+        // One row may lie inside another, so their middles need not be in order.
+        let mut middles: Vec<(usize, usize)> = (0..piece.range.len()).map(|row| (middle(row), row)).collect();
+        middles.sort_unstable();
+        let first_from = |position: usize| middles.partition_point(|&(middle, _)| middle < position);
+        let mut runs = Vec::new();
+        for (range, label) in intervals {
+            let covered = &middles[first_from(range.start)..first_from(range.end)];
+            for run in covered.chunk_by(|row, next| row.1 + 1 == next.1) {
+                runs.push((run[0].1..run[0].1 + run.len(), label));
+            }
+        }
+        runs
     }
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result, suggestion};
 use crate::limits;
 use crate::sequence::{Column, Sequence};
+use crate::spelling::codes_by_value;
 
 const BASES: &str = "ACGT";
 const AMINO_ACIDS: &str = "ACDEFGHIKLMNPQRSTVWY";
@@ -27,7 +28,8 @@ pub struct Alphabet {
     specials: Vec<Vec<u32>>,
     letters: [u8; 256],
     dna: bool,
-    integers: bool,
+    /// The code of each value, if the symbols are numbers or truth values.
+    values: HashMap<u64, u32>,
 }
 
 impl Alphabet {
@@ -75,9 +77,10 @@ impl Alphabet {
         }
         let absent = |name| ("unknown", format!("{name:?} is not among the symbols; {}", suggestion(name, &symbols)));
         let unknown = unknown.map(|name| codes.get(name).copied().ok_or_else(|| absent(name))).transpose()?;
-        let integers = symbols.iter().all(|symbol| symbol.parse::<i64>().is_ok());
-        let (specials, letters) = (vec![Vec::new()], [Self::NO_LETTER; 256]);
-        let mut alphabet = Self { symbols, codes, unknown, specials, letters, dna: false, integers };
+        let values = codes_by_value(&symbols, unknown);
+        let specials = vec![Vec::new()];
+        let letters = [Self::NO_LETTER; 256];
+        let mut alphabet = Self { symbols, codes, unknown, specials, letters, dna: false, values };
         if alphabet.fits_bytes() {
             alphabet.assign_letters();
         }
@@ -152,13 +155,13 @@ impl Alphabet {
         self.codes.get(word).copied()
     }
 
-    /// The code of a table's cell: its symbol, or else [`Alphabet::MISSING`] for `NA`, `NaN` and the empty word,
-    /// or else the unknown symbol. Where all symbols are integers, `3.0` is `3`.
+    /// The code of a table's cell: its symbol, or else [`Alphabet::MISSING`] for a word that
+    /// [is missing](Self::is_missing), or else the unknown symbol. Where all symbols are numbers or truth values,
+    /// they also match [by value](Self::value_of): `3.0` is `3`, and `TRUE` is `true`.
     pub fn code(&self, word: &str) -> Option<u32> {
-        let integer = || word.split_once('.').filter(|(_, tail)| self.integers && tail.bytes().all(|b| b == b'0'));
         self.listed(word)
-            .or_else(|| matches!(word, "" | "NA" | "NaN").then_some(Self::MISSING))
-            .or_else(|| self.listed(integer()?.0))
+            .or_else(|| Self::is_missing(word).then_some(Self::MISSING))
+            .or_else(|| self.values.get(&Self::value_of(word)?.to_bits()).copied())
             .or(self.unknown)
     }
 

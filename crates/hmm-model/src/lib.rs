@@ -30,6 +30,7 @@ mod probabilities;
 mod sample;
 mod sequence;
 mod special;
+mod spelling;
 mod stationary;
 mod summary;
 mod train;

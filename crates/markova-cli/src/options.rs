@@ -1,12 +1,13 @@
 //! Options that several commands share.
 
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use markova::io::{Blank, Decimal, Gap, Input, TableOptions, read_model};
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use markova::io::{Blank, Coordinates, Decimal, Encoding, Gap, Input, TableOptions, Totals, read_model};
 use markova::model::suggestion;
 use markova::{Activity, Backend, Hmm, Model, Planner};
 
@@ -102,6 +103,18 @@ pub struct TableArgs {
     /// Start a new sequence wherever this column's value changes
     #[arg(long, value_name = "COLUMN")]
     by: Option<String>,
+    /// Name the sequence of a table without --by [default: after the file]
+    #[arg(long, value_name = "NAME", conflicts_with = "by", value_parser = NonEmptyStringValueParser::new())]
+    sequence: Option<String>,
+    /// The columns with each row's interval (0-based, half-open) or position (from 1), or rows to count them
+    #[arg(long, value_name = "START,END|POS|rows", value_parser = coordinates)]
+    at: Option<Coordinates>,
+    /// The rows are consecutive bins of this many positions
+    #[arg(long, value_name = "SIZE", conflicts_with = "at", value_parser = at_least_one)]
+    bin: Option<usize>,
+    /// Further spellings of a missing value
+    #[arg(long, value_name = "WORD,...", value_delimiter = ',', allow_hyphen_values = true)]
+    na: Vec<String>,
     /// What an empty row means: missing values, the end of a sequence, or nothing
     #[arg(long, value_parser = one_of(&[("missing", Blank::Missing), ("split", Blank::Split), ("skip", Blank::Skip)]))]
     blank: Option<Blank>,
@@ -117,6 +130,15 @@ pub struct TableArgs {
     /// The first line is a row, though it could be a header
     #[arg(long)]
     no_header: bool,
+    /// Each row opens with a name that the header has no cell for, as R writes them
+    #[arg(long, conflicts_with = "no_row_names")]
+    row_names: bool,
+    /// The rows have no such names, though they could have
+    #[arg(long)]
+    no_row_names: bool,
+    /// What to do with a row that is labelled Total, All or the like
+    #[arg(long, value_parser = one_of(&[("skip", Totals::Skip), ("keep", Totals::Keep)]))]
+    totals: Option<Totals>,
     /// Pass over this many lines first
     #[arg(long, value_name = "LINES")]
     skip: Option<usize>,
@@ -126,6 +148,9 @@ pub struct TableArgs {
     /// The decimal mark, if the numbers leave it open
     #[arg(long, value_parser = one_of(&[("point", Decimal::Point), ("comma", Decimal::Comma)]))]
     decimal: Option<Decimal>,
+    /// The encoding of a file that is not UTF-8, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
     /// Cut DNA at runs of this many N [default: 10, or none if the model has an end or cannot start in every state]
     #[arg(long, value_name = "N|none", value_parser = gap, help_heading = "FASTA and FASTQ")]
     gap: Option<Gap>,
@@ -135,6 +160,17 @@ fn gap(text: &str) -> Result<Gap, &'static str> {
     match text {
         "none" => Ok(Gap::None),
         _ => at_least_one(text).map(Gap::AtLeast).or(Err("give a whole number of 1 or more, or the word none")),
+    }
+}
+
+fn coordinates(text: &str) -> Result<Coordinates, &'static str> {
+    match text.split(',').map(str::trim).collect::<Vec<_>>()[..] {
+        ["rows"] => Ok(Coordinates::Rows),
+        [position] if !position.is_empty() => Ok(Coordinates::Position(position.to_owned())),
+        [start, end] if !start.is_empty() && !end.is_empty() => {
+            Ok(Coordinates::Interval { start: start.to_owned(), end: end.to_owned() })
+        }
+        _ => Err("give two columns as START,END, one column of positions, or the word rows"),
     }
 }
 
@@ -151,14 +187,20 @@ impl TableArgs {
     pub fn options(&self) -> TableOptions {
         TableOptions {
             by: self.by.clone(),
+            sequence: self.sequence.clone(),
+            coordinates: self.bin.and_then(NonZeroUsize::new).map(Coordinates::Bins).or_else(|| self.at.clone()),
             keep: Vec::new(),
+            na: self.na.iter().map(|word| word.trim().to_owned()).collect(),
             blank: self.blank,
             column: self.column.clone(),
             names: self.names.clone(),
             header: (self.header || self.no_header).then_some(self.header),
+            row_names: (self.row_names || self.no_row_names).then_some(self.row_names),
+            totals: self.totals,
             skip: self.skip.unwrap_or(0),
             delimiter: self.delimiter,
             decimal: self.decimal,
+            encoding: self.encoding,
             gap: self.gap,
         }
     }

@@ -66,11 +66,15 @@ impl<'a> PathWriter<'a> {
 
     /// Comes before the paths of each batch.
     pub fn begin(&mut self, batch: &Batch) -> Result<()> {
+        let usual = if batch.format() == Format::Letters { PathFormat::Bed } else { PathFormat::Tsv };
+        let format = *self.format.get_or_insert(usual);
+        if format == PathFormat::Bed {
+            batch.require_stated_coordinates()?;
+        }
         if std::mem::replace(&mut self.is_started, true) {
             return Ok(());
         }
-        let usual = if batch.format() == Format::Letters { PathFormat::Bed } else { PathFormat::Tsv };
-        if *self.format.get_or_insert(usual) == PathFormat::Bed {
+        if format == PathFormat::Bed {
             ensure!(self.run.keep().is_empty(), "BED has no room for the columns of --keep; use --format tsv");
             return Ok(());
         }
@@ -96,7 +100,9 @@ impl<'a> PathWriter<'a> {
     /// Writes a whole segment, whose value is its label.
     pub fn segment(&mut self, batch: &Batch, segment: Stretch, about: About<'_>) -> Result<()> {
         let Stretch { steps, value: label, .. } = segment;
-        if !self.is_shown[label as usize] || steps.len() < self.min_length {
+        let piece = &batch.pieces()[segment.piece];
+        let interval = batch.interval(piece, steps.clone());
+        if !self.is_shown[label as usize] || interval.len() < self.min_length {
             return Ok(());
         }
         let mut sum = 0.0;
@@ -107,19 +113,18 @@ impl<'a> PathWriter<'a> {
         let mean = self.extras.mean_posterior.then_some(sum / steps.len() as f64);
         let log_probability = self.extras.log_probability.then_some(about.log_probability);
         let number = self.extras.path_number.then_some(about.number);
-        let piece = &batch.pieces()[segment.piece];
-        let (name, label, offset) =
-            (batch.name(piece.record), &self.run.model().labels()[label as usize], piece.range.start);
+        let name = batch.name(piece.record);
+        let label = &self.run.model().labels()[label as usize];
         if self.format == Some(PathFormat::Bed) {
             return self.output.line(|line| {
-                let line =
-                    line.text(name).count(offset + steps.start).count(offset + steps.end).text(label).numbers(mean);
+                let line = line.text(name).count(interval.start).count(interval.end).text(label).numbers(mean);
                 number.into_iter().fold(line, Line::count).numbers(log_probability)
             });
         }
         steps.into_iter().try_for_each(|step| {
             self.output.line(|line| {
-                let line = number.into_iter().fold(line.text(name), Line::count).count(offset + step + 1).text(label);
+                let position = piece.range.start + step + 1;
+                let line = number.into_iter().fold(line.text(name), Line::count).count(position).text(label);
                 line.numbers(mean).numbers(log_probability).texts(batch.kept(piece, step))
             })
         })

@@ -89,7 +89,7 @@ impl Run<'_> {
         Ok(if self.reads_logs() {
             Reader::log_likelihoods(name, bytes, self.model().states(), &self.options)?
         } else {
-            Reader::new(Input::new(name, bytes)?, self.model(), &self.options)?
+            Reader::new(Input::encoded(name, bytes, self.options.encoding)?, self.model(), &self.options)?
         })
     }
 

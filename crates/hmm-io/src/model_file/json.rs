@@ -19,8 +19,10 @@ pub(super) enum Json {
     Numbers(Vec<f64>),
     List(Vec<Json>),
     Object(Vec<(String, Json)>),
-    /// `null`, `true` or `false`, which no key takes.
-    Literal,
+    /// `true` or `false`, which can only be a name.
+    Truth(bool),
+    /// No key takes it.
+    Null,
 }
 
 impl Json {
@@ -30,11 +32,12 @@ impl Json {
         deserializer.end().map(|()| tree)
     }
 
-    /// Text, or a number's digits.
+    /// Text, or a number or truth value as text.
     pub(super) fn name(&self) -> Option<String> {
         match self {
             Self::Text(text) => Some(text.clone()),
             Self::Number(number) => Some(number.to_string()),
+            Self::Truth(truth) => Some(truth.to_string()),
             _ => None,
         }
     }
@@ -95,11 +98,11 @@ impl<'de> Visitor<'de> for Budget<'_> {
     }
 
     fn visit_unit<E>(self) -> Result<Json, E> {
-        Ok(Json::Literal)
+        Ok(Json::Null)
     }
 
-    fn visit_bool<E>(self, _: bool) -> Result<Json, E> {
-        Ok(Json::Literal)
+    fn visit_bool<E>(self, truth: bool) -> Result<Json, E> {
+        Ok(Json::Truth(truth))
     }
 
     fn visit_i64<E>(self, number: i64) -> Result<Json, E> {

@@ -1,7 +1,6 @@
 //! A file of any format as encoded sequences.
 
 mod letters;
-#[cfg(feature = "npy")]
 mod npy;
 mod table;
 mod vocabulary;
@@ -63,7 +62,7 @@ impl<'a> Field<'a> {
 ///
 /// [`Field::of`] gives the fields for a model. Without a model, [`Content::Words`] finds the symbols.
 pub fn read_all(paths: &[impl AsRef<Path>], fields: &[Field<'_>], options: &TableOptions) -> Result<Batch> {
-    collect(paths.iter().map(Input::open), fields, options)
+    collect(paths.iter().map(|path| Input::open_encoded(path, options.encoding)), fields, options)
 }
 
 /// [`read_all`] for inputs that are opened by the caller.
@@ -79,6 +78,10 @@ pub fn collect(
         let batch = all.get_or_insert_with(|| reader.empty_batch());
         if batch.format != reader.format() {
             let problem = "tables cannot be mixed with FASTA or FASTQ; give files of one kind";
+            return Err(Error::content(&reader.file, Place::File, problem));
+        }
+        if batch.has_coordinates() != reader.empty_batch().has_coordinates() {
+            let problem = "some of the files have coordinates and some have none; give files of one kind";
             return Err(Error::content(&reader.file, Place::File, problem));
         }
         reader.fill(batch, Amount::Steps(usize::MAX), &mut vocabularies)?;
@@ -108,7 +111,6 @@ enum Source<'a> {
     Letters(Records, Option<&'a Alphabet>, Gap),
     Table(Box<TableReader<'a>>),
     /// An array that was read at once.
-    #[cfg(feature = "npy")]
     Whole(Option<Box<Batch>>),
 }
 
@@ -139,8 +141,8 @@ impl<'a> Reader<'a> {
 
     /// Reads a matrix with a row for each step and a column for each state, for [`Batch::log_likelihoods`].
     ///
-    /// A table's columns are named after the states, or stand in their order. With the feature `npy`, a `.npy`
-    /// file holds steps × states, or sequences × steps × states. [`open_bytes`](crate::open_bytes) gives the
+    /// A table's columns are named after the states, or stand in their order. A `.npy` file
+    /// holds steps × states, or sequences × steps × states. [`open_bytes`](crate::open_bytes) gives the
     /// name and the bytes of a path.
     pub fn log_likelihoods(
         name: impl Into<String>,
@@ -149,7 +151,6 @@ impl<'a> Reader<'a> {
         options: &TableOptions,
     ) -> Result<Self> {
         let file = name.into();
-        #[cfg(feature = "npy")]
         let bytes = match npy::recognise(&file, bytes)? {
             (true, bytes) => {
                 let batch = npy::read(&file, bytes, states.len(), options)?;
@@ -157,7 +158,7 @@ impl<'a> Reader<'a> {
             }
             (false, bytes) => bytes,
         };
-        let table = TableReader::of_logs(Input::new(&file, bytes)?, states, options)?;
+        let table = TableReader::of_logs(Input::encoded(&file, bytes, options.encoding)?, states, options)?;
         Ok(Self { file, source: Source::Table(Box::new(table)), is_started: false })
     }
 
@@ -168,6 +169,11 @@ impl<'a> Reader<'a> {
             return Err(input.error(Place::File, problem));
         }
         let source = if options.names.is_empty() && input.format()? == Format::Letters {
+            if options.column.is_some() || options.coordinates.is_some() || options.sequence.is_some() {
+                let problem = "this is FASTA or FASTQ, and --column, --at, --bin and --sequence are for tables; \
+                               leave them out";
+                return Err(input.error(Place::File, problem));
+            }
             let alphabet = letters::alphabet_for(&input, fields, options)?;
             Source::Letters(Records::new(input), alphabet, letters::gap(fields, options))
         } else {
@@ -194,7 +200,6 @@ impl<'a> Reader<'a> {
     }
 
     fn next(&mut self, amount: Amount) -> Result<Option<Batch>> {
-        #[cfg(feature = "npy")]
         if let Source::Whole(batch) = &mut self.source {
             return Ok(batch.take().map(|batch| *batch));
         }
@@ -220,13 +225,12 @@ impl<'a> Reader<'a> {
         match &mut self.source {
             Source::Letters(records, ..) => letters::fill(records, batch, amount)?,
             Source::Table(table) => table.fill(batch, amount, vocabularies)?,
-            #[cfg(feature = "npy")]
             Source::Whole(_) => {}
         }
         if !std::mem::replace(&mut self.is_started, true) && batch.records() == before {
-            match batch.format {
-                Format::Letters => batch.notes.push(format!("{}: there are no records", self.file)),
-                Format::Table => batch.push_record(&crate::input::stem(&self.file), 0),
+            match &self.source {
+                Source::Table(table) => batch.push_record(table.sequence(), 0),
+                _ => batch.notes.push(format!("{}: there are no records", self.file)),
             }
         }
         Ok(())

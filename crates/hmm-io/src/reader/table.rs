@@ -8,14 +8,13 @@ use super::{Amount, Content, Field};
 use crate::batch::Batch;
 use crate::error::{Error, Result, quoted};
 use crate::input::{Format, Input};
-use crate::table::{Next, Request, Rows, TableOptions, Wanted, is_missing};
+use crate::table::{Next, Request, Rows, TableOptions, composed, symbol_code};
 
 pub(super) struct TableReader<'a> {
-    rows: Rows,
+    rows: Rows<'a>,
     contents: Vec<Content<'a>>,
     /// Whether the columns are log-likelihoods.
     are_logs: bool,
-    kept: usize,
     /// The rows of the current sequence so far.
     position: usize,
     /// Whether the cursor is on a row that opens the next batch.
@@ -36,20 +35,11 @@ impl<'a> TableReader<'a> {
     }
 
     fn open(input: Input, fields: &[Field<'a>], options: &TableOptions, are_logs: bool) -> Result<Self> {
-        let wanted = |field: &Field| Wanted {
-            name: field.name.map(str::to_owned),
-            numeric: matches!(field.content, Content::Numbers(_)),
-        };
-        let alphabet = match fields {
-            [Field { content: Content::Symbols(alphabet), .. }] if alphabet.unknown().is_none() => Some(*alphabet),
-            _ => None,
-        };
-        let request = Request { columns: fields.iter().map(wanted).collect(), or_in_order: are_logs, alphabet };
+        let request = Request { fields: fields.to_vec(), are_states: are_logs, options: options.clone() };
         Ok(Self {
-            rows: Rows::open(input, options, &request)?,
+            rows: Rows::open(input, request)?,
             contents: fields.iter().map(|field| field.content).collect(),
             are_logs,
-            kept: options.keep.len(),
             position: 0,
             has_first_row: false,
             is_first_batch: true,
@@ -63,15 +53,28 @@ impl<'a> TableReader<'a> {
             _ => Values::Codes(Vec::new()),
         };
         let columns = self.contents.iter().filter(|_| !self.are_logs).map(column).collect();
-        Batch::new(Format::Table, columns, self.kept)
+        let options = &self.rows.request().options;
+        Batch { coordinates: options.coordinates.clone(), ..Batch::new(Format::Table, columns, options.keep.len()) }
+    }
+
+    /// The name of the current sequence, or of the table if it has no rows.
+    pub fn sequence(&self) -> &str {
+        self.rows.sequence()
     }
 
     pub fn fill(&mut self, batch: &mut Batch, amount: Amount, vocabularies: &mut [Vocabulary]) -> Result<()> {
         if let Some(failure) = self.failure.take() {
             return Err(failure);
         }
+        if self.is_first_batch {
+            self.rows.start(matches!(amount, Amount::Arrived(_)))?;
+        }
+        if let Some(problem) = self.rows.unstated_coordinates() {
+            batch.unstated_coordinates = Some((self.rows.input().name().to_owned(), problem.to_owned()));
+        }
         let before = batch.held;
         let filled = self.push_rows(batch, amount, vocabularies);
+        batch.check_bins()?;
         let mut notes = self.rows.take_notes();
         if matches!(filled, Ok(Next::End)) && batch.held > before && self.is_first_batch {
             notes.extend(self.empty_columns(batch, before));
@@ -121,6 +124,9 @@ impl<'a> TableReader<'a> {
             } else {
                 self.push_values(&mut batch.columns, vocabularies)?;
             }
+            if let Some(interval) = self.rows.interval()? {
+                push(&mut batch.intervals, interval, &self.rows)?;
+            }
             for (column, cell) in batch.kept.iter_mut().zip(self.rows.kept()) {
                 column.push(cell?);
             }
@@ -139,7 +145,7 @@ impl<'a> TableReader<'a> {
         for (column, pair) in self.contents.iter().zip(columns).enumerate() {
             match pair {
                 (Content::Numbers(domain), Values::Numbers(numbers)) => {
-                    let value = rows.number(column)?;
+                    let value = rows.number(column, domain)?;
                     if !domain.admits(value) {
                         return Err(rows.error(column, domain.refusal(value)));
                     }
@@ -147,12 +153,19 @@ impl<'a> TableReader<'a> {
                 }
                 (Content::Symbols(alphabet), Values::Codes(codes)) => {
                     let word = rows.text(column)?;
-                    let code = alphabet.code(word).or_else(|| is_missing(word.as_bytes()).then_some(Alphabet::MISSING));
+                    let code = symbol_code(alphabet, word, &rows.request().options);
                     push(codes, code.ok_or_else(|| rows.error(column, alphabet.refusal(word)))?, rows)?;
                 }
                 (Content::Words, Values::Codes(codes)) => {
-                    let code = vocabularies[column].code(rows.text(column)?);
+                    let word = rows.text(column)?;
+                    let is_missing = rows.request().options.lists_as_missing(word);
+                    let code =
+                        if is_missing { Ok(Alphabet::MISSING) } else { vocabularies[column].code(&composed(word)) };
                     push(codes, code.map_err(|problem| rows.error(column, problem))?, rows)?;
+                    // A total below symbols that are numbers would become one more symbol.
+                    if let Ok(value) = word.parse() {
+                        rows.tally(column, value);
+                    }
                 }
                 _ => unreachable!("the columns were made for these contents"),
             }
@@ -163,7 +176,7 @@ impl<'a> TableReader<'a> {
     fn push_logs(&mut self, logs: &mut Vec<f64>) -> Result<()> {
         let start = logs.len();
         for column in 0..self.contents.len() {
-            push(logs, self.rows.number(column)?, &self.rows)?;
+            push(logs, self.rows.number(column, &Domain::REAL)?, &self.rows)?;
         }
         check_logs(&mut logs[start..]).map_err(|(column, problem)| self.rows.error(column, problem))
     }

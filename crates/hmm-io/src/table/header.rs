@@ -1,282 +1,284 @@
-//! Finding a table's header and its delimiter.
-
-use std::collections::VecDeque;
+//! Finding where a table starts, and whether it has a header.
 
 use hmm_model::Alphabet;
 
-use super::cells::{Cells, MAX_COLUMNS};
-use super::columns::{Names, locate};
-use super::numbers::{is_missing, is_number};
-use super::{Decimal, TableOptions};
-use crate::error::{Place, Result, quoted};
+use super::columns::mentions;
+use super::numbers::{digits, is_number};
+use super::preamble::{Candidate, Preamble};
+use super::request::Request;
+use super::split::Row;
+use crate::error::{Error, Place, Result, quoted};
 use crate::input::Input;
 
-/// How far down a header is looked for.
-const MOST_TITLE_LINES: usize = 1000;
-const MOST_TITLE_BYTES: usize = 1 << 20;
-/// Room for the most columns, with long names. Each delimiter is tried on such a line.
-const LONGEST_HEADER: usize = 8 << 20;
+/// A word this long, in a column with no name, is a line of a sequence.
+const LONGEST_WORD: usize = 40;
 
-/// A column to read.
-#[derive(Clone, Debug)]
-pub(crate) struct Wanted {
-    /// Without a name it is the column that is left over.
-    pub name: Option<String>,
-    pub numeric: bool,
+/// Where the names of the columns come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Source {
+    /// A line that has the names that are asked for, or that the user calls the header.
+    Line,
+    /// The first line, taken for a header only because it does not look like a row.
+    FirstLine,
+    /// `--names`.
+    Option,
+    /// There are none, and the columns are numbered from 1.
+    Numbers,
 }
 
-/// What a reader needs of a table.
-pub(crate) struct Request<'a> {
-    pub columns: Vec<Wanted>,
-    /// Whether a header with none of the names will do, if it has as many columns.
-    pub or_in_order: bool,
-    /// The symbols of the only column, if they are known and no other is allowed.
-    pub alphabet: Option<&'a Alphabet>,
-}
-
-/// Where things are in a table.
-#[derive(Debug, Default)]
-pub(super) struct Layout {
-    pub delimiter: u8,
+/// The top of a table.
+pub(super) struct Header {
     /// Up to the last column that has a name.
     pub names: Vec<String>,
-    pub has_header: bool,
-    pub wanted: Vec<usize>,
-    pub by: Option<usize>,
-    pub keep: Vec<usize>,
-    /// Numbered lines that were read in the search, and belong to the data.
-    pub data: VecDeque<(u64, Vec<u8>)>,
-    pub notes: Vec<String>,
+    pub source: Source,
+    /// The header as written, or else the first row.
+    pub row: Row,
+    pub delimiter: u8,
+    /// Whether a full line of names stands directly above it, as for pandas' columns of several levels.
+    pub has_upper_level: bool,
+    /// Whether text other than comments was passed over.
+    pub has_title: bool,
+    /// The last line before the rows.
+    last_line: u64,
+}
+
+impl Header {
+    /// Reads up to the first row.
+    pub fn find(input: &mut Input, request: &Request) -> Result<Self> {
+        input.skip_to_line(request.options.skip as u64)?;
+        let declared = declared_delimiter(input)?;
+        let preamble = Preamble::new(request, request.options.delimiter.or(declared));
+        let mut search = Search { request, preamble, top: input.line_number() };
+        let header = input.look_ahead(|input| search.header(input))?;
+        input.skip_to_line(header.last_line)?;
+        Ok(header)
+    }
+
+    fn from_line(line: Candidate, source: Source) -> Self {
+        let Candidate { row, delimiter, .. } = line;
+        let names = row.cells().take(row.filled()).map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+        let last_line = row.line + row.text.iter().filter(|&&byte| byte == b'\n').count() as u64;
+        Self { names, source, row, delimiter, has_upper_level: false, has_title: false, last_line }
+    }
+
+    /// Whether the columns have no names, or only the numbers that pandas gives them.
+    pub fn is_nameless(&self) -> bool {
+        self.source == Source::Numbers || self.source != Source::Option && is_pandas_numbering(&self.row)
+    }
+}
+
+/// Consumes Excel's `sep=` line.
+fn declared_delimiter(input: &mut Input) -> Result<Option<u8>> {
+    match input.peek_line()?.as_deref() {
+        Some([b's', b'e', b'p', b'=', delimiter, rest @ ..]) if rest.iter().all(|byte| byte == delimiter) => {
+            input.line()?;
+            Ok(Some(*delimiter))
+        }
+        _ => Ok(None),
+    }
 }
 
 struct Search<'a> {
-    input: &'a mut Input,
-    options: &'a TableOptions,
     request: &'a Request<'a>,
-    delimiter: Option<u8>,
-    /// The names that mark the header.
-    required: Vec<&'a str>,
-    lines: VecDeque<(u64, Vec<u8>)>,
-}
-
-/// Reads as far as the header.
-pub(super) fn find(input: &mut Input, options: &TableOptions, request: &Request) -> Result<Layout> {
-    for _ in 0..options.skip {
-        if input.line()?.is_none() {
-            break;
-        }
-    }
-    let named = request.columns.iter().filter(|_| !request.or_in_order);
-    let named = named.filter_map(|wanted| wanted.name.as_ref().or(options.column.as_ref()));
-    let required = named.chain(&options.by).chain(&options.keep).map(String::as_str).collect();
-    let mut search = Search { input, options, request, delimiter: options.delimiter, required, lines: VecDeque::new() };
-    let (line, mut layout) = search.layout()?;
-    if layout.names.len() > MAX_COLUMNS {
-        let problem = format!("the table passes the limit of {MAX_COLUMNS} columns; put each step in a row of its own");
-        return Err(search.input.error(Place::Line(line), problem));
-    }
-    locate(&mut layout, options, request).map_err(|problem| search.input.error(Place::Line(line), problem))?;
-    layout.data = search.lines;
-    Ok(layout)
+    preamble: Preamble<'a>,
+    /// The last line that was skipped before the search.
+    top: u64,
 }
 
 impl Search<'_> {
-    /// The delimiter and the names, and the line that they come from.
-    fn layout(&mut self) -> Result<(u64, Layout)> {
-        let Some(first) = self.next_filled(0)? else {
-            let what = if self.lines.len() < MOST_TITLE_LINES { "is empty" } else { "opens with too many empty lines" };
-            return Err(self.input.error(Place::File, format!("the file {what}; a table needs a header and rows")));
+    fn header(&mut self, input: &mut Input) -> Result<Header> {
+        let options = &self.request.options;
+        let Some(first) = self.preamble.next(input)? else {
+            return Err(input.error(
+                Place::File,
+                "the file is empty, or opens with too many empty lines and comments; a table needs a header and rows",
+            ));
         };
-        self.lines.drain(..first);
-        if let [b's', b'e', b'p', b'=', delimiter, ..] = self.lines[0].1[..]
-            && self.lines[0].1[5..].iter().all(|&byte| byte == delimiter)
-            && self.next_filled(1)?.is_some()
-        {
-            self.delimiter.get_or_insert(delimiter);
-            self.lines.pop_front();
+        if !options.names.is_empty() {
+            return Ok(self.with_given_names(first));
         }
-        let (at, has_header) = if !self.options.names.is_empty() {
-            let repeats_names = |name: (&[u8], &String)| name.0.eq_ignore_ascii_case(name.1.as_bytes());
-            let repeats_names = self.cells(0).iter().zip(&self.options.names).all(repeats_names);
-            (0, self.options.header.unwrap_or(repeats_names))
-        } else if self.required.is_empty() || self.options.header == Some(false) {
-            self.first_line_of_table()?
+        if options.header == Some(false) {
+            return Ok(self.without_header(first));
+        }
+        self.refuse_bare_letters(input, &first)?;
+        if !self.preamble.sought.is_empty()
+            && let Some(header) = input.look_ahead(|input| self.by_names(input, &first))?
+        {
+            return Ok(header);
+        }
+        self.by_appearance(input, first)
+    }
+
+    fn with_given_names(&self, first: Candidate) -> Header {
+        let options = &self.request.options;
+        let is_name = |(cell, name): (&[u8], &String)| {
+            cell.strip_prefix(b"#").unwrap_or(cell).eq_ignore_ascii_case(name.as_bytes())
+        };
+        let repeats_names = first.row.cells().zip(&options.names).all(is_name);
+        let header = if options.header.unwrap_or(repeats_names) {
+            Header::from_line(first, Source::Option)
         } else {
-            self.line_with_names()?
+            self.without_header(first)
         };
-        let (number, cells) = (self.lines[at].0, self.cells(at));
-        let mut layout = Layout { delimiter: cells.delimiter(), has_header, ..Layout::default() };
-        layout.names = match (&self.options.names[..], has_header) {
-            ([], true) => cells.iter().take(cells.filled()).map(|name| String::from_utf8_lossy(name).into()).collect(),
-            ([], false) => (1..=cells.filled()).map(|column| column.to_string()).collect(),
-            (names, _) => names.to_vec(),
-        };
-        if self.lines.drain(..at).any(|(_, line)| !is_blank(&line) && !line.starts_with(b"#")) {
-            layout.notes.push(format!("the table starts at line {number}; the text above it was passed over"));
-        }
-        if has_header {
-            self.lines.pop_front();
-        }
-        Ok((number, layout))
+        Header { names: options.names.clone(), source: Source::Option, ..header }
     }
 
-    /// The first line at or after `at` that is not blank.
-    fn next_filled(&mut self, mut at: usize) -> Result<Option<usize>> {
-        while at < MOST_TITLE_LINES {
-            if at == self.lines.len() {
-                if at > 1 && self.lines.iter().map(|line| line.1.len()).sum::<usize>() > MOST_TITLE_BYTES {
-                    break;
-                }
-                let Some(line) = self.input.line()?.map(<[u8]>::to_vec) else { break };
-                if line.len() > LONGEST_HEADER {
-                    let problem = format!(
-                        "a table's first lines pass the limit of {} MiB; is this the right file?",
-                        LONGEST_HEADER >> 20
-                    );
-                    return Err(self.input.line_error(problem));
-                }
-                self.lines.push_back((self.input.line_number(), line));
-            }
-            if !is_blank(&self.lines[at].1) {
-                return Ok(Some(at));
-            }
-            at += 1;
-        }
-        Ok(None)
+    /// Empty lines above the first row are rows too, as they may be missing values.
+    fn without_header(&self, first: Candidate) -> Header {
+        let is_chosen_by_number = !self.request.required_names().is_empty() && first.row.len() > 2;
+        let width = if is_chosen_by_number { first.row.len() } else { first.row.filled() };
+        let comments = self.preamble.comments.iter().map(|comment| comment.0);
+        let last_line = comments.filter(|&line| line < first.row.line).max().unwrap_or(self.top);
+        let names = (1..=width).map(|column| column.to_string()).collect();
+        Header { names, last_line, ..Header::from_line(first, Source::Numbers) }
     }
 
-    /// A line under the delimiter that reveals the most required names, and then the most cells.
-    fn cells(&self, at: usize) -> Cells {
-        let line = &self.lines[at].1;
-        let is_one_number = self.options.decimal == Some(Decimal::Comma) && is_number(line);
-        if let Some(delimiter) = self.delimiter.or(is_one_number.then_some(b'\t')) {
-            return Cells::of(line, delimiter);
+    /// The first line that has the names that are asked for, or else the one that comes nearest.
+    fn by_names(&mut self, input: &mut Input, first: &Candidate) -> Result<Option<Header>> {
+        let required = self.request.required_names();
+        let is_column_number = |name: &&str| name.parse().is_ok_and(|at| (1..=first.row.len()).contains(&at));
+        if !required.is_empty() && required.iter().all(is_column_number) {
+            return match self.request.options.header {
+                None if first.found > 0 => Err(may_be_a_row(input, &first.row)),
+                _ => Ok(None),
+            };
         }
-        // NumPy separates numbers by spaces. Elsewhere a space may stand inside a name or a number.
-        if self.request.or_in_order
-            && line
-                .split(|&byte| byte == b' ')
-                .all(|cell| !cell.contains(&b',') && (cell.is_empty() || is_number(cell)))
+        let all = self.preamble.sought.len();
+        if first.found < all
+            && let Some(header) = self.comment_with_names(first)
         {
-            return Cells::of(line, b' ');
+            return Ok(Some(header));
         }
-        let names = self.options.names.len();
-        let merit = |cells: &Cells| match names {
-            0 => (self.found(cells), cells.len()),
-            _ => (usize::from(cells.filled() == names), usize::from(line.contains(&cells.delimiter()) == (names > 1))),
+        let mut nearest = Header::from_line(first.clone(), Source::Line);
+        let mut most_found = first.found;
+        let mut line = first.clone();
+        // Log-likelihoods may lack the states' names, so `--by` and its like are enough to end the search.
+        let enough = if required.is_empty() { all } else { required.len() };
+        while most_found < enough && !self.request.is_values(&line.row) {
+            let Some(next) = self.preamble.next(input)? else { break };
+            let above = std::mem::replace(&mut line, next).row;
+            let is_below_full_line = above.line + 1 == line.row.line && above.filled() == line.row.filled();
+            if is_below_full_line && line.row.cells().any(is_number) {
+                continue;
+            }
+            let is_wider = line.row.filled() > nearest.names.len() && !self.request.is_values(&line.row);
+            if line.found > most_found || line.found == most_found && is_wider {
+                most_found = line.found;
+                nearest = Header::from_line(line.clone(), Source::Line);
+                nearest.has_title = true;
+                nearest.has_upper_level = is_below_full_line;
+            }
+        }
+        let is_settled = most_found > 0 || !required.is_empty() && !self.request.is_values(&first.row);
+        Ok(is_settled.then_some(nearest))
+    }
+
+    /// NumPy and BED-like files write the header as a comment. It must have a name for each cell of the first row.
+    fn comment_with_names(&self, first: &Candidate) -> Option<Header> {
+        let states = self.request.states();
+        // Passing over a comment such as `# logp_b logp_a` would lose the order of the states.
+        let mentions_states = |row: &Row| {
+            let is_mentioned = |state| row.cells().any(|name| mentions(&String::from_utf8_lossy(name), state));
+            !states.is_empty() && states.iter().copied().all(is_mentioned)
         };
-        let is_from_r = line.starts_with(b"\"") && memchr::memmem::find(line, b"\" \"").is_some();
-        // Of equals the last wins, so a single column is read as if with tabs, and may hold commas.
-        let choices = is_from_r.then_some(b' ').into_iter().chain(*b",;\t").map(|delimiter| Cells::of(line, delimiter));
-        choices.max_by_key(merit).expect("there are choices")
+        let has_names =
+            |row: &Row| self.preamble.count_names(row) == self.preamble.sought.len() || mentions_states(row);
+        let comments = self.preamble.comments.iter().rev();
+        let mut readings = comments.flat_map(|(line, text)| self.preamble.split_comment(*line, text));
+        let row = readings.find(|row| first.row.fits(row.filled()) && has_names(row))?;
+        let header = Header::from_line(Candidate { row, ..first.clone() }, Source::Line);
+        Some(Header { last_line: self.without_header(first.clone()).last_line, ..header })
     }
 
-    fn found(&self, cells: &Cells) -> usize {
-        let names = Names::new(cells.iter().map(String::from_utf8_lossy));
-        self.required.iter().filter(|name| !names.matching(name).is_empty()).count()
+    /// With no names to go by, the first line is the header unless it holds values. A title needs an empty line below.
+    fn by_appearance(&mut self, input: &mut Input, mut first: Candidate) -> Result<Header> {
+        let mut has_title = false;
+        while let Some(next) = self.line_below_title(input, &first.row)? {
+            first = next;
+            has_title = true;
+        }
+        let row = &first.row;
+        let source = if self.request.options.header == Some(true) {
+            Source::Line
+        } else if is_pandas_numbering(row) && row.cell(0).is_empty() {
+            Source::Line
+        } else if is_pandas_numbering(row) {
+            return Err(may_be_a_row(input, row));
+        } else if self.request.is_values(row) {
+            return Ok(self.without_header(first));
+        } else if row.filled() == 1 && (self.request.is_symbol(row.cell(0)) || !is_like_a_name(row.cell(0))) {
+            return Err(may_be_a_row(input, row));
+        } else {
+            Source::FirstLine
+        };
+        Ok(Header { has_title, ..Header::from_line(first, source) })
     }
 
-    fn is_numbers(&self, at: usize) -> bool {
-        self.cells(at).iter().all(|cell| is_number(cell) || is_missing(cell))
+    /// The next candidate, if `row` is a title above it.
+    fn line_below_title(&mut self, input: &mut Input, row: &Row) -> Result<Option<Candidate>> {
+        let request = self.request;
+        let is_data = |row: &Row| request.is_values(row) || request.is_symbol(row.cell(0));
+        if is_data(row) {
+            return Ok(None);
+        }
+        let Some(below) = input.peek_line()? else { return Ok(None) };
+        // Where any word may be a value, only its spaces tell a title from a header above a missing value.
+        let may_be_header = request.reads_any_word() && (!row.text.contains(&b' ') || below.contains(&b'"'));
+        if may_be_header || !below.iter().all(|byte| b",;\t \"".contains(byte)) {
+            return Ok(None);
+        }
+        Ok(self.preamble.next(input)?.filter(|next| {
+            !is_data(&next.row) || is_pandas_numbering(&next.row) && next.row.len() > 1 && next.row.cell(0).is_empty()
+        }))
     }
 
-    /// Whether a line is the header that pandas gives to columns without names: 0, 1, ..., after an index or not.
-    fn is_numbering(&self, at: usize) -> bool {
-        let cells = self.cells(at);
-        let names = cells.iter().skip(usize::from(cells.get(0).is_empty()));
-        cells.len() > 1 && names.enumerate().all(|(column, name)| name == column.to_string().as_bytes())
-    }
-
-    fn is_symbol(&self, at: usize) -> bool {
-        let cells = self.cells(at);
-        let word = str::from_utf8(cells.get(0)).ok().filter(|_| cells.filled() == 1);
-        self.request.alphabet.zip(word).is_some_and(|(alphabet, word)| alphabet.listed(word).is_some())
-    }
-
-    /// The first line with every required name, or else the one that comes nearest.
-    fn line_with_names(&mut self) -> Result<(usize, bool)> {
-        let (mut nearest, mut best, mut from) = (0, (0, 0), 0);
-        while let Some(at) = self.next_filled(from)? {
-            let cells = self.cells(at);
-            let found = self.found(&cells);
-            if found == self.required.len() {
-                return Ok((at, true));
+    /// Letters without a FASTA header would pass for a table's header, with no rows or with rows of long words.
+    fn refuse_bare_letters(&self, input: &mut Input, first: &Candidate) -> Result<()> {
+        let request = self.request;
+        let is_letters = |text: &[u8]| match request.alphabet() {
+            Some(alphabet) => {
+                let is_letter = |&byte: &u8| alphabet.letter_codes()[usize::from(byte)] != Alphabet::NO_LETTER;
+                let is_spelt = text.trim_ascii().iter().all(is_letter) && !request.is_symbol(text);
+                text.len() > 1 && is_spelt && alphabet.symbols().iter().filter(|symbol| symbol.len() > 1).count() <= 1
             }
-            if self.is_numbers(at) {
-                if best == (0, 0) {
-                    return Ok((at, false));
-                }
-                break;
-            }
-            if (found, cells.filled()) > best && (found > 0 || !cells.raw().starts_with(b"#")) {
-                (nearest, best) = (at, (found, cells.filled()));
-            }
-            from = at + 1;
+            None => !request.reads_numbers() && text.len() >= LONGEST_WORD && text.iter().all(u8::is_ascii_alphabetic),
+        };
+        let row = &first.row;
+        if first.found > 0 || request.options.header.is_some() || row.len() > 1 || !is_letters(&row.text) {
+            return Ok(());
         }
-        Ok((nearest, true))
-    }
-
-    /// NumPy writes a header as a comment, with spaces by default. Passing over it would lose the states' order.
-    fn takes_as_names_of_states(&mut self, at: usize) -> bool {
-        if !self.request.or_in_order {
-            return false;
+        let mut below = Preamble::new(request, Some(first.delimiter));
+        let next = input.look_ahead(|input| below.next(input))?;
+        if next.is_some_and(|next| request.is_missing(&next.row.text) || !is_letters(&next.row.text))
+            && row.text.len() < LONGEST_WORD
+        {
+            return Ok(());
         }
-        let line = &self.lines[at].1;
-        let line = line.strip_prefix(b"#").map_or(&line[..], <[u8]>::trim_ascii_start).to_vec();
-        let words: Vec<&[u8]> = line.split(|byte| b",;\t ".contains(byte)).filter(|word| !word.is_empty()).collect();
-        if words.len() != self.request.columns.len() {
-            return false;
-        }
-        let names = Names::new(words.into_iter().map(String::from_utf8_lossy));
-        if self.request.columns.iter().flat_map(|wanted| &wanted.name).any(|name| names.matching(name).is_empty()) {
-            return false;
-        }
-        if !line.iter().any(|byte| b",;\t".contains(byte)) {
-            self.delimiter.get_or_insert(b' ');
-        }
-        self.lines[at].1 = line;
-        true
-    }
-
-    /// With no names to go by, a title is a comment, or is set off by a blank line from a second line of words.
-    fn first_line_of_table(&mut self) -> Result<(usize, bool)> {
-        let mut at = self.next_filled(0)?.unwrap_or(0);
-        while !self.is_numbers(at) && !self.is_symbol(at) {
-            if self.takes_as_names_of_states(at) {
-                break;
-            }
-            let Some(next) = self.next_filled(at + 1)? else { break };
-            let line = &self.lines[at].1;
-            let any_word_is_data = self.request.alphabet.is_none() && !self.request.columns.iter().all(|c| c.numeric);
-            let next_is_data =
-                self.is_numbers(next) || self.is_symbol(next) || any_word_is_data && !line.contains(&b' ');
-            let is_comment = line.starts_with(b"# ") && !self.is_symbol(next) || line.starts_with(b"##");
-            if !is_comment && (next == at + 1 || next_is_data) {
-                break;
-            }
-            at = next;
-        }
-        match self.options.header {
-            Some(has_header) => Ok((at, has_header)),
-            None if self.is_numbering(at) && self.cells(at).get(0).is_empty() => Ok((at, true)),
-            None if self.is_numbers(at) && !self.is_numbering(at) => Ok((at, false)),
-            None if self.is_numbering(at) || self.is_symbol(at) => {
-                let (number, line) = &self.lines[at];
-                let problem = "may be the header or the first row; say which with --header or --no-header";
-                Err(self.input.error(Place::Line(*number), format!("{} {problem}", quoted(line))))
-            }
-            None => Ok((at, true)),
-        }
+        let problem = format!(
+            "{} looks like letters without a header; put a line such as \">name\" above them to make it FASTA, \
+             or give --header if this is a table",
+            quoted(&row.text)
+        );
+        Err(input.error(Place::Line(row.line), problem))
     }
 }
 
-/// Whether a line has only delimiters, spaces and empty quotes.
-fn is_blank(line: &[u8]) -> bool {
-    line.split(|byte| b",;\t".contains(byte)).all(|cell| matches!(cell.trim_ascii(), b"" | b"\"\""))
-        && !is_lone_mark(line)
+/// The error for a first line that has both readings.
+pub(super) fn may_be_a_row(input: &Input, row: &Row) -> Error {
+    let problem = "may be the header or the first row; say which with --header or --no-header";
+    input.error(Place::Line(row.line), format!("{} {problem}", quoted(&row.text)))
 }
 
-/// Whether a line opens with a comma or semicolon that is a word of a corpus.
-fn is_lone_mark(line: &[u8]) -> bool {
-    matches!(line, [b',' | b';', b'\t', ..])
+/// Whether a row is the header that pandas gives to columns without names: 0, 1, …, after an index or not.
+fn is_pandas_numbering(row: &Row) -> bool {
+    let names = row.cells().take(row.filled()).skip(usize::from(row.cell(0).is_empty()));
+    row.filled() > 0 && names.zip(0..).all(|(name, number)| digits(name) == Some(number))
+}
+
+/// A name opens with a letter. `12 kg`, `<5`, `#DIV/0!` and `inf` are more likely values that went wrong.
+fn is_like_a_name(cell: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(cell);
+    let opens_like_a_name = text.starts_with(|first: char| first.is_alphabetic() || "_@%$[(#\u{fffd}".contains(first));
+    let is_amount = !text.contains(char::is_alphabetic) && text.contains(char::is_numeric);
+    opens_like_a_name && !is_amount && text.parse::<f64>().is_err() && !text.ends_with('!') && text != "#NAME?"
 }

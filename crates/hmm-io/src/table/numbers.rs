@@ -1,126 +1,113 @@
 //! Numbers with a decimal point or comma, and marks between thousands.
 
+use hmm_model::Alphabet;
+
 use super::Decimal;
 use crate::error::quoted;
 
-/// Whether a cell spells a missing value.
-#[inline]
-pub(crate) fn is_missing(cell: &[u8]) -> bool {
-    matches!(cell, b"" | b"NA" | b"NaN" | b"nan" | b"NAN")
-}
+/// The marks between thousands that can mean nothing else: no-break spaces, and the Swiss apostrophe.
+const GROUP_MARKS: [char; 3] = ['\u{a0}', '\u{202f}', '\''];
 
-/// Whether a cell is a number under either decimal mark.
+/// Whether a cell is a number under either decimal mark. −∞ counts, as the logarithm of 0.
 pub(super) fn is_number(cell: &[u8]) -> bool {
-    let is_read = |mark| Numbers::new(Some(mark), b'\t').parse(cell).is_ok_and(f64::is_finite);
-    is_read(Decimal::Point) || is_read(Decimal::Comma) || cell.eq_ignore_ascii_case(b"-inf")
+    let text = String::from_utf8_lossy(cell);
+    [Decimal::Point, Decimal::Comma].into_iter().any(|mark| read(&text, mark).is_some_and(|n| n < f64::INFINITY))
 }
 
-/// What a file has shown of how it writes numbers.
-#[derive(Clone, Debug)]
+/// The value of a cell that has only digits.
+pub(super) fn digits(cell: &[u8]) -> Option<u64> {
+    str::from_utf8(cell).ok().filter(|text| !text.starts_with('+'))?.parse().ok()
+}
+
+/// The decimal mark of a cell that is a number under only one of them.
+pub(super) fn mark_shown_by(cell: &[u8]) -> Option<Decimal> {
+    let text = str::from_utf8(cell).ok().filter(|text| text.contains(['.', ',']))?.replace(' ', "\u{a0}");
+    match (read(&text, Decimal::Point), read(&text, Decimal::Comma)) {
+        (Some(_), None) => Some(Decimal::Point),
+        (None, Some(_)) => Some(Decimal::Comma),
+        _ => None,
+    }
+}
+
+/// How a table writes its numbers.
+#[derive(Clone, Debug, Default)]
 pub(super) struct Numbers {
-    mark: Option<Decimal>,
-    /// Whether the other mark is known to stand between thousands. Otherwise `1,234` among points may be a slip.
-    groups: bool,
-    /// Semicolons come from countries where `1.234` is a thousand and more.
-    doubt_points: bool,
+    /// Known from an option, or from the first number that shows it.
+    pub mark: Option<Decimal>,
+    /// Semicolons come from countries where `1.234` is more than a thousand.
+    pub doubts_points: bool,
+    /// Whether a plain space may stand between thousands. In a table of one column it may be a delimiter.
+    pub allows_spaces: bool,
 }
 
 impl Numbers {
-    pub fn new(mark: Option<Decimal>, delimiter: u8) -> Self {
-        Self { mark, groups: mark.is_some(), doubt_points: delimiter == b';' }
-    }
-
-    /// Takes note of a cell that shows which mark is the decimal one.
-    pub fn learn(&mut self, cell: &[u8]) {
-        let Ok(text) = str::from_utf8(cell) else { return };
-        let [point, comma] = [Decimal::Point, Decimal::Comma].map(|mark| spelt(text, mark).is_some());
-        if point == comma {
-            return;
-        }
-        let mark = if point { Decimal::Point } else { Decimal::Comma };
-        if *self.mark.get_or_insert(mark) == mark {
-            self.groups |= text.contains(mark.other().symbol());
-        }
-    }
-
     /// The value of a cell, which is NaN if it is missing.
     #[inline]
-    pub fn parse(&mut self, cell: &[u8]) -> Result<f64, String> {
-        if is_missing(cell) {
-            return Ok(f64::NAN);
-        }
-        let text = str::from_utf8(cell).map_err(|_| not_a_number(cell))?;
+    pub fn parse(&mut self, text: &str) -> Result<f64, String> {
         match text.parse() {
-            Ok(value) if self.mark == Some(Decimal::Point) || !cell.contains(&b'.') => Ok(value),
-            _ => self.parse_marked(text),
+            Ok(value) if self.mark == Some(Decimal::Point) || !text.contains('.') => Ok(value),
+            _ if Alphabet::is_missing(text) || text == "." => Ok(f64::NAN),
+            _ if self.allows_spaces && text.contains(' ') => self.parse_marked(&text.replace(' ', "\u{a0}"), text),
+            _ => self.parse_marked(text, text),
         }
     }
 
-    fn parse_marked(&mut self, text: &str) -> Result<f64, String> {
-        if self.mark == Some(Decimal::Comma)
-            && !text.contains('.')
-            && let Some(value) = spelt(text, Decimal::Comma)
-        {
+    fn parse_marked(&mut self, text: &str, as_written: &str) -> Result<f64, String> {
+        if self.mark.is_none() {
+            let is_plain = !self.doubts_points && text.parse::<f64>().is_ok();
+            self.mark = if is_plain { Some(Decimal::Point) } else { mark_shown_by(text.as_bytes()) };
+        }
+        if let Some(value) = self.mark.and_then(|mark| read(text, mark)) {
             return Ok(value);
         }
-        self.learn(text.as_bytes());
-        if self.mark.is_none() && !self.doubt_points && text.parse::<f64>().is_ok() {
-            self.mark = Some(Decimal::Point);
-        }
-        let cell = || quoted(text);
-        match (spelt(text, Decimal::Point), spelt(text, Decimal::Comma), self.mark) {
-            (None, None, _) => Err(not_a_number(text.as_bytes())),
-            (Some(point), Some(comma), _) if point == comma => Ok(point),
-            (Some(value), _, Some(mark @ Decimal::Point)) | (_, Some(value), Some(mark @ Decimal::Comma))
-                if self.groups || !text.contains(mark.other().symbol()) =>
-            {
-                Ok(value)
+        let cell = quoted(as_written);
+        match (read(text, Decimal::Point), read(text, Decimal::Comma)) {
+            (Some(point), Some(comma)) if point == comma => Ok(point),
+            (Some(point), Some(comma)) => {
+                Err(format!("{cell} may be {point} or {comma}; say which with --decimal point or --decimal comma"))
             }
-            (Some(point), Some(comma), _) => {
-                Err(format!("{} may be {point} or {comma}; say which with --decimal point or --decimal comma", cell()))
+            (None, None) if as_written.split(' ').skip(1).any(|word| is_number(word.as_bytes())) => {
+                Err(format!("{cell} is not a number; write digits alone, or give --delimiter space if it is two cells"))
             }
-            (_, _, mark) => Err(format!(
-                "{} does not fit the decimal {} of the other numbers; use one decimal mark throughout",
-                cell(),
-                if mark == Some(Decimal::Comma) { "comma" } else { "point" }
+            (None, None) => Err(format!(
+                "{cell} is not a number; write digits alone, or NA for a missing value, or list it with --na"
             )),
+            (point, _) => {
+                let mark = if point.is_some() { "comma" } else { "point" };
+                Err(format!(
+                    "{cell} does not fit the decimal {mark} of the other numbers; \
+                     use one decimal mark throughout, or name it with --decimal"
+                ))
+            }
         }
     }
 }
 
-fn not_a_number(cell: &[u8]) -> String {
-    format!("{} is not a number; write digits alone, or NA or nothing for a missing value", quoted(cell))
-}
-
-impl Decimal {
-    fn symbol(self) -> char {
-        if self == Decimal::Point { '.' } else { ',' }
-    }
-
-    fn other(self) -> Self {
-        if self == Decimal::Point { Decimal::Comma } else { Decimal::Point }
-    }
-}
-
-/// The value of `text` if `mark` is its decimal mark.
-fn spelt(text: &str, mark: Decimal) -> Option<f64> {
-    let unsigned = text.strip_prefix(['-', '\u{2212}']);
-    let sign = if unsigned.is_some() { -1.0 } else { 1.0 };
-    let text = unsigned.or(text.strip_prefix('+')).unwrap_or(text);
-    let (whole, fraction) = text.split_once(mark.symbol()).unwrap_or((text, ""));
-    let mut groups = whole.split([mark.other().symbol(), ' ', '\u{a0}', '\u{202f}', '\'']);
+/// The value of `text` if `mark` is its decimal mark. Groups of thousands must have three digits.
+fn read(text: &str, mark: Decimal) -> Option<f64> {
+    let (decimal, thousands) = if mark == Decimal::Point { ('.', ',') } else { (',', '.') };
     let mut plain = String::with_capacity(text.len());
-    plain.push_str(groups.next()?);
-    let may_lead = (1..=3).contains(&plain.len()) && !plain.starts_with('0');
+    let unsigned = text.strip_prefix(['+', '-', '\u{2212}']).unwrap_or(text);
+    plain.push(if text.starts_with(['-', '\u{2212}']) { '-' } else { '+' });
+
+    let (whole, fraction) = match unsigned.split_once(decimal) {
+        Some((_, "")) if mark == Decimal::Comma => return None,
+        Some((whole, fraction)) => (whole, Some(fraction)),
+        None => (unsigned, None),
+    };
+    let mut groups = whole.split(|letter| letter == thousands || GROUP_MARKS.contains(&letter));
+    let first = groups.next()?;
+    let may_lead = (1..=3).contains(&first.len()) && !first.starts_with('0');
+    plain.push_str(first);
     for group in groups {
-        if !may_lead || group.len() != 3 || !group.bytes().all(|byte| byte.is_ascii_digit()) {
+        if !may_lead || group.len() != 3 || digits(group.as_bytes()).is_none() {
             return None;
         }
         plain.push_str(group);
     }
-    if whole.len() < text.len() {
+    if let Some(fraction) = fraction {
         plain.push('.');
         plain.push_str(fraction);
     }
-    plain.parse::<f64>().ok().filter(|_| !plain.starts_with(['-', '+'])).map(|value| sign * value)
+    plain.parse().ok()
 }

@@ -79,7 +79,6 @@ proptest! {
         prop_assert!(is_sound(rows.map(drop)));
     }
 
-    #[cfg(feature = "npy")]
     #[test]
     fn arrays(bytes in damaged(vec![crate::matrices::npy("<f4", "True", "(2, 1, 2)", [0; 16]), b"a,b\n-1,-inf\n".to_vec()])) {
         let outcome = crate::matrices::logs(bytes);

@@ -32,6 +32,22 @@ fn a_row_is_given_out_before_more_is_read() {
 }
 
 #[test]
+fn rows_before_an_open_quote_do_not_wait_for_it() {
+    let model = counts();
+    let options = TableOptions { column: Some("x".into()), ..TableOptions::default() };
+    let pipe = Input::new("t", Pipe(["x,note\n1,a\n2,\"b\n"].into())).unwrap();
+    assert_eq!(shown(&Reader::new(pipe, &model, &options).unwrap().arrived(100).unwrap().unwrap()), "t: 1");
+}
+
+#[test]
+fn line_ends_may_arrive_in_parts() {
+    let pieces = ["x\r", "\r", "\n1\r\r", "\n2\r", "\r", "3\r\r", "", ""];
+    let mut input = Input::new("t", Pipe(pieces.into())).unwrap();
+    let lines: Vec<Vec<u8>> = std::iter::from_fn(|| input.line().unwrap().map(<[u8]>::to_vec)).collect();
+    assert_eq!(lines.join(&b'|'), b"x|1|2||3|");
+}
+
+#[test]
 fn rows_before_a_bad_one_come_first() {
     let model = counts();
     let mut reader = Reader::new(input("t", "x\n1\n2\n2.5\n").unwrap(), &model, &TableOptions::default()).unwrap();

@@ -2,14 +2,17 @@
 
 mod archives;
 mod bed;
+mod coordinates;
 mod damage;
+mod headers;
 mod letters;
 mod live;
-#[cfg(feature = "npy")]
 mod matrices;
 mod models;
 mod motifs;
 mod tables;
+mod values;
+mod writers;
 
 use std::io::{Cursor, Write};
 
@@ -31,6 +34,20 @@ fn words(name: Option<&str>) -> Field<'_> {
 /// What a file reads as, in the form `name@offset: value value | ...`, or else the error.
 fn read(bytes: impl AsRef<[u8]>, fields: &[Field], options: &TableOptions) -> String {
     collect([input("t", bytes)], fields, options).map_or_else(|error| error.to_string(), |batch| shown(&batch))
+}
+
+fn column_x(text: impl AsRef<[u8]>) -> String {
+    read(text, &[numeric(Some("x"))], &TableOptions::default())
+}
+
+fn only_column(text: &str) -> String {
+    read(text, &[numeric(None)], &TableOptions::default())
+}
+
+fn with(change: impl FnOnce(&mut TableOptions)) -> TableOptions {
+    let mut options = TableOptions::default();
+    change(&mut options);
+    options
 }
 
 fn shown(batch: &Batch) -> String {

@@ -115,3 +115,11 @@ proptest! {
         prop_assert!(saved.starts_with("m.json") || resaved(&saved) == saved);
     }
 }
+
+#[test]
+fn symbols_may_be_truth_values() {
+    let text = r#"{"format": 1, "states": ["s"], "start": [1], "transitions": [[1]],
+        "emissions": [{"family": "categorical", "symbols": [true, false], "probabilities": [[0.25, 0.75]]}]}"#;
+    let model = read_model(input("m", text).unwrap()).unwrap();
+    assert!(model_to_json(&model).contains(r#""symbols": ["true", "false"]"#));
+}

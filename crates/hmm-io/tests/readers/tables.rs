@@ -1,21 +1,7 @@
 use hmm_io::{Blank, Content, Decimal, Field, TableOptions};
 use hmm_model::Alphabet;
 
-use crate::{assert_says, gzip, numeric, read, words};
-
-fn column_x(text: impl AsRef<[u8]>) -> String {
-    read(text, &[numeric(Some("x"))], &TableOptions::default())
-}
-
-fn only_column(text: &str) -> String {
-    read(text, &[numeric(None)], &TableOptions::default())
-}
-
-fn with(change: impl FnOnce(&mut TableOptions)) -> TableOptions {
-    let mut options = TableOptions::default();
-    change(&mut options);
-    options
-}
+use crate::{assert_says, column_x, gzip, numeric, only_column, read, with, words};
 
 #[test]
 fn every_saved_form_reads_like_the_clean_file() {
@@ -55,7 +41,7 @@ fn the_only_column_needs_no_name() {
     for form in [
         "flow\n0.5\n2\n",
         "0.5\n2\n",
-        "\n0.5\n2\n\n\n",
+        "0.5\n2\n\n\n",
         "flow\n0,5\n2\n",
         "flow,\n0.5,\n2,\n",
         "# flow\n0.5\n2\n",
@@ -79,7 +65,10 @@ fn the_only_column_needs_no_name() {
 fn an_ambiguous_mark_needs_evidence_or_an_option() {
     assert_says(&column_x("t;x\n1;1,234\n"), &["line 2", "1234 or 1.234", "--decimal"]);
     assert_says(&column_x("t;x\n1;1.234\n"), &["line 2", "--decimal"]);
-    assert_says(&column_x("t\tx\n1\t0.5\n2\t1,234\n"), &["line 3", "--decimal"]);
+    assert_eq!(column_x("t,x\n1,0.5\n2,\"1,200\"\n"), "t: 0.5 1200");
+    assert_eq!(column_x("x;y\n1.000;2\n1,5;3\n"), "t: 1000 1.5");
+    assert_eq!(column_x("x;y\n1.000;2,5\n"), "t: 1000");
+    assert_eq!(column_x("x;y\n1 000,5;2\n"), "t: 1000.5");
     assert_says(&column_x("t;x\n1;0,5\n2;0.5\n"), &["line 3", "one decimal mark"]);
     assert_eq!(column_x("t;x\n1;1,234\n2;0,5\n"), "t: 1.234 0.5");
     assert_eq!(column_x("t\tx\n1\t1.234\n"), "t: 1.234");
@@ -95,6 +84,7 @@ fn what_would_be_misread_is_refused() {
         ("t,x\n1,2\n2,12 kg\n", &["line 3", "column \"x\"", "\"12 kg\"", "NA"]),
         ("t,x\n1,inf\n", &["line 2", "finite"]),
         ("x,t\n1,\"a\n2,b\n3,c\"\n", &["line 2", "quote"]),
+        ("x,t\n1,\"a\n2,\"b\"\n", &["line 2", "quote"]),
         ("x,t\n1,\"a\n", &["line 2", "quote"]),
         ("t,x\n1,2\n2,3\nTotal,5\n", &["line 4", "totals"]),
         ("t,y\n1,2\n", &["no column \"x\"", "\"t\", \"y\""]),
@@ -117,7 +107,7 @@ fn missing_values_and_empty_rows() {
     let text = "x\n1\n\n\n2\n\n";
     assert_says(&column_x(text), &["line 3", "--blank"]);
     for (blank, expected) in
-        [(Blank::Missing, "t: 1 NaN NaN 2"), (Blank::Split, "t:1: 1 | t:2: 2"), (Blank::Skip, "t: 1 2")]
+        [(Blank::Missing, "t: 1 NaN NaN 2 NaN"), (Blank::Split, "t:1: 1 | t:2: 2"), (Blank::Skip, "t: 1 2")]
     {
         assert_eq!(read(text, &[numeric(None)], &with(|o| o.blank = Some(blank))), expected);
     }
@@ -139,6 +129,15 @@ fn a_corpus_keeps_its_quotes_and_commas() {
     assert_eq!(read(corpus, &fields, &options), "t:1: \"/P Hi/X ,/P #/S | t:2: \"No/X 5\"/N \"/\" ,/,");
     let split = with(|o| o.blank = Some(Blank::Split));
     assert_eq!(read("word\n\"\nHi\n,\n\nNo\n", &[words(None)], &split), "t:1: \" Hi , | t:2: No");
+}
+
+#[test]
+fn quoted_cells_keep_their_line_ends_and_backslashes() {
+    let note = |text: &str| read(text, &[words(Some("note"))], &TableOptions::default());
+    assert_eq!(note("x,note\n0,\"one\ntwo, more\nthree\"\n1,b\n"), "t: one\ntwo, more\nthree b");
+    assert_eq!(note("x\tnote\n0\t\"one\n\ntwo\"\n1\tb\n"), "t: one\n\ntwo b");
+    assert_eq!(note("x, note\n0, \"a, b\"\n"), "t: a, b");
+    assert_eq!(note("x,note\n0,\"C:\\dir\\\"\n1,\"a\\\"\"b\"\n"), "t: C:\\dir\\ a\\\"b");
 }
 
 #[test]

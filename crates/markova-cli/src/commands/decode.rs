@@ -16,7 +16,8 @@ use crate::stretches::Joiner;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   markova decode cpg.json genome.fa.gz --only island --min-length 200 --mean-posterior
-  markova decode casino.json rolls.csv --by game --keep roll")]
+  markova decode casino.json rolls.csv --by game --keep roll
+  markova decode copy-number.json bins.tsv --by chromosome --at start,end --format bed")]
 pub struct Args {
     /// The model file
     model: PathBuf,
@@ -29,7 +30,7 @@ pub struct Args {
     /// Write only the segments with this label; may be repeated
     #[arg(long, value_name = "LABEL")]
     only: Vec<String>,
-    /// Write only the segments of at least this many positions
+    /// Write only the segments of at least this many positions, in the coordinates of --at or --bin
     #[arg(long, value_name = "N")]
     min_length: Option<usize>,
     /// Which path to write

@@ -57,9 +57,14 @@ impl Args {
         if is_table {
             shares.write_header(&mut output, None, run.keep())?;
         }
-        run.each_batch(|batch| match self.digits {
-            Some(digits) => rounded_track(&run, batch, &shares, digits, &mut output),
-            None => every_step(&run, batch, &shares, self.format, &mut output),
+        run.each_batch(|batch| {
+            if !is_table {
+                batch.require_stated_coordinates()?;
+            }
+            match self.digits {
+                Some(digits) => rounded_track(&run, batch, &shares, digits, &mut output),
+                None => every_step(&run, batch, &shares, self.format, &mut output),
+            }
         })?;
         run.finish(output, Activity::default())
     }
@@ -72,10 +77,16 @@ fn every_step(run: &Run, batch: &Batch, shares: &LabelShares, format: Format, ou
         let piece = &batch.pieces()[span.sequence];
         let name = batch.name(piece.record);
         for (step, row) in (span.start..).zip(rows.chunks_exact(states)) {
-            let (line, at) = (Line::new(text).text(name), piece.range.start + step);
+            let line = Line::new(text).text(name);
             match format {
-                Format::Tsv => line.count(at + 1).numbers(shares.each(row)).texts(batch.kept(piece, step)).end(),
-                Format::Bedgraph => line.count(at).count(at + 1).number(shares.together(row)).end(),
+                Format::Tsv => {
+                    let position = piece.range.start + step + 1;
+                    line.count(position).numbers(shares.each(row)).texts(batch.kept(piece, step)).end();
+                }
+                Format::Bedgraph => {
+                    let interval = batch.interval(piece, step..step + 1);
+                    line.count(interval.start).count(interval.end).number(shares.together(row)).end();
+                }
             }
         }
     };
@@ -90,9 +101,11 @@ fn rounded_track(run: &Run, batch: &Batch, shares: &LabelShares, digits: u32, ou
     };
     let mut write = |Stretch { piece, steps, value }| {
         let piece = &batch.pieces()[piece];
-        let (name, offset) = (batch.name(piece.record), piece.range.start);
-        output.line(|line| {
-            line.text(name).count(offset + steps.start).count(offset + steps.end).number(f64::from(value) / scale)
+        let name = batch.name(piece.record);
+        let value = f64::from(value) / scale;
+        // A track has no value in the gaps between rows, so equal values are not joined across them.
+        batch.covered(piece, steps).try_for_each(|interval| {
+            output.line(|line| line.text(name).count(interval.start).count(interval.end).number(value))
         })
     };
     let commit = |(found, _): &mut (Vec<Stretch>, _)| joiner.push(found, &mut write);

@@ -31,10 +31,12 @@ struct Tracks<'a, 'b> {
     x: Axis,
     top: i32,
     bottom: i32,
+    /// Whether some pixel has several steps.
+    is_binned: bool,
 }
 
 fn is_composition(summary: &Summary, data: &Data) -> bool {
-    matches!(data, Data::Symbols { is_dna: true, .. }) && summary.region.len() > WINDOW
+    matches!(data, Data::Symbols { is_dna: true, .. }) && summary.region.len() > WINDOW && !summary.has_coordinates
 }
 
 fn depth(summary: &Summary, data: &Data) -> i32 {
@@ -56,7 +58,8 @@ pub fn tracks(summary: &Summary, labels: &[String], palette: &Palette, [title, n
     render(width, bottom + FOOT + 12, |canvas| {
         canvas.heading(title, (across.start, 22), 16);
         palette.draw(canvas, &legend, (across.start, 38));
-        let mut tracks = Tracks { canvas, summary, palette, across, x, top, bottom };
+        let is_binned = summary.bins.iter().any(|bin| bin.positions() > 1);
+        let mut tracks = Tracks { canvas, summary, palette, across, x, top, bottom, is_binned };
         for (name, data) in &summary.data {
             tracks.data(name.as_deref().map(|name| printable(name, 40)), data);
         }
@@ -83,10 +86,6 @@ impl Tracks<'_, '_> {
     fn middle(&self, bin: usize) -> i32 {
         let pixels = self.pixels(bin..bin + 1);
         (pixels.start + pixels.end) / 2
-    }
-
-    fn is_binned(&self) -> bool {
-        self.summary.region.len() > self.summary.bins.len()
     }
 
     /// Fills the steps below `height`, as one shape for each run of bins that share a colour.
@@ -124,7 +123,7 @@ impl Tracks<'_, '_> {
         let range = padded(extent(bins.iter().flat_map(BTreeMap::values).flat_map(|&(low, high)| [low, high])));
         let panel = self.panel(heading, depth, Axis::linear("value", range, 5));
         let spans = || (0..).zip(bins).flat_map(|(at, bin)| bin.iter().map(move |(&label, &span)| (at, label, span)));
-        if self.is_binned() {
+        if self.is_binned {
             for (at, label, (low, high)) in spans() {
                 self.canvas.fill(
                     self.pixels(at..at + 1),
@@ -180,6 +179,9 @@ impl Tracks<'_, '_> {
     fn ribbon(&mut self) {
         self.panel("Most probable path", RIBBON, Axis::named("", 1, 1, |_| "label".to_owned()));
         let stack = |bin: &Bin| {
+            if let Some(label) = bin.segment.filter(|_| bin.decoded.is_empty()) {
+                return vec![(self.palette.colour(label).rgb(), RIBBON)];
+            }
             let mut colours = BTreeMap::new();
             for (&label, &count) in &bin.decoded {
                 *colours.entry(self.palette.colour(label).rgb()).or_insert(0) += count;
@@ -203,11 +205,11 @@ impl Tracks<'_, '_> {
     }
 
     fn posterior(&mut self, track: usize, label: usize, name: &str) {
-        let binned = if self.is_binned() { ": mean of each pixel, and its maximum in a paler shade" } else { "" };
+        let binned = if self.is_binned { ": mean of each pixel, and its maximum in a paler shade" } else { "" };
         let heading = format!("Posterior of {}{}", printable(name, 30), if track == 0 { binned } else { "" });
         let panel = self.panel(&heading, POSTERIOR, Axis::linear("probability", 0.0..1.0, 2));
         let colour = |bin: &Bin| (bin.positions() > 0).then(|| self.palette.colour(label));
-        if self.is_binned() {
+        if self.is_binned {
             self.area(&panel, |_, bin| Some((colour(bin)?.mix(0.3), bin.posteriors[track].1)));
         }
         self.area(&panel, |_, bin| Some((colour(bin)?, bin.posteriors[track].0 / bin.positions() as f64)));

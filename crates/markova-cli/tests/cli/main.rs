@@ -2,6 +2,7 @@
 
 mod bedtools;
 mod compare;
+mod coordinates;
 mod fitting;
 mod known;
 #[cfg(unix)]
@@ -9,6 +10,7 @@ mod manners;
 mod options;
 mod plot;
 mod scanning;
+mod tables;
 mod transcripts;
 
 use std::path::{Path, PathBuf};

@@ -77,7 +77,9 @@ pub fn read(
     labels: &LabelArgs,
     mut options: TableOptions,
 ) -> Result<Data> {
-    let mut first = Input::open(&paths[0])?;
+    let encoding = options.encoding;
+    let open = |path: &PathBuf| Input::open_encoded(path, encoding);
+    let mut first = open(&paths[0])?;
     let format = first.format()?;
     let bed = labels.path().filter(|path| format == Format::Letters || is_bed(path));
     let intervals = bed.map(|path| read_bed(Input::open(path)?)).transpose()?;
@@ -94,13 +96,13 @@ pub fn read(
         let names = columns.iter().copied().map(Some).chain(columns.is_empty().then_some(None));
         fields.extend(names.map(|name| Field::new(name, content)));
     }
-    let batch = collect([Ok(first)].into_iter().chain(paths[1..].iter().map(Input::open)), &fields, &options)?;
+    let batch = collect([Ok(first)].into_iter().chain(paths[1..].iter().map(open)), &fields, &options)?;
     batch.notes().iter().for_each(note);
     ensure!(!batch.pieces().is_empty(), "{}: there are no observations to train on", paths[0].display());
 
     let known = match bed.zip(intervals) {
         Some((path, intervals)) => Some(labels.of_intervals(path, intervals, &batch, given)?),
-        None => labels.path().map(|_| batch.labels_from_column(0)),
+        None => labels.path().map(|_| batch.labels_from_column(0, given.map_or(&[], Model::labels), &options)),
     };
     if known.as_ref().is_some_and(|known| !known.is_complete()) && !labels.partial {
         note("rows without a label may be in any state");
@@ -129,7 +131,8 @@ impl NewModel {
         if self.emit.is_empty() {
             ensure!(
                 format == Format::Letters,
-                "say what the table holds, as in --emit gaussian:COLUMN or --emit categorical:COLUMN"
+                "say what the table holds, as in --emit gaussian:COLUMN or --emit categorical:COLUMN; \
+                 if it is bare letters, put a line such as \">name\" above them to make it FASTA"
             );
             parts.push(Wanted { columns: Vec::new(), template: None });
         }

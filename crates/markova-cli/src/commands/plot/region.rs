@@ -9,32 +9,46 @@ use markova::io::Batch;
 /// look like a range, so the text is only read against the names of the records.
 pub struct Region<'a>(pub Option<&'a str>);
 
-fn positions(text: &str) -> Option<(usize, usize)> {
+/// The first and the last position, where they are given.
+#[derive(Clone, Copy, Default)]
+struct Limits {
+    first: Option<usize>,
+    last: Option<usize>,
+}
+
+fn limits(text: &str) -> Option<Limits> {
     let number = |text: &str| text.replace(',', "").parse().ok();
-    let (start, end) = text.split_once('-').unwrap_or((text, ""));
-    Some((number(start)?, if end.is_empty() { usize::MAX } else { number(end)? }))
+    let (first, last) = text.split_once('-').unwrap_or((text, ""));
+    Some(Limits { first: Some(number(first)?), last: if last.is_empty() { None } else { Some(number(last)?) } })
 }
 
 impl Region<'_> {
     /// Whether it leaves the choice of a record open.
     pub fn is_nameless(&self) -> bool {
-        self.0.is_none_or(|text| text.contains('-') && positions(text).is_some())
+        self.0.is_none_or(|text| text.contains('-') && limits(text).is_some())
     }
 
-    /// The record of a batch that is meant, and the positions in it from 0.
+    /// The record of a batch that is meant, and the interval of it from 0.
     pub fn find(&self, batch: &Batch) -> Result<Option<(usize, Range<usize>)>> {
-        let (text, whole) = (self.0.unwrap_or("1-"), (1, usize::MAX));
+        let Some((record, limits)) = self.record_and_limits(batch) else { return Ok(None) };
+        let text = self.0.unwrap_or_default();
+        let name = batch.name(record);
+        let extent = batch.extent(record);
+        let first = limits.first.unwrap_or(extent.start + 1);
+        let last = limits.last.unwrap_or(usize::MAX);
+        ensure!(1 <= first && first <= last, "--region {text}: give START-END, counted from 1, with START at most END");
+        ensure!(first <= extent.end, "--region {text}: sequence {name:?} has only {} positions", extent.end);
+        ensure!(last > extent.start, "--region {text}: the rows of {name:?} start at position {}", extent.start + 1);
+        Ok(Some((record, first - 1..last.min(extent.end))))
+    }
+
+    fn record_and_limits(&self, batch: &Batch) -> Option<(usize, Limits)> {
+        let first_record = batch.pieces().first().map(|piece| piece.record);
+        let Some(text) = self.0 else { return first_record.map(|record| (record, Limits::default())) };
         let named = |name: &str| (0..batch.records()).find(|&record| batch.name(record) == name);
-        let with_positions = |(name, rest)| named(name).zip(positions(rest));
-        let first = || batch.pieces().first().map(|piece| piece.record).zip(positions(text));
-        let found = self.0.and_then(named).map(|record| (record, whole));
-        let found = found.or_else(|| text.rsplit_once(':').and_then(with_positions));
-        let Some((record, (start, end))) = found.or_else(|| first().filter(|_| self.is_nameless())) else {
-            return Ok(None);
-        };
-        let (name, length) = (batch.name(record), batch.length(record));
-        ensure!(1 <= start && start <= end, "--region {text}: give START-END, counted from 1, with START at most END");
-        ensure!(start <= length, "--region {text}: sequence {name:?} has only {length} positions");
-        Ok(Some((record, start - 1..end.min(length))))
+        named(text)
+            .map(|record| (record, Limits::default()))
+            .or_else(|| text.rsplit_once(':').and_then(|(name, rest)| named(name).zip(limits(rest))))
+            .or_else(|| first_record.zip(limits(text)).filter(|_| self.is_nameless()))
     }
 }

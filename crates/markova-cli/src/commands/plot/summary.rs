@@ -16,11 +16,13 @@ use crate::stretches::{self, Stretch};
 const MOST_COLUMNS: usize = 6;
 const MOST_SYMBOLS: usize = 26;
 
-/// Consecutive positions. One that lies in an assembly gap is empty.
+/// Consecutive positions. One that lies in an assembly gap, or between the rows of a table, is empty.
 #[derive(Clone, Default)]
 pub struct Bin {
-    /// How many positions were decoded as each label.
+    /// How many steps were decoded as each label. A row with coordinates counts in every bin that it reaches.
     pub decoded: BTreeMap<usize, usize>,
+    /// The label of a segment that reaches across this bin, between two of its rows.
+    pub segment: Option<usize>,
     /// For each track, the sum and the largest of its posteriors.
     pub posteriors: Vec<(f64, f64)>,
 }
@@ -46,6 +48,8 @@ pub enum Data {
 pub struct Summary {
     /// Counted from 0 in the record, and never empty.
     pub region: Range<usize>,
+    /// Whether a step is something other than one position.
+    pub has_coordinates: bool,
     pub bins: Vec<Bin>,
     /// With their names.
     pub data: Vec<(Option<String>, Data)>,
@@ -55,21 +59,37 @@ pub struct Summary {
 
 impl Summary {
     /// The position, from 0, at which a bin starts.
-    pub fn edge(&self, bin: usize) -> usize {
-        self.region.start + (bin as u64 * self.region.len() as u64).div_ceil(self.bins.len() as u64) as usize
+    fn edge(&self, bin: usize) -> usize {
+        self.region.start + (bin as u128 * self.region.len() as u128).div_ceil(self.bins.len() as u128) as usize
     }
 
-    /// Cuts some steps of a piece at the edges of the region and of its bins.
-    fn cut(&self, piece: &Piece, steps: Range<usize>) -> Vec<(usize, Range<usize>)> {
-        let (offset, mut parts) = (piece.range.start, Vec::new());
-        let (mut at, end) = (self.region.start.max(offset + steps.start), self.region.end.min(offset + steps.end));
-        while at < end {
-            let bin = ((at - self.region.start) as u64 * self.bins.len() as u64 / self.region.len() as u64) as usize;
-            let next = self.edge(bin + 1).min(end);
-            parts.push((bin, at - offset..next - offset));
-            at = next;
+    /// The bins that an interval reaches.
+    fn bins_under(&self, interval: Range<usize>) -> Range<usize> {
+        let start = interval.start.max(self.region.start);
+        let end = interval.end.min(self.region.end);
+        let bin = |at: usize| (at - self.region.start) as u128 * self.bins.len() as u128 / self.region.len() as u128;
+        if start < end { bin(start) as usize..bin(end - 1) as usize + 1 } else { 0..0 }
+    }
+
+    /// Some steps of a piece, as the runs of them that lie in each bin.
+    fn cut(&self, batch: &Batch, piece: &Piece, steps: Range<usize>) -> Vec<(usize, Range<usize>)> {
+        if !self.has_coordinates {
+            let interval = batch.interval(piece, steps);
+            let offset = piece.range.start;
+            let within =
+                |bin| self.edge(bin).max(interval.start) - offset..self.edge(bin + 1).min(interval.end) - offset;
+            return self.bins_under(interval.clone()).map(|bin| (bin, within(bin))).collect();
         }
-        parts
+        let mut runs: Vec<(usize, Range<usize>)> = Vec::new();
+        for step in steps {
+            for bin in self.bins_under(batch.interval(piece, step..step + 1)) {
+                match runs.last_mut() {
+                    Some((last_bin, run)) if *last_bin == bin && run.end == step => run.end += 1,
+                    _ => runs.push((bin, step..step + 1)),
+                }
+            }
+        }
+        runs
     }
 }
 
@@ -83,7 +103,10 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn new(run: &'a Run<'a>, batch: &'a Batch, record: usize, region: Range<usize>) -> Self {
-        let is_met = |piece: &&Piece| piece.range.start < region.end && region.start < piece.range.end;
+        // A table's record is one piece, whatever its coordinates.
+        let is_met = |piece: &&Piece| {
+            batch.has_coordinates() || piece.range.start < region.end && region.start < piece.range.end
+        };
         let pieces = batch.pieces().iter().filter(|piece| piece.record == record).filter(is_met).collect();
         Self { run, batch, pieces, region }
     }
@@ -112,15 +135,28 @@ impl<'a> Subject<'a> {
         };
         let drawn = model.inputs().enumerate().filter_map(empty).filter(|_| !self.run.reads_logs());
         let (columns, data): (Vec<usize>, _) = drawn.take(MOST_COLUMNS).unzip();
-        let mut summary = Summary { region: self.region.clone(), bins, data, tracks: Vec::new() };
+        let has_coordinates = self.batch.has_coordinates();
+        let mut summary = Summary { region: self.region.clone(), has_coordinates, bins, data, tracks: Vec::new() };
 
         let visit = |found: &mut Vec<Stretch>, span: Span, states: &[u32]| {
             stretches::find(found, span, states.iter().map(|&state| model.state_labels()[state as usize]));
         };
+        // The label and the end of the stretch before, which a block's edge may have cut from the next.
+        let mut before = None;
         let commit = |found: &mut Vec<Stretch>| {
             for Stretch { piece, steps, value } in found.drain(..) {
-                let (piece, label) = (self.pieces[piece], value as usize);
-                for (bin, steps) in summary.cut(piece, steps) {
+                let piece = self.pieces[piece];
+                let label = value as usize;
+                if has_coordinates {
+                    let mut segment = self.batch.interval(piece, steps.clone());
+                    if let Some((_, end)) = before.replace((label, segment.end)).filter(|before| before.0 == label) {
+                        segment.start = segment.start.min(end);
+                    }
+                    for bin in summary.bins_under(segment) {
+                        summary.bins[bin].segment = Some(label);
+                    }
+                }
+                for (bin, steps) in summary.cut(self.batch, piece, steps) {
                     *summary.bins[bin].decoded.entry(label).or_default() += steps.len();
                     for (&column, (_, data)) in columns.iter().zip(&mut summary.data) {
                         data.add(bin, label, self.batch.sequence(piece).slice(steps.clone()).column(column));
@@ -143,7 +179,7 @@ impl<'a> Subject<'a> {
         self.ask(|observations| {
             self.run.hmm.read_posteriors(observations, |reader| {
                 for (sequence, piece) in self.pieces.iter().enumerate() {
-                    for (bin, steps) in summary.cut(piece, 0..piece.range.len()) {
+                    for (bin, steps) in summary.cut(self.batch, piece, 0..piece.range.len()) {
                         reader.read(sequence, steps, |row| {
                             for ((sum, top), share) in summary.bins[bin].posteriors.iter_mut().zip(shares.each(row)) {
                                 (*sum, *top) = (*sum + share, share.max(*top));

@@ -1,0 +1,189 @@
+//! Everything about a table that its header and its first rows settle.
+
+use super::columns::Columns;
+use super::coordinates::{chromosome_column, suggested_columns};
+use super::empty_rows::KeyColumns;
+use super::header::{Header, Source};
+use super::numbers::{Numbers, is_number, mark_shown_by};
+use super::request::Request;
+use super::split::{Row, Splitter};
+use super::{Decimal, row_names, tracks};
+use crate::error::{Error, Place, Result, quoted};
+use crate::input::Input;
+use crate::reader::Content;
+
+/// The first rows are those within this many lines and bytes.
+pub(super) const SAMPLE_LINES: usize = 1000;
+const SAMPLE_BYTES: usize = 1 << 20;
+
+pub(super) struct Layout<'a> {
+    pub request: Request<'a>,
+    pub header: Header,
+    pub columns: Columns,
+    pub splitter: Splitter,
+    /// 1 if rows open with a name for which the header has no cell, and otherwise 0.
+    pub shift: usize,
+    pub numbers: Numbers,
+    pub keys: KeyColumns,
+    /// A column of chromosomes that `--by` should name, if the rows have coordinates.
+    pub chromosome: Option<usize>,
+    /// Why row numbers would pass for coordinates, and the remedy.
+    pub unstated_coordinates: Option<String>,
+    pub notes: Vec<String>,
+}
+
+impl<'a> Layout<'a> {
+    /// Reads up to the first row.
+    pub fn of_header(input: &mut Input, mut request: Request<'a>) -> Result<Self> {
+        tracks::recognise_bedgraph(input, &mut request)?;
+        let is_chromhmm = tracks::recognise_chromhmm(input, &mut request)?;
+        let header = Header::find(input, &request)?;
+        let line = header.row.line;
+        let columns = Columns::locate(&header, &request).map_err(|problem| input.error(Place::Line(line), problem))?;
+
+        let mut notes = Vec::new();
+        if header.has_title {
+            notes.push(format!("the table starts at line {line}; the text above it was passed over"));
+        }
+        let needs_bins = is_chromhmm && request.options.coordinates.is_none();
+        let remedy = "ChromHMM's rows are bins, of a size that the file does not give; \
+                      add it, as in --bin 200, or count rows with --at rows";
+        let lacks_by = !columns.coordinates.is_empty() && columns.by.is_none();
+        Ok(Self {
+            splitter: Splitter::new(header.delimiter),
+            shift: 0,
+            numbers: Numbers::default(),
+            keys: KeyColumns::default(),
+            chromosome: chromosome_column(&header.names).filter(|_| lacks_by),
+            unstated_coordinates: needs_bins.then(|| remedy.to_owned()),
+            notes,
+            request,
+            header,
+            columns,
+        })
+    }
+
+    /// The number of cells in a row.
+    #[inline]
+    pub fn width(&self) -> usize {
+        self.header.names.len() + self.shift
+    }
+
+    /// Looks ahead at the first rows. Of a live input, it waits only for one.
+    pub fn study_first_rows(&mut self, input: &mut Input, is_live: bool) -> Result<()> {
+        let mut sample = self.sample(input, is_live)?;
+        let line = sample.first().map_or(0, |first| first.line);
+        let doubt = |input: &Input, problem| input.error(Place::Line(line), problem);
+
+        let after_names = row_names::delimiter_after_names(&self.header, &self.request, &sample);
+        let has_row_names = match after_names.map_err(|problem| doubt(input, problem))? {
+            Some(delimiter) => {
+                self.splitter = Splitter::new(delimiter);
+                true
+            }
+            None => row_names::has_row_names(&self.header, &self.request, self.splitter.delimiter(), &sample)
+                .map_err(|problem| doubt(input, problem))?,
+        };
+        if has_row_names {
+            self.shift = 1;
+            sample = self.sample(input, is_live)?;
+        }
+        let has_index_name = row_names::opens_with_index_name(&self.header, &self.columns.fields, &sample);
+        if has_index_name.map_err(|problem| doubt(input, problem))? {
+            input.skip_to_line(sample.remove(0).line)?;
+        }
+
+        let options = &self.request.options;
+        self.numbers = Numbers {
+            mark: options.decimal.or_else(|| self.decimal_mark(&sample)),
+            doubts_points: self.splitter.delimiter() == b';',
+            allows_spaces: self.width() > 1 || options.row_names == Some(false),
+        };
+        self.keys = KeyColumns::new(self.unread_columns());
+        for row in &sample {
+            self.keys.observe(row, &self.request, &self.numbers);
+        }
+        if options.coordinates.is_none()
+            && let Some(columns) = suggested_columns(&self.header.names, &sample, self.shift)
+        {
+            self.unstated_coordinates = Some(format!(
+                "the table has coordinates of its own; use them with --at {}, or count rows with --at rows",
+                columns.escape_debug()
+            ));
+        }
+        if self.header_may_be_a_word() && sample.iter().any(|row| !self.request.is_values(row)) {
+            let name = quoted(&self.header.names[0]);
+            self.notes.push(format!("{name} was taken for the header; give --no-header if it is a value"));
+        }
+        Ok(())
+    }
+
+    /// Whether nothing but its place says that the first word of a single column is its name.
+    #[inline]
+    pub fn header_may_be_a_word(&self) -> bool {
+        self.header.source == Source::FirstLine && self.width() == 1 && self.request.reads_any_word()
+    }
+
+    /// Whether a line below the header is a comment: it opens with `# `, and cannot be read as a row.
+    #[inline]
+    pub fn is_comment(&self, row: &Row) -> bool {
+        if !row.text.starts_with(b"#") {
+            return false;
+        }
+        let is_marked = row.text.starts_with(b"# ") && row.text.trim_ascii().len() > 1;
+        let is_marked = is_marked || row.text.trim_ascii() == b"#" && self.request.reads_numbers();
+        let has_numbers = || self.numeric_columns().all(|column| self.request.is_value(row.cell(column)));
+        is_marked && !(self.width() > 1 && row.fits(self.width()) && has_numbers())
+    }
+
+    /// The first rows that have values. A row that cannot be split ends the sample, and is refused in its turn.
+    fn sample(&mut self, input: &mut Input, is_live: bool) -> Result<Vec<Row>> {
+        let mut sample = Vec::new();
+        let mut bytes = 0;
+        let width = Some(self.width());
+        let outcome = input.look_ahead(|input| {
+            for _ in 0..SAMPLE_LINES {
+                let mut row = Row::default();
+                let is_enough = bytes > SAMPLE_BYTES || is_live && !sample.is_empty() && !input.has_row();
+                if is_enough || !self.splitter.read(input, width, &mut row)? {
+                    break;
+                }
+                bytes += row.text.len();
+                if row.filled() > 0 && !self.is_comment(&row) {
+                    sample.push(row);
+                }
+            }
+            Ok(())
+        });
+        outcome.or_else(Error::unless_content)?;
+        Ok(sample)
+    }
+
+    /// The mark that the numbers to be read show, or else that of the other columns of numbers.
+    fn decimal_mark(&self, sample: &[Row]) -> Option<Decimal> {
+        let cells = |column: usize| sample.iter().map(move |row| row.cell(column));
+        let is_numeric = |&column: &usize| cells(column).all(|cell| is_number(cell) || self.request.is_missing(cell));
+        let own = self.numeric_columns().flat_map(cells).filter(|cell| !self.request.is_missing(cell));
+        // Between commas or tabs, `1.234` has a decimal point unless its own columns say otherwise.
+        let has_points = self.numeric_columns().flat_map(cells).any(|cell| cell.contains(&b'.'));
+        let is_open = self.splitter.delimiter() == b';' || !has_points;
+        let others = self.unread_columns().filter(|_| is_open).filter(is_numeric).flat_map(cells);
+        let is_needed = self.numeric_columns().flat_map(cells).any(|cell| cell.iter().any(|byte| b".,".contains(byte)));
+        own.chain(others.filter(|_| is_needed)).find_map(mark_shown_by)
+    }
+
+    /// The places in a row of the numbers to be read.
+    fn numeric_columns(&self) -> impl Iterator<Item = usize> {
+        let fields = self.request.fields.iter().zip(&self.columns.fields);
+        fields.filter(|(field, _)| matches!(field.content, Content::Numbers(_))).map(|(_, column)| column + self.shift)
+    }
+
+    /// The places in a row of the cells that the model does not read.
+    pub fn unread_columns(&self) -> impl Iterator<Item = usize> + use<> {
+        let mut is_read = vec![false; self.width()];
+        for column in &self.columns.fields {
+            is_read[column + self.shift] = true;
+        }
+        (0..is_read.len()).filter(move |&column| !is_read[column])
+    }
+}

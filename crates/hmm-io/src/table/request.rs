@@ -1,0 +1,100 @@
+//! What is to be read from a table.
+
+use std::borrow::Cow;
+
+use hmm_model::Alphabet;
+use unicode_normalization::UnicodeNormalization;
+
+use super::TableOptions;
+use super::numbers::is_number;
+use super::split::Row;
+use crate::reader::{Content, Field};
+
+/// The columns to read, and the user's options.
+pub(crate) struct Request<'a> {
+    pub fields: Vec<Field<'a>>,
+    /// Whether the fields are states. Their columns may stand in order, without the states' names.
+    pub are_states: bool,
+    pub options: TableOptions,
+}
+
+impl Request<'_> {
+    /// The name of a field's column, if the model or `--column` gives one.
+    pub(super) fn column_of(&self, field: usize) -> Option<&str> {
+        self.fields[field].name.or(self.options.column.as_deref())
+    }
+
+    /// The names that the header must have.
+    pub(super) fn required_names(&self) -> Vec<&str> {
+        let options = &self.options;
+        let mut names = Vec::new();
+        if !self.are_states {
+            names.extend((0..self.fields.len()).filter_map(|field| self.column_of(field)));
+        }
+        names.extend(options.by.as_deref());
+        names.extend(options.keep.iter().map(String::as_str));
+        names.extend(options.coordinates.iter().flat_map(|coordinates| coordinates.columns()));
+        names
+    }
+
+    /// The names of the states, if the columns are log-likelihoods.
+    pub(super) fn states(&self) -> Vec<&str> {
+        self.fields.iter().filter(|_| self.are_states).filter_map(|field| field.name).collect()
+    }
+
+    /// The symbols of the only field, if they are known.
+    pub(super) fn alphabet(&self) -> Option<&Alphabet> {
+        match self.fields[..] {
+            [Field { content: Content::Symbols(alphabet), .. }] => Some(alphabet),
+            _ => None,
+        }
+    }
+
+    pub(super) fn reads_numbers(&self) -> bool {
+        self.fields.iter().any(|field| matches!(field.content, Content::Numbers(_)))
+    }
+
+    /// Whether some field takes any word as a symbol.
+    pub(super) fn reads_any_word(&self) -> bool {
+        self.fields.iter().any(|field| match field.content {
+            Content::Words => true,
+            Content::Symbols(alphabet) => alphabet.unknown().is_some(),
+            Content::Numbers(_) => false,
+        })
+    }
+
+    /// Whether a cell is one of the model's own symbols.
+    pub(super) fn is_symbol(&self, cell: &[u8]) -> bool {
+        let word = String::from_utf8_lossy(cell);
+        self.alphabet().is_some_and(|alphabet| alphabet.listed(&word).is_some())
+    }
+
+    pub(super) fn is_missing(&self, cell: &[u8]) -> bool {
+        let word = String::from_utf8_lossy(cell);
+        Alphabet::is_missing(&word) || word == "." || self.options.lists_as_missing(&word)
+    }
+
+    /// Whether a cell is a number, a truth value or a missing value, and so no name.
+    pub(super) fn is_value(&self, cell: &[u8]) -> bool {
+        is_number(cell) || self.is_missing(cell) || str::from_utf8(cell).ok().and_then(Alphabet::value_of).is_some()
+    }
+
+    pub(super) fn is_values(&self, row: &Row) -> bool {
+        row.cells().all(|cell| self.is_value(cell))
+    }
+}
+
+/// Text in Unicode's composed form, so that an accent matches however it was typed.
+#[inline]
+pub(crate) fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().collect()) }
+}
+
+/// The code of a cell. A model's own symbol wins over a spelling of a missing value.
+#[inline]
+pub(crate) fn symbol_code(alphabet: &Alphabet, word: &str, options: &TableOptions) -> Option<u32> {
+    alphabet
+        .listed(word)
+        .or_else(|| options.lists_as_missing(word).then_some(Alphabet::MISSING))
+        .or_else(|| alphabet.code(&composed(word)))
+}
