@@ -1,7 +1,7 @@
 //! Tables. The first two bytes choose the options.
 #![no_main]
 
-use hmm_io::{Blank, Content, Decimal, Field, Input, TableOptions, collect};
+use hmm_io::{Blank, Content, Coordinates, Decimal, Field, Input, TableOptions, collect};
 use hmm_model::Domain;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -16,6 +16,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         header: bit(5).then_some(bit(6)),
         decimal: bit(7).then_some(Decimal::Comma),
         delimiter: bit(8).then_some(b' '),
+        row_names: bit(12).then_some(bit(13)),
+        coordinates: bit(14).then(|| Coordinates::Interval { start: "a".to_owned(), end: "b".to_owned() }),
+        na: names(&["-1", "?"], 15),
         ..TableOptions::default()
     };
     let content = if bit(9) { Content::Words } else { Content::Numbers(Domain::REAL) };
@@ -24,6 +27,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Ok(batch) = collect([input], &fields[..1 + usize::from(bit(11))], &options) else { return };
     for piece in batch.pieces() {
         assert_eq!(batch.sequence(piece).steps(), piece.range.len());
+        assert!(!batch.interval(piece, 0..piece.range.len()).is_empty());
         assert_eq!(batch.kept(piece, piece.range.len() - 1).count(), options.keep.len());
     }
 });

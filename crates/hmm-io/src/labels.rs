@@ -8,7 +8,8 @@ use hmm_model::{Alphabet, Labels};
 use crate::batch::{Batch, Piece};
 use crate::bed::Interval;
 use crate::error::{Error, Place, Result, listed, quoted};
-use crate::table::{TableOptions, composed, symbol_code};
+use crate::table::TableOptions;
+use crate::words::{normalised, symbol_code};
 
 impl Batch {
     /// Labels from the [kept column](TableOptions::keep) with this index, which are read as symbols are. A missing
@@ -18,7 +19,7 @@ impl Batch {
         let words: HashSet<&str> = (0..column.len()).map(|row| column.get(row)).collect();
         let alphabet = Alphabet::new(known, None).or_else(|_| {
             let given = words.iter().filter(|word| !options.lists_as_missing(word));
-            let given: HashSet<_> = given.map(|word| composed(word)).collect();
+            let given: HashSet<_> = given.map(|word| normalised(word)).collect();
             Alphabet::of_words(given.iter().map(|word| word.as_ref()))
         });
         let mut names = HashMap::new();

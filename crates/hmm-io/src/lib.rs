@@ -17,6 +17,7 @@ mod reader;
 mod records;
 mod table;
 mod text;
+mod words;
 
 pub use agreement::{Agreement, Match};
 pub use alignment::read_alignment;
@@ -32,3 +33,4 @@ pub use reader::{Content, Field, Reader, collect, read_all};
 pub use records::{Record, Records};
 pub use table::{Blank, Coordinates, Decimal, MAX_COLUMNS, TableOptions, Totals};
 pub use text::Encoding;
+pub use words::note_on_look_alikes;

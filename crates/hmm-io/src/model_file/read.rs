@@ -23,8 +23,13 @@ pub fn read_model(input: Input) -> Result<Model> {
 /// Reads a model file that may use a caller's own families beside the built-in ones.
 pub fn read_model_with(mut input: Input, families: &[FamilyType]) -> Result<Model> {
     let start = input.fill_buf().map(|bytes| bytes.trim_ascii_start().first().copied());
-    if start.map_err(|cause| input.read_error(cause))?.is_some_and(|byte| byte != b'{') {
-        return Err(input.error(Place::File, "this is not a model file, which is JSON and opens with {"));
+    let problem = match start.map_err(|cause| input.read_error(cause))? {
+        Some(b'{') | None => None,
+        Some(b'/') => Some("a model file is JSON, which has no comments; remove the text above the {"),
+        Some(_) => Some("this is not a model file, which is JSON and opens with {"),
+    };
+    if let Some(problem) = problem {
+        return Err(input.error(Place::File, problem));
     }
     let mut text = String::new();
     input.by_ref().take(MAX_BYTES as u64 + 1).read_to_string(&mut text).map_err(|cause| input.read_error(cause))?;

@@ -8,7 +8,8 @@ use super::{Amount, Content, Field};
 use crate::batch::Batch;
 use crate::error::{Error, Result, quoted};
 use crate::input::{Format, Input};
-use crate::table::{Next, Request, Rows, TableOptions, composed, symbol_code};
+use crate::table::{Next, Request, Rows, TableOptions};
+use crate::words::{normalised, symbol_code};
 
 pub(super) struct TableReader<'a> {
     rows: Rows<'a>,
@@ -160,7 +161,7 @@ impl<'a> TableReader<'a> {
                     let word = rows.text(column)?;
                     let is_missing = rows.request().options.lists_as_missing(word);
                     let code =
-                        if is_missing { Ok(Alphabet::MISSING) } else { vocabularies[column].code(&composed(word)) };
+                        if is_missing { Ok(Alphabet::MISSING) } else { vocabularies[column].code(&normalised(word)) };
                     push(codes, code.map_err(|problem| rows.error(column, problem))?, rows)?;
                     // A total below symbols that are numbers would become one more symbol.
                     if let Ok(value) = word.parse() {

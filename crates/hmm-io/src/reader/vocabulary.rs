@@ -7,6 +7,7 @@ use hmm_model::{Alphabet, Values, limits};
 use super::{Content, Field};
 use crate::batch::Batch;
 use crate::error::{Error, Place, Result, listed, quoted};
+use crate::words::note_on_look_alikes;
 
 /// The words of a column, numbered as they first appear.
 #[derive(Clone, Default)]
@@ -43,6 +44,9 @@ pub(super) fn settle(batch: &mut Batch, fields: &[Field<'_>], vocabularies: Vec<
         let doubtful = vocabulary.doubtful_words();
         if !doubtful.is_empty() {
             batch.notes.push(format!("{file}: in the column{name}, {} is a missing value", listed(doubtful)));
+        }
+        if let Some(note) = note_on_look_alikes(alphabet.symbols()) {
+            batch.notes.push(format!("{file}: in the column{name}, {note}"));
         }
 
         let mut sorted = vec![Alphabet::MISSING; vocabulary.0.len()];

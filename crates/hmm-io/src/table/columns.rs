@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::header::{Header, Source};
-use super::request::{Request, composed};
+use super::request::Request;
 use crate::error::{listed, quoted};
+use crate::words::normalised;
 
 /// An error is the cause and the remedy.
 type Found<T> = Result<T, String>;
@@ -39,11 +40,13 @@ impl Columns {
             columns.fields = columns.states_in_order(header, &request.states())?;
             return Ok(columns);
         }
-        if header.is_nameless() && wanted.len() == 1 && options.column.is_none() && has_none_of_them {
-            if let [only] = columns.spare(header, &[], 1)[..] {
-                columns.fields = vec![only];
-                return Ok(columns);
-            }
+        let takes_any_column = header.is_nameless() && wanted.len() == 1 && options.column.is_none();
+        if takes_any_column
+            && has_none_of_them
+            && let [only] = columns.spare(header, &[], 1)[..]
+        {
+            columns.fields = vec![only];
+            return Ok(columns);
         }
         let named = wanted.iter().flatten().map(|name| find(name)).collect::<Found<Vec<usize>>>()?;
         for name in wanted {
@@ -180,5 +183,5 @@ impl Names {
 
 /// A header that is written as a comment, such as `#chrom`, is known with and without its `#`.
 fn fold(name: &str) -> String {
-    composed(name.trim_start_matches('#').trim()).to_lowercase().replace([' ', '\n'], "_")
+    normalised(name.trim_start_matches('#').trim()).to_lowercase().replace([' ', '\n'], "_")
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::layout::Layout;
 use super::numbers::digits;
 use super::split::Row;
 use crate::coordinates::MAX_COORDINATE;
@@ -42,36 +43,68 @@ pub(super) fn suggested_columns(names: &[String], sample: &[Row], shift: usize) 
     Some(names[column].clone())
 }
 
-/// Checks a cell's value. An error is the cause and the remedy.
-pub(super) fn coordinate(value: f64, cell: &str) -> Result<usize, String> {
-    if value.is_nan() {
-        return Err("the coordinate is missing; with --at, each row needs one".to_owned());
-    }
-    if value.fract() != 0.0 || !(0.0..=MAX_COORDINATE).contains(&value) {
-        return Err(format!(
-            "{} is no coordinate; --at needs whole numbers from 0 to {MAX_COORDINATE:e}",
-            quoted(cell)
-        ));
-    }
-    Ok(value as usize)
+/// The column of the header that is at fault, and the cause and the remedy.
+type Fault = (usize, String);
+
+/// Reads the intervals of rows from the columns of `--at`, and checks their order.
+#[derive(Default)]
+pub(super) struct Intervals {
+    last_start: usize,
+    /// That of the first row, if the table has such a column and no `--by`.
+    chromosome: Option<Vec<u8>>,
 }
 
-/// The interval of a row that has a start and an end, or only a position. It may not start before `last_start`.
-pub(super) fn interval(first: usize, end: Option<usize>, last_start: usize) -> Result<Range<usize>, String> {
-    let interval = match end {
-        Some(end) if end <= first => {
-            return Err(format!(
-                "the start {first} is not before the end {end}; --at START,END is 0-based and half-open, as BED is"
-            ));
-        }
-        Some(end) => first..end,
-        None if first == 0 => return Err("--at POS counts from 1, so there is no position 0; add 1 to each".to_owned()),
-        None => first - 1..first,
-    };
-    if interval.start < last_start {
-        return Err(format!(
-            "{first} lies before the row above; sort the rows by position, and give --by if there are several sequences"
-        ));
+impl Intervals {
+    pub fn start_sequence(&mut self) {
+        self.last_start = 0;
     }
-    Ok(interval)
+
+    pub fn read(&mut self, row: &Row, layout: &Layout) -> Result<Range<usize>, Fault> {
+        let column = layout.columns.coordinates[0];
+        let first = coordinate(row, column, layout)?;
+        let end = layout.columns.coordinates.get(1).map(|&end| coordinate(row, end, layout)).transpose()?;
+        self.check_chromosome(row, layout)?;
+        let interval = match end {
+            Some(end) if end <= first => {
+                let rule = "--at START,END is 0-based and half-open, as BED is";
+                return Err((column, format!("the start {first} is not before the end {end}; {rule}")));
+            }
+            Some(end) => first..end,
+            None if first == 0 => {
+                return Err((column, "--at POS counts from 1, so there is no position 0; add 1 to each".to_owned()));
+            }
+            None => first - 1..first,
+        };
+        if interval.start < self.last_start {
+            let remedy = "sort the rows by position, and give --by if there are several sequences";
+            return Err((column, format!("{first} lies before the row above; {remedy}")));
+        }
+        self.last_start = interval.start;
+        Ok(interval)
+    }
+
+    /// Coordinates on two chromosomes must not pass for one sequence.
+    fn check_chromosome(&mut self, row: &Row, layout: &Layout) -> Result<(), Fault> {
+        let Some(column) = layout.chromosome else { return Ok(()) };
+        let cell = row.cell(column + layout.shift);
+        if self.chromosome.get_or_insert_with(|| cell.to_vec()) == cell {
+            return Ok(());
+        }
+        let name = layout.header.names[column].escape_debug();
+        Err((column, format!("{} is another sequence than the rows above; give --by {name}", quoted(cell))))
+    }
+}
+
+/// `--na` is for the data and does not apply here: a row may well start at a number that it lists.
+fn coordinate(row: &Row, column: usize, layout: &Layout) -> Result<usize, Fault> {
+    let cell = String::from_utf8_lossy(row.cell(column + layout.shift));
+    let value = layout.numbers.clone().parse(&cell).unwrap_or(f64::INFINITY);
+    if value.is_nan() {
+        return Err((column, "the coordinate is missing; with --at, each row needs one".to_owned()));
+    }
+    if value.fract() != 0.0 || !(0.0..=MAX_COORDINATE).contains(&value) {
+        let rule = format!("--at needs whole numbers from 0 to {MAX_COORDINATE:e}");
+        return Err((column, format!("{} is no coordinate; {rule}", quoted(&*cell))));
+    }
+    Ok(value as usize)
 }

@@ -4,8 +4,11 @@
 //! some column says what each row is, a step would still have that cell, so the row is then no step.
 
 use super::numbers::Numbers;
+use super::preamble::is_empty_line;
 use super::request::Request;
 use super::split::Row;
+use crate::error::Result;
+use crate::input::Input;
 
 /// What the values of one column have been so far.
 #[derive(Clone, Copy, PartialEq)]
@@ -85,4 +88,14 @@ impl EmptyRows {
     pub fn any(&self) -> bool {
         self.lines + self.delimited > 0
     }
+}
+
+/// Reads on, and says whether the file ends before another row with a value.
+pub(super) fn has_only_empty_rows(input: &mut Input) -> Result<bool> {
+    while let Some(line) = input.line()? {
+        if !is_empty_line(line) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -125,7 +125,7 @@ impl Search<'_> {
 
     /// Empty lines above the first row are rows too, as they may be missing values.
     fn without_header(&self, first: Candidate) -> Header {
-        let is_chosen_by_number = !self.request.required_names().is_empty() && first.row.len() > 2;
+        let is_chosen_by_number = self.request.options.column.is_some();
         let width = if is_chosen_by_number { first.row.len() } else { first.row.filled() };
         let comments = self.preamble.comments.iter().map(|comment| comment.0);
         let last_line = comments.filter(|&line| line < first.row.line).max().unwrap_or(self.top);
@@ -198,9 +198,7 @@ impl Search<'_> {
             has_title = true;
         }
         let row = &first.row;
-        let source = if self.request.options.header == Some(true) {
-            Source::Line
-        } else if is_pandas_numbering(row) && row.cell(0).is_empty() {
+        let source = if self.request.options.header == Some(true) || is_pandas_header_with_index(row) {
             Source::Line
         } else if is_pandas_numbering(row) {
             return Err(may_be_a_row(input, row));
@@ -227,9 +225,7 @@ impl Search<'_> {
         if may_be_header || !below.iter().all(|byte| b",;\t \"".contains(byte)) {
             return Ok(None);
         }
-        Ok(self.preamble.next(input)?.filter(|next| {
-            !is_data(&next.row) || is_pandas_numbering(&next.row) && next.row.len() > 1 && next.row.cell(0).is_empty()
-        }))
+        Ok(self.preamble.next(input)?.filter(|next| !is_data(&next.row) || is_pandas_header_with_index(&next.row)))
     }
 
     /// Letters without a FASTA header would pass for a table's header, with no rows or with rows of long words.
@@ -273,6 +269,11 @@ pub(super) fn may_be_a_row(input: &Input, row: &Row) -> Error {
 fn is_pandas_numbering(row: &Row) -> bool {
     let names = row.cells().take(row.filled()).skip(usize::from(row.cell(0).is_empty()));
     row.filled() > 0 && names.zip(0..).all(|(name, number)| digits(name) == Some(number))
+}
+
+/// The empty cell above the index settles that such a row is a header.
+fn is_pandas_header_with_index(row: &Row) -> bool {
+    is_pandas_numbering(row) && row.cell(0).is_empty()
 }
 
 /// A name opens with a letter. `12 kg`, `<5`, `#DIV/0!` and `inf` are more likely values that went wrong.

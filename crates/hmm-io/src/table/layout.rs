@@ -4,7 +4,7 @@ use super::columns::Columns;
 use super::coordinates::{chromosome_column, suggested_columns};
 use super::empty_rows::KeyColumns;
 use super::header::{Header, Source};
-use super::numbers::{Numbers, is_number, mark_shown_by};
+use super::numbers::{Numbers, mark_shown_by};
 use super::request::Request;
 use super::split::{Row, Splitter};
 use super::{Decimal, row_names, tracks};
@@ -162,14 +162,17 @@ impl<'a> Layout<'a> {
     /// The mark that the numbers to be read show, or else that of the other columns of numbers.
     fn decimal_mark(&self, sample: &[Row]) -> Option<Decimal> {
         let cells = |column: usize| sample.iter().map(move |row| row.cell(column));
-        let is_numeric = |&column: &usize| cells(column).all(|cell| is_number(cell) || self.request.is_missing(cell));
-        let own = self.numeric_columns().flat_map(cells).filter(|cell| !self.request.is_missing(cell));
-        // Between commas or tabs, `1.234` has a decimal point unless its own columns say otherwise.
-        let has_points = self.numeric_columns().flat_map(cells).any(|cell| cell.contains(&b'.'));
-        let is_open = self.splitter.delimiter() == b';' || !has_points;
-        let others = self.unread_columns().filter(|_| is_open).filter(is_numeric).flat_map(cells);
-        let is_needed = self.numeric_columns().flat_map(cells).any(|cell| cell.iter().any(|byte| b".,".contains(byte)));
-        own.chain(others.filter(|_| is_needed)).find_map(mark_shown_by)
+        let own = || self.numeric_columns().flat_map(cells).filter(|cell| !self.request.is_missing(cell));
+        if let Some(mark) = own().find_map(mark_shown_by) {
+            return Some(mark);
+        }
+        // `1,234` is always in doubt, but `1.234` only between semicolons.
+        let doubts_points = self.splitter.delimiter() == b';';
+        if !own().any(|cell| cell.contains(&b',') || doubts_points && cell.contains(&b'.')) {
+            return None;
+        }
+        let is_numeric = |&column: &usize| cells(column).all(|cell| self.request.is_value(cell));
+        self.unread_columns().filter(is_numeric).flat_map(cells).find_map(mark_shown_by)
     }
 
     /// The places in a row of the numbers to be read.

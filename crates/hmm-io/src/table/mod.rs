@@ -21,6 +21,6 @@ mod totals;
 mod tracks;
 
 pub use options::{Blank, Coordinates, Decimal, TableOptions, Totals};
-pub(crate) use request::{Request, composed, symbol_code};
+pub(crate) use request::Request;
 pub(crate) use rows::{Next, Rows};
 pub use split::MAX_COLUMNS;

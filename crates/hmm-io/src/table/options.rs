@@ -50,8 +50,13 @@ impl TableOptions {
     /// Whether `na` lists a word, or the same number in another spelling.
     #[inline]
     pub(crate) fn lists_as_missing(&self, word: &str) -> bool {
-        let is_same_number = |listed| Alphabet::value_of(listed).is_some_and(|v| Alphabet::value_of(word) == Some(v));
-        self.na.iter().any(|listed| listed == word || is_same_number(listed))
+        let is_listed_number = || Alphabet::value_of(word).is_some_and(|value| self.lists_value_as_missing(value));
+        !self.na.is_empty() && (self.na.iter().any(|listed| listed == word) || is_listed_number())
+    }
+
+    #[inline]
+    pub(crate) fn lists_value_as_missing(&self, value: f64) -> bool {
+        self.na.iter().any(|listed| listed.parse() == Ok(value))
     }
 }
 

@@ -64,7 +64,7 @@ impl<'a> Preamble<'a> {
             if self.is_comment(&line) {
                 let text = line.iter().skip_while(|&&byte| byte == b'#' || byte == b' ');
                 self.comments.push((input.line_number() + 1, text.copied().collect()));
-            } else if !is_empty(&line) {
+            } else if !is_empty_line(&line) {
                 return self.candidate(input).map(Some);
             }
             input.line()?;
@@ -169,7 +169,7 @@ impl<'a> Preamble<'a> {
 }
 
 /// Whether a line has only delimiters, spaces and empty quotes.
-fn is_empty(line: &[u8]) -> bool {
+pub(super) fn is_empty_line(line: &[u8]) -> bool {
     line.split(|byte| DELIMITERS.contains(byte)).all(|cell| matches!(cell, b"" | b"\"\""))
 }
 

@@ -43,6 +43,12 @@ fn with_r_escapes_doubled(text: &[u8], delimiter: u8) -> Option<Vec<u8>> {
     (Quotes::of(&doubled, delimiter) < Quotes::of(text, delimiter)).then_some(doubled)
 }
 
+/// Whether a quote follows a backslash or a space, which [`standard_quoting`] may have to mend.
+#[inline]
+pub(super) fn may_be_nonstandard(text: &[u8], delimiter: u8) -> bool {
+    text.windows(2).any(|pair| pair[1] == b'"' && (pair[0] == b'\\' || pair[0] == b' ' && delimiter != b' '))
+}
+
 /// A row whose quotes pair up, as RFC 4180 writes it: without R's escapes, and without spaces before a quote.
 pub(super) fn standard_quoting(text: &[u8], delimiter: u8) -> Vec<u8> {
     let doubled = with_r_escapes_doubled(text, delimiter);

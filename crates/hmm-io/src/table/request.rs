@@ -1,9 +1,6 @@
 //! What is to be read from a table.
 
-use std::borrow::Cow;
-
 use hmm_model::Alphabet;
-use unicode_normalization::UnicodeNormalization;
 
 use super::TableOptions;
 use super::numbers::is_number;
@@ -82,19 +79,4 @@ impl Request<'_> {
     pub(super) fn is_values(&self, row: &Row) -> bool {
         row.cells().all(|cell| self.is_value(cell))
     }
-}
-
-/// Text in Unicode's composed form, so that an accent matches however it was typed.
-#[inline]
-pub(crate) fn composed(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().collect()) }
-}
-
-/// The code of a cell. A model's own symbol wins over a spelling of a missing value.
-#[inline]
-pub(crate) fn symbol_code(alphabet: &Alphabet, word: &str, options: &TableOptions) -> Option<u32> {
-    alphabet
-        .listed(word)
-        .or_else(|| options.lists_as_missing(word).then_some(Alphabet::MISSING))
-        .or_else(|| alphabet.code(&composed(word)))
 }

@@ -4,16 +4,18 @@ use std::ops::Range;
 
 use hmm_model::{Alphabet, Domain};
 
-use super::empty_rows::EmptyRows;
+use super::coordinates::Intervals;
+use super::empty_rows::{EmptyRows, has_only_empty_rows};
 use super::header::may_be_a_row;
 use super::layout::{Layout, SAMPLE_LINES};
-use super::request::{Request, composed};
+use super::request::Request;
 use super::sequences::Sequences;
 use super::split::Row;
-use super::totals::{Summary, Tally};
-use super::{Blank, Totals, coordinates};
+use super::totals::{Summary, Tallies};
+use super::{Blank, Totals};
 use crate::error::{Error, Place, Result, quoted};
 use crate::input::Input;
+use crate::words::normalised;
 
 /// What [`Rows::next`] found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,8 +33,6 @@ pub(crate) enum Next {
 pub(crate) struct Rows<'a> {
     input: Input,
     layout: Layout<'a>,
-    /// The places of the cells that may label a row of totals.
-    unread: Vec<usize>,
     row: Row,
     /// The steps given out so far.
     steps: usize,
@@ -43,11 +43,9 @@ pub(crate) struct Rows<'a> {
     is_row_waiting: bool,
     /// Whether the current step is an empty row.
     is_missing_step: bool,
-    /// For each field, the numbers of the whole table and of the current sequence.
-    tallies: Vec<[Tally; 2]>,
+    tallies: Tallies,
     sequences: Sequences,
-    last_start: usize,
-    chromosome: Option<Vec<u8>>,
+    intervals: Intervals,
 }
 
 impl<'a> Rows<'a> {
@@ -55,7 +53,6 @@ impl<'a> Rows<'a> {
     pub fn open(mut input: Input, request: Request<'a>) -> Result<Self> {
         let layout = Layout::of_header(&mut input, request)?;
         Ok(Self {
-            unread: Vec::new(),
             row: Row::default(),
             steps: 0,
             empty_rows: EmptyRows::default(),
@@ -63,10 +60,9 @@ impl<'a> Rows<'a> {
             missing_steps: 0,
             is_row_waiting: false,
             is_missing_step: false,
-            tallies: vec![[Tally::EMPTY; 2]; layout.columns.fields.len()],
+            tallies: Tallies::default(),
             sequences: Sequences::new(layout.request.options.sequence.clone().unwrap_or_else(|| input.stem())),
-            last_start: 0,
-            chromosome: None,
+            intervals: Intervals::default(),
             input,
             layout,
         })
@@ -75,7 +71,7 @@ impl<'a> Rows<'a> {
     /// Comes once, before the first step. Of a live input, it looks only at what has arrived.
     pub fn start(&mut self, is_live: bool) -> Result<()> {
         self.layout.study_first_rows(&mut self.input, is_live)?;
-        self.unread = self.layout.unread_columns().collect();
+        self.tallies = Tallies::new(&self.layout);
         Ok(())
     }
 
@@ -101,8 +97,8 @@ impl<'a> Rows<'a> {
         };
         self.steps += 1;
         if opens_sequence {
-            self.last_start = 0;
-            self.tallies.iter_mut().for_each(|[_, of_sequence]| *of_sequence = Tally::EMPTY);
+            self.intervals.start_sequence();
+            self.tallies.start_sequence();
         }
         Ok(if opens_sequence { Next::First } else { Next::Row })
     }
@@ -131,6 +127,7 @@ impl<'a> Rows<'a> {
     }
 
     pub fn take_notes(&mut self) -> Vec<String> {
+        self.layout.notes.extend(self.sequences.note.take());
         std::mem::take(&mut self.layout.notes)
     }
 
@@ -153,7 +150,7 @@ impl<'a> Rows<'a> {
     /// Counts a value towards the totals of its column.
     #[inline]
     pub fn tally(&mut self, field: usize, value: f64) {
-        self.tallies[field].iter_mut().for_each(|tally| tally.add(value));
+        self.tallies.add(field, value);
     }
 
     /// The cells of `--keep`.
@@ -164,14 +161,12 @@ impl<'a> Rows<'a> {
     /// The interval of this step, if columns give one.
     #[inline]
     pub fn interval(&mut self) -> Result<Option<Range<usize>>> {
-        let Some(&column) = self.layout.columns.coordinates.first() else { return Ok(None) };
-        let first = self.coordinate_at(column)?;
-        let end = self.layout.columns.coordinates.get(1).copied().map(|end| self.coordinate_at(end)).transpose()?;
-        self.check_chromosome()?;
-        let interval = coordinates::interval(first, end, self.last_start);
-        let interval = interval.map_err(|problem| self.error_at(column, problem))?;
-        self.last_start = interval.start;
-        Ok(Some(interval))
+        if self.layout.columns.coordinates.is_empty() {
+            return Ok(None);
+        }
+        let empty = self.is_missing_step.then(Row::default);
+        let interval = self.intervals.read(empty.as_ref().unwrap_or(&self.row), &self.layout);
+        interval.map(Some).map_err(|(column, problem)| self.error_at(column, problem))
     }
 
     /// An error in a field's cell.
@@ -205,32 +200,19 @@ impl<'a> Rows<'a> {
 
     #[inline]
     fn number_at(&mut self, column: usize) -> Result<f64> {
-        let text = str::from_utf8(self.row.cell(column + self.layout.shift));
-        match text {
-            _ if self.is_missing_step => Ok(f64::NAN),
-            Ok(text) if self.layout.request.options.lists_as_missing(text) => Ok(f64::NAN),
-            Ok(text) => self.layout.numbers.parse(text).map_err(|problem| self.error_at(column, problem)),
-            Err(_) => Err(self.not_utf8(column)),
+        if self.is_missing_step {
+            return Ok(f64::NAN);
         }
-    }
-
-    /// `--na` is for the data: a row may well start at a position that it lists.
-    fn coordinate_at(&self, column: usize) -> Result<usize> {
-        let text = self.text_at(column)?;
-        let value = self.layout.numbers.clone().parse(text);
-        value.and_then(|value| coordinates::coordinate(value, text)).map_err(|problem| self.error_at(column, problem))
-    }
-
-    /// Coordinates on two chromosomes must not pass for one sequence.
-    fn check_chromosome(&mut self) -> Result<()> {
-        let Some(column) = self.layout.chromosome else { return Ok(()) };
-        let cell = self.row.cell(column + self.layout.shift);
-        if self.chromosome.get_or_insert_with(|| cell.to_vec()) == cell {
-            return Ok(());
+        let text = str::from_utf8(self.row.cell(column + self.layout.shift)).map_err(|_| self.not_utf8(column))?;
+        let options = &self.layout.request.options;
+        if options.lists_as_missing(text) {
+            return Ok(f64::NAN);
         }
-        let name = self.layout.header.names[column].escape_debug();
-        Err(self
-            .error_at(column, format!("{} is another sequence than the rows above; give --by {name}", quoted(cell))))
+        match self.layout.numbers.parse(text) {
+            Ok(value) if options.lists_value_as_missing(value) => Ok(f64::NAN),
+            Ok(value) => Ok(value),
+            Err(problem) => Err(self.error_at(column, problem)),
+        }
     }
 
     /// Decides whether the row that was just read is a step, an empty row or neither.
@@ -309,46 +291,21 @@ impl<'a> Rows<'a> {
     /// Whether `--totals skip` leaves this row out. Without the option, a row of totals is an error.
     #[inline]
     fn is_skipped_total(&mut self) -> Result<bool> {
-        let label = self.unread.iter().find_map(|&column| Summary::named_by(self.row.cell(column)));
-        match (label, self.layout.request.options.totals) {
-            (None, _) | (_, Some(Totals::Keep)) => Ok(false),
-            (Some(_), Some(Totals::Skip)) => Ok(true),
-            (Some(label), None) if self.sums_up(label)? => Err(self.row_error(
-                "this row seems to hold the totals of the rows above; remove it, or give --totals skip or --totals keep",
-            )),
-            (Some(_), None) => Ok(false),
+        let Some(label) = self.tallies.label_of(&self.row) else { return Ok(false) };
+        if let Some(totals) = self.layout.request.options.totals {
+            return Ok(totals == Totals::Skip);
         }
-    }
-
-    /// Whether each number of this row is what its label says. Rows such as `All` count only at the end of the file.
-    fn sums_up(&mut self, label: Summary) -> Result<bool> {
-        let mut has_numbers = false;
-        for (tallies, column) in self.tallies.iter().zip(&self.layout.columns.fields) {
-            let cell = String::from_utf8_lossy(self.row.cell(column + self.layout.shift));
-            let Ok(value) = self.layout.numbers.clone().parse(&cell) else { continue };
-            if !tallies[0].has_several() {
-                continue;
-            }
-            let is_sum = tallies.iter().any(|tally| tally.has_several() && tally.has_sum(value, &cell));
-            let is_mean = label == Summary::SumOrMean && tallies[0].may_have_mean(value);
-            if !(is_sum || is_mean || value.is_nan()) {
-                return Ok(false);
-            }
-            has_numbers = true;
+        let mut is_total = self.tallies.bear_out(label, &self.row, &self.layout);
+        if label == Summary::SumOrMean {
+            // Almost any number could be a mean, so such a row counts only if it is the last, and the first so called.
+            is_total = is_total && self.input.look_ahead(has_only_empty_rows)?;
+            self.tallies.accept_label(&self.row);
         }
-        if label == Summary::Sum || !has_numbers {
-            return Ok(has_numbers);
+        if is_total {
+            let remedy = "remove it, or give --totals skip or --totals keep";
+            return Err(self.row_error(format!("this row seems to hold the totals of the rows above; {remedy}")));
         }
-        // Such a word may also be an ordinary value of its column, so from here on it is one.
-        self.unread.retain(|&column| Summary::named_by(self.row.cell(column)).is_none());
-        self.input.look_ahead(|input| {
-            while let Some(line) = input.line()? {
-                if line.iter().any(u8::is_ascii_alphanumeric) {
-                    return Ok(false);
-                }
-            }
-            Ok(true)
-        })
+        Ok(false)
     }
 
     /// Says whether this row opens a sequence, and names it if so.
@@ -357,7 +314,7 @@ impl<'a> Rows<'a> {
         let mut opens = self.steps == 0;
         if let Some(column) = self.layout.columns.by {
             let cell = str::from_utf8(self.row.cell(column + self.layout.shift)).map_err(|_| self.not_utf8(column))?;
-            let entered = self.sequences.enter_group(&composed(cell), self.row.line);
+            let entered = self.sequences.enter_group(&normalised(cell), self.row.line);
             opens = entered.map_err(|problem| self.error_at(column, problem))?;
         }
         let follows_empty_row = std::mem::take(&mut self.empty_rows).any();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::error::quoted;
+use crate::words::look_alike;
 
 /// The current sequence, and the values of `--by` that have ended.
 pub(super) struct Sequences {
@@ -15,11 +16,13 @@ pub(super) struct Sequences {
     last_line: u64,
     /// The last line of each group that has ended.
     ended: HashMap<Box<str>, u64>,
+    /// What the user should hear about.
+    pub note: Option<String>,
 }
 
 impl Sequences {
     pub fn new(table: String) -> Self {
-        Self { name: table.clone(), group: table, parts: 0, last_line: 0, ended: HashMap::new() }
+        Self { name: table.clone(), group: table, parts: 0, last_line: 0, ended: HashMap::new(), note: None }
     }
 
     pub fn name(&self) -> &str {
@@ -42,6 +45,11 @@ impl Sequences {
         }
         let previous = std::mem::replace(&mut self.group, group.to_owned());
         if last_line > 0 {
+            if self.note.is_none() && look_alike(&previous, group) {
+                let names = [&previous, group].map(quoted).join(" and ");
+                self.note =
+                    Some(format!("{names} are two sequences, from line {line}; spell them alike if they are one"));
+            }
             self.ended.insert(previous.into(), last_line);
         }
         self.name.clone_from(&self.group);

@@ -9,7 +9,7 @@ use csv::{ByteRecord, ReaderBuilder, Terminator};
 use memchr::{memchr, memchr_iter};
 
 use super::numbers::is_number;
-use super::quotes::{Quotes, standard_quoting};
+use super::quotes::{Quotes, may_be_nonstandard, standard_quoting};
 use crate::error::{Error, Place, Result};
 use crate::input::{Input, MAX_LINE};
 
@@ -151,9 +151,12 @@ impl Splitter {
         }
         let source = self.csv.get_mut();
         source.set_position(0);
-        source.get_mut().clone_from(&row.text);
-        source.get_mut().push(b'\n');
+        // The text is lent to the parser, with a line end, and taken back.
+        row.text.push(b'\n');
+        std::mem::swap(source.get_mut(), &mut row.text);
         let is_whole = self.csv.read_byte_record(&mut row.record).is_ok() && !self.csv.is_done();
+        std::mem::swap(self.csv.get_mut().get_mut(), &mut row.text);
+        row.text.pop();
         if !is_whole {
             // The reader has met the end of its source, and would read no more.
             *self = Self::new(self.delimiter);
@@ -162,13 +165,18 @@ impl Splitter {
     }
 
     fn read_quoted(&mut self, input: &mut Input, width: Option<usize>, row: &mut Row) -> Result<()> {
+        // Most rows are standard and end in their own line, so that the parser needs no help.
+        let is_standard = self.delimiter != b'\t' && !may_be_nonstandard(&row.text, self.delimiter);
+        if is_standard && memchr_iter(b'"', &row.text).count().is_multiple_of(2) && self.split(row) {
+            return Ok(());
+        }
         let quotes = Quotes::of_either_style(&row.text, self.delimiter);
         if self.delimiter == b'\t' && self.quotes_are_text(input, width, &row.text, quotes)? {
             row.record = row.text.split(|&byte| byte == b'\t').collect();
             return Ok(());
         }
         let is_closed = quotes != Quotes::Open || self.read_to_closing_quote(input, &mut row.text)?;
-        if is_closed && quotes != Quotes::Stray {
+        if is_closed && quotes != Quotes::Stray && may_be_nonstandard(&row.text, self.delimiter) {
             row.text = standard_quoting(&row.text, self.delimiter);
         }
         if !is_closed || self.swallows_rows(&row.text) || !self.split(row) {
@@ -183,10 +191,11 @@ impl Splitter {
         let is_whole_row = |line: &[u8]| Some(self.count_cells(line)) == width;
         match quotes {
             Quotes::Stray => Ok(true),
+            Quotes::Paired if !is_whole_row(line) => Ok(false),
             Quotes::Paired => {
                 let line = standard_quoting(line, self.delimiter);
                 let mut quoted_cells = line.split(|&byte| byte == b'"').skip(1).step_by(2);
-                Ok(is_whole_row(&line) && quoted_cells.any(|cell| cell.contains(&b'\t')))
+                Ok(quoted_cells.any(|cell| cell.contains(&b'\t')))
             }
             // Whether lines are whole rows says nothing here, so the quote is text only if it has no partner.
             Quotes::Open if width.is_none_or(|width| width == 1) => {

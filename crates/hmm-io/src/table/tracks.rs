@@ -1,10 +1,9 @@
 //! Genomic formats that are tables with a fixed layout. Each only fills in options that the user left open.
 
 use super::Coordinates;
-use super::numbers::digits;
 use super::preamble::Preamble;
 use super::request::Request;
-use crate::error::{Place, Result};
+use crate::error::{Error, Place, Result};
 use crate::input::Input;
 
 /// Sets the options for a bedGraph file, which is known by its extension or its `track` line.
@@ -22,11 +21,11 @@ pub(super) fn recognise_bedgraph(input: &mut Input, request: &mut Request) -> Re
     });
     let is_track_line = |text: &[u8]| String::from_utf8_lossy(text).to_lowercase().contains("type=bedgraph");
     if !has_extension && !preamble.comments.iter().any(|(_, text)| is_track_line(text)) {
-        return first.map(drop).or_else(crate::error::Error::unless_content);
+        return first.map(drop).or_else(Error::unless_content);
     }
     let Some(first) = first? else { return Ok(()) };
     let cells: Vec<&[u8]> = first.row.text.split(u8::is_ascii_whitespace).filter(|cell| !cell.is_empty()).collect();
-    if !matches!(cells[..], [_, start, _, _] if digits(start).is_some() || request.is_value(start)) {
+    if !matches!(cells[..], [_, start, _, _] if request.is_value(start)) {
         return Ok(());
     }
     if matches!(options.coordinates, Some(Coordinates::Bins(_))) {

@@ -6,7 +6,7 @@ use crate::{gzip, input, numeric, read, words};
 
 /// A sample with a few bytes inserted, replaced or removed, mostly those that mean something to a parser.
 fn damaged(samples: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
-    let byte = prop_oneof![4 => prop::sample::select(&b",;\t\"\n\r >@+#*.-N0e"[..]), 1 => any::<u8>()];
+    let byte = prop_oneof![4 => prop::sample::select(&b",;\t\"\\\n\r >@+#*.-N0e"[..]), 1 => any::<u8>()];
     let edits = prop::collection::vec((any::<prop::sample::Index>(), 0..7, byte), 1..5);
     (prop::sample::select(samples), edits).prop_map(|(mut bytes, edits)| {
         for (place, kind, byte) in edits {
@@ -40,7 +40,8 @@ proptest! {
 
     #[test]
     fn tables(
-        bytes in damaged(samples(&["id,x\na,1.5\n\"b\",2\n", "Title\n\nx\n1,5\n\n2\n", "\"id\"\t\"x\"\n\"1\"\ta\t1\n", "sep=;\nid;x\na;1.000,5\n"])),
+        bytes in damaged(samples(&["id,x\na,1.5\n\"b\",2\n", "Title\n\nx\n1,5\n\n2\n", "\"id\"\t\"x\"\n\"1\"\ta\t1\n", "sep=;\nid;x\na;1.000,5\n",
+            "# id x\n1 2\n3  4\n", "x\n1,5\n2,\"a\\\"\nb\"\n", ",v\n,x\nid,\n1,2\n2,3\nAll,5\n", "track type=bedGraph\nc\t0\t5\t1\n"])),
         blank in prop::option::of(prop::sample::select(&[Blank::Missing, Blank::Split][..])),
         by in prop::option::of(Just("id".to_owned())),
     ) {

@@ -56,6 +56,7 @@ fn one_list_of_missing_spellings_serves_numbers_symbols_and_labels() {
         assert_eq!(batch.labels_from_column(0, &[], &options).names(), ["2"], "{word}");
         assert_eq!(batch.labels_from_column(0, &["2".into(), word.into()], &options).names(), [word, "2"]);
     }
+    assert_eq!(read("x;t\n-999,0;1\n2,5;2\n", &[numeric(Some("x"))], &options), "t: NaN 2.5");
     assert_eq!(column_x("x\n.\n1\n"), "t: NaN 1");
     assert_eq!(read("x\n.\na\n", &[words(Some("x"))], &options), "t: . a");
 }
@@ -81,6 +82,15 @@ fn numbers_and_truth_values_match_by_value() {
 }
 
 #[test]
+fn words_that_look_alike_are_joined_or_noted() {
+    let by_site = with(|o| o.by = Some("site".into()));
+    assert_eq!(read("site,x\nthe bank,ａ1\nthe\u{a0}bank,a１\n", &[words(None)], &by_site), "the bank: a1 a1");
+    assert_eq!(read("x\nm²\nm2\n", &[words(None)], &TableOptions::default()), "t: m² m2");
+    let batch = collect([input("t", "site,x\nNorth,wet\nnorth,wet.\n")], &[words(None)], &by_site).unwrap();
+    assert_says(&batch.notes().join("\n"), &["\"North\" and \"north\"", "line 3", "\"wet\" and \"wet.\""]);
+}
+
+#[test]
 fn totals_are_no_data() {
     for text in [
         "id,x\na,1.4\nb,2.4\nc,2.4\nTotal,6.3\n",
@@ -100,6 +110,9 @@ fn totals_are_no_data() {
     let subtotal = "site,day,x\na,1,50\nb,1,1\nb,2,2\nb,Total,3\nc,1,1\n";
     assert_says(&read(subtotal, &[numeric(Some("x"))], &by_site), &["line 5", "--totals"]);
     assert_says(&read("id,x\na,1\nb,2\nTotal,3\n", &[words(Some("x"))], &TableOptions::default()), &["--totals"]);
+    let both = [words(Some("sky")), numeric(Some("x"))];
+    assert_says(&read("sky,x\nsun,1\nfog,2\nTotal,3\n", &both, &TableOptions::default()), &["--totals"]);
+    assert_eq!(column_x("word,x\nin,0\nthe,1\nend,0\ntotal,0\n"), "t: 0 1 0 0");
     assert_eq!(column_x("eclipse,x\npartial,1\npartial,2\ntotal,50\n"), "t: 1 2 50");
     assert_eq!(column_x("who,x\nmen,1\nwomen,3\nall,2\nmen,1\nall,2\n"), "t: 1 3 2 1 2");
 }

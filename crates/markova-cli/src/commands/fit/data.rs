@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use markova::io::{Batch, Content, Field, Format, Gap, Input, TableOptions, collect, read_bed};
+use markova::io::{Batch, Content, Field, Format, Gap, Input, TableOptions, collect, note_on_look_alikes, read_bed};
 use markova::model::FamilyType;
 use markova::{Labels, Model, Template, Topology, Trainer};
 
@@ -104,6 +104,10 @@ pub fn read(
         Some((path, intervals)) => Some(labels.of_intervals(path, intervals, &batch, given)?),
         None => labels.path().map(|_| batch.labels_from_column(0, given.map_or(&[], Model::labels), &options)),
     };
+    if let Some(text) = known.as_ref().filter(|_| given.is_none()).and_then(|known| note_on_look_alikes(known.names()))
+    {
+        note(format_args!("the labels {text}"));
+    }
     if known.as_ref().is_some_and(|known| !known.is_complete()) && !labels.partial {
         note("rows without a label may be in any state");
     }
