@@ -141,7 +141,7 @@ fn run(arguments: &[String]) -> Result<()> {
     let genes = find_genes(&train(&records(train_fasta)?, &bed(train_bed)?)?, &records(test_fasta)?)?;
     let mut text = Vec::new();
     for Interval { sequence, range, strand, line, .. } in &genes {
-        let place = Line::new(&mut text).text(sequence).count(range.start).count(range.end);
+        let place = Line::bed(&mut text).text(sequence).count(range.start).count(range.end);
         place.text(&format!("gene{line}")).count(0).text(&strand.unwrap_or('.').to_string()).end();
     }
     std::io::stdout().write_all(&text)?;

@@ -67,17 +67,21 @@ impl<'a> Cover<'a> {
 
 /// How many of `these` match one of `those`.
 fn matched(these: &[Interval], those: &[Interval], rule: Match) -> usize {
-    fn key(interval: &Interval, rule: Match) -> (&str, bool, Range<usize>) {
-        let (Range { start, end }, is_reverse) = (interval.range.clone(), interval.strand == Some('-'));
-        let stop = if is_reverse { start } else { end };
-        (&interval.sequence, is_reverse, if rule == Match::Stop { stop..stop } else { start..end })
+    /// What must be equal, on each strand that the interval may lie on.
+    fn keys(interval: &Interval, rule: Match) -> impl Iterator<Item = (&str, char, Range<usize>)> {
+        let strands = ['+', '-'].into_iter().filter(|&strand| interval.strand.is_none_or(|own| own == strand));
+        strands.map(move |strand| {
+            let Range { start, end } = interval.range;
+            let stop = if strand == '-' { start } else { end };
+            (&*interval.sequence, strand, if rule == Match::Stop { stop..stop } else { start..end })
+        })
     }
     if rule == Match::Overlap {
         let cover = Cover::new(those);
         return these.iter().filter(|one| cover.parts(&one.sequence, &one.range).next().is_some()).count();
     }
-    let keys: HashSet<_> = those.iter().map(|one| key(one, rule)).collect();
-    these.iter().filter(|one| keys.contains(&key(one, rule))).count()
+    let known: HashSet<_> = those.iter().flat_map(|one| keys(one, rule)).collect();
+    these.iter().filter(|one| keys(one, rule).any(|key| known.contains(&key))).count()
 }
 
 fn share(part: usize, whole: usize) -> Option<f64> {
@@ -85,7 +89,7 @@ fn share(part: usize, whole: usize) -> Option<f64> {
 }
 
 impl Agreement {
-    /// Counts intervals, in any order. One without a strand is on the forward strand.
+    /// Counts intervals, in any order. One without a strand may be on either.
     pub fn of_intervals(calls: &[Interval], truth: &[Interval], rule: Match) -> Self {
         let (found, right) = (matched(truth, calls, rule), matched(calls, truth, rule));
         Self { truth: truth.len(), found, calls: calls.len(), right }

@@ -7,7 +7,7 @@ use hmm_model::Model;
 /// Where a DNA record is cut into separate sequences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {
-    /// At every run of at least this many N.
+    /// At every run of at least this many N, or X as hard masking writes it.
     AtLeast(usize),
     /// Nowhere: a record is one molecule, and its N are missing letters.
     None,
@@ -44,13 +44,16 @@ impl Gap {
     /// The first gap at or after `from`.
     fn find(self, letters: &[u8], mut from: usize) -> Option<Range<usize>> {
         let Self::AtLeast(shortest) = self else { return None };
+        let is_unknown = |letter: &&u8| matches!(letter, b'N' | b'n' | b'X' | b'x');
+        // A gap holds one of every `shortest` letters, so the others need no look.
         loop {
-            let start = from + memchr::memchr2(b'N', b'n', &letters[from..])?;
-            let length = letters[start..].iter().take_while(|letter| letter.eq_ignore_ascii_case(&b'N')).count();
-            from = start + length;
-            if length >= shortest {
-                return Some(start..from);
+            let probe = (from..letters.len()).step_by(shortest.max(1)).find(|&at| is_unknown(&&letters[at]))?;
+            let start = probe - letters[from..probe].iter().rev().take_while(is_unknown).count();
+            let end = probe + letters[probe..].iter().take_while(is_unknown).count();
+            if end - start >= shortest {
+                return Some(start..end);
             }
+            from = end;
         }
     }
 }

@@ -59,6 +59,7 @@ impl Batch {
             let problem = format!("no interval lies on a sequence of the input, which has {}", listed(names()));
             return Err(Error::content(file, Place::File, problem));
         }
+        crate::bed::check_labels(file, intervals, names())?;
         let mut records = Labels::new();
         for ((record, name), pieces) in names().enumerate().zip(self.pieces_by_record()) {
             let own = by_name.get(name).map_or(&[][..], Vec::as_slice);

@@ -4,31 +4,46 @@
 ///
 /// ```
 /// let mut text = Vec::new();
-/// hmm_io::Line::new(&mut text).text("chr9").count(0).count(5).text("island").number(0.25).end();
+/// hmm_io::Line::bed(&mut text).text("chr9").count(0).count(5).text("island").number(0.25).end();
 /// assert_eq!(text, b"chr9\t0\t5\tisland\t0.25\n");
 /// ```
 #[must_use = "a line is finished by `end`"]
 pub struct Line<'a> {
     buffer: &'a mut Vec<u8>,
+    has_quoting: bool,
 }
 
 impl<'a> Line<'a> {
-    /// Starts a line.
+    /// Starts a row of TSV. Text that holds a quote, a tab or a line end is quoted, as in CSV.
     #[inline]
     pub fn new(buffer: &'a mut Vec<u8>) -> Self {
-        Self { buffer }
+        Self { buffer, has_quoting: true }
     }
 
-    /// Adds text. A tab, line end or NUL in it is written as `\t`, `\n`, `\r` or `\0`, so that a row stays one
-    /// line for `cut` and bedtools. Text that opens with a quote is quoted, or pandas and R would read past it.
+    /// Starts a line of BED or bedGraph. These have no quoting, so a tab or line end is written as `\t`, `\n` or `\r`.
+    #[inline]
+    pub fn bed(buffer: &'a mut Vec<u8>) -> Self {
+        Self { buffer, has_quoting: false }
+    }
+
+    /// Adds text. A NUL in it, at which many readers stop, is written as `\0`.
     #[inline]
     pub fn text(self, text: &str) -> Self {
-        let in_quotes = text.starts_with('"');
-        if !in_quotes && text.bytes().all(|byte| byte >= b' ') {
+        if text.bytes().all(|byte| byte >= b' ' && byte != b'"') {
             return self.cell(text.as_bytes());
         }
-        let text = text.replace('\t', "\\t").replace('\n', "\\n").replace('\r', "\\r").replace('\0', "\\0");
-        self.cell(if in_quotes { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }.as_bytes())
+        self.special_text(text)
+    }
+
+    #[cold]
+    fn special_text(self, text: &str) -> Self {
+        let mut text = text.replace('\0', "\\0");
+        if !self.has_quoting {
+            text = text.replace('\t', "\\t").replace('\n', "\\n").replace('\r', "\\r");
+        } else if text.contains(['"', '\t', '\n', '\r']) {
+            text = format!("\"{}\"", text.replace('"', "\"\""));
+        }
+        self.cell(text.as_bytes())
     }
 
     /// Adds several cells of text.

@@ -10,13 +10,13 @@ use crate::input::Input;
 pub struct Record {
     /// The first word of the header.
     pub name: String,
-    /// The sequence as written, without white space.
+    /// The sequence as written, without white space. FASTQ's `.` is given as `N`.
     pub letters: Vec<u8>,
 }
 
 /// Reads the records of a FASTA or FASTQ file, one at a time.
 pub struct Records {
-    fasta: noodles_fasta::io::Reader<Input>,
+    input: Input,
     name: String,
     failed: bool,
 }
@@ -24,12 +24,12 @@ pub struct Records {
 impl Records {
     /// Starts reading.
     pub fn new(input: Input) -> Self {
-        Self { fasta: noodles_fasta::io::Reader::new(input), name: String::new(), failed: false }
+        Self { input, name: String::new(), failed: false }
     }
 
     /// The file that is being read.
     pub fn input(&self) -> &Input {
-        self.fasta.get_ref()
+        &self.input
     }
 
     /// Appends the next record's letters to `letters` and returns its name, or `None` at the end.
@@ -37,7 +37,7 @@ impl Records {
         let start = letters.len();
         match self.header()? {
             None => return Ok(None),
-            Some(b'>') => self.fasta_letters(letters).map_err(|cause| self.input().read_error(cause))?,
+            Some(b'>') => self.fasta_letters(letters).map_err(|cause| self.input.read_error(cause))?,
             Some(_) => self.fastq_letters(letters)?,
         }
         // A fold without an early exit vectorises.
@@ -50,7 +50,7 @@ impl Records {
             letters.truncate(end);
             if let Some(at) = memchr::memchr(b'>', &letters[start..]) {
                 let problem = "a \">\" in the middle of a line; start each header on a line of its own";
-                return Err(self.input().error(Place::Letter(self.name.clone(), at + 1), problem));
+                return Err(self.input.error(Place::Letter(self.name.clone(), at + 1), problem));
             }
         }
         Ok(Some(&self.name))
@@ -58,17 +58,17 @@ impl Records {
 
     /// Whether a further record has arrived whole, as far as the start of the one after it shows.
     pub(crate) fn has_record(&self) -> bool {
-        let unread = self.input().buffered();
+        let unread = self.input.buffered();
         match unread.first() {
             Some(b'>') => memchr::memchr(b'>', &unread[1..]).is_some(),
             _ => memchr::memchr_iter(b'\n', unread).nth(3).is_some(),
         }
     }
 
-    /// Reads a header, and returns its first character. noodles would refuse `> name`.
+    /// Reads a header, and returns its first character.
     fn header(&mut self) -> Result<Option<u8>> {
         let problem = loop {
-            let Some(line) = self.fasta.get_mut().line()? else { return Ok(None) };
+            let Some(line) = self.input.line()? else { return Ok(None) };
             match line.trim_ascii() {
                 [] | [b';' | b'#', ..] => {}
                 [mark @ (b'>' | b'@'), rest @ ..] => {
@@ -84,30 +84,42 @@ impl Records {
             }
         };
         Err(match self.name.as_str() {
-            "" => self.input().line_error(problem),
+            "" => self.input.line_error(problem),
             _ => self.record_error(format!("after this record, {problem}")),
         })
     }
 
+    /// Appends the lines up to the next header, except comments.
     fn fasta_letters(&mut self, letters: &mut Vec<u8>) -> io::Result<()> {
-        let mut lines = self.fasta.sequence_reader();
         loop {
-            let line = lines.fill_buf()?;
-            if line.is_empty() {
-                return Ok(());
+            match self.input.fill_buf()?.first() {
+                None | Some(b'>') => return Ok(()),
+                Some(b';') => drop(self.input.skip_until(b'\n')?),
+                Some(_) => self.append_line(letters)?,
             }
-            let length = line.len();
-            letters.try_reserve(length)?;
-            letters.extend_from_slice(line);
-            lines.consume(length);
         }
     }
 
-    /// The format allows wrapped lines, which noodles refuses, and only the count of qualities ends a record.
+    /// A chromosome may stand on one line, so this has no limit but the memory.
+    fn append_line(&mut self, letters: &mut Vec<u8>) -> io::Result<()> {
+        loop {
+            let unread = self.input.fill_buf()?;
+            let end = memchr::memchr(b'\n', unread);
+            let length = end.unwrap_or(unread.len());
+            letters.try_reserve(length)?;
+            letters.extend_from_slice(&unread[..length]);
+            self.input.consume(length + usize::from(end.is_some()));
+            if end.is_some() || length == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The format allows wrapped lines, so only the count of qualities ends a record.
     fn fastq_letters(&mut self, letters: &mut Vec<u8>) -> Result<()> {
         let start = letters.len();
         loop {
-            match self.fasta.get_mut().line()?.map(<[u8]>::trim_ascii) {
+            match self.input.line()?.map(<[u8]>::trim_ascii) {
                 Some([b'+', ..]) => break,
                 None | Some([b'@', ..]) => {
                     return Err(
@@ -117,9 +129,12 @@ impl Records {
                 Some(line) => letters.extend_from_slice(line),
             }
         }
-        let (length, mut qualities) = (letters.len() - start, 0);
+        // Illumina's early pipelines wrote a dot where they called no base.
+        letters[start..].iter_mut().for_each(|letter| *letter = if *letter == b'.' { b'N' } else { *letter });
+        let length = letters.len() - start;
+        let mut qualities = 0;
         while qualities < length {
-            let Some(line) = self.fasta.get_mut().line()? else { break };
+            let Some(line) = self.input.line()? else { break };
             qualities += line.trim_ascii().len();
         }
         if qualities != length {
@@ -131,7 +146,7 @@ impl Records {
     }
 
     fn record_error(&self, problem: impl Into<String>) -> Error {
-        self.input().error(Place::Record(self.name.clone()), problem)
+        self.input.error(Place::Record(self.name.clone()), problem)
     }
 }
 

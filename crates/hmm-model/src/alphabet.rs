@@ -33,7 +33,7 @@ pub struct Alphabet {
 }
 
 impl Alphabet {
-    /// The code of a missing value, of N in DNA and of X in protein.
+    /// The code of a missing value, of N and X in DNA, and of X in protein.
     pub const MISSING: u32 = u32::MAX;
     /// [`Alphabet::MISSING`] among byte codes.
     pub const MISSING_BYTE: u8 = u8::MAX;
@@ -103,7 +103,7 @@ impl Alphabet {
             |set: &str| set.len() == self.symbols.len() && set.bytes().all(|l| code(letters, l) != Self::NO_LETTER);
         self.dna = is(BASES) || is("ACGU");
         let (ambiguous, missing) = match (self.dna, is(AMINO_ACIDS)) {
-            (true, _) => (AMBIGUOUS_BASES, "N"),
+            (true, _) => (AMBIGUOUS_BASES, "NX"),
             (_, true) => (AMBIGUOUS_AMINO_ACIDS, "XUO"),
             _ => (&[][..], ""),
         };

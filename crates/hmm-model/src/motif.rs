@@ -1,4 +1,4 @@
-//! A DNA motif, as counts of the bases at each of its positions.
+//! A motif of DNA or RNA, as counts of the bases at each of its positions.
 
 use crate::error::{Error, Result};
 
@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 pub struct Motif {
     name: String,
     counts: Vec<[f64; 4]>,
+    is_rna: bool,
 }
 
 impl Motif {
@@ -28,7 +29,18 @@ impl Motif {
         if counts.iter().flatten().all(|&count| count == 0.0) {
             return refuse("every count is 0; give the counts of the known sites".into());
         }
-        Ok(Self { name, counts })
+        Ok(Self { name, counts, is_rna: false })
+    }
+
+    /// Marks it as a motif of RNA, which has one strand. The counts of T are those of U.
+    #[must_use]
+    pub fn rna(self) -> Self {
+        Self { is_rna: true, ..self }
+    }
+
+    /// Whether it is a motif of RNA.
+    pub fn is_rna(&self) -> bool {
+        self.is_rna
     }
 
     /// Its name.

@@ -7,20 +7,26 @@ use crate::error::quoted;
 
 const BASES: [&str; 4] = ["A", "C", "G", "T"];
 
+#[derive(Default)]
 pub(super) struct Jaspar {
     motifs: Vec<Motif>,
     name: String,
     has_header: bool,
     rows: [Option<Vec<f64>>; 4],
+    /// Whether a base or a bracket shows that each row is one base's.
+    are_rows_marked: bool,
+    is_rna: bool,
 }
 
 impl Jaspar {
     pub fn new(stem: &str) -> Self {
-        Self { motifs: Vec::new(), name: stem.to_owned(), has_header: false, rows: Default::default() }
+        Self { name: stem.to_owned(), ..Self::default() }
     }
 
     fn row(&mut self, line: &str) -> Parsed {
         let (label, rest) = line.split_at(line.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(line.len()));
+        self.is_rna |= label.eq_ignore_ascii_case("U");
+        self.are_rows_marked |= !label.is_empty() || line.starts_with('[');
         let base = match label.to_ascii_uppercase().replace('U', "T").as_str() {
             "" => self
                 .rows
@@ -28,7 +34,7 @@ impl Jaspar {
                 .position(Option::is_none)
                 .ok_or("a fifth row; give a row for each of A, C, G and T, and a \">\" header before each motif")?,
             label => BASES.iter().position(|base| *base == label).ok_or_else(|| {
-                format!("{} is not a row of counts; give a JASPAR or MEME file of motifs", quoted(line))
+                format!("{} is not a row of counts; give a JASPAR, MEME or HOMER file of motifs", quoted(line))
             })?,
         };
         let rest = rest.trim_start().trim_start_matches([':', '|']).trim_start();
@@ -58,19 +64,47 @@ impl Jaspar {
             };
         };
         let mut counts: Vec<[f64; 4]> = (0..a.len()).map(|at| [a[at], c[at], g[at], t[at]]).collect();
-        // Taken as the counts of one site, frequencies would drown in the pseudocounts.
-        if counts.iter().all(sums_to_one) && counts.iter().flatten().any(|share| share.fract() != 0.0) {
+        let name = quoted(&self.name);
+        if !std::mem::take(&mut self.are_rows_marked) && may_be_transposed(&counts) {
+            return Err(format!(
+                "each row of motif {name} may be a base or a position; give a row for each base, and start it with \
+                 A, C, G or T"
+            ));
+        }
+        if are_frequencies(&counts) {
+            if let Some(at) = counts.iter().position(|column| !sums_to_one(column)) {
+                let (position, sum) = (at + 1, counts[at].iter().sum::<f64>());
+                return Err(format!(
+                    "position {position} of motif {name} sums to {sum:.4}; give frequencies that sum to 1, or counts"
+                ));
+            }
             counts = counts_of(&counts, USUAL_SITES);
         }
-        self.motifs.push(motif(&self.name, counts)?);
+        self.motifs.push(motif(&self.name, counts, std::mem::take(&mut self.is_rna))?);
         Ok(())
     }
+}
+
+/// Whether a matrix holds frequencies. Taken as the counts of one site, they would drown in the pseudocounts.
+fn are_frequencies(columns: &[[f64; 4]]) -> bool {
+    let cells = columns.as_flattened();
+    let most_sum_to_one = 2 * columns.iter().filter(|column| sums_to_one(column)).count() > columns.len();
+    cells.iter().any(|cell| cell.fract() != 0.0) && (most_sum_to_one || cells.iter().all(|&cell| cell <= 1.0))
+}
+
+/// Whether four rows of four may be four positions. Each position counts every site, so those would have equal sums.
+fn may_be_transposed(columns: &[[f64; 4]]) -> bool {
+    let Ok(columns) = <&[[f64; 4]; 4]>::try_from(columns) else { return false };
+    let rows: [[f64; 4]; 4] = std::array::from_fn(|base| columns.map(|column| column[base]));
+    let sums = rows.map(|row| row.iter().sum::<f64>());
+    let largest = sums.into_iter().fold(0.0, f64::max);
+    rows != *columns && sums.iter().all(|&sum| sum >= 0.95 * largest)
 }
 
 impl Parser for Jaspar {
     fn line(&mut self, line: &str) -> Parsed {
         let Some(header) = line.strip_prefix('>') else {
-            return if line.is_empty() { Ok(()) } else { self.row(line) };
+            return self.row(line);
         };
         self.close()?;
         self.name = header.split_whitespace().next().ok_or("a header has no name; write one after the \">\"")?.into();

@@ -2,7 +2,7 @@
 
 use hmm_model::Motif;
 
-use super::{Parsed, Parser, USUAL_SITES, counts_of, motif, numbers, sums_to_one};
+use super::{Parsed, Parser, USUAL_SITES, counts_of, motif, position};
 use crate::error::quoted;
 
 #[derive(Default)]
@@ -11,6 +11,7 @@ pub(super) struct Meme {
     /// The motif that still lacks its matrix.
     name: Option<String>,
     matrix: Option<Matrix>,
+    is_rna: bool,
 }
 
 struct Matrix {
@@ -38,16 +39,6 @@ impl Matrix {
         let sites = value("nsites")?.filter(|&sites| sites > 0.0).unwrap_or(USUAL_SITES);
         Ok(Self { width: value("w")?, sites, rows: Vec::new() })
     }
-
-    fn row(&mut self, line: &str) -> Parsed {
-        let row = <[f64; 4]>::try_from(numbers(line)?)
-            .map_err(|row| format!("the row has {} numbers; give one for each of A, C, G and T", row.len()))?;
-        if !sums_to_one(&row) {
-            return Err(format!("the row sums to {:.4}; give probabilities that sum to 1", row.iter().sum::<f64>()));
-        }
-        self.rows.push(row);
-        Ok(())
-    }
 }
 
 impl Meme {
@@ -58,7 +49,7 @@ impl Meme {
             let (name, rows) = (quoted(name), rows.len());
             return Err(format!("motif {name} has {rows} rows, but says w= {width}; the file is cut short or damaged"));
         }
-        self.motifs.push(motif(&name, counts_of(&rows, sites))?);
+        self.motifs.push(motif(&name, counts_of(&rows, sites), self.is_rna)?);
         Ok(())
     }
 
@@ -69,13 +60,17 @@ impl Meme {
     }
 }
 
-/// The letters after `ALPHABET=`, or the heading of a definition such as `ALPHABET "DNA" DNA-LIKE`.
-fn check_alphabet(rest: &str) -> Parsed {
-    let is_dna = match rest.trim_start().strip_prefix('=') {
-        Some(letters) => matches!(letters.trim().to_ascii_uppercase().as_str(), "ACGT" | "ACGU"),
-        None => rest.ends_with("DNA-LIKE") || rest.ends_with("RNA-LIKE"),
+/// Reads the letters after `ALPHABET=`, or the heading of a definition such as `ALPHABET "DNA" DNA-LIKE`.
+fn is_rna(alphabet: &str) -> Parsed<bool> {
+    let name = match alphabet.trim_start().strip_prefix('=') {
+        Some(letters) => letters.trim(),
+        None => alphabet.split_whitespace().last().unwrap_or_default(),
     };
-    if is_dna { Ok(()) } else { Err(format!("the alphabet is not ACGT or ACGU, and {ONLY_DNA}")) }
+    match name.to_ascii_uppercase().as_str() {
+        "ACGT" | "DNA-LIKE" => Ok(false),
+        "ACGU" | "RNA-LIKE" => Ok(true),
+        _ => Err(format!("the alphabet is not ACGT or ACGU, and {ONLY_DNA}")),
+    }
 }
 
 impl Parser for Meme {
@@ -86,7 +81,10 @@ impl Parser for Meme {
         let is_row = first.starts_with(|c: char| c.is_ascii_digit() || c == '.')
             || first != "MOTIF" && words.clone().count() == 3 && words.clone().all(|word| word.parse::<f64>().is_ok());
         match &mut self.matrix {
-            Some(matrix) if is_row => return matrix.row(line),
+            Some(matrix) if is_row => {
+                matrix.rows.push(position(line)?);
+                return Ok(());
+            }
             _ => self.close_matrix()?,
         }
         if let Some(pairs) = line.strip_prefix("letter-probability matrix") {
@@ -95,7 +93,7 @@ impl Parser for Meme {
             self.check_complete()?;
             self.name = Some(words.next().ok_or("MOTIF has no name; write one after it")?.to_owned());
         } else if let Some(rest) = line.strip_prefix("ALPHABET") {
-            check_alphabet(rest)?;
+            self.is_rna = is_rna(rest)?;
         }
         Ok(())
     }

@@ -108,10 +108,26 @@ fn translate(letters: &mut [u8], codes: &[u8; 256]) -> std::result::Result<(), u
 
 fn refusal(letter: u8, alphabet: &Alphabet) -> String {
     match letter {
-        b'-' | b'.' => format!("{} marks a gap in an alignment; remove these first", quoted([letter])),
+        b'-' | b'.' => {
+            format!("{} marks a gap in an alignment; remove these, or write N for an unknown base", quoted([letter]))
+        }
         _ if letter.is_ascii() => alphabet.refusal(&char::from(letter).to_string()),
         _ => format!("the byte {letter:#x} is not a letter; remove it"),
     }
+}
+
+/// Whether the capitals that were `seen`, with these counts, are DNA.
+fn is_dna(counts: &[usize; 256], seen: &[u8]) -> bool {
+    let count = |set: &[u8]| set.iter().map(|&letter| counts[usize::from(letter)]).sum::<usize>();
+    let plain = count(b"ACGTUN");
+    let bases_seen = [&b"A"[..], b"C", b"G", b"TU"].into_iter().filter(|base| count(base) > 0).count();
+    // A third of a protein's letters are no IUPAC code, but a small alphabet such as H and T may have only those.
+    let are_all_codes =
+        seen.iter().all(|letter| b"ACGTUNXRYSWKMBDHV".contains(letter) || !letter.is_ascii_alphabetic());
+    let is_ambiguous_dna = are_all_codes && (bases_seen == 4 || bases_seen == 3 && 2 * plain >= count(seen));
+    // A stray letter in DNA is an error, not a new symbol.
+    let is_plain_dna = plain * 10 >= count(seen) * 9;
+    is_plain_dna || is_ambiguous_dna
 }
 
 /// Chooses an alphabet for the letters, and encodes them.
@@ -123,10 +139,8 @@ pub(super) fn discover(batch: &mut Batch, gap: Gap) -> Result<()> {
         let record = record.strip_suffix(b"*").unwrap_or(record);
         record.iter().for_each(|letter| counts[usize::from(letter.to_ascii_uppercase())] += 1);
     }
-    let count = |set: &[u8]| set.iter().map(|&letter| counts[usize::from(letter)]).sum::<usize>();
     let seen: Vec<u8> = (b'!'..=b'~').filter(|&letter| counts[usize::from(letter)] > 0).collect();
-    // A stray letter in DNA is an error, not a new symbol.
-    let alphabet = if count(b"ACGTUN") * 10 >= count(&seen) * 9 {
+    let alphabet = if is_dna(&counts, &seen) {
         Alphabet::dna()
     } else if seen.iter().filter(|letter| letter.is_ascii_alphabetic()).count() > 10 {
         Alphabet::protein()

@@ -42,3 +42,12 @@ fn a_changed_byte_is_an_error() {
         assert!(!letters(&changed).starts_with("a:"), "byte {at}");
     }
 }
+
+#[test]
+fn zeros_may_pad_an_archive_but_nothing_else() {
+    let zeros = vec![0; 100_000];
+    assert_eq!(letters(&[gzip(">a\nAC"), zeros.clone(), gzip("G\n"), zeros.clone()].concat()), "a: A C G");
+    assert_eq!(letters(&[bgzip_block(">a\nAC\n"), bgzip_block(""), zeros.clone()].concat()), "a: A C");
+    assert_says(&letters(&[bgzip_block(">a\nAC\n"), zeros.clone()].concat()), &["end-of-file block"]);
+    assert_says(&letters(&[gzip(">a\nAC\n"), zeros, b"GT\n".to_vec()].concat()), &["truncated or corrupt"]);
+}

@@ -12,11 +12,54 @@ fn every_saved_form_reads_like_the_clean_file() {
         "chr1\t0\t100000\tgene\t0\t-\n",
         "browser hide all\ntrack name=x\n# note\n\nchr1 0  100000 gene 0 -",
         "\u{feff}chrom\tchromStart\tchromEnd\r\nchr1\t0.0\t1e+05\tgene\t.\t-\t1\t2\r\n",
+        "chr1\t0\t100000\tgene 0 -\n",
+        "chr1\t0\t100000 gene 0 -\n",
+        "chr1\t\t0\t\t100000\t\tgene\t\t0\t\t-\n",
+        "chr1\t0\t100000\t\tgene\t0\t-1\n",
+        "0\t1\t2\t3\t4\t5\nchr1\t0\t100000\tgene\t0\t-1.0\n",
+        "\t0\t1\t2\t3\t4\t5\n0\tchr1\t0\t100000\tgene\t0\t-\n",
+        "\tchrom\tstart\tend\tname\tstrand\n7\tchr1\t0\t100000\tgene\t-\n",
+        "\"V1\" \"V2\" \"V3\" \"V4\" \"V5\" \"V6\"\n\"1\" \"chr1\" 0 1e+05 \"gene\" 0 \"-\"\n",
+        "\"\"\t\"chr\"\t\"start\"\t\"end\"\t\"name\"\t\"strand\"\n\"1\"\t\"chr1\"\t0\t1e+05\t\"gene\"\t\"-\"\n",
+        "chr1\t0\t100000\tgene\t0\t-\t0\t0\t0\t1\t100000,\t0,\n",
     ] {
         let [Interval { sequence, range, name, strand, .. }] = &bed(form).unwrap()[..] else { panic!("{form:?}") };
         assert_eq!((&**sequence, range, name.as_deref(), *strand), ("chr1", &(0..100_000), Some("gene"), Some('-')));
     }
     assert_eq!(bed("track\t1\t2\tCpG: 30\n").unwrap()[0].name.as_deref(), Some("CpG: 30"));
+    assert_eq!(bed("\"s\" 1 2 \"CpG: 30\" 0 \"+\"\n").unwrap()[0].name.as_deref(), Some("CpG: 30"));
+}
+
+fn places(text: &str) -> String {
+    let place = |interval: &Interval| {
+        format!("{}:{:?}{}", interval.sequence, interval.range, interval.strand.unwrap_or(' ')).trim().to_owned()
+    };
+    bed(text).map_or_else(|error| error, |intervals| intervals.iter().map(place).collect::<Vec<_>>().join(" "))
+}
+
+#[test]
+fn row_numbers_are_not_sequences() {
+    assert_eq!(places("\tchrom\tstart\tend\n0\t1\t40\t60\n1\t1\t400\t600\n"), "1:40..60 1:400..600");
+    assert_eq!(places("chrom start end\n1 2 40 60\n"), "2:40..60");
+    assert_says(&places("0\t1\t40\t60\n1\t1\t400\t600\n"), &["line 1", "row number"]);
+    assert_says(&places("0\tchr1\t40\t60\n"), &["line 1", "index=False"]);
+    assert_eq!(places("1\t1\t40\t60\n1\t50\t60\t70\n"), "1:1..40 1:50..60");
+    assert_says(&places("0\t1\t2\n0\t5\t9\n"), &["line 1", "header or an interval"]);
+}
+
+#[test]
+fn the_sixth_column_is_a_strand_on_every_line_or_on_none() {
+    assert_eq!(places("s 0 1 x 0 1\ns 1 2 x 0 -1\ns 2 3 x 0 .\n"), "s:0..1+ s:1..2- s:2..3");
+    assert_eq!(places("s 0 1 x 0 1\ns 1 2 x 0 2\n"), "s:0..1 s:1..2");
+    assert_says(&places("s 0 1 x 0 +\ns 1 2 x 0 minus\n"), &["line 2", "\"minus\" is no strand"]);
+}
+
+#[test]
+fn a_line_of_bed12_is_its_blocks() {
+    assert_eq!(places("s 10 22 g 0 - 10 22 0 2 4,4 0,8"), "s:10..14- s:18..22-");
+    assert_eq!(places("s 10 22 m 5 + 10 22 255,0,0 30 50.0 15"), "s:10..22+");
+    assert_says(&places("s 10 22 g 0 - 10 22 0 3 4,4 0,8"), &["3 blocks", "2 sizes"]);
+    assert_says(&places("s 10 22 g 0 - 10 22 0 2 4,4 10,18"), &["pass the end"]);
 }
 
 #[test]
@@ -31,5 +74,8 @@ fn faults_name_the_line() {
 fn written_text_stays_in_its_cell_and_numbers_read_back() {
     let mut text = Vec::new();
     Line::new(&mut text).texts(["a\tb\nc", "\"", ""]).numbers([f64::NEG_INFINITY, -0.0, 0.1 + 0.2, 5e-324]).end();
-    assert_eq!(str::from_utf8(&text).unwrap(), "a\\tb\\nc\t\"\"\"\"\t\t-inf\t0.0\t0.30000000000000004\t5e-324\n");
+    assert_eq!(str::from_utf8(&text).unwrap(), "\"a\tb\nc\"\t\"\"\"\"\t\t-inf\t0.0\t0.30000000000000004\t5e-324\n");
+    text.clear();
+    Line::bed(&mut text).texts(["a\tb\nc", "\"a", "b\"1"]).end();
+    assert_eq!(str::from_utf8(&text).unwrap(), "a\\tb\\nc\t\"a\tb\"1\n");
 }

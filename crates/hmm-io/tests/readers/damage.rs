@@ -60,14 +60,14 @@ proptest! {
     }
 
     #[test]
-    fn bed(bytes in damaged(samples(&["track x\nchr1\t0\t15\tname\t0\t+\nchr2 1e3 2000\n"]))) {
+    fn bed(bytes in damaged(samples(&["track x\nchr1\t0\t15\tname\t0\t+\nchr2 1e3 2000\n", "\"c\" start end\n1 \"c\" 0 9\n", "c 0 9 g 0 -1 0 9 0 2 2,3, 0,6\n"]))) {
         let intervals = input("t", &bytes).and_then(read_bed);
         prop_assert!(intervals.iter().flatten().all(|interval| interval.range.start <= interval.range.end));
         prop_assert!(is_sound(intervals.map(drop)));
     }
 
     #[test]
-    fn motifs(bytes in damaged(samples(&[crate::motifs::BRACKETED, crate::motifs::MINIMAL, ".5 1\n.5 0\n0 0\n0 0\n"]))) {
+    fn motifs(bytes in damaged(samples(&[crate::motifs::BRACKETED, crate::motifs::MINIMAL, crate::motifs::HOMER, ".5 1\n.5 0\n0 0\n0 0\n"]))) {
         let motifs = input("t", &bytes).and_then(hmm_io::read_motifs);
         prop_assert!(motifs.iter().flatten().flat_map(|motif| motif.probabilities()).flatten().all(|p| p > 0.0 && p <= 1.0));
         prop_assert!(is_sound(motifs.map(drop)));

@@ -14,6 +14,7 @@ fn every_saved_form_reads_like_the_clean_file() {
         "\n; note\n> a first\n\nA\ncg\n\n>empty\n>b\tsecond\nU",
         "\u{feff}>a\r\nA C\t\r\nG \r\n>b\r\nT\r\n",
         ">a\rAC\rG\r>b\rT\r",
+        ">a\n; about a\nAC\n;\nG\n; the next\n>b\nT\n; the end",
         ">a\nACG*\n>b\nT*\n",
         "@a x\nACG\n+\nIII\n@b\nT\n+b\nI",
         "@a\nAC\nG\n+\n@I\n+\n\n@empty\n\n+\n\n@b\nT\n+\n@\n",
@@ -64,6 +65,29 @@ fn an_alphabet_is_found_across_files() {
         batch.alphabet(0).unwrap().symbols().len()
     };
     assert_eq!(size([">a\nAACC\n", ">b\nGGGGGGGR\n"]), 4);
+    assert_eq!(size([">a\nACGTRYKMSWBDHV\n", ">b\nRYKMSW\n"]), 4);
+    assert_eq!(size([">a\nACGTXXXXXX\n", ">b\nX\n"]), 4);
+    assert_eq!(size([">a\nABC\n", ">b\nCBA\n"]), 3);
     assert_eq!(size([">a\nMVHLTPEEK\n", ">b\nSAVWGNDF*\n"]), 20);
     assert_eq!(size([">a\nHHH\n", ">b\nTth\n"]), 2);
+}
+
+#[test]
+fn masked_and_uncalled_bases_are_missing() {
+    assert_eq!(letters(">a\nACxGT\n"), "a: A C ? G T");
+    assert_eq!(letters("@a\nAC.GT\n+\nII.II\n"), "a: A C ? G T");
+    assert_eq!(letters(">a\nACXXXXXXXXXXGT\n"), "a: A C | a@12: G T");
+}
+
+#[test]
+fn a_gap_is_found_wherever_it_starts() {
+    for shortest in [1, 2, 3, 10] {
+        for before in 1..25 {
+            let short_run = "N".repeat(shortest - 1);
+            let text = format!("{}{short_run}C{short_run}NG", "A".repeat(before));
+            let pieces: Vec<_> = Gap::AtLeast(shortest).pieces(text.as_bytes()).collect();
+            assert_eq!(pieces, [0..before + shortest, text.len() - 1..text.len()], "{text}");
+            assert_eq!(Gap::None.pieces(text.as_bytes()).count(), 1);
+        }
+    }
 }

@@ -6,6 +6,8 @@ pub const BRACKETED: &str = ">one first\nA [ 3 0 ]\nC [1 0]\nG  [ 0 2 ]\nT[0 2]\
 pub const MINIMAL: &str = "MEME version 4\n\nALPHABET= ACGT\n\nstrands: + -\n\nBackground letter frequencies\n\
     A 0.3 C 0.2 G 0.2 T 0.3\n\nMOTIF one first\nletter-probability matrix: alength= 4 w= 2 nsites= 4 E= 1e-9\n\
     0.75 0.25 0 0\n 0 0 .5 .5\nURL none\n\nMOTIF two\nletter-probability matrix: nsites=10\n0.1 0.2 0.3 0.4\n";
+pub const HOMER: &str =
+    ">AK\tone(Zf)/Homer\t5.2\t-10\t0\tT:9\n0.75\t0.25\t0\t0\n0\t0\t0.5\t0.5\n>N\ttwo\t1\n.1 .2 .3 .4\n";
 pub const STOCKHOLM: &str = "# STOCKHOLM 1.0\n#=GF ID x\n\na AC.\nb -cD\n#=GC RF xx.\n\na E\nb F\n//\n";
 
 /// `name: counts counts | ...`, or else the error.
@@ -55,6 +57,34 @@ fn the_full_output_of_meme_is_read() {
 }
 
 #[test]
+fn homer_has_a_row_for_each_position() {
+    assert_eq!(read(HOMER), "one(Zf)/Homer: 15 5 0 0 0 0 10 10 | two: 2 4 6 8");
+}
+
+#[test]
+fn four_positions_are_read_where_rows_can_only_be_bases() {
+    let counts = "t: 9 0 0 0 9 0 0 0 0 9 0 0 0 0 0 9";
+    assert_eq!(read("9 9 0 0\n0 0 9 0\n0 0 0 0\n0 0 0 9\n"), counts);
+    assert_eq!(read("A 0 9 0 0\nC 0 0 9 0\nG 0 0 0 9\nT 9 0 0 0\n"), "t: 0 0 0 9 9 0 0 0 0 9 0 0 0 0 9 0");
+}
+
+#[test]
+fn a_title_may_stand_above_meme_version() {
+    assert_eq!(read(format!("MOTIF collection, 2020\nby the lab\n\n{MINIMAL}")), read(MINIMAL));
+}
+
+#[test]
+fn a_u_marks_a_motif_of_rna() {
+    let are_rna = |text: &str| -> Vec<bool> {
+        input("t", text).and_then(read_motifs).unwrap().iter().map(|motif| motif.is_rna()).collect()
+    };
+    assert_eq!(are_rna(MINIMAL), [false, false]);
+    assert_eq!(are_rna(&MINIMAL.replace("ACGT", "ACGU")), [true, true]);
+    assert_eq!(are_rna(&BRACKETED.replace("T[", "U[")), [true, false]);
+    assert_eq!(are_rna(&HOMER.replace("AK", "AU")), [true, false]);
+}
+
+#[test]
 fn wrong_motifs_are_refused_with_their_line() {
     for (text, parts) in [
         ("", &["no motif"][..]),
@@ -67,7 +97,13 @@ fn wrong_motifs_are_refused_with_their_line() {
         (">x\nA [1\n", &["line 2", "cut short"]),
         (">x\nA 1\nA 1\n", &["line 3", "second row for A"]),
         (">x\n>y\n1\n1\n1\n1\n", &["\"x\" has 0 rows"]),
-        (">chr1\nACGT\n", &["line 2", "JASPAR or MEME"]),
+        (">chr1\nACGT\n", &["line 2", "JASPAR, MEME or HOMER"]),
+        (".1 .9 .1\n.8 0 .8\n.05 .05 .05\n.02 .05 .05\n", &["position 1", "sums to 0.97"]),
+        (".1 1.9 .1\n.8 0 .8\n.05 .05 .05\n.05 .05 .05\n", &["position 2", "sums to 2.0"]),
+        (">x\n9 0 0 1\n0 9 1 0\n0 0 10 0\n0 0 10 0\n", &["may be a base or a position"]),
+        ("0 9 0 0\n0 0 9 0\n0 0 0 9\n9 0 0 0\n", &["may be a base or a position"]),
+        (&HOMER.replace("0.75", "0.7"), &["line 2", "sums to 0.95"]),
+        (&HOMER.replace("\ttwo\t1", ""), &["line 4", "no header of HOMER's"]),
         (&format!("{}\n", "1 ".repeat(501)).repeat(4), &["limit of 500"]),
         (&MINIMAL.replace("w= 2", "w= 3"), &["2 rows", "w= 3"]),
         (&MINIMAL.replace("w= 2", "w= 1"), &["2 rows", "w= 1"]),
