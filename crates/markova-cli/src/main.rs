@@ -1,5 +1,6 @@
 //! The `markova` command.
 
+mod bed_names;
 mod commands;
 mod draw;
 mod labels;
@@ -9,10 +10,11 @@ mod output;
 mod paths;
 mod run;
 mod stretches;
+mod usage;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 /// Hidden Markov models for genomes and tables.
 #[derive(Parser)]
@@ -31,12 +33,14 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match cli.command.run(matches.subcommand().map_or(&matches, |(_, own)| own)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<output::ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
             messages::error(&error);
-            ExitCode::FAILURE
+            if error.is::<usage::BadUsage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }
 }

@@ -61,8 +61,8 @@ pub struct EngineArgs {
     ]))]
     pub backend: Backend,
     /// Threads to use; 0 is one for each core. They never change a result
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    threads: usize,
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u64).range(..=Planner::MAX_THREADS as u64))]
+    threads: u64,
     /// Say which plan ran, and whether its guard fell back to log space
     #[arg(short, long)]
     pub verbose: bool,
@@ -70,7 +70,7 @@ pub struct EngineArgs {
 
 impl EngineArgs {
     pub fn planner(&self) -> Result<Planner> {
-        Ok(Planner::default().with_backend(self.backend)?.with_threads(self.threads)?)
+        Ok(Planner::default().with_backend(self.backend)?.with_threads(self.threads as usize)?)
     }
 
     /// Prepares a model whose long calls move the bar.

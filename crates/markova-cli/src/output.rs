@@ -7,10 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use atomic_write_file::AtomicWriteFile;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use markova::io::Line;
 use same_file::Handle;
 
 use crate::messages::without_bar;
+use crate::usage;
 
 const BUFFER_SIZE: usize = 64 << 10;
 
@@ -28,7 +31,7 @@ impl std::error::Error for ClosedPipe {}
 
 #[derive(clap::Args)]
 pub struct OutputArgs {
-    /// Write to this file instead of stdout; it is replaced only on success
+    /// Write to this file instead of stdout, as gzip if its name ends in .gz
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -42,21 +45,24 @@ impl OutputArgs {
 
 enum Sink {
     Stdout,
-    /// A device, a named pipe or an open descriptor, which cannot be replaced.
+    /// A device, a named pipe or an open descriptor, which cannot be replaced; or a published file.
     Direct(File),
     Atomic(AtomicWriteFile),
 }
 
-/// Buffered output. A file keeps its old contents until [`Output::finish`].
+/// Buffered output. A file keeps its old contents until [`Output::finish`] or [`Output::publish`].
 pub struct Output {
     name: String,
     sink: Sink,
     buffer: Vec<u8>,
+    is_gzip: bool,
+    /// The gzip member that is being written.
+    encoder: Option<GzEncoder<Vec<u8>>>,
 }
 
 impl Output {
     pub fn stdout() -> Self {
-        Self { name: "stdout".to_owned(), sink: Sink::Stdout, buffer: Vec::new() }
+        Self { name: "stdout".to_owned(), sink: Sink::Stdout, buffer: Vec::new(), is_gzip: false, encoder: None }
     }
 
     /// Opens `path`, which must be none of the `inputs`. `-` is stdout.
@@ -72,11 +78,22 @@ impl Output {
             bail!("{name}: this file is also an input; write to another");
         }
         let sink = sink(path).with_context(|| format!("{name}: cannot write it"))?;
-        Ok(Self { name, sink, buffer: Vec::new() })
+        let is_gzip = has_extension(path, &["gz", "svgz"]);
+        Ok(Self { name, sink, buffer: Vec::new(), is_gzip, encoder: is_gzip.then(gzip_encoder) })
     }
 
     pub fn is_stdout(&self) -> bool {
         matches!(self.sink, Sink::Stdout)
+    }
+
+    /// Refuses a name that promises another kind of picture.
+    pub fn require_svg_name(&self) -> Result<()> {
+        let others = ["png", "pdf", "jpg", "jpeg", "gif", "tif", "tiff", "bmp", "webp", "eps", "ps", "emf"];
+        let name = &self.name;
+        usage::require(
+            !has_extension(Path::new(name), &others),
+            format_args!("{name}: pictures are written as SVG; end the name in .svg, and convert it with rsvg-convert"),
+        )
     }
 
     /// Whether one of the two would overwrite the other, or be mixed into it.
@@ -105,10 +122,17 @@ impl Output {
         self.line(|line| line.texts(names.into_iter().map(distinct)))
     }
 
-    /// Writes one line of TSV or BED.
+    /// Writes one row of TSV.
     #[inline]
     pub fn line(&mut self, cells: impl FnOnce(Line<'_>) -> Line<'_>) -> Result<()> {
         cells(Line::new(&mut self.buffer)).end();
+        if self.buffer.len() >= BUFFER_SIZE { self.flush() } else { Ok(()) }
+    }
+
+    /// Writes one line of BED or bedGraph.
+    #[inline]
+    pub fn bed_line(&mut self, cells: impl FnOnce(Line<'_>) -> Line<'_>) -> Result<()> {
+        cells(Line::bed(&mut self.buffer)).end();
         if self.buffer.len() >= BUFFER_SIZE { self.flush() } else { Ok(()) }
     }
 
@@ -118,22 +142,46 @@ impl Output {
             return Ok(());
         }
         self.flush()?;
-        let written = self.sink.write(text);
+        let written = self.send(text);
         self.check(written)
     }
 
-    /// Hands over all that was written so far.
+    /// Empties the buffer.
     pub fn flush(&mut self) -> Result<()> {
-        let written = self.sink.write(&self.buffer);
-        self.buffer.clear();
+        let mut text = std::mem::take(&mut self.buffer);
+        let written = self.send(&text);
+        text.clear();
+        self.buffer = text;
         self.check(written)
+    }
+
+    /// Puts all that was written so far where its reader will find it, even if the program is then killed.
+    pub fn publish(&mut self) -> Result<()> {
+        self.flush()?;
+        let published = self.end_member().and_then(|()| self.sink.commit());
+        self.check(published)
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.flush()?;
-        match std::mem::replace(&mut self.sink, Sink::Stdout) {
-            Sink::Atomic(file) => self.check(file.commit()),
-            _ => Ok(()),
+        self.publish()
+    }
+
+    fn send(&mut self, text: &[u8]) -> io::Result<()> {
+        if !self.is_gzip || text.is_empty() {
+            return self.sink.write(text);
+        }
+        let encoder = self.encoder.get_or_insert_with(gzip_encoder);
+        encoder.write_all(text)?;
+        self.sink.write(encoder.get_ref())?;
+        encoder.get_mut().clear();
+        Ok(())
+    }
+
+    /// Makes a gzip file whole. What is written later is a further member of it.
+    fn end_member(&mut self) -> io::Result<()> {
+        match self.encoder.take() {
+            Some(encoder) => self.sink.write(&encoder.finish()?),
+            None => Ok(()),
         }
     }
 
@@ -146,6 +194,17 @@ impl Output {
 }
 
 impl Sink {
+    /// Gives a new file its name. Later text goes straight to it.
+    fn commit(&mut self) -> io::Result<()> {
+        if let Sink::Atomic(file) = self {
+            let direct = Sink::Direct(file.as_file().try_clone()?);
+            if let Sink::Atomic(file) = std::mem::replace(self, direct) {
+                file.commit()?;
+            }
+        }
+        Ok(())
+    }
+
     fn write(&mut self, text: &[u8]) -> io::Result<()> {
         match self {
             Sink::Stdout if io::IsTerminal::is_terminal(&io::stdout()) => without_bar(|| write_stdout(text)),
@@ -154,6 +213,14 @@ impl Sink {
             Sink::Atomic(file) => file.write_all(text),
         }
     }
+}
+
+fn gzip_encoder() -> GzEncoder<Vec<u8>> {
+    GzEncoder::new(Vec::new(), Compression::default())
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
 fn write_stdout(text: &[u8]) -> io::Result<()> {
@@ -178,6 +245,11 @@ fn sink(path: &Path) -> io::Result<Sink> {
         }
         let Ok(next) = fs::read_link(&target) else { break };
         target = target.with_file_name("").join(next);
+    }
+    // The file would be renamed to the name without its closing `/`, and replace whatever has that name.
+    let name = target.file_name().map(|name| name.as_encoded_bytes());
+    if !name.is_some_and(|name| target.as_os_str().as_encoded_bytes().ends_with(name)) {
+        return Err(io::Error::other("this is the name of a folder; give that of a file"));
     }
     if target.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));

@@ -5,6 +5,7 @@ use markova::engine::PosteriorReader;
 use markova::io::{Batch, Format, Line};
 use markova::{Model, Span};
 
+use crate::bed_names::BedNames;
 use crate::labels::LabelShares;
 use crate::options::chosen_labels;
 use crate::output::Output;
@@ -43,6 +44,7 @@ pub struct PathWriter<'a> {
     is_shown: Vec<bool>,
     min_length: usize,
     shares: LabelShares<'a>,
+    names: BedNames,
 }
 
 /// Appends the stretches of labels in a run of states.
@@ -54,7 +56,17 @@ pub fn find_segments(model: &Model, found: &mut Vec<Stretch>, span: Span, states
 impl<'a> PathWriter<'a> {
     pub fn new(run: &'a Run<'a>, output: &'a mut Output, format: Option<PathFormat>, extras: Extras) -> Result<Self> {
         let (is_shown, shares) = (vec![true; run.model().labels().len()], LabelShares::new(run.model(), &[])?);
-        Ok(Self { run, output, extras, format, is_started: false, is_shown, min_length: 0, shares })
+        Ok(Self {
+            run,
+            output,
+            extras,
+            format,
+            is_started: false,
+            is_shown,
+            min_length: 0,
+            shares,
+            names: BedNames::default(),
+        })
     }
 
     /// Leaves out segments of other labels, if any are named, and shorter ones.
@@ -70,12 +82,10 @@ impl<'a> PathWriter<'a> {
         let format = *self.format.get_or_insert(usual);
         if format == PathFormat::Bed {
             batch.require_stated_coordinates()?;
+            ensure!(self.run.keep().is_empty(), "BED has no room for the columns of --keep; use --format tsv");
+            return self.names.check_batch(batch);
         }
         if std::mem::replace(&mut self.is_started, true) {
-            return Ok(());
-        }
-        if format == PathFormat::Bed {
-            ensure!(self.run.keep().is_empty(), "BED has no room for the columns of --keep; use --format tsv");
             return Ok(());
         }
         let columns = [
@@ -116,7 +126,7 @@ impl<'a> PathWriter<'a> {
         let name = batch.name(piece.record);
         let label = &self.run.model().labels()[label as usize];
         if self.format == Some(PathFormat::Bed) {
-            return self.output.line(|line| {
+            return self.output.bed_line(|line| {
                 let line = line.text(name).count(interval.start).count(interval.end).text(label).numbers(mean);
                 number.into_iter().fold(line, Line::count).numbers(log_probability)
             });

@@ -4,13 +4,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use markova::io::{Batch, Gap, Input, Piece, Reader, TableOptions, open_bytes};
 use markova::{Hmm, Model, Observations};
 
 use crate::messages::{Progress, note};
 use crate::options::{EngineArgs, TableArgs, load_model};
 use crate::output::{Output, OutputArgs};
+use crate::usage;
 
 /// Enough values to fill the lanes and threads with short records. It must not depend on the thread count.
 pub const BATCH_STEPS: usize = 1 << 22;
@@ -41,7 +42,7 @@ pub struct Run<'a> {
 /// Checks that the files of a command can all be read.
 pub fn check_files<'a>(files: impl Iterator<Item = &'a Path> + Clone) -> Result<()> {
     let from_stdin = files.clone().filter(|file| *file == Path::new("-")).count();
-    ensure!(from_stdin <= 1, "stdin can be read only once; give a file in place of one `-`");
+    usage::require(from_stdin <= 1, "stdin can be read only once; give a file in place of one `-`")?;
     // A misspelt last name should not cost the work on those before it.
     for file in files.filter(|file| *file != Path::new("-") && !file.exists()) {
         open_bytes(file)?;

@@ -72,6 +72,7 @@ impl Args {
         let (run, mut output) = self.run.start(&[&self.model], &inputs, &[])?;
         let plot = self.plot.as_ref().map(|path| Output::create(path, [&self.model, &self.input])).transpose()?;
         if let Some(plot) = &plot {
+            plot.require_svg_name()?;
             ensure!(!plot.shares_a_place_with(&output), "the table and --plot need different files; change -o");
         }
         let batch = run.readers().next().context("no input")??.batch(usize::MAX)?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use markova::io::Batch;
 use markova::{Activity, Observations};
 
@@ -11,6 +11,7 @@ use crate::options::{KeepArgs, at_least_one};
 use crate::paths::{About, Extras, PathFormat, PathWriter, find_segments};
 use crate::run::{Run, RunArgs, locate};
 use crate::stretches::Joiner;
+use crate::usage;
 
 /// Label each position: BED segments for FASTA, a row for each step of a table
 #[derive(clap::Args)]
@@ -62,10 +63,10 @@ enum Method {
 impl Args {
     pub fn run(self) -> Result<()> {
         let is_whole_paths = self.top.is_some() || self.beam.is_some();
-        ensure!(
+        usage::require(
             !is_whole_paths || self.method == Method::Viterbi,
-            "--top and --beam cannot go with --method posterior"
-        );
+            "--top and --beam cannot go with --method posterior",
+        )?;
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
         if let Some(width) = self.beam.filter(|&width| width < run.model().states().len()) {
             note(format_args!("a beam of {width} is approximate, and may miss the most probable path"));

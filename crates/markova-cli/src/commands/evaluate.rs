@@ -1,6 +1,6 @@
 //! `markova evaluate`
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -11,6 +11,9 @@ use crate::messages::note;
 use crate::options::one_of;
 use crate::output::OutputArgs;
 use crate::run::check_files;
+
+/// What ready models and `fit` call the positions that hold no feature.
+const BACKGROUND: &str = "background";
 
 /// Hold called intervals against an annotation: sensitivity, precision and F1
 #[derive(clap::Args)]
@@ -28,7 +31,8 @@ pub struct Args {
     /// Pass over shorter calls
     #[arg(long, value_name = "N", default_value_t = 0)]
     min_length: usize,
-    /// What a right call shares with a true interval: a position, its strand and 3' end, or its strand and both ends
+    /// What a right call shares with a true interval: a position, its strand and 3' end, or its strand and both ends.
+    /// An unknown strand matches either
     #[arg(long = "match", value_name = "RULE", default_value = "overlap", value_parser = one_of(&[
         ("overlap", Match::Overlap), ("stop", Match::Stop), ("exact", Match::Exact),
     ]))]
@@ -49,6 +53,7 @@ impl Args {
             let (called, known) = (&call.sequence, &known.sequence);
             note(format_args!("the files share no sequence: the calls name {called:?} and the truth {known:?}"));
         }
+        self.note_oddities(&mut calls, &mut truth);
         self.choose(&mut calls, &mut truth)?;
         let mut output = self.output.open(files)?;
         output.header(["unit", "truth", "found", "calls", "right", "sensitivity", "precision", "f1"])?;
@@ -69,6 +74,20 @@ impl Args {
         output.finish()
     }
 
+    /// Leaves out empty intervals, which nothing can overlap, and says where a strand cannot be compared.
+    fn note_oddities(&self, calls: &mut Vec<Interval>, truth: &mut Vec<Interval>) {
+        for (intervals, path) in [(calls, &self.calls), (truth, &self.truth)] {
+            let file = path.display();
+            let empty: Vec<Interval> = intervals.extract_if(.., |interval| interval.range.is_empty()).collect();
+            if let Some(Interval { line, .. }) = empty.first() {
+                note(format_args!("{file}: passed over {} empty interval(s), the first at line {line}", empty.len()));
+            }
+            if self.rule != Match::Overlap && intervals.iter().any(|interval| interval.strand.is_none()) {
+                note(format_args!("{file}: an interval without a strand matches on either"));
+            }
+        }
+    }
+
     /// Keeps the intervals that are to be counted.
     fn choose(&self, calls: &mut Vec<Interval>, truth: &mut Vec<Interval>) -> Result<()> {
         if let Some(label) = &self.only {
@@ -87,19 +106,31 @@ impl Args {
             }
             calls.retain(is_named);
         }
-        for (intervals, path) in [(&*calls, &self.calls), (&*truth, &self.truth)] {
-            let remedy = "choose a label with --only, or keep one label's lines";
-            ensure!(!labels_everything(intervals), "{}: it labels every position; {remedy}", path.display());
-        }
+        let remedy = "choose a label with --only, or remove the names (cut -f 1-3) to count every line";
+        let has_background = self.only.is_none() && names_of(calls).contains(BACKGROUND);
+        ensure!(!has_background && !is_tiling(calls), "{}: it labels every position; {remedy}", self.calls.display());
+        // Features may touch, but then each has a name of its own, which the calls do not use.
+        let names = names_of(truth);
+        let are_labels = names.len() < truth.len() || !names.is_disjoint(&names_of(calls));
+        ensure!(!(are_labels && is_tiling(truth)), "{}: it labels every position; {remedy}", self.truth.display());
         calls.retain(|call| call.range.len() >= self.min_length);
         Ok(())
     }
 }
 
-/// Whether intervals with different names mostly follow each other without a gap, as in all of `decode`'s output.
-fn labels_everything(intervals: &[Interval]) -> bool {
-    let neighbours = intervals.windows(2).filter(|pair| pair[0].sequence == pair[1].sequence);
-    let joined =
-        neighbours.clone().filter(|pair| pair[0].range.end == pair[1].range.start && pair[0].name != pair[1].name);
-    2 * joined.count() > neighbours.count() && intervals.iter().all(|interval| interval.strand.is_none())
+fn names_of(intervals: &[Interval]) -> HashSet<&str> {
+    intervals.iter().filter_map(|interval| interval.name.as_deref()).collect()
+}
+
+/// Whether intervals of several names cover their sequences as all of `decode`'s output does: most of them start at 0,
+/// or where one of another name ends. The others follow assembly gaps.
+fn is_tiling(intervals: &[Interval]) -> bool {
+    let ends: HashMap<(&str, usize), &Option<String>> =
+        intervals.iter().map(|interval| ((&*interval.sequence, interval.range.end), &interval.name)).collect();
+    let is_joined = |interval: &&Interval| {
+        let before = ends.get(&(&*interval.sequence, interval.range.start));
+        interval.range.start == 0 || before.is_some_and(|&name| *name != interval.name)
+    };
+    let has_strands = intervals.iter().any(|interval| interval.strand.is_some());
+    !has_strands && names_of(intervals).len() > 1 && 2 * intervals.iter().filter(is_joined).count() > intervals.len()
 }

@@ -1,7 +1,7 @@
 //! `markova filter`
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use markova::io::{Batch, Piece};
@@ -23,7 +23,7 @@ const MOST_AHEAD: u64 = 1_000_000;
 /// The probability of each label from the data so far, answered as each row arrives
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  tail -f sensor.csv | markova filter model.json --predictive
+  tail -n +1 -f sensor.csv | markova filter model.json --predictive
   markova filter casino.json rolls.csv --lag 10")]
 pub struct Args {
     /// The model file
@@ -63,9 +63,10 @@ impl Args {
         };
         let shares = LabelShares::new(run.model(), &self.only)?;
         shares.write_header(&mut output, self.predictive.then_some("log_predictive"), run.keep())?;
-        let rows = Rows { output, shares, name: String::new(), position: 0, kept: VecDeque::new() };
+        let rows = Rows { output, shares, name: String::new(), position: 0, has_any: false, kept: VecDeque::new() };
         let stream = run.hmm.stream_with(options)?;
         let mut filter = Filter { args: &self, run: &run, stream, offset: 0, rows };
+        let is_live = self.inputs.iter().any(|input| input == Path::new("-") || !input.is_file());
         for reader in run.readers() {
             let mut reader = reader?;
             filter.rows.output.flush()?;
@@ -73,6 +74,11 @@ impl Args {
                 batch.notes().iter().for_each(note);
                 let answered = batch.pieces().iter().try_for_each(|piece| filter.push(&batch, piece));
                 filter.rows.output.flush()?;
+                // Live input cannot be read again, and usually ends with an interrupt. A file that -o names keeps its
+                // old contents only until there is a row to put in it.
+                if is_live && filter.rows.has_any {
+                    filter.rows.output.publish()?;
+                }
                 answered?;
             }
             filter.end_sequence()?;
@@ -140,6 +146,8 @@ struct Rows<'a> {
     name: String,
     /// That of the last row written.
     position: usize,
+    /// Whether a row of any sequence has been written.
+    has_any: bool,
     /// The kept cells of the rows that wait for their lag.
     kept: VecDeque<Vec<String>>,
 }
@@ -147,6 +155,7 @@ struct Rows<'a> {
 impl Rows<'_> {
     fn write(&mut self, row: &[f64], predictive: Option<f64>, kept: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
         self.position += 1;
+        self.has_any = true;
         let shares = self.shares.each(row);
         self.output
             .line(|line| line.text(&self.name).count(self.position).numbers(shares).numbers(predictive).texts(kept))

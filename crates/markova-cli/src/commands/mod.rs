@@ -36,14 +36,15 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> Result<()> {
+    /// `matches` tells which of the command's options were typed.
+    pub fn run(self, matches: &clap::ArgMatches) -> Result<()> {
         match self {
             Command::Score(args) => args.run(),
             Command::Decode(args) => args.run(),
             Command::Posterior(args) => args.run(),
             Command::Filter(args) => args.run(),
             Command::Fit(args) => args.run(),
-            Command::Sample(args) => args.run(),
+            Command::Sample(args) => args.run(matches),
             Command::Scan(args) => args.run(),
             Command::Evaluate(args) => args.run(),
             Command::Compare(args) => args.run(),

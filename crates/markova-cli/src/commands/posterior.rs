@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use markova::io::{Batch, Line};
 use markova::{Activity, Span};
 
+use crate::bed_names::BedNames;
 use crate::labels::LabelShares;
 use crate::options::KeepArgs;
 use crate::output::Output;
 use crate::run::{Run, RunArgs};
 use crate::stretches::{self, Joiner, Stretch};
+use crate::usage;
 
 /// The probability of each label at each position, given the whole sequence
 #[derive(clap::Args)]
@@ -47,19 +49,24 @@ enum Format {
 impl Args {
     pub fn run(self) -> Result<()> {
         let is_table = self.format == Format::Tsv;
-        ensure!(!is_table || self.digits.is_none(), "--digits rounds a track; add --format bedgraph, or leave it out");
-        ensure!(
+        usage::require(
+            !is_table || self.digits.is_none(),
+            "--digits rounds a track; add --format bedgraph, or leave it out",
+        )?;
+        usage::require(
             is_table || self.keep.keep.is_empty(),
-            "bedGraph has no room for the columns of --keep; use --format tsv"
-        );
+            "bedGraph has no room for the columns of --keep; use --format tsv",
+        )?;
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
         let shares = LabelShares::new(run.model(), &self.only)?;
         if is_table {
             shares.write_header(&mut output, None, run.keep())?;
         }
+        let mut names = BedNames::default();
         run.each_batch(|batch| {
             if !is_table {
                 batch.require_stated_coordinates()?;
+                names.check_batch(batch)?;
             }
             match self.digits {
                 Some(digits) => rounded_track(&run, batch, &shares, digits, &mut output),
@@ -77,7 +84,7 @@ fn every_step(run: &Run, batch: &Batch, shares: &LabelShares, format: Format, ou
         let piece = &batch.pieces()[span.sequence];
         let name = batch.name(piece.record);
         for (step, row) in (span.start..).zip(rows.chunks_exact(states)) {
-            let line = Line::new(text).text(name);
+            let line = if format == Format::Tsv { Line::new(text) } else { Line::bed(text) }.text(name);
             match format {
                 Format::Tsv => {
                     let position = piece.range.start + step + 1;
@@ -105,7 +112,7 @@ fn rounded_track(run: &Run, batch: &Batch, shares: &LabelShares, digits: u32, ou
         let value = f64::from(value) / scale;
         // A track has no value in the gaps between rows, so equal values are not joined across them.
         batch.covered(piece, steps).try_for_each(|interval| {
-            output.line(|line| line.text(name).count(interval.start).count(interval.end).number(value))
+            output.bed_line(|line| line.text(name).count(interval.start).count(interval.end).number(value))
         })
     };
     let commit = |(found, _): &mut (Vec<Stretch>, _)| joiner.push(found, &mut write);

@@ -3,10 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args as _, Command};
 
 use super::sample_given::Given;
 use super::simulate::Simulation;
+use crate::options::EngineArgs;
+use crate::output::OutputArgs;
 use crate::run::RunArgs;
+use crate::usage;
 
 /// Simulate data and states, or draw paths of states from the posterior
 #[derive(clap::Args)]
@@ -29,11 +34,27 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, matches: &ArgMatches) -> Result<()> {
         if self.given.is_asked_for() {
-            self.given.run(&self.model, self.seed, &self.run)
-        } else {
-            self.simulation.run(&self.model, self.seed, &self.run.output)
+            return self.given.run(&self.model, self.seed, &self.run);
         }
+        refuse_options_for_inputs(matches)?;
+        self.simulation.run(&self.model, self.seed, &self.run.output)
     }
+}
+
+/// A simulation reads no input and draws no paths, so the options for those would be ignored.
+fn refuse_options_for_inputs(matches: &ArgMatches) -> Result<()> {
+    let for_given = RunArgs::augment_args(Given::augment_args(Command::new("given")));
+    let for_both = EngineArgs::augment_args(OutputArgs::augment_args(Command::new("both")));
+    for option in for_given.get_arguments() {
+        let is_typed = matches.value_source(option.get_id().as_str()) == Some(ValueSource::CommandLine);
+        let is_for_both = for_both.get_arguments().any(|other| other.get_id() == option.get_id());
+        let name = option.get_long().unwrap_or_default();
+        usage::require(
+            !is_typed || is_for_both,
+            format_args!("--{name} needs --given; a simulation has no use for it"),
+        )?;
+    }
+    Ok(())
 }

@@ -8,6 +8,7 @@ use markova::io::{Format, Input, Record, Records, read_model, read_motifs};
 use markova::model::Error::{InSequence, Observation};
 use markova::scan::{Hit, Options, Scanner, Strand, Threshold};
 
+use crate::bed_names::BedNames;
 use crate::messages::{Progress, note};
 use crate::options::{EngineArgs, at_least_one, load_model, one_of};
 use crate::output::{Output, OutputArgs};
@@ -25,10 +26,10 @@ pub struct Args {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The least log-odds of a hit
-    #[arg(long, value_name = "BITS", allow_hyphen_values = true)]
+    #[arg(long, value_name = "BITS", allow_hyphen_values = true, value_parser = bits)]
     threshold: Option<f64>,
     /// Set the threshold by this false-positive rate, per position, strand and motif [default: 1e-4 for motifs]
-    #[arg(long, value_name = "P", conflicts_with = "threshold")]
+    #[arg(long, value_name = "P", conflicts_with = "threshold", value_parser = rate)]
     rate: Option<f64>,
     /// The background [default: equal frequencies]
     #[arg(long, value_name = "MODEL")]
@@ -64,14 +65,23 @@ enum HitFormat {
     Bedgraph,
 }
 
+fn bits(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|bits: &f64| !bits.is_nan()).ok_or("give a number of bits")
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&rate| rate > 0.0 && rate <= 1.0).ok_or("give a number above 0 and at most 1")
+}
+
 impl Args {
     pub fn run(self) -> Result<()> {
         let files = || self.inputs.iter().chain([&self.motif]).chain(&self.against).map(PathBuf::as_path);
         check_files(files())?;
         let (scanner, names) = self.scanner()?;
         let (mut output, progress) = (self.output.open(files())?, Progress::new());
+        let mut record_names = BedNames::default();
         for path in &self.inputs {
-            self.scan_file(path, &scanner, &names, &progress, &mut output)?;
+            self.scan_file(path, &scanner, &names, &progress, &mut record_names, &mut output)?;
         }
         output.finish()?;
         scanner.hmm().into_iter().for_each(|hmm| self.engine.report(hmm, hmm.activity()));
@@ -120,6 +130,7 @@ impl Args {
         scanner: &Scanner,
         names: &[String],
         progress: &Progress,
+        record_names: &mut BedNames,
         output: &mut Output,
     ) -> Result<()> {
         let mut input = Input::open(path)?;
@@ -131,6 +142,7 @@ impl Args {
         loop {
             let batch = next_batch(&mut records, scanner)?;
             let Some(first) = batch.first() else { return Ok(()) };
+            batch.iter().try_for_each(|record| record_names.check(&file, &record.name))?;
             progress.describe(first.name.escape_debug().take(40).collect::<String>());
             let sequences: Vec<&[u8]> = batch.iter().map(|record| &record.letters[..]).collect();
             let written = match self.format {
@@ -156,7 +168,9 @@ impl Args {
         let mut write = |hit: Hit| {
             let length = hit.range.len().min(self.step.unwrap_or(1));
             let start = hit.range.start + (hit.range.len() - length) / 2;
-            output.line(|line| line.text(&batch[hit.sequence].name).count(start).count(start + length).number(hit.bits))
+            output.bed_line(|line| {
+                line.text(&batch[hit.sequence].name).count(start).count(start + length).number(hit.bits)
+            })
         };
         let mut held: Option<Hit> = None;
         scanner.stream(sequences, |hit| match &mut held {
@@ -189,7 +203,7 @@ fn write_bed(output: &mut Output, batch: &[Record], name: &str, hit: &Hit, has_s
         Strand::Forward => "+",
         Strand::Reverse => "-",
     };
-    output.line(|line| {
+    output.bed_line(|line| {
         let line = line.text(&batch[hit.sequence].name).count(hit.range.start).count(hit.range.end);
         line.text(name).number(hit.bits).text(strand)
     })

@@ -11,6 +11,7 @@ use markova::{Model, Values};
 use crate::messages::note;
 use crate::options::{at_least_one, load_model};
 use crate::output::{Output, OutputArgs};
+use crate::usage;
 
 const FASTA_LINE: usize = 60;
 /// Steps that are simulated at once: whole lines of FASTA.
@@ -49,6 +50,8 @@ impl Simulation {
         let inputs: Vec<Input<'_>> = model.inputs().collect();
         let mut output = output.open([path])?;
         let mut bed = self.bed.as_ref().map(|bed| Output::create(bed, [path])).transpose()?;
+        let is_apart = bed.as_ref().is_none_or(|bed| !bed.shares_a_place_with(&output));
+        usage::require(is_apart, "the sample and --bed need different files; change -o or --bed")?;
         if letters.is_none() {
             let columns = inputs.iter().map(|input| input.name.unwrap_or("value"));
             output.header(["sequence", "position", "state"].into_iter().chain(columns))?;
@@ -85,7 +88,7 @@ impl Simulation {
 
 fn letters(model: &Model) -> Result<Vec<u8>> {
     let letter = |symbol: &String| {
-        symbol.bytes().next().filter(|&byte| symbol.len() == 1 && byte.is_ascii_graphic() && byte != b'>')
+        symbol.bytes().next().filter(|&byte| symbol.len() == 1 && byte.is_ascii_graphic() && !b">;".contains(&byte))
     };
     let letters = model.alphabet().and_then(|alphabet| alphabet.symbols().iter().map(letter).collect());
     letters.context("--format fasta needs a model that emits one column of single letters")
@@ -143,6 +146,6 @@ impl<'a> Segment<'a> {
         if self.steps.is_empty() {
             return Ok(());
         }
-        bed.line(|line| line.text(self.name).count(self.steps.start).count(self.steps.end).text(self.label))
+        bed.bed_line(|line| line.text(self.name).count(self.steps.start).count(self.steps.end).text(self.label))
     }
 }

@@ -1,5 +1,6 @@
 //! The `markova` binary, run as a user runs it.
 
+mod annotations;
 mod bedtools;
 mod compare;
 mod coordinates;
@@ -12,6 +13,7 @@ mod plot;
 mod scanning;
 mod tables;
 mod transcripts;
+mod writing;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -60,6 +62,14 @@ impl Folder {
         let output = self.command(arguments).output().unwrap();
         assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The stderr of a run that must succeed.
+    #[track_caller]
+    fn notes(&self, arguments: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        assert!(output.status.success(), "{arguments}: {output:?}");
+        String::from_utf8(output.stderr).unwrap()
     }
 
     /// The stderr of a run that must fail with status 1.

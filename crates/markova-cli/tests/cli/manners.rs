@@ -1,7 +1,7 @@
 //! Pipes, full disks and output files.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -51,6 +51,12 @@ fn an_input_is_never_overwritten() {
                 .contains("also an input")
         );
     }
+    let before = folder.read("Z69719.fa");
+    std::os::unix::fs::symlink("Z69719.fa/", folder.path("slash")).unwrap();
+    for output in ["Z69719.fa/", "Z69719.fa/.", "Z69719.fa//", "slash"] {
+        assert!(folder.fail(&format!("score cpg.json Z69719.fa -o {output}")).contains("name of a folder"));
+    }
+    assert_eq!(folder.read("Z69719.fa"), before);
     let redirected =
         folder.command("score cpg.json - -o link").stdin(File::open(folder.path("Z69719.fa")).unwrap()).output();
     assert_eq!(redirected.unwrap().status.code(), Some(1));
@@ -89,4 +95,52 @@ fn filter_answers_each_row_while_the_pipe_is_open() {
         assert!(child.wait().unwrap().success());
         assert_eq!(answers.iter().count(), lag);
     }
+}
+
+#[test]
+fn live_rows_are_in_the_file_when_filter_is_killed() {
+    let folder = Folder::new();
+    for name in ["out.tsv", "out.tsv.gz"] {
+        let lines = || {
+            let Ok(mut input) = markova::io::Input::open(folder.path(name)) else { return 0 };
+            let mut text = String::new();
+            input.read_to_string(&mut text).map_or(0, |_| text.lines().count())
+        };
+        let mut child =
+            folder.command(&format!("filter umbrella.json -o {name}")).stdin(Stdio::piped()).spawn().unwrap();
+        let mut pipe = child.stdin.take().unwrap();
+        writeln!(pipe, "seen").unwrap();
+        for row in 1..=3 {
+            writeln!(pipe, "umbrella").unwrap();
+            let has_arrived = (0..6000).any(|_| {
+                std::thread::sleep(Duration::from_millis(10));
+                lines() == row + 1
+            });
+            assert!(has_arrived, "row {row} of {name}");
+        }
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_eq!(lines(), 4);
+    }
+}
+
+#[test]
+fn filter_keeps_the_old_file_until_it_has_a_row() {
+    let folder = Folder::new();
+    folder.write("out", "old");
+    folder.write("wrong.csv", "other\n1\n");
+    let wrong = File::open(folder.path("wrong.csv")).unwrap();
+    assert!(!folder.command("filter umbrella.json -o out").stdin(wrong).output().unwrap().status.success());
+    folder.fail("filter umbrella.json umbrella.csv wrong.csv -o out");
+    assert_eq!(folder.read("out"), "old");
+}
+
+#[test]
+fn the_tail_in_the_help_of_filter_passes_the_header() {
+    let folder = Folder::new();
+    let help = folder.run("filter --help");
+    let example = help.lines().find_map(|line| line.trim().strip_prefix("tail ")).unwrap();
+    let options = example.split(" -f ").next().unwrap().split(' ');
+    let tail = std::process::Command::new("tail").args(options).arg(folder.path("rolls.csv")).output().unwrap();
+    assert_eq!(tail.stdout, folder.read("rolls.csv").into_bytes());
 }

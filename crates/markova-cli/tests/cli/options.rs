@@ -109,6 +109,6 @@ fn kept_text_neither_breaks_a_row_nor_hides_a_column() {
     folder.write("x.csv", "state,seen\n\"a\tb\nc\",umbrella\n");
     assert_eq!(
         folder.run("decode umbrella.json x.csv --keep state"),
-        "sequence\tposition\tstate\tstate.1\nx\t1\train\ta\\tb\\nc\n"
+        "sequence\tposition\tstate\tstate.1\nx\t1\train\t\"a\tb\nc\"\n"
     );
 }

@@ -26,7 +26,6 @@ fn motifs_are_found_on_both_strands_and_never_across_an_unknown_base() {
     assert!(folder.fail("scan gat.pfm rolls.csv").contains("not FASTA"));
     assert!(folder.fail("scan gat.pfm x.fa --against casino.json").contains("the background reads"));
     assert!(folder.fail("scan gat.pfm x.fa --window 3").contains("for a model file"));
-    assert!(folder.fail("scan gat.pfm x.fa --rate 2").contains("at most 1"));
 }
 
 #[test]

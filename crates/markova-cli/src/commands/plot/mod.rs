@@ -57,7 +57,7 @@ impl Args {
         let (mut output, svg) = match (&self.model, &self.input, &self.history) {
             (Some(model), Some(input), _) => {
                 let (run, mut output) = self.run.start(&[model], std::slice::from_ref(input), &[])?;
-                refuse_terminal(&output)?;
+                check_destination(&output)?;
                 output.write(self.sequence(&run)?.as_bytes())?;
                 return run.finish(output, Activity::default());
             }
@@ -69,7 +69,7 @@ impl Args {
             }
             _ => bail!("give a model, or --history"),
         };
-        refuse_terminal(&output)?;
+        check_destination(&output)?;
         output.write(svg.as_bytes())?;
         output.finish()
     }
@@ -125,7 +125,8 @@ impl Args {
     }
 }
 
-fn refuse_terminal(output: &Output) -> Result<()> {
+fn check_destination(output: &Output) -> Result<()> {
+    output.require_svg_name()?;
     ensure!(!(output.is_stdout() && stdout().is_terminal()), "a terminal cannot show SVG; add -o FILE.svg");
     Ok(())
 }
