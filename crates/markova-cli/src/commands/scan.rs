@@ -4,7 +4,7 @@ use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use markova::io::{Format, Input, Record, Records, read_model, read_motifs};
+use markova::io::{Format, Input, Line, Record, Records, read_model, read_motifs};
 use markova::model::Error::{InSequence, Observation};
 use markova::scan::{Hit, Options, Scanner, Strand, Threshold};
 
@@ -13,6 +13,7 @@ use crate::messages::{Progress, note};
 use crate::options::{EngineArgs, at_least_one, load_model, one_of};
 use crate::output::{Output, OutputArgs};
 use crate::run::{BATCH_STEPS, check_files};
+use crate::usage;
 
 /// Find motifs on both strands, or score every window under a model
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ use crate::run::{BATCH_STEPS, check_files};
   markova scan motifs.jaspar genome.fa.gz --rate 1e-5
   markova scan cpg.json genome.fa --window 200 --step 50 --against background.json --format bedgraph")]
 pub struct Args {
-    /// Motifs in JASPAR or MEME format, or a model file
+    /// Motifs in JASPAR, MEME or HOMER format, or a model file
     motif: PathBuf,
     /// FASTA or FASTQ, plain or gzip; - is stdin
     #[arg(required = true, value_name = "INPUT")]
@@ -34,11 +35,14 @@ pub struct Args {
     /// The background [default: equal frequencies]
     #[arg(long, value_name = "MODEL")]
     against: Option<PathBuf>,
-    /// The strands of DNA to read
-    #[arg(long, default_value = "both", allow_hyphen_values = true, value_parser = one_of(&[
-        ("both", Strands(None)), ("+", Strands(Some(Strand::Forward))), ("-", Strands(Some(Strand::Reverse))),
+    /// The strands to read [default: both for DNA, + for RNA]
+    #[arg(long, allow_hyphen_values = true, value_parser = one_of(&[
+        ("both", Strands::Both), ("+", Strands::Only(Strand::Forward)), ("-", Strands::Only(Strand::Reverse)),
     ]))]
-    strand: Strands,
+    strand: Option<Strands>,
+    /// Add a column with the share of the background's windows that score as much as the hit
+    #[arg(long, visible_alias = "p-values", aliases = ["pvalue", "pvalues"])]
+    p_value: bool,
     /// The letters in each window, for a model file
     #[arg(long, value_name = "N", value_parser = at_least_one)]
     window: Option<usize>,
@@ -55,7 +59,10 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy)]
-struct Strands(Option<Strand>);
+enum Strands {
+    Both,
+    Only(Strand),
+}
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum HitFormat {
@@ -73,62 +80,95 @@ fn rate(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&rate| rate > 0.0 && rate <= 1.0).ok_or("give a number above 0 and at most 1")
 }
 
+/// A scanner, with the name of each motif or of the model.
+struct Search {
+    scanner: Scanner,
+    names: Vec<String>,
+}
+
 impl Args {
     pub fn run(self) -> Result<()> {
+        let is_bed = self.format == HitFormat::Bed;
+        usage::require(is_bed || !self.p_value, "bedGraph has no room for --p-value; use --format bed")?;
         let files = || self.inputs.iter().chain([&self.motif]).chain(&self.against).map(PathBuf::as_path);
         check_files(files())?;
-        let (scanner, names) = self.scanner()?;
-        let (mut output, progress) = (self.output.open(files())?, Progress::new());
+        let search = self.search()?;
+        self.note_thresholds(&search);
+        let mut output = self.output.open(files())?;
+        let progress = Progress::new();
         let mut record_names = BedNames::default();
         for path in &self.inputs {
-            self.scan_file(path, &scanner, &names, &progress, &mut record_names, &mut output)?;
+            self.scan_file(path, &search, &progress, &mut record_names, &mut output)?;
         }
         output.finish()?;
-        scanner.hmm().into_iter().for_each(|hmm| self.engine.report(hmm, hmm.activity()));
+        if let Some(hmm) = search.scanner.hmm() {
+            self.engine.report(hmm, hmm.activity());
+        }
         Ok(())
     }
 
-    /// The scanner, and the name of each motif.
-    fn scanner(&self) -> Result<(Scanner, Vec<String>)> {
+    fn options(&self) -> Result<Options> {
         let mut options = Options::default().planner(self.engine.planner()?);
-        let threshold = self.threshold.map(Threshold::Bits).or(self.rate.map(Threshold::FalsePositiveRate));
-        options = threshold.into_iter().fold(options, Options::threshold);
-        options = self.strand.0.into_iter().fold(options, Options::strand);
-        options = self.against.as_deref().map(load_model).transpose()?.into_iter().fold(options, Options::against);
+        if let Some(threshold) = self.threshold.map(Threshold::Bits).or(self.rate.map(Threshold::FalsePositiveRate)) {
+            options = options.threshold(threshold);
+        }
+        if let Some(path) = &self.against {
+            options = options.against(load_model(path)?);
+        }
+        if self.p_value {
+            options = options.p_values();
+        }
+        Ok(match self.strand {
+            Some(Strands::Both) => options.both_strands(),
+            Some(Strands::Only(strand)) => options.strand(strand),
+            None => options,
+        })
+    }
+
+    fn search(&self) -> Result<Search> {
+        let options = self.options()?;
         let mut input = Input::open(&self.motif)?;
         let file = input.name().to_owned();
-        if input.fill_buf().with_context(|| format!("{file}: cannot read it"))?.trim_ascii_start().starts_with(b"{") {
-            let (name, model) = (input.stem(), read_model(input)?);
+        let opening = input.fill_buf().with_context(|| format!("{file}: cannot read it"))?;
+        if opening.trim_ascii_start().starts_with(b"{") {
+            let names = vec![input.stem()];
+            let model = read_model(input)?;
             model.notes().iter().for_each(|text| note(format_args!("{file}: {text}")));
             let width = self.window.with_context(|| format!("{file} is a model; give the width of its --window"))?;
-            return Ok((Scanner::windows(model, width, self.step.unwrap_or(1), &options)?, vec![name]));
+            return Ok(Search { scanner: Scanner::windows(model, width, self.step.unwrap_or(1), &options)?, names });
         }
         let motifs = read_motifs(input)?;
         ensure!(
             self.window.is_none() && self.format == HitFormat::Bed,
             "{file} holds motifs, which have their own widths; --window and --format bedgraph are for a model file"
         );
-        let (scanner, names) = (Scanner::motifs(&motifs, &options)?, motifs.iter().map(|one| one.name().to_owned()));
-        let names: Vec<String> = names.collect();
-        if self.threshold.is_none() && (self.engine.verbose || names.len() <= 3) {
+        let names = motifs.iter().map(|motif| motif.name().to_owned()).collect();
+        Ok(Search { scanner: Scanner::motifs(&motifs, &options)?, names })
+    }
+
+    /// Gives the thresholds that a rate has set, and names the motifs that can have no hit.
+    fn note_thresholds(&self, Search { scanner, names }: &Search) {
+        let has_rate = self.rate.is_some() || self.threshold.is_none() && self.window.is_none();
+        if has_rate && (self.engine.verbose || names.len() <= 3) {
             for (name, bits) in names.iter().zip(scanner.thresholds()) {
                 note(format_args!("{}: the threshold is {bits:.2} bits", name.escape_debug()));
             }
         }
-        if let Some(first) = scanner.out_of_reach().next() {
-            let others = Some(scanner.out_of_reach().count() - 1).filter(|&others| others > 0);
-            let others = others.map(|others| format!(" and {others} more")).unwrap_or_default();
+        let mut out_of_reach = scanner.out_of_reach();
+        if let Some(first) = out_of_reach.next() {
             let name = &names[first];
+            let others = match out_of_reach.count() {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
             note(format_args!("no word reaches the threshold of {name:?}{others}; raise --rate or lower --threshold"));
         }
-        Ok((scanner, names))
     }
 
     fn scan_file(
         &self,
         path: &Path,
-        scanner: &Scanner,
-        names: &[String],
+        search: &Search,
         progress: &Progress,
         record_names: &mut BedNames,
         output: &mut Output,
@@ -140,19 +180,11 @@ impl Args {
         }
         let mut records = Records::new(input);
         loop {
-            let batch = next_batch(&mut records, scanner)?;
+            let batch = next_batch(&mut records, &search.scanner)?;
             let Some(first) = batch.first() else { return Ok(()) };
             batch.iter().try_for_each(|record| record_names.check(&file, &record.name))?;
             progress.describe(first.name.escape_debug().take(40).collect::<String>());
-            let sequences: Vec<&[u8]> = batch.iter().map(|record| &record.letters[..]).collect();
-            let written = match self.format {
-                HitFormat::Bed => scanner.stream(&sequences, |hit| {
-                    progress.set(hit.range.start as u64, sequences[hit.sequence].len() as u64);
-                    write_bed(output, &batch, &names[hit.motif], &hit, scanner.alphabet().is_dna())
-                }),
-                HitFormat::Bedgraph => self.write_graph(output, &batch, &sequences, scanner),
-            };
-            written.map_err(|error| match error.downcast_ref() {
+            self.scan_batch(&batch, search, progress, output).map_err(|error| match error.downcast_ref() {
                 Some(markova::Error::Model(InSequence { sequence, error }))
                     if matches!(**error, Observation { .. }) =>
                 {
@@ -163,24 +195,22 @@ impl Args {
         }
     }
 
-    /// bedGraph allows no overlaps, so a window speaks for its middle.
-    fn write_graph(&self, output: &mut Output, batch: &[Record], sequences: &[&[u8]], scanner: &Scanner) -> Result<()> {
-        let mut write = |hit: Hit| {
-            let length = hit.range.len().min(self.step.unwrap_or(1));
-            let start = hit.range.start + (hit.range.len() - length) / 2;
-            output.bed_line(|line| {
-                line.text(&batch[hit.sequence].name).count(start).count(start + length).number(hit.bits)
-            })
+    /// Worker threads make the text, which can cost more than finding the hits.
+    fn scan_batch(&self, batch: &[Record], search: &Search, progress: &Progress, output: &mut Output) -> Result<()> {
+        let sequences: Vec<&[u8]> = batch.iter().map(|record| &record.letters[..]).collect();
+        let format = |hits: Vec<Hit>| {
+            let text = match self.format {
+                HitFormat::Bed => bed(&hits, batch, search),
+                HitFormat::Bedgraph => bedgraph(&hits, batch, self.step.unwrap_or(1)),
+            };
+            (text, hits.last().cloned())
         };
-        let mut held: Option<Hit> = None;
-        scanner.stream(sequences, |hit| match &mut held {
-            Some(held) if (held.sequence, &held.range) == (hit.sequence, &hit.range) => {
-                held.bits = held.bits.max(hit.bits);
-                Ok(())
+        search.scanner.stream_mapped(&sequences, format, |(text, last_hit)| {
+            if let Some(hit) = last_hit {
+                progress.set(hit.range.start as u64, sequences[hit.sequence].len() as u64);
             }
-            held => held.replace(hit).map_or(Ok(()), &mut write),
-        })?;
-        held.map_or(Ok(()), write)
+            output.write(&text)
+        })
     }
 }
 
@@ -197,14 +227,29 @@ fn next_batch(records: &mut Records, scanner: &Scanner) -> Result<Vec<Record>> {
     Ok(batch)
 }
 
-fn write_bed(output: &mut Output, batch: &[Record], name: &str, hit: &Hit, has_strands: bool) -> Result<()> {
-    let strand = match hit.strand {
-        _ if !has_strands => ".",
-        Strand::Forward => "+",
-        Strand::Reverse => "-",
-    };
-    output.bed_line(|line| {
-        let line = line.text(&batch[hit.sequence].name).count(hit.range.start).count(hit.range.end);
-        line.text(name).number(hit.bits).text(strand)
-    })
+fn bed(hits: &[Hit], batch: &[Record], search: &Search) -> Vec<u8> {
+    let mut text = Vec::new();
+    for hit in hits {
+        let strand = match hit.strand {
+            _ if !search.scanner.alphabet().is_dna() => ".",
+            Strand::Forward => "+",
+            Strand::Reverse => "-",
+        };
+        let line = Line::bed(&mut text).text(&batch[hit.sequence].name).count(hit.range.start).count(hit.range.end);
+        line.text(&search.names[hit.motif]).number(hit.bits).text(strand).numbers(hit.p_value).end();
+    }
+    text
+}
+
+/// bedGraph allows no overlaps, so a window's better strand speaks for its middle `step` letters.
+fn bedgraph(hits: &[Hit], batch: &[Record], step: usize) -> Vec<u8> {
+    let mut text = Vec::new();
+    for strands in hits.chunk_by(|one, other| one.sequence == other.sequence && one.range == other.range) {
+        let Hit { sequence, range, .. } = &strands[0];
+        let bits = strands.iter().map(|hit| hit.bits).fold(f64::NEG_INFINITY, f64::max);
+        let length = range.len().min(step);
+        let start = range.start + (range.len() - length) / 2;
+        Line::bed(&mut text).text(&batch[*sequence].name).count(start).count(start + length).number(bits).end();
+    }
+    text
 }

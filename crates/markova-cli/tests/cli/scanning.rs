@@ -70,3 +70,35 @@ fn calls_are_held_against_the_truth() {
     folder.write("calls.bed", "");
     assert_eq!(column(&folder.run("evaluate calls.bed truth.bed"), "precision"), ["NA", "NA"]);
 }
+
+#[test]
+fn a_rate_holds_for_a_model_and_for_a_markov_background() {
+    let folder = Folder::new();
+    let uniform = |rows: &str, order: usize| {
+        format!(
+            r#"{{"format": 1, "states": ["s"], "start": [1], "transitions": [[1]], "emissions": [{{"family":
+            "categorical", "symbols": ["A", "C", "G", "T"], "order": {order}, "probabilities": [{rows}]}}]}}"#
+        )
+    };
+    let row = "[0.25, 0.25, 0.25, 0.25]";
+    folder.write("plain.json", uniform(row, 0));
+    folder.write("markov.json", uniform(&format!("[{row}, {row}, {row}, {row}]"), 1));
+    folder.run("sample plain.json --length 1000000 --format fasta -o x.fa");
+    let hits = |arguments: &str| folder.run(arguments).lines().count() as f64;
+    let windows = "scan promoter.json x.fa --window 50 --rate 0.01 --strand +";
+    assert!((hits(windows) / 10_000.0 - 1.0).abs() < 0.15);
+    assert!(folder.notes(&format!("{windows} --verbose")).contains("promoter: the threshold is"));
+    let motifs = "scan motifs.jaspar x.fa --rate 1e-3";
+    assert!((hits(&format!("{motifs} --against markov.json")) / hits(motifs) - 1.0).abs() < 0.1);
+}
+
+#[test]
+fn a_p_value_is_the_share_of_words_that_score_as_much() {
+    let folder = Folder::new();
+    folder.write("gat.pfm", "0 9 0\n0 0 0\n9 0 0\n0 0 9\n");
+    folder.write("x.fa", ">a\nGATGAA\n");
+    // One of 64 words is GAT, and nine more differ from it in one place.
+    let bed = folder.run("scan gat.pfm x.fa --threshold 0 --strand + --p-value");
+    let p_values: Vec<&str> = bed.lines().map(|line| line.split('\t').nth(6).unwrap()).collect();
+    assert_eq!(p_values, ["0.015625", "0.15625"]);
+}

@@ -4,22 +4,34 @@ use std::ops::Range;
 
 use hmm_model::Error::{InSequence, Observation};
 
-use super::{Hit, Strand};
 use crate::{Alphabet, Error, Result};
+
+/// The complement of each byte.
+const COMPLEMENTS: [u8; 256] = {
+    let (letters, complements) = (b"ACGTURYKMBDHVacgturykmbdhv", b"TGCAAYRMKVHDBtgcaayrmkvhdb");
+    let mut table = [0; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        table[byte] = byte as u8;
+        byte += 1;
+    }
+    let mut index = 0;
+    while index < letters.len() {
+        table[letters[index] as usize] = complements[index];
+        index += 1;
+    }
+    table
+};
 
 /// The other strand of DNA. Case is kept, IUPAC codes are complemented, and other bytes stay as they are.
 pub fn reverse_complement(letters: &[u8]) -> Vec<u8> {
-    let complement = |letter: &u8| {
-        let at = b"ACGTURYKMBDHV".iter().position(|known| known.eq_ignore_ascii_case(letter));
-        at.map_or(*letter, |at| b"TGCAAYRMKVHDB"[at] | (letter & 0x20))
-    };
-    letters.iter().rev().map(complement).collect()
+    letters.iter().rev().map(|&letter| COMPLEMENTS[usize::from(letter)]).collect()
 }
 
 /// Consecutive starts of windows, with the letters from the first start to the end of the last window.
 #[derive(Default)]
 pub(super) struct Block<'a> {
-    sequence: usize,
+    pub sequence: usize,
     /// In the coordinates of the sequence. All other places count from its start.
     pub starts: Range<usize>,
     pub letters: &'a [u8],
@@ -39,7 +51,9 @@ impl<'a> Block<'a> {
         widest: usize,
     ) -> Result<()> {
         self.letters = &letters[starts.start..letters.len().min(starts.end.saturating_add(widest - 1))];
-        (self.sequence, self.starts, self.symbols) = (sequence, starts, alphabet.symbols().len());
+        self.sequence = sequence;
+        self.starts = starts;
+        self.symbols = alphabet.symbols().len();
         let codes = alphabet.letter_codes();
         self.codes.clear();
         self.codes.extend(self.letters.iter().map(|&letter| codes[usize::from(letter)]));
@@ -60,9 +74,17 @@ impl<'a> Block<'a> {
         self.codes[window].iter().all(|&code| usize::from(code) < self.symbols)
     }
 
-    pub fn hit(&self, window: Range<usize>, strand: Strand, motif: usize, bits: f64) -> Hit {
-        let range = self.starts.start + window.start..self.starts.start + window.end;
-        Hit { sequence: self.sequence, range, strand, motif, bits }
+    /// Those of some rising starts whose windows are free of unknown and ambiguous letters. Each letter is read once.
+    pub fn known_among(&self, starts: impl Iterator<Item = usize>, width: usize) -> Vec<usize> {
+        // The letters from the current start up to here are known.
+        let mut known_until = 0;
+        let is_known = |&start: &usize| {
+            known_until = known_until.max(start);
+            let further = self.codes[known_until..start + width].iter();
+            known_until += further.take_while(|&&code| usize::from(code) < self.symbols).count();
+            known_until == start + width
+        };
+        starts.filter(is_known).collect()
     }
 
     pub fn error(&self, at: usize, cause: String) -> Error {

@@ -3,13 +3,14 @@
 //! A table look-up scores four bases on both strands at once, in single precision. That only picks candidates,
 //! with a margin wider than its rounding; each is then scored base by base in double precision.
 
+use super::criterion::{Criterion, Window};
 use super::letters::Block;
-use super::{Hit, Motif, Strand};
+use super::{Motif, Strand};
 
 /// The bases in one look-up, which make a byte.
 const WORD: usize = 4;
 /// The windows whose sums are held together.
-const RUN: usize = 64;
+pub(super) const RUN: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct Matrix {
@@ -66,7 +67,9 @@ impl Matrix {
     }
 
     /// Sums in the motif's order, so that a word scores the same bits on either strand.
-    pub fn score(&self, codes: &[u8], strand: Strand) -> f64 {
+    pub fn score(&self, block: &Block, window: Window) -> f64 {
+        let Window { start, width, strand } = window;
+        let codes = &block.codes[start..start + width];
         let term = |at: usize| self.weight(strand, at, usize::from(codes[at]));
         match strand {
             Strand::Forward => (0..codes.len()).map(term).sum(),
@@ -74,11 +77,24 @@ impl Matrix {
         }
     }
 
-    /// Appends the hits of a block whose words are [packed](pack_words).
-    pub fn find(&self, block: &Block, strands: &[Strand], motif: usize, threshold: f64, hits: &mut Vec<Hit>) {
-        let (windows, bar) = (block.windows(self.width()), ((threshold - self.margin) as f32).next_down());
+    /// Hands `each` the windows that may be hits, in a block whose words are [packed](pack_words). `gains` holds the
+    /// most that the background can add to each window's score on either strand, for whole runs.
+    #[inline]
+    pub fn candidates(
+        &self,
+        block: &Block,
+        gains: Option<&[[f32; 2]]>,
+        criterion: &Criterion,
+        mut each: impl FnMut(Window),
+    ) {
+        let width = self.width();
+        let windows = block.windows(width);
+        let bar = ((criterion.threshold - self.margin) as f32).next_down();
         for first in (0..windows).step_by(RUN) {
             let mut sums = [[0.0f32; 2]; RUN];
+            if let Some(gains) = gains {
+                sums.copy_from_slice(&gains[first..first + RUN]);
+            }
             for (table, words) in self.tables.iter().zip((first..).step_by(WORD).map(|at| &block.words[at..at + RUN])) {
                 for (sum, &word) in sums.iter_mut().zip(words) {
                     let [forward, reverse] = table[usize::from(word)];
@@ -89,13 +105,10 @@ impl Matrix {
             if !sums.as_flattened().iter().fold(false, |any, &sum| any | (sum >= bar)) {
                 continue;
             }
-            for (start, sum) in (first..windows).zip(sums) {
-                for &strand in strands.iter().filter(|&&strand| sum[strand as usize] >= bar) {
-                    let window = start..start + self.width();
-                    let bits = block.is_known(window.clone()).then(|| self.score(&block.codes[window.clone()], strand));
-                    hits.extend(
-                        bits.filter(|&bits| bits >= threshold).map(|bits| block.hit(window, strand, motif, bits)),
-                    );
+            for (start, sum) in (first..windows).zip(sums).filter(|(_, sum)| sum[0] >= bar || sum[1] >= bar) {
+                if block.is_known(start..start + width) {
+                    let strands = criterion.strands.iter().filter(|&&strand| sum[strand as usize] >= bar);
+                    strands.for_each(|&strand| each(Window { start, width, strand }));
                 }
             }
         }

@@ -11,11 +11,15 @@
 //! # Ok::<(), markova::Error>(())
 //! ```
 
+mod criterion;
 mod letters;
 mod matrix;
+mod motif_search;
+mod null;
 mod options;
-mod rate;
-mod searches;
+mod running_sums;
+mod scorer;
+mod window_search;
 
 use std::ops::Range;
 
@@ -24,8 +28,10 @@ pub use letters::reverse_complement;
 pub use options::{Options, Threshold};
 
 use crate::{Alphabet, Error, Hmm, Model, Planner, Result};
+use criterion::Criterion;
 use letters::Block;
-use searches::Search;
+use motif_search::MotifSearch;
+use window_search::WindowSearch;
 
 /// The direction in which a window is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,6 +56,8 @@ pub struct Hit {
     pub motif: usize,
     /// `log₂ P(window | motif) − log₂ P(window | background)`.
     pub bits: f64,
+    /// The share of the background's windows that score as much, if [`Options::p_values`] asked for it.
+    pub p_value: Option<f64>,
 }
 
 /// Motifs or a model, made ready to search with. No hit covers an unknown or ambiguous letter.
@@ -57,8 +65,23 @@ pub struct Hit {
 pub struct Scanner {
     search: Search,
     alphabet: Alphabet,
-    strands: Vec<Strand>,
+    thresholds: Vec<f64>,
     planner: Planner,
+}
+
+#[derive(Debug)]
+enum Search {
+    Motifs(Box<MotifSearch>),
+    Windows(Box<WindowSearch>),
+}
+
+impl Search {
+    fn criteria(&self) -> &[Criterion] {
+        match self {
+            Search::Motifs(search) => &search.criteria,
+            Search::Windows(search) => std::slice::from_ref(&search.criterion),
+        }
+    }
 }
 
 /// Some starts of windows in one of the sequences.
@@ -67,25 +90,23 @@ type Job = (usize, Range<usize>);
 impl Scanner {
     /// Searches DNA for motifs. The default threshold is [`Threshold::USUAL`].
     pub fn motifs(motifs: &[Motif], options: &Options) -> Result<Self> {
-        Self::new(Search::motifs(motifs, options)?, Alphabet::dna(), options)
+        Ok(Self::new(Search::Motifs(Box::new(MotifSearch::new(motifs, options)?)), Alphabet::dna(), options))
     }
 
     /// Scores windows of `width` letters by the forward algorithm. They start at multiples of `step`.
     /// Without a threshold, every window that the model can emit is a hit.
     pub fn windows(model: Model, width: usize, step: usize, options: &Options) -> Result<Self> {
         let alphabet = options::letters_of(&model, "the model")?.clone();
-        Self::new(Search::windows(model, &alphabet, width, step, options)?, alphabet, options)
+        if !alphabet.is_dna() && options.strands.as_deref() == Some(&[Strand::Reverse]) {
+            return Err(Error::Scan("only DNA has a reverse strand; leave the strand out".into()));
+        }
+        let search = WindowSearch::new(model, &alphabet, width, step, options)?;
+        Ok(Self::new(Search::Windows(Box::new(search)), alphabet, options))
     }
 
-    fn new(search: Search, alphabet: Alphabet, options: &Options) -> Result<Self> {
-        let strands = match options.strand {
-            Some(Strand::Reverse) if !alphabet.is_dna() => {
-                return Err(Error::Scan("only DNA has a reverse strand; leave the strand out".into()));
-            }
-            None if alphabet.is_dna() => vec![Strand::Forward, Strand::Reverse],
-            strand => vec![strand.unwrap_or(Strand::Forward)],
-        };
-        Ok(Self { search, alphabet, strands, planner: options.planner.clone() })
+    fn new(search: Search, alphabet: Alphabet, options: &Options) -> Self {
+        let thresholds = search.criteria().iter().map(|criterion| criterion.threshold).collect();
+        Self { search, alphabet, thresholds, planner: options.planner.clone() }
     }
 
     /// The letters that it reads.
@@ -95,17 +116,21 @@ impl Scanner {
 
     /// For each motif, the least score of a hit, in bits.
     pub fn thresholds(&self) -> &[f64] {
-        self.search.thresholds()
+        &self.thresholds
     }
 
     /// The motifs whose best word scores below their threshold, where the background lets that be known.
     pub fn out_of_reach(&self) -> impl Iterator<Item = usize> {
-        self.search.out_of_reach()
+        let is_out_of_reach = |criterion: &&Criterion| criterion.best.is_some_and(|best| best < criterion.threshold);
+        self.search.criteria().iter().filter(is_out_of_reach).map(|criterion| criterion.motif)
     }
 
     /// The model that scores windows, or else a background that has to be run.
     pub fn hmm(&self) -> Option<&Hmm> {
-        self.search.hmm()
+        match &self.search {
+            Search::Motifs(search) => search.background.as_ref().map(|background| &background.hmm),
+            Search::Windows(search) => Some(&search.model.hmm),
+        }
     }
 
     /// The hits in the letters of one sequence, in order of start, strand and motif.
@@ -125,7 +150,21 @@ impl Scanner {
         sequences: &[&[u8]],
         mut each: impl FnMut(Hit) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let size = self.search.starts_in_a_task();
+        self.stream_mapped(sequences, |hits| hits, |hits| hits.into_iter().try_for_each(&mut each))
+    }
+
+    /// Like [`Scanner::stream`], but `map` gets each run of hits on a worker thread, to format it, say. A run holds
+    /// all the hits of its windows. `commit` then gets the results in order, on the calling thread.
+    pub fn stream_mapped<T: Send, E: From<Error>>(
+        &self,
+        sequences: &[&[u8]],
+        map: impl Fn(Vec<Hit>) -> T + Sync,
+        mut commit: impl FnMut(T) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let size = match &self.search {
+            Search::Motifs(search) => search.starts_in_a_task(),
+            Search::Windows(search) => search.starts_in_a_task(),
+        };
         let mut jobs = sequences.iter().enumerate().flat_map(|(sequence, letters)| {
             (0..letters.len()).step_by(size).map(move |start| (sequence, start..letters.len().min(start + size)))
         });
@@ -141,23 +180,32 @@ impl Scanner {
             (starts > 0).then_some(task)
         });
         loop {
-            let wave: Vec<Vec<Job>> = tasks.by_ref().take(8 * self.planner.threads()).collect();
-            if wave.is_empty() {
+            let round: Vec<Vec<Job>> = tasks.by_ref().take(8 * self.planner.threads()).collect();
+            if round.is_empty() {
                 return Ok(());
             }
-            for hits in self.planner.map(&wave, |task| self.run(sequences, task)) {
-                hits?.into_iter().try_for_each(&mut each)?;
+            for mapped in self.planner.map(&round, |task| self.run(sequences, task).map(&map)) {
+                commit(mapped?)?;
             }
         }
     }
 
     fn run(&self, sequences: &[&[u8]], task: &[Job]) -> Result<Vec<Hit>> {
-        let (mut hits, mut block) = (Vec::new(), Block::default());
+        let widest = match &self.search {
+            Search::Motifs(search) => search.widest(),
+            Search::Windows(search) => search.width,
+        };
+        let mut hits = Vec::new();
+        let mut block = Block::default();
         for (sequence, starts) in task {
-            block.load(&self.alphabet, *sequence, sequences[*sequence], starts.clone(), self.search.widest())?;
-            self.search.find(&mut block, &self.strands, &mut hits)?;
+            block.load(&self.alphabet, *sequence, sequences[*sequence], starts.clone(), widest)?;
+            match &self.search {
+                Search::Motifs(search) => search.find(&mut block, &mut hits)?,
+                Search::Windows(search) => search.find(&block, &mut hits)?,
+            }
         }
-        hits.sort_unstable_by_key(|hit| (hit.sequence, hit.range.start, hit.strand, hit.motif));
+        // The hits come in long sorted runs, which the stable sort merges.
+        hits.sort_by_key(|hit| (hit.sequence, hit.range.start, hit.strand, hit.motif));
         Ok(hits)
     }
 }

@@ -1,7 +1,7 @@
 //! What a scan can be told.
 
 use super::Strand;
-use crate::{Alphabet, Error, Model, Planner, Result};
+use crate::{Alphabet, Emission, Error, Model, Planner, Result};
 
 /// The least score of a hit.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -9,10 +9,10 @@ use crate::{Alphabet, Error, Model, Planner, Result};
 pub enum Threshold {
     /// This many bits.
     Bits(f64),
-    /// A score that at most this share of the background's windows reach, on each strand and for each motif.
+    /// The lowest score that at most this share of the background's windows reach, on each strand and for each motif.
     ///
-    /// For a motif against independent bases it is the lowest such score, to within about 0.05 bits. Otherwise it
-    /// is `−log₂ rate`, which holds for any likelihood ratio and is stricter than it need be.
+    /// For a motif against independent bases it is exact to within 0.05 bits. Otherwise it comes from a simulation
+    /// with a fixed seed, unless the windows are so short that every word can be scored.
     FalsePositiveRate(f64),
 }
 
@@ -31,13 +31,15 @@ impl Threshold {
     }
 }
 
-/// The options of a [`Scanner`](super::Scanner). By default it reads both strands of DNA, against equal frequencies.
+/// The options of a [`Scanner`](super::Scanner). By default it reads both strands of DNA and the forward strand of RNA,
+/// against equal frequencies.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Options {
     pub(super) background: Option<Model>,
     pub(super) threshold: Option<Threshold>,
-    pub(super) strand: Option<Strand>,
+    pub(super) strands: Option<Vec<Strand>>,
+    pub(super) has_p_values: bool,
     pub(super) planner: Planner,
 }
 
@@ -54,12 +56,50 @@ impl Options {
 
     /// Reads this strand alone.
     pub fn strand(self, strand: Strand) -> Self {
-        Self { strand: Some(strand), ..self }
+        Self { strands: Some(vec![strand]), ..self }
+    }
+
+    /// Reads both strands even for a motif or model of RNA, as a search for it in a genome needs.
+    pub fn both_strands(self) -> Self {
+        Self { strands: Some(vec![Strand::Forward, Strand::Reverse]), ..self }
+    }
+
+    /// Gives each hit its [p-value](super::Hit::p_value).
+    pub fn p_values(self) -> Self {
+        Self { has_p_values: true, ..self }
     }
 
     /// The backend and the threads.
     pub fn planner(self, planner: Planner) -> Self {
         Self { planner, ..self }
+    }
+
+    pub(super) fn strands_for(&self, has_one_strand: bool) -> Vec<Strand> {
+        match &self.strands {
+            Some(strands) => strands.clone(),
+            None if has_one_strand => vec![Strand::Forward],
+            None => vec![Strand::Forward, Strand::Reverse],
+        }
+    }
+
+    /// The background that was given, if it reads these letters, or else one with equal frequencies.
+    pub(super) fn background_for(&self, alphabet: &Alphabet) -> Result<Model> {
+        let Some(model) = &self.background else {
+            let symbols = alphabet.symbols();
+            let emission = Emission::categorical(symbols, [vec![1.0 / symbols.len() as f64; symbols.len()]]);
+            return Ok(Model::builder(["any"]).start([1.0]).transitions([[1.0]]).emission(emission).build()?);
+        };
+        let sorted = |alphabet: &Alphabet| {
+            let mut symbols: Vec<String> =
+                alphabet.symbols().iter().map(|symbol| symbol.to_ascii_uppercase()).collect();
+            symbols.sort_unstable();
+            symbols.concat()
+        };
+        let own = letters_of(model, "the background")?;
+        if own.is_dna() && alphabet.is_dna() || sorted(own) == sorted(alphabet) {
+            return Ok(model.clone());
+        }
+        Err(Error::Scan(format!("the background reads {}; give one that reads {}", sorted(own), sorted(alphabet))))
     }
 }
 
@@ -68,4 +108,9 @@ pub(super) fn letters_of<'a>(model: &'a Model, role: &str) -> Result<&'a Alphabe
     let is_letters = |alphabet: &&Alphabet| alphabet.fits_bytes() && alphabet.symbols().iter().all(|s| s.len() == 1);
     let refusal = || Error::Scan(format!("{role} does not read letters; give one with a single categorical part"));
     model.alphabet().filter(is_letters).ok_or_else(refusal)
+}
+
+/// The letter of each of such a model's codes.
+pub(super) fn symbols_of(model: &Model, role: &str) -> Result<Vec<u8>> {
+    Ok(letters_of(model, role)?.symbols().concat().into_bytes())
 }
