@@ -149,7 +149,7 @@ impl<'a> Layout<'a> {
                     break;
                 }
                 bytes += row.text.len();
-                if row.filled() > 0 && !self.is_comment(&row) {
+                if !row.is_empty() && !self.is_comment(&row) {
                     sample.push(row);
                 }
             }

@@ -58,7 +58,14 @@ pub(super) fn has_row_names(header: &Header, request: &Request, delimiter: u8, s
     let width = header.names.len();
     let is_longer = |row: &Row| row.len() == width + 1;
     let has_header = matches!(header.source, Source::Line | Source::FirstLine) && header.row.len() == width;
-    let Some(first) = sample.first().filter(|first| has_header && is_longer(first)) else { return Ok(false) };
+    let Some(first) = sample.first().filter(|_| has_header) else { return Ok(false) };
+    let doubt = || {
+        let remedy = "say which with --row-names or --no-row-names";
+        format!("the row {} may open with a row name, or have a spare delimiter; {remedy}", quoted(&first.text))
+    };
+    if !is_longer(first) {
+        return if delimiter == b' ' && may_hide_empty_column(header, sample) { Err(doubt()) } else { Ok(false) };
+    }
     if is_quoted_name(sample) {
         return Ok(true);
     }
@@ -67,15 +74,8 @@ pub(super) fn has_row_names(header: &Header, request: &Request, delimiter: u8, s
     if !are_numbered && !(are_distinct(sample) && sample.iter().all(is_longer)) {
         return Ok(false);
     }
-    let row = quoted(&first.text);
     if sample.iter().all(|row| row.cell(width).is_empty()) {
-        if first.opens_with_quote() || counts_from(sample, 1) {
-            return Err(format!(
-                "the row {row} may open with a row name, or end with a spare delimiter; \
-                 say which with --row-names or --no-row-names"
-            ));
-        }
-        return Ok(false);
+        return if first.opens_with_quote() || counts_from(sample, 1) { Err(doubt()) } else { Ok(false) };
     }
     // One row is too little to tell a row name from a decimal comma.
     Ok(sample.len() > 1 || delimiter != b',' || request.options.delimiter.is_some())
@@ -101,11 +101,22 @@ pub(super) fn opens_with_index_name(header: &Header, fields: &[usize], sample: &
     ))
 }
 
-/// R quotes its row names by default, even if they are numbers. Other quoted text needs a value after it to be one.
+/// Whether the first cell is a quoted name. Above an empty last column, that needs R's style: a quoted number, in a
+/// row whose other numbers have no quotes.
 fn is_quoted_name(rows: &[Row]) -> bool {
     let first = &rows[0];
     let has_last_value = rows.iter().any(|row| row.filled() == first.len());
-    first.opens_with_quote() && (has_last_value || digits(first.cell(0)).is_some() && !first.text.ends_with(b"\""))
+    let quoted_numbers = first.text.split(|&byte| byte == b'"').skip(1).step_by(2).filter(|cell| is_number(cell));
+    let is_in_r_style = digits(first.cell(0)).is_some() && quoted_numbers.count() == 1 && !first.text.ends_with(b"\"");
+    first.opens_with_quote() && (has_last_value || is_in_r_style)
+}
+
+/// Whether numbered rows have one space too many, as if a column without values stood between two of them.
+fn may_hide_empty_column(header: &Header, rows: &[Row]) -> bool {
+    let spaces = |row: &Row| row.text.iter().filter(|&&byte| byte == b' ').count();
+    let width = header.names.len();
+    let has_spare_space = |row: &Row| spaces(row) == width && !row.text.starts_with(b" ");
+    spaces(&header.row) + 1 == width && counts_from(rows, 1) && rows.iter().all(has_spare_space)
 }
 
 /// Whether the first cells could be the numbers of R's rows, or of some of them, or pandas' index.

@@ -220,7 +220,7 @@ impl<'a> Rows<'a> {
     fn sort_row(&mut self) -> Result<()> {
         let layout = &self.layout;
         // In one column, `""` is how pandas writes a missing value.
-        if self.row.filled() == 0 && !(layout.width() == 1 && self.row.len() == 1 && self.row.text.contains(&b'"')) {
+        if self.row.is_empty() && !(layout.width() == 1 && self.row.len() == 1 && self.row.text.contains(&b'"')) {
             let has_sequence = self.steps > 0 || layout.columns.by.is_none();
             if layout.request.options.blank == Some(Blank::Missing) && has_sequence {
                 self.missing_steps = 1;

@@ -1,7 +1,8 @@
 //! From lines to rows of cells.
 //!
-//! The `csv` crate splits each row. It is given one whole row at a time, because by itself it drops empty lines,
-//! reads ahead of a live input, and lets a stray quote swallow the rest of the file.
+//! The `csv` crate parses the rows that have quotes, in the header and below it. It is given one whole row at a time,
+//! because by itself it drops empty lines, reads ahead of a live input, and lets a stray quote swallow the rest of
+//! the file.
 
 use std::io::Cursor;
 
@@ -51,6 +52,11 @@ impl Row {
     }
 
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.cells().all(<[u8]>::is_empty)
+    }
+
+    #[inline]
     pub fn cells(&self) -> impl Iterator<Item = &[u8]> + Clone {
         self.record.iter().map(trimmed)
     }
@@ -91,6 +97,7 @@ impl Splitter {
     #[inline]
     pub fn read(&mut self, input: &mut Input, width: Option<usize>, row: &mut Row) -> Result<bool> {
         let Some(line) = input.line()? else { return Ok(false) };
+        let has_quotes = memchr(b'"', line).is_some();
         row.text.clear();
         row.text.extend_from_slice(line);
         row.line = input.line_number();
@@ -98,10 +105,10 @@ impl Splitter {
         if row.text.len() > LONGEST_HEADER && self.count_cells(&row.text) > MAX_COLUMNS {
             return Err(too_many_columns(input, row.line));
         }
-        if memchr(b'"', &row.text).is_none() {
-            self.split(row);
-        } else {
+        if has_quotes {
             self.read_quoted(input, width, row)?;
+        } else {
+            self.split_plainly(row);
         }
         if self.delimiter == b' ' {
             join_runs_of_spaces(row, width);
@@ -142,6 +149,13 @@ impl Splitter {
         row
     }
 
+    /// Cuts at every delimiter. Without quotes that is all the parser would do, and it would take a fifth longer.
+    #[inline]
+    fn split_plainly(&self, row: &mut Row) {
+        row.record.clear();
+        row.record.extend(row.text.split(|&byte| byte == self.delimiter));
+    }
+
     /// Splits the row's text, and returns `false` if it ends inside quotes.
     #[inline]
     fn split(&mut self, row: &mut Row) -> bool {
@@ -172,7 +186,7 @@ impl Splitter {
         }
         let quotes = Quotes::of_either_style(&row.text, self.delimiter);
         if self.delimiter == b'\t' && self.quotes_are_text(input, width, &row.text, quotes)? {
-            row.record = row.text.split(|&byte| byte == b'\t').collect();
+            self.split_plainly(row);
             return Ok(());
         }
         let is_closed = quotes != Quotes::Open || self.read_to_closing_quote(input, &mut row.text)?;

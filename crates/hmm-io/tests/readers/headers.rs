@@ -32,6 +32,10 @@ fn a_spare_delimiter_is_no_row_name() {
     let text = "t,x\n1,0.5,\n2,3,\n";
     assert_says(&column_x(text), &["line 2", "--row-names or --no-row-names"]);
     assert_eq!(read(text, &[numeric(Some("x"))], &with(|o| o.row_names = Some(false))), "t: 0.5 3");
+    assert_says(&column_x("\"t\",\"x\"\n\"1\",\"5\",\n\"2\",\"6\",\n"), &["--no-row-names"]);
+    let spaced = "x y z\n1 5  7\n2 6  8\n";
+    assert_says(&column_x(spaced), &["--row-names"]);
+    assert_eq!(read(spaced, &[numeric(Some("x"))], &with(|o| o.row_names = Some(true))), "t: 5 6");
     assert_eq!(column_x("x\ty\n1\t0\t\n2\t10\t4\n"), "t: 0 10");
     assert_says(&column_x("t,x\n1,0,5\n2,3\n"), &["line 2", "3 cell"]);
 }
