@@ -1,7 +1,6 @@
 //! Finding where a table starts, and whether it has a header.
 
-use hmm_model::Alphabet;
-
+use super::bare_letters;
 use super::columns::mentions;
 use super::numbers::{digits, is_number};
 use super::preamble::{Candidate, Preamble};
@@ -9,9 +8,6 @@ use super::request::Request;
 use super::split::Row;
 use crate::error::{Error, Place, Result, quoted};
 use crate::input::Input;
-
-/// A word this long, in a column with no name, is a line of a sequence.
-const LONGEST_WORD: usize = 40;
 
 /// Where the names of the columns come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,7 +96,7 @@ impl Search<'_> {
         if options.header == Some(false) {
             return Ok(self.without_header(first));
         }
-        self.refuse_bare_letters(input, &first)?;
+        bare_letters::refuse(input, self.request, &first)?;
         if !self.preamble.sought.is_empty()
             && let Some(header) = input.look_ahead(|input| self.by_names(input, &first))?
         {
@@ -226,36 +222,6 @@ impl Search<'_> {
             return Ok(None);
         }
         Ok(self.preamble.next(input)?.filter(|next| !is_data(&next.row) || is_pandas_header_with_index(&next.row)))
-    }
-
-    /// Letters without a FASTA header would pass for a table's header, with no rows or with rows of long words.
-    fn refuse_bare_letters(&self, input: &mut Input, first: &Candidate) -> Result<()> {
-        let request = self.request;
-        let is_letters = |text: &[u8]| match request.alphabet() {
-            Some(alphabet) => {
-                let is_letter = |&byte: &u8| alphabet.letter_codes()[usize::from(byte)] != Alphabet::NO_LETTER;
-                let is_spelt = text.trim_ascii().iter().all(is_letter) && !request.is_symbol(text);
-                text.len() > 1 && is_spelt && alphabet.symbols().iter().filter(|symbol| symbol.len() > 1).count() <= 1
-            }
-            None => !request.reads_numbers() && text.len() >= LONGEST_WORD && text.iter().all(u8::is_ascii_alphabetic),
-        };
-        let row = &first.row;
-        if first.found > 0 || request.options.header.is_some() || row.len() > 1 || !is_letters(&row.text) {
-            return Ok(());
-        }
-        let mut below = Preamble::new(request, Some(first.delimiter));
-        let next = input.look_ahead(|input| below.next(input))?;
-        if next.is_some_and(|next| request.is_missing(&next.row.text) || !is_letters(&next.row.text))
-            && row.text.len() < LONGEST_WORD
-        {
-            return Ok(());
-        }
-        let problem = format!(
-            "{} looks like letters without a header; put a line such as \">name\" above them to make it FASTA, \
-             or give --header if this is a table",
-            quoted(&row.text)
-        );
-        Err(input.error(Place::Line(row.line), problem))
     }
 }
 

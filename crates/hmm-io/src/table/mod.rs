@@ -3,6 +3,7 @@
 //! [`split`] turns lines into cells, [`header`] finds where the table starts, and [`columns`] finds the columns that
 //! are asked for. [`layout`] settles from the first rows what the header leaves open, and [`rows`] reads them.
 
+mod bare_letters;
 mod columns;
 mod coordinates;
 mod empty_rows;

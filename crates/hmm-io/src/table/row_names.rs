@@ -71,7 +71,8 @@ pub(super) fn has_row_names(header: &Header, request: &Request, delimiter: u8, s
     }
     // Between spaces, a row with an empty cell looks shorter than it is.
     let are_numbered = delimiter == b' ' && (counts_from(sample, 0) || counts_from(sample, 1));
-    if !are_numbered && !(are_distinct(sample) && sample.iter().all(is_longer)) {
+    let have_names = are_distinct(sample) && sample.iter().all(is_longer);
+    if !are_numbered && !have_names {
         return Ok(false);
     }
     if sample.iter().all(|row| row.cell(width).is_empty()) {

@@ -55,14 +55,13 @@ pub(super) fn recognise_chromhmm(input: &mut Input, request: &mut Request) -> Re
     if !input.stem().ends_with("_binary") || options.skip > 0 || !options.names.is_empty() {
         return Ok(false);
     }
-    let lines = input.look_ahead(|input| {
-        (0..3)
-            .map(|_| Ok(String::from_utf8_lossy(input.line()?.unwrap_or_default()).into_owned()))
-            .collect::<Result<Vec<_>>>()
+    let [title, marks, calls] = input.look_ahead(|input| {
+        let mut line = || Ok(String::from_utf8_lossy(input.line()?.unwrap_or_default()).into_owned());
+        Ok([line()?, line()?, line()?])
     })?;
-    let has_marks = lines[1].split('\t').all(|mark| !request.is_value(mark.as_bytes()));
-    let has_calls = lines[2].split('\t').all(|call| matches!(call, "0" | "1" | "2"));
-    let [_, chromosome] = lines[0].split('\t').collect::<Vec<_>>()[..] else { return Ok(false) };
+    let has_marks = marks.split('\t').all(|mark| !request.is_value(mark.as_bytes()));
+    let has_calls = calls.split('\t').all(|call| matches!(call, "0" | "1" | "2"));
+    let [_, chromosome] = title.split('\t').collect::<Vec<_>>()[..] else { return Ok(false) };
     if !has_marks || !has_calls {
         return Ok(false);
     }
