@@ -1,4 +1,4 @@
-//! What can go wrong with a model or its data, and what is worth a remark.
+//! What can go wrong with a model or its data, and the warnings that come with a result.
 
 use std::fmt;
 
@@ -43,7 +43,62 @@ pub enum Error {
     Inference(#[from] hmm_core::Error),
 }
 
+/// What sort of thing went wrong, for programs that handle errors; see [`Error::kind`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A parameter of the model is not valid.
+    Parameter,
+    /// The model cannot read an observation.
+    Observation,
+    /// Every path through a sequence has probability zero.
+    Impossible,
+    /// The data as a whole, or the options, do not suit the task.
+    Invalid,
+    /// An approximate method or an unguarded backend lost every path.
+    Numerical,
+    /// A progress callback asked to stop.
+    Cancelled,
+}
+
 impl Error {
+    /// What sort of thing went wrong, in whichever sequence.
+    pub fn kind(&self) -> ErrorKind {
+        use hmm_core::Error as Core;
+        match self {
+            Self::Parameter { .. } => ErrorKind::Parameter,
+            Self::Observation { .. } => ErrorKind::Observation,
+            Self::InSequence { error, .. } => error.kind(),
+            Self::Inference(Core::Impossible { .. }) => ErrorKind::Impossible,
+            Self::Inference(Core::LostState { .. } | Core::BeamExhausted { .. }) => ErrorKind::Numerical,
+            Self::Inference(Core::Cancelled) => ErrorKind::Cancelled,
+            Self::Invalid(_) | Self::Inference(_) => ErrorKind::Invalid,
+        }
+    }
+
+    /// The index of the sequence at fault, among those of the call.
+    pub fn sequence(&self) -> Option<usize> {
+        use hmm_core::Error as Core;
+        match self {
+            Self::InSequence { sequence, .. }
+            | Self::Inference(Core::Impossible { sequence, .. } | Core::LostState { sequence, .. }) => Some(*sequence),
+            _ => None,
+        }
+    }
+
+    /// The position at fault, counted from 1.
+    pub fn position(&self) -> Option<usize> {
+        use hmm_core::Error as Core;
+        match self {
+            Self::InSequence { error, .. } => error.position(),
+            Self::Observation { position, .. }
+            | Self::Inference(
+                Core::Impossible { position, .. } | Core::LostState { position, .. } | Core::BeamExhausted { position },
+            ) => Some(*position),
+            _ => None,
+        }
+    }
+
     pub(crate) fn within(self, sequence: usize) -> Self {
         Self::InSequence { sequence, error: Box::new(self) }
     }
@@ -53,13 +108,45 @@ impl Error {
     }
 }
 
+/// What a [`Note`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NoteKind {
+    /// Rounded probabilities were rescaled to sum to 1.
+    Rescaled,
+    /// A column is empty or constant, or repeats another.
+    Column,
+    /// A state shrank onto a few values, so the likelihood means little.
+    Collapsed,
+    /// A lower bound holds the variance of a state that repeats one value.
+    AtBound,
+    /// A state has no data, or cannot be told from another.
+    Redundant,
+    /// Training stopped before it converged.
+    Unfinished,
+}
+
 /// Something that was put right or is worth knowing, in a sentence.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Note(pub(crate) String);
+pub struct Note {
+    kind: NoteKind,
+    text: String,
+}
+
+impl Note {
+    pub(crate) fn new(kind: NoteKind, text: impl Into<String>) -> Self {
+        Self { kind, text: text.into() }
+    }
+
+    /// What it is about.
+    pub fn kind(&self) -> NoteKind {
+        self.kind
+    }
+}
 
 impl fmt::Display for Note {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
+        formatter.write_str(&self.text)
     }
 }
 

@@ -12,44 +12,35 @@
 //! assert_eq!(hmm_core::Source::steps(&source), 5);
 //! # Ok::<(), hmm_model::Error>(())
 //! ```
+//!
+//! Each folder of the source uses only those before it:
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | `data` | Columns, sequences, alphabets and labels |
+//! | `parameters` | Arrays of numbers under their keys, and their checks |
+//! | `families` | The emission families, one to a file |
+//! | `model` | The chain with its emissions, the builder and simulation |
+//! | `train` | Baum-Welch, direct maximisation, and the search for the best optimum |
 
-mod alphabet;
-mod array;
-mod bound;
-mod builder;
-mod emission;
+mod buffer;
+mod data;
 mod error;
 mod families;
-mod family;
-mod kind;
 pub mod limits;
 mod model;
-mod motif;
 mod parameters;
-mod probabilities;
-mod sample;
-mod sequence;
+mod random;
 mod special;
-mod spelling;
-mod stationary;
-mod summary;
 mod train;
-mod update;
 
-pub use alphabet::Alphabet;
-pub use array::{Array, Numbers};
-pub use bound::Bound;
-pub use builder::ModelBuilder;
-pub use emission::{Emission, Part};
-pub use error::{Error, Note, Result, suggestion};
-pub use families::{Covariance, Estimate, Independent, Univariate};
-pub use family::{Family, FamilyType};
-pub use kind::{Domain, Kind};
-pub use model::{Input, Model};
-pub use motif::Motif;
-pub use parameters::{Parameter, Parameters, Reader};
-pub use sample::{Random, Sample, Sampler};
-pub use sequence::{Column, Sequence, Values};
-pub use summary::Summary;
-pub use train::{Fit, Labels, Planner, Starts, Statistics, Status, Template, Topology, Trainer, Training};
-pub use update::{IsFree, NO_DATA, Smoothing, Update};
+pub use data::{Alphabet, Column, Domain, Kind, Labels, Sequence, Strided, Summary, Values};
+pub use error::{Error, ErrorKind, Note, NoteKind, Result, suggestion};
+pub use families::{Covariance, Estimate, Family, FamilyType, Independent, NO_DATA, Smoothing, Univariate, Update};
+pub use model::{Bound, Emission, Input, Model, ModelBuilder, Motif, Part, Sample, Sampler};
+pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reader, Sharing};
+pub use random::Random;
+pub use train::{
+    DataSummary, Dataset, Fit, Fixed, InMemory, ParameterVector, Planner, Stage, Starts, Statistics, Status, Template,
+    Topology, Trainer, Training,
+};

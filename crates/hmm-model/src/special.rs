@@ -53,22 +53,31 @@ pub(crate) fn log_shortfall(z: f64, ratio: f64) -> f64 {
 
 /// log x − ψ(x), where ψ is the digamma function, and its derivative.
 pub(crate) fn digamma_gap(x: f64) -> [f64; 2] {
-    let (mut shifted, mut value, mut slope) = (x, 0.0, 0.0);
+    // The asymptotic series needs a large argument, which ψ(x + 1) = ψ(x) + 1 / x leads to.
+    let mut shifted = x;
+    let mut value = 0.0;
+    let mut slope = 0.0;
     while shifted < 12.0 {
         let inverse = 1.0 / shifted;
-        (shifted, value, slope) = (shifted + 1.0, value + inverse, slope - inverse * inverse);
+        value += inverse;
+        slope -= inverse * inverse;
+        shifted += 1.0;
     }
     let inverse = 1.0 / shifted;
     if shifted > x {
-        (value, slope) = (value + log(x * inverse), slope + 1.0 / x - inverse);
+        value += log(x * inverse);
+        slope += 1.0 / x - inverse;
     }
-    let (mut power, square) = (1.0, inverse * inverse);
-    (value, slope) = (value + inverse / 2.0, slope - square / 2.0);
+    let square = inverse * inverse;
+    value += inverse / 2.0;
+    slope -= square / 2.0;
+    let mut power = 1.0;
     for (bernoulli, order) in
         [(1.0 / 6.0, 2.0), (-1.0 / 30.0, 4.0), (1.0 / 42.0, 6.0), (-1.0 / 30.0, 8.0), (5.0 / 66.0, 10.0)]
     {
         power *= square;
-        (value, slope) = (value + bernoulli / order * power, slope - bernoulli * power * inverse);
+        value += bernoulli / order * power;
+        slope -= bernoulli * power * inverse;
     }
     [value, slope]
 }
@@ -81,7 +90,11 @@ pub(crate) fn falling_root(range: [f64; 2], function: impl Fn(f64) -> f64) -> f6
     }
     while high > low * (1.0 + 1e-13) {
         let middle = low.sqrt() * high.sqrt();
-        *if function(middle) > 0.0 { &mut low } else { &mut high } = middle;
+        if function(middle) > 0.0 {
+            low = middle;
+        } else {
+            high = middle;
+        }
     }
     low
 }
@@ -91,9 +104,10 @@ pub(crate) fn falling_root(range: [f64; 2], function: impl Fn(f64) -> f64) -> f6
 ///
 /// This is Newton's step in the logarithm, shortened so that it is exact where the objective bends
 /// exponentially, as it does in a dispersion parameter; the plain step would overshoot there.
-pub(crate) fn climb(value: f64, slope: f64, bend: f64, range: [f64; 2]) -> f64 {
-    let (slope, bend) = (value * slope, value * (slope + value * bend));
-    let factor = if bend < 0.0 { (1.0 - slope.abs() / bend).min(2.0) } else { 1.5 };
+pub(crate) fn newton_step(value: f64, slope: f64, curvature: f64, range: [f64; 2]) -> f64 {
+    let curvature = value * (slope + value * curvature);
+    let slope = value * slope;
+    let factor = if curvature < 0.0 { (1.0 - slope.abs() / curvature).min(2.0) } else { 1.5 };
     let moved = match slope.partial_cmp(&0.0) {
         Some(std::cmp::Ordering::Greater) => value * factor,
         Some(std::cmp::Ordering::Less) => value / factor,

@@ -1,5 +1,6 @@
 //! Training on a backend.
 
+use hmm_core::{Chain, Workers};
 use hmm_model::{Fit, Labels, Model, Sequence, Statistics, Trainer};
 
 use crate::{Planner, Result};
@@ -11,7 +12,7 @@ use crate::{Planner, Result};
 ///
 /// let counts = [1.0, 0.0, 2.0, 1.0, 0.0, 21.0, 19.0, 23.0, 17.0, 20.0];
 /// let fit = markova::fit(&Trainer::new(2).emission(Template::poisson()), [&counts])?;
-/// let rates = fit.model.parts()[0].parameters().numbers("rates").unwrap().values();
+/// let rates = fit.model.parts()[0].rates().unwrap().values();
 /// assert!((rates[0] - 0.8).abs() < 1e-3 && (rates[1] - 20.0).abs() < 1e-3);
 /// # Ok::<(), markova::Error>(())
 /// ```
@@ -26,7 +27,13 @@ impl Planner {
         trainer: &Trainer,
         sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
     ) -> Result<Fit> {
-        Ok(trainer.fit_with(sequences, &|chain| self.plan(chain))?)
+        self.fit_sequences(trainer, sequences.into_iter().map(Into::into).collect())
+    }
+
+    fn fit_sequences(&self, trainer: &Trainer, sequences: Vec<Sequence<'_>>) -> Result<Fit> {
+        let plan = |chain: &Chain| self.plan(chain);
+        let threads = Threads(self);
+        Ok(trainer.fit_dataset(&trainer.dataset(sequences, &plan)?.with_workers(&threads))?)
     }
 
     /// One E-step on a shard of the data; see [`Statistics`].
@@ -37,5 +44,18 @@ impl Planner {
         labels: Option<&Labels>,
     ) -> Result<Statistics> {
         Ok(Statistics::count(model, sequences, labels, &|chain| self.plan(chain))?)
+    }
+}
+
+/// A planner's threads, on which a search runs its starts side by side.
+struct Threads<'a>(&'a Planner);
+
+impl Workers for Threads<'_> {
+    fn threads(&self) -> usize {
+        self.0.threads()
+    }
+
+    fn run(&self, copies: usize, work: &(dyn Fn() + Sync)) {
+        self.0.map(&vec![(); copies], |()| work());
     }
 }

@@ -102,7 +102,7 @@ impl Stream {
         for (at, (values, input)) in self.context.iter_mut().zip(self.model.inputs()).enumerate() {
             match (values, input.kind) {
                 (Values::Codes(codes), Kind::Symbols(alphabet)) => append_codes(codes, sequence.column(at), alphabet),
-                (Values::Numbers(numbers), _) => numbers.extend(sequence.numbers(at)),
+                (Values::Numbers(numbers), _) => numbers.extend(sequence.values(at)),
                 _ => {}
             }
         }
@@ -213,7 +213,7 @@ fn append_codes(codes: &mut Vec<u32>, column: Column<'_>, alphabet: &Alphabet) {
             codes.extend(letters.iter().map(|&letter| widen(alphabet.letter_codes()[usize::from(letter)])))
         }
         Column::Words(words) => codes.extend(words.iter().filter_map(|word| alphabet.code(word))),
-        Column::Numbers(_) => {}
+        _ => {}
     }
 }
 

@@ -2,13 +2,14 @@
 
 use rand::RngExt;
 
-use super::{Estimate, Univariate};
-use crate::kind::Domain;
-use crate::sample::Random;
-use crate::summary::Summary;
+use super::univariate::{Estimate, Univariate};
+use crate::data::kind::Domain;
+use crate::data::summary::Summary;
+use crate::parameters::Link;
+use crate::random::Random;
 
 #[derive(Debug)]
-pub(super) struct Bernoulli {
+pub(crate) struct Bernoulli {
     probability: f64,
     logs: [f64; 2],
 }
@@ -16,6 +17,7 @@ pub(super) struct Bernoulli {
 impl Univariate for Bernoulli {
     const NAME: &'static str = "bernoulli";
     const KEYS: &'static [&'static str] = &["probabilities"];
+    const LINKS: &'static [Link] = &[Link::Logit];
     const DOMAIN: Domain = Domain::BINARY;
 
     type Sums = [f64; 2];
@@ -59,5 +61,9 @@ impl Univariate for Bernoulli {
         estimate.smoothing().distribute(&shares.map(|share| share * estimate.weight()), &mut row);
         // Rounding must not rule out a zero that has been seen.
         estimate.set("probabilities", if row[0] > 0.0 { row[1].min(1f64.next_down()) } else { 1.0 });
+    }
+
+    fn gradient(&self, [zeros, ones]: [f64; 2]) -> Option<Vec<f64>> {
+        Some(vec![ones / self.probability - zeros / (1.0 - self.probability)])
     }
 }

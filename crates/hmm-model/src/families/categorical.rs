@@ -8,16 +8,16 @@ use std::sync::{Arc, OnceLock};
 use rand::RngExt;
 
 use super::contexts::{Contexts, table_size};
-use crate::alphabet::Alphabet;
+use super::family::Family;
+use super::update::{NO_DATA, Smoothing, UNSEEN, Update};
+use crate::data::alphabet::Alphabet;
+use crate::data::kind::Kind;
+use crate::data::sequence::Sequence;
+use crate::data::summary::Summary;
 use crate::error::Result;
-use crate::family::Family;
-use crate::kind::Kind;
 use crate::limits;
-use crate::parameters::{Parameters, Reader};
-use crate::sample::Random;
-use crate::sequence::Sequence;
-use crate::summary::Summary;
-use crate::update::{IsFree, NO_DATA, Smoothing, UNSEEN, Update};
+use crate::parameters::{KeyLink, Link, Parameters, Reader};
+use crate::random::Random;
 
 #[derive(Debug)]
 pub(crate) struct Categorical {
@@ -77,30 +77,6 @@ impl Categorical {
     /// One state's cells of a table, for the symbols from `first_row` on.
     fn cells<'a>(&self, table: &'a [f64], first_row: usize, state: usize) -> impl Iterator<Item = f64> + 'a {
         table[first_row * self.states + state..].iter().step_by(self.states).take(self.symbols).copied()
-    }
-
-    /// Shares the weight of an ambiguity letter among its symbols, in proportion to their probabilities.
-    fn share(&self, code: u32, first_row: usize, state: usize, weight: f64, mut add: impl FnMut(usize, f64)) {
-        let members = self.contexts.alphabet().members(code).iter().map(|&symbol| symbol as usize);
-        let probability = |symbol| self.contexts.table().probabilities()[(first_row + symbol) * self.states + state];
-        let total: f64 = members.clone().map(probability).sum();
-        members.filter(|_| total > 0.0).for_each(|symbol| add(symbol, weight * (probability(symbol) / total)));
-    }
-
-    /// Counts a step that may have no row of its own.
-    fn count_window(&self, window: &[u32], weights: &[f64], counts: &mut [f64]) {
-        let (&code, context) = window.split_last().expect("a window ends with its own symbol");
-        if code == Alphabet::MISSING || context.iter().any(|&earlier| earlier as usize >= self.symbols) {
-            return;
-        }
-        let first_row = self.contexts.row(context.iter().copied().chain([0]));
-        for (state, &weight) in weights.iter().enumerate() {
-            let mut add = |symbol: usize, weight| counts[(first_row + symbol) * self.states + state] += weight;
-            match code as usize {
-                symbol if symbol < self.symbols => add(symbol, weight),
-                _ => self.share(code, first_row, state, weight, add),
-            }
-        }
     }
 
     /// A number by which to sort states: the share of G and C in DNA, and otherwise the mean code.
@@ -181,7 +157,11 @@ impl Family for Categorical {
         let (mut low, mut high) = (0, self.symbols - 1);
         while low < high {
             let middle = low.midpoint(high);
-            (low, high) = if up_to(middle) > target { (low, middle) } else { (middle + 1, high) };
+            if up_to(middle) > target {
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
         }
         row[0] = low as f64;
     }
@@ -211,7 +191,11 @@ impl Family for Categorical {
             let posteriors = &posteriors[(batch.start - steps.start) * states..];
             let Some(rows) = rows else {
                 for (step, weights) in batch.zip(posteriors.chunks(states)) {
-                    self.count_window(self.contexts.window(column, step, &mut Default::default()), weights, counts);
+                    let mut codes = Default::default();
+                    let window = self.contexts.window(column, step, &mut codes);
+                    for (state, &weight) in weights.iter().enumerate() {
+                        self.contexts.count_window(state, 0, window, weight, counts);
+                    }
                 }
                 return;
             };
@@ -238,39 +222,37 @@ impl Family for Categorical {
     }
 
     fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
-        let (smoothing, symbols) = (update.smoothing(), self.symbols);
-        let mut totals = vec![0.0; symbols];
-        for context in (0..self.context_count()).filter(|_| smoothing == Smoothing::Unseen) {
-            let rows = statistics[self.contexts.first_row(context) * self.states..].chunks(self.states);
-            totals.iter_mut().zip(rows).for_each(|(total, row)| *total += row.iter().sum::<f64>());
+        let smoothing = update.smoothing();
+        let mut counts = self.contexts.symbol_counts(statistics);
+        let mut totals = vec![0.0; self.symbols];
+        if smoothing == Smoothing::Unseen {
+            counts.iter().enumerate().for_each(|(at, count)| totals[at % self.symbols] += count);
         }
-        let mut counts = Vec::new();
-        for state in 0..self.states {
+        for (state, counts) in counts.chunks_mut(self.context_count() * self.symbols).enumerate() {
             let Some(rows) = update.row("probabilities", state) else { continue };
-            for (context, row) in rows.chunks_mut(symbols).enumerate() {
-                let first_row = self.contexts.first_row(context);
-                counts.clear();
-                counts.extend(self.cells(statistics, first_row, state));
-                for code in self.contexts.ambiguous() {
-                    let weight = statistics[(first_row - 1 - !code as usize) * self.states + state];
-                    self.share(code, first_row, state, weight, |symbol, weight| counts[symbol] += weight);
-                }
+            for (row, counts) in rows.chunks_mut(self.symbols).zip(counts.chunks_mut(self.symbols)) {
                 if smoothing != Smoothing::Unseen {
-                    smoothing.distribute(&counts, row);
+                    smoothing.distribute(counts, row);
                 } else if counts.iter().sum::<f64>() >= NO_DATA {
-                    weigh_unseen(&mut counts, &totals, self.contexts.alphabet().unknown());
-                    Smoothing::None.distribute(&counts, row);
+                    weigh_unseen(counts, &totals, self.contexts.alphabet().unknown());
+                    Smoothing::None.distribute(counts, row);
                 }
             }
         }
     }
 
-    fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
+    fn links(&self) -> Vec<KeyLink> {
+        vec![KeyLink::new("probabilities", Link::Simplex)]
+    }
+
+    fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
         let table = self.contexts.table().probabilities();
-        let free = |state, context| {
-            self.cells(table, self.contexts.first_row(context), state).filter(|p| *p > 0.0).count() - 1
-        };
-        let states = (0..self.states).filter(|&state| is_free("probabilities", state));
-        states.flat_map(|state| (0..self.context_count()).map(move |context| free(state, context))).sum()
+        let contexts = self.context_count();
+        let mut slopes = self.contexts.symbol_counts(statistics);
+        for (at, row) in slopes.chunks_mut(self.symbols).enumerate() {
+            let probabilities = self.cells(table, self.contexts.first_row(at % contexts), at / contexts);
+            row.iter_mut().zip(probabilities).for_each(|(count, p)| *count /= p);
+        }
+        Some(vec![slopes])
     }
 }

@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use hmm_core::Table;
 
-use crate::alphabet::Alphabet;
+use crate::data::alphabet::Alphabet;
+use crate::data::kind::Kind;
+use crate::data::sequence::Column;
 use crate::error::Result;
-use crate::kind::Kind;
 use crate::limits;
-use crate::sequence::Column;
 
 /// The largest table that has rows for every ambiguity letter in every place of a context.
 const SMALL_TABLE: usize = 1 << 16;
@@ -33,34 +33,52 @@ pub(super) fn table_size(states: usize, digits: usize, order: usize) -> Option<u
     digits.checked_pow(order as u32 + 1)?.checked_mul(states).filter(|&cells| cells <= limits::CELLS)
 }
 
-/// `table[row * states + state]`, from `probabilities[state][context][symbol]`.
-fn tabulate(alphabet: &Alphabet, order: usize, specials: usize, states: usize, probabilities: &[f64]) -> Vec<f64> {
+/// The rows that a row stands for, if one of its digits is missing or ambiguous.
+enum Expansion {
+    /// The row has only symbols. This is its index among AAA, AAC and so on.
+    Plain(usize),
+    /// The step's own symbol is missing, so it has probability 1.
+    Missing,
+    /// The step's own symbol is one of several, whose probabilities add up.
+    Sum(Vec<usize>),
+    /// The context is one of several, whose probabilities are averaged.
+    Average(Vec<usize>),
+}
+
+/// Expands the last digit of a row that is no symbol. Symbols have the highest digits, so the rows that come of
+/// it are all later ones.
+fn expand(alphabet: &Alphabet, order: usize, specials: usize, row: usize) -> Expansion {
     let symbols = alphabet.symbols().len();
     let radix = symbols + specials;
-    let every: Vec<u32> = (0..symbols as u32).collect();
-    let mut table = vec![0.0; radix.pow(order as u32 + 1) * states];
-    // Symbols have the highest digits, so the rows that an ambiguous row combines come after it.
-    for row in (0..table.len() / states).rev() {
-        let (cells, later) = table[row * states..].split_at_mut(states);
-        let places = (0..=order as u32).map(|place| radix.pow(place)).map(|unit| (unit, row / unit % radix));
-        let Some((unit, digit)) = places.clone().find(|place| place.1 < specials) else {
-            let plain = places.rev().fold(0, |plain, (_, digit)| plain * symbols + digit - specials);
-            let column = probabilities[plain..].iter().step_by(probabilities.len() / states);
-            cells.iter_mut().zip(column).for_each(|(cell, p)| *cell = *p);
-            continue;
-        };
-        let code = (digit as u32).wrapping_sub(specials as u32);
-        if unit == 1 && code == Alphabet::MISSING {
-            cells.fill(1.0);
-            continue;
-        }
-        let members = if code == Alphabet::MISSING { &every } else { alphabet.members(code) };
-        for &member in members {
-            let other = &later[((member as usize + specials - digit) * unit - 1) * states..];
-            cells.iter_mut().zip(other).for_each(|(cell, p)| *cell += p);
-        }
-        if unit > 1 {
-            cells.iter_mut().for_each(|cell| *cell /= members.len() as f64);
+    let places = (0..=order as u32).map(|place| radix.pow(place)).map(|unit| (unit, row / unit % radix));
+    let Some((unit, digit)) = places.clone().find(|place| place.1 < specials) else {
+        return Expansion::Plain(places.rev().fold(0, |plain, (_, digit)| plain * symbols + digit - specials));
+    };
+    let code = (digit as u32).wrapping_sub(specials as u32);
+    let with_symbol = |symbol: usize| row + (symbol + specials - digit) * unit;
+    let rows = match code {
+        Alphabet::MISSING if unit == 1 => return Expansion::Missing,
+        Alphabet::MISSING => (0..symbols).map(with_symbol).collect(),
+        _ => alphabet.members(code).iter().map(|&symbol| with_symbol(symbol as usize)).collect(),
+    };
+    if unit == 1 { Expansion::Sum(rows) } else { Expansion::Average(rows) }
+}
+
+/// `table[row * states + state]`, from `probabilities[state][context][symbol]`.
+fn tabulate(alphabet: &Alphabet, order: usize, specials: usize, states: usize, probabilities: &[f64]) -> Vec<f64> {
+    let rows = (alphabet.symbols().len() + specials).pow(order as u32 + 1);
+    let per_state = probabilities.len() / states;
+    let mut table = vec![0.0; rows * states];
+    for row in (0..rows).rev() {
+        let expansion = expand(alphabet, order, specials, row);
+        for state in 0..states {
+            let sum = |rows: &[usize]| rows.iter().map(|later| table[later * states + state]).sum::<f64>();
+            table[row * states + state] = match &expansion {
+                Expansion::Plain(index) => probabilities[state * per_state + index],
+                Expansion::Missing => 1.0,
+                Expansion::Sum(rows) => sum(rows),
+                Expansion::Average(rows) => sum(rows) / rows.len() as f64,
+            };
         }
     }
     table
@@ -87,9 +105,37 @@ impl Contexts {
         self.row((0..self.order as u32).rev().map(|place| (context / symbols.pow(place) % symbols) as u32).chain([0]))
     }
 
-    /// The codes of the ambiguity letters that have digits.
-    pub(super) fn ambiguous(&self) -> impl Iterator<Item = u32> {
-        (1..self.specials as u32).map(|below| Alphabet::MISSING - below)
+    /// Turns a count for each cell of the table into `counts[state][context][symbol]`.
+    ///
+    /// A row that sums or averages others hides which of them applied. As with any hidden variable in EM, its count
+    /// is shared among them in proportion to their probabilities.
+    pub(super) fn symbol_counts(&self, cells: &[f64]) -> Vec<f64> {
+        let states = self.table.states();
+        let probabilities = self.table.probabilities();
+        let per_state = self.alphabet.symbols().len().pow(self.order as u32 + 1);
+        let mut cells = cells.to_vec();
+        let mut counts = vec![0.0; states * per_state];
+        for row in 0..self.table.rows() {
+            if cells[row * states..][..states].iter().all(|count| *count == 0.0) {
+                continue;
+            }
+            let expansion = expand(&self.alphabet, self.order, self.specials, row);
+            for state in 0..states {
+                let count = cells[row * states + state];
+                match &expansion {
+                    Expansion::Plain(index) => counts[state * per_state + index] = count,
+                    Expansion::Missing => {}
+                    Expansion::Sum(rows) | Expansion::Average(rows) => {
+                        let later = || rows.iter().map(|later| later * states + state);
+                        let total: f64 = later().map(|at| probabilities[at]).sum();
+                        if total > 0.0 {
+                            later().for_each(|at| cells[at] += count * (probabilities[at] / total));
+                        }
+                    }
+                }
+            }
+        }
+        counts
     }
 
     #[inline]
@@ -180,6 +226,25 @@ impl Contexts {
         }
         let members = self.alphabet.members(code);
         members.iter().map(given).sum::<f64>() / if later.is_empty() { 1.0 } else { members.len() as f64 }
+    }
+
+    /// Adds `weight` to the cells of a window, shared as in [`Contexts::symbol_counts`] where a code has no digit.
+    pub(super) fn count_window(&self, state: usize, row: usize, codes: &[u32], weight: f64, cells: &mut [f64]) {
+        let Some((&code, later)) = codes.split_first() else {
+            cells[row * self.table.states() + state] += weight;
+            return;
+        };
+        let digit = |code: u32| code.wrapping_add(self.specials as u32) as usize;
+        let extended = |code: u32| row * self.radix() + digit(code);
+        if digit(code) < self.radix() {
+            return self.count_window(state, extended(code), later, weight, cells);
+        }
+        let members = self.alphabet.members(code);
+        let probability = |&member: &u32| self.probability(state, extended(member), later);
+        let total: f64 = members.iter().map(probability).sum();
+        for member in members.iter().filter(|_| total > 0.0) {
+            self.count_window(state, extended(*member), later, weight * (probability(member) / total), cells);
+        }
     }
 
     /// Calls `each` with the first step of a batch and its rows, or none if a step has no row.

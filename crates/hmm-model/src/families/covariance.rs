@@ -1,13 +1,10 @@
-//! The forms that the spread of a Gaussian part can take, and their estimates.
+//! The forms that the spread of a Gaussian part can take.
 
-use nalgebra::{DMatrix, DVector};
-
-use super::normals::Normals;
-use crate::array::Array;
+use super::update::NO_DATA;
 use crate::error::Result;
 use crate::limits;
+use crate::parameters::array::Array;
 use crate::parameters::{Parameter, Parameters, Reader};
-use crate::update::{IsFree, NO_DATA, Update, is_thin};
 
 /// The form of the covariance in a Gaussian part or a mixture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +86,7 @@ impl Constraint {
     }
 
     /// Replaces the values that must be equal by their weighted mean.
-    fn pool(self, values: &mut [f64], size: usize, weight: impl Fn(usize) -> f64) {
+    pub(super) fn pool(self, values: &mut [f64], size: usize, weight: impl Fn(usize) -> f64) {
         let (groups, stride, between, members) = match self {
             Self::None => return,
             Self::Spherical => (values.len() / size, 1, size, size),
@@ -103,81 +100,5 @@ impl Constraint {
                 cells.for_each(|at| values[at] = mean);
             }
         }
-    }
-}
-
-/// Lifts a matrix to where it exceeds its floors in every direction. Returns a column that was at fault.
-fn lift(covariance: &mut [f64], floors: &[f64]) -> Option<usize> {
-    let width = floors.len();
-    // Staying this far from singular keeps the factorisation, and so the saved model, sound.
-    let units = DVector::from_fn(width, |at, _| floors[at].max(1e-11 * covariance[at * width + at]).sqrt());
-    let scaled =
-        DMatrix::from_fn(width, width, |row, column| covariance[row * width + column] / units[row] / units[column]);
-    let exceeds = |size| (scaled.view((0, 0), (size, size)) - DMatrix::identity(size, size)).cholesky().is_some();
-    if exceeds(width) {
-        return None;
-    }
-    let column = (1..=width).collect::<Vec<_>>().partition_point(|&size| exceeds(size));
-    let eigen = scaled.try_symmetric_eigen(f64::EPSILON, 1000 * width)?;
-    for (at, entry) in covariance.iter_mut().enumerate() {
-        let (row, column) = (at / width, at % width);
-        let along = |axis| {
-            eigen.eigenvectors[(row, axis)] * eigen.eigenvectors[(column, axis)] * eigen.eigenvalues[axis].max(1.0)
-        };
-        *entry = (0..width).map(along).sum::<f64>() * (units[row] * units[column]);
-    }
-    Some(column)
-}
-
-impl Normals {
-    fn spread_is_free(&self, state: usize, is_free: IsFree<'_>) -> bool {
-        let states = if self.constraint == Constraint::Tied { 0..self.states() } else { state..state + 1 };
-        states.into_iter().all(|state| is_free(key(self.full), state))
-    }
-
-    /// Sets the spreads from each distribution's own best estimate. `weights` has one entry for each of their numbers.
-    pub(super) fn set_spreads(&self, mut spreads: Vec<f64>, weights: &[f64], update: &mut Update<'_>) {
-        let (width, size) = (self.width, self.spread_size());
-        self.constraint.pool(&mut spreads, size, |at| weights[at]);
-        let mut floors: Vec<f64> = (0..width).map(|column| update.column(column).floor()).collect();
-        if self.constraint == Constraint::Spherical {
-            let observed = (0..width).filter(|&column| update.column(column).count > 0).map(|column| floors[column]);
-            floors = vec![observed.reduce(f64::min).unwrap_or(f64::MIN_POSITIVE); width];
-        }
-        let mut average = spreads.clone();
-        Constraint::Tied.pool(&mut average, size, |at| weights[at]);
-        let needed = if self.full { width } else { 0 };
-
-        for (normal, (spread, weights)) in spreads.chunks_mut(size).zip(weights.chunks(size)).enumerate() {
-            let state = normal / self.components;
-            if !self.spread_is_free(state, update.is_free) || spread == self.spread(normal) && weights[0] < NO_DATA {
-                continue;
-            }
-            let is_thin = |at: usize| is_thin(weights[at], needed, spread[at], average[at]);
-            let thin = (0..width).find(|&column| is_thin(self.diagonal(column)));
-            let floored = if self.full {
-                lift(spread, &floors)
-            } else {
-                let floored = (0..width).find(|&column| spread[column] <= floors[column]);
-                spread.iter_mut().zip(&floors).for_each(|(variance, floor)| *variance = variance.max(*floor));
-                floored
-            };
-            floored.or(thin).into_iter().for_each(|column| update.collapse(state, column));
-            if let Some(row) = update.row(key(self.full), state) {
-                row[normal % self.components * size..][..size].copy_from_slice(spread);
-            }
-        }
-    }
-
-    pub(super) fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
-        let states = |holds: &dyn Fn(usize) -> bool| (0..self.states()).filter(|&state| holds(state)).count();
-        let spreads = self.components * states(&|state| self.spread_is_free(state, is_free));
-        let size = if self.full { self.width * (self.width + 1) / 2 } else { self.width };
-        self.components * self.width * states(&|state| is_free("means", state))
-            + match self.constraint {
-                Constraint::None => spreads * size,
-                Constraint::Spherical => spreads,
-                Constraint::Tied => spreads.min(1) * size,
-            }
     }
 }

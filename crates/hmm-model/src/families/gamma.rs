@@ -3,17 +3,18 @@
 use libm::log;
 use rand_distr::Distribution;
 
-use super::{Estimate, Univariate};
-use crate::kind::Domain;
-use crate::sample::Random;
+use super::univariate::{Estimate, Univariate};
+use crate::data::kind::Domain;
+use crate::data::summary::Summary;
+use crate::parameters::Link;
+use crate::random::Random;
 use crate::special::{SMALL_COUNT, deviance, digamma_gap, falling_root, log_shortfall, poisson_peak};
-use crate::summary::Summary;
 
 /// The shapes that a model may have.
 const SHAPES: [f64; 2] = [1e-10, 1e20];
 
 #[derive(Debug)]
-pub(super) struct Gamma {
+pub(crate) struct Gamma {
     shape: f64,
     scale: f64,
     /// The terms of the log-density that do not depend on the value.
@@ -23,6 +24,7 @@ pub(super) struct Gamma {
 impl Univariate for Gamma {
     const NAME: &'static str = "gamma";
     const KEYS: &'static [&'static str] = &["shapes", "scales"];
+    const LINKS: &'static [Link] = &[Link::Log, Link::Log];
     const DOMAIN: Domain = Domain::POSITIVE;
 
     type Sums = [f64; 2];
@@ -84,14 +86,15 @@ impl Univariate for Gamma {
     }
 
     fn maximise(&self, [ratio, shortfall]: [f64; 2], estimate: &mut Estimate<'_, '_>) {
-        let (mean, mut shape) = (self.shape * self.scale * ratio, self.shape);
+        let mean = self.shape * self.scale * ratio;
+        let mut shape = self.shape;
         if estimate.is_free("shapes") && estimate.is_free("scales") {
             // The log of the mean less the mean of the logs.
             let gap = shortfall - log_shortfall(ratio - 1.0, ratio);
-            let most = (mean * mean / estimate.floor()).clamp(1e6, 1e18);
+            let most = (mean * mean / estimate.floor()).clamp(1.0, 1e18);
             shape = falling_root([SHAPES[0], most], |shape| digamma_gap(shape)[0] - gap);
             if shape == most {
-                estimate.collapse();
+                estimate.hold();
             }
         } else if estimate.is_free("shapes") {
             let mean_log = log(self.shape) + ratio - 1.0 - shortfall;
@@ -99,5 +102,10 @@ impl Univariate for Gamma {
         }
         estimate.set("shapes", shape);
         estimate.set("scales", mean / shape);
+    }
+
+    fn gradient(&self, [ratio, shortfall]: [f64; 2]) -> Option<Vec<f64>> {
+        let mean_log_ratio = ratio - 1.0 - shortfall;
+        Some(vec![mean_log_ratio + digamma_gap(self.shape)[0], self.shape * (ratio - 1.0) / self.scale])
     }
 }

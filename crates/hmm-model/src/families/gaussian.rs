@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
+use super::family::Family;
 use super::moments::{BATCH, padded};
 use super::normals::Normals;
-use crate::bound::grown;
+use super::update::Update;
+use crate::buffer::grown;
+use crate::data::kind::Kind;
+use crate::data::sequence::Sequence;
+use crate::data::summary::Summary;
 use crate::error::Result;
-use crate::family::Family;
-use crate::kind::Kind;
-use crate::parameters::{Parameters, Reader};
-use crate::sample::Random;
-use crate::sequence::Sequence;
-use crate::summary::Summary;
-use crate::update::{IsFree, Update};
+use crate::parameters::{KeyLink, Parameters, Reader};
+use crate::random::Random;
 
 #[derive(Debug)]
 pub(crate) struct Gaussian(Normals);
@@ -48,6 +48,10 @@ impl Family for Gaussian {
 
     fn mean(&self, state: usize, column: usize) -> Option<f64> {
         Some(self.0.mean(state)[column])
+    }
+
+    fn spread(&self, state: usize, column: usize) -> Option<f64> {
+        Some(self.0.variance(state, column))
     }
 
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
@@ -87,7 +91,11 @@ impl Family for Gaussian {
         self.0.maximise(statistics, update);
     }
 
-    fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
-        self.0.free_parameters(is_free)
+    fn links(&self) -> Vec<KeyLink> {
+        self.0.links().to_vec()
+    }
+
+    fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
+        Some(self.0.gradient(statistics)?.into())
     }
 }

@@ -6,18 +6,18 @@ use std::ops::Range;
 
 use rand::RngExt;
 
+use super::family::Family;
 use super::moments::{BATCH, padded};
 use super::normals::Normals;
-use crate::bound::grown;
+use super::update::Update;
+use crate::buffer::grown;
+use crate::data::kind::Kind;
+use crate::data::sequence::Sequence;
+use crate::data::summary::Summary;
 use crate::error::Result;
-use crate::family::Family;
-use crate::kind::Kind;
-use crate::parameters::{Parameters, Reader};
-use crate::sample::{Random, draw};
-use crate::sequence::Sequence;
+use crate::parameters::{KeyLink, Link, Parameters, Reader};
+use crate::random::{Random, draw};
 use crate::special::log_sum_exp;
-use crate::summary::Summary;
-use crate::update::{IsFree, Update};
 
 /// The most components that a template may ask for.
 const MOST_COMPONENTS: usize = 4096;
@@ -89,6 +89,15 @@ impl Family for Mixture {
         Some(self.of_state(state).map(|normal| self.weights[normal] * self.normals.mean(normal)[column]).sum())
     }
 
+    fn spread(&self, state: usize, column: usize) -> Option<f64> {
+        let mean = self.mean(state, column)?;
+        let second_moment = |normal: usize| {
+            let distance = self.normals.mean(normal)[column] - mean;
+            self.weights[normal] * (self.normals.variance(normal, column) + distance * distance)
+        };
+        Some(self.of_state(state).map(second_moment).sum())
+    }
+
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
         let component = draw(self.weights[self.of_state(state)].iter().copied(), random);
         self.normals.sample(self.of_state(state).start + component, random, row);
@@ -147,17 +156,23 @@ impl Family for Mixture {
     }
 
     fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
-        let ((counts, moments), smoothing) = (statistics.split_at(self.normals.count()), update.smoothing());
+        let (counts, moments) = statistics.split_at(self.normals.count());
+        let smoothing = update.smoothing();
         for (state, counts) in counts.chunks(self.normals.components).enumerate() {
             update.row("weights", state).into_iter().for_each(|row| smoothing.distribute(counts, row));
         }
         self.normals.maximise(moments, update);
     }
 
-    fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
-        let weights =
-            crate::probabilities::free(&self.weights, self.normals.components, |state| is_free("weights", state));
-        weights + self.normals.free_parameters(is_free)
+    fn links(&self) -> Vec<KeyLink> {
+        [KeyLink::new("weights", Link::Simplex)].into_iter().chain(self.normals.links()).collect()
+    }
+
+    fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
+        let (counts, moments) = statistics.split_at(self.normals.count());
+        let in_weights = counts.iter().zip(&self.weights).map(|(count, weight)| count / weight).collect();
+        let [in_means, in_spreads] = self.normals.gradient(moments)?;
+        Some(vec![in_weights, in_means, in_spreads])
     }
 
     /// Sets each state's components in a row, along a random direction in which its data spread.
@@ -169,7 +184,7 @@ impl Family for Mixture {
             let first = self.of_state(state).start;
             self.normals.deviate(first, random, &mut direction);
             for (column, direction) in direction.iter_mut().enumerate() {
-                *direction = self.normals.spread(first)[self.normals.diagonal(column)].sqrt().copysign(*direction);
+                *direction = self.normals.variance(first, column).sqrt().copysign(*direction);
             }
             for (component, mean) in means.chunks_mut(width).enumerate() {
                 let along = (2.0 * (component as f64 + random.random_range(0.25..0.75)) / components as f64 - 1.0)

@@ -1,9 +1,11 @@
 //! The families of emissions, one to a file, and what several of them share.
 
 mod bernoulli;
+mod built_in;
 mod categorical;
 mod contexts;
 mod covariance;
+pub(crate) mod family;
 mod gamma;
 mod gaussian;
 mod independent;
@@ -11,32 +13,27 @@ mod mixture;
 mod moments;
 mod multinomial;
 mod negative_binomial;
+mod normal_estimates;
 mod normals;
 mod poisson;
 mod student_t;
+mod univariate;
+pub(crate) mod update;
 mod von_mises;
 
+pub(crate) use bernoulli::Bernoulli;
 pub(crate) use categorical::Categorical;
 pub(crate) use contexts::Contexts;
 pub use covariance::Covariance;
+pub use family::{Family, FamilyType};
+pub(crate) use gamma::Gamma;
 pub(crate) use gaussian::Gaussian;
-pub use independent::{Estimate, Independent, Univariate};
+pub use independent::Independent;
 pub(crate) use mixture::Mixture;
+pub(crate) use multinomial::Multinomial;
+pub(crate) use negative_binomial::NegativeBinomial;
 pub(crate) use poisson::Poisson;
-
-use crate::family::FamilyType;
-
-pub(crate) fn all() -> Vec<FamilyType> {
-    vec![
-        FamilyType::of::<Categorical>(),
-        FamilyType::of::<Gaussian>(),
-        FamilyType::of::<Mixture>(),
-        FamilyType::of::<Independent<Poisson>>(),
-        FamilyType::of::<Independent<negative_binomial::NegativeBinomial>>(),
-        FamilyType::of::<Independent<bernoulli::Bernoulli>>(),
-        FamilyType::of::<multinomial::Multinomial>(),
-        FamilyType::of::<Independent<gamma::Gamma>>(),
-        FamilyType::of::<Independent<von_mises::VonMises>>(),
-        FamilyType::of::<Independent<student_t::StudentT>>(),
-    ]
-}
+pub(crate) use student_t::StudentT;
+pub use univariate::{Estimate, Univariate};
+pub use update::{NO_DATA, Smoothing, Update};
+pub(crate) use von_mises::VonMises;

@@ -1,4 +1,4 @@
-//! The sufficient statistics of a bank of normal distributions.
+//! The sufficient statistics of a set of normal distributions.
 //!
 //! Each distribution has, for every column, a weight and a sum, and then the sums of squares (or of the lower
 //! triangle of products). All are taken about its present mean, so an offset in the data costs no digits.
@@ -6,8 +6,7 @@
 use nalgebra::DMatrix;
 
 use super::normals::Normals;
-use crate::sequence::Sequence;
-use crate::update::{NO_DATA, Update};
+use crate::data::sequence::Sequence;
 
 /// The most steps that [`Normals::accumulate`] takes at once.
 pub(super) const BATCH: usize = 256;
@@ -64,7 +63,8 @@ pub(super) fn padded(steps: usize) -> usize {
 }
 
 impl Normals {
-    fn stride(&self) -> usize {
+    /// The number of statistics of one distribution.
+    pub(super) fn stride(&self) -> usize {
         2 * self.width + self.spread_size()
     }
 
@@ -103,7 +103,8 @@ impl Normals {
                     } else if weight > 0.0 {
                         for (column, values) in values.chunks_exact(chunks).enumerate() {
                             let moments = two_moments(values, weights, mean[column]);
-                            (first[column], second[column]) = (first[column] + moments[0], second[column] + moments[1]);
+                            first[column] += moments[0];
+                            second[column] += moments[1];
                         }
                     }
                 }
@@ -164,31 +165,6 @@ impl Normals {
             DMatrix::from_fn(self.width, self.width, |row, column| slopes.column(row).dot(&rows.column(column)));
         Some((slopes, covariance - explained))
     }
-
-    pub(super) fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
-        let (width, size) = (self.width, self.spread_size());
-        let (mut spreads, mut weights) = (Vec::new(), Vec::new());
-        for (normal, sums) in statistics.chunks(self.stride()).enumerate() {
-            let mut shifts = vec![0.0; width];
-            if let Some(means) = update.row("means", normal / self.components) {
-                for column in (0..width).filter(|&column| sums[column] >= NO_DATA) {
-                    shifts[column] = sums[width + column] / sums[column];
-                    means[normal % self.components * width + column] += shifts[column];
-                }
-            }
-            for at in 0..size {
-                let (row, column) = if self.full { (at / width, at % width) } else { (at, at) };
-                let lower = if self.full { row.max(column) * width + row.min(column) } else { at };
-                let (weight, shift) = (sums[row], shifts[row] * shifts[column]);
-                // After a long move, rounding is all that is left of a small variance. The next step finds it.
-                let least = if row == column { 1e-14 * shift } else { f64::NEG_INFINITY };
-                let estimate = (sums[2 * width + lower] / weight - shift).max(least);
-                spreads.push(if weight >= NO_DATA { estimate } else { self.spread(normal)[at] });
-                weights.push(weight);
-            }
-        }
-        self.set_spreads(spreads, &weights, update);
-    }
 }
 
 #[inline(always)]
@@ -206,7 +182,8 @@ fn add_products(
         let outputs = centred[row * chunks..].iter_mut().zip(&mut *weighted);
         for ((centred, weighted), (values, weights)) in outputs.zip(values.iter().zip(weights)) {
             let distances: Lanes = std::array::from_fn(|lane| values[lane] - mean[row]);
-            (*centred, *weighted) = (distances, std::array::from_fn(|lane| weights[lane] * distances[lane]));
+            *centred = distances;
+            *weighted = std::array::from_fn(|lane| weights[lane] * distances[lane]);
         }
         first[row] += sum(weighted);
         // One dot product alone would wait for its own additions.

@@ -6,22 +6,23 @@ use std::ops::Range;
 
 use rand_distr::{Binomial, Distribution};
 
-use super::{Poisson, Univariate};
-use crate::bound::grown;
+use super::family::Family;
+use super::poisson::Poisson;
+use super::univariate::Univariate;
+use super::update::Update;
+use crate::buffer::grown;
+use crate::data::kind::{Domain, Kind};
+use crate::data::sequence::Sequence;
+use crate::data::summary::Summary;
 use crate::error::Result;
-use crate::family::Family;
-use crate::kind::{Domain, Kind};
-use crate::parameters::{Parameters, Reader};
-use crate::sample::Random;
-use crate::sequence::Sequence;
+use crate::parameters::{KeyLink, Link, Parameters, Reader};
+use crate::random::Random;
 use crate::special::{SMALL_COUNT, deviance, poisson_peak};
-use crate::summary::Summary;
-use crate::update::{IsFree, Update};
 
 const MOST_TRIALS: usize = u32::MAX as usize;
 
 #[derive(Debug)]
-pub(super) struct Multinomial {
+pub(crate) struct Multinomial {
     width: usize,
     /// The total of a simulated or forecast row.
     trials: usize,
@@ -115,7 +116,8 @@ impl Family for Multinomial {
         let mut left = self.trials as u64;
         for (cell, p) in row.iter_mut().zip(probabilities).rev() {
             let count = Binomial::new(left, p / *cell).map_or(0, |binomial| binomial.sample(random));
-            (*cell, left) = (count as f64, left - count);
+            *cell = count as f64;
+            left -= count;
         }
     }
 
@@ -158,7 +160,11 @@ impl Family for Multinomial {
         }
     }
 
-    fn free_parameters(&self, is_free: IsFree<'_>) -> usize {
-        crate::probabilities::free(&self.probabilities, self.width, |state| is_free("probabilities", state))
+    fn links(&self) -> Vec<KeyLink> {
+        vec![KeyLink::new("probabilities", Link::Simplex)]
+    }
+
+    fn gradient(&self, counts: &[f64]) -> Option<Vec<Vec<f64>>> {
+        Some(vec![counts.iter().zip(&self.probabilities).map(|(count, p)| count / p).collect()])
     }
 }

@@ -3,14 +3,16 @@
 use libm::{log, log1p};
 use rand_distr::Distribution;
 
-use super::{Estimate, Univariate, poisson};
-use crate::kind::Domain;
-use crate::sample::Random;
-use crate::special::{climb, deviance, digamma_gap, log_shortfall, poisson_peak, stirling_error};
-use crate::summary::Summary;
+use super::poisson;
+use super::univariate::{Estimate, Univariate};
+use crate::data::kind::Domain;
+use crate::data::summary::Summary;
+use crate::parameters::Link;
+use crate::random::Random;
+use crate::special::{deviance, digamma_gap, log_shortfall, newton_step, poisson_peak, stirling_error};
 
 #[derive(Debug)]
-pub(super) struct NegativeBinomial {
+pub(crate) struct NegativeBinomial {
     mean: f64,
     size: f64,
     log_of_zero: f64,
@@ -26,6 +28,7 @@ fn sizes(mean: f64) -> [f64; 2] {
 impl Univariate for NegativeBinomial {
     const NAME: &'static str = "negative_binomial";
     const KEYS: &'static [&'static str] = &["means", "sizes"];
+    const LINKS: &'static [Link] = &[Link::Log, Link::Log];
     const DOMAIN: Domain = Domain::COUNT;
 
     type Sums = [f64; 3];
@@ -84,10 +87,15 @@ impl Univariate for NegativeBinomial {
     }
 
     /// The size has no closed form and takes one step. The best mean is the same for any size.
-    fn maximise(&self, [mean, slope, bend]: [f64; 3], estimate: &mut Estimate<'_, '_>) {
+    fn maximise(&self, [mean, slope, curvature]: [f64; 3], estimate: &mut Estimate<'_, '_>) {
         if self.mean > 0.0 {
-            estimate.set("sizes", climb(self.size, slope, bend, sizes(mean)));
+            estimate.set("sizes", newton_step(self.size, slope, curvature, sizes(mean)));
             estimate.set("means", poisson::smoothed_mean(mean, estimate));
         }
+    }
+
+    fn gradient(&self, [mean, in_size, _]: [f64; 3]) -> Option<Vec<f64>> {
+        let in_mean = (mean - self.mean) / self.mean * self.size / (self.size + self.mean);
+        Some(vec![in_mean, in_size])
     }
 }

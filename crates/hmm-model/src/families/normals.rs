@@ -1,4 +1,4 @@
-//! The densities of a bank of normal distributions: one per state, or one per component of a mixture.
+//! The densities of a set of normal distributions: one per state, or one per component of a mixture.
 //!
 //! A log-density is a constant minus |W(x − mean)|², where W inverts the Cholesky factor of twice the
 //! covariance. Tiles of steps go through that together; a step with a missing value is then done again alone.
@@ -7,14 +7,14 @@ use nalgebra::DMatrix;
 use rand::RngExt;
 
 use super::covariance::{Constraint, key};
+use crate::data::kind::Domain;
+use crate::data::sequence::Sequence;
+use crate::data::summary::Summary;
 use crate::error::{Result, shown};
-use crate::kind::Domain;
 use crate::limits;
 use crate::parameters::{Parameters, Reader};
-use crate::sample::Random;
-use crate::sequence::Sequence;
+use crate::random::Random;
 use crate::special::LOG_TWO_PI;
-use crate::summary::Summary;
 
 /// The steps of the widest tile.
 const TILE: usize = 16;
@@ -137,6 +137,10 @@ impl Normals {
         if self.full { column * (self.width + 1) } else { column }
     }
 
+    pub(super) fn variance(&self, normal: usize, column: usize) -> f64 {
+        self.spread(normal)[self.diagonal(column)]
+    }
+
     pub(super) fn states(&self) -> usize {
         self.count() / self.components
     }
@@ -241,10 +245,12 @@ impl Normals {
         let (white, factor) = scratch.split_at_mut(width);
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + a * b);
         let observed = |step: usize| (0..width).filter(move |&column| !sequence.numbers(column)[step].is_nan());
-        let (mut factorised, mut peak) = (None, 0.0);
+        let mut factorised = None;
+        let mut peak = 0.0;
         for (step, log) in logs.iter_mut().enumerate().filter(|(_, log)| log.is_nan()) {
             if factorised.is_none_or(|earlier| !observed(earlier).eq(observed(step))) {
-                (factorised, peak) = (Some(step), 0.0);
+                factorised = Some(step);
+                peak = 0.0;
                 for (i, row) in observed(step).enumerate() {
                     for (j, column) in observed(step).enumerate().take(i + 1) {
                         let rest =

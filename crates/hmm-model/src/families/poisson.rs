@@ -2,12 +2,13 @@
 
 use rand_distr::Distribution;
 
-use super::{Estimate, Univariate};
-use crate::kind::Domain;
-use crate::sample::Random;
+use super::univariate::{Estimate, Univariate};
+use super::update::Smoothing;
+use crate::data::kind::Domain;
+use crate::data::summary::Summary;
+use crate::parameters::Link;
+use crate::random::Random;
 use crate::special::{LOG_FACTORIALS, SMALL_COUNT, deviance, poisson_peak};
-use crate::summary::Summary;
-use crate::update::Smoothing;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Poisson {
@@ -24,6 +25,7 @@ pub(super) fn draw(rate: f64, random: &mut Random) -> f64 {
 pub(super) fn smoothed_mean(mean: f64, estimate: &Estimate<'_, '_>) -> f64 {
     match estimate.smoothing() {
         Smoothing::None => mean,
+        Smoothing::AtLeast(count) => mean.max(count / estimate.weight().max(1.0)),
         _ => mean.max(Smoothing::Unseen.apply(0.0, 1) / estimate.weight().max(1.0)),
     }
 }
@@ -38,6 +40,7 @@ impl Poisson {
 impl Univariate for Poisson {
     const NAME: &'static str = "poisson";
     const KEYS: &'static [&'static str] = &["rates"];
+    const LINKS: &'static [Link] = &[Link::Log];
     const DOMAIN: Domain = Domain::COUNT;
 
     type Sums = [f64; 1];
@@ -66,7 +69,8 @@ impl Univariate for Poisson {
 
     #[inline(always)]
     fn add_log_densities(&self, counts: &[f64], shared: &[f64], logs: &mut [f64]) {
-        let (own, mut large) = (*self, 0);
+        let own = *self;
+        let mut large = 0;
         for ((log, &count), &shared) in logs.iter_mut().zip(counts).zip(shared) {
             let small = own.of_small(count, shared);
             *log += if count < SMALL_COUNT { small } else { 0.0 };
@@ -100,5 +104,9 @@ impl Univariate for Poisson {
         if self.rate > 0.0 {
             estimate.set("rates", smoothed_mean(mean, estimate));
         }
+    }
+
+    fn gradient(&self, [mean]: [f64; 1]) -> Option<Vec<f64>> {
+        Some(vec![mean / self.rate - 1.0])
     }
 }

@@ -3,26 +3,39 @@
 use libm::{log, log1p};
 use rand_distr::Distribution;
 
-use super::{Estimate, Univariate};
-use crate::kind::Domain;
-use crate::sample::Random;
-use crate::special::{LOG_TWO_PI, climb, digamma_gap, log_shortfall, stirling_error};
-use crate::summary::Summary;
+use super::univariate::{Estimate, Univariate};
+use crate::data::kind::Domain;
+use crate::data::summary::Summary;
+use crate::parameters::Link;
+use crate::random::Random;
+use crate::special::{LOG_TWO_PI, digamma_gap, log_shortfall, newton_step, stirling_error};
 
 /// The degrees of freedom that training may reach. At the upper end the distribution is all but normal.
 const DEGREES: [f64; 2] = [0.5, 1e4];
 
 #[derive(Debug)]
-pub(super) struct StudentT {
+pub(crate) struct StudentT {
     location: f64,
     scale: f64,
     degrees: f64,
     log_peak: f64,
 }
 
+impl StudentT {
+    /// The first two derivatives of the average log-density in the degrees of freedom, from the last two terms.
+    fn derivatives_in_degrees(&self, shortfall: f64, excess: f64) -> [f64; 2] {
+        let own = digamma_gap(self.degrees / 2.0);
+        let next = digamma_gap((self.degrees + 1.0) / 2.0);
+        let slope = (own[0] - next[0] - shortfall) / 2.0;
+        let curvature = (own[1] - next[1]) / 4.0 + excess / (2.0 * (self.degrees + 1.0));
+        [slope, curvature]
+    }
+}
+
 impl Univariate for StudentT {
     const NAME: &'static str = "student_t";
     const KEYS: &'static [&'static str] = &["locations", "scales", "degrees_of_freedom"];
+    const LINKS: &'static [Link] = &[Link::Location, Link::Log, Link::Log];
     const DOMAIN: Domain = Domain::REAL;
 
     type Sums = [f64; 5];
@@ -80,17 +93,20 @@ impl Univariate for StudentT {
         let shift = if estimate.is_free("locations") { first / precision } else { 0.0 };
         estimate.set("locations", self.location + self.scale * shift);
         if estimate.is_free("scales") {
-            let (scale, least) =
-                (self.scale * (second - shift * first).max(1e-14 * second).sqrt(), estimate.floor().sqrt());
+            let scale = self.scale * (second - shift * first).max(1e-14 * second).sqrt();
+            let least = estimate.floor().sqrt();
             estimate.set("scales", scale.max(least));
             if scale <= least {
-                estimate.collapse();
+                estimate.hold();
             }
         }
         // EM's own step for the degrees of freedom takes thousands of iterations when the tails are light.
-        let (own, next) = (digamma_gap(self.degrees / 2.0), digamma_gap((self.degrees + 1.0) / 2.0));
-        let slope = (own[0] - next[0] - shortfall) / 2.0;
-        let bend = (own[1] - next[1]) / 4.0 + excess / (2.0 * (self.degrees + 1.0));
-        estimate.set("degrees_of_freedom", climb(self.degrees, slope, bend, DEGREES));
+        let [slope, curvature] = self.derivatives_in_degrees(shortfall, excess);
+        estimate.set("degrees_of_freedom", newton_step(self.degrees, slope, curvature, DEGREES));
+    }
+
+    fn gradient(&self, [_, first, second, shortfall, excess]: [f64; 5]) -> Option<Vec<f64>> {
+        let [in_degrees, _] = self.derivatives_in_degrees(shortfall, excess);
+        Some(vec![first / self.scale, (second - 1.0) / self.scale, in_degrees])
     }
 }

@@ -5,17 +5,18 @@ use std::f64::consts::{PI, TAU};
 use libm::{cos, log, sin};
 use rand::RngExt;
 
-use super::{Estimate, Univariate};
-use crate::kind::Domain;
-use crate::sample::Random;
+use super::univariate::{Estimate, Univariate};
+use crate::data::kind::Domain;
+use crate::data::summary::Summary;
+use crate::parameters::Link;
+use crate::random::Random;
 use crate::special::falling_root;
-use crate::summary::Summary;
 
 /// A full turn, rounded up as a printed table may have it. Degrees pass it and are caught.
 const TURN: f64 = 6.3;
 
 #[derive(Debug)]
-pub(super) struct VonMises {
+pub(crate) struct VonMises {
     direction: f64,
     concentration: f64,
     log_peak: f64,
@@ -23,12 +24,14 @@ pub(super) struct VonMises {
 
 /// For the modified Bessel functions: log I₀(κ) − κ, and the circular variance 1 − I₁(κ) / I₀(κ).
 fn bessel(kappa: f64) -> [f64; 2] {
-    let (mut term, mut zero) = (1.0, 1.0);
+    let mut term = 1.0;
+    let mut zero = 1.0;
     if kappa < 25.0 {
         let mut one = 1.0;
         for k in (1..60).map(f64::from) {
             term *= kappa * kappa / (4.0 * k * k);
-            (zero, one) = (zero + term, one + term / (k + 1.0));
+            zero += term;
+            one += term / (k + 1.0);
         }
         return [log(zero) - kappa, 1.0 - kappa / 2.0 * one / zero];
     }
@@ -36,7 +39,8 @@ fn bessel(kappa: f64) -> [f64; 2] {
     let mut difference = 0.0;
     for k in (1..25).map(f64::from) {
         term *= (2.0 * k - 1.0) * (2.0 * k - 1.0) / (8.0 * k * kappa);
-        (zero, difference) = (zero + term, difference + term * 4.0 * k / (2.0 * k - 1.0));
+        zero += term;
+        difference += term * 4.0 * k / (2.0 * k - 1.0);
     }
     [log(zero) - log(TAU * kappa) / 2.0, difference / zero]
 }
@@ -50,6 +54,7 @@ fn versine(angle: f64) -> f64 {
 impl Univariate for VonMises {
     const NAME: &'static str = "von_mises";
     const KEYS: &'static [&'static str] = &["means", "concentrations"];
+    const LINKS: &'static [Link] = &[Link::Angle, Link::Sqrt];
     const DOMAIN: Domain = Domain::new(-TURN, TURN, "an angle in radians (from -2π to 2π)");
 
     type Sums = [f64; 2];
@@ -111,12 +116,16 @@ impl Univariate for VonMises {
         estimate.set("means", libm::remainder(self.direction + turn, TAU));
         if estimate.is_free("concentrations") {
             let variance = versine(turn) + cos(turn) * distance - sin(turn) * sine;
-            let most = (1.0 / estimate.floor()).clamp(1e6, 1e13);
+            let most = (1.0 / estimate.floor()).clamp(1.0, 1e13);
             let concentration = falling_root([1e-12, most], |kappa| bessel(kappa)[1] - variance);
             estimate.set("concentrations", concentration);
             if concentration == most {
-                estimate.collapse();
+                estimate.hold();
             }
         }
+    }
+
+    fn gradient(&self, [sine, distance]: [f64; 2]) -> Option<Vec<f64>> {
+        Some(vec![self.concentration * sine, bessel(self.concentration)[1] - distance])
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use hmm_core::Activity;
+
 use crate::error::Note;
 use crate::model::Model;
 
@@ -15,6 +17,8 @@ pub enum Status {
     IterationLimit,
     /// A state collapsed onto a few values, where the likelihood has no maximum, and no start did better.
     Degenerate,
+    /// The caller [interrupted](crate::Trainer::interrupt) training, and the model is the best so far.
+    Interrupted,
 }
 
 impl fmt::Display for Status {
@@ -23,6 +27,7 @@ impl fmt::Display for Status {
             Self::Converged => "converged",
             Self::IterationLimit => "iteration_limit",
             Self::Degenerate => "degenerate",
+            Self::Interrupted => "interrupted",
         })
     }
 }
@@ -35,8 +40,10 @@ pub struct Starts {
     pub tried: usize,
     /// How many were carried to the end.
     pub finished: usize,
-    /// How many of those reached the best likelihood.
+    /// How many of those reached the best likelihood among them.
     pub agreed: usize,
+    /// How often splitting one state and merging two then raised it.
+    pub improvements: usize,
 }
 
 /// A fitted model and the figures to judge it by.
@@ -60,6 +67,19 @@ pub struct Fit {
     pub starts: Starts,
     /// What deserves a look, such as a constant column or a state without data.
     pub notes: Vec<Note>,
+    /// What the backend did in all the runs, including whether its guard fell back to log space.
+    pub activity: Activity,
+}
+
+/// The figures, the notes and then the model.
+impl fmt::Display for Fit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(out, "log-likelihood {:.4}, AIC {:.2}, BIC {:.2}", self.log_likelihood, self.aic(), self.bic())?;
+        writeln!(out, "{} parameters, {} observations", self.parameters, self.observations)?;
+        writeln!(out, "{} after {} iterations", self.status, self.iterations())?;
+        self.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))?;
+        write!(out, "\n{}", self.model)
+    }
 }
 
 impl Fit {

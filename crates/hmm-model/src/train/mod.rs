@@ -1,32 +1,53 @@
-//! Baum-Welch: from data, and perhaps labels or a starting model, to a fitted model.
+//! Training: from data, and perhaps labels or a starting model, to a fitted model.
 //!
-//! A [`Trainer`] makes a *flat* model whose states are all alike. *Seeds* tell the states apart in many ways,
-//! a *search* runs EM from each for as long as it looks promising, and the best *run* becomes the [`Fit`].
+//! Begin with `baum_welch`, which is EM itself. The other files fall into three groups.
+//!
+//! - **One iteration.** A `dataset` gives the `statistics` of the data under a model, and the `m_step` turns them
+//!   into the next model. The `parameter_vector` turns them into a gradient instead, for `quasi_newton`.
+//! - **One run.** A `run` repeats that until it converges, and speeds slow EM up by `extrapolation` and by `direct`
+//!   maximisation.
+//! - **The search.** EM finds a local optimum, so the `search` runs it from many `starts`, and then tries to better
+//!   the best by `split_merge` moves. `fitting` leads from a [`Trainer`] through all this to a [`Fit`].
 
-mod clusters;
-mod data;
+mod baum_welch;
+mod chain_rows;
+mod change_points;
+mod collapse;
+mod constraints;
+mod dataset;
+mod direct;
+mod extrapolation;
 mod fit;
 mod fitting;
-mod fixed;
-mod flat;
-mod labels;
-mod leap;
-mod masked;
-mod remarks;
+mod in_memory;
+mod k_means;
+mod labelled;
+mod m_step;
+mod new_model;
+mod parameter_vector;
+mod problem;
+mod progress;
+mod quasi_newton;
+mod resize;
 mod run;
 mod search;
-mod seeds;
-mod stationary_step;
+mod split_merge;
+mod split_rules;
+mod starts;
+mod state_order;
+mod stationary_start;
 mod statistics;
-mod step;
 mod template;
 mod trainer;
+mod warnings;
+mod windows;
 
+pub use constraints::Fixed;
+pub use dataset::{DataSummary, Dataset};
 pub use fit::{Fit, Starts, Status};
-pub use labels::Labels;
+pub use in_memory::{InMemory, Planner};
+pub use parameter_vector::ParameterVector;
+pub use progress::{Stage, Training};
 pub use statistics::Statistics;
 pub use template::Template;
-pub use trainer::{Topology, Trainer, Training};
-
-/// Prepares a chain for a backend, with its threads. Training names no backend of its own.
-pub type Planner<'a> = &'a dyn Fn(&hmm_core::Chain) -> hmm_core::Plan;
+pub use trainer::{Topology, Trainer};

@@ -1,177 +1,206 @@
-//! One run of EM, which can be paused and carried on.
+//! One run of EM, which can be paused and carried on, and which jumps ahead where it is slow.
 
 use std::cmp::Ordering;
 
-use super::Planner;
-use super::data::{Data, Sums};
-use super::fit::Status;
-use super::leap;
-use super::step::{Collapse, Rules};
-use crate::error::{Error, Result};
+use super::baum_welch::{Iterate, has_converged};
+use super::direct;
+use super::extrapolation::extrapolate;
+use super::problem::{Problem, optional};
+use crate::error::Result;
+use crate::families::Smoothing;
 use crate::model::Model;
 
-/// The steps of plain EM after a leap, which let what it overshot settle.
+/// The iterations of plain EM after an extrapolation, which let what it overshot settle.
 const SETTLING: usize = 3;
-
-/// Everything that runs on the same data share.
-#[derive(Clone, Copy)]
-pub(super) struct Course<'a> {
-    pub data: &'a Data<'a>,
-    pub rules: Rules<'a>,
-    pub planner: Planner<'a>,
-    pub iterations: usize,
-    pub tolerance: Option<f64>,
-    /// Whether runs may [leap](super::leap), or must be plain EM.
-    pub leaps: bool,
-    /// Hears of each iteration and its log-likelihood, and may cancel.
-    pub report: &'a dyn Fn(usize, f64) -> Result<()>,
-}
+/// EM is slow enough to extrapolate when each step is more than this share of the one before.
+const SLOW_RATIO: f64 = 0.7;
+/// A final run that has not converged after this many more iterations turns to direct maximisation.
+const PATIENCE: usize = 20;
 
 pub(super) struct Run {
-    pub model: Model,
-    /// The E-step under `model`.
-    pub sums: Sums,
+    pub current: Iterate,
+    /// The iterate whose M-step made the current one.
+    pub previous: Option<Iterate>,
+    /// The model before that, for extrapolation.
+    earlier: Option<Model>,
     /// The log-likelihood at the start and after each iteration.
     pub history: Vec<f64>,
-    pub collapse: Collapse,
-    converged: bool,
-    /// The two models before this one, if the run may leap.
-    trail: Vec<Model>,
-    /// Where in the history the latest stretch of plain EM begins, and when a leap was last tried.
-    landed: usize,
-    tried: usize,
-    /// The longest reach to try next, and the longest that has gained.
-    reach: f64,
-    slowness: f64,
+    /// The objectives since the last jump ahead.
+    objectives: Vec<f64>,
+    /// Whether the M-step is known to give the current model again.
+    is_fixed_point: bool,
+    /// The iteration at which extrapolation was last tried.
+    last_extrapolated: usize,
+    /// The longest extrapolation to try next, and the longest that has gained.
+    length_to_try: f64,
+    longest_gained: f64,
 }
 
 impl Run {
-    pub fn new(model: Model, course: &Course<'_>) -> Result<Self> {
-        let (log_likelihood, sums) = course.data.expect(&model, course.planner)?;
+    pub fn new(model: Model, problem: &Problem<'_>) -> Result<Self> {
+        let current = Iterate::new(model, problem)?;
         Ok(Self {
-            model,
-            sums,
-            history: vec![log_likelihood],
-            collapse: None,
-            converged: false,
-            trail: Vec::new(),
-            landed: 0,
-            tried: 0,
-            reach: 4.0,
-            slowness: 1.0,
+            history: vec![current.statistics.log_likelihood()],
+            objectives: vec![current.objective],
+            current,
+            previous: None,
+            earlier: None,
+            is_fixed_point: false,
+            last_extrapolated: 0,
+            length_to_try: 4.0,
+            longest_gained: 1.0,
         })
     }
 
-    pub fn log_likelihood(&self) -> f64 {
-        self.history[self.history.len() - 1]
+    /// A run that ends where it begins, at a model that is known to be an optimum.
+    pub fn at_optimum(model: Model, problem: &Problem<'_>) -> Result<Self> {
+        Ok(Self { is_fixed_point: true, ..Self::new(model, problem)? })
     }
 
-    pub fn is_finished(&self, course: &Course<'_>) -> bool {
-        self.converged || self.history.len() > course.iterations
+    pub fn objective(&self) -> f64 {
+        self.current.objective
     }
 
-    pub fn status(&self) -> Status {
-        match (self.collapse, self.converged) {
-            (Some(_), _) => Status::Degenerate,
-            (None, true) => Status::Converged,
-            (None, false) => Status::IterationLimit,
-        }
+    pub fn iterations(&self) -> usize {
+        self.history.len() - 1
+    }
+
+    pub fn has_collapsed(&self) -> bool {
+        self.current.narrow.collapsed.is_some()
+    }
+
+    pub fn has_converged(&self, problem: &Problem<'_>) -> bool {
+        self.is_fixed_point || has_converged(&self.objectives, problem.tolerance, self.longest_gained)
+    }
+
+    pub fn is_finished(&self, problem: &Problem<'_>) -> bool {
+        self.has_converged(problem) || self.iterations() >= problem.iterations || problem.monitor.is_interrupted()
     }
 
     /// Better runs come first. A collapsed run never beats a sound one, however high its likelihood.
     pub fn rank(&self, other: &Self) -> Ordering {
-        let soundness = self.collapse.is_some().cmp(&other.collapse.is_some());
-        soundness.then(other.log_likelihood().total_cmp(&self.log_likelihood()))
+        let soundness = self.has_collapsed().cmp(&other.has_collapsed());
+        soundness.then(other.objective().total_cmp(&self.objective()))
+    }
+
+    /// Whether two runs have found the same optimum.
+    pub fn agrees_with(&self, other: &Self, problem: &Problem<'_>) -> bool {
+        self.has_collapsed() == other.has_collapsed()
+            && (self.objective() - other.objective()).abs() <= problem.agreement()
     }
 
     /// Iterates until the run is finished, but at most so many times.
-    pub fn advance(&mut self, iterations: usize, course: &Course<'_>) -> Result<()> {
-        let tolerance = course.tolerance.unwrap_or_else(|| 1e-9 * course.data.steps().max(1000) as f64);
+    pub fn advance(mut self, iterations: usize, problem: &Problem<'_>) -> Result<Self> {
         for _ in 0..iterations {
-            if self.is_finished(course) {
+            if self.is_finished(problem) {
                 break;
             }
-            if !(course.leaps && self.leap(course)?) {
-                self.step(course)?;
-                self.converged =
-                    tolerance > 0.0 && has_converged(&self.history[self.landed..], tolerance, self.slowness);
+            if !(problem.m_step.is_new && self.extrapolate(problem)?) {
+                self.step(problem)?;
             }
-            (course.report)(self.history.len() - 1, self.log_likelihood())?;
+            problem.monitor.report(self.iterations(), self.current.statistics.log_likelihood())?;
+        }
+        Ok(self)
+    }
+
+    /// Carries the run to its end. A given model gets plain EM all the way.
+    pub fn finish(mut self, problem: &Problem<'_>) -> Result<Self> {
+        let first = self.iterations();
+        let mut first_gain = None;
+        while !self.is_finished(problem) {
+            if problem.m_step.is_new && self.iterations() == first + PATIENCE {
+                self.maximise_directly(problem)?;
+            }
+            let before = self.objective();
+            self = self.advance(1, problem)?;
+            // Gains shrink geometrically, so their logarithm shows how far there is to go.
+            let gain = (self.objective() - before).abs();
+            let first_gain = *first_gain.get_or_insert(gain);
+            let by_gains = libm::log(first_gain / gain) / libm::log(first_gain / problem.tolerance);
+            problem.monitor.set_done(by_gains.max(self.iterations() as f64 / problem.iterations as f64));
+        }
+        Ok(self)
+    }
+
+    fn step(&mut self, problem: &Problem<'_>) -> Result<()> {
+        let next = self.current.next(problem)?;
+        self.history.push(next.statistics.log_likelihood());
+        self.objectives.push(next.objective);
+        let previous = std::mem::replace(&mut self.current, next);
+        self.earlier = self.previous.replace(previous).map(|iterate| iterate.model);
+        if problem.path_is_known && problem.tolerance > 0.0 && !self.current.model.stationary {
+            // Counting needs no iteration, except in families whose own M-step does.
+            self.is_fixed_point = emit_alike(&self.current.maximise(problem)?.0, &self.current.model);
         }
         Ok(())
     }
 
-    fn step(&mut self, course: &Course<'_>) -> Result<()> {
-        let (model, collapse) = course.rules.maximise(&self.model, &self.sums)?;
-        let (log_likelihood, sums) = course.data.expect(&model, course.planner)?;
-        let before = std::mem::replace(&mut self.model, model);
-        if course.leaps {
-            self.trail = self.trail.pop().into_iter().chain([before]).collect();
-        }
-        (self.sums, self.collapse) = (sums, collapse);
-        self.history.push(log_likelihood);
-        Ok(())
-    }
-
-    /// Tries a leap and one step from there, if gains shrink slowly. Returns whether it was kept.
-    fn leap(&mut self, course: &Course<'_>) -> Result<bool> {
-        let ([first, second], &[.., a, b, c]) = (&self.trail[..], &self.history[..]) else { return Ok(false) };
+    /// Tries an extrapolation if gains shrink slowly. Returns whether it was kept.
+    fn extrapolate(&mut self, problem: &Problem<'_>) -> Result<bool> {
+        let (Some(earlier), Some(previous), &[.., a, b, c]) = (&self.earlier, &self.previous, &self.objectives[..])
+        else {
+            return Ok(false);
+        };
         // Gains are squares of distances, so they shrink by the square of the steps' ratio.
         let ratio = ((c - b) / (b - a)).sqrt();
-        if self.history.len() <= self.tried + SETTLING || self.collapse.is_some() || !(ratio > 0.7 && c > b) {
+        let is_slow = ratio > SLOW_RATIO && c > b;
+        if !is_slow || self.iterations() < self.last_extrapolated + SETTLING || self.has_collapsed() {
             return Ok(false);
         }
-        let reach = self.reach.min(1.0 / (1.0 - ratio).max(1e-4));
-        let landing = leap::ahead([first, second, &self.model], reach).map(|model| {
-            let mut run = Self::new(model, course)?;
-            run.step(course).map(|()| run)
-        });
-        self.tried = self.history.len() - 1;
-        match landing {
-            Some(Ok(run)) if run.collapse.is_none() && run.log_likelihood() > c => {
-                self.history.push(run.log_likelihood());
-                (self.model, self.sums, self.tried, self.landed) =
-                    (run.model, run.sums, self.tried + 1, self.tried + 1);
-                (self.reach, self.slowness) = (self.reach.max(3.0 * reach), self.slowness.max(reach));
-                Ok(true)
-            }
-            Some(Err(error @ Error::Inference(hmm_core::Error::Cancelled))) => Err(error),
-            _ => {
-                self.reach = (reach / 3.0).max(2.0);
-                Ok(false)
-            }
+        let length = self.length_to_try.min(1.0 / (1.0 - ratio).max(1e-4));
+        let gained = match extrapolate([earlier, &previous.model, &self.current.model], length) {
+            Some(model) => optional(Iterate::new(model, problem).and_then(|ahead| self.jump(ahead, &[], problem)))?,
+            None => None,
+        };
+        self.last_extrapolated = self.iterations();
+        if gained == Some(true) {
+            self.length_to_try = self.length_to_try.max(3.0 * length);
+            self.longest_gained = self.longest_gained.max(length);
+            return Ok(true);
         }
+        self.length_to_try = (length / 3.0).max(2.0);
+        Ok(false)
+    }
+
+    fn maximise_directly(&mut self, problem: &Problem<'_>) -> Result<()> {
+        // The gradient is that of the likelihood alone, without a prior or a floor.
+        let is_unsmoothed = matches!(problem.m_step.smoothing, Smoothing::None | Smoothing::AtLeast(_));
+        // Some iterations are left for EM, which alone decides that the run has converged.
+        let most = (problem.iterations - self.iterations()) / 2;
+        if !is_unsmoothed || !self.current.narrow.is_empty() || most == 0 {
+            return Ok(());
+        }
+        let ascent = direct::maximise(&self.current, problem, self.iterations(), most)?;
+        if let Some(ahead) = ascent.best {
+            optional(self.jump(ahead, &ascent.history, problem))?;
+        }
+        Ok(())
+    }
+
+    /// Takes one step of EM from an iterate that lies `ahead`, and moves there if that gains. `way` has the
+    /// log-likelihoods of the iterations that led to it. Returns whether the run moved.
+    fn jump(&mut self, ahead: Iterate, way: &[f64], problem: &Problem<'_>) -> Result<bool> {
+        let next = ahead.next(problem)?;
+        let log_likelihood = next.statistics.log_likelihood();
+        if next.narrow.collapsed.is_some() || next.objective <= self.objective() {
+            return Ok(false);
+        }
+        // Where the way went below a floor, the M-step has taken some of its gain back.
+        self.history.extend(way.iter().take_while(|&&value| value <= log_likelihood));
+        self.history.push(log_likelihood);
+        self.objectives = vec![next.objective];
+        self.current = next;
+        self.previous = Some(ahead);
+        self.earlier = None;
+        Ok(true)
     }
 }
 
-/// A small gain alone may be a slow climb or a plateau. So the gains must also shrink, twice running, at a
-/// rate at which all that are still to come add up to less than the tolerance (Aitken's extrapolation).
-/// The first gains after a leap hide a slow climb, so they count for at least `slowness` times as much.
-fn has_converged(history: &[f64], tolerance: f64, slowness: f64) -> bool {
-    let gain = |ago: usize| Some((history.iter().rev().nth(ago)? - history.iter().rev().nth(ago + 1)?).abs());
-    let rounding = 1e-14 * history[history.len() - 1].abs().max(1.0);
-    let is_rounding = |ago: usize| gain(ago).is_some_and(|gain| gain <= rounding);
-    let settles = |ago: usize| {
-        gain(ago)
-            .zip(gain(ago + 1))
-            .is_some_and(|(gain, before)| gain < tolerance * (1.0 - gain / before).min(1.0 / slowness))
+/// Whether two models of the same form have the same emissions, apart from rounding.
+fn emit_alike(a: &Model, b: &Model) -> bool {
+    let numbers = |model: &Model| -> Vec<f64> {
+        let arrays = model.parts.iter().flat_map(|part| part.parameters().per_state());
+        arrays.flat_map(|(_, array)| array.values()).copied().collect()
     };
-    is_rounding(0) || settles(0) && settles(1)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::has_converged;
-
-    fn history(first_gain: f64, rate: f64) -> Vec<f64> {
-        (0..6).map(|done| -100.0 + (0..done).map(|step| first_gain * rate.powi(step)).sum::<f64>()).collect()
-    }
-
-    #[test]
-    fn small_gains_converge_only_if_they_shrink_fast_enough() {
-        assert!(has_converged(&history(1e-7, 0.5), 1e-6, 1.0));
-        assert!(!has_converged(&history(1e-7, 0.999), 1e-6, 1.0), "a slow climb");
-        assert!(!has_converged(&history(1e-9, 1.5), 1e-6, 1.0), "leaving a plateau");
-        assert!(has_converged(&history(0.0, 1.0), 1e-6, 1.0));
-    }
+    numbers(a).into_iter().zip(numbers(b)).all(|(a, b)| (a - b).abs() <= 1e-12 * a.abs())
 }

@@ -1,180 +1,213 @@
-//! Running EM from many starts, and spending the effort on those that lead.
+//! The search for the best optimum: EM from many starts, with the effort spent on those that lead.
 //!
-//! On small data every start runs to the end. Otherwise the worse half is set aside after each round, and on
-//! large data the rounds use only a sample. Effort is counted in operations, so no clock affects the result.
+//! On small data every start runs to the end. Otherwise the worse half is set aside after each round, and on large
+//! data the rounds use only a sample. The best run is then improved by [splitting and merging](super::split_merge)
+//! states. Effort is counted in operations, so neither the clock nor the number of threads affects the result.
 
-use hmm_core::Chain;
 use rand::SeedableRng;
 
-use super::data::Data;
 use super::fit::Starts;
-use super::run::{Course, Run};
-use super::seeds::{Seeds, spread_windows};
-use super::step::Rules;
-use crate::error::{Error, Result};
-use crate::model::Model;
-use crate::sample::Random;
-use crate::update::Smoothing;
+use super::in_memory::InMemory;
+use super::m_step::MStep;
+use super::parameter_vector::ParameterVector;
+use super::problem::{Problem, optional};
+use super::progress::Stage;
+use super::run::Run;
+use super::split_merge::SplitMerge;
+use super::starts::Starter;
+use super::windows::{count_windows, spread_windows};
+use crate::error::Result;
+use crate::families::{Mixture, Smoothing};
+use crate::model::{Model, Part};
+use crate::random::Random;
 
 /// The effort of a round, unless that would give each run fewer than [`SHORT_RUN`] iterations.
 const ROUND_EFFORT: usize = 300_000_000;
 const SHORT_RUN: usize = 10;
+/// The most iterations of a run before it is known to be the best.
+const LONGEST_TRIAL: usize = 300;
 /// The effort of one iteration on a sample.
 const SAMPLE_EFFORT: usize = 2_000_000;
 const SMALLEST_SAMPLE: usize = 20_000;
-const SAMPLE_PIECES: usize = 24;
-/// This many runs are carried to the end.
+const SAMPLE_WINDOWS: usize = 24;
+/// This many starts are carried to the end.
 const FINALISTS: usize = 3;
 
 /// About the nanoseconds that one observation costs in an E-step.
 fn effort_per_step(model: &Model) -> usize {
     let states = model.states().len();
-    let parts = model
-        .parts
-        .iter()
-        .map(|part| if part.categorical().is_some() { states } else { 4 * states + part.family.statistics() });
-    8 + model.chain.transitions().edge_count() / 2 + parts.sum::<usize>()
+    let of_part =
+        |part: &Part| if part.categorical().is_some() { states } else { 4 * states + part.family.statistics() };
+    8 + model.chain.transitions().edge_count() / 2 + model.parts.iter().map(of_part).sum::<usize>()
 }
 
-fn effort(model: &Model, data: &Data<'_>) -> usize {
-    20_000
-        + data.steps() * effort_per_step(model)
-        + 30 * model.parts.iter().map(|part| part.family.statistics()).sum::<usize>()
+/// The same for one iteration on so many steps.
+fn effort(model: &Model, steps: usize) -> usize {
+    let statistics: usize = model.parts.iter().map(|part| part.family.statistics()).sum();
+    20_000 + steps * effort_per_step(model) + 30 * statistics
 }
 
-/// Whether two runs have found the same optimum.
-fn agree(a: &Run, b: &Run, data: &Data<'_>) -> bool {
-    a.collapse.is_some() == b.collapse.is_some()
-        && (a.log_likelihood() - b.log_likelihood()).abs() <= 1e-6 * data.steps().max(10_000) as f64
-}
-
-/// Runs, the best first, and why the first one to drop out did so.
-#[derive(Default)]
-struct Field {
-    runs: Vec<Run>,
-    failure: Option<Error>,
-}
-
-impl Field {
-    /// A start that fails drops out, but cancelling stops them all.
-    fn admit(&mut self, run: Result<Run>) -> Result<()> {
-        match run {
-            Ok(run) => self.runs.push(run),
-            Err(error @ Error::Inference(hmm_core::Error::Cancelled)) => return Err(error),
-            Err(error) => _ = self.failure.get_or_insert(error),
+/// Advances runs in rounds, each with half as many as the one before, until the best `finalists` are finished.
+/// Gives all the runs, the best first.
+fn successive_halving(mut runs: Vec<Run>, finalists: usize, problem: &Problem<'_>) -> Result<Vec<Run>> {
+    let mut leaders = runs.len();
+    let mut least = SHORT_RUN;
+    let rounds = 2 + (leaders / finalists).max(1).ilog2();
+    for round in 1.. {
+        let unfinished = runs.iter().take(leaders).filter(|run| !run.is_finished(problem)).count();
+        if unfinished == 0 && leaders <= finalists {
+            break;
         }
-        Ok(())
+        let iterations = least.max(ROUND_EFFORT / effort(&runs[0].current.model, problem.steps) / unfinished.max(1));
+        let places = runs.into_iter().enumerate().collect();
+        runs = problem.attempt(places, &|(place, run): (usize, Run)| {
+            let run = run.advance(if place < leaders { iterations } else { 0 }, problem)?;
+            let share_of_round = (place + 1).min(leaders) as f64 / leaders as f64;
+            problem.monitor.set_done((f64::from(round - 1) + share_of_round) / f64::from(rounds));
+            Ok(run)
+        })?;
+        runs.sort_by(Run::rank);
+        leaders = (leaders / 2).max(finalists);
+        least = least.saturating_mul(2);
     }
-
-    /// Goes on until the best `finalists` are finished.
-    fn race(&mut self, finalists: usize, course: &Course<'_>) -> Result<()> {
-        let (mut leaders, mut least) = (self.runs.len(), SHORT_RUN);
-        loop {
-            let unfinished = self.runs.iter().take(leaders).filter(|run| !run.is_finished(course)).count();
-            if unfinished == 0 && leaders <= finalists || self.runs.is_empty() {
-                return Ok(());
-            }
-            let iterations = least.max(ROUND_EFFORT / effort(&self.runs[0].model, course.data) / unfinished.max(1));
-            for (place, mut run) in std::mem::take(&mut self.runs).into_iter().enumerate() {
-                let outcome = run.advance(if place < leaders { iterations } else { 0 }, course);
-                self.admit(outcome.map(|()| run))?;
-            }
-            self.runs.sort_by(Run::rank);
-            (leaders, least) = ((leaders / 2).max(finalists), least.saturating_mul(2));
-        }
-    }
-
-    fn starts(&self, course: &Course<'_>, tried: usize) -> Starts {
-        let finished = self.runs.iter().filter(|run| run.is_finished(course));
-        Starts {
-            tried,
-            finished: finished.clone().count(),
-            agreed: finished.filter(|run| agree(run, &self.runs[0], course.data)).count(),
-        }
-    }
-
-    fn winner(self) -> Result<Run> {
-        self.runs
-            .into_iter()
-            .next()
-            .ok_or_else(|| self.failure.unwrap_or_else(|| Error::Invalid("no start was tried".into())))
-    }
+    runs.sort_by(Run::rank);
+    Ok(runs)
 }
 
 pub(super) struct Search<'a> {
-    /// The flat model, or the one that was given.
+    /// A new model whose states are all alike, or the one that was given, which is then the first start.
     pub base: &'a Model,
-    /// Whether the base is itself the first start.
-    pub given: bool,
+    /// The same new model with one more state, if states may be split and merged.
+    pub larger: Option<&'a Model>,
+    /// A fitted model with one state fewer, whose splits are further starts.
+    pub smaller: Option<&'a Model>,
     pub starts: usize,
     pub seed: u64,
-    pub course: Course<'a>,
+    pub problem: Problem<'a>,
 }
 
 impl Search<'_> {
+    /// The best run, finished on all the data.
     pub fn run(&self) -> Result<(Run, Starts)> {
-        if let Some(sample) = self.sample().filter(|_| self.starts > 1) {
-            // What the sample lacks must stay possible.
-            let rules = Rules { smoothing: Smoothing::Unseen, ..self.course.rules };
-            let course = Course {
-                data: &sample,
-                rules,
-                tolerance: Some(1e-7 * sample.steps() as f64),
-                iterations: self.course.iterations.min(300),
-                ..self.course
-            };
-            let heats = self.heats(&course)?;
-            let mut last = Field::default();
-            for (place, run) in heats.runs.iter().enumerate().take(FINALISTS) {
-                if !heats.runs[..place].iter().any(|better| agree(better, run, &sample)) {
-                    last.admit(self.restarted(&run.model).and_then(|model| Run::new(model, &self.course)))?;
-                }
-            }
-            last.race(1, &self.course)?;
-            if last.runs.first().is_some_and(|best| best.collapse.is_none()) {
-                return Ok((last.winner()?, heats.starts(&course, self.starts)));
+        let problem = &self.problem;
+        let in_memory = problem.data.sample();
+        if self.starts == 1 && self.smaller.is_none() {
+            let run = Run::new(self.only_start()?, problem)?.finish(problem)?;
+            return Ok((run, Starts { tried: 1, finished: 1, agreed: 1, improvements: 0 }));
+        }
+        if let Some(sample) = self.sample() {
+            let (runs, starts) = self.explore(&sample)?;
+            let best = optional(self.best_on_all_data(&runs))?;
+            // A state may collapse on a sample and not on all the data, or the other way round.
+            if let Some(best) = best.filter(|best| !best.has_collapsed() || problem.monitor.is_interrupted()) {
+                return Ok((best, starts));
             }
         }
-        let field = self.heats(&self.course)?;
-        let starts = field.starts(&self.course, self.starts);
-        Ok((field.winner()?, starts))
+        let (mut runs, starts) = self.explore(in_memory)?;
+        if in_memory.steps() < problem.steps {
+            return Ok((self.best_on_all_data(&runs)?, starts));
+        }
+        problem.monitor.begin(Stage::Final, 1.0);
+        Ok((runs.swap_remove(0).finish(problem)?, starts))
     }
 
-    fn heats(&self, course: &Course<'_>) -> Result<Field> {
-        let mut field = Field::default();
-        if self.given {
-            field.admit(Run::new(self.base.clone(), course))?;
+    fn only_start(&self) -> Result<Model> {
+        let problem = &self.problem;
+        // Where labels give the path, the first E-step counts along it, and needs no guess.
+        let needs_no_guess = problem.path_is_known && !self.base.parts.iter().any(Part::is::<Mixture>);
+        if !problem.m_step.is_new || needs_no_guess && problem.iterations > 0 {
+            return Ok(self.base.clone());
         }
-        let wanted = self.starts - usize::from(self.given);
-        if wanted > 0 {
-            let seeds = Seeds::new(self.base, self.course.data, self.course.rules);
-            for index in 0..wanted {
-                field.admit(seeds.start(index, self.seed).and_then(|model| Run::new(model, course)))?;
-            }
-        }
-        field.race(FINALISTS, course)?;
-        Ok(field)
+        Starter::new(self.base, problem.data.sample(), problem.m_step)?.start(0, self.seed)
     }
 
-    /// Evenly spread pieces of large data; whole sequences if their ends matter.
-    fn sample(&self) -> Option<Data<'_>> {
-        let (data, chain) = (self.course.data, &self.base.chain);
-        let parameters = self.course.rules.fixed.free_parameters(self.base);
+    /// Runs every start on these data, and improves the best. Gives the distinct finalists, the best first.
+    fn explore(&self, data: &InMemory<'_>) -> Result<(Vec<Run>, Starts)> {
+        let problem = &self.trial_problem(data);
+        // A search takes some thirty times the iterations of the final run.
+        let share = 30.0 * problem.steps as f64 / (30.0 * problem.steps as f64 + self.problem.steps as f64);
+        let split_merge = SplitMerge { data, problem, seed: self.seed };
+
+        problem.monitor.begin(Stage::Starts, share * if self.larger.is_some() { 0.7 } else { 1.0 });
+        let mut runs = self.first_runs(problem)?;
+        if let Some(smaller) = self.smaller {
+            runs.extend(split_merge.grow(smaller, self.base)?);
+        }
+        let tried = runs.len().max(self.starts);
+        let mut runs = successive_halving(runs, FINALISTS, problem)?;
+        let finished = || runs.iter().filter(|run| run.is_finished(problem));
+        let agreed = finished().filter(|run| run.agrees_with(&runs[0], problem)).count();
+        let mut starts = Starts { tried, finished: finished().count(), agreed, improvements: 0 };
+        runs.truncate(FINALISTS);
+        runs.dedup_by(|run, better| run.agrees_with(better, problem));
+
+        if let Some(larger) = self.larger.filter(|_| self.starts > 1 && problem.iterations > 0) {
+            while let Some(better) = split_merge.improve(&runs[0], self.base, larger, starts.improvements)? {
+                runs.insert(0, better);
+                runs.truncate(FINALISTS);
+                starts.improvements += 1;
+            }
+        }
+        Ok((runs, starts))
+    }
+
+    /// The problem on which runs are compared. It needs less precision than the final run.
+    fn trial_problem<'b>(&'b self, data: &'b InMemory<'b>) -> Problem<'b> {
+        let whole = &self.problem;
+        let steps = data.steps();
+        // What a sample lacks must stay possible.
+        let smoothing = if steps < whole.steps { Smoothing::Unseen } else { whole.m_step.smoothing };
+        let trial =
+            Problem { data, steps, m_step: MStep { smoothing, ..whole.m_step }, workers: data.workers, ..*whole };
+        Problem {
+            tolerance: whole.tolerance.max(trial.agreement() / 10.0),
+            iterations: whole.iterations.min(LONGEST_TRIAL),
+            ..trial
+        }
+    }
+
+    fn first_runs(&self, problem: &Problem<'_>) -> Result<Vec<Run>> {
+        let starter = Starter::new(self.base, self.problem.data.sample(), self.problem.m_step)?;
+        let given = usize::from(!problem.m_step.is_new);
+        problem.attempt((0..self.starts).collect(), &|index: usize| {
+            if index > 0 && problem.monitor.is_interrupted() {
+                return Err(crate::error::Error::Invalid("training was interrupted".into()));
+            }
+            let model = if index < given { self.base.clone() } else { starter.start(index - given, self.seed)? };
+            Run::new(model, problem)
+        })
+    }
+
+    /// Carries the finalists on a sample over to all the data, and finishes the best.
+    fn best_on_all_data(&self, finalists: &[Run]) -> Result<Run> {
+        let problem = &self.problem;
+        problem.monitor.begin(Stage::Final, 0.0);
+        let count = if problem.monitor.is_interrupted() { 1 } else { finalists.len() };
+        let mut runs = problem.attempt((0..count).collect(), &|place: usize| {
+            // EM never leaves a start that has settled on one state, and the sample's windows began elsewhere.
+            let model = &finalists[place].current.model;
+            let chain = &model.chain;
+            let model = model.with_chain(self.base.chain.start(), chain.transitions().clone(), chain.end())?;
+            Run::new(model, problem)?.advance(if count > 1 { SHORT_RUN } else { 0 }, problem)
+        })?;
+        runs.sort_by(Run::rank);
+        problem.monitor.begin(Stage::Final, 1.0);
+        runs.swap_remove(0).finish(problem)
+    }
+
+    /// Evenly spread windows of large data; whole sequences if their ends matter.
+    fn sample(&self) -> Option<InMemory<'_>> {
+        let data = self.problem.data.sample();
+        let parameters = ParameterVector::new(self.base, self.problem.m_step.fixed).len();
         let wanted = (SAMPLE_EFFORT / effort_per_step(self.base)).max(SMALLEST_SAMPLE).max(20 * parameters);
         if data.steps() <= 2 * wanted {
             return None;
         }
-        let whole = chain.end().is_some() || chain.start().contains(&0.0);
-        let length = if whole { usize::MAX } else { wanted / SAMPLE_PIECES };
-        let tiles: usize = data.wholes().map(|window| window.1.len().div_ceil(length)).sum();
-        let most = (wanted as f64 / data.steps() as f64 * tiles as f64).ceil() as usize;
-        let sample = data.subset(&spread_windows(data.wholes(), length, most, &mut Random::seed_from_u64(self.seed)));
-        (1..data.steps() / 2 + 1).contains(&sample.steps()).then_some(sample)
-    }
-
-    /// The model with the base's start, since EM never leaves a start that has settled on one state.
-    fn restarted(&self, model: &Model) -> Result<Model> {
-        let start = if model.stationary { model.chain.start() } else { self.base.chain.start() };
-        Ok(Model { chain: Chain::new(start, model.chain.transitions().clone(), model.chain.end())?, ..model.clone() })
+        let ends_matter = self.base.chain.end().is_some() || self.base.chain.start().contains(&0.0);
+        let length = if ends_matter { usize::MAX } else { wanted / SAMPLE_WINDOWS };
+        let regions = data.whole_sequences();
+        let most = (wanted as f64 / data.steps() as f64 * count_windows(&regions, length) as f64).ceil() as usize;
+        let sample = data.subset(&spread_windows(&regions, length, most, &mut Random::seed_from_u64(self.seed)));
+        (1..=data.steps() / 2).contains(&sample.steps()).then_some(sample)
     }
 }

@@ -1,15 +1,90 @@
-//! One E-step as a value, so that shards of data can be counted apart.
+//! What an E-step gives: the expected counts, and each family's sufficient statistics.
 
+use hmm_core::Chain;
 use serde::{Deserialize, Serialize};
 
-use super::Planner;
-use super::data::{Data, Sums, summarise};
-use super::labels::Labels;
+use crate::buffer::grown;
+use crate::data::{Sequence, Summary};
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::parameters::Parameter;
-use crate::sequence::Sequence;
-use crate::summary::Summary;
+
+/// Expected counts of the chain, and the statistics of each part.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Counts {
+    pub start: Vec<f64>,
+    /// In the order of the model's edges.
+    pub edges: Vec<f64>,
+    pub end: Vec<f64>,
+    pub parts: Vec<Vec<f64>>,
+}
+
+/// How much of the data a state explains.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Occupancy {
+    /// The expected number of steps in the state.
+    pub steps: f64,
+    /// The expected number of unbroken stays in it.
+    pub stays: f64,
+}
+
+impl Counts {
+    fn lists(&self) -> impl Iterator<Item = &Vec<f64>> {
+        [&self.start, &self.edges, &self.end].into_iter().chain(&self.parts)
+    }
+
+    /// Σ count × log probability over the starts, edges and ends of a chain with the edges that were counted.
+    pub fn log_chain_probability(&self, chain: &Chain) -> f64 {
+        let starts = self.start.iter().zip(chain.start().iter().copied());
+        let edges = self.edges.iter().zip(chain.transitions().edges().map(|edge| edge.2));
+        let ends = self.end.iter().zip(chain.end().unwrap_or_default().iter().copied());
+        // Counts this small belong to probabilities that are about to underflow.
+        let terms = starts.chain(edges).chain(ends).filter(|term| *term.0 > 1e-200);
+        terms.map(|(count, p)| count * libm::log(p)).sum()
+    }
+
+    /// That of each state of the model under which these were counted.
+    pub fn occupancy(&self, model: &Model) -> Vec<Occupancy> {
+        let mut states: Vec<Occupancy> = self.end.iter().map(|&ends| Occupancy { steps: ends, stays: ends }).collect();
+        for ((from, to, _), count) in model.chain.transitions().edges().zip(&self.edges) {
+            states[from].steps += count;
+            if to != from {
+                states[from].stays += count;
+            }
+        }
+        states
+    }
+}
+
+/// The statistics of every part, as they are being summed.
+pub(super) struct Accumulator {
+    pub parts: Vec<Vec<f64>>,
+    scratch: Vec<f64>,
+    /// Room for a block of strided columns.
+    copies: Vec<f64>,
+}
+
+impl Accumulator {
+    pub fn new(model: &Model) -> Self {
+        let parts = model.parts.iter().map(|part| vec![0.0; part.family.statistics()]).collect();
+        Self { parts, scratch: Vec::new(), copies: Vec::new() }
+    }
+
+    /// Adds the steps from `first` on, as many as there are `posteriors[step * states + state]` for.
+    pub fn add(&mut self, model: &Model, sequence: Sequence<'_>, first: usize, posteriors: &[f64]) {
+        let context = first.min(model.look_back());
+        let mut block = sequence.slice(first - context..first + posteriors.len() / model.states().len());
+        let columns;
+        if block.is_strided() {
+            columns = block.contiguous(grown(&mut self.copies, block.width() * block.steps()));
+            block = (&columns).into();
+        }
+        for (part, sums) in model.parts.iter().zip(&mut self.parts) {
+            let own = block.select(part.span.clone());
+            part.family.accumulate(own, context..block.steps(), posteriors, sums, &mut self.scratch);
+        }
+    }
+}
 
 /// The sufficient statistics of some data under one model.
 ///
@@ -18,53 +93,32 @@ use crate::summary::Summary;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
     /// The sums are taken about the model's parameters, and mean nothing under another's.
-    fingerprint: u32,
+    fingerprint: u64,
     log_likelihood: f64,
     pub(super) columns: Vec<Summary>,
-    pub(super) sums: Sums,
-}
-
-/// A hash of the model's numbers that is the same on every platform (FNV-1a).
-fn fingerprint(model: &Model) -> u32 {
-    let values = model.parts.iter().flat_map(|part| part.parameters().iter()).flat_map(|entry| match entry.1 {
-        Parameter::Numbers(array) => array.values(),
-        _ => &[],
-    });
-    let edges = model.chain.transitions().edges().flat_map(|(from, to, p)| [from as f64, to as f64, p]);
-    let bytes = values.chain(model.chain.start()).copied().chain(edges).flat_map(f64::to_le_bytes);
-    bytes.fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
-}
-
-fn mismatch() -> Error {
-    Error::Invalid("these statistics were counted under another model; count every shard under the same one".into())
+    pub(super) counts: Counts,
 }
 
 impl Statistics {
-    /// Runs the E-step on some sequences, with their labels if they have any.
-    pub fn count<'a>(
-        model: &Model,
-        sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
-        labels: Option<&Labels>,
-        planner: Planner<'_>,
-    ) -> Result<Self> {
-        let data = Data::new(model, sequences.into_iter().map(Into::into).collect(), labels)?;
-        let columns = summarise(&data.sequences, model.width())?;
-        let (log_likelihood, sums) = data.expect(model, planner)?;
-        Ok(Self { fingerprint: fingerprint(model), log_likelihood, columns, sums })
+    pub(super) fn new(model: &Model, log_likelihood: f64, columns: &[Summary], counts: Counts) -> Self {
+        // A shard without sequences has no columns of its own.
+        let mut columns = columns.to_vec();
+        columns.resize(model.width(), Summary::default());
+        Self { fingerprint: fingerprint(model), log_likelihood, columns, counts }
     }
 
     /// Adds the statistics of other data under the same model.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        if self.fingerprint != other.fingerprint
-            || !self.sums.lists().map(Vec::len).eq(other.sums.lists().map(Vec::len))
-        {
+        let same_shape = self.counts.lists().map(Vec::len).eq(other.counts.lists().map(Vec::len))
+            && self.columns.len() == other.columns.len();
+        if self.fingerprint != other.fingerprint || !same_shape {
             return Err(mismatch());
         }
         self.log_likelihood += other.log_likelihood;
         self.columns.iter_mut().zip(&other.columns).for_each(|(own, other)| own.merge(other));
-        let Sums { start, edges, end, parts } = &mut self.sums;
+        let Counts { start, edges, end, parts } = &mut self.counts;
         let own = [start, edges, end].into_iter().chain(parts).flatten();
-        own.zip(other.sums.lists().flatten()).for_each(|(sum, term)| *sum += term);
+        own.zip(other.counts.lists().flatten()).for_each(|(sum, term)| *sum += term);
         Ok(())
     }
 
@@ -73,11 +127,81 @@ impl Statistics {
         self.log_likelihood
     }
 
+    /// The expected number of sequences that start in each state.
+    pub fn start_counts(&self) -> &[f64] {
+        &self.counts.start
+    }
+
+    /// The expected number of moves along each of the model's [edges](hmm_core::Transitions::edges).
+    pub fn edge_counts(&self) -> &[f64] {
+        &self.counts.edges
+    }
+
+    /// The expected number of sequences that end in each state.
+    pub fn end_counts(&self) -> &[f64] {
+        &self.counts.end
+    }
+
+    /// Checks that these were counted under this model.
     pub(super) fn check(&self, model: &Model) -> Result<()> {
-        let (states, edges) = (model.states().len(), model.chain.transitions().edge_count());
-        let lengths =
-            [states, edges, states].into_iter().chain(model.parts.iter().map(|part| part.family.statistics()));
-        let fits = self.sums.lists().map(Vec::len).eq(lengths) && self.columns.len() == model.width();
+        let states = model.states().len();
+        let chain = [states, model.chain.transitions().edge_count(), states];
+        let lengths = chain.into_iter().chain(model.parts.iter().map(|part| part.family.statistics()));
+        let fits = self.counts.lists().map(Vec::len).eq(lengths) && self.columns.len() == model.width();
         if fits && self.fingerprint == fingerprint(model) { Ok(()) } else { Err(mismatch()) }
     }
+}
+
+fn mismatch() -> Error {
+    Error::Invalid("these statistics were counted under another model; count every shard under the same one".into())
+}
+
+/// A hash that is the same on every platform and in every release, as the standard library's is not.
+struct Fingerprint(u64);
+
+impl Fingerprint {
+    fn add(&mut self, bits: u64) {
+        self.0 = (self.0 ^ bits).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    }
+
+    fn add_numbers(&mut self, numbers: &[f64]) {
+        self.add(numbers.len() as u64);
+        numbers.iter().for_each(|number| self.add(number.to_bits()));
+    }
+
+    fn add_words<S: AsRef<str>>(&mut self, words: &[S]) {
+        self.add(words.len() as u64);
+        for word in words {
+            self.add(word.as_ref().len() as u64);
+            word.as_ref().bytes().for_each(|byte| self.add(byte.into()));
+        }
+    }
+}
+
+/// A hash of everything in a model's file. A family, an alphabet or a label changes what the sums mean as much as a
+/// number does.
+fn fingerprint(model: &Model) -> u64 {
+    let mut hash = Fingerprint(1);
+    hash.add_words(model.states());
+    hash.add_words(model.labels());
+    model.state_labels().iter().for_each(|&label| hash.add(label.into()));
+    hash.add_numbers(model.chain.start());
+    hash.add_numbers(model.chain.end().unwrap_or_default());
+    for (from, to, p) in model.chain.transitions().edges() {
+        hash.add((from as u64) << 32 | to as u64);
+        hash.add(p.to_bits());
+    }
+    for part in model.parts.iter() {
+        hash.add_words(&[part.name()]);
+        hash.add_words(part.columns().unwrap_or_default());
+        for (key, parameter) in part.parameters().iter() {
+            hash.add_words(&[key]);
+            match parameter {
+                Parameter::Numbers(array) => hash.add_numbers(array.values()),
+                Parameter::Word(word) => hash.add_words(&[word]),
+                Parameter::Words(words) => hash.add_words(words),
+            }
+        }
+    }
+    hash.0
 }

@@ -1,13 +1,17 @@
 //! A part of the emissions whose numbers are still to be found.
 
-use crate::emission::{Emission, owned};
+use crate::data::kind::{Domain, Kind};
+use crate::data::summary::Summary;
 use crate::error::{Error, Result};
-use crate::families::{Categorical, Gaussian, Independent, Mixture, Poisson};
-use crate::family::FamilyType;
-use crate::kind::{Domain, Kind};
+use crate::families::family::FamilyType;
+use crate::families::{
+    Bernoulli, Categorical, Gamma, Gaussian, Independent, Mixture, Multinomial, NegativeBinomial, Poisson, StudentT,
+    VonMises,
+};
 use crate::limits;
+use crate::model::Emission;
+use crate::model::names::owned;
 use crate::parameters::{Parameter, Reader};
-use crate::summary::Summary;
 
 /// A family and the columns that it reads, without the parameters that training estimates.
 #[derive(Clone, Debug)]
@@ -45,6 +49,36 @@ impl Template {
     /// Counts.
     pub fn poisson() -> Self {
         Self::new(FamilyType::of::<Independent<Poisson>>())
+    }
+
+    /// Counts that vary more than Poisson counts do.
+    pub fn negative_binomial() -> Self {
+        Self::new(FamilyType::of::<Independent<NegativeBinomial>>())
+    }
+
+    /// Zeros and ones.
+    pub fn bernoulli() -> Self {
+        Self::new(FamilyType::of::<Independent<Bernoulli>>())
+    }
+
+    /// Counts in several columns that share out a total.
+    pub fn multinomial() -> Self {
+        Self::new(FamilyType::of::<Multinomial>())
+    }
+
+    /// Positive numbers.
+    pub fn gamma() -> Self {
+        Self::new(FamilyType::of::<Independent<Gamma>>())
+    }
+
+    /// Angles in radians.
+    pub fn von_mises() -> Self {
+        Self::new(FamilyType::of::<Independent<VonMises>>())
+    }
+
+    /// Numbers with heavy tails.
+    pub fn student_t() -> Self {
+        Self::new(FamilyType::of::<Independent<StudentT>>())
     }
 
     /// Names the table columns that this part reads.
@@ -91,7 +125,8 @@ impl Template {
 
     /// The part at `index` of a model whose states are all alike.
     pub(super) fn guess(&self, states: &[String], index: usize, columns: &[Summary]) -> Result<Emission> {
-        let (mut emission, width) = (self.emission.clone(), columns.len());
+        let mut emission = self.emission.clone();
+        let width = columns.len();
         let mut reader = Reader { parameters: &mut emission.parameters, states, part: Some(index), notes: &mut vec![] };
         if width == 0 || width.saturating_mul(states.len()) > limits::CELLS {
             return Err(reader.error("columns", None, format!("{width} are too few, or too many for the states")));

@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use super::fixed::Request;
-use super::flat::Roles;
-use super::labels::Labels;
+use super::progress::{Listener, Training};
 use super::template::Template;
+use crate::data::Labels;
 use crate::families::Covariance;
+use crate::families::update::Smoothing;
 use crate::model::Model;
-use crate::update::Smoothing;
 
 /// Which transitions a new model has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,27 +22,17 @@ pub enum Topology {
     LeftToRight,
 }
 
-/// How far training has come; see [`Trainer::progress`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Training {
-    /// The iterations done, in all runs together.
-    pub total: usize,
-    /// The iterations done in the run at hand.
-    pub iteration: usize,
-    /// That run's log-likelihood, which during a search on large data is that of a sample.
-    pub log_likelihood: f64,
-}
+/// The label of each state that is to be made, if it has one.
+pub(super) type StateLabels = Vec<Option<String>>;
 
+/// Where the states come from.
 #[derive(Clone, Debug)]
 pub(super) enum Origin {
     Given(Model),
     /// This many states, or one for each label.
     Count(Option<usize>),
-    Roles(Roles),
+    Labelled(StateLabels),
 }
-
-type Listener = Arc<dyn Fn(Training) -> ControlFlow<()> + Send + Sync>;
 
 /// What to fit and how. The defaults need no tuning, and the same seed gives the same model.
 #[derive(Clone)]
@@ -55,13 +45,16 @@ pub struct Trainer {
     pub(super) end: bool,
     pub(super) stationary: bool,
     pub(super) covariance: Option<Covariance>,
-    pub(super) fixed: Vec<Request>,
+    /// Groups of parameters by name, each with a state unless all are meant.
+    pub(super) fixed: Vec<(String, Option<String>)>,
     pub(super) smoothing: Option<Smoothing>,
     pub(super) iterations: usize,
     pub(super) tolerance: Option<f64>,
     pub(super) restarts: Option<usize>,
     pub(super) seed: u64,
+    pub(super) smaller: Option<Model>,
     pub(super) listener: Option<Listener>,
+    pub(super) interrupt: Option<Arc<AtomicBool>>,
 }
 
 impl Trainer {
@@ -80,7 +73,9 @@ impl Trainer {
             tolerance: None,
             restarts: None,
             seed: 0,
+            smaller: None,
             listener: None,
+            interrupt: None,
         }
     }
 
@@ -96,7 +91,7 @@ impl Trainer {
 
     /// Makes a new model whose states have these labels. List a label as often as it is to have states.
     pub fn with_state_labels<S: AsRef<str>>(labels: impl IntoIterator<Item = S>) -> Self {
-        Self::with_origin(Origin::Roles(labels.into_iter().map(|label| Some(label.as_ref().to_owned())).collect()))
+        Self::with_origin(Origin::Labelled(labels.into_iter().map(|label| Some(label.as_ref().to_owned())).collect()))
     }
 
     /// Improves a model by plain maximum-likelihood EM, without restarts or smoothing unless they are asked for.
@@ -150,7 +145,8 @@ impl Trainer {
     }
 
     /// How counts become probabilities. The default is [`Smoothing::Unseen`] for a new model that has labels or an
-    /// unknown symbol, and otherwise none.
+    /// unknown symbol. Any other new model is fitted without smoothing, and its zeros are then lifted at a cost of at
+    /// most 0.001 in log-likelihood. [`Smoothing::None`] leaves them.
     pub fn smoothing(self, smoothing: Smoothing) -> Self {
         Self { smoothing: Some(smoothing), ..self }
     }
@@ -166,7 +162,7 @@ impl Trainer {
         Self { tolerance: Some(tolerance), ..self }
     }
 
-    /// The number of starts, among which a given model is the first.
+    /// The number of starts, among which a given model is the first. With one, no states are split or merged either.
     pub fn restarts(self, starts: usize) -> Self {
         Self { restarts: Some(starts.max(1)), ..self }
     }
@@ -176,7 +172,19 @@ impl Trainer {
         Self { seed, ..self }
     }
 
-    /// Hears of every iteration, and may cancel training.
+    /// Also starts from a model that was fitted with one state fewer and otherwise the same options, by splitting its
+    /// states. The fit is then at least as likely as that model, unless the two run from left to right to an end.
+    pub fn grow_from(self, smaller: Model) -> Self {
+        Self { smaller: Some(smaller), ..self }
+    }
+
+    /// Once `flag` is set, training stops after the iterations in hand and gives the best model so far, with
+    /// [`Status::Interrupted`](crate::Status::Interrupted).
+    pub fn interrupt(self, flag: Arc<AtomicBool>) -> Self {
+        Self { interrupt: Some(flag), ..self }
+    }
+
+    /// Hears of every iteration, one at a time but from any thread, and may cancel training.
     pub fn progress(self, listener: impl Fn(Training) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
         Self { listener: Some(Arc::new(listener)), ..self }
     }

@@ -1,0 +1,243 @@
+//! The symbols of a categorical column, and the codes that stand for them.
+//!
+//! A symbol's code is its index. The *special* codes count down from the largest integer: first the missing
+//! value, then the ambiguity letters. A code just past the last symbol is therefore an error, and adding the
+//! number of special codes, with wrap-around, turns every valid code into a small table index, its *digit*.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::sequence::{Column, Sequence};
+use super::spelling::codes_by_value;
+use crate::error::{Error, Result, suggestion};
+use crate::limits;
+
+const BASES: &str = "ACGT";
+const AMINO_ACIDS: &str = "ACDEFGHIKLMNPQRSTVWY";
+/// Each ambiguity letter, followed by the letters that it stands for.
+const AMBIGUOUS_BASES: &[&str] = &["RAG", "YCT", "SCG", "WAT", "KGT", "MAC", "BCGT", "DAGT", "HACT", "VACG"];
+const AMBIGUOUS_AMINO_ACIDS: &[&str] = &["BDN", "ZEQ", "JIL"];
+
+/// A list of distinct symbols.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alphabet {
+    symbols: Arc<[String]>,
+    codes: HashMap<String, u32>,
+    unknown: Option<u32>,
+    /// The symbols that each special code stands for, from the missing value downwards.
+    specials: Vec<Vec<u32>>,
+    letters: [u8; 256],
+    dna: bool,
+    /// The code of each value, if the symbols are numbers or truth values.
+    values: HashMap<u64, u32>,
+}
+
+impl Alphabet {
+    /// The code of a missing value, of N and X in DNA, and of X in protein.
+    pub const MISSING: u32 = u32::MAX;
+    /// [`Alphabet::MISSING`] among byte codes.
+    pub const MISSING_BYTE: u8 = u8::MAX;
+    /// What [`Alphabet::letter_codes`] holds for a letter that cannot be read. Byte codes serve alphabets
+    /// of up to this many symbols.
+    pub const NO_LETTER: u8 = 224;
+
+    /// From distinct symbols. `unknown` names the one that stands for every symbol not listed.
+    pub fn new<S: AsRef<str>>(symbols: impl IntoIterator<Item = S>, unknown: Option<&str>) -> Result<Self> {
+        let symbols = symbols.into_iter().map(|symbol| symbol.as_ref().to_owned()).collect();
+        Self::checked(symbols, unknown).map_err(|(key, cause)| Error::parameter(key, cause))
+    }
+
+    /// A, C, G and T.
+    pub fn dna() -> Self {
+        Self::of_letters(BASES)
+    }
+
+    /// The 20 amino acids, in alphabetical order of their letters.
+    pub fn protein() -> Self {
+        Self::of_letters(AMINO_ACIDS)
+    }
+
+    fn of_letters(letters: &str) -> Self {
+        Self::new(letters.chars().map(String::from), None).expect("the letters are distinct")
+    }
+
+    /// An error is the key at fault and the cause.
+    pub(crate) fn checked(
+        symbols: Arc<[String]>,
+        unknown: Option<&str>,
+    ) -> std::result::Result<Self, (&'static str, String)> {
+        if !(1..=limits::SYMBOLS).contains(&symbols.len()) {
+            return Err(("symbols", format!("give 1 to {} symbols, not {}", limits::SYMBOLS, symbols.len())));
+        }
+        let mut codes = HashMap::with_capacity(symbols.len());
+        for (code, symbol) in (0..).zip(symbols.iter()) {
+            if codes.insert(symbol.clone(), code).is_some() {
+                return Err(("symbols", format!("{symbol:?} is listed twice")));
+            }
+        }
+        let absent = |name| ("unknown", format!("{name:?} is not among the symbols; {}", suggestion(name, &symbols)));
+        let unknown = unknown.map(|name| codes.get(name).copied().ok_or_else(|| absent(name))).transpose()?;
+        let values = codes_by_value(&symbols, unknown);
+        let specials = vec![Vec::new()];
+        let letters = [Self::NO_LETTER; 256];
+        let mut alphabet = Self { symbols, codes, unknown, specials, letters, dna: false, values };
+        if alphabet.fits_bytes() {
+            alphabet.assign_letters();
+        }
+        Ok(alphabet)
+    }
+
+    fn assign_letters(&mut self) {
+        let letters = &mut self.letters;
+        let assign = |letters: &mut [u8; 256], letter: u8, code: u8| {
+            letters[usize::from(letter.to_ascii_uppercase())] = code;
+            letters[usize::from(letter.to_ascii_lowercase())] = code;
+        };
+        let single = (0..).zip(self.symbols.iter()).filter(|(_, symbol)| symbol.len() == 1);
+        single.clone().for_each(|(code, symbol)| assign(letters, symbol.as_bytes()[0], code));
+        // An alphabet that lists both cases of a letter tells them apart.
+        single.for_each(|(code, symbol)| letters[usize::from(symbol.as_bytes()[0])] = code);
+
+        let code = |letters: &[u8; 256], letter: u8| letters[usize::from(letter)];
+        let is =
+            |set: &str| set.len() == self.symbols.len() && set.bytes().all(|l| code(letters, l) != Self::NO_LETTER);
+        self.dna = is(BASES) || is("ACGU");
+        let (ambiguous, missing) = match (self.dna, is(AMINO_ACIDS)) {
+            (true, _) => (AMBIGUOUS_BASES, "NX"),
+            (_, true) => (AMBIGUOUS_AMINO_ACIDS, "XUO"),
+            _ => (&[][..], ""),
+        };
+        if self.dna {
+            let thymine = code(letters, b'T').min(code(letters, b'U'));
+            "TU".bytes().for_each(|letter| assign(letters, letter, thymine));
+        }
+        missing.bytes().for_each(|letter| assign(letters, letter, Self::MISSING_BYTE));
+        for entry in ambiguous {
+            assign(letters, entry.as_bytes()[0], Self::MISSING_BYTE - self.specials.len() as u8);
+            self.specials.push(entry.bytes().skip(1).map(|letter| code(letters, letter).into()).collect());
+        }
+        if let Some(unknown) = self.unknown {
+            let printable = letters[usize::from(b'!')..=usize::from(b'~')].iter_mut();
+            printable.filter(|code| **code == Self::NO_LETTER).for_each(|code| *code = unknown as u8);
+        }
+    }
+
+    /// The symbols, in the order of their codes.
+    #[inline]
+    pub fn symbols(&self) -> &[String] {
+        &self.symbols
+    }
+
+    /// The code of the symbol that stands for all that are not listed.
+    pub fn unknown(&self) -> Option<u32> {
+        self.unknown
+    }
+
+    /// Whether the symbols are A, C, G and T (or U), in any order.
+    pub fn is_dna(&self) -> bool {
+        self.dna
+    }
+
+    /// Whether [`Column::ByteCodes`] and [`Column::Letters`] can hold this alphabet.
+    #[inline]
+    pub fn fits_bytes(&self) -> bool {
+        self.symbols.len() <= usize::from(Self::NO_LETTER)
+    }
+
+    /// The byte code of each letter, or [`Alphabet::NO_LETTER`]. Case is ignored, and DNA and protein have
+    /// their ambiguity letters.
+    pub fn letter_codes(&self) -> &[u8; 256] {
+        &self.letters
+    }
+
+    /// The code of a word that is exactly one of the symbols.
+    pub fn listed(&self, word: &str) -> Option<u32> {
+        self.codes.get(word).copied()
+    }
+
+    /// The code of a table's cell: its symbol, or else [`Alphabet::MISSING`] for a word that
+    /// [is missing](Self::is_missing), or else the unknown symbol. Where all symbols are numbers or truth values,
+    /// they also match [by value](Self::value_of): `3.0` is `3`, and `TRUE` is `true`.
+    pub fn code(&self, word: &str) -> Option<u32> {
+        self.listed(word)
+            .or_else(|| Self::is_missing(word).then_some(Self::MISSING))
+            .or_else(|| self.values.get(&Self::value_of(word)?.to_bits()).copied())
+            .or(self.unknown)
+    }
+
+    /// The [`code`](Self::code) of each word.
+    pub fn encode<S: AsRef<str>>(&self, words: impl IntoIterator<Item = S>) -> Result<Vec<u32>> {
+        let code = |(word, position): (S, usize)| {
+            let refused = || Error::Observation { position, column: None, cause: self.refusal(word.as_ref()) };
+            self.code(word.as_ref()).ok_or_else(refused)
+        };
+        words.into_iter().zip(1..).map(code).collect()
+    }
+
+    /// Why a word has no code, for a message.
+    pub fn refusal(&self, word: &str) -> String {
+        format!("{word:?} is not one of the model's symbols; {}", suggestion(word, &self.symbols))
+    }
+
+    /// Whether some symbol occurs just once in a column of these sequences: a sign that new data will bring new ones.
+    pub fn has_singletons(&self, sequences: &[Sequence<'_>], column: usize) -> bool {
+        let mut counts = vec![0u8; self.symbols.len()];
+        for sequence in sequences {
+            self.for_digits(sequence.column(column), 0, 0..sequence.steps(), |_, code| {
+                counts.get_mut(code as usize).into_iter().for_each(|count| *count = count.saturating_add(1));
+            });
+        }
+        counts.contains(&1)
+    }
+
+    /// The number of special codes.
+    #[inline]
+    pub(crate) fn specials(&self) -> usize {
+        self.specials.len()
+    }
+
+    /// The symbols that an ambiguity letter's code stands for.
+    pub(crate) fn members(&self, code: u32) -> &[u32] {
+        &self.specials[!code as usize]
+    }
+
+    /// Hands `each` a slot and the digit of a value, where the first `specials` special codes have digits.
+    /// Any other code gives a number past the last digit.
+    #[inline(always)]
+    pub(crate) fn for_digits<T>(
+        &self,
+        column: Column<'_>,
+        specials: usize,
+        slots: impl Iterator<Item = T>,
+        mut each: impl FnMut(T, u32),
+    ) {
+        let narrow = |code: u8| u32::from(code.wrapping_add(specials as u8));
+        let wide = |code: u32| code.wrapping_add(specials as u32);
+        match column {
+            Column::Letters(values) => {
+                slots.zip(values).for_each(|(slot, &letter)| each(slot, narrow(self.letters[usize::from(letter)])));
+            }
+            Column::ByteCodes(values) => slots.zip(values).for_each(|(slot, &code)| each(slot, narrow(code))),
+            Column::Codes(values) => slots.zip(values).for_each(|(slot, &code)| each(slot, wide(code))),
+            Column::Words(values) => {
+                slots.zip(values).for_each(|(slot, word)| each(slot, self.code(word).map_or(u32::MAX, wide)));
+            }
+            Column::Numbers(_) | Column::Strided(_) => {}
+        }
+    }
+
+    /// Whether every value is a symbol or one of the first `specials` special codes.
+    #[inline(always)]
+    pub(crate) fn covers(&self, column: Column<'_>, specials: usize) -> bool {
+        let mut largest = 0;
+        match column {
+            _ if column.steps() == 1 => self.for_digits(column, specials, 0..1, |_, digit| largest = digit),
+            // Staying in bytes checks four times as many values an instruction.
+            Column::ByteCodes(codes) => {
+                largest = codes.iter().fold(0, |most: u8, code| most.max(code.wrapping_add(specials as u8))).into();
+            }
+            _ => self.for_digits(column, specials, 0..column.steps(), |_, digit| largest = digit.max(largest)),
+        }
+        (largest as usize) < self.symbols.len() + specials
+    }
+}

@@ -1,0 +1,16 @@
+//! Observations and what is known about them: columns, sequences, alphabets and labels.
+
+pub(crate) mod alphabet;
+pub(crate) mod kind;
+pub(crate) mod labels;
+pub(crate) mod sequence;
+mod spelling;
+mod strided;
+pub(crate) mod summary;
+
+pub use alphabet::Alphabet;
+pub use kind::{Domain, Kind};
+pub use labels::Labels;
+pub use sequence::{Column, Sequence, Values};
+pub use strided::Strided;
+pub use summary::Summary;

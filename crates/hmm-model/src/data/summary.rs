@@ -1,0 +1,113 @@
+//! The location and spread of a numeric column, from which starts and floors take their units.
+
+use serde::{Deserialize, Serialize};
+
+use super::sequence::Sequence;
+
+/// How many values are sorted to find a column's resolution.
+const SORTED: usize = 2048;
+
+/// What the training data hold in one column. All is zero for a column of symbols.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The number of values that are not missing.
+    pub count: usize,
+    /// Their mean.
+    pub mean: f64,
+    /// Their mean squared distance from the mean.
+    pub variance: f64,
+    /// The smallest gap between distinct values, or 0 if there is none.
+    resolution: f64,
+}
+
+impl Summary {
+    pub(crate) fn of(sequences: &[Sequence<'_>], column: usize) -> Self {
+        let values = || sequences.iter().flat_map(|sequence| sequence.values(column)).filter(|value| !value.is_nan());
+        let Some(first) = values().next() else { return Self::default() };
+        let count = total(sequences, column, |_| 1.0);
+        let share = 1.0 / count;
+        // Taking the first value off keeps the digits of data with a large offset.
+        let mean = first + total(sequences, column, |value| value - first) / count;
+        let variance = total(sequences, column, |value| (value - mean) * (value - mean) * share);
+        let count = count as usize;
+        Self { count, mean, variance, resolution: resolution(some_values(sequences, column, count)) }
+    }
+
+    /// Adds the summary of the same column in other data.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        let share = other.count as f64 / self.count.max(1) as f64;
+        let shift = other.mean - self.mean;
+        self.mean += share * shift;
+        self.variance = (1.0 - share) * (self.variance + share * shift * shift) + share * other.variance;
+        let gaps = [self.resolution, other.resolution].into_iter().filter(|gap| *gap > 0.0);
+        self.resolution = gaps.reduce(f64::min).unwrap_or(0.0);
+    }
+
+    /// The variance, or for a constant column a positive stand-in.
+    pub fn spread(&self) -> f64 {
+        [self.variance, 1e-12 * self.mean * self.mean].into_iter().find(|spread| *spread > 0.0).unwrap_or(1.0)
+    }
+
+    /// The least variance that training gives a state: that of rounding to the column's resolution δ, δ² / 12.
+    ///
+    /// A state that repeats one value would otherwise shrink without end. A bound on the ratio of the variances
+    /// would stop that too, but it would also widen a narrow state whose values do vary.
+    pub fn floor(&self) -> f64 {
+        if self.resolution == 0.0 {
+            return self.singular();
+        }
+        // A column that nearly always has one value varies less than rounding does, and must still be fitted.
+        let rounding = self.resolution * self.resolution / 12.0;
+        rounding.min(self.spread() / 10.0).max(f64::MIN_POSITIVE)
+    }
+
+    /// A variance far below the [`floor`](Self::floor), which is as good as zero.
+    pub(crate) fn singular(&self) -> f64 {
+        let gap = if self.resolution > 0.0 { self.resolution * self.resolution } else { f64::INFINITY };
+        (1e-6 * self.spread().min(gap)).max(f64::MIN_POSITIVE)
+    }
+}
+
+/// The smallest gap between values that is more than floating-point error, such as that of 0.1 + 0.2 against 0.3.
+fn resolution(mut values: Vec<f64>) -> f64 {
+    if values.is_empty() {
+        return 0.0;
+    }
+    values.sort_unstable_by(f64::total_cmp);
+    let typical = values[values.len() / 4].abs().max(values[3 * values.len() / 4].abs());
+    let is_distinct = |pair: &&[f64]| pair[1] - pair[0] > 16.0 * f64::EPSILON * typical.max(pair[1].abs());
+    values.windows(2).filter(is_distinct).map(|pair| pair[1] - pair[0]).reduce(f64::min).unwrap_or(0.0)
+}
+
+/// About [`SORTED`] of a column's `count` values, evenly spread.
+fn some_values(sequences: &[Sequence<'_>], column: usize, count: usize) -> Vec<f64> {
+    let stride = count.div_ceil(SORTED);
+    let mut chosen = Vec::new();
+    let mut next = 0;
+    for sequence in sequences {
+        while next < sequence.steps() {
+            let value = sequence.slice(next..next + 1).values(column).find(|value| !value.is_nan());
+            chosen.extend(value);
+            next += if value.is_some() { stride } else { 1 };
+        }
+        next -= sequence.steps();
+    }
+    chosen
+}
+
+/// The sum of `term` over the values of a column that are not missing, in partial sums that run side by side.
+fn total(sequences: &[Sequence<'_>], column: usize, term: impl Fn(f64) -> f64) -> f64 {
+    let mut sums = [0.0; 8];
+    let mut add = |values: &[f64]| {
+        sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += if value.is_nan() { 0.0 } else { term(value) });
+    };
+    for sequence in sequences {
+        sequence.for_blocks_of_numbers(column, &mut |_, block| {
+            let (whole, rest) = block.as_chunks::<8>();
+            whole.iter().for_each(|values| add(values));
+            add(rest);
+        });
+    }
+    sums.iter().sum()
+}

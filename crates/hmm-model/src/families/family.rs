@@ -1,0 +1,128 @@
+//! The trait that every family of emissions implements.
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::update::Update;
+use crate::data::kind::Kind;
+use crate::data::sequence::Sequence;
+use crate::data::summary::Summary;
+use crate::error::Result;
+use crate::parameters::{KeyLink, Parameters, Reader};
+use crate::random::Random;
+
+/// A distribution over one or more columns, with parameters for each state.
+///
+/// For columns that are independent given the state, [`Univariate`](crate::Univariate) is less work.
+pub trait Family: Any + Debug + Send + Sync {
+    /// The value of `family` in a model file.
+    fn name() -> &'static str
+    where
+        Self: Sized;
+
+    /// The keys that a part of this family may have, in the order in which they are saved.
+    fn keys() -> &'static [&'static str]
+    where
+        Self: Sized;
+
+    /// Checks the parameters and prepares what the densities need.
+    fn read(reader: &mut Reader<'_>) -> Result<Self>
+    where
+        Self: Sized;
+
+    /// The number of columns.
+    fn width(&self) -> usize;
+
+    /// What a column may hold. No other method meets a value that is not of this kind.
+    fn kind(&self, column: usize) -> Kind<'_>;
+
+    /// How many earlier observations a density depends on.
+    fn look_back(&self) -> usize {
+        0
+    }
+
+    /// Writes `logs[state * steps.len() + step]`, with missing values marginalised out.
+    ///
+    /// A step must get the same bits whichever steps are asked for with it. `scratch` is kept between calls.
+    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>);
+
+    /// A promise that values of the right [`kind`](Self::kind) have log-densities of −∞ or within ±1e280.
+    /// Without it, binding a sequence computes them all once to check.
+    fn is_bounded(&self) -> bool {
+        false
+    }
+
+    /// The mean of a numeric column in a state, if it has one.
+    fn mean(&self, _state: usize, _column: usize) -> Option<f64> {
+        None
+    }
+
+    /// The variance of a numeric column in a state, or a measure like it, if the family can shrink onto one value.
+    fn spread(&self, _state: usize, _column: usize) -> Option<f64> {
+        None
+    }
+
+    /// Draws one observation into `row`, with symbols as their codes. `earlier` holds the
+    /// [`look_back`](Self::look_back) rows before it, oldest first and NaN where the sequence had not begun.
+    fn sample(&self, state: usize, earlier: &[f64], random: &mut Random, row: &mut [f64]);
+
+    /// Completes the keys of a [`Template`](crate::Template) with rough parameters, the same in every state,
+    /// under which all the data are possible.
+    fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters>
+    where
+        Self: Sized;
+
+    /// The number of sufficient statistics. They start at zero, and those of separate data add up.
+    fn statistics(&self) -> usize;
+
+    /// Adds `steps` to the statistics, weighted by `posteriors[step * states + state]`.
+    fn accumulate(
+        &self,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        posteriors: &[f64],
+        statistics: &mut [f64],
+        scratch: &mut Vec<f64>,
+    );
+
+    /// The M-step: sets parameters under which the weighted data are at least as likely as under these.
+    fn maximise(&self, statistics: &[f64], update: &mut Update<'_>);
+
+    /// The keys that training estimates, with the constraint on each. They make the part's share of the
+    /// [`ParameterVector`](crate::ParameterVector), and so of the count for AIC and BIC.
+    fn links(&self) -> Vec<KeyLink>;
+
+    /// The derivatives of the weighted data's log-likelihood at these parameters: for each of the
+    /// [`links`](Self::links), an array in the shape of its key. Without them a model is fitted by EM alone.
+    ///
+    /// Treat every number as if it were free to move alone. Those that their link holds still are never read.
+    fn gradient(&self, _statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
+        None
+    }
+
+    /// Sets apart, at the start of training, what would otherwise stay alike, such as a mixture's components.
+    fn perturb(&self, _random: &mut Random, _update: &mut Update<'_>) {}
+}
+
+/// A [`Family`] as a value, to be found by name.
+#[derive(Clone, Copy, Debug)]
+pub struct FamilyType {
+    pub(crate) name: &'static str,
+    pub(crate) keys: &'static [&'static str],
+    pub(crate) read: fn(&mut Reader<'_>) -> Result<Arc<dyn Family>>,
+    pub(crate) guess: fn(&mut Reader<'_>, &[Summary]) -> Result<Parameters>,
+}
+
+impl FamilyType {
+    /// The value for a type.
+    pub fn of<F: Family>() -> Self {
+        Self { name: F::name(), keys: F::keys(), read: |reader| Ok(Arc::new(F::read(reader)?)), guess: F::guess }
+    }
+
+    /// The value of `family` in a model file.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+}

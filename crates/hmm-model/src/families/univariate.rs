@@ -1,0 +1,128 @@
+//! The short way to write a family: a distribution of one number.
+
+use std::fmt::Debug;
+
+use super::update::{Smoothing, Update};
+use crate::data::{Domain, Summary};
+use crate::parameters::Link;
+use crate::random::Random;
+
+/// A distribution of one number. [`Independent`](crate::Independent) makes it a [`Family`](crate::Family) over any
+/// number of columns.
+///
+/// No method meets a missing value, or one outside the [`DOMAIN`](Self::DOMAIN).
+pub trait Univariate: Debug + Send + Sync + Sized + 'static {
+    /// The value of `family` in a model file.
+    const NAME: &'static str;
+    /// The parameters. A model file holds each as `[state][column]`.
+    const KEYS: &'static [&'static str];
+    /// The constraint on each of the [`KEYS`](Self::KEYS). Those that are left out may be any number.
+    const LINKS: &'static [Link] = &[];
+    /// The values that the distribution is defined on.
+    const DOMAIN: Domain;
+
+    /// The sufficient statistics: an array of sums, such as `[f64; 2]`. The total weight is kept apart.
+    type Sums: Default + AsRef<[f64]> + AsMut<[f64]>;
+
+    /// From finite parameters in the order of [`KEYS`](Self::KEYS). An error is the key at fault and what it
+    /// must be, such as `("rates", "above 0")`.
+    fn new(parameters: &[f64]) -> std::result::Result<Self, (&'static str, &'static str)>;
+
+    /// A term that depends on the value alone, and so is computed once for all states.
+    #[inline(always)]
+    fn shared(_value: f64) -> f64 {
+        0.0
+    }
+
+    /// The log-density of a value, given its [`shared`](Self::shared) term.
+    fn log_density(&self, value: f64, shared: f64) -> f64;
+
+    /// The lowest and highest value between which every log-density is −∞ or within ±1e270, if that is known.
+    /// Otherwise binding a sequence computes them all once to check.
+    fn safe_range(&self) -> Option<[f64; 2]> {
+        None
+    }
+
+    /// Adds each value's [`log_density`](Self::log_density), skipping the missing ones, which are NaN.
+    #[inline(always)]
+    fn add_log_densities(&self, values: &[f64], shared: &[f64], logs: &mut [f64]) {
+        for ((log, &value), &shared) in logs.iter_mut().zip(values).zip(shared) {
+            *log += if value.is_nan() { 0.0 } else { self.log_density(value, shared) };
+        }
+    }
+
+    /// The mean, if there is one.
+    fn mean(&self) -> Option<f64>;
+
+    /// The variance, or a measure like it, if the distribution can shrink onto single values.
+    fn spread(&self) -> Option<f64> {
+        None
+    }
+
+    /// Draws a value.
+    fn sample(&self, random: &mut Random) -> f64;
+
+    /// Rough but valid parameters for a column, in the order of [`KEYS`](Self::KEYS).
+    fn guess(column: &Summary) -> Vec<f64>;
+
+    /// What one value adds to the sums, before it is weighted.
+    fn terms(&self, value: f64) -> Self::Sums;
+
+    /// The M-step, given the weighted average of each of the [`terms`](Self::terms).
+    fn maximise(&self, averages: Self::Sums, estimate: &mut Estimate<'_, '_>);
+
+    /// The average derivative of the log-density in each of the [`KEYS`](Self::KEYS), given the same averages.
+    /// Without it a model is fitted by EM alone.
+    fn gradient(&self, _averages: Self::Sums) -> Option<Vec<f64>> {
+        None
+    }
+}
+
+/// The parameters of one state and column, which [`Univariate::maximise`] sets.
+pub struct Estimate<'a, 'b> {
+    pub(super) update: &'a mut Update<'b>,
+    pub(super) state: usize,
+    pub(super) column: usize,
+    pub(super) weight: f64,
+    /// The present [`Univariate::spread`].
+    pub(super) spread: f64,
+}
+
+impl Estimate<'_, '_> {
+    /// Sets a parameter, unless it is held fixed.
+    pub fn set(&mut self, key: &str, value: f64) {
+        if let Some(row) = self.update.row(key, self.state) {
+            row[self.column] = value;
+        }
+    }
+
+    /// Whether a parameter is estimated, rather than held fixed.
+    pub fn is_free(&self, key: &str) -> bool {
+        self.update.is_free(key, self.state)
+    }
+
+    /// The expected number of values in this state.
+    pub fn weight(&self) -> f64 {
+        self.weight
+    }
+
+    /// How counts are to become probabilities.
+    pub fn smoothing(&self) -> Smoothing {
+        self.update.smoothing()
+    }
+
+    /// The least variance that the state may be given; see [`Summary::floor`].
+    pub fn floor(&self) -> f64 {
+        self.update.floor(self.column, self.spread)
+    }
+
+    /// Reports that the [`floor`](Self::floor) holds the state's variance.
+    pub fn hold(&mut self) {
+        self.update.hold(self.state, self.column);
+    }
+
+    /// Reports that the state has shrunk onto a few values, where the likelihood has no maximum.
+    pub fn collapse(&mut self) {
+        self.update.collapse(self.state, self.column);
+    }
+}

@@ -1,0 +1,169 @@
+//! A checked model.
+
+use std::sync::Arc;
+
+use hmm_core::{Chain, Transitions};
+use nalgebra::DMatrix;
+
+use super::emission::Part;
+use super::names::Names;
+use crate::data::alphabet::Alphabet;
+use crate::data::kind::{Domain, Kind};
+use crate::error::{Note, Result};
+use crate::families::Contexts;
+
+/// A hidden Markov model with named states. It is valid by construction and never changes.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) names: Arc<Names>,
+    pub(crate) chain: Chain,
+    pub(crate) stationary: bool,
+    pub(crate) parts: Arc<[Part]>,
+    /// The only part, if it is categorical: its likelihoods are rows of a table.
+    pub(crate) tabled: Option<Arc<Contexts>>,
+    /// The domain of every column, if all hold numbers and that is all there is to check.
+    pub(crate) bounds: Option<Arc<[Domain]>>,
+    pub(crate) notes: Vec<Note>,
+}
+
+/// One column that a model reads.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Input<'a> {
+    /// The name of the table column. Without one, the model reads letters, or a table's only column.
+    pub name: Option<&'a str>,
+    /// What the column may hold.
+    pub kind: Kind<'a>,
+    /// The index of the part that reads it.
+    pub part: usize,
+}
+
+impl Model {
+    pub(crate) fn assemble(names: Arc<Names>, chain: Chain, stationary: bool, parts: Vec<Part>) -> Self {
+        let tabled = match &parts[..] {
+            [only] => only.categorical().map(|categorical| categorical.contexts.clone()),
+            _ => None,
+        };
+        let bound = |part: &Part, column| match part.family.kind(column) {
+            Kind::Numbers(domain) if part.family.is_bounded() => Some(domain),
+            _ => None,
+        };
+        let bounds = parts.iter().flat_map(|part| (0..part.span.len()).map(move |column| bound(part, column)));
+        let bounds = bounds.collect::<Option<Arc<[Domain]>>>().filter(|bounds| !bounds.is_empty());
+        Self { names, chain, stationary, parts: parts.into(), tabled, bounds, notes: Vec::new() }
+    }
+
+    pub(crate) fn with_parts(&self, parts: Vec<Part>) -> Self {
+        Self::assemble(self.names.clone(), self.chain.clone(), self.stationary, parts)
+    }
+
+    /// The model with another chain on the same states. Under a stationary start, `start` is ignored.
+    pub(crate) fn with_chain(&self, start: &[f64], transitions: Transitions, end: Option<&[f64]>) -> Result<Self> {
+        let chain = if self.stationary {
+            Chain::new(&super::stationary::distribution(&transitions, self.states())?, transitions, end)?
+        } else {
+            Chain::new(start, transitions, end)?
+        };
+        Ok(Self { chain, ..self.clone() })
+    }
+
+    /// The names of the states.
+    #[inline]
+    pub fn states(&self) -> &[String] {
+        &self.names.states
+    }
+
+    /// The distinct labels, in the order of their first states.
+    pub fn labels(&self) -> &[String] {
+        &self.names.labels
+    }
+
+    /// For each state, the index of its label in [`Model::labels`].
+    pub fn state_labels(&self) -> &[u32] {
+        &self.names.label_of
+    }
+
+    /// The label of a state. Panics if there is no such state.
+    pub fn label(&self, state: usize) -> &str {
+        &self.names.labels[self.names.label_of[state] as usize]
+    }
+
+    /// The start, transition and end probabilities.
+    #[inline]
+    pub fn chain(&self) -> &Chain {
+        &self.chain
+    }
+
+    /// The transitions as a matrix with one row per *from* state. For a large sparse model, read the edges of the
+    /// [`chain`](Self::chain) instead.
+    pub fn transition_matrix(&self) -> DMatrix<f64> {
+        let mut matrix = DMatrix::zeros(self.states().len(), self.states().len());
+        self.chain.transitions().edges().for_each(|(from, to, p)| matrix[(from, to)] = p);
+        matrix
+    }
+
+    /// Whether the start is tied to the stationary distribution of the transitions.
+    pub fn is_stationary(&self) -> bool {
+        self.stationary
+    }
+
+    /// The share of time spent in each state in the long run, given that the sequence goes on.
+    pub fn stationary_distribution(&self) -> Result<Vec<f64>> {
+        super::stationary::distribution(self.chain.transitions(), self.states())
+    }
+
+    /// The parts of the emissions, which are independent given the state.
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    /// What was put right or noticed while the model was made: rounded rows, or a state that collapsed in
+    /// [`Trainer::maximise`](crate::Trainer::maximise).
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// The columns that a [`Sequence`](crate::Sequence) must have: those of each part in turn.
+    pub fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
+        self.parts.iter().enumerate().flat_map(|(index, part)| {
+            (0..part.span.len()).map(move |column| Input {
+                name: part.columns().map(|names| names[column].as_str()),
+                kind: part.family.kind(column),
+                part: index,
+            })
+        })
+    }
+
+    /// The number of [`inputs`](Self::inputs).
+    #[inline]
+    pub fn width(&self) -> usize {
+        self.parts.last().map_or(0, |part| part.span.end)
+    }
+
+    /// The alphabet, if the model reads a single column of symbols.
+    pub fn alphabet(&self) -> Option<&Alphabet> {
+        match self.inputs().next()?.kind {
+            Kind::Symbols(alphabet) if self.width() == 1 => Some(alphabet),
+            _ => None,
+        }
+    }
+
+    /// How many earlier observations an emission depends on, at most.
+    pub fn look_back(&self) -> usize {
+        self.parts.iter().map(|part| part.family.look_back()).max().unwrap_or(0)
+    }
+
+    /// For each of the [`inputs`](Self::inputs), its mean in every state; none for symbols and angles.
+    pub fn means(&self) -> Vec<Option<Vec<f64>>> {
+        let means =
+            |part: &Part, column| (0..self.states().len()).map(|state| part.family.mean(state, column)).collect();
+        self.parts.iter().flat_map(|part| (0..part.span.len()).map(move |column| means(part, column))).collect()
+    }
+
+    /// A column's mean and [spread](crate::Family::spread) in a state, if its family has both.
+    pub(crate) fn mean_and_spread(&self, state: usize, column: usize) -> Option<(f64, f64)> {
+        let part = self.parts.iter().find(|part| part.span.contains(&column))?;
+        let own = column - part.span.start;
+        part.family.mean(state, own).zip(part.family.spread(state, own))
+    }
+}

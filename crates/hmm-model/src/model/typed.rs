@@ -1,0 +1,147 @@
+//! Constructors and accessors for the built-in families, so that no key has to be spelled out.
+
+use super::emission::{Emission, Part};
+use super::names::owned;
+use crate::families::{
+    Bernoulli, Categorical, FamilyType, Gamma, Gaussian, Independent, Mixture, Multinomial, NegativeBinomial, Poisson,
+    StudentT, VonMises,
+};
+use crate::parameters::{Array, Numbers, Parameter};
+
+impl Emission {
+    /// Symbols with `probabilities[state][symbol]`.
+    pub fn categorical<S: AsRef<str>>(symbols: impl IntoIterator<Item = S>, probabilities: impl Numbers) -> Self {
+        let family = Self::new(FamilyType::of::<Categorical>());
+        family.with("symbols", Parameter::Words(owned(symbols))).with("probabilities", probabilities)
+    }
+
+    /// A, C, G and T with `probabilities[state][symbol]`.
+    pub fn dna(probabilities: impl Numbers) -> Self {
+        Self::categorical(["A", "C", "G", "T"], probabilities)
+    }
+
+    /// Makes a categorical part depend on the symbols before: `probabilities[state][context][symbol]`,
+    /// with the contexts in the order AA, AC, ..., oldest symbol first.
+    pub fn order(self, order: usize) -> Self {
+        self.with("order", order as f64)
+    }
+
+    /// Names the symbol of a categorical part that stands for all that are not listed.
+    pub fn unknown(self, symbol: &str) -> Self {
+        self.with("unknown", Parameter::Word(symbol.to_owned()))
+    }
+
+    /// Independent normal columns: `means[state][column]` and `variances[state][column]`.
+    pub fn gaussian(means: impl Numbers, variances: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Gaussian>()).with("means", means).with("variances", variances)
+    }
+
+    /// Correlated normal columns: `means[state][column]` and `covariances[state][column][column]`.
+    pub fn full_gaussian(means: impl Numbers, covariances: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Gaussian>()).with("means", means).with("covariances", covariances)
+    }
+
+    /// Counts with `rates[state][column]`.
+    pub fn poisson(rates: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Independent<Poisson>>()).with("rates", rates)
+    }
+
+    /// A mixture of normal distributions with independent columns: `weights[state][component]`, and `means` and
+    /// `variances` by `[state][component][column]`.
+    pub fn mixture(weights: impl Numbers, means: impl Numbers, variances: impl Numbers) -> Self {
+        let family = Self::new(FamilyType::of::<Mixture>());
+        family.with("weights", weights).with("means", means).with("variances", variances)
+    }
+
+    /// As [`Emission::mixture`], with `covariances[state][component][column][column]`.
+    pub fn full_mixture(weights: impl Numbers, means: impl Numbers, covariances: impl Numbers) -> Self {
+        let family = Self::new(FamilyType::of::<Mixture>());
+        family.with("weights", weights).with("means", means).with("covariances", covariances)
+    }
+
+    /// Counts whose variance is mean + mean² / size, by `[state][column]`.
+    pub fn negative_binomial(means: impl Numbers, sizes: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Independent<NegativeBinomial>>()).with("means", means).with("sizes", sizes)
+    }
+
+    /// Zeros and ones, with the `probabilities[state][column]` of a one.
+    pub fn bernoulli(probabilities: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Independent<Bernoulli>>()).with("probabilities", probabilities)
+    }
+
+    /// Counts that share out a total by `probabilities[state][column]`. A simulated row has `trials` in all.
+    pub fn multinomial(trials: u32, probabilities: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Multinomial>())
+            .with("trials", f64::from(trials))
+            .with("probabilities", probabilities)
+    }
+
+    /// Positive numbers whose mean is shape × scale, by `[state][column]`.
+    pub fn gamma(shapes: impl Numbers, scales: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Independent<Gamma>>()).with("shapes", shapes).with("scales", scales)
+    }
+
+    /// Angles in radians, by `[state][column]`.
+    pub fn von_mises(means: impl Numbers, concentrations: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Independent<VonMises>>()).with("means", means).with("concentrations", concentrations)
+    }
+
+    /// Numbers with heavy tails, by `[state][column]`.
+    pub fn student_t(locations: impl Numbers, scales: impl Numbers, degrees_of_freedom: impl Numbers) -> Self {
+        let family = Self::new(FamilyType::of::<Independent<StudentT>>());
+        family.with("locations", locations).with("scales", scales).with("degrees_of_freedom", degrees_of_freedom)
+    }
+}
+
+/// Defines a method for each key, named after it.
+macro_rules! accessors {
+    ($($(#[$doc:meta])* $key:ident,)*) => {$(
+        $(#[$doc])*
+        pub fn $key(&self) -> Option<&Array> {
+            self.parameters().numbers(stringify!($key))
+        }
+    )*};
+}
+
+/// Each accessor gives `None` if the part's family has no such parameter. The first index is the state.
+impl Part {
+    accessors! {
+        /// The probabilities of a categorical, Bernoulli or multinomial part.
+        probabilities,
+        /// The means of a Gaussian, mixture, negative binomial or von Mises part.
+        means,
+        /// The variances of a Gaussian part or a mixture whose columns are independent.
+        variances,
+        /// The covariance matrices of a Gaussian part or a mixture whose columns are correlated.
+        covariances,
+        /// The weights of a mixture's components.
+        weights,
+        /// The rates of a Poisson part.
+        rates,
+        /// The sizes of a negative binomial part.
+        sizes,
+        /// The shapes of a gamma part.
+        shapes,
+        /// The scales of a gamma or Student t part.
+        scales,
+        /// The locations of a Student t part.
+        locations,
+        /// The degrees of freedom of a Student t part.
+        degrees_of_freedom,
+        /// The concentrations of a von Mises part.
+        concentrations,
+    }
+
+    /// The symbols of a categorical part.
+    pub fn symbols(&self) -> Option<&[String]> {
+        match self.parameters().get("symbols") {
+            Some(Parameter::Words(symbols)) => Some(symbols),
+            _ => None,
+        }
+    }
+
+    /// How many earlier observations a density depends on.
+    pub fn order(&self) -> usize {
+        self.family.look_back()
+    }
+}

@@ -1,0 +1,77 @@
+//! A family's parameters by name, as the model file holds them.
+
+use std::sync::Arc;
+
+use super::array::{Array, Numbers};
+
+/// The value of one key of a part.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parameter {
+    /// Numbers whose first index is the state, or a single number that holds for all.
+    Numbers(Array),
+    /// A name.
+    Word(String),
+    /// A list of names.
+    Words(Arc<[String]>),
+}
+
+impl<T: Numbers> From<T> for Parameter {
+    fn from(numbers: T) -> Self {
+        Self::Numbers(Array::new(numbers))
+    }
+}
+
+/// The parameters of one part.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Parameters(pub(crate) Vec<(String, Parameter)>);
+
+impl Parameters {
+    /// Sets a key.
+    pub fn with(mut self, key: &str, value: impl Into<Parameter>) -> Self {
+        self = self.without(key);
+        self.0.push((key.to_owned(), value.into()));
+        self
+    }
+
+    /// Every key with its value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Parameter)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value))
+    }
+
+    /// The value of a key.
+    pub fn get(&self, key: &str) -> Option<&Parameter> {
+        self.iter().find(|entry| entry.0 == key).map(|entry| entry.1)
+    }
+
+    /// The value of a key that holds numbers.
+    pub fn numbers(&self, key: &str) -> Option<&Array> {
+        match self.get(key) {
+            Some(Parameter::Numbers(array)) => Some(array),
+            _ => None,
+        }
+    }
+
+    /// The keys that hold numbers for each state.
+    pub(crate) fn per_state(&self) -> impl Iterator<Item = (&str, &Array)> {
+        self.iter().filter_map(|(key, value)| match value {
+            Parameter::Numbers(array) if !array.shape().is_empty() => Some((key, array)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn without(mut self, key: &str) -> Self {
+        self.0.retain(|entry| entry.0 != key);
+        self
+    }
+
+    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Parameter> {
+        self.0.iter_mut().find(|entry| entry.0 == key).map(|entry| &mut entry.1)
+    }
+
+    pub(crate) fn numbers_mut(&mut self, key: &str) -> Option<&mut Array> {
+        match self.get_mut(key) {
+            Some(Parameter::Numbers(array)) => Some(array),
+            _ => None,
+        }
+    }
+}

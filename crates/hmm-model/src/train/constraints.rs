@@ -1,0 +1,72 @@
+//! The parameters that training leaves alone.
+
+use std::collections::HashSet;
+
+use crate::error::{Error, Result, suggestion};
+use crate::model::Model;
+
+/// The parameters of a model that are held fixed. By default none are.
+#[derive(Clone, Debug, Default)]
+pub struct Fixed {
+    /// A part (none for the chain), one of its keys, and a state (none for all).
+    entries: HashSet<(Option<usize>, String, Option<usize>)>,
+}
+
+/// A name by which parameters can be fixed, and one key that it covers.
+struct Group<'a> {
+    name: String,
+    part: Option<usize>,
+    key: &'a str,
+}
+
+fn groups(model: &Model) -> Vec<Group<'_>> {
+    let of_chain = |name: &str, key| Group { name: name.to_owned(), part: None, key };
+    let mut groups = vec![of_chain("transitions", "transitions")];
+    if !model.stationary {
+        groups.push(of_chain("start", "start"));
+    }
+    if model.chain.end().is_some() {
+        // A row of transitions and its end sum to 1, so fixing the row fixes the end.
+        groups.extend([of_chain("end", "end"), of_chain("transitions", "end")]);
+    }
+    for (index, part) in model.parts.iter().enumerate() {
+        for (key, _) in part.parameters().per_state() {
+            let own = format!("emissions[{index}]");
+            let names = ["emissions".to_owned(), key.to_owned(), format!("{own}.{key}"), own];
+            groups.extend(names.map(|name| Group { name, part: Some(index), key }));
+        }
+    }
+    groups
+}
+
+impl Fixed {
+    /// Holds a group of parameters, by the names of [`Trainer::fix`](crate::Trainer::fix), in one state or in all.
+    pub fn add(&mut self, model: &Model, group: &str, state: Option<&str>) -> Result<()> {
+        let refuse = |what: String| Error::Invalid(format!("cannot fix {group:?}: {what}"));
+        let index = |state: &str| {
+            let unknown = || refuse(format!("there is no state {state:?}; {}", suggestion(state, model.states())));
+            model.states().iter().position(|known| known == state).ok_or_else(unknown)
+        };
+        let state = state.map(index).transpose()?;
+        if group == "start" && model.stationary {
+            return Err(refuse("a stationary start follows from the transitions; fix those".into()));
+        }
+        let groups = groups(model);
+        if !groups.iter().any(|known| known.name == group) {
+            let mut names: Vec<&str> = groups.iter().map(|known| known.name.as_str()).collect();
+            names.sort_unstable();
+            names.dedup();
+            return Err(refuse(format!("the model has no such parameters; {}", suggestion(group, &names))));
+        }
+        for known in groups.iter().filter(|known| known.name == group) {
+            self.entries.insert((known.part, known.key.to_owned(), state));
+        }
+        Ok(())
+    }
+
+    /// Whether a state's values under a key are estimated. `part` is none for `start`, `transitions` and `end`.
+    pub fn is_free(&self, part: Option<usize>, key: &str, state: usize) -> bool {
+        let is_listed = |state: Option<usize>| self.entries.contains(&(part, key.to_owned(), state));
+        self.entries.is_empty() || !(is_listed(None) || is_listed(Some(state)))
+    }
+}

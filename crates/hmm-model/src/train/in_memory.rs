@@ -1,0 +1,224 @@
+//! Training sequences in memory, and the E-step over them.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hmm_core::{Activity, Chain, Plan, Source, Sum, Workers};
+
+use super::labelled::{self, Masked};
+use super::statistics::{Accumulator, Counts, Statistics};
+use super::windows::Window;
+use crate::data::{Kind, Labels, Sequence, Summary};
+use crate::error::{Error, Result, shown};
+use crate::model::{Bound, Model};
+
+/// Prepares a chain for a backend, with its threads. Training names no backend of its own.
+pub type Planner<'a> = &'a (dyn Fn(&Chain) -> Plan + Sync);
+
+/// The squares of larger values overflow when they are summed.
+const LARGEST: f64 = 1e145;
+
+/// Borrowed sequences, with their labels if they have any: the usual [`Dataset`](crate::Dataset).
+pub struct InMemory<'a> {
+    pub(super) sequences: Vec<Sequence<'a>>,
+    pub(super) labels: Option<Arc<Labels>>,
+    pub(super) columns: Vec<Summary>,
+    pub(super) workers: Option<&'a dyn Workers>,
+    planner: Planner<'a>,
+    /// Shared with the subsets that are made of this.
+    activity: Arc<Mutex<Activity>>,
+}
+
+impl<'a> InMemory<'a> {
+    /// Summarises the sequences, which must all have the same columns.
+    pub fn new(sequences: Vec<Sequence<'a>>, planner: Planner<'a>) -> Result<Self> {
+        let width = sequences.first().map_or(0, Sequence::width);
+        for (index, sequence) in sequences.iter().enumerate() {
+            check_numbers(sequence, width).map_err(|error| error.within(index))?;
+        }
+        let columns = (0..width).map(|column| Summary::of(&sequences, column)).collect();
+        Ok(Self { sequences, labels: None, columns, workers: None, planner, activity: Arc::default() })
+    }
+
+    /// Adds the known labels of the sequences.
+    pub fn with_labels(self, labels: impl Into<Arc<Labels>>) -> Result<Self> {
+        let labels = labels.into();
+        labels.check_lengths(&self.sequences.iter().map(Sequence::steps).collect::<Vec<_>>())?;
+        Ok(Self { labels: Some(labels), ..self })
+    }
+
+    /// Lets a search run its starts side by side on these threads. The result is the same.
+    pub fn with_workers(self, workers: &'a dyn Workers) -> Self {
+        Self { workers: Some(workers), ..self }
+    }
+
+    pub(super) fn steps(&self) -> usize {
+        self.sequences.iter().map(Sequence::steps).sum()
+    }
+
+    /// Every sequence from end to end.
+    pub(super) fn whole_sequences(&self) -> Vec<Window> {
+        self.sequences.iter().map(|sequence| 0..sequence.steps()).enumerate().collect()
+    }
+
+    /// Each window as a sequence of its own. The summaries stay those of all the data.
+    pub(super) fn subset(&self, windows: &[Window]) -> Self {
+        Self {
+            sequences: windows.iter().map(|(at, steps)| self.sequences[*at].slice(steps.clone())).collect(),
+            labels: self.labels.as_ref().map(|labels| Arc::new(labels.pieces(windows.iter().cloned()))),
+            columns: self.columns.clone(),
+            activity: Arc::clone(&self.activity),
+            ..*self
+        }
+    }
+
+    /// Whether the labels leave only one path: every step has a label, and every label one state.
+    pub(super) fn path_is_known(&self, model: &Model) -> bool {
+        model.labels().len() == model.states().len() && self.labels.as_ref().is_some_and(|labels| labels.is_complete())
+    }
+
+    pub(super) fn bind<'b>(&'b self, model: &'b Model) -> Result<Vec<Bound<'b>>> {
+        let mut bound = Vec::with_capacity(self.sequences.len());
+        for (index, sequence) in self.sequences.iter().enumerate() {
+            bound.push(model.bind(sequence).map_err(|error| error.within(index))?);
+        }
+        Ok(bound)
+    }
+
+    /// Runs `call` on a plan for the model's chain, and records what the backend did.
+    fn run<T>(&self, model: &Model, call: impl FnOnce(&Plan) -> hmm_core::Result<T>) -> Result<T> {
+        let plan = (self.planner)(&model.chain);
+        let result = call(&plan);
+        self.activity.lock().unwrap_or_else(PoisonError::into_inner).merge(plan.activity());
+        Ok(result?)
+    }
+
+    pub(super) fn recorded_activity(&self) -> Activity {
+        *self.activity.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The log-likelihood of the observations alone.
+    pub(super) fn score(&self, model: &Model) -> Result<f64> {
+        let bound = self.bind(model)?;
+        Ok(total(self.run(model, |plan| plan.score(&sources(&bound)))?))
+    }
+
+    /// `posteriors[step * states + state]`, for one sequence after another. Labels are ignored.
+    pub(super) fn posteriors(&self, model: &Model) -> Result<Vec<f64>> {
+        let bound = self.bind(model)?;
+        let mut posteriors = vec![0.0; self.steps() * model.states().len()];
+        self.run(model, |plan| plan.posteriors_into(&sources(&bound), &mut posteriors))?;
+        Ok(posteriors)
+    }
+
+    /// The statistics of the observations together with their labels.
+    pub(super) fn e_step(&self, model: &Model) -> Result<Statistics> {
+        let bound = self.bind(model)?;
+        let Some(labels) = self.labels.as_deref() else { return self.forward_backward(model, &sources(&bound)) };
+        let indices = labels.indices_in(model.labels())?;
+        // A path that the model rules out is left to forward-backward, whose error has the position.
+        if self.path_is_known(model)
+            && let Some((log_likelihood, counts)) = labelled::count_paths(model, &bound, labels, &indices)
+        {
+            return Ok(Statistics::new(model, log_likelihood, &self.columns, counts));
+        }
+        let tables = labelled::tables(model);
+        let mask = |(sequence, &bound)| Masked {
+            bound,
+            segments: labels.segments(sequence),
+            indices: &indices,
+            tables: tables.as_ref(),
+        };
+        let masked: Vec<Masked<'_>> = bound.iter().enumerate().map(mask).collect();
+        self.forward_backward(model, &sources(&masked))
+    }
+
+    fn forward_backward(&self, model: &Model, sources: &[&dyn Source]) -> Result<Statistics> {
+        let mut parts = Accumulator::new(model).parts;
+        let expected = self.run(model, |plan| {
+            plan.expect(
+                sources,
+                || Accumulator::new(model),
+                |task, span, posteriors| task.add(model, self.sequences[span.sequence], span.start, posteriors),
+                |task| {
+                    for (sums, terms) in parts.iter_mut().zip(&mut task.parts) {
+                        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += std::mem::take(term));
+                    }
+                },
+            )
+        })?;
+        let counts = Counts { start: expected.start, edges: expected.edges, end: expected.end, parts };
+        Ok(Statistics::new(model, total(expected.log_likelihoods), &self.columns, counts))
+    }
+
+    /// The number of steps at which something was observed. The model must be able to read the sequences.
+    pub(super) fn observations(&self, model: &Model) -> usize {
+        const BLOCK: usize = 1024;
+        let mut count = 0;
+        for sequence in &self.sequences {
+            for first in (0..sequence.steps()).step_by(BLOCK) {
+                let block = sequence.slice(first..sequence.steps().min(first + BLOCK));
+                let mut observed = [false; BLOCK];
+                for (column, input) in model.inputs().enumerate() {
+                    match input.kind {
+                        Kind::Numbers(_) => block.for_blocks_of_numbers(column, &mut |first, values| {
+                            observed[first..].iter_mut().zip(values).for_each(|(seen, value)| *seen |= !value.is_nan());
+                        }),
+                        Kind::Symbols(alphabet) => {
+                            // With one special code, the missing value has the digit 0.
+                            let slots = observed.iter_mut();
+                            alphabet.for_digits(block.column(column), 1, slots, |seen, digit| *seen |= digit != 0);
+                        }
+                    }
+                }
+                count += observed[..block.steps()].iter().filter(|seen| **seen).count();
+            }
+        }
+        count
+    }
+}
+
+impl Statistics {
+    /// Runs the E-step on some sequences, with their labels if they have any.
+    pub fn count<'a>(
+        model: &Model,
+        sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
+        labels: Option<&Labels>,
+        planner: Planner<'_>,
+    ) -> Result<Self> {
+        let sequences: Vec<Sequence<'a>> = sequences.into_iter().map(Into::into).collect();
+        let data = InMemory::new(sequences, planner)?;
+        match labels {
+            Some(labels) => data.with_labels(labels.clone())?.e_step(model),
+            None => data.e_step(model),
+        }
+    }
+}
+
+/// Checks that a sequence has `width` columns, and no number too large to train on.
+fn check_numbers(sequence: &Sequence<'_>, width: usize) -> Result<()> {
+    if sequence.width() != width {
+        let problem = format!("it has {} column(s), but the first sequence has {width}", sequence.width());
+        return Err(Error::Invalid(format!("{problem}; give every sequence the same columns")));
+    }
+    for column in 0..width {
+        let mut too_large = None;
+        sequence.for_blocks_of_numbers(column, &mut |first, values| {
+            let step = values.iter().position(|value| value.abs() > LARGEST);
+            too_large = too_large.or(step.map(|step| (first + step, values[step])));
+        });
+        if let Some((step, value)) = too_large {
+            let cause = format!("{} is too large to train on; correct it or leave it out", shown(value));
+            let column = (width > 1).then(|| (column + 1).to_string());
+            return Err(Error::Observation { position: step + 1, column, cause });
+        }
+    }
+    Ok(())
+}
+
+fn sources(all: &[impl Source]) -> Vec<&dyn Source> {
+    all.iter().map(|source| source as &dyn Source).collect()
+}
+
+fn total(terms: Vec<f64>) -> f64 {
+    terms.into_iter().collect::<Sum>().value()
+}
