@@ -9,7 +9,7 @@
 use std::io::Cursor;
 
 use markova::io::{Input, model_to_json, read_model_with};
-use markova::model::{Domain, Estimate, FamilyType, Independent, Random, Summary, Univariate};
+use markova::model::{Domain, Estimate, FamilyType, Independent, Link, Random, Summary, Univariate};
 use markova::{Emission, Hmm, Model, Template, Trainer};
 use rand::RngExt;
 
@@ -21,6 +21,7 @@ struct Exponential {
 impl Univariate for Exponential {
     const NAME: &'static str = "exponential";
     const KEYS: &'static [&'static str] = &["rates"];
+    const LINKS: &'static [Link] = &[Link::Log];
     const DOMAIN: Domain = Domain::POSITIVE;
 
     type Sums = [f64; 1];
@@ -51,6 +52,10 @@ impl Univariate for Exponential {
 
     fn maximise(&self, [mean]: [f64; 1], estimate: &mut Estimate<'_, '_>) {
         estimate.set("rates", 1.0 / mean);
+    }
+
+    fn gradient(&self, [mean]: [f64; 1]) -> Option<Vec<f64>> {
+        Some(vec![1.0 / self.rate - mean])
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::sequence::{Column, Sequence};
-use super::spelling::codes_by_value;
+use super::spelling::{self, codes_by_value};
 use crate::error::{Error, Result, suggestion};
 use crate::limits;
 
@@ -45,6 +45,23 @@ impl Alphabet {
     pub fn new<S: AsRef<str>>(symbols: impl IntoIterator<Item = S>, unknown: Option<&str>) -> Result<Self> {
         let symbols = symbols.into_iter().map(|symbol| symbol.as_ref().to_owned()).collect();
         Self::checked(symbols, unknown).map_err(|(key, cause)| Error::parameter(key, cause))
+    }
+
+    /// The alphabet of a column's distinct words, sorted and without missing values. If all are numbers or truth
+    /// values, they go by value, and `3.0` and `3` are one symbol.
+    pub fn of_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        Self::new(spelling::symbols_of(words), None)
+    }
+
+    /// Whether a word spells a missing value, as one of those that pandas reads by default.
+    #[inline]
+    pub fn is_missing(word: &str) -> bool {
+        spelling::is_missing(word)
+    }
+
+    /// The number that a word spells, where true is 1 and false is 0. A code such as `007` has none.
+    pub fn value_of(word: &str) -> Option<f64> {
+        spelling::value_of(word)
     }
 
     /// A, C, G and T.

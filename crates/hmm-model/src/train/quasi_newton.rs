@@ -38,16 +38,18 @@ pub(super) fn maximise(objective: &mut dyn Objective, start: &[f64], scales: &[f
     }
     let mut position = vec![0.0; start.len()];
     let Some((mut value, mut downhill)) = evaluate(objective, &position)? else { return Ok(()) };
-    let mut memory: Lbfgs = Lbfgs::new(start.len(), MEMORY).with_sy_epsilon(0.0);
+    // Any positive curvature is worth remembering, however small the steps have become.
+    let mut memory: Lbfgs = Lbfgs::new(start.len(), MEMORY).with_sy_epsilon(f64::MIN_POSITIVE);
+    let mut length = 1.0;
     'climb: loop {
         memory.update_hessian(&downhill, &position);
         let mut direction = downhill.clone();
         memory.apply_hessian(&mut direction);
-        let slope: f64 = direction.iter().zip(&downhill).map(|(a, b)| a * b).sum();
+        let along = |downhill: &[f64]| direction.iter().zip(downhill).map(|(a, b)| a * b).sum::<f64>();
+        let slope = along(&downhill);
         if slope.is_nan() || slope <= 2.0 * tolerance {
             return Ok(());
         }
-        let mut length = 1.0;
         for _ in 0..BACKTRACKS {
             let trial: Vec<f64> = position.iter().zip(&direction).map(|(from, step)| from - length * step).collect();
             if let Some(reached) = evaluate(objective, &trial)?
@@ -56,6 +58,8 @@ pub(super) fn maximise(objective: &mut dyn Objective, start: &[f64], scales: &[f
                 if !objective.accept()? {
                     return Ok(());
                 }
+                // If the slope has hardly fallen, the step was too short (Wolfe's condition), and the next is longer.
+                length = if along(&reached.1) > 0.9 * slope { 3.0 * length } else { 1.0 };
                 position = trial;
                 (value, downhill) = reached;
                 continue 'climb;

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::*;
 
-fn cases() -> Vec<(String, Model, Value)> {
+pub fn cases() -> Vec<(String, Model, Value)> {
     let recorded: serde_json::Map<String, Value> = serde_json::from_str(include_str!("recorded.json")).unwrap();
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/model/format1");
     assert_eq!(folder.read_dir().unwrap().count(), recorded.len(), "run record.py");
@@ -33,14 +33,13 @@ fn columns(model: &Model, recorded: &Value) -> Vec<Values> {
 }
 
 /// Simulated data with one cell in eleven missing.
-fn with_holes(model: &Model, steps: usize, seed: u64) -> Vec<Values> {
+pub fn with_holes(model: &Model, steps: usize, seed: u64) -> Vec<Values> {
     let mut columns = model.sample(steps, seed).columns;
     for (column, values) in columns.iter_mut().enumerate() {
         for step in (0..steps).filter(|step| (step * step / 7 + step * column).is_multiple_of(11)) {
             match values {
                 Values::Numbers(values) => values[step] = f64::NAN,
-                // An order-1 part does not count the symbol after a missing one, so EM would not be exact.
-                Values::Codes(codes) if model.look_back() == 0 => codes[step] = Alphabet::MISSING,
+                Values::Codes(codes) => codes[step] = Alphabet::MISSING,
                 _ => {}
             }
         }
@@ -60,7 +59,7 @@ fn from_scratch(name: &str, model: &Model) -> Trainer {
     form.fold(templates.fold(Trainer::new(2), Trainer::emission), Trainer::covariance)
 }
 
-fn arrays(model: &Model) -> impl Iterator<Item = (&str, &[f64])> {
+pub fn arrays(model: &Model) -> impl Iterator<Item = (&str, &[f64])> {
     model.parts().iter().flat_map(|part| part.parameters().iter()).filter_map(|(key, value)| match value {
         Parameter::Numbers(array) if !array.shape().is_empty() => Some((key, array.values())),
         _ => None,
@@ -113,7 +112,8 @@ fn em_steps_match_hmmlearn() {
 #[test]
 fn simulated_data_give_the_parameters_back() {
     for (name, model, _) in cases() {
-        let data = with_holes(&model, 8000, 2);
+        // After a hole, contexts are averaged evenly, which is not how the simulation drew them.
+        let data = if model.look_back() > 0 { model.sample(8000, 2).columns } else { with_holes(&model, 8000, 2) };
         let found = fit(from_scratch(&name, &model).restarts(3), [&data]);
         let near = fit(Trainer::from_model(model.clone()), [&data]);
         assert_eq!((found.status, found.parameters), (Status::Converged, near.parameters), "{name}");
@@ -130,7 +130,7 @@ fn simulated_data_give_the_parameters_back() {
 
 #[test]
 fn the_likelihood_never_falls_and_the_result_loads_back() {
-    for (name, model, _) in cases().into_iter().filter(|case| case.1.look_back() == 0) {
+    for (name, model, _) in cases() {
         for seed in 0..6 {
             let data = with_holes(&model, 150, seed);
             let other = model.sample(60, seed + 100).columns;
@@ -164,7 +164,7 @@ fn fits_are_maxima_whatever_is_held_fixed() {
                     two_states().start(fit.model.chain().start()).edges(fit.model.chain().transitions().edges());
                 // Nudging one of several tied values breaks the constraint, and is refused.
                 if let Ok(other) = builder.emission(part.to_emission().with(key, array)).build() {
-                    assert!(score(&other) <= fit.log_likelihood + 1e-6 || model.look_back() > 0, "{name}, {key}");
+                    assert!(score(&other) <= fit.log_likelihood + 1e-6, "{name}, {key}");
                 }
             }
         }
@@ -213,4 +213,37 @@ fn densities_keep_their_digits_where_plain_formulas_cancel() {
     check("gamma", &[("shapes", 1e12), ("scales", 1.0)], 1e12 + 1e6, -15.234449757835447);
     check("student_t", &[("locations", 0.0), ("scales", 1.0), ("degrees_of_freedom", 1e12)], 2.0, -2.918938533202923);
     check("von_mises", &[("means", 0.0), ("concentrations", 1e10)], 1e-5, 10.093986931757222);
+}
+
+#[test]
+fn typed_constructors_and_accessors_use_the_keys_of_the_file() {
+    let rows = [[0.25, 0.75], [0.5, 0.5]];
+    let pairs = [
+        (Emission::negative_binomial([1, 2], [3, 4]), Template::negative_binomial()),
+        (Emission::bernoulli([0.1, 0.2]), Template::bernoulli()),
+        (Emission::multinomial(5, rows), Template::multinomial()),
+        (Emission::gamma([1, 2], [3, 4]), Template::gamma()),
+        (Emission::von_mises([1, 2], [3, 4]), Template::von_mises()),
+        (Emission::student_t([1, 2], [3, 4], [5, 6]), Template::student_t()),
+        (Emission::mixture(rows, [[1, 2], [3, 4]], [[5, 6], [7, 8]]), Template::mixture(2)),
+    ];
+    let mut seconds = Vec::new();
+    for (emission, template) in pairs {
+        let model = emitting(emission);
+        let part = &model.parts()[0];
+        let fitted = fit(Trainer::new(1).emission(template), [&model.sample(200, 1).columns]);
+        assert_eq!(fitted.model.parts()[0].name(), part.name());
+        let text = fitted.to_string();
+        assert_says(&text, &["log-likelihood", "1 state", &format!("Emissions: {}", part.name())]);
+        let last = [
+            part.sizes(),
+            part.probabilities(),
+            part.degrees_of_freedom(),
+            part.scales(),
+            part.concentrations(),
+            part.variances(),
+        ];
+        seconds.push(last.into_iter().flatten().next().unwrap().values()[1]);
+    }
+    assert_eq!(seconds, [4.0, 0.2, 0.75, 4.0, 4.0, 6.0, 6.0]);
 }

@@ -1,5 +1,7 @@
 //! Training from labels.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use hmm_model::{Labels, Smoothing, Status, Template};
 
 use super::*;
@@ -89,4 +91,29 @@ fn labels_must_suit_the_model_and_the_data() {
     assert_says(&refusal(trainer(&["abb"]), &[1.0, 2.0]), &["2 steps", "cover 3"]);
     assert_says(&refusal(trainer(&["a", "b"]), &[1.0]), &["2 sequences"]);
     assert_says(&refusal(Trainer::new(3).emission(Template::dna()).labels(labelled(&["ab"])), "AC"), &["equally"]);
+}
+
+#[test]
+fn complete_labels_are_counted_without_the_recursions() {
+    let truth = emitting(Emission::gaussian([0, 3], [1, 2]));
+    let sample = truth.sample(2000, 1);
+    let names: Vec<&str> = sample.states.iter().map(|&state| truth.label(state as usize)).collect();
+    let mut labels = Labels::new();
+    labels.push(&names);
+
+    // Only the final score, which sums over the labels, needs a plan.
+    let plans = AtomicUsize::new(0);
+    let counting = |chain: &Chain| {
+        plans.fetch_add(1, Ordering::Relaxed);
+        plan(chain)
+    };
+    let fit =
+        Trainer::from_labels(labels).emission(Template::gaussian()).fit_with([&sample.columns], &counting).unwrap();
+    assert_eq!((fit.iterations(), fit.status, plans.into_inner()), (1, Status::Converged, 1));
+
+    let values = Sequence::from(&sample.columns).numbers(0);
+    let own: Vec<f64> = values.iter().zip(&names).filter(|pair| *pair.1 == "b").map(|pair| *pair.0).collect();
+    assert_close(&numbers(&fit.model, "means")[1..], &[own.iter().sum::<f64>() / own.len() as f64], 1e-13, "mean");
+    let joint = plan(fit.model.chain()).score_path(&fit.model.bind(values).unwrap(), sample.states.clone()).unwrap();
+    assert_close(&fit.history[1..], &[joint.log_probability], 1e-11, "the path's probability");
 }

@@ -1,11 +1,15 @@
 //! Models, their densities and their training.
 
 mod building;
+mod datasets;
 mod families;
+mod gradients;
 mod labels;
 mod observing;
+mod search;
 mod starts;
 mod stationary;
+mod ties;
 mod training;
 
 use hmm_core::{Buffer, Chain, Plan, Source};

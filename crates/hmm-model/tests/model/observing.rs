@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_model::{Alphabet, Column};
+use hmm_model::{Alphabet, Column, ErrorKind, Strided, Template};
 
 use super::*;
 
@@ -51,14 +51,47 @@ fn contexts_are_averaged_and_ambiguous_symbols_summed() {
 }
 
 #[test]
-fn training_shares_an_ambiguous_symbol_and_skips_an_ambiguous_context() {
-    for order in [1, 4] {
-        let flat = Emission::dna(vec![vec![[0.25; 4]; 1 << (2 * order)]]).order(order);
-        let model = Model::builder(["only"]).start([1]).transitions([[1]]).emission(flat).build().unwrap();
-        let after = |symbols: &str| "A".repeat(order) + symbols;
-        let fit = fit(Trainer::from_model(model).iterations(1), &[after("C"), after("YT"), after("NG"), "G".into()]);
-        assert_eq!(numbers(&fit.model, "probabilities")[..4], [0.0, 0.75, 0.0, 0.25]);
-        assert!(numbers(&fit.model, "probabilities")[4..].iter().all(|p| *p == 0.25));
+fn training_shares_a_step_among_the_symbols_and_contexts_that_could_apply() {
+    // Order 4 has no rows for the rarer ambiguity letters, and takes the slower path.
+    for order in [1, 2, 4] {
+        let model = of_order(order);
+        let model = model.to_builder().start([1, 0]).transitions([[1, 0], [0, 1]]).build().unwrap();
+        let before = &numbers(&model, "probabilities")[..4 << (2 * order)];
+        let letters = b"ACgtNuRYACGTSWKMGGBDHVTTACG";
+        let mut counts = vec![0.0; before.len()];
+        for step in (0..letters.len()).filter(|&step| letters[step] != b'N') {
+            let window = (0..=order).rev().map(|lag| bases(step.checked_sub(lag).map_or(b'N', |at| letters[at])));
+            let cells = window.fold(vec![0], |cells: Vec<usize>, next| {
+                cells.iter().flat_map(|cell| next.iter().map(move |base| 4 * cell + base)).collect()
+            });
+            let total: f64 = cells.iter().map(|&cell| before[cell]).sum();
+            cells.iter().for_each(|&cell| counts[cell] += before[cell] / total);
+        }
+        let fit = fit(Trainer::from_model(model.clone()).iterations(1), [letters]);
+        for (context, counts) in counts.chunks(4).enumerate() {
+            let total: f64 = counts.iter().sum();
+            let wanted: Vec<f64> = counts.iter().map(|count| count / total).collect();
+            let wanted = if total > 0.0 { &wanted } else { &before[4 * context..][..4] };
+            assert_close(&numbers(&fit.model, "probabilities")[4 * context..][..4], wanted, 1e-13, "shares");
+        }
+    }
+}
+
+#[test]
+fn em_never_falls_on_short_reads_at_any_order() {
+    let reads: Vec<String> = (0..60u64)
+        .map(|read| {
+            let Values::Codes(codes) = &of_order(1).sample(7, read).columns[0] else { panic!("symbols") };
+            "ATG"
+                .chars()
+                .chain(codes.iter().map(|&code| char::from(b"ACGT"[code as usize])))
+                .chain("NRA".chars())
+                .collect()
+        })
+        .collect();
+    for order in 1..5 {
+        let fit = fit(Trainer::from_model(of_order(order)).iterations(60).tolerance(0.0), &reads);
+        assert_never_falls(&fit, &format!("order {order}"));
     }
 }
 
@@ -106,4 +139,30 @@ fn slices_borrow_the_same_steps() {
     let piece = |steps: Range<usize>| logs(&model, Sequence::from(&matrix).slice(2..9).slice(steps));
     assert_eq!(piece(3..4), logs(&model, Sequence::row(&[5.0, 6.0])));
     assert!(piece(7..7).is_empty());
+}
+
+#[test]
+fn rows_strides_and_single_precision_give_the_same_bits_as_columns() {
+    let model = emitting(Emission::full_gaussian([[0, 1], [2, 3]], [[[2, 1], [1, 2]]; 2]));
+    let sample = model.sample(3000, 1).columns;
+    let sample = Sequence::from(&sample);
+    let mut singles: Vec<f32> =
+        sample.values(0).zip(sample.values(1)).flat_map(|(x, y)| [x as f32, y as f32]).collect();
+    singles[701] = f32::NAN;
+    let doubles: Vec<f64> = singles.iter().map(|&value| value.into()).collect();
+    let matrix = nalgebra::DMatrix::from_row_slice(3000, 2, &doubles);
+    let mixed =
+        [Column::Numbers(Sequence::from(&matrix).numbers(0)), Column::Strided(Strided::from_f32(&singles[1..], 2))];
+
+    let trainer = || Trainer::new(2).emission(Template::gaussian()).restarts(2);
+    let wanted = fit(trainer(), [Sequence::from(&matrix).slice(5..3000)]);
+    for sequence in [Sequence::from_rows(&doubles, 2), Sequence::from_rows_f32(&singles, 2), Sequence::from(&mixed)] {
+        assert_eq!(logs(&model, sequence), logs(&model, &matrix));
+        assert_eq!(fit(trainer(), [sequence.slice(5..3000)]).history, wanted.history);
+    }
+
+    assert_says(&model.bind(Sequence::from_rows(&doubles[..5], 2)).unwrap_err().to_string(), &["differ in length"]);
+    singles[2 * 1500 + 1] = f32::INFINITY;
+    let error = model.bind(Sequence::from_rows_f32(&singles, 2)).unwrap_err();
+    assert_eq!((error.kind(), error.position()), (ErrorKind::Observation, Some(1501)));
 }

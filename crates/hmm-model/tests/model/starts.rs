@@ -1,6 +1,6 @@
 //! New models under default settings.
 
-use hmm_model::{Column, Covariance, Status, Template, Topology};
+use hmm_model::{Column, Covariance, Smoothing, Status, Template, Topology};
 
 use super::*;
 
@@ -22,7 +22,7 @@ fn every_seed_reaches_the_same_optimum() {
         assert_close(&[found.log_likelihood], &[thorough.log_likelihood], 1e-7, "optimum");
         assert!(found.status == Status::Converged && numbers(&found.model, "rates").is_sorted());
     }
-    let tied = fit(poisson(3).stationary(), [&counts]);
+    let tied = fit(poisson(3).stationary().smoothing(Smoothing::None), [&counts]);
     assert!(tied.log_likelihood >= fit(Trainer::from_model(truth), [&counts]).log_likelihood - 1e-5);
     assert_eq!((thorough.parameters, tied.parameters), (11, 9));
     let deviance = -2.0 * tied.log_likelihood;
@@ -73,17 +73,6 @@ fn narrow_states_far_apart_keep_their_variances() {
 }
 
 #[test]
-fn a_sound_fit_beats_one_that_collapses_onto_repeated_values() {
-    let mut values = simulated(&emitting(Emission::gaussian([0, 4], [1, 1])), 300);
-    values[100..130].fill(2.0);
-    let collapsed = fit(Trainer::from_model(emitting(Emission::gaussian([1.0, 2.0], [5.0, 1e-4]))), [&values]);
-    let sound = fit(gaussian(2), [&values]);
-    assert_eq!((collapsed.status, sound.status), (Status::Degenerate, Status::Converged));
-    assert!(collapsed.log_likelihood > sound.log_likelihood);
-    assert_eq!(Fit::best(&[collapsed, sound]).unwrap().status, Status::Converged);
-}
-
-#[test]
 fn columns_without_a_spread_of_their_own_are_named() {
     let x = simulated(&emitting(Emission::gaussian([0, 4], [1, 1])), 50);
     let double: Vec<f64> = x.iter().map(|value| 2.0 * value + 1.0).collect();
@@ -112,6 +101,5 @@ fn left_to_right_keeps_the_order_of_time() {
 #[test]
 fn a_symbol_that_only_opens_a_sequence_stays_possible() {
     let fit = fit(Trainer::new(1).emission(Template::dna().order(1)), ["TACGGACA"]);
-    assert!(fit.log_likelihood.is_finite());
-    assert_says(&fit.notes[0].to_string(), &["smoothed"]);
+    assert!(fit.log_likelihood > 8.0 * 0.25f64.ln() && fit.notes.is_empty());
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use hmm_model::{Column, Covariance, Error, Smoothing, Status};
+use hmm_model::{Column, Covariance, Error, ErrorKind, Smoothing, Status};
 
 use super::*;
 
@@ -85,8 +85,8 @@ fn what_has_no_data_keeps_its_parameters() {
 #[test]
 fn a_collapse_is_reported_and_the_model_stays_valid() {
     let mut values = simulated(&emitting(Emission::gaussian([0, 0], [1, 1])), 100);
-    values[40..50].fill(5.0);
-    let fit = fit(Trainer::from_model(emitting(Emission::gaussian([0, 5], [1, 1]).columns(["x"]))), [&values]);
+    values[40] = 7.0;
+    let fit = fit(Trainer::from_model(emitting(Emission::gaussian([0, 7], [1, 1]).columns(["x"]))), [&values]);
     assert_eq!(fit.status, Status::Degenerate);
     assert_says(&fit.notes[0].to_string(), &["\"b\"", "collapsed", "\"x\""]);
 
@@ -107,6 +107,9 @@ fn failures_name_the_sequence_and_training_can_be_cancelled() {
     let model = emitting(Emission::categorical(["x", "y", "z"], [[0.5, 0.5, 0.0]; 2]));
     let error = |sequences: [&str; 2]| Trainer::from_model(model.clone()).fit_with(sequences, &plan).unwrap_err();
     assert_eq!(error(["xy", "xyz"]), hmm_core::Error::Impossible { sequence: 1, position: 3 }.into());
+    let place = |error: Error| (error.kind(), error.sequence(), error.position());
+    assert_eq!(place(error(["xy", "xyz"])), (ErrorKind::Impossible, Some(1), Some(3)));
+    assert_eq!(place(error(["xq", "x"])), (ErrorKind::Observation, Some(0), Some(2)));
     assert_says(&error(["xy", "q"]).to_string(), &["sequence 2", "position 1", "\"q\""]);
     assert_says(&error(["", ""]).to_string(), &["no observations"]);
     let stop =

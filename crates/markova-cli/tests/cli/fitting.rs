@@ -98,3 +98,102 @@ fn a_failure_names_its_place_and_leaves_the_old_file() {
     assert_eq!(folder.read("m.json"), "old");
     assert!(folder.fail("sample casino.json").contains("--length"));
 }
+
+#[test]
+fn a_pseudocount_needs_no_tuning() {
+    let table = Folder::new().run("fit rolls.csv --states 2 --emit categorical:roll --pseudocount 2 -o m.json");
+    assert_eq!(column(&table, "status"), ["converged"]);
+}
+
+#[test]
+fn verbose_reports_the_guard() {
+    let folder = Folder::new();
+    // The first state falls far out of range during the ones, and is needed again at the end.
+    folder.write("x.csv", format!("x\n{}0\n", "1\n".repeat(2000)));
+    folder.write(
+        "m.json",
+        r#"{"format": 1, "states": ["a", "b"], "start": [1, 0], "transitions": [[0.5, 0.5], [0, 1]],
+        "emissions": [{"family": "bernoulli", "probabilities": [0.01, 1]}]}"#,
+    );
+    let notes = folder.notes("fit x.csv --from m.json --iterations 1 --verbose -o out.json");
+    assert!(notes.contains("guard: fell back to log space"), "{notes}");
+    let notes = folder.notes("fit rolls.csv --from casino.json --iterations 1 --verbose -o out.json");
+    assert!(notes.contains("guard: no fallback"), "{notes}");
+}
+
+#[test]
+fn starts_side_by_side_give_the_same_file() {
+    let folder = Folder::new();
+    let fitted =
+        |threads| folder.run(&format!("fit nile.csv --states 2..4 --emit gaussian:volume --threads {threads} -o -"));
+    assert_eq!(fitted(1), fitted(3));
+}
+
+#[test]
+fn more_states_never_score_lower() {
+    let folder = Folder::new();
+    for options in ["--restarts 1", "--restarts 1 --stationary", "--restarts 2 --topology left-to-right"] {
+        let table = folder.run(&format!("fit rolls.csv --states 1..6 --emit categorical:roll {options} -o m.json"));
+        let scores = numbers(&table, "log_likelihood");
+        assert!(scores.windows(2).all(|pair| pair[1] > pair[0] - 1e-9), "{options}: {scores:?}");
+    }
+}
+
+#[test]
+fn the_remedies_in_the_warnings_work() {
+    let folder = Folder::new();
+    let status = |options: &str| column(&folder.run(&format!("fit {options} -o m.json")), "status")[0].to_owned();
+    let says = |options: &str, words: &str| {
+        let notes = folder.notes(&format!("fit {options} -o m.json"));
+        assert!(notes.contains(words), "{options}: {notes}");
+    };
+
+    folder.write("x.csv", "x\n0.3\n-1.1\n0.8\n0.1\n-0.4\n1.6\n-0.9\n9999\n0.2\n0.5\n-0.6\n0.9\n-1.4\n0\n");
+    says(
+        "x.csv --states 2 --emit gaussian:x",
+        "(near 9999), so the likelihood means little; use fewer states, or make",
+    );
+    assert_eq!(status("x.csv --states 1 --emit gaussian:x"), "converged");
+    assert_eq!(status("x.csv --states 2 --emit gaussian:x --na 9999"), "converged");
+
+    folder.write("x.csv", "x\n0\n0\n0\n0\n0\n2.1\n1.9\n2.0\n2.2\n1.8\n");
+    says("x.csv --states 2 --emit gaussian:x", "held at a lower bound");
+    assert!(!folder.notes("fit x.csv --states 2 --emit categorical:x -o m.json").contains("bound"));
+
+    says("nile.csv --states 2 --emit gaussian:volume --restarts 1 --iterations 2", "carry on from this model");
+    std::fs::rename(folder.path("m.json"), folder.path("early.json")).unwrap();
+    assert_eq!(status("nile.csv --from early.json"), "converged");
+
+    folder.write("x.csv", "x,y\n1,3\n2,5\n4,9\n7,15\n3,7\n");
+    assert!(folder.fail("fit x.csv --states 1 --emit gaussian:x,y --covariance full -o m.json").contains("diagonal"));
+    assert_eq!(status("x.csv --states 1 --emit gaussian:x,y --covariance diagonal"), "converged");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_keeps_the_best_model_beside_the_target() {
+    use std::process::{Command, Stdio};
+
+    let folder = Folder::new();
+    folder.write("m.json", "good");
+    for (signal, kept) in [("-INT", "m.interrupted.json"), ("-TERM", "m.interrupted-2.json")] {
+        let endless = "fit nile.csv --states 2 --emit gaussian:volume --tolerance 0 --iterations 1000000000 -o m.json";
+        let child = folder.command(endless).stderr(Stdio::piped()).spawn().unwrap();
+        // The kernel lists the signals that a process catches, as a mask in which SIGTERM is bit 14.
+        let catches_signals = || {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+            let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:")).unwrap();
+            u64::from_str_radix(mask.trim(), 16).unwrap() >> 14 & 1 == 1
+        };
+        while !catches_signals() {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        assert!(Command::new("sh").args(["-c", &format!("kill {signal} {}", child.id())]).status().unwrap().success());
+        let output = child.wait_with_output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(!output.status.success() && message.contains(&format!("--from {kept}")), "{message}");
+        assert_eq!(folder.read("m.json"), "good");
+        let table = folder.run(&format!("fit nile.csv --from {kept} -o later.json"));
+        assert!((numbers(&table, "log_likelihood")[0] + 629.8045).abs() < 1e-3);
+    }
+}

@@ -1,21 +1,25 @@
 //! `markova fit`
 
 mod data;
+mod interrupt;
 mod options;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use markova::io::{Batch, model_to_json};
-use markova::{Fit, Trainer};
+use markova::model::{Stage, Starts};
+use markova::{Fit, Hmm, Planner, Status, Trainer};
 
 use crate::messages::{Progress, note};
 use crate::options::{EngineArgs, TableArgs, load_model};
 use crate::output::Output;
 use crate::run::{locate, sequence_of};
-use data::{LabelArgs, NewModel};
+use crate::usage::require;
+use data::{Data, LabelArgs, NewModel};
 use options::{States, TrainingArgs};
 
 /// Estimate a model from data
@@ -56,11 +60,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let files = || self.inputs.iter().chain(&self.from).map(PathBuf::as_path).chain(self.labels.path());
-        ensure!(
-            files().filter(|file| *file == "-").count() <= 1,
-            "stdin can be read only once; give a file in place of one `-`"
-        );
-        ensure!(self.history.as_ref() != Some(&self.output), "--history and -o need different files");
+        let reads_stdin_once = files().filter(|file| *file == "-").count() <= 1;
+        require(reads_stdin_once, "stdin can be read only once; give a file in place of one `-`")?;
+        require(self.history.as_ref() != Some(&self.output), "--history and -o need different files")?;
         let mut output = Output::create(&self.output, files())?;
         let history =
             self.history.as_ref().map(|path| Output::create(path, files().chain([&*self.output]))).transpose()?;
@@ -72,14 +74,18 @@ impl Args {
             (None, Some(states), _) => states.trainers(),
             (None, None, labels) => labels.iter().cloned().map(Trainer::from_labels).collect(),
         };
-        let mut fits = Vec::new();
-        for trainer in trainers {
-            let trainer = data.templates.iter().cloned().fold(trainer, Trainer::emission);
-            let trainer = data.labels.iter().cloned().fold(trainer, Trainer::labels);
-            fits.push(self.fit(self.training.apply(self.new.apply(trainer)), &data.batch)?);
-        }
+        let fits = self.fit_each(trainers, &data)?;
         let best = Fit::best(&fits).context("there is nothing to fit")?;
-        self.tell(&fits, best);
+        if fits.iter().any(|fit| fit.status == Status::Interrupted) {
+            let kept = interrupt::keep_beside(&self.output, &best.model)?;
+            bail!(
+                "interrupted; the best model so far, with a log-likelihood of {:.3}, is in {1}; \
+                 to carry on, give --from {1} in place of the options that make a new model",
+                best.log_likelihood,
+                kept.display()
+            );
+        }
+        tell(&fits, best);
         output.write(model_to_json(&best.model).as_bytes())?;
         output.finish()?;
         history.map(|history| write_history(history, &fits)).transpose()?;
@@ -88,22 +94,30 @@ impl Args {
         if piped { Ok(()) } else { write_table(Output::stdout(), &fits) }
     }
 
-    fn fit(&self, trainer: Trainer, batch: &Batch) -> Result<Fit> {
-        let (bar, planner) = (Arc::new(Progress::new()), self.engine.planner()?);
-        let (pass, iterations) = (Arc::clone(&bar), self.training.iterations as u64);
-        let planner = planner.with_progress(move |fraction| {
-            pass.set((fraction * 1000.0) as u64, 1000);
-            ControlFlow::Continue(())
-        });
-        let trainer = trainer.progress(move |now| {
-            bar.describe(format!(
-                "iteration {} ({} in all), log-likelihood {:.3}",
-                now.iteration, now.total, now.log_likelihood
-            ));
-            bar.set(now.iteration as u64, iterations);
-            ControlFlow::Continue(())
-        });
-        let fit = planner.fit(&trainer, batch.sequences()).map_err(|error| {
+    /// Fits each size in turn, until one is interrupted.
+    fn fit_each(&self, trainers: Vec<Trainer>, data: &Data) -> Result<Vec<Fit>> {
+        let planner = self.engine.planner()?;
+        let interrupted = interrupt::listen()?;
+        let mut fits: Vec<Fit> = Vec::new();
+        for trainer in trainers {
+            let trainer = data.templates.iter().cloned().fold(trainer, Trainer::emission);
+            let trainer = data.labels.iter().cloned().fold(trainer, Trainer::labels);
+            let mut trainer = self.training.apply(self.new.apply(trainer)).interrupt(Arc::clone(&interrupted));
+            match fits.last() {
+                Some(smaller) if smaller.status == Status::Interrupted => break,
+                Some(smaller) if smaller.status != Status::Degenerate => {
+                    trainer = trainer.grow_from(smaller.model.clone())
+                }
+                _ => {}
+            }
+            fits.push(self.fit(trainer, &planner, &data.batch)?);
+        }
+        Ok(fits)
+    }
+
+    fn fit(&self, trainer: Trainer, planner: &Planner, batch: &Batch) -> Result<Fit> {
+        let (trainer, watched) = with_progress_bar(trainer, planner.clone());
+        let fit = watched.fit(&trainer, batch.sequences()).map_err(|error| {
             let labelled = self.labels.path().is_some() && matches!(error, markova::Error::Inference(_));
             let located = match sequence_of(&error).and_then(|index| batch.pieces().get(index)) {
                 Some(piece) => locate(error, batch, piece, piece.range.start),
@@ -111,28 +125,62 @@ impl Args {
             };
             if labelled { located.context("the model does not allow the data with these labels") } else { located }
         })?;
-        if self.engine.verbose {
-            note(format_args!("plan: {}", planner.plan(fit.model.chain())));
-        }
+        self.engine.report(&Hmm::with_planner(fit.model.clone(), planner.clone()), fit.activity);
         Ok(fit)
     }
+}
 
-    fn tell(&self, fits: &[Fit], best: &Fit) {
-        for fit in fits {
-            let about = if fits.len() > 1 { format!("{} states: ", fit.model.states().len()) } else { String::new() };
-            let starts = fit.starts;
-            if starts.tried > 1 {
-                let advice = if starts.agreed == 1 { "; more --restarts may find a better" } else { "" };
-                let (agreed, tried, finished) = (starts.agreed, starts.tried, starts.finished);
-                let cut = if finished < tried { format!(" ({finished} ran to the end)") } else { String::new() };
-                note(format_args!("{about}{agreed} of {tried} starts agreed on the best fit{cut}{advice}"));
-            }
-            fit.notes.iter().for_each(|text| note(format_args!("{about}{text}")));
+/// Makes both report to one bar, which vanishes when they are dropped.
+fn with_progress_bar(trainer: Trainer, planner: Planner) -> (Trainer, Planner) {
+    const FULL: u64 = 1000;
+    let bar = Arc::new(Progress::new());
+    let done = Arc::new(AtomicU64::new(0));
+    bar.describe("starting");
+    // One pass over a genome takes seconds, in which the bar's clock should run.
+    let (bar_in_pass, done_in_pass) = (Arc::clone(&bar), Arc::clone(&done));
+    let planner = planner.with_progress(move |_| {
+        bar_in_pass.set(done_in_pass.load(Ordering::Relaxed), FULL);
+        ControlFlow::Continue(())
+    });
+    let trainer = trainer.progress(move |now| {
+        let share = (now.fraction * FULL as f64) as u64;
+        // Small data give thousands of iterations a second.
+        if done.swap(share, Ordering::Relaxed) != share || now.stage == Stage::Final {
+            bar.describe(match now.stage {
+                Stage::Starts => "trying starts".to_owned(),
+                Stage::SplitMerge => "splitting and merging states".to_owned(),
+                _ => format!("iteration {}, log-likelihood {:.3}", now.iteration, now.log_likelihood),
+            });
+            bar.set(share, FULL);
         }
-        if fits.len() > 1 {
-            note(format_args!("kept the model of {} states, by BIC", best.model.states().len()));
+        ControlFlow::Continue(())
+    });
+    (trainer, planner)
+}
+
+fn tell(fits: &[Fit], best: &Fit) {
+    for fit in fits {
+        let about = if fits.len() > 1 { format!("{} states: ", fit.model.states().len()) } else { String::new() };
+        if fit.starts.tried > 1 {
+            note(format_args!("{about}{}", about_starts(fit.starts)));
         }
+        fit.notes.iter().for_each(|text| note(format_args!("{about}{text}")));
     }
+    if fits.len() > 1 {
+        note(format_args!("kept the model of {} states, by BIC", best.model.states().len()));
+    }
+}
+
+fn about_starts(Starts { tried, finished, agreed, improvements, .. }: Starts) -> String {
+    let advice = "more --restarts or another --seed may find a better";
+    if improvements > 0 {
+        return format!("splitting and merging states improved on the best of {tried} starts; {advice}");
+    }
+    let mut text = format!("{agreed} of {tried} starts agreed on the best fit");
+    if finished < tried {
+        text += &format!(" ({finished} ran to the end)");
+    }
+    if agreed <= 1 { format!("{text}; {advice}") } else { text }
 }
 
 fn write_table(mut output: Output, fits: &[Fit]) -> Result<()> {

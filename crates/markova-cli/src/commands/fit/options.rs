@@ -58,7 +58,7 @@ pub struct TrainingArgs {
     /// Stop when less log-likelihood than this is left to gain; 0 runs every iteration [default: 1e-9 a step, at least 1e-6]
     #[arg(long, value_name = "GAIN")]
     tolerance: Option<f64>,
-    /// How many starts to try [default: 24 to 64 for most new models, 1 with --from]
+    /// How many starts to try; 1 also turns off splitting and merging states [default: 24 to 64 for most new models, 1 with --from]
     #[arg(long, value_name = "N")]
     restarts: Option<usize>,
     /// The same seed gives the same model
@@ -76,7 +76,7 @@ pub struct TrainingArgs {
     /// Keep start, transitions, end, emissions or a key such as means as in --from; GROUP:STATE for one state
     #[arg(long, value_name = "GROUP[:STATE]", value_delimiter = ',')]
     fix: Vec<String>,
-    /// Add this to every count behind a probability; 0 is maximum likelihood, also with --labels
+    /// Add this to every count behind a probability; 0 is maximum likelihood with its zeros, also with --labels
     #[arg(long, value_name = "COUNT")]
     pseudocount: Option<f64>,
     /// Give unseen outcomes a little probability, as is the default for a new model with --labels
