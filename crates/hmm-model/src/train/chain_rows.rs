@@ -31,7 +31,7 @@ pub(super) fn join(chain: &Chain, edges: &[f64], end: &[f64]) -> Vec<f64> {
     let mut rest = edges;
     for state in 0..chain.states() {
         rows.extend(rest.split_off(..chain.transitions().outgoing(state).states.len()).unwrap_or_default());
-        rows.extend(chain.end().map(|_| end[state]));
+        rows.extend(chain.end().and(end.get(state)));
     }
     rows
 }

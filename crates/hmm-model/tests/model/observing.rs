@@ -116,7 +116,7 @@ fn bad_observations_are_placed() {
         assert_says(&model.bind(sequence).unwrap_err().to_string(), parts);
     }
     let (dna, counts) = (of_order(0), emitting(Emission::poisson([[1, 1], [2, 2]]).columns(["x", "y"])));
-    check(&dna, "ACxT", &["position 3", "\"x\""]);
+    check(&dna, "ACeT", &["position 3", "\"e\""]);
     check(&dna, &[0u32, 4], &["position 2", "0 to 3"]);
     check(&dna, &["A", "B"], &["position 2", "\"B\""]);
     check(&dna, &[0.0], &["symbols"]);

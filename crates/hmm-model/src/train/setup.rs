@@ -1,0 +1,147 @@
+//! From a trainer's options to the model that training begins with: the checks, the constraints and the defaults.
+
+use super::constraints::Fixed;
+use super::in_memory::InMemory;
+use super::m_step::LEAST_COUNT;
+use super::problem::Problem;
+use super::trainer::{Origin, StateLabels, Topology, Trainer};
+use super::{new_model, stationary_start};
+use crate::error::{Error, Result};
+use crate::families::{Gaussian, Mixture, Smoothing};
+use crate::limits;
+use crate::model::builder::check_parts;
+use crate::model::{Emission, Model, Part};
+
+const MOST_STARTS: usize = 10_000;
+/// Series this short have many local optima, and cost little to start again.
+const SHORT_SERIES: usize = 500;
+
+pub(super) fn require(holds: bool, problem: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Invalid(problem.to_owned())) }
+}
+
+impl Trainer {
+    /// The model that was given, or else a new one with the label of each of its states.
+    pub(super) fn base(&self, sample: &InMemory<'_>) -> Result<(Model, Option<StateLabels>)> {
+        let labels = match &self.origin {
+            Origin::Given(model) => return Ok((self.constrained(model.clone())?, None)),
+            Origin::Count(states) => {
+                let known = self.labels.as_deref().or(sample.labels.as_deref());
+                new_model::state_labels(*states, known, self.topology)?
+            }
+            Origin::Labelled(labels) => labels.clone(),
+        };
+        Ok((self.flat(&labels, sample)?, Some(labels)))
+    }
+
+    /// A new model whose states are all alike.
+    pub(super) fn flat(&self, labels: &[Option<String>], sample: &InMemory<'_>) -> Result<Model> {
+        let stopping = sample.sequences.len() as f64 / sample.steps() as f64;
+        self.constrained(new_model::flat(self, labels, &sample.columns, stopping)?)
+    }
+
+    pub(super) fn fixed_in(&self, model: &Model) -> Result<Fixed> {
+        let mut fixed = Fixed::default();
+        for (group, state) in &self.fixed {
+            fixed.add(model, group, state.as_deref())?;
+        }
+        Ok(fixed)
+    }
+
+    /// The model to [grow from](Self::grow_from), once it is known to suit `base`.
+    pub(super) fn smaller_than(&self, base: &Model) -> Result<Option<&Model>> {
+        let Some(smaller) = &self.smaller else { return Ok(None) };
+        let forms = |model: &Model| -> Vec<_> {
+            let shapes = |part: &Part| -> Vec<_> {
+                part.parameters().per_state().map(|(_, array)| array.shape()[1..].to_vec()).collect()
+            };
+            model.parts.iter().map(|part| (part.name(), shapes(part))).collect()
+        };
+        let suits = smaller.states().len() + 1 == base.states().len()
+            && forms(smaller) == forms(base)
+            && smaller.chain.end().is_some() == base.chain.end().is_some();
+        require(
+            suits,
+            "the model to grow from does not suit this one; fit it with one state fewer and the same options",
+        )?;
+        Ok(Some(smaller))
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let is_amount = |value: f64| (0.0..=1e100).contains(&value);
+        require(self.tolerance.is_none_or(is_amount), "the tolerance must be a number of 0 or more")?;
+        if let Some(Smoothing::Pseudocount(count) | Smoothing::AtLeast(count)) = self.smoothing {
+            require(is_amount(count), "a pseudocount must be a number of 0 or more")?;
+        }
+        require(
+            self.restarts.is_none_or(|starts| starts <= MOST_STARTS),
+            "restarts are limited to 10000; ask for fewer",
+        )?;
+        if let Origin::Given(model) = &self.origin {
+            require(!model.parts.is_empty(), "the model has no emissions to train; add some")?;
+            let unchanged = self.templates.is_empty() && self.topology == Topology::Full && !self.end;
+            return require(
+                unchanged,
+                "a starting model brings its own emissions, topology and end; change them there",
+            );
+        }
+        require(!self.templates.is_empty(), "a new model needs at least one emission; say what the columns hold")?;
+        let fixes_only_start = self.fixed.iter().all(|(group, state)| group == "start" && state.is_none());
+        require(fixes_only_start, "a new model has no values to hold fixed, apart from its start; begin from a model")?;
+        require(
+            !self.stationary || self.topology == Topology::Full,
+            "a left-to-right chain has no stationary start; ask for only one of the two",
+        )
+    }
+
+    /// The model under the options' constraints.
+    pub(super) fn constrained(&self, mut model: Model) -> Result<Model> {
+        if let Some(covariance) = self.covariance {
+            let is_normal = |part: &Part| part.is::<Gaussian>() || part.is::<Mixture>();
+            require(
+                model.parts.iter().any(is_normal),
+                "a covariance was chosen, but no part is Gaussian; leave that option out",
+            )?;
+            let changed = |part: &Part| match part.to_emission() {
+                emission if is_normal(part) => {
+                    Emission { parameters: covariance.impose(emission.parameters), ..emission }
+                }
+                emission => emission,
+            };
+            let emissions = model.parts.iter().map(changed).collect();
+            model = model.with_parts(check_parts(emissions, model.states(), &mut Vec::new())?);
+        }
+        if (self.stationary || model.stationary) && model.states().len() > stationary_start::MOST_STATES {
+            let problem =
+                format!("training under a stationary start is limited to {} states", stationary_start::MOST_STATES);
+            return Err(Error::Invalid(format!("{problem}; estimate the start instead")));
+        }
+        if self.stationary { model.to_builder().stationary().build() } else { Ok(model) }
+    }
+
+    pub(super) fn default_smoothing(&self, sample: &InMemory<'_>) -> Smoothing {
+        let has_unknown = self.templates.iter().any(|template| template.emission.parameters.get("unknown").is_some());
+        match self.origin {
+            Origin::Given(_) => Smoothing::None,
+            _ if sample.labels.is_some() || has_unknown => Smoothing::Unseen,
+            _ => Smoothing::AtLeast(LEAST_COUNT),
+        }
+    }
+
+    pub(super) fn default_starts(&self, base: &Model, problem: &Problem<'_>) -> usize {
+        let states = base.states().len();
+        let states_are_known = states == 1 || problem.path_is_known;
+        let starts = match (&self.origin, self.topology) {
+            (Origin::Given(_), _) => 1,
+            _ if states_are_known && !base.parts.iter().any(Part::is::<Mixture>) => 1,
+            _ if states_are_known => 6,
+            (_, Topology::LeftToRight) => 6,
+            _ if problem.steps <= SHORT_SERIES && states <= 8 => 64,
+            _ => 24,
+        };
+        // Every start holds a model of its own.
+        let statistics: usize = base.parts.iter().map(|part| part.family.statistics()).sum();
+        let size = statistics + base.chain.transitions().edge_count();
+        starts.min(limits::CELLS / 4 / size.max(1)).max(1)
+    }
+}
