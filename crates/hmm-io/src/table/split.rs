@@ -5,6 +5,7 @@
 //! the file.
 
 use std::io::Cursor;
+use std::ops::Range;
 
 use csv::{ByteRecord, ReaderBuilder, Terminator};
 use memchr::{memchr, memchr_iter};
@@ -26,7 +27,10 @@ const MAX_ROW_LINES: usize = 10_000;
 /// The cells of a row, without their quotes and the spaces around them.
 #[derive(Clone, Default)]
 pub(super) struct Row {
-    record: ByteRecord,
+    /// Where each cell lies in `unquoted`, or in `text` if the row did not need the parser.
+    ranges: Vec<Range<usize>>,
+    unquoted: ByteRecord,
+    is_parsed: bool,
     /// The row as written.
     pub text: Vec<u8>,
     /// The number of its first line.
@@ -36,7 +40,7 @@ pub(super) struct Row {
 impl Row {
     #[inline]
     pub fn len(&self) -> usize {
-        self.record.len()
+        self.ranges.len()
     }
 
     /// The number of cells up to the last that is not empty.
@@ -48,7 +52,8 @@ impl Row {
     /// A cell, which is empty past the end of the row.
     #[inline]
     pub fn cell(&self, column: usize) -> &[u8] {
-        self.record.get(column).map_or(&[], trimmed)
+        let bytes = if self.is_parsed { self.unquoted.as_slice() } else { &self.text };
+        self.ranges.get(column).map_or(&[], |range| trimmed(&bytes[range.clone()]))
     }
 
     #[inline]
@@ -58,7 +63,7 @@ impl Row {
 
     #[inline]
     pub fn cells(&self) -> impl Iterator<Item = &[u8]> + Clone {
-        self.record.iter().map(trimmed)
+        (0..self.len()).map(|column| self.cell(column))
     }
 
     pub fn opens_with_quote(&self) -> bool {
@@ -128,7 +133,7 @@ impl Splitter {
 
     /// The cells of a line that stands alone, such as a comment.
     pub fn split_line(&mut self, text: &[u8], line: u64) -> Row {
-        let mut row = Row { record: ByteRecord::new(), text: text.to_vec(), line };
+        let mut row = Row { text: text.to_vec(), line, ..Row::default() };
         self.split(&mut row);
         if self.delimiter == b' ' {
             join_runs_of_spaces(&mut row, None);
@@ -149,18 +154,23 @@ impl Splitter {
         row
     }
 
-    /// Cuts at every delimiter. Without quotes that is all the parser would do, and it would take a fifth longer.
+    /// Cuts at every delimiter. Without quotes that is all the parser would do, and this is faster.
     #[inline]
     fn split_plainly(&self, row: &mut Row) {
-        row.record.clear();
-        row.record.extend(row.text.split(|&byte| byte == self.delimiter));
+        row.is_parsed = false;
+        row.ranges.clear();
+        let mut start = 0;
+        for cell in row.text.split(|&byte| byte == self.delimiter) {
+            row.ranges.push(start..start + cell.len());
+            start += cell.len() + 1;
+        }
     }
 
     /// Splits the row's text, and returns `false` if it ends inside quotes.
     #[inline]
     fn split(&mut self, row: &mut Row) -> bool {
         if row.text.is_empty() {
-            row.record.clear();
+            self.split_plainly(row);
             return true;
         }
         let source = self.csv.get_mut();
@@ -168,9 +178,12 @@ impl Splitter {
         // The text is lent to the parser, with a line end, and taken back.
         row.text.push(b'\n');
         std::mem::swap(source.get_mut(), &mut row.text);
-        let is_whole = self.csv.read_byte_record(&mut row.record).is_ok() && !self.csv.is_done();
+        let is_whole = self.csv.read_byte_record(&mut row.unquoted).is_ok() && !self.csv.is_done();
         std::mem::swap(self.csv.get_mut().get_mut(), &mut row.text);
         row.text.pop();
+        row.is_parsed = true;
+        row.ranges.clear();
+        row.ranges.extend((0..row.unquoted.len()).filter_map(|column| row.unquoted.range(column)));
         if !is_whole {
             // The reader has met the end of its source, and would read no more.
             *self = Self::new(self.delimiter);
@@ -272,9 +285,7 @@ fn join_runs_of_spaces(row: &mut Row, width: Option<usize>) {
     if width.is_some_and(|width| row.len() == width || row.len() == width + 1 && may_have_name && row.filled() > 0) {
         return;
     }
-    if row.cells().any(<[u8]>::is_empty) {
-        row.record = row.cells().filter(|cell| !cell.is_empty()).collect();
-    }
+    row.ranges.retain(|range| !range.is_empty());
 }
 
 /// Leaves out spaces at both ends, no-break ones too.
