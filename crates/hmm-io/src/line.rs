@@ -1,5 +1,8 @@
 //! Writing TSV, BED and bedGraph.
 
+/// Copying this many bytes takes two instructions, where copying fewer takes a call.
+const COPIED: usize = 32;
+
 /// One line of tab-separated output, appended to a buffer cell by cell.
 ///
 /// ```
@@ -51,6 +54,17 @@ impl<'a> Line<'a> {
         texts.into_iter().fold(self, |line, text| line.text(text.as_ref()))
     }
 
+    /// Adds cells that were formatted before.
+    #[inline(always)]
+    pub fn cells(self, cells: &Cells) -> Self {
+        let end = self.buffer.len() + cells.length;
+        for chunk in cells.padded.as_chunks::<COPIED>().0 {
+            self.buffer.extend_from_slice(chunk);
+        }
+        self.buffer.truncate(end);
+        self
+    }
+
     /// Adds a whole number.
     #[inline]
     pub fn count(self, count: usize) -> Self {
@@ -73,8 +87,10 @@ impl<'a> Line<'a> {
     /// Ends the line, which needs at least one cell.
     #[inline]
     pub fn end(self) {
-        self.buffer.pop_if(|last| *last == b'\t');
-        self.buffer.push(b'\n');
+        match self.buffer.last_mut() {
+            Some(last @ b'\t') => *last = b'\n',
+            _ => self.buffer.push(b'\n'),
+        }
     }
 
     #[inline]
@@ -82,5 +98,48 @@ impl<'a> Line<'a> {
         self.buffer.extend_from_slice(bytes);
         self.buffer.push(b'\t');
         self
+    }
+}
+
+/// Cells that many lines share, formatted once.
+#[derive(Clone, Debug, Default)]
+pub struct Cells {
+    /// The text with a tab after each cell, filled up to a multiple of [`COPIED`].
+    padded: Vec<u8>,
+    length: usize,
+}
+
+impl Cells {
+    /// The cells that `add` gives a row of TSV.
+    pub fn new(add: impl FnOnce(Line<'_>) -> Line<'_>) -> Self {
+        Self::of(true, add)
+    }
+
+    pub(crate) fn bed(add: impl FnOnce(Line<'_>) -> Line<'_>) -> Self {
+        Self::of(false, add)
+    }
+
+    fn of(has_quoting: bool, add: impl FnOnce(Line<'_>) -> Line<'_>) -> Self {
+        let mut padded = Vec::with_capacity(COPIED);
+        let length = add(Line { buffer: &mut padded, has_quoting }).buffer.len();
+        padded.resize(length.next_multiple_of(COPIED), 0);
+        Self { padded, length }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.length
+    }
+
+    #[inline]
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.padded
+    }
+
+    #[cold]
+    pub(crate) fn insert(&mut self, at: usize, byte: u8) {
+        self.padded.insert(at, byte);
+        self.length += 1;
+        self.padded.resize(self.length.next_multiple_of(COPIED), 0);
     }
 }

@@ -11,13 +11,19 @@ use crate::output::Output;
 pub struct LabelShares<'a> {
     model: &'a Model,
     chosen: Vec<usize>,
+    /// The states of each label.
+    members: Vec<Vec<usize>>,
     sums: Vec<f64>,
 }
 
 impl<'a> LabelShares<'a> {
     /// For the labels that `--only` names, or for all.
     pub fn new(model: &'a Model, only: &[String]) -> Result<Self> {
-        Ok(Self { model, chosen: chosen_labels(model, only)?, sums: vec![0.0; model.labels().len()] })
+        let mut members = vec![Vec::new(); model.labels().len()];
+        for (state, &label) in model.state_labels().iter().enumerate() {
+            members[label as usize].push(state);
+        }
+        Ok(Self { model, chosen: chosen_labels(model, only)?, members, sums: vec![0.0; model.labels().len()] })
     }
 
     /// The header of a table with a column for each chosen label.
@@ -53,12 +59,11 @@ impl<'a> LabelShares<'a> {
     /// Returns the total. It is 1 but for rounding, and dividing by it keeps a label's sum from passing 1.
     #[inline]
     fn add_up(&mut self, row: &[f64]) -> f64 {
-        if self.sums.len() == row.len() {
-            self.sums.copy_from_slice(row);
-            return 1.0;
+        let mut total = 0.0;
+        for (sum, states) in self.sums.iter_mut().zip(&self.members) {
+            *sum = states.iter().fold(0.0, |sum, &state| sum + row[state]);
+            total += *sum;
         }
-        self.sums.fill(0.0);
-        self.model.state_labels().iter().zip(row).for_each(|(&label, share)| self.sums[label as usize] += share);
-        self.sums.iter().sum()
+        if self.sums.len() == row.len() { 1.0 } else { total }
     }
 }

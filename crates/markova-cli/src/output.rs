@@ -125,14 +125,19 @@ impl Output {
     /// Writes one row of TSV.
     #[inline]
     pub fn line(&mut self, cells: impl FnOnce(Line<'_>) -> Line<'_>) -> Result<()> {
-        cells(Line::new(&mut self.buffer)).end();
-        if self.buffer.len() >= BUFFER_SIZE { self.flush() } else { Ok(()) }
+        self.append(|text| cells(Line::new(text)).end())
     }
 
     /// Writes one line of BED or bedGraph.
     #[inline]
     pub fn bed_line(&mut self, cells: impl FnOnce(Line<'_>) -> Line<'_>) -> Result<()> {
-        cells(Line::bed(&mut self.buffer)).end();
+        self.append(|text| cells(Line::bed(text)).end())
+    }
+
+    /// Writes what `add` appends to the buffer.
+    #[inline]
+    pub fn append(&mut self, add: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        add(&mut self.buffer);
         if self.buffer.len() >= BUFFER_SIZE { self.flush() } else { Ok(()) }
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use markova::engine::PosteriorReader;
-use markova::io::{Batch, Format, Line};
+use markova::io::{Batch, Cells, Format, Line, NumberedLines};
 use markova::{Model, Span};
 
 use crate::bed_names::BedNames;
@@ -11,6 +11,9 @@ use crate::options::chosen_labels;
 use crate::output::Output;
 use crate::run::Run;
 use crate::stretches::{self, Stretch};
+
+/// Few enough that the text of a long path stays small.
+const ROWS_AT_ONCE: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum PathFormat {
@@ -45,6 +48,31 @@ pub struct PathWriter<'a> {
     min_length: usize,
     shares: LabelShares<'a>,
     names: BedNames,
+    /// Present once it is known that no row depends on its segment.
+    plain_rows: Option<PlainRows>,
+}
+
+/// Formats rows that need nothing but their own step's state, which any thread can do.
+pub struct PlainRows {
+    /// Each state's label.
+    labels: Vec<Cells>,
+}
+
+impl PlainRows {
+    fn new(model: &Model) -> Self {
+        Self {
+            labels: (0..model.states().len()).map(|state| Cells::new(|line| line.text(model.label(state)))).collect(),
+        }
+    }
+
+    /// Appends the rows from `span` on.
+    pub fn append(&self, text: &mut Vec<u8>, batch: &Batch, span: Span, states: &[u32], path: Option<usize>) {
+        let piece = &batch.pieces()[span.sequence];
+        let mut lines = NumberedLines::rows(batch.name(piece.record), path, piece.range.start + span.start + 1);
+        for (step, &state) in (span.start..).zip(states) {
+            lines.start(text).cells(&self.labels[state as usize]).texts(batch.kept(piece, step)).end();
+        }
+    }
 }
 
 /// Appends the stretches of labels in a run of states.
@@ -66,6 +94,7 @@ impl<'a> PathWriter<'a> {
             min_length: 0,
             shares,
             names: BedNames::default(),
+            plain_rows: None,
         })
     }
 
@@ -88,6 +117,10 @@ impl<'a> PathWriter<'a> {
         if std::mem::replace(&mut self.is_started, true) {
             return Ok(());
         }
+        let has_every_row = self.min_length == 0 && self.is_shown.iter().all(|&is_shown| is_shown);
+        if has_every_row && !self.extras.mean_posterior && !self.extras.log_probability {
+            self.plain_rows = Some(PlainRows::new(self.run.model()));
+        }
         let columns = [
             ("sequence", true),
             ("path", self.extras.path_number),
@@ -100,8 +133,19 @@ impl<'a> PathWriter<'a> {
         self.output.header(own.chain(self.run.keep().iter().map(String::as_str)))
     }
 
+    /// The way to write rows without finding segments, if there is one.
+    pub fn plain_rows(&mut self) -> Option<(&PlainRows, &mut Output)> {
+        Some((self.plain_rows.as_ref()?, self.output))
+    }
+
     /// Writes the whole path of a piece.
     pub fn path(&mut self, batch: &Batch, piece: usize, states: &[u32], about: About<'_>) -> Result<()> {
+        let number = self.extras.path_number.then_some(about.number);
+        if let Some((rows, output)) = self.plain_rows() {
+            return (0..).step_by(ROWS_AT_ONCE).zip(states.chunks(ROWS_AT_ONCE)).try_for_each(|(start, states)| {
+                output.append(|text| rows.append(text, batch, Span { sequence: piece, start }, states, number))
+            });
+        }
         let mut segments = Vec::new();
         find_segments(self.run.model(), &mut segments, Span { sequence: piece, start: 0 }, states);
         segments.into_iter().try_for_each(|segment| self.segment(batch, segment, about))
@@ -131,12 +175,10 @@ impl<'a> PathWriter<'a> {
                 number.into_iter().fold(line, Line::count).numbers(log_probability)
             });
         }
+        let mut lines = NumberedLines::rows(name, number, piece.range.start + steps.start + 1);
+        let cells = Cells::new(|line| line.text(label).numbers(mean).numbers(log_probability));
         steps.into_iter().try_for_each(|step| {
-            self.output.line(|line| {
-                let position = piece.range.start + step + 1;
-                let line = number.into_iter().fold(line.text(name), Line::count).count(position).text(label);
-                line.numbers(mean).numbers(log_probability).texts(batch.kept(piece, step))
-            })
+            self.output.append(|text| lines.start(text).cells(&cells).texts(batch.kept(piece, step)).end())
         })
     }
 }

@@ -1,4 +1,4 @@
-use hmm_io::{Interval, Line, read_bed};
+use hmm_io::{Interval, Line, NumberedLines, read_bed};
 
 use crate::{assert_says, input};
 
@@ -78,4 +78,22 @@ fn written_text_stays_in_its_cell_and_numbers_read_back() {
     text.clear();
     Line::bed(&mut text).texts(["a\tb\nc", "\"a", "b\"1"]).end();
     assert_eq!(str::from_utf8(&text).unwrap(), "a\\tb\\nc\t\"a\tb\"1\n");
+}
+
+#[test]
+fn numbered_lines_are_those_that_are_formatted_afresh() {
+    let names = (0..70).map(|length| "9".repeat(length)).chain(["a\t\"9".to_owned()]);
+    for (name, first) in names.flat_map(|name| [0, 95, 999, 99_999_990].map(|first| (name.clone(), first))) {
+        let mut rows = NumberedLines::rows(&name, Some(9), first);
+        let mut intervals = NumberedLines::bed(&name, first);
+        let mut counted = Vec::new();
+        let mut afresh = Vec::new();
+        for at in first..first + 120 {
+            rows.start(&mut counted).text("\"").end();
+            intervals.start(&mut counted).text("\"").end();
+            Line::new(&mut afresh).text(&name).count(9).count(at).text("\"").end();
+            Line::bed(&mut afresh).text(&name).count(at).count(at + 1).text("\"").end();
+        }
+        assert_eq!(counted, afresh, "{name} {first}");
+    }
 }

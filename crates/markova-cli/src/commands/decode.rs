@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use markova::io::Batch;
-use markova::{Activity, Observations};
+use markova::{Activity, Observations, Span};
 
 use crate::messages::note;
 use crate::options::{KeepArgs, at_least_one};
@@ -99,15 +99,31 @@ impl Args {
         writer: &mut PathWriter,
         about: About,
     ) -> Result<()> {
-        let (model, pieces, mut joiner) = (run.model(), pieces.iter().copied(), Joiner::default());
+        if let Some((rows, output)) = writer.plain_rows() {
+            let visit = |text: &mut Vec<u8>, span, states: &[u32]| rows.append(text, batch, span, states, None);
+            return self.stream(run, pieces, visit, |text| output.write(text).map(|()| text.clear()));
+        }
+        let model = run.model();
+        let mut joiner = Joiner::default();
         let mut write = |segment| writer.segment(batch, segment, about);
         let visit = |found: &mut _, span, states: &[u32]| find_segments(model, found, span, states);
-        let commit = |found: &mut _| joiner.push(found, &mut write);
-        match self.method {
-            Method::Viterbi => drop(run.hmm.stream_paths(pieces, Vec::new, visit, commit)?),
-            Method::Posterior => run.hmm.stream_posterior_paths(pieces, Vec::new, visit, commit)?,
-        }
+        self.stream(run, pieces, visit, |found| joiner.push(found, &mut write))?;
         joiner.finish(write)
+    }
+
+    /// Worker threads hand runs of states to `visit`, and `commit` gets what that has collected, in order.
+    fn stream<T: Send>(
+        &self,
+        run: &Run,
+        pieces: &[Observations],
+        visit: impl Fn(&mut Vec<T>, Span, &[u32]) + Sync,
+        commit: impl FnMut(&mut Vec<T>) -> Result<()>,
+    ) -> Result<()> {
+        let pieces = pieces.iter().copied();
+        match self.method {
+            Method::Viterbi => run.hmm.stream_paths(pieces, Vec::new, visit, commit).map(drop),
+            Method::Posterior => run.hmm.stream_posterior_paths(pieces, Vec::new, visit, commit),
+        }
     }
 
     fn whole_paths(

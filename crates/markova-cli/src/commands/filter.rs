@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use markova::io::{Batch, Piece};
+use markova::io::{Batch, NumberedLines, Piece};
 use markova::{Stream, StreamOptions};
 
 use crate::labels::LabelShares;
@@ -63,7 +63,8 @@ impl Args {
         };
         let shares = LabelShares::new(run.model(), &self.only)?;
         shares.write_header(&mut output, self.predictive.then_some("log_predictive"), run.keep())?;
-        let rows = Rows { output, shares, name: String::new(), position: 0, has_any: false, kept: VecDeque::new() };
+        let rows =
+            Rows { output, shares, lines: NumberedLines::rows("", None, 1), has_any: false, kept: VecDeque::new() };
         let stream = run.hmm.stream_with(options)?;
         let mut filter = Filter { args: &self, run: &run, stream, offset: 0, rows };
         let is_live = self.inputs.iter().any(|input| input == Path::new("-") || !input.is_file());
@@ -100,8 +101,8 @@ impl Filter<'_> {
     fn push(&mut self, batch: &Batch, piece: &Piece) -> Result<()> {
         if !piece.continues {
             self.end_sequence()?;
-            batch.name(piece.record).clone_into(&mut self.rows.name);
-            (self.offset, self.rows.position) = (piece.range.start, piece.range.start);
+            self.offset = piece.range.start;
+            self.rows.lines = NumberedLines::rows(batch.name(piece.record), None, piece.range.start + 1);
         }
         let (stream, rows, length) = (&mut self.stream, &mut self.rows, piece.range.len());
         let locate = |error| locate(error, batch, piece, self.offset);
@@ -143,9 +144,7 @@ impl Filter<'_> {
 struct Rows<'a> {
     output: Output,
     shares: LabelShares<'a>,
-    name: String,
-    /// That of the last row written.
-    position: usize,
+    lines: NumberedLines,
     /// Whether a row of any sequence has been written.
     has_any: bool,
     /// The kept cells of the rows that wait for their lag.
@@ -154,11 +153,9 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     fn write(&mut self, row: &[f64], predictive: Option<f64>, kept: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
-        self.position += 1;
         self.has_any = true;
         let shares = self.shares.each(row);
-        self.output
-            .line(|line| line.text(&self.name).count(self.position).numbers(shares).numbers(predictive).texts(kept))
+        self.output.append(|text| self.lines.start(text).numbers(shares).numbers(predictive).texts(kept).end())
     }
 
     fn write_waiting(&mut self, row: &[f64]) -> Result<()> {

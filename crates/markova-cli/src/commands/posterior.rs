@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use markova::io::{Batch, Line};
+use markova::io::{Batch, Line, NumberedLines};
 use markova::{Activity, Span};
 
 use crate::bed_names::BedNames;
@@ -81,24 +81,41 @@ impl Args {
 fn every_step(run: &Run, batch: &Batch, shares: &LabelShares, format: Format, output: &mut Output) -> Result<()> {
     let states = run.model().states().len();
     let visit = |(text, shares): &mut (Vec<u8>, LabelShares), span: Span, rows: &[f64]| {
-        let piece = &batch.pieces()[span.sequence];
-        let name = batch.name(piece.record);
-        for (step, row) in (span.start..).zip(rows.chunks_exact(states)) {
-            let line = if format == Format::Tsv { Line::new(text) } else { Line::bed(text) }.text(name);
-            match format {
-                Format::Tsv => {
-                    let position = piece.range.start + step + 1;
-                    line.count(position).numbers(shares.each(row)).texts(batch.kept(piece, step)).end();
-                }
-                Format::Bedgraph => {
-                    let interval = batch.interval(piece, step..step + 1);
-                    line.count(interval.start).count(interval.end).number(shares.together(row)).end();
-                }
-            }
+        let rows = rows.chunks_exact(states);
+        match format {
+            Format::Tsv => table_rows(text, batch, span, rows, shares),
+            Format::Bedgraph => track_lines(text, batch, span, rows.map(|row| shares.together(row))),
         }
     };
     let commit = |(text, _): &mut (Vec<u8>, _)| output.write(text).map(|()| text.clear());
     run.hmm.stream_posteriors(run.observations(batch)?, || (Vec::new(), shares.clone()), visit, commit).map(drop)
+}
+
+fn table_rows<'a>(
+    text: &mut Vec<u8>,
+    batch: &Batch,
+    span: Span,
+    rows: impl Iterator<Item = &'a [f64]>,
+    shares: &mut LabelShares,
+) {
+    let piece = &batch.pieces()[span.sequence];
+    let mut lines = NumberedLines::rows(batch.name(piece.record), None, piece.range.start + span.start + 1);
+    for (step, row) in (span.start..).zip(rows) {
+        lines.start(text).numbers(shares.each(row)).texts(batch.kept(piece, step)).end();
+    }
+}
+
+fn track_lines(text: &mut Vec<u8>, batch: &Batch, span: Span, values: impl Iterator<Item = f64>) {
+    let piece = &batch.pieces()[span.sequence];
+    let name = batch.name(piece.record);
+    if batch.format() == markova::io::Format::Letters {
+        let mut lines = NumberedLines::bed(name, piece.range.start + span.start);
+        return values.for_each(|value| lines.start(text).number(value).end());
+    }
+    for (step, value) in (span.start..).zip(values) {
+        let interval = batch.interval(piece, step..step + 1);
+        Line::bed(text).text(name).count(interval.start).count(interval.end).number(value).end();
+    }
 }
 
 fn rounded_track(run: &Run, batch: &Batch, shares: &LabelShares, digits: u32, output: &mut Output) -> Result<()> {
