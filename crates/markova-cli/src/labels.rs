@@ -36,34 +36,36 @@ impl<'a> LabelShares<'a> {
 
     /// The share of each chosen label in a row of the states' probabilities.
     #[inline]
-    pub fn each(&mut self, row: &[f64]) -> impl Iterator<Item = f64> {
-        let total = self.add_up(row);
-        let Self { chosen, sums, .. } = self;
-        chosen.iter().map(move |&label| sums[label] / total)
+    pub fn each<'b>(&'b mut self, row: &'b [f64]) -> impl Iterator<Item = f64> {
+        let (sums, total) = add_up(&self.members, &mut self.sums, row);
+        self.chosen.iter().map(move |&label| sums[label] / total)
     }
 
     /// The share of the chosen labels together.
     #[inline]
     pub fn together(&mut self, row: &[f64]) -> f64 {
-        let total = self.add_up(row);
-        self.chosen.iter().map(|&label| self.sums[label]).sum::<f64>() / total
+        let (sums, total) = add_up(&self.members, &mut self.sums, row);
+        self.chosen.iter().map(|&label| sums[label]).sum::<f64>() / total
     }
 
     /// The share of any one label.
     #[inline]
     pub fn of(&mut self, label: u32, row: &[f64]) -> f64 {
-        let total = self.add_up(row);
-        self.sums[label as usize] / total
+        let (sums, total) = add_up(&self.members, &mut self.sums, row);
+        sums[label as usize] / total
     }
+}
 
-    /// Returns the total. It is 1 but for rounding, and dividing by it keeps a label's sum from passing 1.
-    #[inline]
-    fn add_up(&mut self, row: &[f64]) -> f64 {
-        let mut total = 0.0;
-        for (sum, states) in self.sums.iter_mut().zip(&self.members) {
-            *sum = states.iter().fold(0.0, |sum, &state| sum + row[state]);
-            total += *sum;
-        }
-        if self.sums.len() == row.len() { 1.0 } else { total }
+/// Each label's sum, and the total. That is 1 but for rounding, and dividing by it keeps a sum from passing 1.
+#[inline]
+fn add_up<'a>(members: &[Vec<usize>], sums: &'a mut [f64], row: &'a [f64]) -> (&'a [f64], f64) {
+    if sums.len() == row.len() {
+        return (row, 1.0);
     }
+    let mut total = 0.0;
+    for (sum, states) in sums.iter_mut().zip(members) {
+        *sum = states.iter().fold(0.0, |sum, &state| sum + row[state]);
+        total += *sum;
+    }
+    (sums, total)
 }

@@ -177,6 +177,10 @@ impl Parser {
             Some(_) => self.intervals.iter_mut().for_each(|interval| interval.strand = None),
             None => {}
         }
+        let total = self.intervals.last().filter(|last| last.sequence.eq_ignore_ascii_case("total"));
+        if let (Some(_), Some(total)) = (&self.header, total) {
+            return Err((total.line, "this is a spreadsheet's row of totals; remove it".to_owned()));
+        }
         match &self.header {
             Some(header) if header.is_numbered && self.intervals.iter().any(|interval| interval.sequence == "0") => {
                 let problem = "this may be a header or an interval; remove it, or put a header of names above it";

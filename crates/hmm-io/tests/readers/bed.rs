@@ -67,6 +67,7 @@ fn faults_name_the_line() {
     assert_says(&bed("a\t1\t2\na\t5\t3\n").unwrap_err(), &["line 2", "after the end"]);
     assert_says(&bed("a\t-1\t2\n").unwrap_err(), &["line 1", "\"-1\""]);
     assert_says(&bed("a\t1.5\t2\n").unwrap_err(), &["\"1.5\""]);
+    assert_says(&bed("chrom start end\na 1 2\nTotal 1 2\n").unwrap_err(), &["line 3", "totals"]);
     assert_says(&bed("a,1,2\n").unwrap_err(), &["not BED"]);
 }
 

@@ -4,7 +4,7 @@ use super::criterion::{Criterion, Window};
 use super::letters::Block;
 use super::matrix::{Matrix, RUN, pack_words};
 use super::null::{Tail, convolution, importance, splitting};
-use super::scorer::{Scorer, StrandScorer};
+use super::scorer::{Scorer, StrandScorer, most_gains};
 use super::{Hit, Motif, Options, Strand, Threshold};
 use crate::{Alphabet, Hmm, Result};
 
@@ -78,7 +78,9 @@ impl MotifSearch {
 
     /// Enough to repay a thread, and few enough that a hit in every window takes little memory.
     pub fn starts_in_a_task(&self) -> usize {
-        ((1 << 17) / self.matrices.len().max(4)).max(RUN).next_multiple_of(RUN)
+        // Running sums take 32 bytes a start, and should stay in the cache.
+        let most = if self.background.is_some() { 1 << 11 } else { 1 << 15 };
+        ((1 << 17) / self.matrices.len().max(1)).clamp(RUN, most).next_multiple_of(RUN)
     }
 
     /// Appends the hits that start in a block.
@@ -106,8 +108,7 @@ impl MotifSearch {
         hits: &mut Vec<Hit>,
     ) -> Result<()> {
         let width = self.matrices[motifs[0]].width();
-        let most_gain = |start| [0, 1].map(|strand| -rivals[strand].least_bits(start, width) as f32);
-        let mut gains: Vec<[f32; 2]> = (0..block.windows(width)).map(most_gain).collect();
+        let mut gains = most_gains(rivals, width);
         gains.resize(gains.len().next_multiple_of(RUN), [0.0; 2]);
         let mut candidates = [Vec::new(), Vec::new()];
         for &motif in motifs {

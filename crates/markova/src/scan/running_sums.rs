@@ -112,4 +112,11 @@ impl RunningSums {
     pub fn bits(&self, window: std::ops::Range<usize>) -> f64 {
         self.starts[window.start].wrapping_add(self.ends[window.end]) as f64 * UNIT
     }
+
+    /// The same for every window of this width in turn, rounded down to 1/512 bit, which converts in vectors.
+    #[inline]
+    pub fn rough_bits(&self, width: usize) -> impl DoubleEndedIterator<Item = f32> + ExactSizeIterator {
+        let ends = self.ends.get(width..).unwrap_or_default();
+        self.starts.iter().zip(ends).map(|(start, end)| (start.wrapping_add(*end) >> 31) as i32 as f32 / 512.0)
+    }
 }

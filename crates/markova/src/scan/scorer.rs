@@ -73,13 +73,15 @@ impl StrandScorer<'_> {
             _ => bits_of(self.hmm, &places.map(|place| &self.letters[place]).collect::<Vec<_>>()),
         }
     }
+}
 
-    /// A lower bound of a window's log₂ probability, which costs next to nothing.
-    #[inline]
-    pub fn least_bits(&self, start: usize, width: usize) -> f64 {
-        match &self.sums {
-            Some((chain, sums)) if width >= chain.order => sums.bits(self.place(start, width)),
-            _ => f64::NEG_INFINITY,
+/// For each window of a block, the most that the background can add to its score on the two strands.
+pub(super) fn most_gains(strands: &[StrandScorer; 2], width: usize) -> Vec<[f32; 2]> {
+    match strands.each_ref().map(|strand| &strand.sums) {
+        [Some((chain, forward)), Some((_, reverse))] if width >= chain.order => {
+            let bounds = forward.rough_bits(width).zip(reverse.rough_bits(width).rev());
+            bounds.map(|(forward, reverse)| [-forward, -reverse]).collect()
         }
+        _ => vec![[f32::INFINITY; 2]; strands[0].letters.len()],
     }
 }

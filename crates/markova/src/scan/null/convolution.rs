@@ -1,4 +1,4 @@
-//! A motif's scores against independent bases (Staden 1989).
+//! A motif's scores against independent bases.
 //!
 //! A word's score is the best score less a shortfall at each position. On a grid, the distribution of the total
 //! shortfall is a convolution. Shortfalls are rounded down, so no share is underestimated.

@@ -1,4 +1,4 @@
-//! Any scores against any background, by multilevel splitting (Au and Beck 2001).
+//! Any scores against any background, by multilevel splitting, also called subset simulation.
 //!
 //! Windows are drawn from the background. At each level, the worse half is recorded and replaced by copies of the
 //! better half. Metropolis moves then set the copies apart, while every window stays a draw from the background
@@ -18,7 +18,7 @@ const WIDEST: usize = 20_000;
 const RAREST: f64 = 1e-12;
 /// The letters of all windows together, as far as [`WINDOWS`] allows.
 const LETTERS: usize = 1 << 20;
-const WINDOWS: [usize; 2] = [2048, 16_384];
+const WINDOWS: [usize; 2] = [2048, 8192];
 /// The moves that are tried on each window at each level.
 const MOVES: usize = 3;
 
