@@ -89,7 +89,6 @@ fn a_failure_names_its_place_and_leaves_the_old_file() {
         ("--states 2 --emit gaussian:x,k", "\"k\" is constant"),
         ("--states 2 --emit gausian:x", "did you mean \"gaussian\""),
         ("--states 2", "--emit"),
-        ("--states 2 --emit gaussian:x --order 1", "categorical"),
         ("--states 2 --emit gaussian:x --fix means", "begin from a model"),
     ] {
         let message = folder.fail(&format!("fit x.csv {options} -o m.json"));

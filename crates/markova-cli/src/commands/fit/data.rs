@@ -10,6 +10,7 @@ use markova::{Labels, Model, Template, Topology, Trainer};
 
 use crate::messages::note;
 use crate::options::{at_least_one, one_of};
+use crate::usage;
 
 /// The label of what a BED file leaves uncovered.
 const BACKGROUND: &str = "background";
@@ -158,11 +159,11 @@ impl NewModel {
             parts.push(Wanted { template: template.map(|template| template.width(columns.len().max(1))), columns });
         }
         let has_symbols = parts.iter().any(|part| part.template.is_none());
-        ensure!(
+        usage::require(
             has_symbols || self.order.is_none() && self.unknown.is_none(),
-            "--order and --unknown need a categorical part"
-        );
-        ensure!(has_mixture || self.components.is_none(), "--components needs --emit gaussian_mixture");
+            "--order and --unknown need a categorical part",
+        )?;
+        usage::require(has_mixture || self.components.is_none(), "--components needs --emit gaussian_mixture")?;
         Ok(parts)
     }
 
