@@ -42,7 +42,7 @@ pub struct Starts {
     pub finished: usize,
     /// How many of those reached the best likelihood among them.
     pub agreed: usize,
-    /// How often splitting one state and merging two then raised it.
+    /// How often a further move, such as splitting one state and merging two, then raised it.
     pub improvements: usize,
 }
 

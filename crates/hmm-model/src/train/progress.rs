@@ -12,7 +12,7 @@ use crate::error::Result;
 pub enum Stage {
     /// Running EM from many starts.
     Starts,
-    /// Trying to better the best of them by splitting one state and merging two.
+    /// Trying to better the best of them by moves such as splitting one state and merging two.
     SplitMerge,
     /// Carrying the best run to convergence on all the data.
     Final,

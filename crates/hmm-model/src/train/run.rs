@@ -16,6 +16,9 @@ const SETTLING: usize = 3;
 const SLOW_RATIO: f64 = 0.7;
 /// A final run that has not converged after this many more iterations turns to direct maximisation.
 const PATIENCE: usize = 20;
+/// A run is given up if it would need more than [`HOPELESS`] times its last [`CHECK_EVERY`] iterations' gain.
+const CHECK_EVERY: usize = 5;
+const HOPELESS: f64 = 20.0;
 
 pub(super) struct Run {
     pub current: Iterate,
@@ -83,6 +86,11 @@ impl Run {
         soundness.then(other.objective().total_cmp(&self.objective()))
     }
 
+    /// The best of some runs, if it is sound and its objective is above `target`.
+    pub fn best_above(runs: Vec<Self>, target: f64) -> Option<Self> {
+        runs.into_iter().min_by(Self::rank).filter(|run| !run.has_collapsed() && run.objective() > target)
+    }
+
     /// Whether two runs have found the same optimum.
     pub fn agrees_with(&self, other: &Self, problem: &Problem<'_>) -> bool {
         self.has_collapsed() == other.has_collapsed()
@@ -99,6 +107,18 @@ impl Run {
                 self.step(problem)?;
             }
             problem.monitor.report(self.iterations(), self.current.statistics.log_likelihood())?;
+        }
+        Ok(self)
+    }
+
+    /// Advances the run to its end, unless it is clear sooner that it will not reach `target`.
+    pub fn pursue(mut self, target: f64, problem: &Problem<'_>) -> Result<Self> {
+        while !self.is_finished(problem) {
+            let before = self.objective();
+            self = self.advance(CHECK_EVERY, problem)?;
+            if self.objective() + HOPELESS * (self.objective() - before) < target {
+                break;
+            }
         }
         Ok(self)
     }

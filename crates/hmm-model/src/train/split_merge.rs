@@ -9,7 +9,6 @@ use rand::SeedableRng;
 use super::baum_welch::Iterate;
 use super::in_memory::InMemory;
 use super::problem::{Problem, optional};
-use super::progress::Stage;
 use super::resize::Responsibilities;
 use super::run::Run;
 use super::split_rules::Rule;
@@ -17,8 +16,6 @@ use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::random::Random;
 
-/// The most improvements of one fit.
-const MOST_MOVES: usize = 40;
 /// The most splits that are tried for one move.
 const MOST_SPLITS: usize = 128;
 /// Every split gets a few iterations, the most promising ones get more, and the best of those go on to be merged.
@@ -26,12 +23,11 @@ const FIRST_ITERATIONS: usize = 2;
 const PROMISING_SPLITS: usize = 6;
 const MORE_ITERATIONS: usize = 10;
 const BEST_SPLITS: usize = 3;
+/// No move can gain if the best split gains less than this share of what the cheapest merge would lose.
+const WORTH_A_MERGE: f64 = 0.02;
 /// The merges that are scored in each larger model, and those that EM then runs from.
 const SCORED_MERGES: usize = 6;
 const BEST_MERGES: usize = 2;
-/// A run is given up if it would need more than [`HOPELESS`] times its last [`CHECK_EVERY`] iterations' gain.
-const CHECK_EVERY: usize = 5;
-const HOPELESS: f64 = 20.0;
 
 /// A run in which a state was split. Its twin is the next state.
 struct Split {
@@ -52,34 +48,40 @@ fn is_left_to_right(base: &Model) -> bool {
 
 impl SplitMerge<'_> {
     /// A run that is better than `best`, if one move finds it. `base` has the form of its model, and `larger` one more
-    /// state. `done` counts the moves that have been made.
-    pub fn improve(&self, best: &Run, base: &Model, larger: &Model, done: usize) -> Result<Option<Run>> {
+    /// state. Each `round` splits in other random ways.
+    pub fn improve(&self, best: &Run, base: &Model, larger: &Model, round: usize) -> Result<Option<Run>> {
         let problem = self.problem;
-        if done >= MOST_MOVES || base.states().len() == 1 || problem.monitor.is_interrupted() {
+        if base.states().len() == 1 || problem.monitor.is_interrupted() {
             return Ok(None);
         }
-        problem.monitor.begin(Stage::SplitMerge, 0.5);
-        let splits = self.best_splits(&best.current, larger, done)?;
+        let Some(all) = Responsibilities::new(&best.current, self.data)? else { return Ok(None) };
+        let splits = self.promising_splits(&all, larger, round)?;
+        let gain = splits.first().map_or(0.0, |split| split.run.objective() - best.objective());
+        if gain < WORTH_A_MERGE * cheapest_merge(&all) && !best.has_collapsed() {
+            return Ok(None);
+        }
+        let splits = self.best_splits(splits)?;
         problem.monitor.set_done(0.5);
         let merged = optional(problem.attempt(splits, &|split: Split| self.best_merges(&split, base)))?;
         let merged: Vec<Run> = merged.into_iter().flatten().flatten().collect();
         // Any sound fit is better than one that has collapsed.
         let target = if best.has_collapsed() { f64::NEG_INFINITY } else { best.objective() + problem.agreement() };
-        let runs = optional(problem.attempt(merged, &|run: Run| self.pursue(run, target)))?;
+        let runs = optional(problem.attempt(merged, &|run: Run| run.pursue(target, problem)))?;
         problem.monitor.set_done(1.0);
-        let winner = runs.into_iter().flatten().min_by(Run::rank);
-        Ok(winner.filter(|run| !run.has_collapsed() && run.objective() > target))
+        Ok(Run::best_above(runs.unwrap_or_default(), target))
     }
 
     /// Runs of the form of `base`, from the best splits of a model with one state fewer.
     pub fn grow(&self, smaller: &Model, base: &Model) -> Result<Vec<Run>> {
         let Some(iterate) = optional(Iterate::new(smaller.clone(), self.problem))? else { return Ok(Vec::new()) };
-        Ok(self.best_splits(&iterate, base, 0)?.into_iter().map(|split| split.run).collect())
+        let Some(all) = Responsibilities::new(&iterate, self.data)? else { return Ok(Vec::new()) };
+        let splits = self.best_splits(self.promising_splits(&all, base, 0)?)?;
+        Ok(splits.into_iter().map(|split| split.run).collect())
     }
 
-    fn best_splits(&self, from: &Iterate, larger: &Model, round: usize) -> Result<Vec<Split>> {
+    /// Splits every state in every way, and keeps those that lead after a few iterations, the best first.
+    fn promising_splits(&self, all: &Responsibilities<'_>, larger: &Model, round: usize) -> Result<Vec<Split>> {
         let problem = self.problem;
-        let Some(all) = Responsibilities::new(from, self.data)? else { return Ok(Vec::new()) };
         let rules = Rule::all(is_left_to_right(larger));
         let ways = rules.iter().flat_map(|&rule| (0..all.states()).map(move |state| (rule, state)));
         let ways: Vec<(usize, (Rule, usize))> = ways.take(MOST_SPLITS).enumerate().collect();
@@ -87,16 +89,21 @@ impl SplitMerge<'_> {
             let mut random = Random::seed_from_u64(self.seed);
             // The streams from 0 up belong to the starts.
             random.set_stream(!((round * MOST_SPLITS + index) as u64));
-            let moved = (!problem.monitor.is_interrupted()).then(|| rule.apply(&all, state, &mut random)).flatten();
+            let moved = (!problem.monitor.is_interrupted()).then(|| rule.apply(all, state, &mut random)).flatten();
             let moved = moved.ok_or_else(|| Error::Invalid("there is nothing to split".into()))?;
             let run = Run::new(all.split(state, &moved, larger, &problem.m_step)?, problem)?;
             Ok(Split { state, run: run.advance(FIRST_ITERATIONS, problem)? })
         });
-        let promising = best_distinct(optional(splits)?.unwrap_or_default(), PROMISING_SPLITS, problem);
+        Ok(best_distinct(optional(splits)?.unwrap_or_default(), PROMISING_SPLITS.min(all.states() + 1), problem))
+    }
+
+    fn best_splits(&self, promising: Vec<Split>) -> Result<Vec<Split>> {
+        let problem = self.problem;
+        let count = BEST_SPLITS.min(promising.len().div_ceil(2));
         let splits = problem.attempt(promising, &|Split { state, run }| {
             Ok(Split { state, run: run.advance(MORE_ITERATIONS, problem)? })
         });
-        Ok(best_distinct(optional(splits)?.unwrap_or_default(), BEST_SPLITS, problem))
+        Ok(best_distinct(optional(splits)?.unwrap_or_default(), count, problem))
     }
 
     fn best_merges(&self, split: &Split, base: &Model) -> Result<Vec<Run>> {
@@ -126,18 +133,13 @@ impl SplitMerge<'_> {
         runs.truncate(BEST_MERGES);
         Ok(runs)
     }
+}
 
-    /// Advances a run to its end, unless it is clear sooner that it will not reach `target`.
-    fn pursue(&self, mut run: Run, target: f64) -> Result<Run> {
-        while !run.is_finished(self.problem) {
-            let before = run.objective();
-            run = run.advance(CHECK_EVERY, self.problem)?;
-            if run.objective() + HOPELESS * (run.objective() - before) < target {
-                break;
-            }
-        }
-        Ok(run)
-    }
+/// The least that any state would lose under the emissions of another.
+fn cheapest_merge(all: &Responsibilities<'_>) -> f64 {
+    let states = all.states();
+    let between_two = all.replacement_losses().into_iter().enumerate().filter(|(at, _)| at / states != at % states);
+    between_two.map(|(_, loss)| loss).fold(f64::INFINITY, f64::min)
 }
 
 /// The best `count` sound splits that have not found the same model.

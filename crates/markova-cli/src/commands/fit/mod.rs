@@ -174,7 +174,7 @@ fn tell(fits: &[Fit], best: &Fit) {
 fn about_starts(Starts { tried, finished, agreed, improvements, .. }: Starts) -> String {
     let advice = "more --restarts or another --seed may find a better";
     if improvements > 0 {
-        return format!("splitting and merging states improved on the best of {tried} starts; {advice}");
+        return format!("further search improved on the best of {tried} starts; {advice}");
     }
     let mut text = format!("{agreed} of {tried} starts agreed on the best fit");
     if finished < tried {
