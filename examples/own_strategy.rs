@@ -2,109 +2,66 @@
 //!
 //! `cargo run --release --example own_strategy` decodes, runs the suite and compares; `-- --bench` benchmarks.
 
+use std::sync::Arc;
+
 use hmm_compare::{CountingAllocator, Lab, bench, suite::Suite};
-use hmm_core::{Chain, Direction, Domain, Kernel, Ledger, Plan, Step, Sum, SumKernel, Transitions};
+use hmm_core::{Chain, Domain, Kernel, LongLog, Plan};
 use markova::{Hmm, Planner};
 
 /// The table has this many entries for each unit of d, up to a d at which a term no longer counts.
 const DENSITY: f64 = 256.0;
 const ENTRIES: u32 = 40 * DENSITY as u32;
 
-/// Each log is a [`Sum`], which has two floats, so that an outlier of −10¹⁵ does not swallow the digits of a share.
-type Row = Vec<Sum>;
-
+#[derive(Clone)]
 struct TableLookup {
-    transitions: Transitions,
     /// The Taylor coefficients of log(1 + e⁻ᵈ) around each entry.
-    table: Vec<[f64; 4]>,
+    table: Arc<[[f64; 4]]>,
 }
 
 fn plan(chain: &Chain) -> Plan {
-    Plan::new("table-lookup", chain, |transitions| {
-        let taylor = |d: f64| {
-            let p = 1.0 / (1.0 + d.exp());
-            [(-d).exp().ln_1p(), -p, p * (1.0 - p) / 2.0, p * (1.0 - p) * (2.0 * p - 1.0) / 6.0]
-        };
-        let table = (0..ENTRIES).map(|entry| taylor((f64::from(entry) + 0.5) / DENSITY)).collect();
-        TableLookup { transitions: transitions.clone(), table }
-    })
-}
-
-fn log(value: f64) -> Sum {
-    Sum::from_iter([value])
-}
-
-impl TableLookup {
-    /// log Σ exp, with neither function.
-    fn total(&self, logs: impl Iterator<Item = Sum>) -> Sum {
-        let add = |a: Sum, b: Sum| {
-            let gap = (a - b).value();
-            let (larger, entry) = (if gap >= 0.0 { a } else { b }, (gap.abs() * DENSITY) as usize);
-            let Some([c0, c1, c2, c3]) = self.table.get(entry) else { return larger };
-            let x = gap.abs() - (entry as f64 + 0.5) / DENSITY;
-            larger + log(c0 + x * (c1 + x * (c2 + x * c3)))
-        };
-        logs.filter(|log| log.value().is_finite()).reduce(add).unwrap_or(log(f64::NEG_INFINITY))
-    }
-}
-
-impl Step for TableLookup {
-    type Row = Row;
-
-    fn weigh(&self, carried: &Row, weights: &Row, weighed: &mut Row, ledger: &mut Ledger) {
-        let products = carried.iter().zip(weights).map(|(&share, &weight)| share + weight);
-        let top = products.clone().map(Sum::value).filter(|log| log.is_finite()).reduce(f64::max).unwrap_or(0.0);
-        weighed.iter_mut().zip(products).for_each(|(entry, product)| *entry = product - log(top));
-        ledger.credit(0, top);
-    }
-
-    fn propagate(&self, direction: Direction, weighed: &Row, carried: &mut Row) {
-        for (state, entry) in carried.iter_mut().enumerate() {
-            let edges = self.transitions.feeding(direction, state);
-            *entry = self.total(edges.states.iter().zip(edges.logs).map(|(&i, &edge)| weighed[i as usize] + log(edge)));
-        }
-    }
+    let taylor = |d: f64| {
+        let p = 1.0 / (1.0 + d.exp());
+        [(-d).exp().ln_1p(), -p, p * (1.0 - p) / 2.0, p * (1.0 - p) * (2.0 * p - 1.0) / 6.0]
+    };
+    let table = (0..ENTRIES).map(|entry| taylor((f64::from(entry) + 0.5) / DENSITY)).collect();
+    Plan::new("table-lookup", chain, TableLookup { table })
 }
 
 impl Kernel for TableLookup {
+    // A `LongLog` has two floats, so that an outlier of −10¹⁵ does not swallow the digits of a share.
+    type Number = LongLog;
+    type Cell = LongLog;
+
     const DOMAIN: Domain = Domain::Log;
 
-    fn row(&self) -> Row {
-        vec![log(f64::NEG_INFINITY); self.transitions.states()]
+    fn number(&self, log: f64) -> LongLog {
+        LongLog::of(log)
     }
 
-    fn set(&self, row: &mut Row, _lane: usize, values: &[f64]) {
-        row.iter_mut().zip(values).for_each(|(entry, &value)| *entry = log(value));
+    fn value(&self, log: &LongLog, _lane: usize) -> f64 {
+        log.head
     }
 
-    fn get(&self, row: &Row, _lane: usize, values: &mut [f64]) {
-        values.iter_mut().zip(row).for_each(|(value, entry)| *value = entry.value());
+    fn residue(&self, log: &LongLog) -> Option<f64> {
+        Some(log.tail)
     }
 
-    fn get_residues(&self, row: &Row, _lane: usize, residues: &mut Vec<f64>) {
-        residues.extend(row.iter().map(|entry| Sum::from_iter(entry.parts()).parts()[1]));
+    /// log(eᵃ + eᵇ), with neither function.
+    fn add(&self, a: LongLog, b: LongLog) -> LongLog {
+        let (larger, smaller) = if a > b { (a, b) } else { (b, a) };
+        let gap = if smaller.is_possible() { larger.minus(smaller) } else { f64::INFINITY };
+        let entry = (gap * DENSITY) as usize;
+        let Some([c0, c1, c2, c3]) = self.table.get(entry) else { return larger };
+        let x = gap - (entry as f64 + 0.5) / DENSITY;
+        larger.plus(LongLog::of(c0 + x * (c1 + x * (c2 + x * c3))))
     }
 
-    fn set_residues(&self, row: &mut Row, _lane: usize, residues: &[f64]) {
-        row.iter_mut().zip(residues).for_each(|(entry, &residue)| *entry += residue);
-    }
-}
-
-impl SumKernel for TableLookup {
-    fn marginal(&self, forward: &mut Row, backward: &Row, posterior: &mut Row, ledger: &mut Ledger) {
-        let total = self.total(forward.iter().zip(backward).map(|(&alpha, &beta)| alpha + beta));
-        ledger.lower_overlap(0, total.value());
-        for ((share, alpha), &beta) in posterior.iter_mut().zip(forward).zip(backward) {
-            *alpha -= total;
-            *share = log((*alpha + beta).value().exp());
-        }
+    fn multiply(&self, a: LongLog, b: LongLog) -> LongLog {
+        a.plus(b)
     }
 
-    fn count(&self, from: &[Row], to: &[Row], counts: &mut [f64], _scratch: &mut Vec<f64>) {
-        for ((i, j, _), count) in self.transitions.edges().zip(counts) {
-            let edge = log(self.transitions.log(i, j));
-            *count += from.iter().zip(to).map(|(from, to)| (from[i] + edge + to[j]).value().exp()).sum::<f64>();
-        }
+    fn reciprocal(&self, log: LongLog) -> LongLog {
+        if log.is_possible() { log.negated() } else { LongLog::of(0.0) }
     }
 }
 

@@ -79,7 +79,43 @@ fn one_matrix_can_serve_every_step_and_a_huge_mask_forbids() {
         let shared = planner.marginals(&Potentials::new(STATES, &states, &masked).unwrap()).unwrap();
         let each = planner.marginals(&Potentials::new(STATES, &states, &forbidden.repeat(STEPS - 1)).unwrap()).unwrap();
         assert_close(&[shared.log_partition], &[each.log_partition], 1e-11);
-        assert_close(&shared.pairs, &each.pairs, 1e-10);
+        let summed = |at: usize| each.pairs[at..].iter().step_by(masked.len()).sum();
+        assert_close(&shared.pairs, &(0..masked.len()).map(summed).collect::<Vec<_>>(), 1e-10);
+    }
+}
+
+#[test]
+fn a_batch_gives_what_its_sequences_do_alone() {
+    let lengths = [100, 1, 37, 0, 2, 900, 100, 64, 65, 3, 2000, 17];
+    let values = |count: usize| (0..count).map(|at| 3.0 * (0.37 * (at * at % 1009) as f64).sin()).collect::<Vec<_>>();
+    let moves: usize = lengths.iter().map(|length: &usize| length.saturating_sub(1)).sum();
+    let (states, square) = (values(lengths.iter().sum::<usize>() * STATES), STATES * STATES);
+    let alone = Planner::default().with_backend(Backend::LogSpace).unwrap();
+    for pairs in [values(square), values(moves * square)] {
+        let is_shared = pairs.len() == square;
+        let (mut state_rest, mut pair_rest) = (&states[..], &pairs[..]);
+        let (mut scores, mut in_state, mut in_pair, mut paths) = (vec![], vec![], vec![], vec![]);
+        for length in lengths {
+            let own_pairs =
+                if is_shared { &pairs } else { pair_rest.split_off(..length.saturating_sub(1) * square).unwrap() };
+            let chain = Potentials::new(STATES, state_rest.split_off(..length * STATES).unwrap(), own_pairs).unwrap();
+            let marginals = alone.marginals(&chain).unwrap();
+            scores.push(marginals.log_partition);
+            in_state.extend(marginals.states);
+            in_pair.extend(marginals.pairs);
+            paths.push(alone.best_path(&chain).unwrap().states);
+        }
+        if is_shared {
+            in_pair = (0..square).map(|at| in_pair[at..].iter().step_by(square).sum()).collect();
+        }
+        for planner in planners() {
+            let batch = Potentials::batch(STATES, &states, &pairs, &lengths).unwrap();
+            let marginals = planner.marginals(&batch).unwrap();
+            assert_close(&marginals.log_partitions, &scores, 1e-11);
+            assert_close(&marginals.states, &in_state, 1e-10);
+            assert_close(&marginals.pairs, &in_pair, 1e-10);
+            assert!(planner.best_paths(&batch).unwrap().iter().map(|path| &path.states).eq(&paths));
+        }
     }
 }
 

@@ -5,7 +5,6 @@
 use hmm_compare::Unguarded;
 use hmm_compare::suite::{Case, Suite};
 use hmm_core::{Chain, LogLikelihoods, Plan, Source, Transitions};
-use hmm_scaled::Scaled;
 use hmm_simd::Isa;
 use markova::{Backend, Planner};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -61,7 +60,7 @@ fn a_lane_that_joins_at_a_rescale_is_not_taken_for_lost() {
 
 #[test]
 fn the_suite_fails_without_the_guard() {
-    let unguarded = |chain: &Chain| Plan::new("unguarded", chain, |matrix| Unguarded(Scaled::<f64>::new(matrix)));
+    let unguarded = |chain: &Chain| Plan::new("unguarded", chain, Unguarded);
     for part in [Suite::against_enumeration, Suite::at_length] {
         let failure = part(Suite::default().guard_may_fire(), &unguarded).unwrap_err();
         assert!(failure.contains("] is "), "a wrong number was due, not: {failure}");

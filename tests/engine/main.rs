@@ -3,7 +3,9 @@
 mod allocations;
 mod chains;
 mod equivalence;
+mod extremes;
 mod library;
+mod operators;
 mod paths;
 mod scan;
 mod shortcuts;

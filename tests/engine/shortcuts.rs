@@ -90,7 +90,7 @@ fn noted_backpointers_give_the_scalar_path_at_every_width() {
 }
 
 #[test]
-fn passages_join_up_to_the_whole_path_across_a_gap_that_cannot_be_cut() {
+fn tasks_join_up_to_the_whole_path_across_a_gap_in_which_the_paths_do_not_meet() {
     let transitions = Transitions::dense(2, &[0.9, 0.1, 0.1, 0.9]).unwrap();
     let chain = Chain::new(&[0.3, 0.7], transitions, None).unwrap();
     let table = Table::new(2, vec![0.9, 0.1, 0.1, 0.9, 1.0, 1.0]).unwrap();
@@ -99,25 +99,31 @@ fn passages_join_up_to_the_whole_path_across_a_gap_that_cannot_be_cut() {
     let sources: [&dyn Source; 1] = [&Symbols::new(&table, &symbols).unwrap()];
     let expected = hmm_scaled::plan(&chain).viterbi(&sources).unwrap().remove(0);
 
-    let plan = hmm_simd::plan(&chain).with_layout(Layout { passage: Some(500), ..Layout::default() });
-    let (mut path, mut commits) = (Vec::new(), 0);
+    let plan = hmm_simd::plan(&chain).with_layout(Layout {
+        block: Some(50),
+        chunk: Some(4),
+        task: Some(10),
+        ..Layout::default()
+    });
+    let mut path = Vec::new();
     let note = |own: &mut Vec<_>, span: Span, states: &[u32]| own.extend((span.start..).zip(states.iter().copied()));
     let keep = |own: &mut Vec<_>| {
-        commits += 1;
         path.append(own);
         Ok::<_, Error>(())
     };
     let scores = plan.stream_paths(&sources, Vec::new, note, keep).unwrap();
     assert!(path.into_iter().eq(expected.states.into_iter().enumerate()));
     assert_close(&scores, &[expected.log_probability], 1e-11);
-    assert!((25..35).contains(&commits), "of 40 passages, those in the gap are one: {commits}");
+    let traced = plan.activity().pointer_steps;
+    assert!((23_000..26_000).contains(&traced), "only the tasks in the gap are traced twice: {traced} steps");
 }
 
 #[test]
-fn an_impossible_sequence_keeps_its_number_in_a_later_passage() {
+fn an_impossible_sequence_keeps_its_number_in_a_later_task() {
     let table = Table::new(2, vec![0.9, 0.1, 0.0, 0.0]).unwrap();
     let [possible, impossible] = [&[0, 0, 0], &[0, 0, 1]].map(|symbols| Symbols::new(&table, symbols).unwrap());
-    let plan = hmm_simd::plan(&tied_chain(2, 0.0)).with_layout(Layout { passage: Some(2), ..Layout::default() });
+    let plan =
+        hmm_simd::plan(&tied_chain(2, 0.0)).with_layout(Layout { block: Some(1), task: Some(1), ..Layout::default() });
     let error = plan.viterbi(&[&possible, &possible, &impossible]).unwrap_err();
     assert_eq!(error, Error::Impossible { sequence: 2, position: 3 });
 }

@@ -1,6 +1,10 @@
 //! What the library's streams add to the engine's, which the equivalence suite covers.
 
+use std::ops::Range;
+
+use markova::model::{Domain, Family, FamilyType, KeyLink, Kind, Parameters, Random, Reader, Summary, Update};
 use markova::{Emission, Error, Hmm, Model, Stream, StreamOptions};
+use markova::{Observations, Sequence};
 
 use crate::{assert_close, levels, on_each_backend, one_way, umbrella};
 
@@ -46,6 +50,79 @@ fn earlier_symbols_reach_across_pushes_saves_and_refusals() {
         assert_eq!(readings(&mut steady), readings(&mut fresh));
         assert_eq!(steady.ending().unwrap(), fresh.ending().unwrap());
     }
+}
+
+/// A user's family of order 1 on numbers: the second state expects the last value again, and the first expects 0.
+#[derive(Debug)]
+struct Repeats;
+
+impl Family for Repeats {
+    fn name() -> &'static str {
+        "repeats"
+    }
+
+    fn keys() -> &'static [&'static str] {
+        &[]
+    }
+
+    fn read(_: &mut Reader<'_>) -> markova::model::Result<Self> {
+        Ok(Self)
+    }
+
+    fn width(&self) -> usize {
+        1
+    }
+
+    fn kind(&self, _: usize) -> Kind<'_> {
+        Kind::Numbers(Domain::REAL)
+    }
+
+    fn look_back(&self) -> usize {
+        1
+    }
+
+    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], _: &mut Vec<f64>) {
+        let values: Vec<f64> = sequence.values(0).collect();
+        let earlier = |step: usize| step.checked_sub(1).map(|at| values[at]).filter(|value| !value.is_nan());
+        for (at, step) in steps.clone().enumerate() {
+            logs[at] = -values[step].abs();
+            logs[steps.len() + at] = -(values[step] - earlier(step).unwrap_or(0.0)).abs();
+        }
+    }
+
+    fn sample(&self, _: usize, _: &[f64], _: &mut Random, _: &mut [f64]) {}
+
+    fn guess(_: &mut Reader<'_>, _: &[Summary]) -> markova::model::Result<Parameters> {
+        Ok(Parameters::default())
+    }
+
+    fn statistics(&self) -> usize {
+        0
+    }
+
+    fn accumulate(&self, _: Sequence<'_>, _: Range<usize>, _: &[f64], _: &mut [f64], _: &mut Vec<f64>) {}
+
+    fn maximise(&self, _: &[f64], _: &mut Update<'_>) {}
+
+    fn links(&self) -> Vec<KeyLink> {
+        Vec::new()
+    }
+}
+
+#[test]
+fn earlier_numbers_reach_across_a_save() {
+    let builder = Model::builder(["a", "b"]).start([0.5, 0.5]).transitions([[0.5, 0.5], [0.5, 0.5]]);
+    let hmm = Hmm::new(builder.emission(Emission::new(FamilyType::of::<Repeats>())).build().unwrap());
+    let mut stream = hmm.stream().unwrap();
+    stream.push(&[3.0]).unwrap();
+    let mut resumed = hmm.resume(&stream.save()).unwrap();
+    resumed.push(&[3.0]).unwrap();
+    assert_close(&[resumed.log_predictive()], &[(0.5 * (-3f64).exp() + 0.5).ln()], 1e-14);
+
+    // After a step that came as log-likelihoods, the value before it is no longer the last one.
+    resumed.push(Observations::log_likelihoods(2, &[0.0, 0.0]).unwrap()).unwrap();
+    resumed.push(&[3.0]).unwrap();
+    assert_close(&[resumed.log_predictive()], &[-3.0], 1e-14);
 }
 
 #[test]

@@ -19,11 +19,10 @@ impl Enumeration {
         let (mut paths, mut death, mut buffer) = (vec![(Vec::new(), Sum::default())], None, Buffer::default());
         for step in 0..steps {
             let block = source.fill(step..step + 1, &mut buffer);
+            let moves = move_logs(chain, source, step);
             let extend = |(path, log): &(Vec<u32>, Sum), state: usize| {
                 let mut log = *log;
-                log += path
-                    .last()
-                    .map_or(chain.start()[state].ln(), |&from| chain.transitions().log(from as usize, state));
+                log += path.last().map_or(chain.start()[state].ln(), |&from| moves[from as usize * states + state]);
                 log += block.log(0, state);
                 log += chain.end().filter(|_| step + 1 == steps).map_or(0.0, |end| end[state].ln());
                 log.value().is_finite().then(|| ([&path[..], &[state as u32]].concat(), log))
@@ -73,6 +72,17 @@ impl Enumeration {
         }
         moves
     }
+}
+
+/// The row-major matrix of the logs of the moves into `step`.
+fn move_logs(chain: &Chain, source: &dyn Source, step: usize) -> Vec<f64> {
+    let (states, mut buffer) = (chain.states(), Buffer::default());
+    let varying = if chain.varies() { source.fill_transitions(step..step + 1, &mut buffer) } else { &[] };
+    let mut logs = vec![f64::NEG_INFINITY; states * states];
+    for (edge, (from, to, _)) in chain.transitions().edges().enumerate() {
+        logs[from * states + to] = varying.get(edge).copied().unwrap_or(chain.transitions().log(from, to));
+    }
+    logs
 }
 
 fn difference(mut log: Sum, other: Sum) -> f64 {

@@ -1,7 +1,8 @@
 //! The laboratory, as a caller uses it.
 
 use hmm_compare::{Comparison, CountingAllocator, Lab, Operation, Place, Report, STRATEGIES, Status};
-use hmm_core::{Chain, Error, LogLikelihoods, Plan, Source, Symbols, Table, Transitions};
+use hmm_core::{Chain, Dense, Error, LogLikelihoods, Source, Symbols, Table, Transitions};
+use hmm_scaled::Scaled;
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -89,7 +90,10 @@ fn single_precision_shows_in_every_error() {
 fn a_strategy_that_panics_is_a_row_and_an_impossible_sequence_is_an_error() {
     let (chain, table) = (chain([0.5; 2], [0.5; 4]), Table::new(2, vec![0.5, 0.5, 0.0, 0.0]).unwrap());
     let [possible, impossible] = [&[0, 0], &[0, 1]].map(|symbols| Symbols::new(&table, symbols).unwrap());
-    let unfinished = |chain: &Chain| Plan::new("", chain, |_| -> hmm_scaled::Scaled<f64> { panic!("on purpose") });
+    let unfinished = |chain: &Chain| {
+        let never = |_: &Scaled<f64>, _: &Transitions| -> Dense<Scaled<f64>> { panic!("on purpose") };
+        hmm_scaled::plan(chain).with_transition::<0, _, _>(Scaled::new(), never)
+    };
     let lab = Lab::empty().with("kernel", unfinished).with("plan", |_| panic!("on purpose"));
     let lab = lab.with("sound", hmm_logspace::plan).timing(Operation::Expect);
     let comparison = lab.compare(&chain, &[&possible]).unwrap();

@@ -28,37 +28,63 @@ pub struct Edges<'a> {
     pub weights: &'a [f64],
     /// Each edge's natural logarithm, which is finite.
     pub logs: &'a [f64],
+    /// Each edge's place in the order of [`Transitions::edges`].
+    pub numbers: &'a [u32],
 }
 
+#[derive(Clone, Copy)]
+struct Edge {
+    from: u32,
+    to: u32,
+    weight: f64,
+    log: f64,
+}
+
+/// The edges that feed each state in one direction, state after state.
 #[derive(Debug)]
 struct Adjacency {
     offsets: Vec<usize>,
     states: Vec<u32>,
     weights: Vec<f64>,
     logs: Vec<f64>,
+    numbers: Vec<u32>,
 }
 
 impl Adjacency {
-    /// Groups `(owner, other, weight, log)` by owner, keeping their order.
-    fn new(count: usize, edges: impl Iterator<Item = (u32, u32, f64, f64)> + Clone) -> Self {
-        let mut offsets = vec![0; count + 1];
-        edges.clone().for_each(|edge| offsets[edge.0 as usize + 1] += 1);
-        (0..count).for_each(|state| offsets[state + 1] += offsets[state]);
-        let mut next = offsets.clone();
-        let total = offsets[count];
-        let (mut states, mut weights, mut logs) = (vec![0; total], vec![0.0; total], vec![0.0; total]);
-        for (owner, other, weight, log) in edges {
-            let slot = &mut next[owner as usize];
-            (states[*slot], weights[*slot], logs[*slot]) = (other, weight, log);
+    fn new(states: usize, edges: &[Edge], direction: Direction) -> Self {
+        let ends = |edge: &Edge| match direction {
+            Direction::Forward => (edge.to as usize, edge.from),
+            Direction::Backward => (edge.from as usize, edge.to),
+        };
+        let mut offsets = vec![0; states + 1];
+        edges.iter().for_each(|edge| offsets[ends(edge).0 + 1] += 1);
+        (0..states).for_each(|state| offsets[state + 1] += offsets[state]);
+        let mut next_slots = offsets.clone();
+        let mut numbers = vec![0; edges.len()];
+        for (number, edge) in (0..).zip(edges) {
+            let slot = &mut next_slots[ends(edge).0];
+            numbers[*slot] = number;
             *slot += 1;
         }
-        Self { offsets, states, weights, logs }
+        let grouped = || numbers.iter().map(|&number| &edges[number as usize]);
+        Self {
+            offsets,
+            states: grouped().map(|edge| ends(edge).1).collect(),
+            weights: grouped().map(|edge| edge.weight).collect(),
+            logs: grouped().map(|edge| edge.log).collect(),
+            numbers,
+        }
     }
 
     #[inline]
     fn at(&self, state: usize) -> Edges<'_> {
         let range = self.offsets[state]..self.offsets[state + 1];
-        Edges { states: &self.states[range.clone()], weights: &self.weights[range.clone()], logs: &self.logs[range] }
+        Edges {
+            states: &self.states[range.clone()],
+            weights: &self.weights[range.clone()],
+            logs: &self.logs[range.clone()],
+            numbers: &self.numbers[range],
+        }
     }
 }
 
@@ -69,7 +95,7 @@ pub struct Transitions {
     feeds: Arc<[Adjacency; 2]>,
     small_logs: Option<Arc<[f64]>>,
     states: usize,
-    smallest: f64,
+    lowest_log: f64,
 }
 
 impl Transitions {
@@ -105,22 +131,21 @@ impl Transitions {
                 weight >= 0.0 && mass[from] <= MOST_MASS,
                 "transitions: row {from} must hold probabilities that sum to at most 1, but has {weight}"
             );
-            list.push((from as u32, to as u32, weight, log));
+            list.push(Edge { from: from as u32, to: to as u32, weight, log });
         }
-        list.sort_unstable_by_key(|edge| (edge.0, edge.1));
+        list.sort_unstable_by_key(|edge| (edge.from, edge.to));
         for pair in list.windows(2) {
-            let (from, to) = (pair[0].0, pair[0].1);
-            require!((from, to) != (pair[1].0, pair[1].1), "transitions: edge {from} → {to} is given twice");
+            let Edge { from, to, .. } = pair[0];
+            require!((from, to) != (pair[1].from, pair[1].to), "transitions: edge {from} → {to} is given twice");
         }
-        let incoming = Adjacency::new(states, list.iter().map(|&(from, to, p, log)| (to, from, p, log)));
-        let outgoing = Adjacency::new(states, list.iter().copied());
-        let smallest = outgoing.weights.iter().copied().fold(1.0, f64::min);
+        let feeds = [Direction::Forward, Direction::Backward].map(|direction| Adjacency::new(states, &list, direction));
+        let lowest_log = list.iter().map(|edge| edge.log).fold(0.0, f64::min);
         let small_logs = (states <= SMALL_STATES).then(|| {
             let mut logs = vec![f64::NEG_INFINITY; states * states];
-            list.iter().for_each(|&(from, to, _, log)| logs[from as usize * states + to as usize] = log);
+            list.iter().for_each(|edge| logs[edge.from as usize * states + edge.to as usize] = edge.log);
             logs.into()
         });
-        Ok(Self { feeds: Arc::new([incoming, outgoing]), small_logs, states, smallest })
+        Ok(Self { feeds: Arc::new(feeds), small_logs, states, lowest_log })
     }
 
     /// The number of states.
@@ -160,12 +185,18 @@ impl Transitions {
         self.feeds[direction as usize].at(state)
     }
 
+    /// The place of an edge in the order of [`Transitions::edges`], if there is such an edge.
+    #[inline]
+    pub fn edge_number(&self, from: usize, to: usize) -> Option<usize> {
+        let edges = self.outgoing(from);
+        let found = if edges.states.len() == self.states { Ok(to) } else { edges.states.binary_search(&(to as u32)) };
+        found.ok().map(|at| edges.numbers[at] as usize)
+    }
+
     /// The log probability of moving from one state to another; −∞ without an edge.
     #[inline]
     pub fn log(&self, from: usize, to: usize) -> f64 {
-        let edges = self.outgoing(from);
-        let found = if edges.states.len() == self.states { Ok(to) } else { edges.states.binary_search(&(to as u32)) };
-        found.map_or(f64::NEG_INFINITY, |at| edges.logs[at])
+        self.edge_number(from, to).map_or(f64::NEG_INFINITY, |edge| self.feeds[1].logs[edge])
     }
 
     /// Whether every edge is present.
@@ -184,10 +215,10 @@ impl Transitions {
         self.states > 8 && self.edge_count().saturating_mul(3) < self.states.saturating_mul(self.states)
     }
 
-    /// The smallest probability of an edge.
+    /// The log of the least likely edge.
     #[inline]
-    pub fn smallest(&self) -> f64 {
-        self.smallest
+    pub fn lowest_log(&self) -> f64 {
+        self.lowest_log
     }
 }
 
@@ -197,6 +228,7 @@ pub struct Chain {
     start: Arc<[f64]>,
     transitions: Transitions,
     end: Option<Arc<[f64]>>,
+    varies: bool,
 }
 
 impl Chain {
@@ -213,7 +245,19 @@ impl Chain {
                 require!((0.0..=MOST_MASS).contains(p), "{name}: state {state} has {p}, which is no probability");
             }
         }
-        Ok(Self { start: start.into(), transitions, end: end.map(Into::into) })
+        Ok(Self { start: start.into(), transitions, end: end.map(Into::into), varies: false })
+    }
+
+    /// A chain with the same edges, whose probabilities differ from step to step. Each sequence gives them through
+    /// [`Source::fill_transitions`](crate::Source::fill_transitions).
+    pub fn varying(self) -> Self {
+        Self { varies: true, ..self }
+    }
+
+    /// Whether the transitions differ from step to step.
+    #[inline]
+    pub fn varies(&self) -> bool {
+        self.varies
     }
 
     /// The number of states.

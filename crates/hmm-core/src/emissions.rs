@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::chain::MOST_MASS;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
+use crate::numerics::{Bounds, on_grid};
 
 /// One sequence, seen through a model's emissions.
 ///
-/// Drivers ask for the same steps more than once, from any thread, and must get the same bits
+/// Algorithms ask for the same steps more than once, from any thread, and must get the same bits
 /// however the steps are cut into blocks.
 pub trait Source: Sync {
     /// The number of states.
@@ -24,7 +25,66 @@ pub trait Source: Sync {
     }
 
     /// The likelihoods of `steps`, which is never empty. `buffer` is reused between calls.
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a>;
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a>;
+
+    /// For a [varying](crate::Chain::varying) chain: the log probabilities of the moves *into* each of `steps`, as
+    /// `logs[edge * steps.len() + step]` in the order of [`Transitions::edges`](crate::Transitions::edges).
+    ///
+    /// The edges that leave a state must sum to at most 1. No move leads into step 0, so any such logs will do there.
+    fn fill_transitions<'a>(&'a self, _steps: Range<usize>, _buffer: &'a mut Buffer) -> &'a [f64] {
+        &[]
+    }
+}
+
+/// [`Source::fill`], with a check of what it gives.
+#[inline(always)]
+pub(crate) fn read<'a>(source: &'a dyn Source, steps: Range<usize>, buffer: &'a mut Buffer) -> Result<Likelihoods<'a>> {
+    let (states, named_table) = (source.states(), source.table());
+    let likelihoods = source.fill(steps.clone(), buffer);
+    let cause = match likelihoods {
+        Likelihoods::Indexed { table, index } => {
+            let highest = index.iter().fold(0, |highest, &row| row.max(highest));
+            let is_its_own = table.states == states && named_table.is_none_or(|named| named.is(table));
+            if is_its_own && index.len() == steps.len() && (highest as usize) < table.rows {
+                return Ok(likelihoods);
+            }
+            "a source must give a row of its own table for each step"
+        }
+        Likelihoods::Logs { logs, steps: count } => {
+            if named_table.is_none() && count == steps.len() && logs.len() >= count * states {
+                check_logs(&logs[..count * states], steps, Likelihoods::MAX_LOG, "log-likelihood of state")?;
+                return Ok(Likelihoods::Logs { logs: &logs[..count * states], steps: count });
+            }
+            "a source must give rows of the table that it names, or else a log-likelihood for each step and state"
+        }
+    };
+    Err(Error::BadSource { sequence: 0, position: steps.start + 1, cause: cause.into() })
+}
+
+/// Fails unless each log is −∞, or lies between −[`Likelihoods::MAX_LOG`] and `highest`. Steps vary fastest.
+#[inline(always)]
+pub(crate) fn check_logs(logs: &[f64], steps: Range<usize>, highest: f64, what: &str) -> Result<()> {
+    // Without an early exit, this loop vectorises.
+    let faults = logs.iter().fold(0u64, |faults, &log| faults | u64::from(!is_usable(log, highest)));
+    if faults == 0 { Ok(()) } else { Err(first_fault(logs, steps, highest, what)) }
+}
+
+#[inline(always)]
+fn is_usable(log: f64, highest: f64) -> bool {
+    (log <= highest) & ((log >= -Likelihoods::MAX_LOG) | (log == f64::NEG_INFINITY))
+}
+
+#[cold]
+fn first_fault(logs: &[f64], steps: Range<usize>, highest: f64, what: &str) -> Error {
+    let unusable = (0..logs.len()).filter(|&at| !is_usable(logs[at], highest));
+    let at = unusable.min_by_key(|at| at % steps.len()).unwrap_or(0);
+    let cause = format!(
+        "the {what} {} is {:e}; use -inf or a number from {:e} to {highest:e}",
+        at / steps.len() + 1,
+        logs[at],
+        -Likelihoods::MAX_LOG
+    );
+    Error::BadSource { sequence: 0, position: steps.start + at % steps.len() + 1, cause }
 }
 
 /// Some steps of another source, which must have them. Public only for the equivalence suite.
@@ -44,17 +104,21 @@ impl Source for Excerpt<'_> {
         self.0.table()
     }
 
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
         self.0.fill(self.1.start + steps.start..self.1.start + steps.end, buffer)
+    }
+
+    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        self.0.fill_transitions(self.1.start + steps.start..self.1.start + steps.end, buffer)
     }
 }
 
 /// Memory that a [`Source`] may fill. It arrives with stale contents of any length.
 #[derive(Debug, Default)]
 pub struct Buffer {
-    /// For [`Block::Indexed`].
+    /// For [`Likelihoods::Indexed`].
     pub index: Vec<u32>,
-    /// For [`Block::Logs`].
+    /// For [`Likelihoods::Logs`].
     pub logs: Vec<f64>,
     /// For the source's own use.
     pub scratch: Vec<f64>,
@@ -62,7 +126,7 @@ pub struct Buffer {
 
 /// The likelihoods of consecutive observations.
 #[derive(Clone, Copy, Debug)]
-pub enum Block<'a> {
+pub enum Likelihoods<'a> {
     /// Each step picks a row of a table that was prepared once.
     Indexed {
         /// The rows.
@@ -72,14 +136,14 @@ pub enum Block<'a> {
     },
     /// Log-likelihoods, state by state, so that densities vectorise along time.
     Logs {
-        /// `logs[state * steps + step]`: −∞, or within ±[`Block::MAX_LOG`].
+        /// `logs[state * steps + step]`: −∞, or within ±[`Likelihoods::MAX_LOG`].
         logs: &'a [f64],
         /// The number of steps.
         steps: usize,
     },
 }
 
-impl Block<'_> {
+impl Likelihoods<'_> {
     /// The largest magnitude of a finite log-likelihood. No sum of these overflows.
     pub const MAX_LOG: f64 = 1e290;
 
@@ -87,8 +151,8 @@ impl Block<'_> {
     #[inline]
     pub fn steps(&self) -> usize {
         match *self {
-            Block::Indexed { index, .. } => index.len(),
-            Block::Logs { steps, .. } => steps,
+            Likelihoods::Indexed { index, .. } => index.len(),
+            Likelihoods::Logs { steps, .. } => steps,
         }
     }
 
@@ -96,15 +160,9 @@ impl Block<'_> {
     #[inline]
     pub fn log(&self, step: usize, state: usize) -> f64 {
         match *self {
-            Block::Indexed { table, index } => table.logs[index[step] as usize * table.states + state],
-            Block::Logs { logs, steps } => logs[state * steps + step],
+            Likelihoods::Indexed { table, index } => table.logs[index[step] as usize * table.states + state],
+            Likelihoods::Logs { logs, steps } => logs[state * steps + step],
         }
-    }
-
-    /// Writes the log-likelihood of one step in every state.
-    #[inline]
-    pub(crate) fn log_row(&self, step: usize, row: &mut [f64]) {
-        row.iter_mut().enumerate().for_each(|(state, log)| *log = self.log(step, state));
     }
 }
 
@@ -114,8 +172,10 @@ pub struct Table {
     states: usize,
     probabilities: Arc<[f64]>,
     logs: Arc<[f64]>,
-    smallest: f64,
-    smallest_peak: f64,
+    logs_on_grid: Arc<[f64]>,
+    rows: usize,
+    bounds: Bounds,
+    emits_every_row: bool,
 }
 
 impl Table {
@@ -135,11 +195,15 @@ impl Table {
         }
         let least = |least: f64, p: f64| if p > 0.0 { least.min(p) } else { least };
         let peaks = probabilities.chunks(states).map(|row| row.iter().copied().fold(0.0, f64::max));
+        let logs: Arc<[f64]> = probabilities.iter().copied().map(libm::log).collect();
+        let smallest = probabilities.iter().copied().fold(1.0, least);
         Ok(Self {
             states,
-            logs: probabilities.iter().copied().map(libm::log).collect(),
-            smallest: probabilities.iter().copied().fold(1.0, least),
-            smallest_peak: peaks.fold(1.0, least),
+            rows: probabilities.len() / states,
+            emits_every_row: peaks.clone().all(|peak| peak > 0.0),
+            logs_on_grid: logs.iter().copied().map(on_grid).collect(),
+            logs,
+            bounds: Bounds { emission: libm::log(smallest), peak: libm::log(peaks.fold(1.0, least)), transition: 0.0 },
             probabilities: probabilities.into(),
         })
     }
@@ -158,7 +222,7 @@ impl Table {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.logs.len() / self.states
+        self.rows
     }
 
     /// All rows, one after another.
@@ -173,16 +237,27 @@ impl Table {
         &self.logs
     }
 
-    /// The smallest probability that is not zero.
+    /// Those logarithms, rounded by [`on_grid`] for Viterbi.
     #[inline]
-    pub fn smallest(&self) -> f64 {
-        self.smallest
+    pub fn logs_on_grid(&self) -> &[f64] {
+        &self.logs_on_grid
     }
 
-    /// The smallest of the rows' largest probabilities, leaving out rows of zeros.
+    /// The log of the smallest probability that is not zero.
     #[inline]
-    pub(crate) fn smallest_peak(&self) -> f64 {
-        self.smallest_peak
+    pub fn lowest_log(&self) -> f64 {
+        self.bounds.emission
+    }
+
+    /// Whether each symbol has a state that can emit it.
+    pub(crate) fn emits_every_row(&self) -> bool {
+        self.emits_every_row
+    }
+
+    /// How low its probabilities go.
+    #[inline]
+    pub(crate) fn bounds(&self) -> Bounds {
+        self.bounds
     }
 }
 
@@ -221,8 +296,8 @@ impl Source for Symbols<'_> {
         Some(self.table)
     }
 
-    fn fill<'a>(&'a self, steps: Range<usize>, _: &'a mut Buffer) -> Block<'a> {
-        Block::Indexed { table: self.table, index: &self.index[steps] }
+    fn fill<'a>(&'a self, steps: Range<usize>, _: &'a mut Buffer) -> Likelihoods<'a> {
+        Likelihoods::Indexed { table: self.table, index: &self.index[steps] }
     }
 }
 
@@ -259,7 +334,7 @@ impl<'a> LogLikelihoods<'a> {
                 "log-likelihoods: position {}, column {} has {log:e}; use -inf or a number within ±{:e}",
                 at / strides.0 % self.steps() + 1,
                 at / strides.1 % states + 1,
-                Block::MAX_LOG
+                Likelihoods::MAX_LOG
             );
         }
         Ok(self)
@@ -269,7 +344,7 @@ impl<'a> LogLikelihoods<'a> {
 /// Whether the recursions can work with this logarithm.
 #[inline]
 pub(crate) fn is_log(log: f64) -> bool {
-    log.abs() <= Block::MAX_LOG || log == f64::NEG_INFINITY
+    is_usable(log, Likelihoods::MAX_LOG)
 }
 
 impl Source for LogLikelihoods<'_> {
@@ -281,12 +356,15 @@ impl Source for LogLikelihoods<'_> {
         self.logs.len() / self.states
     }
 
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
         buffer.logs.resize(steps.len() * self.states, 0.0);
         for (state, column) in buffer.logs.chunks_exact_mut(steps.len()).enumerate() {
-            let logs = self.logs[steps.start * self.strides.0 + state * self.strides.1..].iter();
-            column.iter_mut().zip(logs.step_by(self.strides.0)).for_each(|(slot, log)| *slot = *log);
+            let logs = &self.logs[steps.start * self.strides.0 + state * self.strides.1..];
+            match self.strides.0 {
+                1 => column.copy_from_slice(&logs[..steps.len()]),
+                stride => column.iter_mut().enumerate().for_each(|(step, slot)| *slot = logs[step * stride]),
+            }
         }
-        Block::Logs { logs: &buffer.logs, steps: steps.len() }
+        Likelihoods::Logs { logs: &buffer.logs, steps: steps.len() }
     }
 }

@@ -31,6 +31,16 @@ pub enum Error {
         /// Where the guard fired.
         position: usize,
     },
+    /// A [`Source`](crate::Source) gave something that is no likelihood.
+    #[error("position {position}: {cause}")]
+    BadSource {
+        /// Which sequence of the batch.
+        sequence: usize,
+        /// The observation, or the first of the steps that were asked for.
+        position: usize,
+        /// What it gave, and what it should.
+        cause: String,
+    },
     /// Beam search pruned every path.
     #[error("no path in the beam gets past position {position}; widen the beam or decode exactly")]
     BeamExhausted {
@@ -46,10 +56,46 @@ pub enum Error {
 }
 
 impl Error {
-    /// The same error, blamed on another sequence of a batch.
+    /// Which sequence of the batch the error is about.
+    pub fn sequence(&self) -> Option<usize> {
+        match *self {
+            Error::Impossible { sequence, .. }
+            | Error::LostState { sequence, .. }
+            | Error::BadSource { sequence, .. } => Some(sequence),
+            _ => None,
+        }
+    }
+
+    /// The position that the error is about, counted from 1.
+    pub fn position(&self) -> Option<usize> {
+        match *self {
+            Error::Impossible { position, .. }
+            | Error::LostState { position, .. }
+            | Error::BadSource { position, .. }
+            | Error::BeamExhausted { position } => Some(position),
+            _ => None,
+        }
+    }
+
+    /// The same error, about another sequence of a batch.
     pub fn in_sequence(mut self, index: usize) -> Self {
-        if let Error::Impossible { sequence, .. } | Error::LostState { sequence, .. } = &mut self {
+        if let Error::Impossible { sequence, .. }
+        | Error::LostState { sequence, .. }
+        | Error::BadSource { sequence, .. } = &mut self
+        {
             *sequence = index;
+        }
+        self
+    }
+
+    /// The same error, in a sequence that has `steps` more steps before it.
+    pub fn after_steps(mut self, steps: usize) -> Self {
+        if let Error::Impossible { position, .. }
+        | Error::LostState { position, .. }
+        | Error::BadSource { position, .. }
+        | Error::BeamExhausted { position } = &mut self
+        {
+            *position += steps;
         }
         self
     }
@@ -60,7 +106,7 @@ macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::Error::Invalid(format!($($message)+)));
+            return Err($crate::error::Error::Invalid(format!($($message)+)));
         }
     };
 }

@@ -1,199 +1,213 @@
-//! What a backend supplies: arithmetic on one row of the trellis. A kernel knows nothing of time.
+//! What a backend supplies: arithmetic. A kernel knows neither time nor the chain, and keeps no accounts.
+//!
+//! A *row* of the trellis has a *cell* for each state. A cell is one number, or one in each of several *lanes*,
+//! which belong to independent sequences. The required methods work on cells. The provided ones work on rows, and
+//! a backend replaces those that it can do faster.
 
 use std::ops::Range;
 
-use crate::ledger::{Ledger, Limits};
+use crate::emissions::{Likelihoods, Table};
+use crate::numerics::{DEEP_LOG, Domain, Extent, LongLog, centre, on_grid};
 
-use crate::{Block, Buffer, Direction, Source, Table, Transitions, best_predecessor};
+/// The most lanes that a cell can have.
+pub const MAX_LANES: usize = 32;
 
-/// What the numbers in a kernel's rows are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Domain {
-    /// Probabilities times a scale, guarded against leaving these limits.
-    Linear(Limits),
-    /// Logarithms of sums over paths.
-    Log,
-    /// Logarithms of best paths. Each term is rounded by [`on_grid`](crate::on_grid) as it is added.
-    MaxPlus,
-}
+/// Arithmetic on probabilities. No method is given a NaN, and none may make one.
+///
+/// "Add" and "multiply" mean what they do to the probabilities: in log space they are log-sum-exp and +, and for
+/// Viterbi they are max and +. A *value* is an `f64` of the kernel's [`Domain`]: a probability, or its log.
+pub trait Kernel: Clone + Send + Sync + 'static {
+    /// One probability, such as that of an edge.
+    type Number: Copy + Send + Sync;
+    /// A probability in each lane. Without lanes, this is [`Kernel::Number`].
+    type Cell: Copy + Send + From<Self::Number>;
 
-/// One step of a recursion: all that [`recur`](crate::recur) asks for.
-pub trait Step {
-    /// A number for each state, in each lane.
-    type Row: Clone;
-
-    /// Conditions on an observation: `weighed[j] = carried[j] · weights[j]`.
-    ///
-    /// Log space re-centres the result here, and [credits](Ledger::credit) what it took out. Max-plus
-    /// re-centres too, and needs no total.
-    fn weigh(&self, carried: &Self::Row, weights: &Self::Row, weighed: &mut Self::Row, ledger: &mut Ledger);
-
-    /// Moves one step along the chain: `carried[j] = Σᵢ weighed[i] · a`, over the edges that
-    /// [feed](crate::Transitions::feeding) `j` in this direction.
-    fn propagate(&self, direction: Direction, weighed: &Self::Row, carried: &mut Self::Row);
-
-    /// In the linear domain, multiplies each lane by the factor from [`Ledger::rescale`].
-    fn rescale(&self, _carried: &mut Self::Row, _ledger: &mut Ledger) {}
-}
-
-/// A [`Step`] for one transition matrix, whose rows the drivers can read and write.
-pub trait Kernel: Step<Row: Send> + Send + Sync + 'static {
-    /// What the numbers in a row are.
+    /// What the values are.
     const DOMAIN: Domain;
-    /// How many independent chains a row holds.
+    /// How many lanes a cell has.
     const LANES: usize = 1;
-    /// The most steps between two calls of [`Step::rescale`]. The guard may ask for fewer.
+    /// The most steps between two rescales. The guard may ask for fewer.
     const LONGEST_INTERVAL: usize = 1;
-    /// In log space, the largest magnitude that [`Kernel::set`] can take. A larger one loses the lane.
-    const LARGEST_LOG: f64 = f64::INFINITY;
-    /// Whether [`Kernel::pointers`] gives anything.
-    const POINTS: bool = false;
+    /// In log space, how far below 0 a log may lie. A block with a lower one goes to the fallback.
+    const DEEPEST_LOG: f64 = f64::INFINITY;
+    /// How many cells fit in registers beside their operands: 4, 8, 16 or 32.
+    const REGISTERS: usize = 16;
 
-    /// A row in which every state has probability zero.
-    fn row(&self) -> Self::Row;
+    /// The number with this value.
+    fn number(&self, value: f64) -> Self::Number;
 
-    /// Overwrites one lane with numbers of this kernel's domain.
-    fn set(&self, row: &mut Self::Row, lane: usize, values: &[f64]);
+    /// The value of one lane.
+    fn value(&self, cell: &Self::Cell, lane: usize) -> f64;
 
-    /// Reads one lane.
-    fn get(&self, row: &Self::Row, lane: usize, values: &mut [f64]);
+    /// `a + b`.
+    fn add(&self, a: Self::Cell, b: Self::Cell) -> Self::Cell;
 
-    /// For logs held more precisely than an `f64`: appends what [`Kernel::get`] rounded away, one
-    /// number per state, or nothing if that is negligible.
-    fn get_residues(&self, _row: &Self::Row, _lane: usize, _residues: &mut Vec<f64>) {}
+    /// `a · b`.
+    fn multiply(&self, a: Self::Cell, b: Self::Cell) -> Self::Cell;
 
-    /// Puts back what [`Kernel::get_residues`] gave, after [`Kernel::set`].
-    fn set_residues(&self, _row: &mut Self::Row, _lane: usize, _residues: &[f64]) {}
+    /// `1 / cell`. For zero, or a probability too small to divide by, any number that is finite and not zero.
+    fn reciprocal(&self, cell: Self::Cell) -> Self::Cell;
 
-    /// Sets each lane of `weights` to row `symbol(lane)` of `table`.
+    /// For logs that are more precise than an `f64`: what [`Kernel::value`] rounded away.
     #[inline(always)]
-    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, weights: &mut Self::Row) {
-        let values = if matches!(Self::DOMAIN, Domain::Linear(_)) { table.probabilities() } else { table.logs() };
-        for lane in 0..Self::LANES {
-            self.set(weights, lane, &values[symbol(lane) * table.states()..][..table.states()]);
+    fn residue(&self, _cell: &Self::Cell) -> Option<f64> {
+        None
+    }
+
+    /// Overwrites one lane.
+    #[inline(always)]
+    fn set(&self, cell: &mut Self::Cell, _lane: usize, value: f64) {
+        *cell = self.cell(value);
+    }
+
+    /// A cell with this value in every lane.
+    #[inline(always)]
+    fn cell(&self, value: f64) -> Self::Cell {
+        self.number(value).into()
+    }
+
+    /// The number for an edge or a symbol, whose probability and log are both known.
+    #[inline(always)]
+    fn weight(&self, probability: f64, log: f64) -> Self::Number {
+        match Self::DOMAIN {
+            Domain::Linear(_) => self.number(probability),
+            Domain::Log => self.number(log),
+            Domain::MaxPlus => self.number(on_grid(log)),
         }
     }
 
-    /// Turns each lane's log-likelihoods into one row of weights per step.
+    /// `a · b + sum`.
+    #[inline(always)]
+    fn multiply_add(&self, a: Self::Cell, b: Self::Cell, sum: Self::Cell) -> Self::Cell {
+        self.add(sum, self.multiply(a, b))
+    }
+
+    /// The plain probabilities of a cell's lanes, summed.
+    #[inline(always)]
+    fn probability(&self, cell: &Self::Cell) -> f64 {
+        let values = (0..Self::LANES).map(|lane| self.value(cell, lane));
+        if Self::DOMAIN.is_linear() { values.sum() } else { values.map(libm::exp).sum() }
+    }
+
+    /// Conditions on an observation: multiplies `row`, which holds the emission weights bⱼ, by `predicted`.
     ///
-    /// Lanes and steps without an observation may get any finite weights of at most 1. `buffers`
-    /// has one entry per lane, and at least two.
-    fn load(&self, feed: &Feed<'_>, buffers: &mut [Buffer], weights: &mut [Self::Row], ledger: &mut Ledger) {
-        let [buffer, Buffer { logs: values, .. }, ..] = buffers else { return };
-        values.resize(feed.states(), 0.0);
-        for lane in 0..feed.lanes() {
-            if let Some(block) = feed.block(lane, buffer) {
-                load_lane(self, lane, block, values, weights, ledger);
+    /// For Viterbi it also re-centres the result, so that its largest entry is log 1. A kernel without lanes
+    /// may do the same for sums, and then returns the log that it took out.
+    #[inline(always)]
+    fn weigh(&self, predicted: &[Self::Cell], row: &mut [Self::Cell]) -> Option<LongLog> {
+        let predicted = &predicted[..row.len()];
+        if matches!(Self::DOMAIN, Domain::MaxPlus) {
+            let factor = self.reciprocal(self.dot(predicted, row));
+            // In this order, a huge weight that states share cancels before it can swallow their scores.
+            for (cell, &before) in row.iter_mut().zip(predicted) {
+                *cell = self.multiply(before, self.multiply(*cell, factor));
+            }
+        } else {
+            for (cell, &before) in row.iter_mut().zip(predicted) {
+                *cell = self.multiply(before, *cell);
+            }
+        }
+        None
+    }
+
+    /// `Σⱼ a[j] · b[j]`.
+    #[inline(always)]
+    fn dot(&self, a: &[Self::Cell], b: &[Self::Cell]) -> Self::Cell {
+        let b = &b[..a.len()];
+        let mut sum = self.multiply(a[0], b[0]);
+        for state in 1..a.len() {
+            sum = self.multiply_add(a[state], b[state], sum);
+        }
+        sum
+    }
+
+    /// One step's posteriors: divides α by Σαβ, sets `gamma` to αβ, and returns the Σαβ that it divided by.
+    #[inline(always)]
+    fn marginal(&self, alpha: &mut [Self::Cell], beta: &[Self::Cell], gamma: &mut [Self::Cell]) -> Self::Cell {
+        let normaliser = self.dot(alpha, beta);
+        let factor = self.reciprocal(normaliser);
+        for ((gamma, alpha), &beta) in gamma.iter_mut().zip(alpha).zip(beta) {
+            *alpha = self.multiply(*alpha, factor);
+            *gamma = self.multiply(*alpha, beta);
+        }
+        normaliser
+    }
+
+    /// Tells `report` how the values of each lane of a row are spread.
+    #[inline(always)]
+    fn extents(&self, row: &[Self::Cell], mut report: impl FnMut(usize, Extent)) {
+        for lane in 0..Self::LANES {
+            report(lane, Extent::of(row.iter().map(|cell| self.value(cell, lane))));
+        }
+    }
+
+    /// Sets each lane of `row` to the weights in row `symbol(lane)` of `table`. A kernel with lanes replaces this.
+    #[inline(always)]
+    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, row: &mut [Self::Cell]) {
+        let entries = symbol(0) * row.len()..(symbol(0) + 1) * row.len();
+        let weights = table.probabilities()[entries.clone()].iter().zip(&table.logs()[entries]);
+        for (cell, (&probability, &log)) in row.iter_mut().zip(weights) {
+            *cell = self.weight(probability, log).into();
+        }
+    }
+
+    /// Turns each lane's logs into `rows` of `width` weights, a row for each step. A kernel with lanes replaces this.
+    ///
+    /// If `shifts` is not empty, each row is divided by its largest weight, whose log goes to
+    /// `shifts[step * LANES + lane]`. `lowest[lane]` is lowered to the lowest finite log that a weight then has. A
+    /// lane that has ended, or has no logs at all, may be given any weights of at most 1.
+    fn load(
+        &self,
+        lanes: &[Likelihoods<'_>],
+        width: usize,
+        rows: &mut [Self::Cell],
+        shifts: &mut [f64],
+        lowest: &mut [f64],
+    ) {
+        let round = |log: f64| if Self::DOMAIN == Domain::MaxPlus { on_grid(log) } else { log };
+        for (step, row) in rows.chunks_exact_mut(width).enumerate() {
+            let log_of = |at: usize| if step < lanes[0].steps() { round(lanes[0].log(step, at)) } else { 0.0 };
+            let mut shift = 0.0;
+            if let Some(slot) = shifts.get_mut(step) {
+                shift = centre((0..width).map(log_of));
+                *slot = shift;
+            }
+            for (at, cell) in row.iter_mut().enumerate() {
+                let log = log_of(at) - shift;
+                if log < lowest[0] && log.is_finite() {
+                    lowest[0] = log;
+                }
+                *cell = self.cell(if Self::DOMAIN.is_linear() { libm::exp(log) } else { round(log) });
+                if !Self::DOMAIN.is_linear() && log < DEEP_LOG {
+                    let dropped = LongLog::of(log_of(at)).plus(LongLog::of(-shift)).tail;
+                    *cell = self.multiply(*cell, self.cell(dropped));
+                }
             }
         }
     }
 
-    /// For a max-plus kernel that notes backpointers as it propagates: writes those of `carried` to
-    /// `words[word * LANES + lane]`, in the format of [`Pointers`](crate::Pointers).
-    fn pointers(&self, _carried: &Self::Row, _words: &mut [u32]) {}
+    /// Writes the plain probabilities of each lane's first cells to its range of `out`. A kernel with lanes replaces
+    /// this.
+    fn unload(&self, rows: &[Self::Cell], targets: &[Range<usize>], out: &mut [f64]) {
+        for (probability, cell) in out[targets[0].clone()].iter_mut().zip(rows) {
+            *probability = self.probability(cell);
+        }
+    }
 
-    /// Runs `work` with the processor features that this kernel needs.
+    /// For linear kernels: adds `Σₜ from[t][i] · to[t][j]`, over all lanes, to `products[i * states + j]`.
+    fn outer_products(&self, from: &[Self::Cell], to: &[Self::Cell], states: usize, products: &mut [f64]) {
+        for (from, to) in from.chunks_exact(states).zip(to.chunks_exact(states)) {
+            for (&share, line) in from.iter().zip(products.chunks_exact_mut(states)) {
+                for (product, &next) in line.iter_mut().zip(to) {
+                    *product += self.probability(&self.multiply(share, next));
+                }
+            }
+        }
+    }
+
+    /// Runs `work` with the processor features that this kernel needs. Only what is inlined into it gets them.
     #[inline(always)]
     fn enter<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
-}
-
-/// A kernel that sums over paths.
-pub trait SumKernel: Kernel {
-    /// With `z = Σⱼ forward[j] · backward[j]`: divides `forward` by `z`, sets
-    /// `posterior[j] = forward[j] · backward[j]` as a plain probability, and lowers each lane's
-    /// [overlap](Ledger::overlaps) to `z` (its log in log space).
-    fn marginal(&self, forward: &mut Self::Row, backward: &Self::Row, posterior: &mut Self::Row, ledger: &mut Ledger);
-
-    /// Adds `Σₜ from[t][i] · aᵢⱼ · to[t][j]`, over all lanes, to the count of each edge. `from` holds
-    /// rows left by [`SumKernel::marginal`], and `to` rows left by [`Step::weigh`].
-    fn count(&self, from: &[Self::Row], to: &[Self::Row], counts: &mut [f64], scratch: &mut Vec<f64>);
-
-    /// Writes the first rows of each lane into its range of `out`, one row after another.
-    fn unload(&self, rows: &[Self::Row], states: usize, targets: &[Range<usize>], out: &mut [f64]) {
-        for (lane, target) in targets.iter().enumerate() {
-            for (row, values) in rows.iter().zip(out[target.clone()].chunks_exact_mut(states)) {
-                self.get(row, lane, values);
-            }
-        }
-    }
-}
-
-/// A kernel that keeps the best path.
-pub trait MaxKernel: Kernel {
-    /// One number of a row.
-    fn entry(&self, row: &Self::Row, lane: usize, state: usize) -> f64;
-
-    /// Replaces each lane's state `j` by the lowest `i` with the largest `weighed[i] + aᵢⱼ`.
-    #[inline(always)]
-    fn predecessors(&self, transitions: &Transitions, weighed: &Self::Row, states: &mut [u32]) {
-        for (lane, state) in states.iter_mut().enumerate() {
-            *state = best_predecessor(transitions, *state as usize, |from| self.entry(weighed, lane, from)).0;
-        }
-    }
-}
-
-/// The observations that a kernel is about to work on, lane by lane.
-pub struct Feed<'a> {
-    pub(crate) pieces: &'a [crate::engine::Piece<'a>],
-    pub(crate) tile: Range<usize>,
-    pub(crate) states: usize,
-}
-
-impl<'a> Feed<'a> {
-    /// The number of lanes in use.
-    #[inline]
-    pub fn lanes(&self) -> usize {
-        self.pieces.len()
-    }
-
-    /// The number of states.
-    #[inline]
-    pub fn states(&self) -> usize {
-        self.states
-    }
-
-    /// The emissions of a lane, unless it is unused or has ended.
-    #[inline]
-    pub fn block<'b>(&self, lane: usize, buffer: &'b mut Buffer) -> Option<Block<'b>>
-    where
-        'a: 'b,
-    {
-        let piece = self.pieces.get(lane)?;
-        let steps = piece.start + self.tile.start..piece.start + self.tile.end.min(piece.steps);
-        let source: &'b dyn Source = piece.source;
-        (!steps.is_empty()).then(|| source.fill(steps, buffer))
-    }
-}
-
-/// [`Kernel::load`] for one lane, through [`Kernel::set`]. `values` is scratch for one row.
-fn load_lane<K: Kernel + ?Sized>(
-    kernel: &K,
-    lane: usize,
-    block: Block<'_>,
-    values: &mut [f64],
-    weights: &mut [K::Row],
-    ledger: &mut Ledger,
-) {
-    let mut lowest = 0.0;
-    for (step, row) in weights[..block.steps()].iter_mut().enumerate() {
-        block.log_row(step, values);
-        match K::DOMAIN {
-            Domain::Log | Domain::MaxPlus => {}
-            Domain::Linear(_) => {
-                let shift = crate::row::centre(values.iter().copied());
-                ledger.credit(lane, shift);
-                for value in values.iter_mut() {
-                    let log = *value - shift;
-                    if log < lowest && log > f64::NEG_INFINITY {
-                        lowest = log;
-                    }
-                    *value = libm::exp(log);
-                }
-            }
-        }
-        kernel.set(row, lane, values);
-    }
-    ledger.expect_logs(lane, lowest);
 }

@@ -1,45 +1,56 @@
 //! The recursions of hidden Markov models, written once over a kernel trait.
 //!
-//! There are three layers:
+//! A [`Chain`] holds the hidden dynamics, and a [`Source`] the likelihoods of one sequence. A [`Plan`] is a chain
+//! made ready to run, and its methods are the algorithms. Most programs want the `markova` crate, which adds
+//! emission families and picks a backend.
 //!
-//! 1. A [`Kernel`] does arithmetic on one row of the trellis. Backends supply kernels.
-//! 2. [`recur`] runs a kernel over a block of steps. It is forward, backward and Viterbi.
-//! 3. The methods of [`Plan`] drive it over whole sequences: checkpoints, lanes, threads, streams.
+//! To read the source, start in `algorithms/forward.rs`, and follow it down to the loop in `recursion.rs`. Each
+//! module uses only those below it:
 //!
-//! A [`Chain`] holds the hidden dynamics, and a [`Source`] the likelihoods of one sequence. Most
-//! programs want the `markova` crate, which adds emission families and picks a backend.
+//! | Module | Job |
+//! |---|---|
+//! | `stream` | Inference on a sequence that is still arriving |
+//! | `algorithms` | Forward, Viterbi, forward-backward and their kin: what to run over a block, and what to keep |
+//! | `plan` | A chain with its engines and its schedule |
+//! | `schedule` | Where and when blocks run: checkpoints, seams, lanes, threads and the fallback |
+//! | `engine` | One kernel and one transition with their memory, behind `dyn` |
+//! | `recursion`, `traceback` | The loop forward or backward through time, and the loop back along a path |
+//! | `transition` | One move of the chain: a [`Transition`] |
+//! | `kernel`, `max_plus_kernels` | What a backend supplies: a [`Kernel`] |
+//! | `chain`, `emissions`, `moves` | What is given |
+//! | `numerics` | Compensated sums, the scale, the guard and Viterbi's grid |
 
+mod algorithms;
 mod chain;
-mod drivers;
 mod emissions;
 mod engine;
 mod error;
-mod float;
 mod kernel;
-mod ledger;
-mod matrix;
-mod maxplus;
+mod max_plus_kernels;
 mod memory;
+mod moves;
+mod numerics;
 mod plan;
-mod pointers;
 mod recursion;
-mod row;
+mod schedule;
 mod stream;
-mod sum;
+mod traceback;
+mod transition;
 
+pub use algorithms::{
+    Consumer, Counts, MAX_CELLS, MAX_PATH_CELLS, MAX_PATHS, Marginals, Path, PosteriorReader, Potentials, Span,
+    ViterbiLattice,
+};
 pub use chain::{Chain, Direction, Edges, Transitions};
-pub use drivers::*;
-pub use emissions::{Block, Buffer, Excerpt, LogLikelihoods, Source, Symbols, Table};
-pub use engine::Activity;
+pub use emissions::{Buffer, Excerpt, Likelihoods, LogLikelihoods, Source, Symbols, Table};
 pub use error::{Error, Result};
-pub use float::Float;
-pub use kernel::{Domain, Feed, Kernel, MaxKernel, Step, SumKernel};
-pub use ledger::{Extent, Ledger, Limits};
-pub use matrix::{ScalarMatrix, ScalarRow};
-pub use maxplus::{GRID_ROUNDER, best_predecessor, on_grid};
-pub use memory::zeros;
-pub use plan::{Layout, Plan, Progress, Workers};
-pub use pointers::Pointers;
-pub use recursion::{Front, Lattice, Visitor, Weights, recur};
+pub use kernel::{Kernel, MAX_LANES};
+pub use max_plus_kernels::MaxPlus;
+pub use memory::{require_memory, zeros};
+pub use numerics::{Domain, Extent, Float, GRID_ROUNDER, Limits, LongLog, Sum, on_grid};
+pub use plan::Plan;
+pub use recursion::{Step, recur};
+pub use schedule::{Activity, Layout, Progress, Workers};
 pub use stream::{Ending, SavedStream, Stream, StreamOptions};
-pub use sum::Sum;
+pub use traceback::Pointers;
+pub use transition::{Dense, Sparse, Transition};

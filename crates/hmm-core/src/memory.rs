@@ -1,4 +1,21 @@
-//! Memory for large results.
+//! Memory for large results, and for scratch.
+
+use crate::error::{Result, require};
+
+/// Before a call takes more memory than this, it asks whether it can have it.
+const MODEST_BYTES: usize = 1 << 28;
+
+/// Refuses at once if the system will not give `bytes`, which work on so many `states` and `steps` is about to
+/// allocate. Otherwise the process would abort on the way.
+pub fn require_memory(bytes: usize, states: usize, steps: usize) -> Result<()> {
+    require!(
+        bytes < MODEST_BYTES || std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok(),
+        "{steps} steps of {states} states need about {} MiB, which is more memory than there is; \
+         use fewer threads or shorter sequences",
+        bytes >> 20
+    );
+    Ok(())
+}
 
 /// `length` zeros.
 ///
@@ -21,4 +38,13 @@ pub fn zeros<T: Clone + Default>(length: usize) -> Vec<T> {
         }
     }
     values
+}
+
+/// The first `length` elements of a vector that only grows, so that reusing it costs nothing.
+#[inline]
+pub(crate) fn grown<T: Clone>(vector: &mut Vec<T>, length: usize, blank: T) -> &mut [T] {
+    if vector.len() < length {
+        vector.resize(length, blank);
+    }
+    &mut vector[..length]
 }

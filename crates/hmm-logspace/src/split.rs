@@ -4,11 +4,11 @@
 //! every exponential that it needs in a short table, and takes no logarithm until a row is read. Logs
 //! beyond ±10¹² are left to [`LogSpace`](crate::LogSpace).
 
-use hmm_core::{Block, Buffer, Direction, Domain, Feed, Kernel, Ledger, Step, SumKernel, Table, Transitions};
-
-use crate::long::Long;
+use hmm_core::{Domain, Extent, Kernel, LongLog, Table};
 
 const UNIT: f64 = 128.0;
+/// Up to here, `UNIT · coarse` is exact. A row that has sunk for a whole block is still well within it.
+const LARGEST_LOG: f64 = 1e17;
 /// `exp(UNIT · k)` for k from −5 to 3, after a 0 for anything lower. The products of fine parts that
 /// meet them are within e^±300.
 const POWERS: [f64; 10] = [
@@ -25,6 +25,7 @@ const POWERS: [f64; 10] = [
 ];
 /// Fine parts are brought back once they leave about e^±92.
 const FINE_RANGE: std::ops::Range<f64> = 1e-40..1e40;
+const LOWEST_FINE_LOG: f64 = -92.0;
 
 /// `exp(UNIT · coarse) · fine`.
 #[derive(Clone, Copy)]
@@ -40,7 +41,7 @@ impl Number {
     #[inline(always)]
     fn of_log(log: f64) -> Self {
         let coarse = (log / UNIT - 0.5) as i64;
-        if log.abs() <= SplitLog::LARGEST_LOG {
+        if log.abs() <= LARGEST_LOG {
             Self { coarse, fine: libm::exp(log - UNIT * coarse as f64) }.tidy()
         } else {
             Self::ZERO
@@ -52,8 +53,8 @@ impl Number {
         if probability >= FINE_RANGE.start { Self { coarse: 0, fine: probability } } else { Self::of_log(log) }
     }
 
-    fn log(self) -> Long<f64> {
-        Long::of(UNIT * self.coarse as f64).plus(Long::of(libm::log(self.fine)))
+    fn log(self) -> LongLog {
+        LongLog::of(UNIT * self.coarse as f64).plus(LongLog::of(libm::log(self.fine)))
     }
 
     /// For a number that is at most about 1.
@@ -77,9 +78,16 @@ impl Number {
     }
 
     #[inline(always)]
-    fn tidy(mut self) -> Self {
+    fn tidy(self) -> Self {
+        // Positive floats are ordered as their bits are, so one comparison tests both ends of the range.
+        let (low, high) = (FINE_RANGE.start.to_bits(), FINE_RANGE.end.to_bits());
+        if self.fine.to_bits().wrapping_sub(low) < high - low { self } else { self.shifted_into_range() }
+    }
+
+    #[inline]
+    fn shifted_into_range(mut self) -> Self {
         while !FINE_RANGE.contains(&self.fine) {
-            if self.fine == 0.0 {
+            if self.fine == 0.0 || self.fine.is_nan() {
                 return Self::ZERO;
             }
             let shift = if self.fine < 1.0 { -1 } else { 1 };
@@ -94,143 +102,82 @@ fn power(coarse: i64) -> f64 {
     POWERS[(coarse.clamp(-6, 3) + 6) as usize]
 }
 
-fn is_too_large(log: &f64) -> bool {
-    log.is_finite() && log.abs() > SplitLog::LARGEST_LOG
-}
-
-/// The state at the other end of each edge, and its weight.
-type Edges = Box<[(u32, Number)]>;
-
 /// The kernel.
-pub(crate) struct SplitLog {
-    /// For each direction and state, the edges that feed it.
-    feeds: [Vec<Edges>; 2],
-    /// Whether an edge is beyond the range of a number.
-    overflows: bool,
-}
-
-impl SplitLog {
-    /// Prepares the kernel for one matrix.
-    pub fn new(transitions: &Transitions) -> Self {
-        let feeds = |direction, state| {
-            let edges = transitions.feeding(direction, state);
-            (0..edges.states.len())
-                .map(|at| (edges.states[at], Number::of(edges.weights[at], edges.logs[at])))
-                .collect()
-        };
-        let directions = [Direction::Forward, Direction::Backward];
-        Self {
-            overflows: (0..transitions.states()).any(|state| transitions.outgoing(state).logs.iter().any(is_too_large)),
-            feeds: directions.map(|direction| (0..transitions.states()).map(|state| feeds(direction, state)).collect()),
-        }
-    }
-}
-
-impl Step for SplitLog {
-    type Row = Vec<Number>;
-
-    #[inline]
-    fn weigh(&self, carried: &Self::Row, weights: &Self::Row, weighed: &mut Self::Row, _: &mut Ledger) {
-        for ((weighed, carried), &weight) in weighed.iter_mut().zip(carried).zip(weights) {
-            *weighed = carried.times(weight).tidy();
-        }
-    }
-
-    #[inline]
-    fn propagate(&self, direction: Direction, weighed: &Self::Row, carried: &mut Self::Row) {
-        for (sum, edges) in carried.iter_mut().zip(&self.feeds[direction as usize]) {
-            let term = |&(other, edge): &(u32, Number)| weighed[other as usize].times(edge);
-            *sum = match &edges[..] {
-                // Left-to-right chains, which are what comes here, mostly stay or move on by one.
-                [first, second] => term(first).plus(term(second)),
-                edges => edges.iter().map(term).reduce(Number::plus).unwrap_or(Number::ZERO),
-            };
-        }
-    }
-
-    fn rescale(&self, carried: &mut Self::Row, ledger: &mut Ledger) {
-        let living = carried.iter().filter(|number| number.fine > 0.0);
-        let top = living.map(|number| number.coarse).max().unwrap_or(0);
-        carried.iter_mut().for_each(|number| number.coarse -= top);
-        ledger.credit(0, UNIT * top as f64);
-    }
-}
+#[derive(Clone, Copy)]
+pub(crate) struct SplitLog;
 
 impl Kernel for SplitLog {
+    type Number = Number;
+    type Cell = Number;
+
     const DOMAIN: Domain = Domain::Log;
     const LONGEST_INTERVAL: usize = 64;
-    const LARGEST_LOG: f64 = 1e12;
+    const DEEPEST_LOG: f64 = 1e12;
 
-    fn row(&self) -> Self::Row {
-        vec![Number::ZERO; self.feeds[0].len()]
+    #[inline(always)]
+    fn number(&self, log: f64) -> Number {
+        Number::of_log(log)
     }
 
-    fn set(&self, row: &mut Self::Row, _: usize, values: &[f64]) {
-        row.iter_mut().zip(values).for_each(|(number, &log)| *number = Number::of_log(log));
-    }
-
-    fn get(&self, row: &Self::Row, _: usize, values: &mut [f64]) {
-        values.iter_mut().zip(row).for_each(|(value, number)| *value = number.log().head);
-    }
-
-    fn get_residues(&self, row: &Self::Row, _: usize, residues: &mut Vec<f64>) {
-        residues.extend(row.iter().map(|number| number.log().tail));
-    }
-
-    fn set_residues(&self, row: &mut Self::Row, _: usize, residues: &[f64]) {
-        row.iter_mut().zip(residues).for_each(|(number, &log)| *number = number.times(Number::of_log(log)).tidy());
-    }
-
-    fn load(&self, feed: &Feed<'_>, buffers: &mut [Buffer], weights: &mut [Self::Row], ledger: &mut Ledger) {
-        let Some(block) = feed.block(0, &mut buffers[0]) else { return };
-        if self.overflows || matches!(block, Block::Logs { logs, .. } if logs.iter().any(is_too_large)) {
-            ledger.give_up(0);
-        }
-        for (step, row) in weights.iter_mut().enumerate() {
-            row.iter_mut().enumerate().for_each(|(state, number)| *number = Number::of_log(block.log(step, state)));
-        }
+    #[inline(always)]
+    fn weight(&self, probability: f64, log: f64) -> Number {
+        Number::of(probability, log)
     }
 
     #[inline]
-    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, weights: &mut Self::Row) {
-        let first = symbol(0) * weights.len();
+    fn value(&self, number: &Number, _lane: usize) -> f64 {
+        number.log().head
+    }
+
+    #[inline]
+    fn residue(&self, number: &Number) -> Option<f64> {
+        Some(number.log().tail)
+    }
+
+    #[inline(always)]
+    fn probability(&self, number: &Number) -> f64 {
+        number.probability()
+    }
+
+    #[inline(always)]
+    fn add(&self, a: Number, b: Number) -> Number {
+        a.plus(b)
+    }
+
+    #[inline(always)]
+    fn multiply(&self, a: Number, b: Number) -> Number {
+        a.times(b).tidy()
+    }
+
+    /// The next product brings the fine part back into its range.
+    #[inline(always)]
+    fn multiply_add(&self, a: Number, b: Number, sum: Number) -> Number {
+        sum.plus(a.times(b))
+    }
+
+    #[inline(always)]
+    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, row: &mut [Number]) {
+        let first = symbol(0) * row.len();
         let terms = table.probabilities()[first..].iter().zip(&table.logs()[first..]);
-        if table.smallest() >= FINE_RANGE.start {
-            weights.iter_mut().zip(terms).for_each(|(number, (&fine, _))| *number = Number { coarse: 0, fine });
+        if table.lowest_log() >= LOWEST_FINE_LOG {
+            row.iter_mut().zip(terms).for_each(|(number, (&fine, _))| *number = Number { coarse: 0, fine });
         } else {
-            weights.iter_mut().zip(terms).for_each(|(number, (&p, &log))| *number = Number::of(p, log));
+            row.iter_mut().zip(terms).for_each(|(number, (&p, &log))| *number = Number::of(p, log));
         }
     }
-}
 
-impl SumKernel for SplitLog {
+    /// Goes by the coarse parts alone, which takes no logarithm.
     #[inline]
-    fn marginal(&self, forward: &mut Self::Row, backward: &Self::Row, posterior: &mut Self::Row, ledger: &mut Ledger) {
-        let products = forward.iter().zip(backward).map(|(alpha, &beta)| alpha.times(beta));
-        let overlap = products.fold(Number::ZERO, Number::plus).tidy();
-        ledger.lower_overlap(0, if overlap.fine > 0.0 { 0.0 } else { f64::NEG_INFINITY });
-        if overlap.fine > 0.0 {
-            let inverse = Number { coarse: -overlap.coarse, fine: 1.0 / overlap.fine };
-            for ((posterior, alpha), &beta) in posterior.iter_mut().zip(forward).zip(backward) {
-                *alpha = alpha.times(inverse).tidy();
-                posterior.fine = alpha.times(beta).probability();
-            }
-        }
+    fn extents(&self, row: &[Number], mut report: impl FnMut(usize, Extent)) {
+        let coarse_log =
+            |number: &Number| if number.fine > 0.0 { UNIT * number.coarse as f64 } else { f64::NEG_INFINITY };
+        report(0, Extent::of(row.iter().map(coarse_log)));
     }
 
-    fn count(&self, from: &[Self::Row], to: &[Self::Row], counts: &mut [f64], _: &mut Vec<f64>) {
-        for (from, to) in from.iter().zip(to) {
-            let mut counts = counts.iter_mut();
-            for (alpha, edges) in from.iter().zip(&self.feeds[Direction::Backward as usize]) {
-                for (&(next, edge), count) in edges.iter().zip(&mut counts) {
-                    *count += alpha.times(to[next as usize]).times(edge).probability();
-                }
-            }
-        }
-    }
-
-    fn unload(&self, rows: &[Self::Row], _: usize, targets: &[std::ops::Range<usize>], out: &mut [f64]) {
-        out[targets[0].clone()].iter_mut().zip(rows.iter().flatten()).for_each(|(share, number)| *share = number.fine);
+    #[inline(always)]
+    fn reciprocal(&self, number: Number) -> Number {
+        let Number { coarse, fine } = number.tidy();
+        if fine > 0.0 { Number { coarse: -coarse, fine: 1.0 / fine } } else { Number { coarse: 0, fine: 1.0 } }
     }
 }
 

@@ -67,7 +67,7 @@ impl Error {
         use hmm_core::Error as Core;
         match self {
             Self::Parameter { .. } => ErrorKind::Parameter,
-            Self::Observation { .. } => ErrorKind::Observation,
+            Self::Observation { .. } | Self::Inference(Core::BadSource { .. }) => ErrorKind::Observation,
             Self::InSequence { error, .. } => error.kind(),
             Self::Inference(Core::Impossible { .. }) => ErrorKind::Impossible,
             Self::Inference(Core::LostState { .. } | Core::BeamExhausted { .. }) => ErrorKind::Numerical,
@@ -78,23 +78,19 @@ impl Error {
 
     /// The index of the sequence at fault, among those of the call.
     pub fn sequence(&self) -> Option<usize> {
-        use hmm_core::Error as Core;
         match self {
-            Self::InSequence { sequence, .. }
-            | Self::Inference(Core::Impossible { sequence, .. } | Core::LostState { sequence, .. }) => Some(*sequence),
+            Self::InSequence { sequence, .. } => Some(*sequence),
+            Self::Inference(error) => error.sequence(),
             _ => None,
         }
     }
 
     /// The position at fault, counted from 1.
     pub fn position(&self) -> Option<usize> {
-        use hmm_core::Error as Core;
         match self {
             Self::InSequence { error, .. } => error.position(),
-            Self::Observation { position, .. }
-            | Self::Inference(
-                Core::Impossible { position, .. } | Core::LostState { position, .. } | Core::BeamExhausted { position },
-            ) => Some(*position),
+            Self::Observation { position, .. } => Some(*position),
+            Self::Inference(error) => error.position(),
             _ => None,
         }
     }

@@ -4,7 +4,7 @@
 //! largest entry near 1, which is exact and needs no division and no logarithm.
 //!
 //! Scaling cannot hold two states whose shares differ by more than the range of a float. The guard
-//! in [`Ledger`] notices before that matters. Used alone, this backend then returns
+//! in `hmm-core` notices before that matters. Used alone, this backend then returns
 //! [`Error::LostState`](hmm_core::Error::LostState); see [`Plan::with_fallback`].
 //!
 //! ```
@@ -17,97 +17,64 @@
 //! # Ok::<(), hmm_core::Error>(())
 //! ```
 
-use hmm_core::{Chain, Direction, Domain, Extent, Float, Kernel, Ledger, Plan, Step, SumKernel, Transitions};
-use hmm_core::{ScalarMatrix, ScalarRow};
+use std::marker::PhantomData;
+
+use hmm_core::{Chain, Dense, Domain, Float, Kernel, Plan};
 
 /// Prepares a chain for this backend.
 pub fn plan(chain: &Chain) -> Plan {
+    let kernel = Scaled::<f64>::new();
+    let plan = Plan::new("scaled", chain, kernel);
     // With few states, loops of unknown length would cost more than the arithmetic.
     match chain.states() {
-        2 => Plan::new("scaled", chain, |matrix| Scaled::with_row(matrix, [0.0; 2])),
-        3 => Plan::new("scaled", chain, |matrix| Scaled::with_row(matrix, [0.0; 3])),
-        4 => Plan::new("scaled", chain, |matrix| Scaled::with_row(matrix, [0.0; 4])),
-        8 => Plan::new("scaled", chain, |matrix| Scaled::with_row(matrix, [0.0; 8])),
-        _ => Plan::new("scaled", chain, Scaled::<f64>::new),
+        2 => plan.with_transition::<2, _, _>(kernel, Dense::new),
+        3 => plan.with_transition::<3, _, _>(kernel, Dense::new),
+        4 => plan.with_transition::<4, _, _>(kernel, Dense::new),
+        8 => plan.with_transition::<8, _, _>(kernel, Dense::new),
+        _ => plan,
     }
 }
 
-/// The scaling kernel.
-pub struct Scaled<F, R = Vec<F>> {
-    matrix: ScalarMatrix<F>,
-    zeros: R,
-}
+/// The scaling kernel: plain arithmetic on floats.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scaled<F>(PhantomData<F>);
 
-impl<F: Float> Scaled<F> {
-    /// Prepares the kernel for one matrix.
-    pub fn new(transitions: &Transitions) -> Self {
-        Self::with_row(transitions, vec![F::of(0.0); transitions.states()])
+impl<F> Scaled<F> {
+    /// The kernel.
+    pub fn new() -> Self {
+        Self(PhantomData)
     }
 }
 
-impl<F: Float, R> Scaled<F, R> {
-    fn with_row(transitions: &Transitions, zeros: R) -> Self {
-        Self { matrix: ScalarMatrix::new(transitions), zeros }
-    }
-}
+impl<F: Float> Kernel for Scaled<F> {
+    type Number = F;
+    type Cell = F;
 
-impl<F: Float, R: ScalarRow<F>> Step for Scaled<F, R> {
-    type Row = R;
-
-    #[inline(always)]
-    fn weigh(&self, carried: &R, weights: &R, weighed: &mut R, _: &mut Ledger) {
-        for ((weighed, &carried), &weight) in weighed.as_mut().iter_mut().zip(carried.as_ref()).zip(weights.as_ref()) {
-            *weighed = carried * weight;
-        }
-    }
-
-    #[inline(always)]
-    fn propagate(&self, direction: Direction, weighed: &R, carried: &mut R) {
-        self.matrix.multiply(direction, weighed.as_ref(), carried.as_mut());
-    }
-
-    #[inline(always)]
-    fn rescale(&self, carried: &mut R, ledger: &mut Ledger) {
-        let factor = F::of(ledger.rescale(0, Extent::of(carried.as_ref().iter().map(|&share| share.into()))));
-        carried.as_mut().iter_mut().for_each(|share| *share *= factor);
-    }
-}
-
-impl<F: Float, R: ScalarRow<F>> Kernel for Scaled<F, R> {
     const DOMAIN: Domain = Domain::Linear(F::LIMITS);
 
-    fn row(&self) -> R {
-        self.zeros.clone()
+    #[inline(always)]
+    fn number(&self, probability: f64) -> F {
+        F::of(probability)
     }
 
     #[inline(always)]
-    fn set(&self, row: &mut R, _: usize, values: &[f64]) {
-        let row = row.as_mut();
-        let values = &values[..row.len()];
-        row.iter_mut().zip(values).for_each(|(entry, &value)| *entry = F::of(value));
+    fn value(&self, cell: &F, _lane: usize) -> f64 {
+        (*cell).into()
     }
 
     #[inline(always)]
-    fn get(&self, row: &R, _: usize, values: &mut [f64]) {
-        values.iter_mut().zip(row.as_ref()).for_each(|(value, &entry)| *value = entry.into());
+    fn add(&self, a: F, b: F) -> F {
+        a + b
     }
-}
 
-impl<F: Float, R: ScalarRow<F>> SumKernel for Scaled<F, R> {
     #[inline(always)]
-    fn marginal(&self, forward: &mut R, backward: &R, posterior: &mut R, ledger: &mut Ledger) {
-        let (forward, backward, posterior) = (forward.as_mut(), backward.as_ref(), posterior.as_mut());
-        let overlap: f64 =
-            forward.iter().zip(backward).fold(F::of(0.0), |sum, (&alpha, &beta)| sum + alpha * beta).into();
-        ledger.lower_overlap(0, overlap);
-        let factor = F::of(1.0 / overlap.max(ledger.trusted()));
-        for ((posterior, alpha), &beta) in posterior.iter_mut().zip(forward).zip(backward) {
-            *alpha *= factor;
-            *posterior = *alpha * beta;
-        }
+    fn multiply(&self, a: F, b: F) -> F {
+        a * b
     }
 
-    fn count(&self, from: &[R], to: &[R], counts: &mut [f64], _: &mut Vec<f64>) {
-        from.iter().zip(to).for_each(|(from, to)| self.matrix.add_pairs(from.as_ref(), to.as_ref(), counts));
+    #[inline(always)]
+    fn reciprocal(&self, cell: F) -> F {
+        let least = F::of(F::LIMITS.smallest_divisor());
+        F::of(1.0) / if cell > least { cell } else { least }
     }
 }

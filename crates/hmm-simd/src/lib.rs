@@ -17,20 +17,25 @@
 // Kernels index several rows by one counter, and iterator adapters would risk the inlining rule.
 #![allow(clippy::needless_range_loop)]
 
-mod lanes;
-mod semiring;
-mod shape;
+mod kernel;
+mod outer_products;
+mod pointers;
 mod states;
+mod transpose;
 
-use hmm_core::{Chain, Plan, SumKernel, Transitions};
+use hmm_core::{Chain, Dense, Plan, Pointers};
 pub use hmm_vector::Isa;
 use hmm_vector::{Task, Vector};
-use lanes::{Dense, Lanes, Pointing, Sparse, can_point};
-use shape::{Any, Fixed, Shape};
-use states::States;
+use kernel::Simd;
+use pointers::{WithPointers, can_rank};
+use states::StatesInLanes;
 
 /// The most lanes that a vector has.
-const WIDEST: usize = 8;
+const WIDEST: usize = 16;
+
+/// One chain, with the instruction set of the vectors `V`. It serves short inputs, live streams and chains
+/// that never forget.
+type OneChain<V, const MAX: bool> = Simd<<V as Vector>::Scalar, 1, MAX, V>;
 
 /// Prepares a chain for the fastest instruction set of this processor.
 pub fn plan(chain: &Chain) -> Plan {
@@ -53,76 +58,68 @@ pub fn plan_for(chain: &Chain, isa: Isa) -> Plan {
 
 /// Prepares a chain to sum with vectors `V`, which may be of `f32`, and to decode with vectors `D`.
 pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
-    let name = format!("simd ({}), {}", V::NAME, if chain.transitions().is_sparse() { "sparse" } else { "dense" });
-    with_decoders::<D>(with_sums::<V>(Plan::new(name, chain, one_sparse_chain::<V::Scalar>)))
-}
-
-fn one_sparse_chain<V: Vector>(matrix: &Transitions) -> impl SumKernel + use<V> {
-    Lanes::<V, _, Sparse<_>, 1, false>::new(Any(matrix.states()), matrix)
+    let kind = match (chain.varies(), chain.transitions().is_sparse()) {
+        (true, _) => "varying",
+        (false, true) => "sparse",
+        (false, false) => "dense",
+    };
+    let plan = Plan::new(format!("simd ({}), {kind}", V::NAME), chain, OneChain::<V, false>::new());
+    with_decoders::<D>(with_sums::<V>(plan))
 }
 
 /// Makes a plan sum with vectors `V`, and leaves its decoding as it is.
 pub fn with_sums<V: Vector>(plan: Plan) -> Plan {
-    fn dense<V: Vector, S: Shape, const U: usize>(plan: Plan, shape: S) -> Plan {
-        plan.with_sum_kernel(move |matrix| Lanes::<V, S, Dense<_>, U, false>::new(shape, matrix))
-    }
-    let states = plan.chain().states();
-    if plan.chain().transitions().is_sparse() {
-        let plan = plan.with_sum_kernel(one_sparse_chain::<V::Scalar>);
-        return plan.with_sum_kernel(move |matrix| Lanes::<V, _, Sparse<_>, 2, false>::new(Any(states), matrix));
-    }
-    // For one chain of very few states, shuffling lanes takes longer than scalar arithmetic.
-    let plan = match (states, states.div_ceil(V::WIDTH)) {
-        (2, _) => dense::<V::Scalar, _, 1>(plan, Fixed::<2>),
-        (_, 1) => plan.with_sum_kernel(|matrix| States::<V, _, false>::new(Fixed::<1>, matrix)),
-        (_, 2) => plan.with_sum_kernel(|matrix| States::<V, _, false>::new(Fixed::<2>, matrix)),
-        (_, cells) => plan.with_sum_kernel(move |matrix| States::<V, _, false>::new(Any(cells), matrix)),
-    };
-    // Enough vectors to hide the latency of a step, and few enough to stay in registers.
-    match states {
-        2 => dense::<V, _, 4>(plan, Fixed::<2>),
-        3 => dense::<V, _, 2>(plan, Fixed::<3>),
-        4 => dense::<V, _, 2>(plan, Fixed::<4>),
-        8 => dense::<V, _, 2>(plan, Fixed::<8>),
-        _ => dense::<V, _, 2>(plan, Any(states)),
-    }
+    // A cell has 64 bytes, and twice that for two states. That is enough to hide the latency of a step, and few enough
+    // to stay in registers. AVX2 and AVX-512 then have the same lanes, and so cut their work in the same places.
+    if const { size_of::<V>() == 64 } { sums::<V, 1, 2>(plan) } else { sums::<V, 2, 4>(plan) }
 }
 
 fn with_decoders<D: Vector<Scalar = f64>>(plan: Plan) -> Plan {
-    fn dense<D: Vector<Scalar = f64>, S: Shape, const U: usize>(plan: Plan, shape: S) -> Plan {
-        let plan = plan.with_max_kernel(move |matrix| Lanes::<D, S, Dense<_>, U, true>::new(shape, matrix));
-        if can_point(plan.chain().transitions()) {
-            plan.with_pointing_kernel(move |matrix| Pointing::<D, S, U>::new(shape, matrix))
-        } else {
-            plan
-        }
+    if const { size_of::<D>() == 64 } { decoders::<D, 1, 2>(plan) } else { decoders::<D, 2, 4>(plan) }
+}
+
+/// A cell has `U` vectors, or `MORE` for two states.
+fn sums<V: Vector, const U: usize, const MORE: usize>(plan: Plan) -> Plan {
+    fn small<V: Vector, const STATES: usize, const U: usize>(plan: Plan) -> Plan {
+        let plan = plan.with_transition::<STATES, _, _>(OneChain::<V, false>::new(), Dense::new);
+        plan.with_transition::<STATES, _, _>(Simd::<V, U, false>::new(), Dense::new)
     }
-    let states = plan.chain().states();
-    if plan.chain().transitions().is_sparse() {
-        return plan.with_max_kernel(move |matrix| Lanes::<D, _, Sparse<_>, 2, true>::new(Any(states), matrix));
-    }
-    let plan = match states {
-        2 => plan.with_max_kernel(|matrix| Lanes::<f64, _, Dense<_>, 1, true>::new(Fixed::<2>, matrix)),
-        3 => plan.with_max_kernel(|matrix| Lanes::<f64, _, Dense<_>, 1, true>::new(Fixed::<3>, matrix)),
-        4 => plan.with_max_kernel(|matrix| Lanes::<f64, _, Dense<_>, 1, true>::new(Fixed::<4>, matrix)),
-        _ => plan.with_max_kernel(move |matrix| States::<D, _, true>::new(Any(states.div_ceil(D::WIDTH)), matrix)),
-    };
-    match states {
-        2 => dense::<D, _, 4>(plan, Fixed::<2>),
-        3 => dense::<D, _, 2>(plan, Fixed::<3>),
-        4 => dense::<D, _, 2>(plan, Fixed::<4>),
-        8 => dense::<D, _, 2>(plan, Fixed::<8>),
-        _ => dense::<D, _, 2>(plan, Any(states)),
+    let plan = plan.with_kernel(OneChain::<V, false>::new()).with_kernel(Simd::<V, U, false>::new());
+    match plan.chain().states() {
+        2 => small::<V, 2, MORE>(plan),
+        3 => small::<V, 3, U>(plan),
+        4 => small::<V, 4, U>(plan),
+        8 => small::<V, 8, U>(plan),
+        _ => with_states_in_lanes::<V, false>(plan),
     }
 }
 
-/// Adds `products[i * stride + j] · aᵢⱼ` to the count of each edge.
-fn add_edge_counts(transitions: &Transitions, products: &[f64], stride: usize, mut counts: &mut [f64]) {
-    for (from, products) in products.chunks(stride).take(transitions.states()).enumerate() {
-        let edges = transitions.outgoing(from);
-        let own = counts.split_off_mut(..edges.states.len()).unwrap_or_default();
-        for ((count, &to), weight) in own.iter_mut().zip(edges.states).zip(edges.weights) {
-            *count += weight * products[to as usize];
+fn decoders<D: Vector<Scalar = f64>, const U: usize, const MORE: usize>(plan: Plan) -> Plan {
+    fn lanes<D: Vector<Scalar = f64>, const STATES: usize, const U: usize>(plan: Plan) -> Plan {
+        let kernel = Simd::<D, U, true>::new();
+        if can_rank(plan.chain().transitions()) {
+            plan.with_transition::<STATES, _, _>(kernel, WithPointers::<D, U, true>::new)
+        } else {
+            plan.with_transition::<STATES, _, _>(kernel, WithPointers::<D, U, false>::new)
         }
     }
+    /// One chain waits for each step in turn, and comparing adds nothing to that wait.
+    fn one_chain<const STATES: usize>(plan: Plan) -> Plan {
+        plan.with_transition::<STATES, _, _>(Simd::new(), WithPointers::<f64, 1, false>::new)
+    }
+    let plan = with_states_in_lanes::<D, true>(plan.with_kernel(Simd::<D, U, true>::new()));
+    match plan.chain().states() {
+        _ if plan.chain().transitions().is_sparse() => plan,
+        2 => lanes::<D, 2, MORE>(one_chain::<2>(plan)),
+        3 => lanes::<D, 3, U>(one_chain::<3>(plan)),
+        4 => lanes::<D, 4, U>(one_chain::<4>(plan)),
+        8 => lanes::<D, 8, U>(plan),
+        ..=Pointers::MAX_STATES => lanes::<D, 0, U>(plan),
+        _ => plan,
+    }
+}
+
+fn with_states_in_lanes<V: Vector, const MAX: bool>(plan: Plan) -> Plan {
+    let fits = plan.chain().states() >= V::WIDTH && !plan.chain().transitions().is_sparse();
+    if fits { plan.with_transition::<0, _, _>(OneChain::<V, MAX>::new(), StatesInLanes::new) } else { plan }
 }

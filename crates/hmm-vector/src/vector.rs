@@ -28,6 +28,8 @@ pub trait Vector:
     type Scalar: Scalar;
     /// The number of lanes.
     const WIDTH: usize;
+    /// How many such vectors the instruction set has registers for.
+    const REGISTERS: usize = 16;
     /// The instruction set, for messages.
     const NAME: &'static str;
 

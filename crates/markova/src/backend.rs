@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use hmm_core::{Chain, Marginals, Path, Plan, Potentials, Progress, Workers};
 
+use crate::threads::Pool;
 use crate::{Error, Result};
 
 /// A numerical strategy. All give the same paths, and the same numbers within rounding.
@@ -64,33 +65,12 @@ impl FromStr for Backend {
     }
 }
 
-/// Rayon's current pool, or one of our own.
-struct Pool(Option<rayon::ThreadPool>);
-
-impl Workers for Pool {
-    fn threads(&self) -> usize {
-        self.0.as_ref().map_or_else(rayon::current_num_threads, rayon::ThreadPool::current_num_threads)
-    }
-
-    fn run(&self, copies: usize, work: &(dyn Fn() + Sync)) {
-        // The calling thread takes a share, which saves waking it again afterwards.
-        fn share<'a>(scope: &rayon::Scope<'a>, copies: usize, work: &'a (dyn Fn() + Sync)) {
-            (1..copies).for_each(|_| scope.spawn(|_| work()));
-            work();
-        }
-        match &self.0 {
-            Some(pool) => pool.in_place_scope(|scope| share(scope, copies, work)),
-            None => rayon::in_place_scope(|scope| share(scope, copies, work)),
-        }
-    }
-}
-
 /// How models are run: a backend, threads and a progress callback. One planner serves many models.
 ///
 /// The default is [`Backend::Auto`] on rayon's current pool. Threads never change a result.
 #[derive(Clone)]
 pub struct Planner {
-    prepare: fn(&Chain) -> Plan,
+    prepare: Arc<dyn Fn(&Chain) -> Plan + Send + Sync>,
     workers: Option<Arc<Pool>>,
     progress: Option<Progress>,
 }
@@ -98,7 +78,7 @@ pub struct Planner {
 impl Default for Planner {
     fn default() -> Self {
         let prepare = Backend::Auto.prepare().unwrap_or(hmm_logspace::plan);
-        Self { prepare, workers: Some(Arc::new(Pool(None))), progress: None }
+        Self { prepare: Arc::new(prepare), workers: Some(Arc::new(Pool::Current)), progress: None }
     }
 }
 
@@ -114,23 +94,23 @@ impl Planner {
 
     /// Uses this backend, if it was compiled in.
     pub fn with_backend(self, backend: Backend) -> Result<Self> {
-        Ok(Self { prepare: backend.prepare().ok_or(Error::MissingBackend { feature: backend.name() })?, ..self })
+        Ok(self.with_strategy(backend.prepare().ok_or(Error::MissingBackend { feature: backend.name() })?))
     }
 
     /// Uses a numerical strategy of your own in place of a backend. Its answers are only as right as its kernel.
-    pub fn with_strategy(self, prepare: fn(&Chain) -> Plan) -> Self {
-        Self { prepare, ..self }
+    pub fn with_strategy(self, prepare: impl Fn(&Chain) -> Plan + Send + Sync + 'static) -> Self {
+        Self { prepare: Arc::new(prepare), ..self }
     }
 
     /// Uses this many threads. 1 is the calling thread alone, and 0 is rayon's current pool.
     pub fn with_threads(self, threads: usize) -> Result<Self> {
         let refuse = |cause: String| Error::Threads { threads, cause };
         let pool = match threads {
-            0 => Some(Pool(None)),
+            0 => Some(Pool::Current),
             1 => None,
             2..=Self::MAX_THREADS => {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-                Some(Pool(Some(pool.map_err(|error| refuse(error.to_string()))?)))
+                Some(Pool::Own(pool.map_err(|error| refuse(error.to_string()))?))
             }
             _ => return Err(refuse(format!("the limit is {}", Self::MAX_THREADS))),
         };
@@ -151,10 +131,10 @@ impl Planner {
     pub(crate) fn map<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
         use rayon::prelude::*;
         let spread = || items.par_iter().map(&work).collect();
-        match self.workers.as_deref().filter(|_| items.len() > 1) {
+        match self.workers.as_deref().filter(|_| items.len() > 1 && self.threads() > 1) {
             None => items.iter().map(&work).collect(),
-            Some(Pool(None)) => spread(),
-            Some(Pool(Some(pool))) => pool.install(spread),
+            Some(Pool::Current) => spread(),
+            Some(Pool::Own(pool)) => pool.install(spread),
         }
     }
 
@@ -170,13 +150,24 @@ impl Planner {
         plan
     }
 
-    /// The log-partition value of a general chain, and the marginals that are its gradient.
+    /// The log-partition value of a general chain or of a batch, and the marginals that are its gradient.
     pub fn marginals(&self, potentials: &Potentials<'_>) -> Result<Marginals> {
-        Ok(potentials.marginals(&self.prepare)?)
+        Ok(potentials.marginals(&|chain| self.plan(chain))?)
     }
 
-    /// The best path of a general chain. Its `log_probability` is its unnormalised score.
+    /// The best path of a general chain. Its `log_probability` is its unnormalised score. For a batch, this joins the
+    /// paths of [`Planner::best_paths`] and adds their scores.
     pub fn best_path(&self, potentials: &Potentials<'_>) -> Result<Path> {
-        Ok(potentials.best_path(&self.prepare)?)
+        let mut joined = Path::default();
+        for path in self.best_paths(potentials)? {
+            joined.states.extend(path.states);
+            joined.log_probability += path.log_probability;
+        }
+        Ok(joined)
+    }
+
+    /// The best path of each sequence of a batch.
+    pub fn best_paths(&self, potentials: &Potentials<'_>) -> Result<Vec<Path>> {
+        Ok(potentials.best_paths(&|chain| self.plan(chain))?)
     }
 }

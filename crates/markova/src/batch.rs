@@ -38,19 +38,21 @@ impl Hmm {
         sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
     ) -> Result<Vec<Posterior>> {
         self.ask_all(sequences, |sources| {
-            let cells = self.plan().cells(sources)?;
-            let mut values = hmm_core::zeros(cells);
+            let mut values = hmm_core::zeros(self.plan().cells(sources)?);
             let scores = self.plan().posteriors_into(sources, &mut values)?;
-            let (values, mut end) = (Arc::new(values), 0);
-            let posterior = |(source, log_likelihood): (&&dyn Source, f64)| {
-                let (start, states) = (end, source.states());
-                end += source.steps() * states;
-                Posterior {
-                    probabilities: Lattice { states, values: Arc::clone(&values), own: start..end },
-                    log_likelihood,
-                }
-            };
-            Ok(sources.iter().zip(scores).map(posterior).collect())
+            Ok(split_posteriors(sources, values, &scores))
+        })
+    }
+
+    /// [`Hmm::posterior_all`] and [`Hmm::expected_counts`], for the price of the second.
+    pub fn posteriors_and_counts<'a>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+    ) -> Result<(Vec<Posterior>, Counts)> {
+        self.ask_all(sequences, |sources| {
+            let mut values = hmm_core::zeros(self.plan().cells(sources)?);
+            let counts = self.plan().expect_into(sources, Some(&mut values), &mut ())?;
+            Ok((split_posteriors(sources, values, &counts.log_likelihoods), counts))
         })
     }
 
@@ -110,8 +112,20 @@ impl Hmm {
 
     /// How often the chain is expected to start in each state, take each edge and end in each state.
     pub fn expected_counts<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Counts> {
-        self.ask_all(sequences, |sources| Ok(self.plan().expect(sources, || (), |(), _, _| {}, |()| {})?))
+        self.ask_all(sequences, |sources| Ok(self.plan().expect_into(sources, None, &mut ())?))
     }
+}
+
+/// Gives each sequence its own rows of `values`.
+fn split_posteriors(sources: &[&dyn Source], values: Vec<f64>, scores: &[f64]) -> Vec<Posterior> {
+    let values = Arc::new(values);
+    let mut end = 0;
+    let posterior = |(source, &log_likelihood): (&&dyn Source, &f64)| {
+        let (start, states) = (end, source.states());
+        end += source.steps() * states;
+        Posterior { probabilities: Lattice { states, values: Arc::clone(&values), own: start..end }, log_likelihood }
+    };
+    sources.iter().zip(scores).map(posterior).collect()
 }
 
 /// A caller's error, which the engine's errors reach by way of [`Error`].

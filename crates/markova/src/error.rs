@@ -1,5 +1,7 @@
 //! The library's errors.
 
+use hmm_model::ErrorKind;
+
 /// The result of a call into markova.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -40,6 +42,35 @@ pub enum Error {
     /// Bytes do not hold a stream of this model.
     #[error("cannot resume the stream: {0}")]
     SavedStream(&'static str),
+}
+
+impl Error {
+    /// Which sequence of a batch the error is about.
+    pub fn sequence(&self) -> Option<usize> {
+        match self {
+            Self::Model(error) => error.sequence(),
+            Self::Inference(error) => error.sequence(),
+            _ => None,
+        }
+    }
+
+    /// The position in that sequence, counted from 1.
+    pub fn position(&self) -> Option<usize> {
+        match self {
+            Self::Model(error) => error.position(),
+            Self::Inference(error) => error.position(),
+            _ => None,
+        }
+    }
+
+    /// What sort of fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Model(error) => error.kind(),
+            Self::Inference(error) => hmm_model::Error::from(error.clone()).kind(),
+            _ => ErrorKind::Invalid,
+        }
+    }
 }
 
 impl From<hmm_model::Error> for Error {

@@ -42,6 +42,7 @@ mod observations;
 mod results;
 pub mod scan;
 mod stream;
+mod threads;
 
 pub use backend::{Backend, Planner};
 pub use error::{Error, Result};
@@ -52,6 +53,7 @@ pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOp
 #[cfg(feature = "io")]
 pub use hmm_io as io;
 pub use hmm_model as model;
+pub use hmm_model::ErrorKind;
 pub use hmm_model::{Alphabet, Column, Emission, Model, Sequence, Values};
 pub use hmm_model::{Covariance, Fit, Labels, Smoothing, Statistics, Status, Template, Topology, Trainer};
 pub use nalgebra;

@@ -1,6 +1,6 @@
 //! Live inference.
 
-use hmm_core::SavedStream;
+use hmm_core::{LogLikelihoods, SavedStream};
 use hmm_model::{Kind, Parameter};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::{
 
 static CHECKSUM: crc::Crc<u64> = crc::Crc::<u64>::new(&crc::CRC_64_XZ);
 /// Changes whenever the layout of a saved stream does.
-const SAVED_FORMAT: u32 = 1;
+const SAVED_FORMAT: u32 = 2;
 
 /// A sequence that is still arriving. Every answer uses only the observations so far.
 ///
@@ -20,7 +20,7 @@ pub struct Stream {
     model: Model,
     engine: hmm_core::Stream,
     look_back: usize,
-    /// The newest observations, for emissions that depend on earlier symbols.
+    /// The newest observations, for emissions that depend on earlier ones.
     context: Vec<Values>,
     shares: Vec<f64>,
 }
@@ -30,8 +30,8 @@ struct Saved {
     format: u32,
     model: u64,
     engine: SavedStream,
-    /// Only symbols are ever looked back on.
-    context: Vec<Vec<u32>>,
+    /// The newest values of each column. A symbol is held as its code.
+    context: Vec<Vec<f64>>,
 }
 
 impl Hmm {
@@ -61,13 +61,16 @@ impl Stream {
     /// The limit on a lag, or on an undecided stretch, times the number of states.
     pub const MAX_CELLS: usize = hmm_core::Stream::MAX_CELLS;
 
-    fn new(model: &Model, engine: hmm_core::Stream, codes: &[Vec<u32>]) -> Self {
-        let steps = codes.iter().map(Vec::len).fold(0, usize::max);
-        let column = |(at, input): (usize, hmm_model::Input<'_>)| match input.kind {
-            Kind::Symbols(_) => Values::Codes(codes.get(at).cloned().unwrap_or_default()),
-            Kind::Numbers(_) => Values::Numbers(vec![f64::NAN; steps]),
+    fn new(model: &Model, engine: hmm_core::Stream, saved_context: &[Vec<f64>]) -> Self {
+        let column = |(at, input): (usize, hmm_model::Input<'_>)| {
+            let values = saved_context.get(at).cloned().unwrap_or_default();
+            match input.kind {
+                Kind::Symbols(_) => Values::Codes(values.into_iter().map(|code| code as u32).collect()),
+                Kind::Numbers(_) => Values::Numbers(values),
+            }
         };
-        let (context, shares) = (model.inputs().enumerate().map(column).collect(), vec![0.0; model.states().len()]);
+        let context = model.inputs().enumerate().map(column).collect();
+        let shares = vec![0.0; model.states().len()];
         Self { model: model.clone(), engine, look_back: model.look_back(), context, shares }
     }
 
@@ -79,13 +82,23 @@ impl Stream {
     #[inline]
     pub fn push<'a>(&mut self, observations: impl Into<Observations<'a>>) -> Result<()> {
         match observations.into().0 {
-            Given::Logs(logs) => Ok(self.engine.push(&logs)?),
+            Given::Logs(logs) => self.push_logs(&logs),
             Given::Data(sequence) => match self.model.bind(sequence) {
                 Ok(bound) if self.look_back == 0 => Ok(self.engine.push(&bound)?),
                 Ok(_) => self.push_in_context(sequence),
                 Err(error) => Err(self.refuse(error)),
             },
         }
+    }
+
+    /// The observations behind log-likelihoods are unknown, so later ones have nothing to look back on.
+    fn push_logs(&mut self, logs: &LogLikelihoods<'_>) -> Result<()> {
+        let before = self.steps();
+        let pushed = self.engine.push(logs);
+        if self.steps() > before {
+            self.keep_context(0);
+        }
+        Ok(pushed?)
     }
 
     #[cold]
@@ -188,8 +201,12 @@ impl Stream {
 
     /// All that the stream knows, for [`Hmm::resume`].
     pub fn save(&self) -> Vec<u8> {
-        let codes = |values: &Values| if let Values::Codes(codes) = values { codes.clone() } else { Vec::new() };
-        let context = self.context.iter().map(codes).collect();
+        let column = |values: &Values| match values {
+            Values::Codes(codes) => codes.iter().copied().map(f64::from).collect(),
+            Values::Numbers(numbers) => numbers.clone(),
+            Values::ByteCodes(_) => Vec::new(),
+        };
+        let context = self.context.iter().map(column).collect();
         let saved =
             Saved { format: SAVED_FORMAT, model: fingerprint(&self.model), engine: self.engine.save(), context };
         postcard::ser_flavors::crc::to_allocvec_u64(&saved, CHECKSUM.digest())

@@ -7,7 +7,6 @@ mod unguarded;
 
 use hmm_core::{Chain, Layout, Plan};
 use hmm_logspace::as_fallback;
-use hmm_scaled::Scaled;
 use hmm_simd::Isa;
 pub use unguarded::Unguarded;
 
@@ -22,17 +21,14 @@ pub struct Strategy {
 
 /// The rows of a comparison. Only `logspace`, `scaled`, `simd` and `simd-portable` are safe.
 pub const STRATEGIES: &[Strategy] = &[
-    Strategy { name: "naive", prepare: |chain| in_order(Plan::new("naive", chain, naive::Naive::new)) },
+    Strategy { name: "naive", prepare: |chain| in_order(Plan::new("naive", chain, naive::Naive)) },
     Strategy { name: "logspace", prepare: hmm_logspace::plan },
     Strategy {
         name: "logspace-textbook",
-        prepare: |chain| in_order(Plan::new("logspace-textbook", chain, textbook_logs::TextbookLogs::new)),
+        prepare: |chain| in_order(Plan::new("logspace-textbook", chain, textbook_logs::TextbookLogs)),
     },
     Strategy { name: "scaled", prepare: |chain| as_fallback(hmm_scaled::plan(chain)) },
-    Strategy {
-        name: "scaled-unguarded",
-        prepare: |chain| in_order(Plan::new("scaled-unguarded", chain, |matrix| Unguarded(Scaled::<f64>::new(matrix)))),
-    },
+    Strategy { name: "scaled-unguarded", prepare: |chain| in_order(Plan::new("scaled-unguarded", chain, Unguarded)) },
     Strategy { name: "simd", prepare: |chain| as_fallback(hmm_simd::plan(chain)) },
     Strategy { name: "simd-portable", prepare: |chain| as_fallback(hmm_simd::plan_for(chain, Isa::PORTABLE)) },
     Strategy { name: "logspace-f32", prepare: single::logspace },

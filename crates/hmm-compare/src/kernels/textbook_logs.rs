@@ -1,70 +1,49 @@
-//! Log space as textbooks give it: an exponential for each edge, and rows that sink with the likelihood.
+//! Log space as textbooks give it: one float for each log, log-sum-exp at every edge, and rows that sink with the
+//! likelihood.
 
-use hmm_core::{Direction, Domain, Kernel, Ledger, Step, SumKernel, Transitions};
+use hmm_core::{Domain, Extent, Kernel, Likelihoods};
 
-pub(super) struct TextbookLogs(Transitions);
-
-type Row = Vec<f64>;
-
-impl TextbookLogs {
-    pub fn new(transitions: &Transitions) -> Self {
-        Self(transitions.clone())
-    }
-}
-
-#[inline]
-fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
-    let top = logs.clone().fold(f64::NEG_INFINITY, f64::max);
-    if top == f64::NEG_INFINITY { top } else { top + libm::log(logs.map(|log| libm::exp(log - top)).sum()) }
-}
-
-impl Step for TextbookLogs {
-    type Row = Row;
-
-    #[inline]
-    fn weigh(&self, carried: &Row, weights: &Row, weighed: &mut Row, _: &mut Ledger) {
-        weighed.iter_mut().zip(carried.iter().zip(weights)).for_each(|(sum, (log, weight))| *sum = log + weight);
-    }
-
-    #[inline]
-    fn propagate(&self, direction: Direction, weighed: &Row, carried: &mut Row) {
-        for (state, sum) in carried.iter_mut().enumerate() {
-            let edges = self.0.feeding(direction, state);
-            *sum = log_sum_exp(edges.states.iter().zip(edges.logs).map(|(&other, log)| weighed[other as usize] + log));
-        }
-    }
-}
+#[derive(Clone, Copy)]
+pub(super) struct TextbookLogs;
 
 impl Kernel for TextbookLogs {
+    type Number = f64;
+    type Cell = f64;
+
     const DOMAIN: Domain = Domain::Log;
+    const LONGEST_INTERVAL: usize = 1024;
 
-    fn row(&self) -> Row {
-        vec![f64::NEG_INFINITY; self.0.states()]
+    fn number(&self, log: f64) -> f64 {
+        log
     }
 
-    fn set(&self, row: &mut Row, _: usize, values: &[f64]) {
-        row.copy_from_slice(values);
+    fn value(&self, log: &f64, _lane: usize) -> f64 {
+        *log
     }
 
-    fn get(&self, row: &Row, _: usize, values: &mut [f64]) {
-        values.copy_from_slice(row);
-    }
-}
-
-impl SumKernel for TextbookLogs {
-    fn marginal(&self, forward: &mut Row, backward: &Row, posterior: &mut Row, ledger: &mut Ledger) {
-        let total = log_sum_exp(forward.iter().zip(backward).map(|(alpha, beta)| alpha + beta));
-        ledger.lower_overlap(0, total);
-        for ((share, alpha), beta) in posterior.iter_mut().zip(forward).zip(backward) {
-            *share = libm::exp(*alpha + beta - total);
-            *alpha -= total;
-        }
+    fn add(&self, a: f64, b: f64) -> f64 {
+        let (high, low) = if a > b { (a, b) } else { (b, a) };
+        if low == f64::NEG_INFINITY { high } else { high + libm::log1p(libm::exp(low - high)) }
     }
 
-    fn count(&self, from: &[Row], to: &[Row], counts: &mut [f64], _: &mut Vec<f64>) {
-        for ((state, next, _), count) in self.0.edges().zip(counts) {
-            let log = self.0.log(state, next);
-            *count += from.iter().zip(to).map(|(from, to)| libm::exp(from[state] + to[next] + log)).sum::<f64>();
+    fn multiply(&self, a: f64, b: f64) -> f64 {
+        a + b
+    }
+
+    fn reciprocal(&self, log: f64) -> f64 {
+        if log.is_finite() { -log } else { 0.0 }
+    }
+
+    /// Says that the largest entry is already log 1, so that the row is never re-centred.
+    fn extents(&self, row: &[f64], mut report: impl FnMut(usize, Extent)) {
+        report(0, Extent { largest: 0.0, ..Extent::of(row.iter().copied()) });
+    }
+
+    /// Log-densities are added as they are, without taking out the largest.
+    fn load(&self, lanes: &[Likelihoods<'_>], width: usize, rows: &mut [f64], shifts: &mut [f64], _: &mut [f64]) {
+        shifts.fill(0.0);
+        for (at, log) in rows.iter_mut().enumerate() {
+            *log = if at / width < lanes[0].steps() { lanes[0].log(at / width, at % width) } else { 0.0 };
         }
     }
 }

@@ -7,13 +7,17 @@ mod sweep;
 mod trial;
 mod underflow;
 
-use hmm_core::{Chain, Plan, Result, Source};
+use hmm_core::{Chain, Plan, Result, Source, require_memory};
 
 use crate::{PreciseLog, Reference, STRATEGIES};
 pub use cost::Operation;
 pub use memory::CountingAllocator;
 pub use report::{Comparison, Place, Report, Row, Status};
 use trial::Trial;
+
+/// All plans are held at once. Each takes about this much for a state or an edge, and holds a few blocks of rows.
+const PLAN_BYTES: usize = 128;
+const SHORTEST_BLOCK: usize = 8;
 
 type Prepare<'a> = Box<dyn Fn(&Chain) -> Plan + 'a>;
 type Progress<'a> = Box<dyn Fn(&str, f64) + 'a>;
@@ -63,6 +67,12 @@ impl<'a> Lab<'a> {
     ///
     /// A strategy that fails or panics is a row. Only an impossible or ill-fitting sequence is an error.
     pub fn compare(&self, chain: &Chain, sources: &[&dyn Source]) -> Result<Comparison> {
+        let longest = sources.iter().map(|source| source.steps()).fold(0, usize::max);
+        let held_rows = 8 * longest.isqrt() + 8 * longest.min(SHORTEST_BLOCK);
+        let plan_bytes =
+            PLAN_BYTES * (chain.states() + chain.transitions().edge_count()) + 16 * held_rows * chain.states();
+        require_memory(self.strategies.len() * plan_bytes + Reference::bytes(chain, longest), chain.states(), longest)?;
+
         let mut references = Vec::new();
         for (sequence, &source) in sources.iter().enumerate() {
             (self.progress)("reference", sequence as f64 / sources.len() as f64);

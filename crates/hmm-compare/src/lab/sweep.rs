@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use hmm_core::{Block, Buffer, Chain, Result, Source, Table, Transitions};
+use hmm_core::{Buffer, Chain, Likelihoods, Result, Source, Table, Transitions};
 
 use super::{Comparison, Lab};
 
@@ -38,6 +38,7 @@ impl Lab<'_> {
         copies: usize,
         mut length: usize,
     ) -> Result<Comparison> {
+        let edges = &split_edges(chain, copies);
         let mut resized: Vec<Resized<'_>> = Vec::new();
         for &source in sources {
             if length > 0 {
@@ -49,7 +50,7 @@ impl Lab<'_> {
                     |table: &Table| Table::new(table.states() * copies, repeated(table.probabilities(), copies));
                 let table =
                     shared.map_or_else(|| source.table().map(widen).transpose(), |last| Ok(last.table.clone()))?;
-                resized.push(Resized { source, copies, steps: source.steps().min(length), table });
+                resized.push(Resized { source, copies, steps: source.steps().min(length), table, edges });
                 length = length.saturating_sub(source.steps());
             }
         }
@@ -62,7 +63,7 @@ impl Lab<'_> {
 
 /// State `i` becomes the states from `i · copies` on, which are entered unequally often so that paths do not tie.
 fn split(chain: &Chain, copies: usize, ends: bool) -> Result<Chain> {
-    let share = |state: usize| (2 * (state % copies + copies)) as f64 / (copies * (3 * copies - 1)) as f64;
+    let share = |state: usize| share(state, copies);
     let family = |state: usize| state * copies..(state + 1) * copies;
     let edges = chain.transitions().edges().flat_map(|(from, to, p)| {
         family(from).flat_map(move |from| family(to).map(move |to| (from, to, p * share(to))))
@@ -70,7 +71,20 @@ fn split(chain: &Chain, copies: usize, ends: bool) -> Result<Chain> {
     let states = 0..chain.states() * copies;
     let start: Vec<f64> = states.clone().map(|state| chain.start()[state / copies] * share(state)).collect();
     let end = chain.end().filter(|_| ends).map(|end| repeated(end, copies));
-    Chain::new(&start, Transitions::sparse(states.len(), edges)?, end.as_deref())
+    let split = Chain::new(&start, Transitions::sparse(states.len(), edges)?, end.as_deref())?;
+    Ok(if chain.varies() { split.varying() } else { split })
+}
+
+/// A copy's share of the moves into its state.
+fn share(state: usize, copies: usize) -> f64 {
+    (2 * (state % copies + copies)) as f64 / (copies * (3 * copies - 1)) as f64
+}
+
+/// For each edge of a varying chain after [`split`]: the edge that it came from, and the log of its share of that.
+fn split_edges(chain: &Chain, copies: usize) -> Vec<(usize, f64)> {
+    let sources = (0..chain.states() * copies).filter(|_| chain.varies());
+    let edges = sources.flat_map(|from| chain.transitions().outgoing(from / copies).numbers);
+    edges.flat_map(|&edge| (0..copies).map(move |copy| (edge as usize, libm::log(share(copy, copies))))).collect()
 }
 
 fn repeated(values: &[f64], copies: usize) -> Vec<f64> {
@@ -83,6 +97,7 @@ struct Resized<'a> {
     copies: usize,
     steps: usize,
     table: Option<Table>,
+    edges: &'a [(usize, f64)],
 }
 
 impl Source for Resized<'_> {
@@ -98,20 +113,30 @@ impl Source for Resized<'_> {
         if self.copies == 1 { self.source.table() } else { self.table.as_ref() }
     }
 
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
         if self.copies == 1 {
             return self.source.fill(steps, buffer);
         }
         let mut own = Buffer::default();
         let block = self.source.fill(steps, &mut own);
-        if let (Block::Indexed { index, .. }, Some(table)) = (block, &self.table) {
+        if let (Likelihoods::Indexed { index, .. }, Some(table)) = (block, &self.table) {
             index.clone_into(&mut buffer.index);
-            return Block::Indexed { table, index: &buffer.index };
+            return Likelihoods::Indexed { table, index: &buffer.index };
         }
         buffer.logs.clear();
         for state in 0..self.states() {
             buffer.logs.extend((0..block.steps()).map(|step| block.log(step, state / self.copies)));
         }
-        Block::Logs { logs: &buffer.logs, steps: block.steps() }
+        Likelihoods::Logs { logs: &buffer.logs, steps: block.steps() }
+    }
+
+    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        let (count, mut own) = (steps.len(), Buffer::default());
+        let logs = self.source.fill_transitions(steps, &mut own);
+        buffer.logs.clear();
+        for &(edge, share) in self.edges {
+            buffer.logs.extend(logs[edge * count..][..count].iter().map(|log| log + share));
+        }
+        &buffer.logs
     }
 }

@@ -10,9 +10,7 @@ mod wide;
 
 use std::ops::Range;
 
-use hmm_core::{
-    Block, Buffer, Chain, Direction, Domain, Error, Front, Lattice, Ledger, Result, Source, Step, Visitor, recur,
-};
+use hmm_core::{Buffer, Chain, Direction, Error, Likelihoods, Result, Source, Step, recur, require_memory};
 pub use log::PreciseLog;
 use wide::Wide;
 
@@ -22,39 +20,76 @@ const SHORTEST_BLOCK: usize = 256;
 /// Paths tie when they differ by less than this share, 2⁻⁹⁰: equal products of factors in another order round apart.
 const TIE: f64 = 1.0 / (1u128 << 90) as f64;
 
-/// Sums of products, or with `BEST` the largest product.
-struct Products<'a, const BEST: bool>(&'a Chain);
+/// The factors of one block.
+struct Factors<'a> {
+    chain: &'a Chain,
+    emissions: Vec<Row>,
+    /// For each step of a varying chain, and for the step after them, the edges of the move into it.
+    transitions: Vec<Row>,
+}
 
-impl<const BEST: bool> Step for Products<'_, BEST> {
-    type Row = Row;
-
-    fn weigh(&self, carried: &Row, weights: &Row, weighed: &mut Row, _: &mut Ledger) {
-        weighed.iter_mut().zip(products(carried, weights)).for_each(|(entry, product)| *entry = product);
+impl Factors<'_> {
+    /// Each living state that feeds `state` on the way on from `step`, with its entry times the edge.
+    #[inline(always)]
+    fn terms<'a>(
+        &'a self,
+        direction: Direction,
+        step: usize,
+        state: usize,
+        row: &'a Row,
+    ) -> impl Iterator<Item = (u32, Wide)> + Clone + 'a {
+        let edges = self.chain.transitions().feeding(direction, state);
+        let varying = self.transitions.get(step + usize::from(direction == Direction::Forward));
+        let living = (0..edges.states.len()).filter(move |&at| !row[edges.states[at] as usize].is_zero());
+        living.map(move |at| {
+            let weight =
+                varying.map_or_else(|| Wide::of(edges.weights[at]), |all| all[edges.numbers[at] as usize].clone());
+            (edges.states[at], row[edges.states[at] as usize].times(&weight))
+        })
     }
 
-    fn propagate(&self, direction: Direction, weighed: &Row, carried: &mut Row) {
-        for (state, entry) in carried.iter_mut().enumerate() {
-            let terms = terms(self.0, direction, state, weighed).map(|term| term.1);
-            *entry = if BEST { largest(terms) } else { terms.fold(Wide::ZERO, Wide::plus) };
+    /// Takes `predicted` through the block, and returns every step's predicted row if backward, or else its updated one.
+    fn run(&self, direction: Direction, semiring: Semiring, predicted: &mut Row) -> Vec<Row> {
+        let steps = self.emissions.len();
+        let mut products = Products { factors: self, direction, semiring, lattice: vec![Row::new(); steps] };
+        recur(&mut products, direction, 0..steps, predicted, &mut Row::new());
+        products.lattice
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Semiring {
+    Sum,
+    Best,
+}
+
+/// The recursion over one block.
+struct Products<'a> {
+    factors: &'a Factors<'a>,
+    direction: Direction,
+    semiring: Semiring,
+    lattice: Vec<Row>,
+}
+
+impl Step for Products<'_> {
+    type Row = Row;
+
+    fn update(&mut self, step: usize, predicted: &mut Row, updated: &mut Row) {
+        updated.clear();
+        updated.extend(products(predicted, &self.factors.emissions[step]));
+        self.lattice[step].clone_from(if self.direction == Direction::Forward { updated } else { predicted });
+    }
+
+    fn predict(&mut self, step: usize, updated: &Row, predicted: &mut Row) {
+        for (state, entry) in predicted.iter_mut().enumerate() {
+            let terms = self.factors.terms(self.direction, step, state, updated).map(|term| term.1);
+            *entry = if self.semiring == Semiring::Best { largest(terms) } else { terms.fold(Wide::ZERO, Wide::plus) };
         }
     }
 }
 
 fn products<'a>(a: &'a Row, b: &'a Row) -> impl Iterator<Item = Wide> + Clone + 'a {
     a.iter().zip(b).map(|(a, b)| a.times(b))
-}
-
-/// Each living state that feeds `state`, with its entry times the edge.
-#[inline(always)]
-fn terms<'a>(
-    chain: &'a Chain,
-    direction: Direction,
-    state: usize,
-    row: &'a Row,
-) -> impl Iterator<Item = (u32, Wide)> + Clone + 'a {
-    let edges = chain.transitions().feeding(direction, state);
-    let living = edges.states.iter().zip(edges.weights).filter(|edge| !row[*edge.0 as usize].is_zero());
-    living.map(|(&other, &weight)| (other, row[other as usize].times(&Wide::of(weight))))
 }
 
 #[inline(always)]
@@ -66,24 +101,6 @@ fn largest(terms: impl Iterator<Item = Wide>) -> Wide {
 fn winner(mut scores: impl Iterator<Item = (u32, Wide)> + Clone) -> u32 {
     let (top, allowance) = (largest(scores.clone().map(|score| score.1)), Wide::of(1.0).plus(Wide::of(TIE)));
     scores.find(|score| score.1.times(&allowance).exceeds(&top)).map_or(0, |score| score.0)
-}
-
-/// Notes the first step at which no state is left.
-struct Death(Option<usize>);
-
-impl Visitor<Row> for Death {
-    fn leave(&mut self, step: usize, weighed: &Row) {
-        self.0 = self.0.or(weighed.iter().all(Wide::is_zero).then_some(step));
-    }
-}
-
-/// Going backward, multiplies a forward lattice by the backward rows.
-struct Smoothing<'a>(&'a mut [Row]);
-
-impl Visitor<Row> for Smoothing<'_> {
-    fn arrive(&mut self, step: usize, backward: &Row, _: &mut Ledger) {
-        self.0[step].iter_mut().zip(backward).for_each(|(alpha, beta)| *alpha = alpha.times(beta));
-    }
 }
 
 /// The answers for one sequence, with 128 bits and an unbounded exponent.
@@ -102,8 +119,9 @@ impl<'a> Reference<'a> {
             let (theirs, ours) = (source.states(), chain.states());
             return Err(Error::Invalid(format!("the emissions have {theirs} states, but the chain has {ours}")));
         }
+        require_memory(Self::bytes(chain, source.steps()), chain.states(), source.steps())?;
         let trellis = Trellis { chain, source };
-        let (checkpoints, last) = trellis.sweep::<false>()?;
+        let (checkpoints, last) = trellis.sweep(Semiring::Sum)?;
         let likelihood = match source.steps() {
             0 => Wide::of(1.0),
             _ => products(&last, &trellis.end()).fold(Wide::ZERO, Wide::plus),
@@ -112,6 +130,12 @@ impl<'a> Reference<'a> {
             return Err(Error::Impossible { sequence: 0, position: source.steps() });
         }
         Ok(Self { trellis, checkpoints, log_likelihood: likelihood.ln(), likelihood })
+    }
+
+    /// About the most memory that it takes: two sets of checkpoints, and a block's emissions, α, β and their product.
+    pub(crate) fn bytes(chain: &Chain, steps: usize) -> usize {
+        let rows = 2 * steps.isqrt() + 4 * steps.isqrt().max(SHORTEST_BLOCK).min(steps);
+        rows.saturating_mul(chain.states() * size_of::<Wide>())
     }
 
     /// log P(sequence).
@@ -132,10 +156,11 @@ impl<'a> Reference<'a> {
     fn smooth(&self, mut visit: impl FnMut(Range<usize>, &[Row])) {
         let (trellis, mut backward) = (&self.trellis, self.trellis.end());
         for (steps, checkpoint) in trellis.blocks().zip(&self.checkpoints).rev() {
-            let mut weights = trellis.weights(steps.clone());
-            let mut lattice = trellis.lattice::<false>(&mut weights, checkpoint);
-            let visitor = &mut Smoothing(&mut lattice);
-            backward = trellis.run::<false>(Direction::Backward, &mut weights, &backward, visitor).carried;
+            let factors = trellis.factors(steps.clone());
+            let alphas = factors.run(Direction::Forward, Semiring::Sum, &mut checkpoint.clone());
+            let betas = factors.run(Direction::Backward, Semiring::Sum, &mut backward);
+            let lattice: Vec<Row> =
+                alphas.iter().zip(&betas).map(|(alpha, beta)| products(alpha, beta).collect()).collect();
             visit(steps, &lattice);
         }
     }
@@ -143,13 +168,14 @@ impl<'a> Reference<'a> {
     /// The most probable path. Ties go to the lowest final state, then the lowest predecessor.
     pub fn path(&self) -> Result<Vec<u32>> {
         let trellis = &self.trellis;
-        let (checkpoints, last) = trellis.sweep::<true>()?;
+        let (checkpoints, last) = trellis.sweep(Semiring::Best)?;
         let mut path = vec![0; trellis.source.steps()];
         for (steps, checkpoint) in trellis.blocks().zip(&checkpoints).rev() {
-            let lattice = trellis.lattice::<true>(&mut trellis.weights(steps.clone()), checkpoint);
-            for (step, row) in steps.zip(&lattice).rev() {
+            let factors = trellis.factors(steps.clone());
+            let lattice = factors.run(Direction::Forward, Semiring::Best, &mut checkpoint.clone());
+            for (at, (step, row)) in steps.zip(&lattice).enumerate().rev() {
                 path[step] = match path.get(step + 1) {
-                    Some(&next) => winner(terms(trellis.chain, Direction::Forward, next as usize, row)),
+                    Some(&next) => winner(factors.terms(Direction::Forward, at, next as usize, row)),
                     None => winner((0..).zip(products(&last, &trellis.end()))),
                 };
             }
@@ -175,46 +201,37 @@ impl Trellis<'_> {
         (0..self.chain.states()).map(|state| Wide::of(self.chain.end().map_or(1.0, |end| end[state]))).collect()
     }
 
-    fn weights(&self, steps: Range<usize>) -> Vec<Row> {
+    fn factors(&self, steps: Range<usize>) -> Factors<'_> {
         let (states, mut buffer) = (self.chain.states(), Buffer::default());
-        let block = self.source.fill(steps, &mut buffer);
-        let weight = |step: usize, state: usize| match block {
-            Block::Indexed { table, index } => Wide::of(table.probabilities()[index[step] as usize * states + state]),
-            _ => Wide::exp(block.log(step, state)),
-        };
-        (0..block.steps()).map(|step| (0..states).map(|state| weight(step, state)).collect()).collect()
-    }
-
-    fn run<const BEST: bool>(
-        &self,
-        direction: Direction,
-        weights: &mut Vec<Row>,
-        from: &Row,
-        visitor: &mut impl Visitor<Row>,
-    ) -> Front<Row> {
-        let (front, steps) = (Front { carried: from.clone(), weighed: from.clone() }, 0..weights.len());
-        let ledger = &mut Ledger::new(self.chain.transitions(), Domain::Log, 1, 1);
-        recur(&Products::<BEST>(self.chain), direction, weights, steps, front, ledger, visitor)
-    }
-
-    fn lattice<const BEST: bool>(&self, weights: &mut Vec<Row>, checkpoint: &Row) -> Vec<Row> {
-        let mut lattice = vec![Row::new(); weights.len()];
-        self.run::<BEST>(Direction::Forward, weights, checkpoint, &mut Lattice(&mut lattice));
-        lattice
-    }
-
-    /// The row carried into each block, and the last weighed row.
-    fn sweep<const BEST: bool>(&self) -> Result<(Vec<Row>, Row)> {
-        let start = self.chain.start().iter().copied().map(Wide::of).collect();
-        let (mut front, mut checkpoints) = (Front { carried: start, weighed: Row::new() }, Vec::new());
-        for steps in self.blocks() {
-            let (first, mut death) = (steps.start, Death(None));
-            let next = self.run::<BEST>(Direction::Forward, &mut self.weights(steps), &front.carried, &mut death);
-            if let Some(step) = death.0 {
-                return Err(Error::Impossible { sequence: 0, position: first + step + 1 });
+        let likelihoods = self.source.fill(steps.clone(), &mut buffer);
+        let weight = |step: usize, state: usize| match likelihoods {
+            Likelihoods::Indexed { table, index } => {
+                Wide::of(table.probabilities()[index[step] as usize * states + state])
             }
-            checkpoints.push(std::mem::replace(&mut front, next).carried);
+            _ => Wide::exp(likelihoods.log(step, state)),
+        };
+        let emissions = (0..steps.len()).map(|step| (0..states).map(|state| weight(step, state)).collect()).collect();
+        let arrivals = if self.chain.varies() { steps.start..self.source.steps().min(steps.end + 1) } else { 0..0 };
+        let edges = self.chain.transitions().edge_count();
+        let into = |step| {
+            self.source.fill_transitions(step..step + 1, &mut buffer)[..edges].iter().copied().map(Wide::exp).collect()
+        };
+        Factors { chain: self.chain, emissions, transitions: arrivals.map(into).collect() }
+    }
+
+    /// The row predicted for each block, and the last updated row.
+    fn sweep(&self, semiring: Semiring) -> Result<(Vec<Row>, Row)> {
+        let mut predicted: Row = self.chain.start().iter().copied().map(Wide::of).collect();
+        let mut checkpoints = Vec::new();
+        let mut last = Row::new();
+        for steps in self.blocks() {
+            checkpoints.push(predicted.clone());
+            let mut lattice = self.factors(steps.clone()).run(Direction::Forward, semiring, &mut predicted);
+            if let Some(step) = lattice.iter().position(|row| row.iter().all(Wide::is_zero)) {
+                return Err(Error::Impossible { sequence: 0, position: steps.start + step + 1 });
+            }
+            last = lattice.pop().unwrap_or_default();
         }
-        Ok((checkpoints, front.weighed))
+        Ok((checkpoints, last))
     }
 }

@@ -1,7 +1,8 @@
 //! What a plan says about a batch, and whether two such accounts agree.
 
-use hmm_core::{Chain, Error, Path, Plan, Source};
+use hmm_core::{Chain, Error, Path, Plan, Source, Span};
 
+use super::{Failure, ensure};
 use crate::Enumeration;
 
 /// Log-likelihoods agree to this, times their size if that is more than 1.
@@ -55,8 +56,9 @@ impl Answers {
         }
     }
 
+    /// The answers of the calls that return whole results.
     pub fn by_plan(plan: &Plan, sources: &[&dyn Source]) -> Result<Self, Error> {
-        let mut posteriors = vec![f64::NAN; sources.iter().map(|source| source.steps() * source.states()).sum()];
+        let mut posteriors = unwritten(sources);
         let scores = plan.posteriors_into(sources, &mut posteriors)?;
         let counts = plan.expect(sources, || (), |(), _, _| {}, |()| {})?;
         Ok(Self {
@@ -67,12 +69,66 @@ impl Answers {
         })
     }
 
+    /// Checks every number of the calls that hand out their results in parts.
+    pub fn check_streamed(&self, plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
+        let states = plan.chain().states();
+        let mut runs = Vec::new();
+        let counts = plan.expect(sources, Vec::new, note, |part| runs.append(part))?;
+        close("the E-step's log-likelihood", &counts.log_likelihoods, &self.scores, LOG_TOLERANCE)?;
+        runs.sort_by_key(|(span, _)| (span.sequence, span.start));
+        close("the E-step's posterior", &joined(runs, states)?, &self.posteriors, POSTERIOR_TOLERANCE)?;
+
+        let mut runs = Vec::new();
+        let scores = plan.stream_posteriors(sources, Vec::new, note, |part| keep(&mut runs, part))?;
+        close("streamed log-likelihood", &scores, &self.scores, LOG_TOLERANCE)?;
+        close("streamed posterior", &joined(runs, states)?, &self.posteriors, POSTERIOR_TOLERANCE)?;
+
+        let mut runs = Vec::new();
+        let scores = plan.stream_paths(sources, Vec::new, note, |part| keep(&mut runs, part))?;
+        close("streamed path's score", &scores, &self.path_scores(), LOG_TOLERANCE)?;
+        let whole = self.paths.iter().flat_map(|path| &path.states);
+        ensure(joined(runs, 1)?.iter().eq(whole), || "the streamed paths differ".into())
+    }
+
+    fn path_scores(&self) -> Vec<f64> {
+        self.paths.iter().map(|path| path.log_probability).collect()
+    }
+
     /// Compares what the sums say.
     pub fn agree(&self, expected: &Answers) -> Result<(), String> {
         close("log-likelihood beside the posteriors", &self.scores, &expected.scores, LOG_TOLERANCE)?;
         close("posterior", &self.posteriors, &expected.posteriors, POSTERIOR_TOLERANCE)?;
         close("count", &self.counts, &expected.counts, POSTERIOR_TOLERANCE)?;
-        let scores = |answers: &Answers| answers.paths.iter().map(|path| path.log_probability).collect::<Vec<_>>();
-        close("best path's score", &scores(self), &scores(expected), LOG_TOLERANCE)
+        close("best path's score", &self.path_scores(), &expected.path_scores(), LOG_TOLERANCE)
     }
+}
+
+/// Room for the posteriors, in which any that are not written will show.
+fn unwritten(sources: &[&dyn Source]) -> Vec<f64> {
+    vec![f64::NAN; sources.iter().map(|source| source.steps() * source.states()).sum()]
+}
+
+/// The results of consecutive steps, each with the place where it starts.
+type Runs<V> = Vec<(Span, Vec<V>)>;
+
+fn note<V: Clone>(part: &mut Runs<V>, span: Span, values: &[V]) {
+    part.push((span, values.to_vec()));
+}
+
+fn keep<V>(runs: &mut Runs<V>, part: &mut Runs<V>) -> Result<(), Error> {
+    runs.append(part);
+    Ok(())
+}
+
+/// Joins runs of `width` values a step, if each starts where the one before it ended.
+fn joined<V>(runs: Runs<V>, width: usize) -> Result<Vec<V>, Failure> {
+    let mut next = Span { sequence: 0, start: 0 };
+    let mut all = Vec::new();
+    for (span, values) in runs {
+        let opens_a_sequence = span.sequence > next.sequence && span.start == 0;
+        ensure(span == next || opens_a_sequence, || format!("{span:?} came where {next:?} was due"))?;
+        next = Span { start: span.start + values.len() / width, ..span };
+        all.extend(values);
+    }
+    Ok(all)
 }

@@ -1,8 +1,9 @@
 //! Random models and data, chosen to be awkward.
 
 use std::fmt;
+use std::ops::Range;
 
-use hmm_core::{Chain, Layout, LogLikelihoods, Source, Symbols, Table, Transitions};
+use hmm_core::{Buffer, Chain, Layout, Likelihoods, LogLikelihoods, Source, Symbols, Table, Transitions};
 use proptest::prelude::{Just, Strategy, any, prop_oneof};
 use proptest::sample::select;
 use rand::seq::IndexedRandom;
@@ -10,6 +11,17 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 const SYMBOLS: usize = 3;
+/// The layout that users get, with memory in which a stale number shows.
+const DEFAULT_LAYOUT: Layout = Layout {
+    block: None,
+    chunk: None,
+    task: None,
+    warm_up: None,
+    rescale_interval: None,
+    forget_pointers: false,
+    single_lane: false,
+    dirty_memory: true,
+};
 
 /// The pattern of a transition matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +63,8 @@ pub struct Case {
     moves: Moves,
     emits: Emits,
     ends: bool,
+    /// Whether the transitions differ at every step.
+    varies: bool,
     lengths: Vec<usize>,
     /// How the plan under test is to cut its work.
     pub layout: Layout,
@@ -59,8 +73,9 @@ pub struct Case {
 
 impl fmt::Debug for Case {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { states, moves, emits, ends, lengths, layout, seed } = self;
-        write!(out, "{states} states, {moves:?}, {emits:?}, ends {ends}, lengths {lengths:?}, {layout:?}, seed {seed}")
+        let Self { states, moves, emits, ends, varies, lengths, layout, seed } = self;
+        write!(out, "{states} states, {moves:?}, {emits:?}, ends {ends}, varies {varies}, ")?;
+        write!(out, "lengths {lengths:?}, {layout:?}, seed {seed}")
     }
 }
 
@@ -70,6 +85,42 @@ pub struct Instance {
     pub chain: Chain,
     table: Table,
     sequences: Vec<Result<Vec<u32>, Vec<f64>>>,
+    /// If the chain varies: a few matrices, each with the log of every edge.
+    matrices: Vec<Vec<f64>>,
+}
+
+/// A sequence whose steps take turns among some matrices, in an order without a short period.
+struct Varying<'a> {
+    emissions: Box<dyn Source + 'a>,
+    matrices: &'a [Vec<f64>],
+}
+
+impl Source for Varying<'_> {
+    fn states(&self) -> usize {
+        self.emissions.states()
+    }
+
+    fn steps(&self) -> usize {
+        self.emissions.steps()
+    }
+
+    fn table(&self) -> Option<&Table> {
+        self.emissions.table()
+    }
+
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
+        self.emissions.fill(steps, buffer)
+    }
+
+    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        let matrix =
+            |step: usize| &self.matrices[(step + step.count_ones() as usize + self.steps()) % self.matrices.len()];
+        buffer.logs.clear();
+        for edge in 0..self.matrices[0].len() {
+            buffer.logs.extend(steps.clone().map(|step| matrix(step)[edge]));
+        }
+        &buffer.logs
+    }
 }
 
 impl Instance {
@@ -81,7 +132,10 @@ impl Instance {
                 Err(logs) => Box::new(LogLikelihoods::new(self.chain.states(), logs).expect("finite or −∞")),
             }
         };
-        self.sequences.iter().map(source).collect()
+        let with_moves = |emissions| -> Box<dyn Source + '_> {
+            if self.chain.varies() { Box::new(Varying { emissions, matrices: &self.matrices }) } else { emissions }
+        };
+        self.sequences.iter().map(source).map(with_moves).collect()
     }
 }
 
@@ -91,20 +145,19 @@ fn layouts(blocks: &'static [usize]) -> impl Strategy<Value = Layout> {
         select(&[None, Some(0), Some(1), Some(2), Some(5), Some(40)]),
         select(&[None, Some(1), Some(3), Some(35)]),
         select(&[None, Some(0), Some(1), Some(3), Some(30)]),
-        select(&[None, Some(2), Some(30), Some(200)]),
         0..8,
     );
-    let forced = forced.prop_map(|(block, chunk, task, warm_up, passage, odd)| Layout {
+    let forced = forced.prop_map(|(block, chunk, task, warm_up, odd)| Layout {
         block: Some(block),
         chunk,
         task,
         warm_up,
-        passage,
         rescale_interval: (odd == 0).then_some(3),
         single_lane: odd == 1,
         forget_pointers: odd >= 6,
+        dirty_memory: true,
     });
-    prop_oneof![1 => Just(Layout::default()), 4 => forced]
+    prop_oneof![1 => Just(DEFAULT_LAYOUT), 4 => forced]
 }
 
 impl Case {
@@ -129,6 +182,49 @@ impl Case {
         })
     }
 
+    /// Cases long enough for the default layout to take its fast paths. Their lengths lie on both sides of each
+    /// threshold, and some leave a last block of only a few steps.
+    pub fn large() -> Vec<Case> {
+        use {Emits::*, Moves::*};
+        let recipes: &[(usize, Moves, Emits, &[usize])] = &[
+            // From 4 to 16 blocks for each lane, blocks become shorter.
+            (5, Dense, Densities, &[5119, 5122]),
+            (9, Holes, SymbolsWithHoles, &[5122]),
+            (2, Dense, Symbols, &[10_238]),
+            (2, Sticky, Densities, &[10_242]),
+            // From here the forward rows of a posterior are guessed, if the chain forgets soon enough.
+            (13, Dense, Densities, &[20_470]),
+            (13, Dense, Densities, &[20_810]),
+            (16, Dense, Densities, &[48_010]),
+            (17, Dense, Symbols, &[24_003]),
+            (7, Sticky, Mixed, &[30_001, 2, 0, 26_404]),
+            (15, Ring, Densities, &[33_000]),
+            (8, Uniform, Ties, &[45_005]),
+            (3, Dense, Outliers, &[70_000]),
+            // The chains of six states vary.
+            (6, Dense, Densities, &[41_003]),
+            (6, Holes, Symbols, &[3000, 900, 161, 2500]),
+            // Chains that never forget their start.
+            (11, LeftToRight, Symbols, &[21_000]),
+            (4, Periodic, Densities, &[9000, 8000, 7000, 6000]),
+            // From here one sequence makes several tasks, without lanes and with them.
+            (3, Sticky, Symbols, &[65_400]),
+            (4, Dense, Symbols, &[66_600]),
+            (3, Dense, Symbols, &[530_003]),
+        ];
+        let case = |(seed, &(states, moves, emits, lengths)): (u64, &(usize, Moves, Emits, &[usize]))| Case {
+            states,
+            moves,
+            emits,
+            ends: seed % 4 == 3,
+            varies: states == 6,
+            lengths: lengths.to_vec(),
+            layout: DEFAULT_LAYOUT,
+            seed,
+        };
+        (0..).zip(recipes).map(case).collect()
+    }
+
     fn with(
         layouts: impl Strategy<Value = Layout>,
         lengths: impl Fn(usize, Layout, &mut ChaCha8Rng) -> Vec<usize>,
@@ -137,10 +233,10 @@ impl Case {
         let states = prop_oneof![3 => 1..=5usize, 1 => Just(8), 3 => 1..=33usize];
         let moves = select(&[Dense, Sticky, Holes, Ring, LeftToRight, Periodic, Reducible, Tiny, Uniform]);
         let emits = select(&[Symbols, SymbolsWithHoles, TinySymbols, Ties, Densities, Outliers, Mixed]);
-        (states, moves, emits, any::<bool>(), layouts, any::<u64>()).prop_map(
-            move |(states, moves, emits, ends, layout, seed)| {
+        (states, moves, emits, any::<bool>(), proptest::bool::weighted(0.2), layouts, any::<u64>()).prop_map(
+            move |(states, moves, emits, ends, varies, layout, seed)| {
                 let lengths = lengths(states, layout, &mut ChaCha8Rng::seed_from_u64(seed));
-                Case { states, moves, emits, ends, lengths, layout, seed }
+                Case { states, moves, emits, ends, varies, lengths, layout, seed }
             },
         )
     }
@@ -169,7 +265,25 @@ impl Case {
         let table =
             Table::new(states, (0..SYMBOLS * states).map(|_| self.emission(random)).collect()).expect("probabilities");
         let sequences = self.lengths.iter().enumerate().map(|(at, &steps)| self.sequence(at, steps, random)).collect();
-        Instance { chain, table, sequences }
+        if !self.varies {
+            return Instance { chain, table, sequences, matrices: Vec::new() };
+        }
+        let matrices = (0..5).map(|_| self.varied(&chain, random)).collect();
+        Instance { chain: chain.varying(), table, sequences, matrices }
+    }
+
+    /// The logs of a chain's edges, each lowered a little. In awkward cases, some are lowered a lot or taken away.
+    fn varied(&self, chain: &Chain, random: &mut ChaCha8Rng) -> Vec<f64> {
+        let lowered = |(_, _, probability): (usize, usize, f64)| {
+            let fall = match self.moves {
+                Moves::Uniform => 0.0,
+                Moves::Tiny if random.random_bool(0.1) => *[900.0, 1e15].choose(random).unwrap_or(&0.0),
+                Moves::Holes if random.random_bool(0.05) => f64::INFINITY,
+                _ => random.random_range(0.0..3.0),
+            };
+            probability.ln() - fall
+        };
+        chain.transitions().edges().map(lowered).collect()
     }
 
     fn weight(&self, random: &mut ChaCha8Rng) -> f64 {

@@ -13,10 +13,13 @@ mod case;
 mod extras;
 mod streams;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use answers::Answers;
 pub use answers::{LOG_TOLERANCE, POSTERIOR_TOLERANCE, close};
 pub use case::{Case, Instance};
-use hmm_core::{Chain, Error, Layout, Plan, Source};
+use hmm_core::{Activity, Chain, Error, Layout, Plan, Source, Workers};
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
@@ -82,6 +85,7 @@ impl Suite {
     pub fn run(self, prepare: Prepare<'_>) -> Result<(), String> {
         self.against_enumeration(prepare)?;
         self.at_length(prepare)?;
+        self.at_scale(prepare)?;
         self.other_algorithms(prepare)?;
         self.streams(prepare)
     }
@@ -95,6 +99,7 @@ impl Suite {
             let oracles: Vec<_> = oracles.iter().filter(|oracle| oracle.death.is_none()).collect();
             let answers = Answers::by_plan(plan, &possible)?;
             answers.agree(&Answers::by_enumeration(plan.chain(), &oracles))?;
+            answers.check_streamed(plan, &possible)?;
             for (path, oracle) in answers.paths.iter().zip(oracles) {
                 let listed = oracle.ranked().find(|listed| listed.0 == path.states).map_or(f64::NAN, |listed| listed.1);
                 close("the path's own score", &[path.log_probability], &[listed], LOG_TOLERANCE)?;
@@ -105,17 +110,41 @@ impl Suite {
 
     /// The same at sizes that enumeration cannot reach, where the paths must be identical.
     pub fn at_length(self, prepare: Prepare<'_>) -> Result<(), String> {
-        self.each(Case::long(), prepare, |plan, sources| {
-            let reference = plain(plan.chain());
-            let death = |at: usize| match reference.viterbi(&sources[at..=at]) {
-                Err(Error::Impossible { position, .. }) => Some(position),
-                _ => None,
-            };
-            let possible = screen(plan, sources, &reference.score(sources)?, death)?;
-            let (answers, expected) = (Answers::by_plan(plan, &possible)?, Answers::by_plan(&reference, &possible)?);
-            answers.agree(&expected)?;
-            same_paths(&answers, &expected.paths)
-        })
+        self.each(Case::long(), prepare, against_log_space)
+    }
+
+    /// The same at the sizes at which the default layout takes its fast paths. It fails unless each path that the
+    /// plan has was really taken: lanes, guessed chunks, warm-ups, stored backpointers, threads and the fallback.
+    pub fn at_scale(self, prepare: Prepare<'_>) -> Result<(), String> {
+        let workers = Arc::new(Threads::default());
+        let mut taken = Activity::default();
+        let mut is_guarded = false;
+        let mut has_lanes = false;
+        let mut stores_pointers = false;
+        for case in Case::large() {
+            let plan = self.attempt(&case, &|chain| prepare(chain).with_workers(workers.clone()), against_log_space);
+            let plan = plan.map_err(|message| format!("{message}: {case:?}"))?;
+            taken.merge(plan.activity());
+            // The fallback would hide a kernel that is wrong wherever the guard fires.
+            if case.is_benign() && plan.activity().fallback_steps > 0 {
+                return Err(format!("the kernel left its work to the fallback, {:?}: {case:?}", plan.activity()));
+            }
+            is_guarded |= plan.domain().is_linear();
+            has_lanes |= plan.lanes() > 1;
+            stores_pointers |= plan.stores_pointers();
+        }
+        let paths = [
+            ("lanes", !has_lanes || taken.lane_steps > 0),
+            ("one chain at a time", taken.single_steps > 0),
+            ("seams", taken.seam_steps > 0),
+            ("warm-ups", taken.warm_up_steps > 0),
+            ("stored backpointers", !stores_pointers || taken.pointer_steps > 0),
+            ("threads", workers.were_used.load(Ordering::Relaxed)),
+            ("the guard", !is_guarded || taken.guard_position.is_some()),
+            ("the fallback", !is_guarded || self.guard_may_fire || taken.fallback_steps > 0),
+        ];
+        let missed = paths.iter().find(|(_, was_taken)| !was_taken);
+        missed.map_or(Ok(()), |(path, _)| Err(format!("no large case ran through {path}: {taken:?}")))
     }
 
     /// Lattices, the k best paths, beam search and posterior decoding, against every path.
@@ -142,19 +171,62 @@ impl Suite {
             max_shrink_iters: 64,
             ..Config::default()
         };
-        let outcome = TestRunner::new(config).run(&cases, |case| {
-            let instance = case.build();
-            let sources = instance.sources();
-            let sources: Vec<&dyn Source> = sources.iter().map(|source| &**source).collect();
-            match check(&prepare(&instance.chain).with_layout(case.layout), &sources) {
-                Ok(()) => Ok(()),
-                Err(Failure::Refused(Error::LostState { .. })) if self.guard_may_fire && !case.is_benign() => Ok(()),
-                Err(Failure::Refused(error)) => Err(TestCaseError::fail(format!("{error:?}"))),
-                Err(Failure::Wrong(message)) => Err(TestCaseError::fail(message)),
-            }
-        });
-        outcome.map_err(|error| error.to_string())
+        let attempt = |case: Case| self.attempt(&case, prepare, &check).map(drop).map_err(TestCaseError::fail);
+        TestRunner::new(config).run(&cases, attempt).map_err(|error| error.to_string())
     }
+
+    /// Runs one case, and returns the plan that passed it.
+    fn attempt(
+        self,
+        case: &Case,
+        prepare: Prepare<'_>,
+        check: impl Fn(&Plan, &[&dyn Source]) -> Result<(), Failure>,
+    ) -> Result<Plan, String> {
+        let instance = case.build();
+        let sources = instance.sources();
+        let sources: Vec<&dyn Source> = sources.iter().map(|source| &**source).collect();
+        let plan = prepare(&instance.chain).with_layout(case.layout);
+        match check(&plan, &sources) {
+            Ok(()) => Ok(plan),
+            Err(Failure::Refused(Error::LostState { .. })) if self.guard_may_fire && !case.is_benign() => Ok(plan),
+            Err(Failure::Refused(error)) => Err(format!("{error:?}")),
+            Err(Failure::Wrong(message)) => Err(message),
+        }
+    }
+}
+
+/// Two threads, which note that they were asked for.
+#[derive(Default)]
+struct Threads {
+    were_used: AtomicBool,
+}
+
+impl Workers for Threads {
+    fn threads(&self) -> usize {
+        2
+    }
+
+    fn run(&self, _copies: usize, work: &(dyn Fn() + Sync)) {
+        self.were_used.store(true, Ordering::Relaxed);
+        std::thread::scope(|scope| {
+            scope.spawn(work);
+            work();
+        });
+    }
+}
+
+fn against_log_space(plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
+    let reference = plain(plan.chain());
+    let death = |at: usize| match reference.viterbi(&sources[at..=at]) {
+        Err(Error::Impossible { position, .. }) => Some(position),
+        _ => None,
+    };
+    let possible = screen(plan, sources, &reference.score(sources)?, death)?;
+    let expected = Answers::by_plan(&reference, &possible)?;
+    let answers = Answers::by_plan(plan, &possible)?;
+    answers.agree(&expected)?;
+    same_paths(&answers, &expected.paths)?;
+    expected.check_streamed(plan, &possible)
 }
 
 /// Log space with every sequence in one block.

@@ -9,10 +9,11 @@ const LONGEST: usize = 700;
 
 pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
     let (chain, states) = (plan.chain(), source.states());
-    let endless = plain(&Chain::new(chain.start(), chain.transitions().clone(), None)?);
+    let endless = Chain::new(chain.start(), chain.transitions().clone(), None)?;
+    let endless = plain(&if chain.varies() { endless.varying() } else { endless });
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(source.steps() as u64 + states as u64);
     let options = StreamOptions {
-        lag: random.random_bool(0.5).then(|| random.random_range(0..5)),
+        lag: random.random_bool(0.5).then(|| [0, 1, 2, 4, 9, 23, 70][random.random_range(0..7)]),
         undecided: random.random_bool(0.6).then_some(LONGEST),
     };
     let (mut stream, mut smoothed, mut decided) = (plan.stream(options)?, Vec::new(), Vec::new());

@@ -1,103 +1,234 @@
-//! The weights of the steps that an engine is working on.
+//! The emission and transition weights of the blocks that an engine is working on.
 //!
-//! Symbols are looked up as the recursion reaches them, so that the loads overlap the arithmetic.
-//! Densities are prepared in advance, once for both directions.
+//! Symbols are looked up as the recursion reaches them, so that the loads overlap the arithmetic. Densities and
+//! varying transitions are prepared in advance, once for both directions.
 
 use std::ops::Range;
 
-use super::Piece;
-use crate::{Block, Buffer, Feed, Kernel, Ledger, Table, Weights};
+use arrayvec::ArrayVec;
+
+use super::interface::Block;
+use crate::chain::{Chain, Direction};
+use crate::emissions::{Buffer, Likelihoods, Source, Table, read};
+use crate::kernel::{Kernel, MAX_LANES};
+use crate::memory::grown;
+use crate::moves::read_transitions;
+use crate::numerics::{Bounds, Scaling, Sum};
 
 /// Each lane's symbols are kept in runs of this many, so that all lanes' lie at fixed offsets.
 pub(super) const RUN: usize = 64;
 
-pub(super) struct Loaded<K: Kernel> {
+/// What a lane gets whose source gave something unusable.
+const NO_LOGS: Likelihoods<'static> = Likelihoods::Logs { logs: &[], steps: 0 };
+
+pub(super) struct Weights<K: Kernel> {
+    states: usize,
+    /// The weights of one step's move: none unless the chain varies.
+    pub edges: usize,
+    lowest_transition: f64,
     /// The table that all lanes share, and `symbols[step / RUN * LANES + lane][step % RUN]`.
-    table: Option<Table>,
-    symbols: Vec<[u32; RUN]>,
-    /// Without such a table, a row of weights for each step.
-    pub rows: Vec<K::Row>,
+    pub table: Option<Table>,
+    pub symbols: Vec<[u32; RUN]>,
+    /// Without such a table, a row for each step, and the log that was taken out of each lane of it.
+    pub emissions: Vec<K::Cell>,
+    shifts: Vec<f64>,
+    /// For each step, the move that leaves it in `direction`.
+    pub transitions: Vec<K::Cell>,
+    pub direction: Direction,
     buffers: Vec<Buffer>,
 }
 
-impl<K: Kernel> Loaded<K> {
-    pub fn new() -> Self {
-        let buffers = (0..K::LANES.max(2)).map(|_| Buffer::default()).collect();
-        Self { table: None, symbols: Vec::new(), rows: Vec::new(), buffers }
+/// Copies `symbols` into every `stride`-th of `runs`, and returns the highest. That costs less than checking first.
+#[inline(always)]
+fn copy_runs(symbols: &[u32], runs: &mut [[u32; RUN]], stride: usize) -> usize {
+    if let [symbol] = *symbols {
+        runs[0][0] = symbol;
+        return symbol as usize;
+    }
+    let mut highest = [0; 8];
+    let (whole, rest) = symbols.as_chunks::<RUN>();
+    let last_run = &mut runs[whole.len() * stride];
+    last_run[..rest.len()].copy_from_slice(rest);
+    raise(&mut highest, last_run);
+    for (number, run) in whole.iter().enumerate() {
+        raise(&mut highest, run);
+        runs[number * stride] = *run;
+    }
+    highest.into_iter().fold(0, u32::max) as usize
+}
+
+#[inline(always)]
+fn raise(highest: &mut [u32; 8], run: &[u32; RUN]) {
+    for eight in run.as_chunks::<8>().0 {
+        for at in 0..8 {
+            highest[at] = highest[at].max(eight[at]);
+        }
+    }
+}
+
+impl<K: Kernel> Weights<K> {
+    pub fn new(chain: &Chain) -> Self {
+        Self {
+            states: chain.states(),
+            edges: if chain.varies() { chain.transitions().edge_count() } else { 0 },
+            lowest_transition: chain.transitions().lowest_log(),
+            table: None,
+            symbols: Vec::new(),
+            emissions: Vec::new(),
+            shifts: Vec::new(),
+            transitions: Vec::new(),
+            direction: Direction::Forward,
+            buffers: (0..K::LANES).map(|_| Buffer::default()).collect(),
+        }
     }
 
-    /// Prepares steps `tile`, counted from the start of each piece.
+    /// Leaves nothing of earlier blocks but NaN.
+    pub fn spoil(&mut self) {
+        self.emissions.clear();
+        self.transitions.clear();
+        self.shifts.clear();
+        self.buffers.iter_mut().for_each(|buffer| buffer.logs.fill(f64::NAN));
+    }
+
+    /// See [`Engine::load`](super::Engine::load). New memory starts as `blank`.
     #[inline(always)]
-    pub fn load(&mut self, kernel: &K, states: usize, pieces: &[Piece<'_>], tile: Range<usize>, ledger: &mut Ledger) {
-        let (steps, feed) = (tile.len(), Feed { pieces, tile, states });
+    pub fn load(
+        &mut self,
+        kernel: &K,
+        blocks: &[Block<'_>],
+        steps: usize,
+        blank: K::Cell,
+        scaling: &mut Scaling,
+    ) -> u32 {
         let is_shared =
-            |table: &&Table| pieces[1..].iter().all(|piece| piece.source.table().is_some_and(|own| own.is(table)));
-        let Some(table) = pieces[0].source.table().filter(is_shared) else {
-            self.table = None;
-            if self.rows.len() < steps {
-                self.rows.resize(steps, kernel.row());
-            }
-            return kernel.load(&feed, &mut self.buffers, &mut self.rows[..steps], ledger);
+            |table: &&Table| blocks[1..].iter().all(|block| block.source.table().is_some_and(|other| other.is(table)));
+        let mut unusable = match blocks[0].source.table().filter(is_shared) {
+            Some(table) => self.load_symbols(table, blocks, steps, scaling),
+            None => self.load_densities(kernel, blocks, steps, blank, scaling),
         };
-        // Lanes and steps without an observation keep stale symbols, which must be of this table.
+        if self.edges > 0 {
+            unusable |= self.load_transitions(kernel, blocks, steps, blank, scaling);
+        }
+        unusable
+    }
+
+    /// See [`Engine::load_symbol`](super::Engine::load_symbol).
+    #[inline]
+    pub fn load_symbol(&mut self, source: &dyn Source, step: usize) -> bool {
+        let Some(table) = self.table.as_ref().filter(|_| self.edges == 0) else { return false };
+        match &source.fill(step..step + 1, &mut self.buffers[0]) {
+            Likelihoods::Indexed { table: own, index: [symbol] }
+                if own.is(table) && (*symbol as usize) < table.rows() =>
+            {
+                self.symbols[0][0] = *symbol;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn load_symbols(&mut self, table: &Table, blocks: &[Block<'_>], steps: usize, scaling: &mut Scaling) -> u32 {
+        if table.states() != self.states {
+            self.table = Table::new(self.states, vec![1.0; self.states]).ok();
+            self.symbols = vec![[0; RUN]; (steps / RUN + 1) * K::LANES];
+            return u32::MAX;
+        }
+        // Lanes and steps without an observation keep stale symbols, which must be rows of this table.
         if !self.table.as_ref().is_some_and(|own| own.is(table)) {
             self.table = Some(table.clone());
             self.symbols.clear();
         }
-        if self.symbols.len() * RUN < steps * K::LANES + RUN * K::LANES {
-            self.symbols.resize((steps / RUN + 2) * K::LANES, [0; RUN]);
-        }
-        for lane in 0..pieces.len() {
-            ledger.expect_table(lane, table);
-            match &feed.block(lane, &mut self.buffers[0]) {
-                Some(Block::Indexed { index: [symbol], .. }) => self.symbols[lane][0] = *symbol,
-                Some(Block::Indexed { index, .. }) => {
-                    let (whole, rest) = index.as_chunks();
-                    whole.iter().enumerate().for_each(|(run, symbols)| self.symbols[run * K::LANES + lane] = *symbols);
-                    self.symbols[whole.len() * K::LANES + lane][..rest.len()].copy_from_slice(rest);
+        let symbols = grown(&mut self.symbols, (steps / RUN + 1) * K::LANES, [0; RUN]);
+        let mut unusable = 0;
+        for (lane, block) in blocks.iter().enumerate() {
+            scaling.lanes[lane].bounds = Bounds { transition: self.lowest_transition, ..table.bounds() };
+            let is_usable = match &block.source.fill(block.start..block.start + block.steps, &mut self.buffers[0]) {
+                Likelihoods::Indexed { table: own, index } if own.is(table) && index.len() == block.steps => {
+                    copy_runs(index, &mut symbols[lane..], K::LANES) < table.rows()
                 }
-                Some(Block::Logs { .. }) => panic!("a source that names a table must fill blocks with its rows"),
-                None => {}
+                _ => false,
+            };
+            if !is_usable {
+                unusable |= 1 << lane;
+                symbols[lane..].iter_mut().step_by(K::LANES).for_each(|run| run.fill(0));
             }
         }
-    }
-
-    /// The log-likelihoods of a table's rows and a lane's symbols from `step` to the end of their run.
-    #[inline(always)]
-    pub fn symbols(&self, lane: usize, step: usize) -> Option<(&[f64], &[u32])> {
-        Some((self.table.as_ref()?.logs(), &self.symbols[step / RUN * K::LANES + lane][step % RUN..]))
+        unusable
     }
 
     #[inline(always)]
-    pub fn view(&self, scratch: K::Row) -> View<'_, K> {
-        View { table: self.table.as_ref(), symbols: &self.symbols, rows: &self.rows, scratch }
+    fn load_densities(
+        &mut self,
+        kernel: &K,
+        blocks: &[Block<'_>],
+        steps: usize,
+        blank: K::Cell,
+        scaling: &mut Scaling,
+    ) -> u32 {
+        self.table = None;
+        let mut unusable = 0;
+        let mut lanes = ArrayVec::<_, MAX_LANES>::new();
+        for (block, buffer) in blocks.iter().zip(&mut self.buffers) {
+            let logs = read(block.source, block.start..block.start + block.steps, buffer);
+            unusable |= u32::from(logs.is_err()) << lanes.len();
+            lanes.push(logs.unwrap_or(NO_LOGS));
+        }
+        let mut lowest = [0.0; MAX_LANES];
+        let rows = grown(&mut self.emissions, steps * self.states, blank);
+        let shifts = grown(&mut self.shifts, steps * K::LANES, f64::NAN);
+        kernel.load(&lanes, self.states, rows, shifts, &mut lowest[..K::LANES]);
+        for (lane, &emission) in scaling.lanes.iter_mut().zip(&lowest) {
+            lane.bounds = Bounds { emission, peak: 0.0, transition: self.lowest_transition };
+        }
+        unusable
     }
-}
 
-pub(super) struct View<'a, K: Kernel> {
-    table: Option<&'a Table>,
-    symbols: &'a [[u32; RUN]],
-    rows: &'a [K::Row],
-    pub scratch: K::Row,
-}
+    fn load_transitions(
+        &mut self,
+        kernel: &K,
+        blocks: &[Block<'_>],
+        steps: usize,
+        blank: K::Cell,
+        scaling: &mut Scaling,
+    ) -> u32 {
+        let mut unusable = 0;
+        let mut lanes = ArrayVec::<_, MAX_LANES>::new();
+        for (block, buffer) in blocks.iter().zip(&mut self.buffers) {
+            // Forward, a step is left by the move into the next one. Backward, it is left by the move into itself.
+            let first = block.start + usize::from(self.direction == Direction::Forward);
+            let arrivals = first..block.source.steps().min(first + block.steps);
+            let logs = read_transitions(block.source, self.edges, arrivals, buffer);
+            unusable |= u32::from(logs.is_err()) << lanes.len();
+            lanes.push(logs.unwrap_or(NO_LOGS));
+        }
+        let mut lowest = [0.0; MAX_LANES];
+        let rows = grown(&mut self.transitions, steps * self.edges, blank);
+        kernel.load(&lanes, self.edges, rows, &mut [], &mut lowest[..K::LANES]);
+        for (lane, &transition) in scaling.lanes.iter_mut().zip(&lowest) {
+            lane.bounds.transition = transition;
+        }
+        unusable
+    }
 
-impl<K: Kernel> Weights<K> for View<'_, K> {
+    /// Adds to each lane's scale what was taken out of the emissions of `steps`.
+    ///
+    /// It is called as steps are run. A lane's scale starts when the lane does and is read when it ends, so whatever
+    /// the kernel put into idle lanes reaches no result.
     #[inline(always)]
-    fn weigh(&mut self, kernel: &K, step: usize, carried: &K::Row, weighed: &mut K::Row, ledger: &mut Ledger) {
-        if let Some(table) = self.table {
-            let symbols = &self.symbols[step / RUN * K::LANES..][..K::LANES];
-            // A copy of a small row is free, and need not be kept from step to step.
-            let mut copy = (!std::mem::needs_drop::<K::Row>()).then(|| self.scratch.clone());
-            let weights = copy.as_mut().unwrap_or(&mut self.scratch);
-            kernel.look_up(
-                table,
-                #[inline(always)]
-                |lane| symbols[lane][step % RUN] as usize,
-                weights,
-            );
-            kernel.weigh(carried, weights, weighed, ledger);
-        } else {
-            kernel.weigh(carried, &self.rows[step], weighed, ledger);
+    pub fn add_shifts(&self, steps: Range<usize>, scaling: &mut Scaling) {
+        // The two parts of the sums are kept apart, so that the loop over lanes vectorises.
+        let mut rounded = [0.0; MAX_LANES];
+        let mut residues = [0.0; MAX_LANES];
+        for shifts in self.shifts[steps.start * K::LANES..steps.end * K::LANES].chunks_exact(K::LANES) {
+            for lane in 0..K::LANES {
+                let mut sum = Sum::from_parts(rounded[lane], residues[lane]);
+                sum += shifts[lane];
+                [rounded[lane], residues[lane]] = sum.parts();
+            }
+        }
+        for lane in 0..K::LANES {
+            scaling.lanes[lane].logs += Sum::from_parts(rounded[lane], residues[lane]);
         }
     }
 }

@@ -1,106 +1,122 @@
-//! Fixed-lag smoothing: forward and backward over the steps that are still waiting.
-
-use std::ops::Range;
+//! Fixed-lag smoothing: the posterior of a step, given the L observations after it.
+//!
+//! Forward-backward over the waiting steps costs 2L steps for each row that is released. With a long lag and few
+//! states, it is cheaper to take the filtered distribution back through the matrices that sampling draws from:
+//!
+//! ```text
+//! Bₜ(j, i) = P(zₜ = i | zₜ₊₁ = j, x₁…xₜ) ∝ αₜ(i) aᵢⱼ
+//! P(zₜ | x₁…xₜ₊L) = P(zₜ₊L | x₁…xₜ₊L) · Bₜ₊L₋₁ ⋯ Bₜ
+//! ```
+//!
+//! That product slides along at a cost that does not depend on L.
 
 use serde::{Deserialize, Serialize};
 
-use crate::drivers::kept;
-use crate::emissions::is_log;
-use crate::engine::{Crew, Piece, SumEngine};
-use crate::row::{Row, RowView};
-use crate::{Block, Buffer, Plan, Result, Source};
+use super::matrices::SlidingProduct;
+use super::window::Window;
+use crate::algorithms::{Targets, smooth};
+use crate::chain::Chain;
+use crate::emissions::Source;
+use crate::engine::Block;
+use crate::error::{Error, Result};
+use crate::moves::Moves;
+use crate::numerics::RowView;
+use crate::plan::Plan;
+use crate::schedule::Engines;
 
-/// A ring of the steps that have not been released.
+/// A product of two matrices costs about as much as this many steps for each state.
+const STEPS_PER_STATE: usize = 4;
+/// The most numbers that the matrices of a lag may have.
+const MOST_MATRIX_CELLS: usize = 1 << 24;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Window {
-    /// The row carried into each step.
-    entries: Vec<Row>,
-    /// Each state's log-likelihoods, one state after another.
-    logs: Vec<f64>,
-    oldest: usize,
-    waiting: usize,
+pub(super) struct Lag {
+    /// The steps whose posteriors have not been released.
+    pub waiting: Window,
+    /// If it pays: B for each of them but the newest.
+    product: Option<SlidingProduct>,
+    #[serde(skip)]
+    shares: Vec<(u32, f64)>,
 }
 
-impl Source for Window {
-    fn states(&self) -> usize {
-        self.logs.len() / self.entries.len()
+impl Lag {
+    pub fn new(plan: &Plan, lag: usize) -> Self {
+        let states = plan.chain().states();
+        let pays = lag >= STEPS_PER_STATE * states && lag.saturating_mul(states * states) <= MOST_MATRIX_CELLS;
+        let waiting = Window::new(plan.chain(), lag + 1, &plan.sums.start);
+        Self { waiting, product: pays.then(|| SlidingProduct::new(states)), shares: Vec::new() }
     }
 
-    fn steps(&self) -> usize {
-        self.waiting
+    pub fn lag(&self) -> usize {
+        self.waiting.capacity() - 1
     }
 
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
-        buffer.logs.clear();
-        for ring in self.logs.chunks_exact(self.entries.len()) {
-            let (wrapped, first) = ring.split_at(self.oldest);
-            buffer.logs.extend(first.iter().chain(wrapped).skip(steps.start).take(steps.len()));
-        }
-        Block::Logs { logs: &buffer.logs, steps: steps.len() }
-    }
-}
-
-impl Window {
-    pub fn new(lag: usize, blank: &Row) -> Self {
-        Self {
-            entries: vec![blank.clone(); lag + 1],
-            logs: vec![0.0; (lag + 1) * blank.values.len()],
-            oldest: 0,
-            waiting: 0,
-        }
+    /// Whether one from outside is of this chain.
+    pub fn fits(&self, chain: &Chain) -> bool {
+        let fits = |product: &SlidingProduct| {
+            self.lag() > 0 && product.fits(chain.states(), self.waiting.steps().saturating_sub(1))
+        };
+        self.waiting.fits(chain) && self.product.as_ref().is_none_or(fits)
     }
 
-    /// Whether the lag is 0, so that nothing ever waits.
-    pub fn is_filter(&self) -> bool {
-        self.entries.len() == 1
+    pub fn reserve(&mut self) {
+        let lag = self.lag();
+        self.product.iter_mut().for_each(|product| product.reserve(lag));
     }
 
     pub fn clear(&mut self) {
-        self.waiting = 0;
+        self.waiting.truncate(0);
+        self.product.iter_mut().for_each(SlidingProduct::clear);
     }
 
-    pub fn fits(&self, states: usize) -> bool {
-        self.oldest.max(self.waiting) < self.entries.len()
-            && self.logs.len() == self.entries.len() * states
-            && self.logs.iter().all(|&log| is_log(log))
-            && self.entries.iter().all(|row| row.fits(states))
-    }
-
-    /// Takes in one step, and appends the oldest step's posterior to `out` if it has waited enough.
-    pub fn push(
+    /// After a step has joined `waiting`: appends the oldest step's posterior to `out`, if that has waited enough.
+    ///
+    /// `alphas` are those of the step before it and of the step itself, and `moves` lead from one to the other.
+    pub fn release(
         &mut self,
         plan: &Plan,
-        crew: &mut Crew<dyn SumEngine>,
-        entry: RowView<'_>,
-        block: Block<'_>,
+        engines: &mut Engines,
+        [before, newest]: [RowView<'_>; 2],
+        moves: Moves<'_>,
         out: &mut Vec<f64>,
     ) -> Result<()> {
-        let length = self.entries.len();
-        let slot = (self.oldest + self.waiting) % length;
-        self.entries[slot].assign(entry);
-        self.logs.chunks_exact_mut(length).enumerate().for_each(|(state, ring)| ring[slot] = block.log(0, state));
-        self.waiting += 1;
-        if self.waiting == length {
-            let smoothed = self.smooth(plan, crew, 1, out);
-            self.waiting -= 1;
-            smoothed?;
-            self.oldest = (self.oldest + 1) % length;
+        let states = newest.values.len();
+        if let Some(product) = self.product.as_mut().filter(|_| self.waiting.steps() > 1) {
+            product.push(|matrix| {
+                for (state, row) in (0..).zip(matrix.chunks_exact_mut(states)) {
+                    moves.predecessors(before, 0, state, &mut self.shares);
+                    let total: f64 = self.shares.iter().map(|(_, share)| share).sum();
+                    let possible = self.shares.iter().filter(|(_, share)| *share > 0.0);
+                    possible.for_each(|&(from, share)| row[from as usize] = share / total);
+                }
+            });
         }
+        if self.waiting.steps() <= self.lag() {
+            return Ok(());
+        }
+        if let Some(product) = &mut self.product {
+            let first = out.len();
+            out.resize(first + states, 0.0);
+            newest.normalise(&mut out[first..]);
+            product.apply_and_pop(&mut out[first..]);
+        } else if let Err(error) = self.smooth(plan, engines, 1, out) {
+            self.waiting.truncate(self.lag());
+            return Err(error);
+        }
+        self.waiting.drop_oldest();
         Ok(())
     }
 
-    /// Appends the posteriors of at most `rows` of the oldest steps.
-    pub fn smooth(&self, plan: &Plan, crew: &mut Crew<dyn SumEngine>, rows: usize, out: &mut Vec<f64>) -> Result<()> {
-        if self.waiting == 0 {
-            return Ok(());
-        }
-        let onward = Piece::onward(self, 0..self.waiting, self.entries[self.oldest].view());
-        let piece = [Piece { exit: plan.sum_ends.free.view(), closes: true, ..onward }];
-        let target = out.len()..out.len() + rows.min(self.waiting) * self.states();
-        out.resize(target.end, 0.0);
-        crew.run(&piece, |engine, _, outcomes| {
-            engine.smooth(&piece, outcomes, std::slice::from_ref(&target), out, None)
-        });
-        kept(&crew.outcomes[0], 0).inspect_err(|_| out.truncate(target.start))
+    /// Forward-backward over the waiting steps. Appends the posteriors of the oldest `rows` to `out`.
+    pub fn smooth(&self, plan: &Plan, engines: &mut Engines, rows: usize, out: &mut Vec<f64>) -> Result<()> {
+        let block = Block::from_row(&self.waiting, 0..self.waiting.steps(), self.waiting.entry());
+        let range = out.len()..out.len() + rows * self.waiting.states();
+        out.resize(range.end, 0.0);
+        let ranges = std::slice::from_ref(&range);
+        let targets = Targets { ranges, posteriors: out, counts: None, pair_ranges: &[], pairs: &mut [] };
+        smooth(engines, &[Block { exit: plan.sums.ones.view(), closes: true, ..block }], targets);
+        let Some(step) = engines.outcomes[0].lost_at else { return Ok(()) };
+        out.truncate(range.start);
+        Err(Error::LostState { sequence: 0, position: step + 1 })
     }
 }

@@ -1,6 +1,6 @@
 //! A table's rows into a batch.
 
-use hmm_core::Block;
+use hmm_core::Likelihoods;
 use hmm_model::{Alphabet, Domain, Values};
 
 use super::vocabulary::Vocabulary;
@@ -207,14 +207,14 @@ pub(super) fn check_logs(row: &mut [f64]) -> std::result::Result<(), (usize, Str
     if row.iter().all(|log| log.is_nan()) {
         row.fill(0.0);
     }
-    match row.iter().position(|&log| !(log.abs() <= Block::MAX_LOG || log == f64::NEG_INFINITY)) {
+    match row.iter().position(|&log| !(log.abs() <= Likelihoods::MAX_LOG || log == f64::NEG_INFINITY)) {
         None => Ok(()),
         Some(column) if row[column].is_nan() => {
             Err((column, "only part of the row is missing; give every state a number or -inf, or none".to_owned()))
         }
         Some(column) => Err((
             column,
-            format!("{:e} is no log-likelihood; use -inf or a number within ±{:e}", row[column], Block::MAX_LOG),
+            format!("{:e} is no log-likelihood; use -inf or a number within ±{:e}", row[column], Likelihoods::MAX_LOG),
         )),
     }
 }

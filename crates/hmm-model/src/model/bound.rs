@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_core::{Block, Buffer, Source, Table};
+use hmm_core::{Buffer, Likelihoods, Source, Table};
 
 use super::definition::Model;
 use super::emission::Part;
@@ -162,13 +162,13 @@ impl Source for Bound<'_> {
     }
 
     #[inline]
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
         let steps = steps.start + self.context..steps.end + self.context;
         if let Some(contexts) = self.tabled {
             let index = grown(&mut buffer.index, steps.len());
             contexts.rows(self.sequence.column(0), steps.start, index);
-            return Block::Indexed { table: contexts.table(), index };
+            return Likelihoods::Indexed { table: contexts.table(), index };
         }
-        Block::Logs { steps: steps.len(), logs: self.logs(steps, buffer) }
+        Likelihoods::Logs { steps: steps.len(), logs: self.logs(steps, buffer) }
     }
 }

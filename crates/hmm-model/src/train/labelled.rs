@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_core::{Block, Buffer, Source, Sum, Table};
+use hmm_core::{Buffer, Likelihoods, Source, Sum, Table};
 
 use super::statistics::{Accumulator, Counts};
 use crate::buffer::grown;
@@ -48,14 +48,14 @@ impl Source for Masked<'_> {
         self.bound.tabled.and(self.tables)
     }
 
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Block<'a> {
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
         if let (Some(table), Some(contexts)) = (self.tables, self.bound.tabled) {
             let (index, rows) = (grown(&mut buffer.index, steps.len()), contexts.table().rows() as u32);
             contexts.rows(self.bound.sequence.column(0), steps.start, index);
             for Segment { steps, label } in clipped(self.segments, steps) {
                 index[steps].iter_mut().for_each(|row| *row += (self.indices[label as usize] + 1) * rows);
             }
-            return Block::Indexed { table, index };
+            return Likelihoods::Indexed { table, index };
         }
         let logs = self.bound.logs(steps.clone(), buffer);
         for segment in clipped(self.segments, steps.clone()) {
@@ -64,7 +64,7 @@ impl Source for Masked<'_> {
                 logs[segment.steps.clone()].fill(f64::NEG_INFINITY);
             }
         }
-        Block::Logs { logs, steps: steps.len() }
+        Likelihoods::Logs { logs, steps: steps.len() }
     }
 }
 

@@ -1,0 +1,102 @@
+//! Posteriors on demand: forward-backward for just the blocks that are asked for.
+
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::forward_backward::{Smoother, Wanted};
+use crate::chain::Direction;
+use crate::emissions::Source;
+use crate::error::{Result, require};
+use crate::numerics::RowView;
+use crate::plan::Plan;
+use crate::schedule::{Batch, Checkpoints, Engines, Order, Pass, Place, Schedule};
+
+/// The posteriors of any steps of a batch, recomputed from checkpoints in bounded memory.
+///
+/// It remembers the pages that it was last asked for, so reading in order is cheap.
+pub struct PosteriorReader<'a> {
+    plan: &'a Plan,
+    batch: Batch<'a>,
+    alphas: Checkpoints,
+    betas: Checkpoints,
+    pages: Mutex<Vec<Page>>,
+}
+
+/// The posteriors of as many blocks of one sequence as are run together.
+#[derive(Default)]
+struct Page {
+    blocks: Range<usize>,
+    rows: Vec<f64>,
+}
+
+/// Appends the posteriors of each block to a page.
+struct Filling<'a>(Smoother<'a>, &'a mut Vec<f64>);
+
+impl Pass for Filling<'_> {
+    fn run(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>]) {
+        self.0.run(engines, places, alphas, &mut |_, posteriors, _| self.1.extend_from_slice(posteriors));
+    }
+}
+
+impl Plan {
+    /// Finds α and β at every checkpoint, after which any of the posteriors can be read.
+    pub fn posterior_reader<'a>(&'a self, sources: &'a [&'a dyn Source]) -> Result<PosteriorReader<'a>> {
+        self.scheduled_reader(&self.schedule, sources)
+    }
+
+    pub(super) fn scheduled_reader<'a>(
+        &'a self,
+        schedule: &'a Schedule,
+        sources: &'a [&'a dyn Source],
+    ) -> Result<PosteriorReader<'a>> {
+        let batch = Batch::new(schedule, &self.sums, sources, 2, 1)?;
+        let sweep = |direction| Checkpoints::sweep(&batch, direction).map_err(|error| self.explain(sources, error));
+        let (betas, alphas) = (sweep(Direction::Backward)?, sweep(Direction::Forward)?);
+        Ok(PosteriorReader { plan: self, batch, alphas, betas, pages: Mutex::default() })
+    }
+}
+
+impl PosteriorReader<'_> {
+    /// Shows `visit` the posteriors of `steps` of one sequence, a row at a time.
+    pub fn read(&self, sequence: usize, mut steps: Range<usize>, mut visit: impl FnMut(&[f64])) -> Result<()> {
+        let batch = &self.batch;
+        require!(
+            batch.sources.get(sequence).is_some_and(|source| steps.end <= source.steps()),
+            "sequence {sequence} of the batch has no steps {steps:?}"
+        );
+        let blocks = batch.blocks_of(sequence..sequence + 1);
+        while !steps.is_empty() {
+            let block = (steps.start / batch.block_length).min(blocks.len() - 1);
+            let first = blocks.start + block - block % batch.group_size();
+            let page = self.page(first..blocks.end.min(first + batch.group_size()))?;
+            let skipped = steps.start - batch.places[first].start;
+            for row in page.rows[skipped * batch.states..].chunks_exact(batch.states).take(steps.len()) {
+                visit(row);
+                steps.start += 1;
+            }
+            self.pages().push(page);
+        }
+        Ok(())
+    }
+
+    fn page(&self, blocks: Range<usize>) -> Result<Page> {
+        let batch = &self.batch;
+        let mut page = {
+            let mut pages = self.pages();
+            match pages.iter().position(|page| page.blocks == blocks) {
+                Some(at) => return Ok(pages.remove(at)),
+                None if pages.len() > batch.schedule.tasks_at_once() => pages.remove(0),
+                None => Page::default(),
+            }
+        };
+        page.rows.clear();
+        let mut filling = Filling(Smoother::new(batch, &self.betas, Wanted::Posteriors(Order::Input)), &mut page.rows);
+        let filled = batch.run_blocks(&self.alphas, batch.places[blocks.clone()].iter(), Order::Input, &mut filling);
+        filled.map_err(|error| self.plan.explain(batch.sources, error))?;
+        Ok(Page { blocks, ..page })
+    }
+
+    fn pages(&self) -> MutexGuard<'_, Vec<Page>> {
+        self.pages.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

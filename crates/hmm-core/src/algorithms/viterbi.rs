@@ -1,0 +1,166 @@
+//! The Viterbi algorithm: the most probable path (Rabiner's problem 2, section III.B, equations 32 to 35).
+//!
+//! ```text
+//! δ₁(j)   = πⱼ bⱼ(x₁)
+//! δₜ₊₁(j) = [maxᵢ δₜ(i) aᵢⱼ] bⱼ(xₜ₊₁)      ψₜ₊₁(j) = the i of that maximum
+//! z_T     = arg maxⱼ δ_T(j) eⱼ             zₜ = ψₜ₊₁(zₜ₊₁)
+//! ```
+//!
+//! This is the forward algorithm with max in place of Σ. `backtracking.rs` does the last line. It need not wait for
+//! the end of a long sequence, so the two alternate, and the backpointers of only a stretch are held at a time.
+
+use std::ops::Range;
+
+use super::backtracking::Backtracking;
+use super::consumer::{Callbacks, Consumer, Span, share};
+use super::path::{Path, score_part};
+use crate::chain::Direction;
+use crate::emissions::{Buffer, Source};
+use crate::error::{Error, Result};
+use crate::memory::{grown, zeros};
+use crate::numerics::Sum;
+use crate::plan::Plan;
+use crate::schedule::{Batch, Checkpoints, Tasks};
+
+/// A task has this many times the blocks that are run together.
+const TASK_GROUPS: usize = 64;
+
+impl Plan {
+    /// The most probable path of each sequence.
+    pub fn viterbi(&self, sources: &[&dyn Source]) -> Result<Vec<Path>> {
+        let mut states = zeros(sources.iter().map(|source| source.steps()).sum());
+        let scores = self.decode(sources, true, Some(&mut states), &mut ())?;
+        if let [log_probability] = scores[..] {
+            return Ok(vec![Path { states, log_probability }]);
+        }
+        let mut rest = &states[..];
+        let path = |(source, log_probability): (&&dyn Source, f64)| Path {
+            states: rest.split_off(..source.steps()).unwrap_or_default().to_vec(),
+            log_probability,
+        };
+        Ok(sources.iter().zip(scores).map(path).collect())
+    }
+
+    /// Streams the most probable paths in bounded memory, and returns their log probabilities. The closures work as
+    /// in [`Plan::stream_posteriors`].
+    pub fn stream_paths<T: Send, E: From<Error>>(
+        &self,
+        sources: &[&dyn Source],
+        new: impl Fn() -> T,
+        visit: impl Fn(&mut T, Span, &[u32]) + Sync,
+        mut commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Vec<f64>, E> {
+        Callbacks::new(&new, &visit, &mut commit).serve(|consumer| self.decode(sources, true, None, consumer))
+    }
+
+    /// Shows `consumer` the paths without scoring them, which saves computing every density a second time.
+    pub fn paths_into(&self, sources: &[&dyn Source], consumer: &mut impl Consumer<u32>) -> Result<()> {
+        self.decode(sources, false, None, consumer).map(drop)
+    }
+
+    fn decode<C: Consumer<u32>>(
+        &self,
+        sources: &[&dyn Source],
+        is_scored: bool,
+        out: Option<&mut [u32]>,
+        consumer: &mut C,
+    ) -> Result<Vec<f64>> {
+        let batch = &Batch::new(&self.schedule, &self.maxima, sources, 1, 1)?;
+        let tasks: Vec<_> = batch.tasks(TASK_GROUPS * batch.group_size() * batch.block_length).collect();
+        let explain = |error| self.explain(sources, error);
+        // Nothing of an impossible sequence may be handed out.
+        let may_leak = out.is_none();
+        let mut paths = Paths { batch, out, consumer, scores: vec![Sum::default(); sources.len()] };
+        let mut deltas = Checkpoints::new(batch, Direction::Forward, true);
+        // For each task that has been looked at, the state after it, once that is known.
+        let mut following = Vec::with_capacity(tasks.len());
+        let mut traced = 0;
+        while traced < tasks.len() {
+            deltas.sweep_on(batch).map_err(explain)?;
+            let backtracking = Backtracking { batch, deltas: &deltas };
+            let settled = backtracking.settle(&tasks, &mut following, traced, may_leak).map_err(explain)?;
+            let work = |task: &mut Task<'_, C>, blocks: Range<usize>| {
+                let next = following[tasks.partition_point(|task| task.start < blocks.start)];
+                let visit = &mut |span, states: &[u32]| C::visit(&mut task.part, span, states);
+                task.tracer.run(backtracking, blocks, next.unwrap_or(0), is_scored, visit)
+            };
+            batch.schedule.run_tasks(tasks[traced..settled].iter().cloned(), &mut paths, work).map_err(explain)?;
+            traced = settled;
+            if let Some(task) = tasks.get(traced) {
+                deltas.drop_pointers_before(&batch.places[task.start]);
+            }
+        }
+        Ok(paths.scores.into_iter().map(Sum::value).collect())
+    }
+}
+
+/// The path through one task.
+#[derive(Default)]
+struct Tracer<'a> {
+    /// The task's share of the caller's path. Without one, the states go to `own`.
+    out: Option<&'a mut [u32]>,
+    own: Vec<u32>,
+    /// Each block's sequence, and its share of that sequence's score.
+    scores: Vec<(usize, Sum)>,
+    buffers: [Buffer; 2],
+}
+
+impl Tracer<'_> {
+    fn run(
+        &mut self,
+        backtracking: Backtracking<'_>,
+        blocks: Range<usize>,
+        next: u32,
+        is_scored: bool,
+        visit: &mut dyn FnMut(Span, &[u32]),
+    ) -> Result<()> {
+        let batch = backtracking.batch;
+        let (places, steps) = (&batch.places[blocks.clone()], batch.steps_of(blocks));
+        let path = self.out.as_deref_mut().unwrap_or_else(|| grown(&mut self.own, steps.len(), 0));
+        backtracking.trace(places, next, path)?;
+        self.scores.reserve(places.len());
+        for place in places {
+            let own = place.steps_from(steps.start);
+            let following = (!place.closes).then(|| path.get(own.end).copied().unwrap_or(next));
+            let (source, states) = (batch.sources[place.sequence], &path[own]);
+            if is_scored {
+                let chain = &batch.pool.factories().chain;
+                let score = score_part(chain, source, place.start, states, following, &mut self.buffers)?;
+                self.scores.push((place.sequence, score));
+            }
+            visit(Span { sequence: place.sequence, start: place.start }, states);
+        }
+        batch.tick(steps.len())
+    }
+}
+
+/// A task, and its part of the consumer's results.
+struct Task<'a, C: Consumer<u32>> {
+    tracer: Tracer<'a>,
+    part: C::Part,
+}
+
+/// The paths of a whole batch.
+struct Paths<'a, 'c, C> {
+    batch: &'a Batch<'a>,
+    out: Option<&'a mut [u32]>,
+    consumer: &'c mut C,
+    scores: Vec<Sum>,
+}
+
+impl<'a, C: Consumer<u32>> Tasks for Paths<'a, '_, C> {
+    type Task = Task<'a, C>;
+
+    fn new_task(&mut self) -> Self::Task {
+        Task { tracer: Tracer::default(), part: self.consumer.new_part() }
+    }
+
+    fn begin(&mut self, task: &mut Self::Task, blocks: Range<usize>) {
+        task.tracer.out = share(&mut self.out, self.batch.steps_of(blocks).len());
+    }
+
+    fn commit(&mut self, task: &mut Self::Task) -> Result<()> {
+        task.tracer.scores.drain(..).for_each(|(sequence, score)| self.scores[sequence] += score);
+        self.consumer.commit(&mut task.part)
+    }
+}

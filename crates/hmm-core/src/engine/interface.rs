@@ -1,0 +1,100 @@
+//! What an engine is given, and what it can be asked.
+
+use std::ops::Range;
+
+use crate::chain::Direction;
+use crate::emissions::Source;
+use crate::numerics::{Row, RowView, Scaling};
+
+/// Consecutive steps of one sequence, with the rows at their two ends: the work of one lane.
+#[derive(Clone, Copy)]
+pub(crate) struct Block<'a> {
+    pub source: &'a dyn Source,
+    pub start: usize,
+    /// At least 1.
+    pub steps: usize,
+    /// The predicted forward row at the first step.
+    pub entry: RowView<'a>,
+    /// The backward row at the last step.
+    pub exit: RowView<'a>,
+    /// Whether the sequence ends here, so that `exit` holds the end probabilities.
+    pub closes: bool,
+    /// Whether the last step is also the first of the next block, so that every move lies within one block.
+    pub shares_a_step: bool,
+}
+
+impl<'a> Block<'a> {
+    /// A block that is run in one direction only, from `row`.
+    #[inline]
+    pub fn from_row(source: &'a dyn Source, steps: Range<usize>, row: RowView<'a>) -> Self {
+        let (start, steps) = (steps.start, steps.len());
+        Self { source, start, steps, entry: row, exit: row, closes: false, shares_a_step: false }
+    }
+
+    /// The steps whose results come from this block.
+    #[inline]
+    pub fn own_steps(&self) -> usize {
+        self.steps - usize::from(self.shares_a_step)
+    }
+}
+
+/// What to keep of each step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keep {
+    /// Only backpointers, if the transition notes them.
+    Nothing,
+    /// The lattice of updated rows: α, or δ.
+    Lattice,
+    /// Going backward over a lattice of α: the posteriors γ.
+    Posteriors,
+    /// Those, and what ξ is made from.
+    Pairs,
+}
+
+/// A row that an engine holds.
+#[derive(Clone, Copy)]
+pub(crate) enum Which {
+    Predicted,
+    Updated,
+    Lattice(usize),
+}
+
+/// Steps are counted from the start of the loaded blocks.
+pub(crate) trait Engine: Send {
+    /// Prepares the weights of a block in each lane, and notes their bounds in `scaling`. Returns a bit for each lane
+    /// whose source gave something unusable.
+    fn load(&mut self, direction: Direction, blocks: &[Block<'_>], scaling: &mut Scaling) -> u32;
+
+    /// In place of one step that is loaded, loads another, if it is a symbol of the same table and the chain is fixed.
+    fn load_symbol(&mut self, source: &dyn Source, step: usize) -> bool;
+
+    /// Gives every state of every lane probability zero.
+    fn clear(&mut self);
+
+    /// Overwrites one lane of the predicted row, with values of the kernel's domain.
+    fn set(&mut self, lane: usize, values: &[f64], residues: &[f64]);
+
+    /// Reads one lane of a row.
+    fn get(&self, which: Which, lane: usize, row: &mut Row);
+
+    /// Runs the recursion.
+    fn run(&mut self, direction: Direction, keep: Keep, steps: Range<usize>, scaling: &mut Scaling);
+
+    /// Rescales the predicted row at `step`, which brings the guard up to date.
+    fn rescale(&mut self, step: usize, scaling: &mut Scaling);
+
+    /// Zeroes one lane of the lattice, so that it adds to no count.
+    fn forget(&mut self, lane: usize);
+
+    /// Writes as many of each lane's posteriors as fit its range of `out`.
+    fn write_posteriors(&self, targets: &[Range<usize>], out: &mut [f64]);
+
+    /// Adds ξ to the count of each edge. If the chain varies, also writes ξ as it does the posteriors.
+    fn count_pairs(&mut self, counts: &mut [f64], targets: &[Range<usize>], out: &mut [f64]);
+
+    /// Searches the lattice for the states from step `first` that lead to `next`, the state after `path`.
+    fn trace(&self, lane: usize, first: usize, path: &mut [u32], next: u32);
+
+    /// Packs the backpointers that were noted in the first `steps` of a lane.
+    fn pointers(&self, lane: usize, steps: usize, out: &mut Vec<u8>);
+}

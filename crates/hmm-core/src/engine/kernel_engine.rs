@@ -1,0 +1,198 @@
+//! The engine of a kernel: its memory, and how rows get in and out.
+
+use std::ops::Range;
+
+use super::interface::{Block, Engine, Keep, Which};
+use super::steps::{Call, Loops, Rows, rescale};
+use super::weights::Weights;
+use crate::chain::{Chain, Direction};
+use crate::emissions::Source;
+use crate::kernel::Kernel;
+use crate::memory::grown;
+use crate::numerics::{DEEP_LOG, Domain, Form, Row, Scaling};
+use crate::traceback::Pointers;
+
+pub(super) struct KernelEngine<K: Kernel> {
+    kernel: K,
+    loops: Box<dyn Loops<K>>,
+    states: usize,
+    /// The steps of the longest block that is loaded.
+    steps: usize,
+    weights: Weights<K>,
+    rows: Rows<K>,
+    is_dirty: bool,
+    /// What new memory is filled with.
+    blank: K::Cell,
+}
+
+impl<K: Kernel> KernelEngine<K> {
+    pub fn new(kernel: K, loops: Box<dyn Loops<K>>, chain: &Chain, is_dirty: bool) -> Self {
+        let states = chain.states();
+        let blank = kernel.cell(if is_dirty { f64::NAN } else { K::DOMAIN.zero() });
+        let rows = Rows {
+            predicted: vec![blank; states],
+            updated: vec![blank; states],
+            lattice: Vec::new(),
+            posteriors: Vec::new(),
+            backward: Vec::new(),
+            normalisers: Vec::new(),
+            pointers: Vec::new(),
+        };
+        Self { kernel, loops, states, steps: 0, weights: Weights::new(chain), rows, is_dirty, blank }
+    }
+
+    #[inline]
+    fn make_room(&mut self, keep: Keep) {
+        let (cells, rows) = (self.steps * self.states, &mut self.rows);
+        if K::DOMAIN == Domain::MaxPlus && self.loops.notes_pointers() {
+            grown(&mut rows.pointers, self.steps * Pointers::words(self.states) * K::LANES, 0);
+        }
+        if keep == Keep::Lattice {
+            grown(&mut rows.lattice, cells, self.blank);
+        }
+        if matches!(keep, Keep::Posteriors | Keep::Pairs) {
+            grown(&mut rows.posteriors, cells, self.blank);
+            grown(&mut rows.normalisers, self.steps, self.blank);
+        }
+        if keep == Keep::Pairs {
+            grown(&mut rows.backward, cells, self.blank);
+        }
+    }
+
+    /// Loses each lane in which a Σαβ of `steps` was too small to divide by.
+    #[inline(always)]
+    fn check_normalisers(&self, steps: Range<usize>, scaling: &mut Scaling) {
+        // In log space only an impossible sequence fails, and that shows at any one step.
+        let (checked, least) = match K::DOMAIN {
+            Domain::Linear(limits) => (steps.clone(), limits.smallest_divisor()),
+            _ => (steps.start..steps.start + 1, f64::MIN),
+        };
+        self.kernel.extents(&self.rows.normalisers[checked], |lane, extent| {
+            if extent.smallest < least {
+                scaling.lanes[lane].guard.lost_at.get_or_insert(steps.start);
+            }
+        });
+    }
+}
+
+impl<K: Kernel> Engine for KernelEngine<K> {
+    fn load(&mut self, direction: Direction, blocks: &[Block<'_>], scaling: &mut Scaling) -> u32 {
+        if self.is_dirty {
+            self.weights.spoil();
+            let Rows { lattice, posteriors, backward, normalisers, .. } = &mut self.rows;
+            [lattice, posteriors, backward, normalisers].into_iter().for_each(Vec::clear);
+        }
+        self.steps = blocks.iter().map(|block| block.steps).fold(0, usize::max);
+        self.weights.direction = direction;
+        K::enter(
+            #[inline(always)]
+            || self.weights.load(&self.kernel, blocks, self.steps, self.blank, scaling),
+        )
+    }
+
+    fn load_symbol(&mut self, source: &dyn Source, step: usize) -> bool {
+        self.weights.load_symbol(source, step)
+    }
+
+    fn clear(&mut self) {
+        K::enter(
+            #[inline(always)]
+            || self.rows.predicted.fill(self.kernel.cell(K::DOMAIN.zero())),
+        );
+    }
+
+    fn set(&mut self, lane: usize, values: &[f64], residues: &[f64]) {
+        let kernel = &self.kernel;
+        for (cell, &value) in self.rows.predicted.iter_mut().zip(values) {
+            kernel.set(cell, lane, value);
+        }
+        if const { K::LANES == 1 && !K::DOMAIN.is_linear() } {
+            for (cell, &residue) in self.rows.predicted.iter_mut().zip(residues) {
+                *cell = kernel.multiply(*cell, kernel.cell(residue));
+            }
+        }
+    }
+
+    fn get(&self, which: Which, lane: usize, row: &mut Row) {
+        let cells = match which {
+            Which::Predicted => &self.rows.predicted,
+            Which::Updated => &self.rows.updated,
+            Which::Lattice(step) => &self.rows.lattice[step * self.states..][..self.states],
+        };
+        row.form = if K::DOMAIN.is_linear() { Form::Linear } else { Form::Log };
+        if row.values.len() != cells.len() {
+            row.values.resize(cells.len(), 0.0);
+        }
+        row.values.iter_mut().zip(cells).for_each(|(value, cell)| *value = self.kernel.value(cell, lane));
+        row.residues.clear();
+        if !K::DOMAIN.is_linear() && row.values.iter().any(|log| log.is_finite() && *log < DEEP_LOG) {
+            row.residues.extend(cells.iter().filter_map(|cell| self.kernel.residue(cell)));
+        }
+    }
+
+    fn run(&mut self, direction: Direction, keep: Keep, steps: Range<usize>, scaling: &mut Scaling) {
+        self.make_room(keep);
+        let Self { kernel, weights, rows, .. } = self;
+        self.loops.run(&mut Call { kernel, weights, rows, scaling, direction, keep, steps: steps.clone() });
+        // Viterbi has no use for its scale: a path is scored from its own terms.
+        if const { matches!(K::DOMAIN, Domain::MaxPlus) } {
+            return;
+        }
+        if self.weights.table.is_none() {
+            K::enter(
+                #[inline(always)]
+                || self.weights.add_shifts(steps.clone(), scaling),
+            );
+        }
+        if matches!(keep, Keep::Posteriors | Keep::Pairs) {
+            K::enter(
+                #[inline(always)]
+                || self.check_normalisers(steps, scaling),
+            );
+        }
+    }
+
+    fn rescale(&mut self, step: usize, scaling: &mut Scaling) {
+        if const { !matches!(K::DOMAIN, Domain::MaxPlus) } {
+            K::enter(
+                #[inline(always)]
+                || rescale(&self.kernel, &mut self.rows.predicted, step, scaling),
+            );
+        }
+        scaling.since = 0;
+    }
+
+    fn forget(&mut self, lane: usize) {
+        for cell in &mut self.rows.lattice[..self.steps * self.states] {
+            self.kernel.set(cell, lane, K::DOMAIN.zero());
+        }
+    }
+
+    fn write_posteriors(&self, targets: &[Range<usize>], out: &mut [f64]) {
+        if const { !matches!(K::DOMAIN, Domain::MaxPlus) } {
+            self.kernel.unload(&self.rows.posteriors[..self.steps * self.states], targets, out);
+        }
+    }
+
+    fn count_pairs(&mut self, counts: &mut [f64], targets: &[Range<usize>], out: &mut [f64]) {
+        if const { !matches!(K::DOMAIN, Domain::MaxPlus) } {
+            let (moves, edges) = (self.steps - 1, self.weights.edges);
+            let from = &self.rows.lattice[..moves * self.states];
+            let to = &self.rows.backward[self.states..][..moves * self.states];
+            let weights = &mut self.weights.transitions[..moves * edges];
+            self.loops.pairs(&self.kernel, weights, from, to, counts);
+            if edges > 0 {
+                self.kernel.unload(weights, targets, out);
+            }
+        }
+    }
+
+    fn trace(&self, lane: usize, first: usize, path: &mut [u32], next: u32) {
+        self.loops.trace(&self.kernel, &self.weights, &self.rows, (lane, first), path, next);
+    }
+
+    fn pointers(&self, lane: usize, steps: usize, out: &mut Vec<u8>) {
+        let words = &self.rows.pointers[..steps * Pointers::words(self.states) * K::LANES];
+        Pointers::store(self.states, words, K::LANES, lane, out);
+    }
+}

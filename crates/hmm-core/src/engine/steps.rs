@@ -1,0 +1,241 @@
+//! The two halves of a step, for one kernel and one transition. This is the code that runs at every observation.
+
+use std::ops::Range;
+
+use super::interface::Keep;
+use super::weights::{RUN, Weights};
+use crate::chain::Direction;
+use crate::emissions::Table;
+use crate::kernel::Kernel;
+use crate::numerics::{Domain, Scaling};
+use crate::recursion::{Step, recur};
+use crate::traceback::{Pointers, trace_back};
+use crate::transition::Transition;
+
+/// The rows that an engine holds. A lattice has the rows of all steps, one after another.
+pub(super) struct Rows<K: Kernel> {
+    pub predicted: Vec<K::Cell>,
+    pub updated: Vec<K::Cell>,
+    /// α or δ. Making the posteriors divides each α by its Σαβ.
+    pub lattice: Vec<K::Cell>,
+    /// γ.
+    pub posteriors: Vec<K::Cell>,
+    /// βₜ · bₜ.
+    pub backward: Vec<K::Cell>,
+    /// Each step's Σαβ.
+    pub normalisers: Vec<K::Cell>,
+    pub pointers: Vec<u32>,
+}
+
+/// One call of the recursion, over `steps` of the loaded blocks.
+pub(super) struct Call<'a, K: Kernel> {
+    pub kernel: &'a K,
+    pub weights: &'a Weights<K>,
+    pub rows: &'a mut Rows<K>,
+    pub scaling: &'a mut Scaling,
+    pub direction: Direction,
+    pub keep: Keep,
+    pub steps: Range<usize>,
+}
+
+/// The loops that depend on the transition.
+pub(super) trait Loops<K: Kernel>: Send {
+    fn notes_pointers(&self) -> bool;
+
+    fn run(&mut self, call: &mut Call<'_, K>);
+
+    /// See [`Transition::pairs`].
+    fn pairs(&mut self, kernel: &K, weights: &mut [K::Cell], from: &[K::Cell], to: &[K::Cell], counts: &mut [f64]);
+
+    /// See [`Engine::trace`](super::Engine::trace).
+    fn trace(&self, kernel: &K, weights: &Weights<K>, rows: &Rows<K>, at: (usize, usize), path: &mut [u32], next: u32);
+}
+
+/// A transition for `STATES` states, or for any number if that is 0.
+pub(super) struct Stepping<T, const STATES: usize>(pub T);
+
+impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for Stepping<T, STATES> {
+    fn notes_pointers(&self) -> bool {
+        T::NOTES_POINTERS
+    }
+
+    fn run(&mut self, call: &mut Call<'_, K>) {
+        if const { !matches!(K::DOMAIN, Domain::MaxPlus) } && matches!(call.keep, Keep::Posteriors | Keep::Pairs) {
+            K::enter(
+                #[inline(always)]
+                || run::<K, T, STATES, true>(&mut self.0, call),
+            );
+        } else {
+            K::enter(
+                #[inline(always)]
+                || run::<K, T, STATES, false>(&mut self.0, call),
+            );
+        }
+    }
+
+    fn pairs(&mut self, kernel: &K, weights: &mut [K::Cell], from: &[K::Cell], to: &[K::Cell], counts: &mut [f64]) {
+        if const { !matches!(K::DOMAIN, Domain::MaxPlus) } {
+            K::enter(
+                #[inline(always)]
+                || self.0.pairs(kernel, weights, from, to, counts),
+            );
+        }
+    }
+
+    fn trace(&self, kernel: &K, weights: &Weights<K>, rows: &Rows<K>, at: (usize, usize), path: &mut [u32], next: u32) {
+        if const { matches!(K::DOMAIN, Domain::MaxPlus) && !T::NOTES_POINTERS } {
+            let (lane, first) = at;
+            let states = if STATES == 0 { rows.predicted.len() } else { STATES };
+            K::enter(
+                #[inline(always)]
+                || {
+                    trace_back(
+                        path,
+                        next,
+                        #[inline(always)]
+                        |step, state| {
+                            let row = &rows.lattice[(first + step) * states..][..states];
+                            let weights = &weights.transitions[(first + step) * weights.edges..][..weights.edges];
+                            self.0.predecessor(kernel, weights, row, lane, state)
+                        },
+                    );
+                },
+            );
+        }
+    }
+}
+
+#[inline(always)]
+fn run<K: Kernel, T: Transition<K>, const STATES: usize, const SMOOTHS: bool>(
+    transition: &mut T,
+    call: &mut Call<'_, K>,
+) {
+    let (kernel, weights, direction, keep) = (call.kernel, call.weights, call.direction, call.keep);
+    let (rows, scaling, steps) = (&mut *call.rows, &mut *call.scaling, call.steps.clone());
+    let (alphas, kept): (&mut [K::Cell], &mut [K::Cell]) = match keep {
+        Keep::Nothing => (&mut [], &mut []),
+        Keep::Lattice => (&mut [], &mut rows.lattice),
+        Keep::Posteriors => (&mut rows.lattice, &mut []),
+        Keep::Pairs => (&mut rows.lattice, &mut rows.backward),
+    };
+    let mut halves = Halves::<K, T, SMOOTHS> {
+        kernel,
+        transition,
+        direction,
+        table: weights.table.as_ref(),
+        symbols: &weights.symbols,
+        emissions: &weights.emissions,
+        transitions: &weights.transitions,
+        edges: weights.edges,
+        is_turned: direction != weights.direction,
+        since: scaling.since,
+        interval: scaling.interval,
+        scaling,
+        kept,
+        alphas,
+        posteriors: &mut rows.posteriors,
+        normalisers: &mut rows.normalisers,
+        pointers: &mut rows.pointers,
+    };
+    if const { STATES == 0 } {
+        let states = rows.predicted.len();
+        recur(&mut halves, direction, steps, &mut rows.predicted[..states], &mut rows.updated[..states]);
+    } else {
+        // Local arrays of a known length stay in registers.
+        let mut predicted: [K::Cell; STATES] = rows.predicted.as_chunks().0[0];
+        let mut updated = predicted;
+        recur(&mut halves, direction, steps, &mut predicted, &mut updated);
+        rows.predicted.as_chunks_mut().0[0] = predicted;
+        rows.updated.as_chunks_mut().0[0] = updated;
+    }
+    halves.scaling.since = halves.since;
+}
+
+struct Halves<'a, K: Kernel, T, const SMOOTHS: bool> {
+    kernel: &'a K,
+    transition: &'a mut T,
+    direction: Direction,
+    table: Option<&'a Table>,
+    symbols: &'a [[u32; RUN]],
+    emissions: &'a [K::Cell],
+    transitions: &'a [K::Cell],
+    edges: usize,
+    /// Whether this is the backward pass over weights that were loaded for the forward one.
+    is_turned: bool,
+    /// Copies of two fields of `scaling`, which stay in registers.
+    since: usize,
+    interval: usize,
+    scaling: &'a mut Scaling,
+    /// Where the updated rows go, unless it is empty.
+    kept: &'a mut [K::Cell],
+    alphas: &'a mut [K::Cell],
+    posteriors: &'a mut [K::Cell],
+    normalisers: &'a mut [K::Cell],
+    pointers: &'a mut [u32],
+}
+
+impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for Halves<'_, K, T, SMOOTHS> {
+    type Row = [K::Cell];
+
+    #[inline(always)]
+    fn update(&mut self, step: usize, predicted: &mut [K::Cell], updated: &mut [K::Cell]) {
+        let (kernel, states) = (self.kernel, predicted.len());
+        if SMOOTHS {
+            let alpha = &mut self.alphas[step * states..][..states];
+            let gamma = &mut self.posteriors[step * states..][..states];
+            self.normalisers[step] = kernel.marginal(alpha, predicted, gamma);
+        }
+        if const { !matches!(K::DOMAIN, Domain::MaxPlus) } {
+            if self.since >= self.interval {
+                self.scaling.since = self.since;
+                rescale(kernel, predicted, step, self.scaling);
+                self.since = 0;
+            }
+            self.since += 1;
+        }
+        if let Some(table) = self.table {
+            let symbols = &self.symbols[step / RUN * K::LANES..][..K::LANES];
+            kernel.look_up(
+                table,
+                #[inline(always)]
+                |lane| symbols[lane][step % RUN] as usize,
+                updated,
+            );
+        } else {
+            updated.copy_from_slice(&self.emissions[step * states..][..states]);
+        }
+        if let Some(shift) = kernel.weigh(predicted, updated) {
+            self.scaling.lanes[0].logs += shift;
+        }
+        if !self.kept.is_empty() {
+            self.kept[step * states..][..states].copy_from_slice(updated);
+        }
+    }
+
+    #[inline(always)]
+    fn predict(&mut self, step: usize, updated: &[K::Cell], predicted: &mut [K::Cell]) {
+        if const { T::NOTES_POINTERS } {
+            let words = Pointers::words(updated.len()) * K::LANES;
+            let words = &mut self.pointers[step * words..][..words];
+            return self.transition.propagate_noting(self.kernel, updated, predicted, words);
+        }
+        // The move back from a step is the move forward from the one before. The first step's is never used.
+        let first_weight = step.saturating_sub(usize::from(self.is_turned)) * self.edges;
+        let weights = self.transitions.get(first_weight..first_weight + self.edges).unwrap_or_default();
+        self.transition.propagate(self.kernel, self.direction, weights, updated, predicted);
+    }
+}
+
+/// Multiplies each lane of a row by the factor that `scaling` takes out of it.
+#[inline(always)]
+pub(super) fn rescale<K: Kernel>(kernel: &K, row: &mut [K::Cell], step: usize, scaling: &mut Scaling) {
+    let mut factors = row[0];
+    kernel.extents(
+        row,
+        #[inline(always)]
+        |lane, extent| kernel.set(&mut factors, lane, scaling.rescale(K::DOMAIN, lane, extent, step)),
+    );
+    for cell in row {
+        *cell = kernel.multiply(*cell, factors);
+    }
+}

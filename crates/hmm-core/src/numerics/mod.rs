@@ -1,0 +1,19 @@
+//! How numbers are kept in range and accurate. `docs/numerics.md` has the error bounds.
+
+mod float;
+mod guard;
+mod long_log;
+mod max_plus;
+mod row;
+mod scale;
+mod sum;
+
+pub use float::Float;
+pub(crate) use guard::Bounds;
+pub use guard::{Domain, Extent, Limits};
+pub use long_log::LongLog;
+pub use max_plus::{GRID_ROUNDER, on_grid};
+pub(crate) use max_plus::{best, centre};
+pub(crate) use row::{DEEP_LOG, Form, Row, RowView};
+pub(crate) use scale::Scaling;
+pub use sum::Sum;

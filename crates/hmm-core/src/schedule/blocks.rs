@@ -1,0 +1,208 @@
+//! How the sequences of a call are cut into blocks.
+//!
+//! Every block of a sequence has the same length, except the last. A short sequence is one block.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::pool::EnginePool;
+use super::threads::Schedule;
+use crate::emissions::Source;
+use crate::engine::Block;
+use crate::error::{Error, Result, require};
+use crate::memory::require_memory;
+use crate::numerics::RowView;
+
+/// A block's lattice should have about this many numbers, to stay in the second-level cache.
+const CACHED_CELLS: usize = 1 << 14;
+/// Shorter blocks would spend their time on entering and leaving the kernel, and cut short reads in two.
+const SHORTEST_BLOCK: usize = 160;
+const LONGEST_CACHED_BLOCK: usize = 1024;
+/// With many states a lattice is kept within this many numbers all the same, down to a few steps.
+const LARGEST_LATTICE: usize = 1 << 19;
+/// The same, for the transitions of a varying chain.
+const MOST_EDGE_WEIGHTS: usize = 1 << 21;
+/// Blocks grow so that the checkpoints of one direction hold at most this many numbers.
+const CHECKPOINT_CELLS: usize = 1 << 21;
+/// Progress is reported about once in this many steps.
+const PROGRESS_STEPS: usize = 1 << 16;
+
+/// Where a block lies.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub sequence: usize,
+    pub start: usize,
+    pub steps: usize,
+    /// Whether it is the last block of its sequence.
+    pub closes: bool,
+    /// The steps of the batch before it.
+    pub offset: usize,
+    /// The checkpoints of the batch up to its start. One lies between any two blocks of a sequence.
+    pub checkpoints_before: usize,
+}
+
+impl Place {
+    /// Its steps, counted from step `origin` of the batch.
+    #[inline]
+    pub fn steps_from(&self, origin: usize) -> Range<usize> {
+        self.offset - origin..self.offset - origin + self.steps
+    }
+
+    /// The error for a guard that fired at `step` of this block, with no fallback to take over.
+    pub fn lost(&self, step: usize) -> Error {
+        Error::LostState { sequence: self.sequence, position: (self.start + step).max(1) }
+    }
+}
+
+/// The sequences of one call, cut into blocks.
+pub(crate) struct Batch<'a> {
+    pub schedule: &'a Schedule,
+    pub pool: &'a EnginePool,
+    pub sources: &'a [&'a dyn Source],
+    pub states: usize,
+    pub(super) lanes: usize,
+    pub block_length: usize,
+    /// Every block, in order.
+    pub places: Vec<Place>,
+    pub(super) checkpoints: usize,
+    /// The steps that all passes of the call will take, and those that they have taken.
+    work: usize,
+    done: AtomicUsize,
+}
+
+impl<'a> Batch<'a> {
+    /// For a call that will find checkpoints `sweeps` times, and then go over each block's lattice `passes` times.
+    pub fn new(
+        schedule: &'a Schedule,
+        pool: &'a EnginePool,
+        sources: &'a [&'a dyn Source],
+        sweeps: usize,
+        passes: usize,
+    ) -> Result<Self> {
+        let (chain, lanes) = (&pool.factories().chain, pool.factories().lanes());
+        let states = chain.states();
+        let mut total = 0;
+        for source in sources {
+            let own = source.states();
+            require!(own == states, "the emissions have {own} states, but the chain has {states}");
+            total += source.steps();
+        }
+        let edges = if chain.varies() { chain.transitions().edge_count() } else { 0 };
+        let holds_rows = passes > 0 || edges > 0 || sources.iter().any(|source| source.table().is_none());
+        let length = match schedule.layout.block {
+            Some(steps) => steps.max(1),
+            None if holds_rows => lattice_length(states, edges, lanes, total),
+            None => {
+                cached_length(LONGEST_CACHED_BLOCK, lanes, total).max(total.saturating_mul(states) / CHECKPOINT_CELLS)
+            }
+        };
+        // A checkpoint has up to 16 bytes a state, and the engines of a thread hold about 64 for each cell of a block.
+        let held_rows = if holds_rows { length.saturating_mul(schedule.threads()).min(total) * lanes } else { 0 };
+        let checkpoint_bytes = (total / length).saturating_mul(16 * sweeps * states);
+        require_memory(
+            checkpoint_bytes.saturating_add(held_rows.saturating_mul(64 * states + 32 * edges)),
+            states,
+            total,
+        )?;
+        let (places, checkpoints) = cut(sources, length, total);
+        let swept = checkpoints * length;
+        let work = sweeps * swept + if passes > 0 { passes * total } else { total - swept };
+        Ok(Self {
+            schedule,
+            pool,
+            sources,
+            states,
+            lanes,
+            block_length: length,
+            places,
+            checkpoints,
+            work,
+            done: 0.into(),
+        })
+    }
+
+    /// The block at `place`, to be run forward from `entry`.
+    #[inline]
+    pub fn block<'b>(&'b self, place: &Place, entry: RowView<'b>) -> Block<'b> {
+        let block = Block::from_row(self.sources[place.sequence], place.start..place.start + place.steps, entry);
+        Block { exit: self.pool.end.view(), closes: place.closes, ..block }
+    }
+
+    /// The blocks of consecutive sequences.
+    pub fn blocks_of(&self, sequences: Range<usize>) -> Range<usize> {
+        let first_of = |sequence: usize| self.places.partition_point(|place| place.sequence < sequence);
+        first_of(sequences.start)..first_of(sequences.end)
+    }
+
+    /// The blocks that fill the engines once.
+    pub fn group_size(&self) -> usize {
+        self.lanes
+    }
+
+    /// Cuts the blocks into tasks. One ends at a multiple of the lanes, once it has `steps`.
+    pub fn tasks(&self, steps: usize) -> impl Iterator<Item = Range<usize>> {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            let origin = self.places.get(start)?.offset;
+            let enough = || self.places[start..].partition_point(|place| place.offset - origin < steps);
+            let blocks = self.schedule.layout.task.unwrap_or_else(|| enough().next_multiple_of(self.lanes)).max(1);
+            let task = start..self.places.len().min(start.saturating_add(blocks));
+            start = task.end;
+            Some(task)
+        })
+    }
+
+    /// The steps of the batch that consecutive blocks cover.
+    #[inline]
+    pub fn steps_of(&self, blocks: Range<usize>) -> Range<usize> {
+        let last = &self.places[blocks.end - 1];
+        self.places[blocks.start].offset..last.offset + last.steps
+    }
+
+    /// Counts finished steps, and fails if the caller wants to stop.
+    #[inline]
+    pub fn tick(&self, steps: usize) -> Result<()> {
+        let Some(progress) = &self.schedule.progress else { return Ok(()) };
+        let before = self.done.fetch_add(steps, Ordering::Relaxed);
+        if before / PROGRESS_STEPS == (before + steps) / PROGRESS_STEPS {
+            return Ok(());
+        }
+        let fraction = (before + steps) as f64 / self.work as f64;
+        if progress(fraction.min(1.0)).is_break() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// The blocks of all sequences, and the number of checkpoints between them.
+fn cut(sources: &[&dyn Source], length: usize, total: usize) -> (Vec<Place>, usize) {
+    let mut places = Vec::with_capacity(sources.len() + total / length);
+    let mut offset = 0;
+    let mut checkpoints_before = 0;
+    for (sequence, source) in sources.iter().enumerate() {
+        let (mut start, end) = (0, source.steps());
+        while start < end {
+            // The last block keeps two steps at least, so that there is a move in it.
+            let closes = end - start - 1 <= length;
+            let steps = if closes { end - start } else { length };
+            places.push(Place { sequence, start, steps, closes, offset, checkpoints_before });
+            start += steps;
+            offset += steps;
+            checkpoints_before += usize::from(!closes);
+        }
+    }
+    (places, checkpoints_before)
+}
+
+/// At most `longest`, and less where a sequence of middling length needs short blocks to fill the lanes.
+fn cached_length(longest: usize, lanes: usize, total: usize) -> usize {
+    if total > 4 * lanes * SHORTEST_BLOCK { (total / (16 * lanes)).clamp(SHORTEST_BLOCK, longest) } else { longest }
+}
+
+/// The length of blocks for which a row is held at every step.
+fn lattice_length(states: usize, edges: usize, lanes: usize, total: usize) -> usize {
+    let cached = (CACHED_CELLS / ((states + edges) * lanes)).clamp(SHORTEST_BLOCK, LONGEST_CACHED_BLOCK);
+    let roomy = (LARGEST_LATTICE / states).min(MOST_EDGE_WEIGHTS / edges.max(1)) / lanes;
+    // Beyond this length, the lattices of a block would outgrow the checkpoints that it saves.
+    let balanced = (total / (lanes * (1 + edges / states))).isqrt();
+    let few_checkpoints = total.saturating_mul(states) / CHECKPOINT_CELLS;
+    cached_length(cached, lanes, total).min(roomy.max(8)).max(few_checkpoints.min(balanced))
+}

@@ -1,0 +1,319 @@
+//! Takes blocks of unequal length through an engine, one in each lane.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::chain::{Chain, Direction};
+use crate::engine::{Abilities, Block, Engine, Keep, Which};
+use crate::numerics::{Domain, Extent, Form, LongLog, Row, RowView, Scaling, Sum};
+use crate::traceback::Pointers;
+
+/// Where a block got to. Scales count from the row that it started with.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    /// The row just after the last observation, and the log of what was scaled out of it.
+    pub updated: Row,
+    pub updated_scale: Sum,
+    /// The row for the next block, which is accurate in every entry. A block that ends its sequence has none.
+    pub predicted: Row,
+    pub predicted_scale: Sum,
+    /// In its place, the log of the sum over all states at the end.
+    pub total: Sum,
+    /// The step of the block near which the guard fired. If it did, nothing else here holds.
+    pub lost_at: Option<usize>,
+    /// The packed backpointers out of each step, if the transition notes them.
+    #[serde(skip)]
+    pub pointers: Vec<u8>,
+}
+
+/// An engine, with the scale and the guard of each of its lanes.
+pub(crate) struct Trellis {
+    engine: Box<dyn Engine>,
+    abilities: Abilities,
+    scaling: Scaling,
+    states: usize,
+    has_every_edge: bool,
+    /// Whether the best path never runs through a state that is far behind, given that no state starts at zero.
+    leader_always_wins: bool,
+    /// Scratch memory for converting a row.
+    values: Vec<f64>,
+}
+
+impl Trellis {
+    pub(super) fn new(engine: Box<dyn Engine>, abilities: Abilities, chain: &Chain) -> Self {
+        let has_every_edge = chain.transitions().is_full();
+        let can_always_end = chain.end().is_none_or(|end| !end.contains(&0.0));
+        Self {
+            engine,
+            abilities,
+            scaling: Scaling::new(abilities.lanes),
+            states: chain.states(),
+            has_every_edge,
+            leader_always_wins: abilities.domain == Domain::MaxPlus
+                && has_every_edge
+                && can_always_end
+                && !chain.varies(),
+            values: Vec::new(),
+        }
+    }
+
+    /// Runs `blocks` in one direction, and keeps only where they got to.
+    #[inline]
+    pub fn advance(&mut self, direction: Direction, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
+        match direction {
+            Direction::Forward => self.forward(blocks, Keep::Nothing, outcomes),
+            Direction::Backward => {
+                self.load(Direction::Backward, blocks, outcomes);
+                self.backward(blocks, Keep::Nothing, outcomes);
+            }
+        }
+    }
+
+    /// Runs forward from each block's entry.
+    #[inline]
+    pub fn forward(&mut self, blocks: &[Block<'_>], keep: Keep, outcomes: &mut [Outcome]) {
+        self.load(Direction::Forward, blocks, outcomes);
+        self.run_forward(blocks, keep, outcomes);
+    }
+
+    /// [`Trellis::forward`] for a single step in a single lane, without the loops that a stream would wait for.
+    /// With `holds_entry`, the engine still has the block's entry row from the step before.
+    #[inline]
+    pub(super) fn step(&mut self, block: &Block<'_>, holds_entry: bool, outcome: &mut Outcome) {
+        if holds_entry && self.engine.load_symbol(block.source, block.start) {
+            outcome.lost_at = None;
+            self.scaling.restart(0);
+        } else {
+            let unusable = self.engine.load(Direction::Forward, std::slice::from_ref(block), &mut self.scaling);
+            outcome.lost_at = (unusable != 0 || self.is_too_deep(0, block)).then_some(0);
+            self.scaling.since = 0;
+            self.open(0, &block.entry);
+        }
+        self.engine.run(Direction::Forward, Keep::Nothing, 0..1, &mut self.scaling);
+        self.save_updated(0, outcome);
+        self.finish(0, 1, None, outcome);
+    }
+
+    /// Runs forward and keeps the lattice, with the guard checking every row and not only the last.
+    pub fn forward_guarding_each_row(&mut self, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
+        self.load(Direction::Forward, blocks, outcomes);
+        if self.abilities.domain.is_linear() {
+            self.scaling.interval = 1;
+        }
+        self.run_forward(blocks, Keep::Lattice, outcomes);
+    }
+
+    /// Runs forward, and keeps whatever [`Trellis::trace`] needs.
+    #[inline]
+    pub fn forward_for_tracing(&mut self, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
+        self.forward(blocks, if self.abilities.notes_pointers { Keep::Nothing } else { Keep::Lattice }, outcomes);
+    }
+
+    #[inline]
+    fn load(&mut self, direction: Direction, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
+        let unusable = self.engine.load(direction, blocks, &mut self.scaling);
+        let Abilities { domain, longest_interval, .. } = self.abilities;
+        self.scaling.choose_interval(domain, blocks.len(), self.has_every_edge, longest_interval);
+        for (lane, (block, outcome)) in blocks.iter().zip(outcomes).enumerate() {
+            let is_lost = unusable >> lane & 1 == 1 || self.is_too_deep(lane, block);
+            outcome.lost_at = is_lost.then_some(0);
+        }
+    }
+
+    /// Whether a block has logs that are too far below 0 for the kernel.
+    #[inline]
+    fn is_too_deep(&self, lane: usize, block: &Block<'_>) -> bool {
+        let floor = -self.abilities.deepest_log;
+        if floor == f64::NEG_INFINITY {
+            return false;
+        }
+        // A row without residues sank slowly, and has lost no more than rounding does.
+        let is_deep =
+            |row: RowView<'_>| !row.residues.is_empty() && row.values.iter().any(|log| log.is_finite() && *log < floor);
+        let is_harmless = || self.leader_always_wins && block.entry.living().count() == self.states;
+        let bounds = self.scaling.lanes[lane].bounds;
+        is_deep(block.entry)
+            || is_deep(block.exit)
+            || bounds.transition < floor
+            || bounds.emission < floor && !is_harmless()
+    }
+
+    #[inline]
+    fn run_forward(&mut self, blocks: &[Block<'_>], keep: Keep, outcomes: &mut [Outcome]) {
+        self.begin_pass();
+        for (lane, block) in blocks.iter().enumerate() {
+            self.open(lane, &block.entry);
+        }
+        let longest = blocks.iter().map(|block| block.steps).fold(0, usize::max);
+        let mut done = 0;
+        while done < longest {
+            let stop = blocks.iter().map(Block::own_steps).filter(|&steps| steps > done).fold(longest, usize::min);
+            self.engine.run(Direction::Forward, keep, done..stop, &mut self.scaling);
+            let ended = || blocks.iter().enumerate().filter(|(_, block)| block.own_steps() == stop);
+            for (lane, _) in ended() {
+                self.save_updated(lane, &mut outcomes[lane]);
+            }
+            for (lane, block) in ended() {
+                self.finish(lane, stop, block.closes.then_some(block.exit), &mut outcomes[lane]);
+            }
+            done = stop;
+        }
+        for (lane, (block, outcome)) in blocks.iter().zip(outcomes).enumerate() {
+            if self.abilities.notes_pointers {
+                self.engine.pointers(lane, block.steps, &mut outcome.pointers);
+            } else {
+                outcome.pointers.clear();
+            }
+        }
+    }
+
+    /// Runs backward from each block's exit, over the weights that are loaded. Each lane joins in at its last step.
+    ///
+    /// After a forward pass, the outcomes stay as that left them, except that a sequence's first block gets the total
+    /// over the start states.
+    #[inline]
+    pub fn backward(&mut self, blocks: &[Block<'_>], keep: Keep, outcomes: &mut [Outcome]) {
+        self.begin_pass();
+        let mut at = blocks.iter().map(|block| block.steps).fold(0, usize::max);
+        while at > 0 {
+            for (lane, block) in blocks.iter().enumerate().filter(|(_, block)| block.steps == at) {
+                self.open(lane, &block.exit);
+            }
+            let stop = blocks.iter().map(|block| block.steps).filter(|&steps| steps < at).fold(0, usize::max);
+            self.engine.run(Direction::Backward, keep, stop..at, &mut self.scaling);
+            at = stop;
+        }
+        let needs_a_total = |block: &Block<'_>| keep != Keep::Nothing && block.start == 0 && !block.closes;
+        for (lane, outcome) in outcomes.iter_mut().enumerate() {
+            outcome.lost_at = outcome.lost_at.or(self.scaling.lanes[lane].guard.lost_at);
+            if needs_a_total(&blocks[lane]) {
+                self.save_updated(lane, outcome);
+            }
+        }
+        for (lane, (block, outcome)) in blocks.iter().zip(outcomes).enumerate() {
+            if keep == Keep::Nothing {
+                self.finish(lane, 0, None, outcome);
+            } else if needs_a_total(block) {
+                self.finish(lane, 0, Some(block.entry), outcome);
+            }
+            if keep == Keep::Pairs && outcome.lost_at.is_some() {
+                self.engine.forget(lane);
+            }
+        }
+    }
+
+    #[inline]
+    fn begin_pass(&mut self) {
+        self.scaling.since = 0;
+        if self.abilities.lanes > 1 {
+            self.engine.clear();
+        }
+    }
+
+    /// Starts a lane from `row`, in whichever form that is.
+    #[inline(always)]
+    fn open(&mut self, lane: usize, row: &RowView<'_>) {
+        match (row.form, self.abilities.domain.is_linear()) {
+            (Form::Linear, true) => {
+                self.scaling.open(lane, Extent::of(row.values.iter().copied()).smallest_nonzero);
+                self.engine.set(lane, row.values, &[]);
+            }
+            (Form::Log, false) => {
+                self.scaling.open(lane, 1.0);
+                self.engine.set(lane, row.values, row.residues);
+            }
+            (Form::Linear, false) => {
+                self.values.clear();
+                self.values.extend(row.logs().map(|log| log.head));
+                self.scaling.open(lane, 1.0);
+                self.engine.set(lane, &self.values, &[]);
+            }
+            (Form::Log, true) => {
+                let top = LongLog::top(row.logs());
+                self.values.clear();
+                self.values.extend(row.logs().map(|log| libm::exp(log.minus(top))));
+                // A share that underflows here counts as non-zero, so that the guard knows of it.
+                self.scaling.open(lane, row.living().map(|state| self.values[state as usize]).fold(1.0, f64::min));
+                self.scaling.lanes[lane].logs += top;
+                self.engine.set(lane, &self.values, &[]);
+            }
+        }
+    }
+
+    #[inline]
+    fn save_updated(&self, lane: usize, outcome: &mut Outcome) {
+        self.engine.get(Which::Updated, lane, &mut outcome.updated);
+        outcome.updated_scale = self.scaling.scale(lane);
+    }
+
+    /// Ends a lane at `step`: sums the saved row over `ends` if the sequence stops here, and else saves the next row.
+    #[inline(always)]
+    fn finish(&mut self, lane: usize, step: usize, ends: Option<RowView<'_>>, outcome: &mut Outcome) {
+        match ends {
+            None => {
+                self.check(step);
+                self.engine.get(Which::Predicted, lane, &mut outcome.predicted);
+                outcome.predicted_scale = self.scaling.scale(lane);
+            }
+            Some(_) if self.abilities.domain == Domain::MaxPlus => {}
+            Some(ends) => match self.log_total(lane, step, outcome.updated.view(), ends) {
+                Some(log) => {
+                    outcome.total = outcome.updated_scale;
+                    outcome.total += log;
+                }
+                None => outcome.lost_at = outcome.lost_at.or(Some(step)),
+            },
+        }
+        outcome.lost_at = outcome.lost_at.or(self.scaling.lanes[lane].guard.lost_at);
+    }
+
+    /// `log Σⱼ row[j] · ends[j]`, unless underflow may have spoilt it.
+    #[inline]
+    fn log_total(&mut self, lane: usize, step: usize, row: RowView<'_>, ends: RowView<'_>) -> Option<LongLog> {
+        if let Domain::Linear(limits) = self.abilities.domain {
+            let total: f64 = row.values.iter().zip(ends.values).map(|(share, end)| share * end).sum();
+            if total >= limits.smallest_divisor() {
+                return Some(LongLog::of(libm::log(total)));
+            }
+            self.check(step);
+            if !self.scaling.lanes[lane].guard.is_exact {
+                return None;
+            }
+        }
+        Some(LongLog::sum_exp(row.logs().zip(ends.logs()).map(|(share, end)| share.plus(end))))
+    }
+
+    /// Brings the guard up to date.
+    #[inline]
+    fn check(&mut self, step: usize) {
+        if self.scaling.since > 0 {
+            self.engine.rescale(step, &mut self.scaling);
+        }
+    }
+
+    /// Reads a row of the lattice of the only block.
+    pub fn lattice_row(&self, step: usize, row: &mut Row) {
+        self.engine.get(Which::Lattice(step), 0, row);
+    }
+
+    /// Writes as many of each block's posteriors as fit its range of `out`.
+    pub fn write_posteriors(&self, targets: &[Range<usize>], out: &mut [f64]) {
+        self.engine.write_posteriors(targets, out);
+    }
+
+    /// Adds ξ to the count of each edge. If the chain varies, also writes each block's ξ to its range of `out`.
+    pub fn count_pairs(&mut self, counts: &mut [f64], targets: &[Range<usize>], out: &mut [f64]) {
+        self.engine.count_pairs(counts, targets, out);
+    }
+
+    /// Fills `path`, from step `first` of the block with this number and outcome, with the states that lead to `next`.
+    #[inline]
+    pub fn trace(&self, block: usize, outcome: &Outcome, first: usize, path: &mut [u32], next: u32) {
+        if self.abilities.notes_pointers {
+            Pointers::follow(self.states, &outcome.pointers[first * Pointers::bytes(self.states)..], path, next);
+        } else {
+            self.engine.trace(block, first, path, next);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! A pool of engines, reused between calls.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::activity::Activity;
+use super::fallback::{Engines, Factories};
+use crate::chain::{Chain, Direction};
+use crate::engine::EngineFactory;
+use crate::numerics::{Domain, Form, LongLog, Row, RowView, best, on_grid};
+
+/// With more states than this, a block in each of several lanes would take too much memory.
+const MOST_STATES_IN_LANES: usize = 1 << 16;
+
+/// The engines of one semiring, and the rows with which its sequences start and end. A clone starts empty.
+pub(crate) struct EnginePool {
+    factories: Arc<Factories>,
+    pub start: Row,
+    pub end: Row,
+    /// Probability 1 in every state: a guess, or a future of which nothing is known.
+    pub ones: Row,
+    idle: Mutex<Vec<Engines>>,
+}
+
+impl Clone for EnginePool {
+    fn clone(&self) -> Self {
+        Self {
+            factories: Arc::clone(&self.factories),
+            start: self.start.clone(),
+            end: self.end.clone(),
+            ones: self.ones.clone(),
+            idle: Mutex::default(),
+        }
+    }
+}
+
+impl EnginePool {
+    pub fn new(chain: &Chain, single: EngineFactory) -> Self {
+        let is_max_plus = single.abilities.domain == Domain::MaxPlus;
+        let row = |probabilities: Vec<f64>| match is_max_plus {
+            true => Row::new(Form::Log, probabilities.into_iter().map(|p| on_grid(libm::log(p))).collect()),
+            false => Row::new(Form::Linear, probabilities),
+        };
+        let ones = row(vec![1.0; chain.states()]);
+        let factories = Factories {
+            chain: chain.clone(),
+            single,
+            wide: None,
+            fallbacks: Vec::new(),
+            longest_interval: usize::MAX,
+            is_dirty: false,
+        };
+        Self {
+            factories: Arc::new(factories),
+            start: row(chain.start().to_vec()),
+            end: chain.end().map_or_else(|| ones.clone(), |end| row(end.to_vec())),
+            ones,
+            idle: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub fn factories(&self) -> &Factories {
+        &self.factories
+    }
+
+    /// For changing the factories. Engines that were already made are dropped.
+    pub fn factories_mut(&mut self) -> &mut Factories {
+        self.idle().clear();
+        Arc::make_mut(&mut self.factories)
+    }
+
+    /// Adds a factory beside the first if it has several lanes, and otherwise in its place.
+    pub fn add(&mut self, factory: EngineFactory) {
+        let factories = self.factories_mut();
+        if factory.abilities.lanes == 1 {
+            factories.single = factory;
+        } else if factories.chain.states() <= MOST_STATES_IN_LANES {
+            factories.wide = Some(factory);
+        }
+    }
+
+    /// The row with which a pass in `direction` begins a sequence.
+    #[inline]
+    pub fn origin(&self, direction: Direction) -> &Row {
+        if direction == Direction::Forward { &self.start } else { &self.end }
+    }
+
+    /// For Viterbi: the state in which the best path ends, given the last row of δ.
+    #[inline]
+    pub fn best_end(&self, last: RowView<'_>) -> Option<u32> {
+        let scores = (0..).zip(&self.end.values).map(|(state, &end)| (state, last.score(state, end)));
+        let (state, score): (u32, LongLog) = best(scores);
+        score.is_possible().then_some(state)
+    }
+
+    /// Engines to keep.
+    pub fn new_engines(&self) -> Engines {
+        Engines::new(Arc::clone(&self.factories))
+    }
+
+    /// Engines that come back, with their memory, when they are dropped.
+    pub fn take(&self) -> Borrowed<'_> {
+        let idle = self.idle().pop();
+        Borrowed { pool: self, engines: Some(idle.unwrap_or_else(|| self.new_engines())) }
+    }
+
+    /// What the engines that have come back have done.
+    pub fn activity(&self) -> Activity {
+        let mut total = Activity::default();
+        self.idle().iter().for_each(|engines| total.merge(engines.activity));
+        total
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Engines>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Engines that return to their pool.
+pub(crate) struct Borrowed<'a> {
+    pool: &'a EnginePool,
+    engines: Option<Engines>,
+}
+
+impl Deref for Borrowed<'_> {
+    type Target = Engines;
+
+    fn deref(&self) -> &Engines {
+        self.engines.as_ref().expect("present until dropped")
+    }
+}
+
+impl DerefMut for Borrowed<'_> {
+    fn deref_mut(&mut self) -> &mut Engines {
+        self.engines.as_mut().expect("present until dropped")
+    }
+}
+
+impl Drop for Borrowed<'_> {
+    fn drop(&mut self) {
+        self.pool.idle().extend(self.engines.take());
+    }
+}

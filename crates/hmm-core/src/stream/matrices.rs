@@ -1,0 +1,131 @@
+//! Products of matrices whose rows are distributions. They need no scale and no guard: their entries stay within
+//! [0, 1], and only absolute errors matter to what is read off them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::chain::Transitions;
+
+/// `product = rows × matrix`, for a square `matrix` of `states` rows.
+#[inline]
+pub(super) fn multiply(states: usize, rows: &[f64], matrix: &[f64], product: &mut [f64]) {
+    for (row, sums) in rows.chunks_exact(states).zip(product.chunks_exact_mut(states)) {
+        for (column, sum) in sums.iter_mut().enumerate() {
+            *sum = (0..states).map(|inner| row[inner] * matrix[inner * states + column]).sum();
+        }
+    }
+}
+
+fn identity(states: usize) -> impl Iterator<Item = f64> {
+    (0..states * states).map(move |at| f64::from(at % (states + 1) == 0))
+}
+
+/// A power of the transition matrix, for forecasts far ahead.
+#[derive(Default)]
+pub(super) struct Power {
+    pub exponent: usize,
+    pub matrix: Vec<f64>,
+}
+
+impl Power {
+    const MOST_STATES: usize = 256;
+
+    /// Whether a power costs little more than taking its steps once, and its rows keep their mass.
+    pub fn suits(transitions: &Transitions, exponent: usize) -> bool {
+        let states = transitions.states();
+        let leak = |state| (1.0 - transitions.outgoing(state).weights.iter().sum::<f64>()).abs();
+        states <= exponent.min(Self::MOST_STATES) && (0..states).all(|state| leak(state) * (exponent as f64) < 1.0)
+    }
+
+    /// By repeated squaring.
+    pub fn new(transitions: &Transitions, exponent: usize) -> Self {
+        let states = transitions.states();
+        let mut base = vec![0.0; states * states];
+        transitions.edges().for_each(|(from, to, probability)| base[from * states + to] = probability);
+        let mut matrix: Vec<f64> = identity(states).collect();
+        let mut scratch = matrix.clone();
+        for bit in (0..=exponent.ilog2()).rev() {
+            multiply(states, &matrix, &matrix, &mut scratch);
+            if exponent >> bit & 1 == 1 {
+                multiply(states, &scratch, &base, &mut matrix);
+            } else {
+                std::mem::swap(&mut matrix, &mut scratch);
+            }
+        }
+        Self { exponent, matrix }
+    }
+}
+
+/// The product of a queue of matrices, the newest on the left, at two multiplications for each that passes through.
+///
+/// The queue is held as two stacks. The newer matrices keep one running product. When the older ones run out, the
+/// newer take their place, each multiplied by all that came after it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct SlidingProduct {
+    states: usize,
+    newer: Vec<f64>,
+    newer_product: Vec<f64>,
+    /// The last of these is the product of all the older matrices.
+    older_products: Vec<f64>,
+    scratch: Vec<f64>,
+}
+
+impl SlidingProduct {
+    pub fn new(states: usize) -> Self {
+        let newer_product: Vec<f64> = identity(states).collect();
+        Self { states, newer: Vec::new(), scratch: newer_product.clone(), newer_product, older_products: Vec::new() }
+    }
+
+    /// Whether one from outside holds `length` matrices of this many states.
+    pub fn fits(&self, states: usize, length: usize) -> bool {
+        let square = states * states;
+        self.states == states
+            && [self.newer_product.len(), self.scratch.len()] == [square; 2]
+            && self.newer.len().is_multiple_of(square)
+            && self.newer.len() + self.older_products.len() == length * square
+    }
+
+    /// Takes all the memory that `length` matrices will need.
+    pub fn reserve(&mut self, length: usize) {
+        for stack in [&mut self.newer, &mut self.older_products] {
+            stack.reserve_exact((length * self.scratch.len()).saturating_sub(stack.len()));
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.older_products.clear();
+        self.clear_newer();
+    }
+
+    fn clear_newer(&mut self) {
+        self.newer.clear();
+        self.newer_product.iter_mut().zip(identity(self.states)).for_each(|(entry, value)| *entry = value);
+    }
+
+    /// Appends a matrix of zeros, which `fill` then writes.
+    pub fn push(&mut self, fill: impl FnOnce(&mut [f64])) {
+        let first = self.newer.len();
+        self.newer.resize(first + self.scratch.len(), 0.0);
+        fill(&mut self.newer[first..]);
+        multiply(self.states, &self.newer[first..], &self.newer_product, &mut self.scratch);
+        std::mem::swap(&mut self.newer_product, &mut self.scratch);
+    }
+
+    /// Multiplies `row` by the whole product, and then drops the oldest matrix.
+    pub fn apply_and_pop(&mut self, row: &mut [f64]) {
+        let (states, square) = (self.states, self.scratch.len());
+        if self.older_products.is_empty() {
+            for matrix in self.newer.rchunks_exact(square) {
+                match self.older_products.rchunks_exact(square).next() {
+                    Some(later) => multiply(states, later, matrix, &mut self.scratch),
+                    None => self.scratch.copy_from_slice(matrix),
+                }
+                self.older_products.extend_from_slice(&self.scratch);
+            }
+            self.clear_newer();
+        }
+        let last = self.older_products.len() - square;
+        multiply(states, row, &self.newer_product, &mut self.scratch[..states]);
+        multiply(states, &self.scratch[..states], &self.older_products[last..], row);
+        self.older_products.truncate(last);
+    }
+}

@@ -1,0 +1,112 @@
+//! The latest steps of a stream, which it can run again.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::chain::Chain;
+use crate::emissions::{Buffer, Likelihoods, Source, is_log, read};
+use crate::error::Result;
+use crate::moves::read_transitions;
+use crate::numerics::{Row, RowView};
+
+/// A ring of steps, which is a source of them in order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Window {
+    /// The predicted row at each step.
+    entries: Vec<Row>,
+    /// Each state's log-likelihoods, one state after another.
+    emissions: Vec<f64>,
+    /// If the chain varies, each edge's logs for the moves into the steps, in the same way.
+    transitions: Vec<f64>,
+    oldest: usize,
+    held: usize,
+}
+
+fn varying_edges(chain: &Chain) -> usize {
+    if chain.varies() { chain.transitions().edge_count() } else { 0 }
+}
+
+impl Window {
+    pub fn new(chain: &Chain, capacity: usize, blank: &Row) -> Self {
+        Self {
+            entries: vec![blank.clone(); capacity],
+            emissions: vec![0.0; capacity * chain.states()],
+            transitions: vec![0.0; capacity * varying_edges(chain)],
+            oldest: 0,
+            held: 0,
+        }
+    }
+
+    /// Whether a window from outside is one of this chain, with room for another step.
+    pub fn fits(&self, chain: &Chain) -> bool {
+        self.oldest.max(self.held) < self.capacity()
+            && self.emissions.len() == self.capacity() * chain.states()
+            && self.transitions.len() == self.capacity() * varying_edges(chain)
+            && self.emissions.iter().chain(&self.transitions).all(|&log| is_log(log))
+            && self.entries.iter().all(|row| row.fits(chain.states()))
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The predicted row at the oldest step.
+    pub fn entry(&self) -> RowView<'_> {
+        self.entries[self.oldest].view()
+    }
+
+    /// Appends one step of `source`, whose predicted row is `entry`.
+    pub fn push(&mut self, entry: RowView<'_>, source: &dyn Source, step: usize, buffer: &mut Buffer) -> Result<()> {
+        let capacity = self.capacity();
+        let slot = (self.oldest + self.held) % capacity;
+        let store = |rings: &mut [f64], logs: Likelihoods<'_>| {
+            rings.chunks_exact_mut(capacity).enumerate().for_each(|(at, ring)| ring[slot] = logs.log(0, at));
+        };
+        store(&mut self.emissions, read(source, step..step + 1, buffer)?);
+        let edges = self.transitions.len() / capacity;
+        if edges > 0 {
+            store(&mut self.transitions, read_transitions(source, edges, step..step + 1, buffer)?);
+        }
+        self.entries[slot].assign(entry);
+        self.held += 1;
+        Ok(())
+    }
+
+    /// Keeps at most the `steps` oldest.
+    pub fn truncate(&mut self, steps: usize) {
+        self.held = self.held.min(steps);
+    }
+
+    pub fn drop_oldest(&mut self) {
+        self.oldest = (self.oldest + 1) % self.capacity();
+        self.held -= 1;
+    }
+
+    fn unroll<'a>(&self, rings: &[f64], steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        buffer.logs.clear();
+        for ring in rings.chunks_exact(self.capacity()) {
+            let (wrapped, first) = ring.split_at(self.oldest);
+            buffer.logs.extend(first.iter().chain(wrapped).skip(steps.start).take(steps.len()));
+        }
+        &buffer.logs
+    }
+}
+
+impl Source for Window {
+    fn states(&self) -> usize {
+        self.emissions.len() / self.capacity()
+    }
+
+    fn steps(&self) -> usize {
+        self.held
+    }
+
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
+        Likelihoods::Logs { steps: steps.len(), logs: self.unroll(&self.emissions, steps, buffer) }
+    }
+
+    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        self.unroll(&self.transitions, steps, buffer)
+    }
+}

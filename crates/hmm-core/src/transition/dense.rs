@@ -1,0 +1,155 @@
+//! A whole matrix: N² operations a step, in the inner loops of a matrix product.
+
+use std::sync::Arc;
+
+use super::operator::{Transition, best_edge};
+use crate::chain::{Direction, Transitions};
+use crate::kernel::Kernel;
+use crate::numerics::Domain;
+
+/// A transition matrix with a number for every pair of states, for linear kernels and for Viterbi.
+///
+/// The target states are taken in *panels*, whose sums stay in registers while all sources are added to them.
+#[derive(Clone)]
+pub struct Dense<K: Kernel> {
+    transitions: Transitions,
+    /// For each direction: panel after panel, each with a line of targets for every source.
+    panels: [Arc<[K::Number]>; 2],
+    /// Scratch memory for counting pairs.
+    products: Vec<f64>,
+}
+
+/// The width of the next panel, when `left` targets remain.
+#[inline(always)]
+fn panel_width<K: Kernel>(left: usize) -> usize {
+    if left == 3 { 3 } else { 1 << left.min(K::REGISTERS).ilog2() }
+}
+
+impl<K: Kernel> Dense<K> {
+    /// Lays out the matrix.
+    pub fn new(kernel: &K, transitions: &Transitions) -> Self {
+        Self::with_weights(kernel, transitions, |_, probability, log| kernel.weight(probability, log))
+    }
+
+    /// The same, with `weight(source, probability, log)` as the number of each edge.
+    pub fn with_weights(kernel: &K, transitions: &Transitions, weight: impl Fn(u32, f64, f64) -> K::Number) -> Self {
+        let states = transitions.states();
+        let lay_out = |direction: Direction, is_one_line_each: bool| {
+            let mut panels = vec![kernel.number(K::DOMAIN.zero()); states * states];
+            let mut first = 0;
+            while first < states {
+                let width = if is_one_line_each { 1 } else { panel_width::<K>(states - first) };
+                for target in 0..width {
+                    let edges = transitions.feeding(direction, first + target);
+                    for (at, &source) in edges.states.iter().enumerate() {
+                        let slot = first * states + source as usize * width + target;
+                        panels[slot] = weight(source, edges.weights[at], edges.logs[at]);
+                    }
+                }
+                first += width;
+            }
+            panels.into()
+        };
+        // Viterbi never runs backward. It keeps the edges into each state there, to search for a predecessor.
+        let is_viterbi = K::DOMAIN == Domain::MaxPlus;
+        let second = if is_viterbi { lay_out(Direction::Forward, true) } else { lay_out(Direction::Backward, false) };
+        Self {
+            transitions: transitions.clone(),
+            panels: [lay_out(Direction::Forward, false), second],
+            products: Vec::new(),
+        }
+    }
+
+    /// For Viterbi: the weights of the moves from every state into each state, one target after another.
+    #[inline(always)]
+    pub fn incoming(&self) -> &[K::Number] {
+        &self.panels[1]
+    }
+}
+
+/// Computes the `WIDTH` sums of one panel.
+#[inline(always)]
+fn multiply_panel<K: Kernel, const WIDTH: usize>(
+    kernel: &K,
+    from: &[K::Cell],
+    panel: &[K::Number],
+    to: &mut [K::Cell],
+) {
+    let lines = &panel.as_chunks::<WIDTH>().0[..from.len()];
+    let mut sums = [[from[0]; WIDTH]; 2];
+    // A narrow panel of single numbers would wait for each addition, so it sums odd and even sources apart.
+    let parts = if K::LANES == 1 && WIDTH < K::REGISTERS && from.len() >= 4 { 2 } else { 1 };
+    for part in 0..parts {
+        for target in 0..WIDTH {
+            sums[part][target] = kernel.multiply(from[part], lines[part][target].into());
+        }
+    }
+    let mut source = parts;
+    while source + parts <= from.len() {
+        for part in 0..parts {
+            add_line(kernel, from[source + part], &lines[source + part], &mut sums[part]);
+        }
+        source += parts;
+    }
+    if source < from.len() {
+        add_line(kernel, from[source], &lines[source], &mut sums[0]);
+    }
+    for (target, cell) in to[..WIDTH].iter_mut().enumerate() {
+        *cell = if parts == 2 { kernel.add(sums[0][target], sums[1][target]) } else { sums[0][target] };
+    }
+}
+
+#[inline(always)]
+fn add_line<K: Kernel, const WIDTH: usize>(
+    kernel: &K,
+    share: K::Cell,
+    line: &[K::Number; WIDTH],
+    sums: &mut [K::Cell; WIDTH],
+) {
+    for target in 0..WIDTH {
+        sums[target] = kernel.multiply_add(share, line[target].into(), sums[target]);
+    }
+}
+
+impl<K: Kernel> Transition<K> for Dense<K> {
+    #[inline(always)]
+    fn propagate(&mut self, kernel: &K, direction: Direction, _: &[K::Cell], from: &[K::Cell], to: &mut [K::Cell]) {
+        let states = from.len();
+        let panels = &self.panels[direction as usize][..states * states];
+        let mut first = 0;
+        while first < states {
+            let width = panel_width::<K>(states - first);
+            let panel = &panels[first * states..];
+            let to = &mut to[first..];
+            match width {
+                32 if const { K::REGISTERS >= 32 } => multiply_panel::<K, 32>(kernel, from, panel, to),
+                16 if const { K::REGISTERS >= 16 } => multiply_panel::<K, 16>(kernel, from, panel, to),
+                8 if const { K::REGISTERS >= 8 } => multiply_panel::<K, 8>(kernel, from, panel, to),
+                4 => multiply_panel::<K, 4>(kernel, from, panel, to),
+                3 => multiply_panel::<K, 3>(kernel, from, panel, to),
+                2 => multiply_panel::<K, 2>(kernel, from, panel, to),
+                _ => multiply_panel::<K, 1>(kernel, from, panel, to),
+            }
+            first += width;
+        }
+    }
+
+    #[inline(always)]
+    fn predecessor(&self, kernel: &K, _: &[K::Cell], from: &[K::Cell], lane: usize, state: u32) -> u32 {
+        let weights = &self.incoming()[state as usize * from.len()..][..from.len()];
+        best_edge(kernel, from, lane, (0..).zip(weights.iter().map(|&weight| weight.into())))
+    }
+
+    fn pairs(&mut self, kernel: &K, _: &mut [K::Cell], from: &[K::Cell], to: &[K::Cell], counts: &mut [f64]) {
+        let states = self.transitions.states();
+        self.products.clear();
+        self.products.resize(states * states, 0.0);
+        kernel.outer_products(from, to, states, &mut self.products);
+        for (state, products) in self.products.chunks_exact(states).enumerate() {
+            let edges = self.transitions.outgoing(state);
+            for ((&number, &next), weight) in edges.numbers.iter().zip(edges.states).zip(edges.weights) {
+                counts[number as usize] += weight * products[next as usize];
+            }
+        }
+    }
+}

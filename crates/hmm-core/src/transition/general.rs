@@ -1,0 +1,69 @@
+//! The transition that any kernel gets for any chain.
+
+use super::dense::Dense;
+use super::operator::Transition;
+use super::per_step::PerStep;
+use super::sparse::Sparse;
+use crate::chain::{Chain, Direction};
+use crate::kernel::Kernel;
+use crate::numerics::Domain;
+
+/// Whichever transition suits a chain. Choosing at run time lets one compiled loop serve them all.
+#[derive(Clone)]
+pub(crate) enum General<K: Kernel> {
+    Dense(Dense<K>),
+    Sparse(Sparse<K>),
+    PerStep(PerStep),
+}
+
+impl<K: Kernel> General<K> {
+    /// In log space an addition is dear, and there is no gain in making those of missing edges.
+    const MAY_BE_DENSE: bool = !matches!(K::DOMAIN, Domain::Log);
+
+    pub fn new(kernel: &K, chain: &Chain) -> Self {
+        let transitions = chain.transitions();
+        if chain.varies() {
+            Self::PerStep(PerStep(transitions.clone()))
+        } else if Self::MAY_BE_DENSE && !transitions.is_sparse() {
+            Self::Dense(Dense::new(kernel, transitions))
+        } else {
+            Self::Sparse(Sparse::new(kernel, transitions))
+        }
+    }
+}
+
+/// Calls a method of the transition that was chosen.
+macro_rules! delegate {
+    ($general:ident.$method:ident($($argument:ident),*)) => {
+        match $general {
+            Self::Dense(dense) if Self::MAY_BE_DENSE => dense.$method($($argument),*),
+            Self::Dense(_) => unreachable!("log space is never given a dense matrix"),
+            Self::Sparse(sparse) => sparse.$method($($argument),*),
+            Self::PerStep(per_step) => per_step.$method($($argument),*),
+        }
+    };
+}
+
+impl<K: Kernel> Transition<K> for General<K> {
+    #[inline(always)]
+    fn propagate(
+        &mut self,
+        kernel: &K,
+        direction: Direction,
+        weights: &[K::Cell],
+        from: &[K::Cell],
+        to: &mut [K::Cell],
+    ) {
+        delegate!(self.propagate(kernel, direction, weights, from, to))
+    }
+
+    #[inline(always)]
+    fn predecessor(&self, kernel: &K, weights: &[K::Cell], from: &[K::Cell], lane: usize, state: u32) -> u32 {
+        delegate!(self.predecessor(kernel, weights, from, lane, state))
+    }
+
+    #[inline(always)]
+    fn pairs(&mut self, kernel: &K, weights: &mut [K::Cell], from: &[K::Cell], to: &[K::Cell], counts: &mut [f64]) {
+        delegate!(self.pairs(kernel, weights, from, to, counts))
+    }
+}

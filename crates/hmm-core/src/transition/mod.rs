@@ -1,0 +1,12 @@
+//! One move of the chain, written once over any kernel.
+
+mod dense;
+mod general;
+mod operator;
+mod per_step;
+mod sparse;
+
+pub use dense::Dense;
+pub(crate) use general::General;
+pub use operator::Transition;
+pub use sparse::Sparse;

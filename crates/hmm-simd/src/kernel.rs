@@ -1,0 +1,188 @@
+//! The kernel: each cell holds one state of several independent chains.
+//!
+//! One chain is bound by latency. Many make a step a matrix product with no shuffle in it, and sparse transitions
+//! vectorise as well as dense ones.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use hmm_core::{Domain, Extent, Kernel, Likelihoods, Limits, MaxPlus, Table};
+use hmm_vector::{Pack, Scalar, Vector};
+
+use crate::{outer_products, transpose};
+
+/// A cell has `U` vectors `V`. With `MAX` it holds Viterbi's logs, and otherwise probabilities. The code is compiled
+/// for the instruction set of `I`.
+pub(crate) struct Simd<V, const U: usize, const MAX: bool, I = V>(PhantomData<(V, I)>);
+
+impl<V, const U: usize, const MAX: bool, I> Simd<V, U, MAX, I> {
+    pub fn new() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<V, const U: usize, const MAX: bool, I> Clone for Simd<V, U, MAX, I> {
+    fn clone(&self) -> Self {
+        Self::new()
+    }
+}
+
+/// One float, which goes into every lane.
+#[derive(Clone, Copy)]
+pub(crate) struct Term<F>(pub F);
+
+impl<V: Vector, const U: usize> From<Term<V::Scalar>> for Pack<V, U> {
+    #[inline(always)]
+    fn from(term: Term<V::Scalar>) -> Self {
+        Pack::splat(term.0)
+    }
+}
+
+impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U, MAX, I> {
+    type Number = Term<V::Scalar>;
+    type Cell = Pack<V, U>;
+
+    const DOMAIN: Domain = match (MAX, size_of::<V::Scalar>()) {
+        (true, _) => Domain::MaxPlus,
+        (false, 4) => Domain::Linear(Limits::SINGLE),
+        (false, _) => Domain::Linear(Limits::DOUBLE),
+    };
+    const LANES: usize = U * V::WIDTH;
+    /// Rarer rescales would save nothing that can be measured.
+    const LONGEST_INTERVAL: usize = 128;
+    const DEEPEST_LOG: f64 = if MAX { MaxPlus::DEEPEST_LOG } else { f64::INFINITY };
+    /// Half of the instruction set's registers hold sums. One chain has its own transition where it would need more.
+    const REGISTERS: usize = match I::REGISTERS / (2 * U) {
+        _ if Self::LANES == 1 => 8,
+        ..=4 => 4,
+        cells => cells,
+    };
+
+    #[inline(always)]
+    fn number(&self, value: f64) -> Self::Number {
+        Term(V::Scalar::from_f64(value))
+    }
+
+    #[inline(always)]
+    fn value(&self, cell: &Pack<V, U>, lane: usize) -> f64 {
+        cell.lane(if Self::LANES == 1 { 0 } else { lane })
+    }
+
+    #[inline(always)]
+    fn set(&self, cell: &mut Pack<V, U>, lane: usize, value: f64) {
+        cell.set_lane(if Self::LANES == 1 { 0 } else { lane }, value);
+    }
+
+    #[inline(always)]
+    fn add(&self, a: Pack<V, U>, b: Pack<V, U>) -> Pack<V, U> {
+        if MAX { a.max(b) } else { a + b }
+    }
+
+    #[inline(always)]
+    fn multiply(&self, a: Pack<V, U>, b: Pack<V, U>) -> Pack<V, U> {
+        if MAX { a + b } else { a * b }
+    }
+
+    #[inline(always)]
+    fn multiply_add(&self, a: Pack<V, U>, b: Pack<V, U>, sum: Pack<V, U>) -> Pack<V, U> {
+        if MAX { sum.max(a + b) } else { a.mul_add(b, sum) }
+    }
+
+    #[inline(always)]
+    fn reciprocal(&self, cell: Pack<V, U>) -> Pack<V, U> {
+        if MAX {
+            cell.max(Pack::constant(f64::MIN)) * Pack::constant(-1.0)
+        } else {
+            Pack::constant(1.0) / cell.max(Pack::constant(Self::DOMAIN.limits().smallest_divisor()))
+        }
+    }
+
+    /// For one chain, in four running sums, so that the additions overlap.
+    #[inline(always)]
+    fn dot(&self, a: &[Pack<V, U>], b: &[Pack<V, U>]) -> Pack<V, U> {
+        let b = &b[..a.len()];
+        let mut sum = self.multiply(a[0], b[0]);
+        let mut done = 1;
+        if Self::LANES == 1 && a.len() >= 8 {
+            let mut sums = [self.cell(Self::DOMAIN.zero()); 4];
+            for (a, b) in a.as_chunks::<4>().0.iter().zip(b.as_chunks::<4>().0) {
+                for at in 0..4 {
+                    sums[at] = self.multiply_add(a[at], b[at], sums[at]);
+                }
+            }
+            sum = self.add(self.add(sums[0], sums[2]), self.add(sums[1], sums[3]));
+            done = a.len() / 4 * 4;
+        }
+        for state in done..a.len() {
+            sum = self.multiply_add(a[state], b[state], sum);
+        }
+        sum
+    }
+
+    #[inline(always)]
+    fn probability(&self, cell: &Pack<V, U>) -> f64 {
+        let mut total = cell.0[0];
+        for place in 1..U {
+            total = total + cell.0[place];
+        }
+        total.total()
+    }
+
+    #[inline(always)]
+    fn extents(&self, row: &[Pack<V, U>], mut report: impl FnMut(usize, Extent)) {
+        let (zero, one) = (Pack::constant(0.0), Pack::constant(1.0));
+        let mut largest = zero;
+        let mut smallest = one;
+        let mut smallest_nonzero = one;
+        for &cell in row {
+            largest = largest.max(cell);
+            smallest = smallest.min(cell);
+            smallest_nonzero = smallest_nonzero.min(cell.if_greater(zero, cell, one));
+        }
+        for lane in 0..Self::LANES {
+            let (largest, smallest) = (largest.lane(lane), smallest.lane(lane));
+            report(lane, Extent { largest, smallest, smallest_nonzero: smallest_nonzero.lane(lane) });
+        }
+    }
+
+    #[inline(always)]
+    fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, row: &mut [Pack<V, U>]) {
+        transpose::gather_row(if MAX { table.logs_on_grid() } else { table.probabilities() }, symbol, row);
+    }
+
+    fn load(
+        &self,
+        lanes: &[Likelihoods<'_>],
+        width: usize,
+        rows: &mut [Pack<V, U>],
+        shifts: &mut [f64],
+        lowest: &mut [f64],
+    ) {
+        I::enter(
+            #[inline(always)]
+            || {
+                transpose::gather_logs(lanes, width, rows);
+                transpose::into_weights::<V, U, MAX>(width, rows, shifts, lowest);
+            },
+        );
+    }
+
+    fn unload(&self, rows: &[Pack<V, U>], targets: &[Range<usize>], out: &mut [f64]) {
+        I::enter(
+            #[inline(always)]
+            || transpose::scatter(rows, targets, out),
+        );
+    }
+
+    fn outer_products(&self, from: &[Pack<V, U>], to: &[Pack<V, U>], states: usize, products: &mut [f64]) {
+        I::enter(
+            #[inline(always)]
+            || outer_products::add(from, to, states, products),
+        );
+    }
+
+    #[inline(always)]
+    fn enter<R>(work: impl FnOnce() -> R) -> R {
+        I::enter(work)
+    }
+}

@@ -1,0 +1,121 @@
+//! Viterbi over a dense matrix, noting its backpointers on the way.
+//!
+//! Comparing and selecting at every edge would double the cost of a step. But scores lie on a grid of 2⁻⁴⁰. Taking
+//! `i` small units off each term from state `i`, less than half the grid in all, makes the maximum carry its own
+//! arg-max, the lowest on a tie. Rounding back to the grid then parts the two.
+//!
+//! Those sums are exact below 2⁵³ units. The winners are that small if every edge is present and none is tiny,
+//! because the best state of a centred row then reaches every other by one edge. Other matrices compare and select.
+
+use hmm_core::{Dense, Direction, Kernel, Pointers, Transition, Transitions, on_grid};
+use hmm_vector::{Pack, Vector};
+
+use crate::kernel::Simd;
+use crate::transpose;
+
+const HALF_GRID: f64 = 1.0 / (1u64 << 41) as f64;
+/// A whole number added to this can be read off the lowest bits.
+const INTEGER_BASE: f64 = (1u64 << 52) as f64;
+
+type MaxPlus<V, const U: usize> = Simd<V, U, true>;
+
+/// With `RANKED`, the terms of the matrix are lowered by the numbers of their sources.
+#[derive(Clone)]
+pub(crate) struct WithPointers<V: Vector, const U: usize, const RANKED: bool> {
+    matrix: Dense<MaxPlus<V, U>>,
+    /// What turns the first state's digit into its pointer.
+    first_place_value: f64,
+}
+
+#[inline(always)]
+fn rank_unit(states: usize) -> f64 {
+    HALF_GRID / states.next_power_of_two() as f64
+}
+
+/// Whether ranking is exact for this matrix.
+pub(crate) fn can_rank(transitions: &Transitions) -> bool {
+    let exact_range = rank_unit(transitions.states()) * (1u64 << f64::MANTISSA_DIGITS) as f64;
+    transitions.is_full() && -transitions.lowest_log() < exact_range - 1.0
+}
+
+impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> WithPointers<V, U, RANKED> {
+    pub fn new(kernel: &MaxPlus<V, U>, transitions: &Transitions) -> Self {
+        let unit = if RANKED { rank_unit(transitions.states()) } else { 0.0 };
+        let term = |source: u32, _, log: f64| kernel.number(on_grid(log) - f64::from(source) * unit);
+        Self {
+            matrix: Dense::with_weights(kernel, transitions, term),
+            first_place_value: if RANKED { 1.0 / unit } else { 1.0 },
+        }
+    }
+
+    /// The best way into `state`, and the lowest source that gives it.
+    #[inline(always)]
+    fn compare(&self, from: &[Pack<V, U>], state: usize) -> (Pack<V, U>, Pack<V, U>) {
+        let terms = &self.matrix.incoming()[state * from.len()..][..from.len()];
+        let mut best = from[0] + terms[0].into();
+        let mut winner = Pack::constant(0.0);
+        let mut number = winner;
+        for source in 1..from.len() {
+            let score = from[source] + terms[source].into();
+            number = number + Pack::constant(1.0);
+            // The numbers only rise, and a maximum is quicker than a selection.
+            winner = winner.max(score.if_greater(best, number, Pack::constant(0.0)));
+            best = score.max(best);
+        }
+        (best, winner)
+    }
+}
+
+impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<MaxPlus<V, U>>
+    for WithPointers<V, U, RANKED>
+{
+    const NOTES_POINTERS: bool = true;
+
+    fn propagate(
+        &mut self,
+        kernel: &MaxPlus<V, U>,
+        _: Direction,
+        _: &[Pack<V, U>],
+        from: &[Pack<V, U>],
+        to: &mut [Pack<V, U>],
+    ) {
+        self.propagate_noting(kernel, from, to, &mut vec![0; Pointers::words(from.len()) * U * V::WIDTH]);
+    }
+
+    #[inline(always)]
+    fn propagate_noting(
+        &mut self,
+        kernel: &MaxPlus<V, U>,
+        from: &[Pack<V, U>],
+        to: &mut [Pack<V, U>],
+        words: &mut [u32],
+    ) {
+        let (states, lanes) = (from.len(), U * V::WIDTH);
+        let (per_word, radix) = match Pointers::bits(states) {
+            2 => (16, 4.0),
+            4 => (8, 16.0),
+            _ => (4, 256.0),
+        };
+        if RANKED {
+            self.matrix.propagate(kernel, Direction::Forward, &[], from, to);
+        }
+        for word in 0..Pointers::words(states) {
+            let mut digits = Pack::constant(INTEGER_BASE);
+            let mut place_value = self.first_place_value;
+            for state in word * per_word..states.min((word + 1) * per_word) {
+                let (score, digit) = if RANKED {
+                    let score = transpose::on_grid(to[state]);
+                    (score, score - to[state])
+                } else {
+                    self.compare(from, state)
+                };
+                to[state] = score;
+                digits = digit.mul_add(Pack::constant(place_value), digits);
+                place_value *= radix;
+            }
+            for (lane, slot) in words[word * lanes..][..lanes].iter_mut().enumerate() {
+                *slot = digits.lane(lane).to_bits() as u32;
+            }
+        }
+    }
+}

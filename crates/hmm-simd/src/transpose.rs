@@ -1,0 +1,155 @@
+//! Between one sequence after another, as callers hold them, and side by side, as lanes do.
+
+use std::ops::Range;
+
+use hmm_core::{GRID_ROUNDER, Likelihoods};
+use hmm_vector::{Pack, Vector};
+
+use crate::WIDEST;
+
+/// [`hmm_core::on_grid`] in every lane.
+#[inline(always)]
+pub(crate) fn on_grid<V: Vector, const U: usize>(logs: Pack<V, U>) -> Pack<V, U> {
+    (logs - Pack::constant(GRID_ROUNDER)) + Pack::constant(GRID_ROUNDER)
+}
+
+/// Fills each lane of `row` from line `line(lane)` of `values`.
+#[inline(always)]
+pub(crate) fn gather_row<V: Vector, const U: usize>(
+    values: &[f64],
+    line: impl Fn(usize) -> usize,
+    row: &mut [Pack<V, U>],
+) {
+    let width = row.len();
+    if const { U * V::WIDTH == 1 } {
+        for (cell, &value) in row.iter_mut().zip(&values[line(0) * width..][..width]) {
+            *cell = Pack::constant(value);
+        }
+        return;
+    }
+    // One comparison then covers both ends of a line.
+    let last_start = values.len().checked_sub(width).expect("a table has a row");
+    for place in 0..U {
+        let mut lines = [&values[..0]; WIDEST];
+        for lane in 0..V::WIDTH {
+            let start = line(place * V::WIDTH + lane) * width;
+            assert!(start <= last_start);
+            lines[lane] = &values[start..][..width];
+        }
+        let (pairs, odd) = row.as_chunks_mut::<2>();
+        for (at, [first, second]) in pairs.iter_mut().enumerate() {
+            [first.0[place], second.0[place]] = V::gather_pairs(
+                #[inline(always)]
+                |lane| &lines[lane].as_chunks().0[at],
+            );
+        }
+        if let [last] = odd {
+            last.0[place] = V::from_fn(|lane| lines[lane][width - 1]);
+        }
+    }
+}
+
+/// Copies each lane's logs into `rows`. Steps beyond the end of a lane get log 1.
+#[inline(always)]
+pub(crate) fn gather_logs<V: Vector, const U: usize>(lanes: &[Likelihoods<'_>], width: usize, rows: &mut [Pack<V, U>]) {
+    for place in 0..U {
+        // An unused lane repeats the last one in use, which keeps the vector on the fast path.
+        let logs_of = |lane: usize| lanes[(place * V::WIDTH + lane).min(lanes.len() - 1)];
+        let mut columns: [(&[f64], usize); WIDEST] = [(&[], 0); WIDEST];
+        let mut pairs_in_common = rows.len() / (2 * width);
+        for lane in 0..V::WIDTH {
+            if let Likelihoods::Logs { logs, steps } = logs_of(lane) {
+                columns[lane] = (logs, steps);
+            }
+            pairs_in_common = pairs_in_common.min(columns[lane].1 / 2);
+        }
+        let (together, ragged) = rows.split_at_mut(2 * pairs_in_common * width);
+        for at in 0..width {
+            let mut pairs: [&[[f64; 2]]; WIDEST] = [&[]; WIDEST];
+            for lane in 0..V::WIDTH {
+                let (logs, steps) = columns[lane];
+                pairs[lane] = &logs[at * steps..].as_chunks().0[..pairs_in_common];
+            }
+            for pair in 0..pairs_in_common {
+                let [first, second] = V::gather_pairs(
+                    #[inline(always)]
+                    |lane| &pairs[lane][pair],
+                );
+                together[2 * pair * width + at].0[place] = first;
+                together[(2 * pair + 1) * width + at].0[place] = second;
+            }
+        }
+        for (step, row) in (2 * pairs_in_common..).zip(ragged.chunks_exact_mut(width)) {
+            for (at, cell) in row.iter_mut().enumerate() {
+                cell.0[place] =
+                    V::from_fn(|lane| if step < logs_of(lane).steps() { logs_of(lane).log(step, at) } else { 0.0 });
+            }
+        }
+    }
+}
+
+/// Turns rows of logs into weights; see [`Kernel::load`](hmm_core::Kernel::load).
+#[inline(always)]
+pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool>(
+    width: usize,
+    rows: &mut [Pack<V, U>],
+    shifts: &mut [f64],
+    lowest: &mut [f64],
+) {
+    let (impossible, zero) = (Pack::constant(f64::NEG_INFINITY), Pack::constant(0.0));
+    let round = |logs: Pack<V, U>| if MAX { on_grid(logs) } else { logs };
+    let mut low = zero;
+    for (step, row) in rows.chunks_exact_mut(width).enumerate() {
+        let mut top = zero;
+        if let Some(shifts) = shifts.get_mut(step * U * V::WIDTH..(step + 1) * U * V::WIDTH) {
+            top = row[0];
+            for &cell in &row[1..] {
+                top = top.max(cell);
+            }
+            top = round(top.if_greater(impossible, top, zero));
+            for place in 0..U {
+                top.0[place].store(&mut shifts[place * V::WIDTH..]);
+            }
+        }
+        let mut row_low = zero;
+        for cell in row {
+            *cell = round(round(*cell) - top);
+            row_low = row_low.min(cell.if_greater(impossible, *cell, zero));
+        }
+        low = low.min(row_low);
+    }
+    for (lane, lowest) in lowest.iter_mut().enumerate() {
+        *lowest = low.lane(lane);
+    }
+    if !MAX {
+        // In a loop of its own, this vectorises for one chain too.
+        for cell in rows {
+            *cell = hmm_vector::exp(*cell);
+        }
+    }
+}
+
+/// See [`Kernel::unload`](hmm_core::Kernel::unload).
+#[inline(always)]
+pub(crate) fn scatter<V: Vector, const U: usize>(rows: &[Pack<V, U>], targets: &[Range<usize>], out: &mut [f64]) {
+    for (place, targets) in targets.chunks(V::WIDTH).enumerate() {
+        let shortest = targets.iter().map(Range::len).fold(rows.len(), usize::min);
+        let in_common = if targets.len() == V::WIDTH && V::WIDTH > 1 { shortest } else { 0 };
+        let mut starts = [0; WIDEST];
+        starts.iter_mut().zip(targets).for_each(|(start, target)| *start = target.start);
+        // The cells of consecutive rows lie as the numbers of each lane will, so the width of a row does not matter.
+        let pairs = rows[..in_common].as_chunks::<2>().0;
+        for (at, [first, second]) in pairs.iter().enumerate() {
+            V::scatter_pairs(
+                [first.0[place], second.0[place]],
+                #[inline(always)]
+                |lane, pair| out[starts[lane] + 2 * at..][..2].copy_from_slice(&pair),
+            );
+        }
+        for (lane, target) in targets.iter().enumerate() {
+            for (value, cell) in out[target.clone()].iter_mut().zip(rows).skip(2 * pairs.len()) {
+                *value = cell.0[place].lane(lane);
+            }
+        }
+    }
+}
