@@ -33,6 +33,9 @@ macro_rules! operator {
     };
 }
 
+#[cfg(feature = "avx512")]
+pub(crate) use operator;
+
 /// The part of `Vector` that differs between `f64` and `f32` only in the names of the intrinsics.
 macro_rules! common {
     ($float:ty, $width:literal, $splat:ident, $fma:ident, $max:ident, $min:ident, $compare:ident, $blend:ident) => {
@@ -119,6 +122,12 @@ impl Vector for F64x4 {
     }
 }
 
+/// Two pairs, one after the other, in single precision.
+#[inline(always)]
+fn narrowed(first: &[f64; 2], second: &[f64; 2]) -> __m128 {
+    unsafe { _mm256_cvtpd_ps(_mm256_set_m128d(cast(*second), cast(*first))) }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct F32x8(__m256);
 
@@ -133,5 +142,14 @@ impl Vector for F32x8 {
     #[inline(always)]
     fn shift_into_exponent(self) -> Self {
         Self(cast(unsafe { _mm256_slli_epi32::<23>(cast(self.0)) }))
+    }
+
+    #[inline(always)]
+    fn gather_pairs<'a>(pair: impl Fn(usize) -> &'a [f64; 2]) -> [Self; 2] {
+        unsafe {
+            let low = _mm256_set_m128(narrowed(pair(4), pair(5)), narrowed(pair(0), pair(1)));
+            let high = _mm256_set_m128(narrowed(pair(6), pair(7)), narrowed(pair(2), pair(3)));
+            [Self(_mm256_shuffle_ps::<0b10_00_10_00>(low, high)), Self(_mm256_shuffle_ps::<0b11_01_11_01>(low, high))]
+        }
     }
 }

@@ -13,20 +13,17 @@ pub trait Task {
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Isa {
-    avx2: bool,
-}
+pub struct Isa(Kind);
 
-impl Isa {
-    /// `wide`, with whatever the build enabled: SSE2 or NEON by default.
-    pub const PORTABLE: Isa = Isa { avx2: false };
-
-    /// Every instruction set that this processor can run, the fastest last.
-    pub fn available() -> Vec<Isa> {
-        let mut all = vec![Isa::PORTABLE, Isa::best()];
-        all.dedup();
-        all
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Portable,
+    /// Portable vectors as wide as AVX-512's, so that its kernels can be tested on any processor.
+    #[cfg(feature = "avx512")]
+    WidePortable,
+    Avx2,
+    #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+    Avx512,
 }
 
 cfg_if::cfg_if! {
@@ -42,20 +39,50 @@ cfg_if::cfg_if! {
 }
 
 impl Isa {
-    /// The fastest instruction set of this processor.
+    /// `wide`, with whatever the build enabled: SSE2 or NEON by default.
+    pub const PORTABLE: Isa = Isa(Kind::Portable);
+
+    /// The fastest instruction set of this processor, of those whose speed is known.
     #[inline]
     pub fn best() -> Isa {
-        Isa { avx2: is_detected() }
+        Isa(if is_detected() { Kind::Avx2 } else { Kind::Portable })
+    }
+
+    /// Every instruction set that this processor can run.
+    pub fn available() -> Vec<Isa> {
+        let mut all = vec![Isa::PORTABLE, Isa::best()];
+        all.dedup();
+        #[cfg(feature = "avx512")]
+        all.push(Isa(Kind::WidePortable));
+        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+        all.extend(crate::avx512::is_detected().then_some(Isa(Kind::Avx512)));
+        all
     }
 
     /// Its name, for messages.
     pub fn name(self) -> &'static str {
-        if self.avx2 { BestDouble::NAME } else { wide::f64x2::NAME }
+        struct Name;
+
+        impl Task for Name {
+            type Output = &'static str;
+
+            fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) -> &'static str {
+                Double::NAME
+            }
+        }
+        self.dispatch(Name)
     }
 
     /// Runs `task` with this instruction set's vector types.
     pub fn dispatch<T: Task>(self, task: T) -> T::Output {
-        if self.avx2 { task.run::<BestDouble, BestSingle>() } else { task.run::<wide::f64x2, wide::f32x4>() }
+        match self.0 {
+            Kind::Portable => task.run::<wide::f64x2, wide::f32x4>(),
+            #[cfg(feature = "avx512")]
+            Kind::WidePortable => task.run::<wide::f64x8, wide::f32x16>(),
+            Kind::Avx2 => task.run::<BestDouble, BestSingle>(),
+            #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+            Kind::Avx512 => task.run::<crate::avx512::F64x8, crate::avx512::F32x16>(),
+        }
     }
 }
 
@@ -65,5 +92,5 @@ impl Isa {
 /// operations, so the results are the same bits on every processor.
 #[inline(always)]
 pub fn fastest<R>(work: impl FnOnce() -> R) -> R {
-    if Isa::best().avx2 { BestDouble::enter(work) } else { work() }
+    if is_detected() { BestDouble::enter(work) } else { work() }
 }

@@ -2,9 +2,14 @@
 //!
 //! `wide` implements it on every target, but fixes its instructions at build time: a default x86-64
 //! build gets SSE2. So x86-64 has a second implementation, which [`Isa::dispatch`] picks at run time.
+//!
+//! The feature `avx512` adds AVX-512 to [`Isa::available`], with portable vectors of the same width for testing. Its
+//! speed has not been measured, so [`Isa::best`] never picks it.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+mod avx512;
 mod dispatch;
 mod exp;
 mod pack;

@@ -9,7 +9,8 @@ macro_rules! portable {
         impl Vector for $vector {
             type Scalar = $float;
             const WIDTH: usize = $width;
-            const NAME: &'static str = "portable";
+            const REGISTERS: usize = if size_of::<Self>() == 64 { 32 } else { 16 };
+            const NAME: &'static str = if size_of::<Self>() == 64 { "wide portable" } else { "portable" };
 
             #[inline(always)]
             fn splat(value: $float) -> Self {
@@ -56,3 +57,7 @@ macro_rules! portable {
 
 portable!(wide::f64x2, wide::u64x2, f64, 2);
 portable!(wide::f32x4, wide::u32x4, f32, 4);
+#[cfg(feature = "avx512")]
+portable!(wide::f64x8, wide::u64x8, f64, 8);
+#[cfg(feature = "avx512")]
+portable!(wide::f32x16, wide::u32x16, f32, 16);

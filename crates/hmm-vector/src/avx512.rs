@@ -1,0 +1,142 @@
+//! AVX-512F.
+//!
+//! Every block here is sound if the processor has that feature. The types are private, and other crates meet them
+//! only as type arguments of a task that `Isa::dispatch` runs after detecting it.
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+use std::ops::{Add, Div, Mul, Sub};
+
+use wide::bytemuck::{cast, cast_mut, cast_ref};
+
+use crate::Vector;
+use crate::avx2::{self, operator};
+
+pub(crate) fn is_detected() -> bool {
+    avx2::is_detected() && is_x86_feature_detected!("avx512f")
+}
+
+#[target_feature(enable = "avx512f,avx2,fma")]
+fn enabled<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+/// The part of `Vector` that differs between `f64` and `f32` only in the names of the intrinsics.
+macro_rules! common {
+    ($float:ty, $width:literal, $splat:ident, $fma:ident, $max:ident, $min:ident, $compare:ident, $blend:ident) => {
+        type Scalar = $float;
+        const WIDTH: usize = $width;
+        const REGISTERS: usize = 32;
+        const NAME: &'static str = "AVX-512";
+
+        #[inline(always)]
+        fn enter<R>(work: impl FnOnce() -> R) -> R {
+            unsafe { enabled(work) }
+        }
+
+        #[inline(always)]
+        fn splat(value: $float) -> Self {
+            Self(unsafe { $splat(value) })
+        }
+
+        #[inline(always)]
+        fn lanes(&self) -> &[$float] {
+            cast_ref::<_, [$float; $width]>(&self.0)
+        }
+
+        #[inline(always)]
+        fn lanes_mut(&mut self) -> &mut [$float] {
+            cast_mut::<_, [$float; $width]>(&mut self.0)
+        }
+
+        #[inline(always)]
+        fn mul_add(self, factor: Self, term: Self) -> Self {
+            Self(unsafe { $fma(self.0, factor.0, term.0) })
+        }
+
+        #[inline(always)]
+        fn max(self, other: Self) -> Self {
+            Self(unsafe { $max(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn min(self, other: Self) -> Self {
+            Self(unsafe { $min(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn if_greater(self, other: Self, then: Self, otherwise: Self) -> Self {
+            Self(unsafe { $blend($compare::<_CMP_GT_OQ>(self.0, other.0), otherwise.0, then.0) })
+        }
+    };
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct F64x8(__m512d);
+
+operator!(F64x8, Add, add, _mm512_add_pd);
+operator!(F64x8, Sub, sub, _mm512_sub_pd);
+operator!(F64x8, Mul, mul, _mm512_mul_pd);
+operator!(F64x8, Div, div, _mm512_div_pd);
+
+impl Vector for F64x8 {
+    common!(
+        f64,
+        8,
+        _mm512_set1_pd,
+        _mm512_fmadd_pd,
+        _mm512_max_pd,
+        _mm512_min_pd,
+        _mm512_cmp_pd_mask,
+        _mm512_mask_blend_pd
+    );
+
+    #[inline(always)]
+    fn shift_into_exponent(self) -> Self {
+        Self(cast(unsafe { _mm512_slli_epi64::<52>(cast(self.0)) }))
+    }
+
+    #[inline(always)]
+    fn gather_pairs<'a>(pair: impl Fn(usize) -> &'a [f64; 2]) -> [Self; 2] {
+        let even: __m512d = cast([*pair(0), *pair(2), *pair(4), *pair(6)]);
+        let odd: __m512d = cast([*pair(1), *pair(3), *pair(5), *pair(7)]);
+        // Unpacking works within each pair of lanes, which is where it needs to.
+        unsafe { [Self(_mm512_unpacklo_pd(even, odd)), Self(_mm512_unpackhi_pd(even, odd))] }
+    }
+
+    #[inline(always)]
+    fn scatter_pairs([first, second]: [Self; 2], mut put: impl FnMut(usize, [f64; 2])) {
+        let even: [[f64; 2]; 4] = cast(unsafe { _mm512_unpacklo_pd(first.0, second.0) });
+        let odd: [[f64; 2]; 4] = cast(unsafe { _mm512_unpackhi_pd(first.0, second.0) });
+        for at in 0..4 {
+            put(2 * at, even[at]);
+            put(2 * at + 1, odd[at]);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct F32x16(__m512);
+
+operator!(F32x16, Add, add, _mm512_add_ps);
+operator!(F32x16, Sub, sub, _mm512_sub_ps);
+operator!(F32x16, Mul, mul, _mm512_mul_ps);
+operator!(F32x16, Div, div, _mm512_div_ps);
+
+impl Vector for F32x16 {
+    common!(
+        f32,
+        16,
+        _mm512_set1_ps,
+        _mm512_fmadd_ps,
+        _mm512_max_ps,
+        _mm512_min_ps,
+        _mm512_cmp_ps_mask,
+        _mm512_mask_blend_ps
+    );
+
+    #[inline(always)]
+    fn shift_into_exponent(self) -> Self {
+        Self(cast(unsafe { _mm512_slli_epi32::<23>(cast(self.0)) }))
+    }
+}
