@@ -7,7 +7,7 @@
 //! - **One run.** A `run` repeats that until it converges, and speeds slow EM up by `extrapolation` and by `direct`
 //!   maximisation.
 //! - **The search.** EM finds a local optimum, so the `search` runs it from many `starts`, and then tries to better
-//!   the best by `split_merge` moves. `fitting` leads from a [`Trainer`] through all this to a [`Fit`].
+//!   the best by a `local_search`. `fitting` leads from a [`Trainer`] through all this to a [`Fit`].
 
 mod baum_welch;
 mod chain_rows;
@@ -23,6 +23,7 @@ mod fitting;
 mod in_memory;
 mod k_means;
 mod labelled;
+mod local_search;
 mod m_step;
 mod new_model;
 mod parameter_vector;

@@ -1,18 +1,18 @@
 //! The search for the best optimum: EM from many starts, with the effort spent on those that lead.
 //!
 //! On small data every start runs to the end. Otherwise the worse half is set aside after each round, and on large
-//! data the rounds use only a sample. The best run is then improved by [splitting and merging](super::split_merge)
-//! states. Effort is counted in operations, so neither the clock nor the number of threads affects the result.
+//! data the rounds use only a sample. A [local search](super::local_search) then improves the best
+//! runs. Effort is counted in operations, so neither the clock nor the number of threads affects the result.
 
 use rand::SeedableRng;
 
 use super::fit::Starts;
 use super::in_memory::InMemory;
+use super::local_search::LocalSearch;
 use super::m_step::MStep;
 use super::parameter_vector::ParameterVector;
 use super::problem::{Problem, optional};
 use super::progress::Stage;
-use super::reopen;
 use super::run::Run;
 use super::split_merge::SplitMerge;
 use super::starts::Starter;
@@ -35,9 +35,9 @@ const SAMPLE_WINDOWS: usize = 24;
 const FINALISTS: usize = 3;
 /// The rounds of moves that may better the best start. Between the two limits, the number of rounds times the effort
 /// of one iteration is at most [`MOVE_EFFORT`] for each start that was asked for.
-const FEWEST_MOVES: usize = 4;
-const MOST_MOVES: usize = 60;
-const MOVE_EFFORT: usize = 2_000_000;
+const FEWEST_ROUNDS: usize = 4;
+const MOST_ROUNDS: usize = 100;
+const MOVE_EFFORT: usize = 2_500_000;
 
 /// About the nanoseconds that one observation costs in an E-step.
 fn effort_per_step(model: &Model) -> usize {
@@ -144,40 +144,16 @@ impl Search<'_> {
         let finished = || runs.iter().filter(|run| run.is_finished(problem));
         let agreed = finished().filter(|run| run.agrees_with(&runs[0], problem)).count();
         let mut starts = Starts { tried, finished: finished().count(), agreed, improvements: 0 };
-        runs.truncate(FINALISTS);
         runs.dedup_by(|run, better| run.agrees_with(better, problem));
 
         if problem.m_step.is_new && self.starts > 1 && problem.iterations > 0 {
-            starts.improvements = self.improve(&mut runs, &split_merge, agreed)?;
+            let affordable = self.starts.saturating_mul(MOVE_EFFORT) / effort(self.base, problem.steps);
+            let rounds = affordable.clamp(FEWEST_ROUNDS, MOST_ROUNDS);
+            let local = LocalSearch { moves: split_merge, base: self.base, larger: self.larger, rounds };
+            runs = local.improve(runs, &mut starts)?;
         }
+        runs.truncate(FINALISTS);
         Ok((runs, starts))
-    }
-
-    /// Makes moves from the first of `runs` for as long as they gain, and puts each better run first. Gives their
-    /// number. `agreed` starts had reached the first run.
-    fn improve(&self, runs: &mut Vec<Run>, split_merge: &SplitMerge<'_>, agreed: usize) -> Result<usize> {
-        let SplitMerge { data, problem, .. } = *split_merge;
-        let affordable = self.starts.saturating_mul(MOVE_EFFORT) / effort(self.base, problem.steps);
-        let mut improvements = 0;
-        // Splits are partly random. Where the starts disagreed, one round that finds nothing proves little.
-        let mut spare_rounds = usize::from(agreed == 1);
-        for round in 0..affordable.clamp(FEWEST_MOVES, MOST_MOVES) {
-            problem.monitor.begin(Stage::SplitMerge, 0.5);
-            let better = match (reopen::improve(&runs[0], self.base, data, problem)?, self.larger) {
-                (None, Some(larger)) => split_merge.improve(&runs[0], self.base, larger, round)?,
-                (better, _) => better,
-            };
-            match better {
-                Some(better) => {
-                    runs.insert(0, better);
-                    runs.truncate(FINALISTS);
-                    improvements += 1;
-                }
-                None if spare_rounds > 0 && self.larger.is_some() => spare_rounds -= 1,
-                None => break,
-            }
-        }
-        Ok(improvements)
     }
 
     /// The problem on which runs are compared. It needs less precision than the final run.

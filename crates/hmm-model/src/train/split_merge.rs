@@ -23,7 +23,7 @@ const FIRST_ITERATIONS: usize = 2;
 const PROMISING_SPLITS: usize = 6;
 const MORE_ITERATIONS: usize = 10;
 const BEST_SPLITS: usize = 3;
-/// No move can gain if the best split gains less than this share of what the cheapest merge would lose.
+/// A move is unlikely to gain if the best split gains less than this share of what the cheapest merge would lose.
 const WORTH_A_MERGE: f64 = 0.02;
 /// The merges that are scored in each larger model, and those that EM then runs from.
 const SCORED_MERGES: usize = 6;
@@ -48,8 +48,16 @@ fn is_left_to_right(base: &Model) -> bool {
 
 impl SplitMerge<'_> {
     /// A run that is better than `best`, if one move finds it. `base` has the form of its model, and `larger` one more
-    /// state. Each `round` splits in other random ways.
-    pub fn improve(&self, best: &Run, base: &Model, larger: &Model, round: usize) -> Result<Option<Run>> {
+    /// state. Each `round` splits in other random ways. If `best` `is_confirmed` by several starts, the move
+    /// ends early when no split looks worth a merge.
+    pub fn improve(
+        &self,
+        best: &Run,
+        base: &Model,
+        larger: &Model,
+        round: usize,
+        is_confirmed: bool,
+    ) -> Result<Option<Run>> {
         let problem = self.problem;
         if base.states().len() == 1 || problem.monitor.is_interrupted() {
             return Ok(None);
@@ -57,7 +65,7 @@ impl SplitMerge<'_> {
         let Some(all) = Responsibilities::new(&best.current, self.data)? else { return Ok(None) };
         let splits = self.promising_splits(&all, larger, round)?;
         let gain = splits.first().map_or(0.0, |split| split.run.objective() - best.objective());
-        if gain < WORTH_A_MERGE * cheapest_merge(&all) && !best.has_collapsed() {
+        if is_confirmed && !best.has_collapsed() && gain < WORTH_A_MERGE * cheapest_merge(&all) {
             return Ok(None);
         }
         let splits = self.best_splits(splits)?;
@@ -67,7 +75,6 @@ impl SplitMerge<'_> {
         // Any sound fit is better than one that has collapsed.
         let target = if best.has_collapsed() { f64::NEG_INFINITY } else { best.objective() + problem.agreement() };
         let runs = optional(problem.attempt(merged, &|run: Run| run.pursue(target, problem)))?;
-        problem.monitor.set_done(1.0);
         Ok(Run::best_above(runs.unwrap_or_default(), target))
     }
 
