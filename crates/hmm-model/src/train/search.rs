@@ -165,7 +165,7 @@ impl Search<'_> {
         let trial =
             Problem { data, steps, m_step: MStep { smoothing, ..whole.m_step }, workers: data.workers, ..*whole };
         Problem {
-            tolerance: whole.tolerance.max(trial.agreement() / 10.0),
+            tolerance: whole.tolerance.max(trial.agreement() / 4.0),
             iterations: whole.iterations.min(LONGEST_TRIAL),
             ..trial
         }
@@ -187,7 +187,11 @@ impl Search<'_> {
     fn best_on_all_data(&self, finalists: &[Run]) -> Result<Run> {
         let problem = &self.problem;
         problem.monitor.begin(Stage::Final, 0.0);
-        let count = if problem.monitor.is_interrupted() { 1 } else { finalists.len() };
+        // Overfitting the sample explains a lead of about one for each parameter, and no more.
+        let parameters = ParameterVector::new(self.base, problem.m_step.fixed).len() as f64;
+        let is_close = |run: &&Run| run.objective() > finalists[0].objective() - parameters;
+        let count =
+            if problem.monitor.is_interrupted() { 1 } else { finalists.iter().take_while(is_close).count().max(1) };
         let mut runs = problem.attempt((0..count).collect(), &|place: usize| {
             // EM never leaves a start that has settled on one state, and the sample's windows began elsewhere.
             let model = &finalists[place].current.model;
