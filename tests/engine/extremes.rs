@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use hmm_core::{Buffer, Chain, Error, Likelihoods, LogLikelihoods, Plan, Source, StreamOptions, Table, Transitions};
+use hmm_core::{
+    Buffer, Chain, Error, Layout, Likelihoods, LogLikelihoods, Plan, Source, StreamOptions, Symbols, Table, Transitions,
+};
 use markova::{Backend, Planner};
 
 use crate::assert_close;
@@ -164,4 +166,92 @@ fn work_that_could_never_finish_is_refused_at_once() {
     // This would take 2⁴⁷ bytes, which is more than a process can address.
     let error = plan.expect_into(&[&Endless(states, 1 << 42)], None, &mut ()).unwrap_err();
     assert!(error.to_string().contains("more memory than there is"), "{error}");
+}
+
+/// Four states without emissions, which stay with probability 0.7. The move into one step may be NaN.
+struct Moving {
+    steps: usize,
+    bad_step: Option<usize>,
+}
+
+impl Source for Moving {
+    fn states(&self) -> usize {
+        4
+    }
+
+    fn steps(&self) -> usize {
+        self.steps
+    }
+
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
+        buffer.logs = vec![0.0; 4 * steps.len()];
+        Likelihoods::Logs { logs: &buffer.logs, steps: steps.len() }
+    }
+
+    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        let log = |edge: usize, step| match (self.bad_step == Some(step), edge.is_multiple_of(5)) {
+            (true, _) => f64::NAN,
+            (false, stays) => if stays { 0.7f64 } else { 0.1 }.ln(),
+        };
+        buffer.logs = (0..16).flat_map(|edge| steps.clone().map(move |step| log(edge, step))).collect();
+        &buffer.logs
+    }
+}
+
+fn varying_plans() -> impl Iterator<Item = Plan> {
+    let chain = Chain::new(&[0.25; 4], Transitions::dense(4, &[0.25; 16]).unwrap(), None).unwrap().varying();
+    Backend::available().map(move |backend| Planner::default().with_backend(backend).unwrap().plan(&chain))
+}
+
+#[test]
+fn a_lane_that_ends_early_adds_nothing_to_the_counts_of_a_varying_chain() {
+    for lengths in [&[150, 150, 150, 10, 150, 150, 150, 150][..], &[3397]] {
+        let sequences: Vec<Moving> = lengths.iter().map(|&steps| Moving { steps, bad_step: None }).collect();
+        let sources: Vec<&dyn Source> = sequences.iter().map(|sequence| sequence as &dyn Source).collect();
+        let moves = lengths.iter().map(|steps| steps - 1).sum::<usize>() as f64;
+        for plan in varying_plans() {
+            let edges = plan.expect_into(&sources, None, &mut ()).unwrap().edges;
+            assert_close(&edges[..2], &[0.25 * 0.7 * moves, 0.25 * 0.1 * moves], 1e-10);
+        }
+    }
+}
+
+#[test]
+fn a_bad_move_is_blamed_on_the_step_that_it_leads_into() {
+    let source = Moving { steps: 10, bad_step: Some(5) };
+    for plan in varying_plans() {
+        let mut stream = plan.stream(StreamOptions::default()).unwrap();
+        let errors = [
+            plan.score(&[&source]).err(),
+            plan.forward_lattice(&source).err(),
+            plan.backward_lattice(&source).err(),
+            plan.viterbi_lattice(&source).err(),
+            stream.push(&source).err(),
+        ];
+        assert!(errors.iter().all(|error| matches!(error, Some(Error::BadSource { position: 6, .. }))), "{errors:?}");
+        assert_eq!(stream.steps(), 5);
+    }
+}
+
+#[test]
+fn the_paths_before_an_impossible_sequence_do_not_depend_on_the_threads() {
+    let chain = Chain::new(&[0.5; 2], Transitions::dense(2, &[0.9, 0.1, 0.1, 0.9]).unwrap(), None).unwrap();
+    let table = Table::new(2, vec![0.9, 0.1, 0.1, 0.9, 0.0, 0.0]).unwrap();
+    let possible = crate::noise(3000);
+    let impossible = [&possible[..], &[2]].concat();
+    let [possible, impossible] = [&possible, &impossible].map(|symbols| Symbols::new(&table, symbols).unwrap());
+    let layout = Layout { block: Some(10), chunk: Some(4), task: Some(20), ..Layout::default() };
+    let handed_out = [1, 2, 16].map(|threads| {
+        let plan = Planner::default().with_threads(threads).unwrap().plan(&chain).with_layout(layout);
+        let mut total = 0;
+        let commit = |count: &mut usize| {
+            total += std::mem::take(count);
+            Ok(())
+        };
+        let sources: [&dyn Source; 3] = [&possible, &possible, &impossible];
+        let error = plan.stream_paths(&sources, || 0, |count, _, states| *count += states.len(), commit);
+        assert_eq!(error, Err(Error::Impossible { sequence: 2, position: 3001 }));
+        total
+    });
+    assert_eq!(handed_out, [6000; 3]);
 }

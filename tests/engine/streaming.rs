@@ -145,6 +145,7 @@ fn forecasts_follow_the_chain_to_its_stationary_distribution() {
         assert_close(stream.forecast(1).unwrap(), &[0.9, 0.1], 1e-15);
         assert_close(stream.forecast(2).unwrap(), &[0.83, 0.17], 1e-15);
         assert_close(stream.forecast(5000).unwrap(), &[2.0 / 3.0, 1.0 / 3.0], 1e-13);
+        assert_close(stream.forecast(usize::MAX).unwrap(), &[2.0 / 3.0, 1.0 / 3.0], 1e-13);
         assert_close(&[stream.forecast_mean(2).unwrap()[0].unwrap()], &[0.51], 1e-15);
     }
 }

@@ -277,6 +277,16 @@ impl Chain {
         &self.transitions
     }
 
+    /// How many probabilities each step brings with it: one for each edge if the chain varies, and otherwise none.
+    pub(crate) fn varying_edges(&self) -> usize {
+        if self.varies { self.transitions.edge_count() } else { 0 }
+    }
+
+    /// Whether a sequence may end in any state.
+    pub(crate) fn can_always_end(&self) -> bool {
+        self.end().is_none_or(|end| !end.contains(&0.0))
+    }
+
     /// The probability of stopping after each state, if the model has one.
     pub fn end(&self) -> Option<&[f64]> {
         self.end.as_deref()

@@ -64,9 +64,13 @@ pub(crate) fn read<'a>(source: &'a dyn Source, steps: Range<usize>, buffer: &'a 
 /// Fails unless each log is −∞, or lies between −[`Likelihoods::MAX_LOG`] and `highest`. Steps vary fastest.
 #[inline(always)]
 pub(crate) fn check_logs(logs: &[f64], steps: Range<usize>, highest: f64, what: &str) -> Result<()> {
+    if are_usable(logs, highest) { Ok(()) } else { Err(first_fault(logs, steps, highest, what)) }
+}
+
+#[inline(always)]
+fn are_usable(logs: &[f64], highest: f64) -> bool {
     // Without an early exit, this loop vectorises.
-    let faults = logs.iter().fold(0u64, |faults, &log| faults | u64::from(!is_usable(log, highest)));
-    if faults == 0 { Ok(()) } else { Err(first_fault(logs, steps, highest, what)) }
+    logs.iter().fold(0u64, |faults, &log| faults | u64::from(!is_usable(log, highest))) == 0
 }
 
 #[inline(always)]
@@ -328,23 +332,21 @@ impl<'a> LogLikelihoods<'a> {
             "log-likelihoods: {} values are not whole rows of {states} states",
             logs.len()
         );
-        for (at, &log) in logs.iter().enumerate() {
-            require!(
-                is_log(log),
-                "log-likelihoods: position {}, column {} has {log:e}; use -inf or a number within ±{:e}",
-                at / strides.0 % self.steps() + 1,
-                at / strides.1 % states + 1,
-                Likelihoods::MAX_LOG
-            );
-        }
-        Ok(self)
+        let Some(at) = first_non_log(logs) else { return Ok(self) };
+        Err(Error::Invalid(format!(
+            "log-likelihoods: position {}, column {} has {:e}; use -inf or a number within ±{:e}",
+            at / strides.0 % self.steps() + 1,
+            at / strides.1 % states + 1,
+            logs[at],
+            Likelihoods::MAX_LOG
+        )))
     }
 }
 
-/// Whether the recursions can work with this logarithm.
-#[inline]
-pub(crate) fn is_log(log: f64) -> bool {
-    is_usable(log, Likelihoods::MAX_LOG)
+/// The place of the first number that the recursions cannot take as a logarithm.
+pub(crate) fn first_non_log(logs: &[f64]) -> Option<usize> {
+    let is_log = |log: f64| is_usable(log, Likelihoods::MAX_LOG);
+    if are_usable(logs, Likelihoods::MAX_LOG) { None } else { logs.iter().position(|&log| !is_log(log)) }
 }
 
 impl Source for LogLikelihoods<'_> {

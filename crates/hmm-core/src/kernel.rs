@@ -1,4 +1,4 @@
-//! What a backend supplies: arithmetic. A kernel knows neither time nor the chain, and keeps no accounts.
+//! What a backend supplies: arithmetic. A kernel knows neither time nor the chain, and does not track the scale.
 //!
 //! A *row* of the trellis has a *cell* for each state. A cell is one number, or one in each of several *lanes*,
 //! which belong to independent sequences. The required methods work on cells. The provided ones work on rows, and
@@ -12,7 +12,7 @@ use crate::numerics::{DEEP_LOG, Domain, Extent, LongLog, centre, on_grid};
 /// The most lanes that a cell can have.
 pub const MAX_LANES: usize = 32;
 
-/// Arithmetic on probabilities. No method is given a NaN, and none may make one.
+/// Arithmetic on probabilities. No method may make a NaN. Only `number` is ever given one, to mark unused memory.
 ///
 /// "Add" and "multiply" mean what they do to the probabilities: in log space they are log-sum-exp and +, and for
 /// Viterbi they are max and +. A *value* is an `f64` of the kernel's [`Domain`]: a probability, or its log.
@@ -22,7 +22,7 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     /// A probability in each lane. Without lanes, this is [`Kernel::Number`].
     type Cell: Copy + Send + From<Self::Number>;
 
-    /// What the values are.
+    /// What the values are. It need not be how a number is stored: choose logs for any range beyond an `f64`'s.
     const DOMAIN: Domain;
     /// How many lanes a cell has.
     const LANES: usize = 1;
@@ -33,7 +33,7 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     /// How many cells fit in registers beside their operands: 4, 8, 16 or 32.
     const REGISTERS: usize = 16;
 
-    /// The number with this value.
+    /// The number with this value. A log may be positive, and a probability above 1.
     fn number(&self, value: f64) -> Self::Number;
 
     /// The value of one lane.
@@ -48,7 +48,7 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     /// `1 / cell`. For zero, or a probability too small to divide by, any number that is finite and not zero.
     fn reciprocal(&self, cell: Self::Cell) -> Self::Cell;
 
-    /// For logs that are more precise than an `f64`: what [`Kernel::value`] rounded away.
+    /// For logs that are more precise than an `f64`: what [`Kernel::value`] rounded away, even if that is 0.
     #[inline(always)]
     fn residue(&self, _cell: &Self::Cell) -> Option<f64> {
         None

@@ -25,7 +25,7 @@ pub struct Plan {
 }
 
 /// The engines for Viterbi that every plan starts with.
-pub(crate) fn scalar_maxima(chain: &Chain) -> EnginePool {
+fn scalar_maxima(chain: &Chain) -> EnginePool {
     fn small<const STATES: usize>() -> EngineFactory {
         EngineFactory::new::<STATES, _, _>(MaxPlus, |kernel, chain| Dense::new(kernel, chain.transitions()))
     }
@@ -131,8 +131,7 @@ impl Plan {
 
     /// Whether Viterbi stores its backpointers, and so takes one pass where it would take two.
     pub fn stores_pointers(&self) -> bool {
-        let factories = self.maxima.factories();
-        factories.wide.as_ref().unwrap_or(&factories.single).abilities.notes_pointers
+        self.maxima.factories().stores_pointers()
     }
 
     /// What the engines have done in all finished calls, including whether the guard fired. A clone starts afresh.

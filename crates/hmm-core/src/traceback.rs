@@ -5,6 +5,15 @@
 
 use std::ops::Range;
 
+use crate::numerics::{Row, RowView, best};
+
+/// The state in which the best path ends, given the last row of δ, unless none may end (Rabiner's equation 34).
+#[inline]
+pub(crate) fn best_end(last: RowView<'_>, ends: &Row) -> Option<u32> {
+    let (state, score) = best((0..).zip(&ends.values).map(|(state, &end)| (state, last.score(state, end))));
+    score.is_possible().then_some(state)
+}
+
 /// Fills `path` from its end. `next` is the state at the step after it, and `predecessor(step, state)` gives the
 /// state at `step` that leads to `state`.
 #[inline(always)]
@@ -33,7 +42,7 @@ pub(crate) fn trace_survivors(
     }
 }
 
-/// The format of packed backpointers, for transitions that can note them at little cost.
+/// The format of packed backpointers, for transitions that can find them at little cost.
 ///
 /// A step has a few 32-bit words. Counting through them from the lowest bit, state `j`'s predecessor is in bits
 /// `j · bits..(j + 1) · bits`.
@@ -74,6 +83,13 @@ impl Pointers {
             }
         }
         if Self::bytes(states) == 1 { store::<1>(words, lanes, lane, out) } else { store::<4>(words, lanes, lane, out) }
+    }
+
+    /// The state at `step` that leads to `next`, by the `stored` pointers.
+    pub(crate) fn predecessor(states: usize, stored: &[u8], step: usize, next: u32) -> u32 {
+        let mut state = [0];
+        Self::follow(states, &stored[step * Self::bytes(states)..], &mut state, next);
+        state[0]
     }
 
     /// [`trace_back`] by the `stored` pointers of the steps of `path`.

@@ -1,4 +1,4 @@
-//! Viterbi over a dense matrix, noting its backpointers on the way.
+//! Viterbi over a dense matrix, finding its backpointers on the way.
 //!
 //! Comparing and selecting at every edge would double the cost of a step. But scores lie on a grid of 2⁻⁴⁰. Taking
 //! `i` small units off each term from state `i`, less than half the grid in all, makes the maximum carry its own
@@ -58,8 +58,7 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> WithPointers<V
         for source in 1..from.len() {
             let score = from[source] + terms[source].into();
             number = number + Pack::constant(1.0);
-            // The numbers only rise, and a maximum is quicker than a selection.
-            winner = winner.max(score.if_greater(best, number, Pack::constant(0.0)));
+            winner = score.if_greater(best, number, winner);
             best = score.max(best);
         }
         (best, winner)
@@ -69,7 +68,7 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> WithPointers<V
 impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<MaxPlus<V, U>>
     for WithPointers<V, U, RANKED>
 {
-    const NOTES_POINTERS: bool = true;
+    const STORES_POINTERS: bool = true;
 
     fn propagate(
         &mut self,
@@ -79,11 +78,11 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<Max
         from: &[Pack<V, U>],
         to: &mut [Pack<V, U>],
     ) {
-        self.propagate_noting(kernel, from, to, &mut vec![0; Pointers::words(from.len()) * U * V::WIDTH]);
+        self.propagate_with_pointers(kernel, from, to, &mut vec![0; Pointers::words(from.len()) * U * V::WIDTH]);
     }
 
     #[inline(always)]
-    fn propagate_noting(
+    fn propagate_with_pointers(
         &mut self,
         kernel: &MaxPlus<V, U>,
         from: &[Pack<V, U>],

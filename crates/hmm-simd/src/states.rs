@@ -76,10 +76,11 @@ impl<V: Vector, const MAX: bool> StatesInLanes<V, MAX> {
             sums[0] = kernel.multiply_add(Pack::splat(last.0[0]), Pack(lines[from.len() - 1]), sums[0]);
         }
         let sums = if W < PANEL { kernel.add(sums[0], sums[1]) } else { sums[0] };
-        for (at, vector) in sums.0.iter().enumerate() {
+        // From the last, so that a load which follows finds each whole vector in one store.
+        for at in (0..W).rev() {
             let to = &mut to[first_target::<V>(first + at, from.len())..][..V::WIDTH];
             for lane in 0..V::WIDTH {
-                to[lane].0[0] = vector.lanes()[lane];
+                to[lane].0[0] = sums.0[at].lanes()[lane];
             }
         }
     }

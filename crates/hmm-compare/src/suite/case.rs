@@ -50,7 +50,7 @@ enum Emits {
     /// Probabilities of ½ and ¼ only, so that paths tie.
     Ties,
     Densities,
-    /// Densities whose logs now and then differ by hundreds, or by 10¹⁵.
+    /// Densities whose logs now and then differ by hundreds, by 10¹⁵ or by 10⁹⁹.
     Outliers,
     /// Every other sequence comes as symbols, and the rest as densities.
     Mixed,
@@ -203,6 +203,7 @@ impl Case {
             (3, Dense, Outliers, &[70_000]),
             // The chains of six states vary.
             (6, Dense, Densities, &[41_003]),
+            (6, Uniform, Ties, &[150, 150, 10, 150, 3397, 150, 150, 150]),
             (6, Holes, Symbols, &[3000, 900, 161, 2500]),
             // Chains that never forget their start.
             (11, LeftToRight, Symbols, &[21_000]),
@@ -327,11 +328,15 @@ impl Case {
             };
             return Ok((0..steps).map(next).collect());
         }
+        // Two floats cannot hold gaps of two such sizes beside the small logs, so the largest comes alone.
+        let gaps: &[f64] = match self.seed % 4 {
+            0 => &[2f64.powi(330), f64::INFINITY],
+            _ => &[400.0, 760.0, 1e6, 1e15, f64::INFINITY],
+        };
         let mut logs = Vec::new();
         for _ in 0..steps {
             let outlier = self.emits == Emits::Outliers && random.random_bool((3.0 / steps as f64).min(0.5));
-            let gap =
-                if outlier { *[400.0, 760.0, 1e6, 1e15, f64::INFINITY].choose(random).unwrap_or(&0.0) } else { 0.0 };
+            let gap = if outlier { *gaps.choose(random).unwrap_or(&0.0) } else { 0.0 };
             logs.extend(
                 (0..self.states).map(|_| random.random_range(-6.0..1.0) - if random.random() { gap } else { 0.0 }),
             );

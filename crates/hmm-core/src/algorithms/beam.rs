@@ -20,6 +20,8 @@ use crate::recursion::{Step, recur};
 use crate::traceback::trace_back;
 
 const SHORTEST_BLOCK: usize = 256;
+/// Scores are re-centred once they pass this, so that huge terms cannot pile up.
+const LARGEST_SCORE: f64 = 1024.0;
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -62,8 +64,10 @@ impl Step for Beam<'_> {
             updated.select_nth_unstable_by(self.width, |a, b| rank(a, b).then(a.state.cmp(&b.state)));
             updated.truncate(self.width);
         }
-        let shift = LongLog::top(updated.iter().map(|entry| entry.score)).negated();
-        updated.iter_mut().for_each(|entry| entry.score = entry.score.plus(shift));
+        if updated.first().is_some_and(|entry| entry.score.head.abs() > LARGEST_SCORE) {
+            let shift = LongLog::top(updated.iter().map(|entry| entry.score)).negated();
+            updated.iter_mut().for_each(|entry| entry.score = entry.score.plus(shift));
+        }
         self.memory.starts.push(self.memory.kept.len());
         self.memory.kept.extend(updated.iter().map(|entry| (entry.state, entry.link)));
     }

@@ -6,6 +6,7 @@ use crate::engine::Block;
 use crate::error::{Error, Result, require};
 use crate::moves::Moves;
 use crate::plan::Plan;
+use crate::traceback::best_end;
 
 /// The search goes this many steps at a time, and then one at a time.
 const SEARCH_STEPS: usize = 64;
@@ -50,7 +51,7 @@ impl Plan {
                 stride = 1;
                 continue;
             }
-            if has_died || next == steps && pool.best_end(outcome.updated.view()).is_none() {
+            if has_died || next == steps && best_end(outcome.updated.view(), &pool.end).is_none() {
                 return Err(Error::Impossible { sequence: 0, position: next });
             }
             std::mem::swap(&mut predicted, &mut outcome.predicted);

@@ -37,7 +37,7 @@ impl Plan {
         let tasks = (0..sources.len()).step_by(SEQUENCES_PER_TASK);
         let tasks = tasks.map(|first| batch.blocks_of(first..first + SEQUENCES_PER_TASK));
         batch.schedule.run_tasks(tasks, &mut scores, |termination, blocks| {
-            let last_blocks = batch.places[blocks].iter().filter(|place| place.closes);
+            let last_blocks = batch.places[blocks].iter().filter(|place| place.is_last);
             batch.run_blocks(checkpoints, last_blocks, Order::Any, termination)
         })?;
         Ok(scores.all)

@@ -103,8 +103,8 @@ impl Plan {
             }
             for place in batch.places.iter().rev().filter(|place| place.start < detour.step) {
                 let block = batch.block(place, deltas.entering(&batch, place));
-                let (trellis, outcome) = engines
-                    .run_one(block, |trellis, blocks, outcomes| trellis.forward(blocks, Keep::Lattice, outcomes))?;
+                let (engine, outcome) = engines
+                    .run_one(block, |engine, blocks, outcomes| engine.forward(blocks, Keep::Lattice, outcomes))?;
                 let mut known = detour.step.min(place.start + place.steps);
                 if known == source.steps() {
                     known -= 1;
@@ -115,7 +115,7 @@ impl Plan {
                 let moves = Moves::new(self.chain(), source, place.steps_from(0), &mut buffer)?;
                 let next = states[known];
                 trace_back(&mut states[place.start..known], next, |step, state| {
-                    trellis.lattice_row(step, &mut delta);
+                    engine.lattice_row(step, &mut delta);
                     detours.choose(delta.view(), place.start + step, moves.incoming(step, state)).0
                 });
                 batch.tick(place.steps)?;

@@ -79,8 +79,9 @@ impl Plan {
             };
             let row = predicted.view().logs().enumerate().map(entry).collect();
             if done + 1 < steps {
-                let outcome =
-                    engines.advance_one(direction, Block::from_row(source, step..step + 1, predicted.view()))?;
+                let outcome = engines
+                    .advance_one(direction, Block::from_row(source, step..step + 1, predicted.view()))
+                    .map_err(|error| self.explain(&[source], error))?;
                 std::mem::swap(&mut predicted, &mut outcome.predicted);
                 scale += outcome.predicted_scale;
             }
@@ -113,7 +114,8 @@ impl Plan {
                 lattice.backpointers.push(from.filter(|_| log > f64::NEG_INFINITY));
             }
             let block = Block::from_row(source, step..step + 1, predicted.view());
-            let outcome = engines.advance_one(Direction::Forward, block)?;
+            let outcome =
+                engines.advance_one(Direction::Forward, block).map_err(|error| self.explain(&[source], error))?;
             std::mem::swap(&mut predicted, &mut outcome.predicted);
             std::mem::swap(&mut delta_before, &mut outcome.updated);
         }

@@ -13,13 +13,13 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::consumer::{Callbacks, Consumer, Span};
-use super::forward_backward::Wanted;
 use super::posterior_reader::PosteriorReader;
+use super::smoother::Wanted;
 use crate::chain::{Chain, Transitions};
 use crate::emissions::{Buffer, Likelihoods, Source};
 use crate::error::{Error, Result, require};
 use crate::memory::grown;
-use crate::plan::{Plan, scalar_maxima};
+use crate::plan::Plan;
 use crate::schedule::{Order, Schedule};
 
 /// Gains are rounded to multiples of 1/this, so that backends see the same ties.
@@ -66,11 +66,11 @@ impl Plan {
         failure.get().cloned().map_or(decoded, Err)
     }
 
-    /// A plan that only decodes another chain.
+    /// The same plan, for another chain with the same edges.
     fn with_chain(&self, chain: &Chain) -> Plan {
         let mut plan = self.clone();
-        plan.sums = scalar_maxima(chain);
-        plan.maxima = plan.sums.clone();
+        plan.sums = self.sums.for_chain(chain);
+        plan.maxima = self.maxima.for_chain(chain);
         plan
     }
 }
@@ -197,29 +197,33 @@ impl Source for Gains<'_> {
 
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
         let (count, states) = (steps.len(), self.labels.len());
-        let logs = grown(&mut buffer.logs, count * states, 0.0);
-        let sums = grown(&mut buffer.scratch, states, 0.0);
-        let mut step = 0;
-        let read = self.reader.read(self.sequence, steps.clone(), |posteriors| {
-            label_gains(self.labels, posteriors, sums);
-            for (state, &label) in self.labels.iter().enumerate() {
-                logs[state * count + step] = sums[label as usize];
-            }
-            step += 1;
-        });
-        if let Err(error) = read {
+        let Buffer { logs: gains, scratch: posteriors, .. } = buffer;
+        let gains = grown(gains, count * states, 0.0);
+        posteriors.clear();
+        if let Err(error) = self.reader.read_rows(self.sequence, steps.clone(), &mut |rows| posteriors.extend(rows)) {
             self.failure.get_or_init(|| error);
-            logs.fill(f64::NEG_INFINITY);
-            return Likelihoods::Logs { logs, steps: count };
+            gains.fill(f64::NEG_INFINITY);
+            return Likelihoods::Logs { logs: gains, steps: count };
         }
-        let mut emission_buffer = Buffer::default();
-        let emissions = self.source.fill(steps, &mut emission_buffer);
-        for (state, column) in logs.chunks_exact_mut(count).enumerate() {
-            for (step, gain) in column.iter_mut().enumerate() {
-                *gain = if emissions.log(step, state).is_finite() { *gain } else { f64::NEG_INFINITY };
+        let mut label_sums = vec![0.0; count * states];
+        for (state, &label) in self.labels.iter().enumerate() {
+            let sums = &mut label_sums[label as usize * count..][..count];
+            sums.iter_mut().zip(posteriors.chunks_exact(states)).for_each(|(sum, row)| *sum += row[state]);
+        }
+        for (gains, &label) in gains.chunks_exact_mut(count).zip(self.labels) {
+            gains.iter_mut().zip(&label_sums[label as usize * count..]).for_each(|(gain, &sum)| *gain = rounded(sum));
+        }
+        // A label can be likely while one of its states cannot emit the observation. That state's posterior is 0.
+        if posteriors.contains(&0.0) {
+            let mut emission_buffer = Buffer::default();
+            let emissions = self.source.fill(steps, &mut emission_buffer);
+            for (state, gains) in gains.chunks_exact_mut(count).enumerate() {
+                for (step, gain) in gains.iter_mut().enumerate() {
+                    *gain = if emissions.log(step, state).is_finite() { *gain } else { f64::NEG_INFINITY };
+                }
             }
         }
-        Likelihoods::Logs { logs, steps: count }
+        Likelihoods::Logs { logs: gains, steps: count }
     }
 
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::forward_backward::{Smoother, Wanted};
+use super::smoother::{Smoother, Wanted};
 use crate::chain::Direction;
 use crate::emissions::Source;
 use crate::error::{Result, require};
@@ -58,7 +58,17 @@ impl Plan {
 
 impl PosteriorReader<'_> {
     /// Shows `visit` the posteriors of `steps` of one sequence, a row at a time.
-    pub fn read(&self, sequence: usize, mut steps: Range<usize>, mut visit: impl FnMut(&[f64])) -> Result<()> {
+    pub fn read(&self, sequence: usize, steps: Range<usize>, mut visit: impl FnMut(&[f64])) -> Result<()> {
+        self.read_rows(sequence, steps, &mut |rows| rows.chunks_exact(self.batch.states).for_each(&mut visit))
+    }
+
+    /// The same, many rows at a time.
+    pub(super) fn read_rows(
+        &self,
+        sequence: usize,
+        mut steps: Range<usize>,
+        visit: &mut dyn FnMut(&[f64]),
+    ) -> Result<()> {
         let batch = &self.batch;
         require!(
             batch.sources.get(sequence).is_some_and(|source| steps.end <= source.steps()),
@@ -69,11 +79,10 @@ impl PosteriorReader<'_> {
             let block = (steps.start / batch.block_length).min(blocks.len() - 1);
             let first = blocks.start + block - block % batch.group_size();
             let page = self.page(first..blocks.end.min(first + batch.group_size()))?;
-            let skipped = steps.start - batch.places[first].start;
-            for row in page.rows[skipped * batch.states..].chunks_exact(batch.states).take(steps.len()) {
-                visit(row);
-                steps.start += 1;
-            }
+            let rows = &page.rows[(steps.start - batch.places[first].start) * batch.states..];
+            let count = steps.len().min(rows.len() / batch.states);
+            visit(&rows[..count * batch.states]);
+            steps.start += count;
             self.pages().push(page);
         }
         Ok(())
@@ -85,7 +94,8 @@ impl PosteriorReader<'_> {
             let mut pages = self.pages();
             match pages.iter().position(|page| page.blocks == blocks) {
                 Some(at) => return Ok(pages.remove(at)),
-                None if pages.len() > batch.schedule.tasks_at_once() => pages.remove(0),
+                // Each block that is run beside others may be reading a page of its own.
+                None if pages.len() > 2 * batch.schedule.threads() * batch.group_size() => pages.remove(0),
                 None => Page::default(),
             }
         };

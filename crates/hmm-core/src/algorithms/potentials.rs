@@ -14,9 +14,9 @@ use super::consumer::{Consumer, Span};
 use super::lattices::MAX_CELLS;
 use super::path::Path;
 use crate::chain::{Chain, Transitions};
-use crate::emissions::{Buffer, Likelihoods, LogLikelihoods, Source, is_log};
-use crate::error::{Result, require};
-use crate::memory::grown;
+use crate::emissions::{Buffer, Likelihoods, LogLikelihoods, Source, first_non_log};
+use crate::error::{Error, Result, require};
+use crate::memory::{grown, zeros};
 use crate::numerics::{Sum, centre};
 use crate::plan::Plan;
 
@@ -81,14 +81,12 @@ impl<'a> Potentials<'a> {
             pair_logs.len()
         );
         require!(square <= MAX_CELLS, "a matrix of {states} × {states} passes the limit of {MAX_CELLS} numbers");
-        for (at, &log) in pair_logs.iter().enumerate() {
-            require!(
-                is_log(log),
-                "pair potentials: matrix {}, row {}, column {} has {log:e}; use -inf or a finite number",
-                at / square + 1,
-                at % square / states + 1,
-                at % states + 1
-            );
+        if let Some(at) = first_non_log(pair_logs) {
+            let (matrix, row, column) = (at / square + 1, at % square / states + 1, at % states + 1);
+            return Err(Error::Invalid(format!(
+                "pair potentials: matrix {matrix}, row {row}, column {column} has {:e}; use -inf or a finite number",
+                pair_logs[at]
+            )));
         }
         let shared = (pair_logs.len() == square).then_some(pair_logs);
         let mut sequences = Vec::with_capacity(lengths.len());
@@ -97,8 +95,7 @@ impl<'a> Potentials<'a> {
         for (sequence, &length) in lengths.iter().enumerate() {
             let state_logs = rest.split_off(..length * states).unwrap_or_default();
             let emissions = LogLikelihoods::new(states, state_logs);
-            let emissions = emissions
-                .map_err(|error| crate::error::Error::Invalid(format!("sequence {}: {error}", sequence + 1)))?;
+            let emissions = emissions.map_err(|error| Error::Invalid(format!("sequence {}: {error}", sequence + 1)))?;
             let moves = if shared.is_some() { 0 } else { length.saturating_sub(1) };
             let pair_logs = &pair_logs[moves_before * square..][..moves * square];
             let tops = pair_logs.chunks_exact(square).map(|matrix| centre(matrix.iter().copied())).collect();
@@ -129,7 +126,7 @@ impl<'a> Potentials<'a> {
         let mut states = vec![0.0; self.sequences.iter().map(|sequence| sequence.state_logs.len()).sum()];
         let cells =
             self.shared.map_or(self.sequences.iter().map(|sequence| sequence.pair_logs.len()).sum(), <[f64]>::len);
-        let mut pairs = Pairs { sequences: &self.sequences, square, all: vec![0.0; cells] };
+        let mut pairs = Pairs { sequences: &self.sequences, square, all: zeros(cells) };
         let counts = plan.expect_into(&self.sources(), Some(&mut states), &mut pairs)?;
         if self.shared.is_some() {
             for ((from, to, _), count) in plan.chain().transitions().edges().zip(counts.edges) {

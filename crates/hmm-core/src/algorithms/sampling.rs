@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::moves::Moves;
 use crate::numerics::Row;
 use crate::plan::Plan;
-use crate::schedule::{Batch, Checkpoints, Trellis};
+use crate::schedule::{Batch, Checkpoints, ScaledEngine};
 use crate::traceback::trace_back;
 
 /// Random numbers are drawn about this many at a time.
@@ -44,8 +44,8 @@ impl Plan {
         let mut draws = Vec::new();
         for place in batch.places.iter().rev() {
             let block = batch.block(place, alphas.entering(&batch, place));
-            let (trellis, outcome) = engines.run_one(block, Trellis::forward_guarding_each_row)?;
-            if place.closes && outcome.total.value() == f64::NEG_INFINITY {
+            let (engine, outcome) = engines.run_one(block, ScaledEngine::forward_guarding_each_row)?;
+            if place.is_last && outcome.total.value() == f64::NEG_INFINITY {
                 return Err(place.lost(0));
             }
             let moves = Moves::new(self.chain(), source, place.steps_from(0), &mut buffer)?;
@@ -58,7 +58,7 @@ impl Plan {
                 for (number, path) in paths.iter_mut().enumerate() {
                     let next = path.get(steps.end).copied().unwrap_or(0);
                     trace_back(&mut path[steps.clone()], next, |step, state| {
-                        trellis.lattice_row(first + step, &mut alpha);
+                        engine.lattice_row(first + step, &mut alpha);
                         if steps.start + step + 1 == source.steps() {
                             alpha
                                 .view()

@@ -13,6 +13,7 @@ use std::ops::Range;
 
 use super::backtracking::Backtracking;
 use super::consumer::{Callbacks, Consumer, Span, share};
+use super::meeting::Boundaries;
 use super::path::{Path, score_part};
 use crate::chain::Direction;
 use crate::emissions::{Buffer, Source};
@@ -20,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::memory::{grown, zeros};
 use crate::numerics::Sum;
 use crate::plan::Plan;
-use crate::schedule::{Batch, Checkpoints, Tasks};
+use crate::schedule::{Batch, Checkpoints, Tasks, may_forget};
 
 /// A task has this many times the blocks that are run together.
 const TASK_GROUPS: usize = 64;
@@ -65,30 +66,44 @@ impl Plan {
         out: Option<&mut [u32]>,
         consumer: &mut C,
     ) -> Result<Vec<f64>> {
+        self.run_viterbi(sources, is_scored, out, consumer).map_err(|error| self.explain(sources, error))
+    }
+
+    fn run_viterbi<C: Consumer<u32>>(
+        &self,
+        sources: &[&dyn Source],
+        is_scored: bool,
+        out: Option<&mut [u32]>,
+        consumer: &mut C,
+    ) -> Result<Vec<f64>> {
         let batch = &Batch::new(&self.schedule, &self.maxima, sources, 1, 1)?;
-        let tasks: Vec<_> = batch.tasks(TASK_GROUPS * batch.group_size() * batch.block_length).collect();
-        let explain = |error| self.explain(sources, error);
-        // Nothing of an impossible sequence may be handed out.
-        let may_leak = out.is_none();
+        // Where the paths may never meet, every task but a sequence's first is traced twice. That only saves memory.
+        let is_one_task = out.is_some()
+            && sources.len() == 1
+            && batch.places.len() > TASK_GROUPS
+            && !may_forget(self.chain().transitions());
+        let task_steps = if is_one_task { usize::MAX } else { TASK_GROUPS * batch.group_size() * batch.block_length };
+        let mut boundaries = Boundaries::new(batch.tasks(task_steps).collect(), out.is_none());
         let mut paths = Paths { batch, out, consumer, scores: vec![Sum::default(); sources.len()] };
         let mut deltas = Checkpoints::new(batch, Direction::Forward, true);
-        // For each task that has been looked at, the state after it, once that is known.
-        let mut following = Vec::with_capacity(tasks.len());
         let mut traced = 0;
-        while traced < tasks.len() {
-            deltas.sweep_on(batch).map_err(explain)?;
+        while let Some(task) = boundaries.tasks.get(traced) {
+            // Recursion: δ and ψ for a further stretch, in the memory of the backpointers that are done with.
+            deltas.drop_pointers_before(&batch.places[task.start]);
+            deltas.sweep_on(batch)?;
+            // Backtracking: through the tasks whose last state is known by now.
             let backtracking = Backtracking { batch, deltas: &deltas };
-            let settled = backtracking.settle(&tasks, &mut following, traced, may_leak).map_err(explain)?;
-            let work = |task: &mut Task<'_, C>, blocks: Range<usize>| {
-                let next = following[tasks.partition_point(|task| task.start < blocks.start)];
-                let visit = &mut |span, states: &[u32]| C::visit(&mut task.part, span, states);
-                task.tracer.run(backtracking, blocks, next.unwrap_or(0), is_scored, visit)
-            };
-            batch.schedule.run_tasks(tasks[traced..settled].iter().cloned(), &mut paths, work).map_err(explain)?;
+            let settled = boundaries.settle(backtracking, traced)?;
+            batch.schedule.run_tasks(
+                boundaries.tasks[traced..settled].iter().cloned(),
+                &mut paths,
+                |task, blocks| {
+                    let next = boundaries.state_after(&blocks);
+                    let visit = &mut |span, states: &[u32]| C::visit(&mut task.part, span, states);
+                    task.tracer.run(backtracking, blocks, next, is_scored, visit)
+                },
+            )?;
             traced = settled;
-            if let Some(task) = tasks.get(traced) {
-                deltas.drop_pointers_before(&batch.places[task.start]);
-            }
         }
         Ok(paths.scores.into_iter().map(Sum::value).collect())
     }
@@ -121,7 +136,7 @@ impl Tracer<'_> {
         self.scores.reserve(places.len());
         for place in places {
             let own = place.steps_from(steps.start);
-            let following = (!place.closes).then(|| path.get(own.end).copied().unwrap_or(next));
+            let following = (!place.is_last).then(|| path.get(own.end).copied().unwrap_or(next));
             let (source, states) = (batch.sources[place.sequence], &path[own]);
             if is_scored {
                 let chain = &batch.pool.factories().chain;

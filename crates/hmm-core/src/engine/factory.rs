@@ -17,16 +17,19 @@ pub(crate) struct Abilities {
     pub lanes: usize,
     pub longest_interval: usize,
     pub deepest_log: f64,
-    pub notes_pointers: bool,
+    pub stores_pointers: bool,
 }
 
-type Make = dyn Fn(&Chain, bool) -> Box<dyn Engine> + Send + Sync;
+/// Makes an engine. Its argument says whether to fill the engine's memory with NaN before each block.
+type Make = dyn Fn(bool) -> Box<dyn Engine> + Send + Sync;
+type Prepare = dyn Fn(&Chain) -> Box<Make> + Send + Sync;
 
 /// Makes the engines of one chain. They share a transition, which is prepared once.
 #[derive(Clone)]
 pub(crate) struct EngineFactory {
     pub abilities: Abilities,
-    make: Arc<Make>,
+    prepare: Arc<Prepare>,
+    prepared: Arc<OnceLock<Box<Make>>>,
 }
 
 impl EngineFactory {
@@ -41,24 +44,31 @@ impl EngineFactory {
         prepare: impl Fn(&K, &Chain) -> T + Send + Sync + 'static,
     ) -> Self {
         const { assert!(K::LANES >= 1 && K::LANES <= MAX_LANES) };
+        const { assert!(matches!(K::REGISTERS, 4 | 8 | 16 | 32)) };
         let abilities = Abilities {
             domain: K::DOMAIN,
             lanes: K::LANES,
             longest_interval: if K::DOMAIN == Domain::MaxPlus { usize::MAX } else { K::LONGEST_INTERVAL },
             deepest_log: K::DEEPEST_LOG,
-            notes_pointers: T::NOTES_POINTERS,
+            stores_pointers: T::STORES_POINTERS,
         };
-        let prepared = OnceLock::new();
-        let make = move |chain: &Chain, is_dirty: bool| -> Box<dyn Engine> {
-            let transition = prepared.get_or_init(|| prepare(&kernel, chain)).clone();
-            let stepping = Box::new(Stepping::<T, STATES>(transition));
-            Box::new(KernelEngine::new(kernel.clone(), stepping, chain, is_dirty))
+        let prepare = move |chain: &Chain| -> Box<Make> {
+            let transition = prepare(&kernel, chain);
+            let (kernel, chain) = (kernel.clone(), chain.clone());
+            Box::new(move |is_dirty| {
+                let stepping = Box::new(Stepping::<T, STATES>(transition.clone()));
+                Box::new(KernelEngine::new(kernel.clone(), stepping, &chain, is_dirty))
+            })
         };
-        Self { abilities, make: Arc::new(make) }
+        Self { abilities, prepare: Arc::new(prepare), prepared: Arc::default() }
     }
 
-    /// With `is_dirty`, the engine fills its memory with NaN before each block.
+    /// The same kind of engines, for another chain with the same edges.
+    pub fn unprepared(&self) -> Self {
+        Self { prepared: Arc::default(), ..self.clone() }
+    }
+
     pub fn make(&self, chain: &Chain, is_dirty: bool) -> Box<dyn Engine> {
-        (self.make)(chain, is_dirty)
+        self.prepared.get_or_init(|| (self.prepare)(chain))(is_dirty)
     }
 }

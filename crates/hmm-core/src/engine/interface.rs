@@ -18,7 +18,7 @@ pub(crate) struct Block<'a> {
     /// The backward row at the last step.
     pub exit: RowView<'a>,
     /// Whether the sequence ends here, so that `exit` holds the end probabilities.
-    pub closes: bool,
+    pub is_last: bool,
     /// Whether the last step is also the first of the next block, so that every move lies within one block.
     pub shares_a_step: bool,
 }
@@ -28,7 +28,7 @@ impl<'a> Block<'a> {
     #[inline]
     pub fn from_row(source: &'a dyn Source, steps: Range<usize>, row: RowView<'a>) -> Self {
         let (start, steps) = (steps.start, steps.len());
-        Self { source, start, steps, entry: row, exit: row, closes: false, shares_a_step: false }
+        Self { source, start, steps, entry: row, exit: row, is_last: false, shares_a_step: false }
     }
 
     /// The steps whose results come from this block.
@@ -41,7 +41,7 @@ impl<'a> Block<'a> {
 /// What to keep of each step.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Keep {
-    /// Only backpointers, if the transition notes them.
+    /// Only backpointers, if the transition stores them.
     Nothing,
     /// The lattice of updated rows: α, or δ.
     Lattice,
@@ -95,6 +95,6 @@ pub(crate) trait Engine: Send {
     /// Searches the lattice for the states from step `first` that lead to `next`, the state after `path`.
     fn trace(&self, lane: usize, first: usize, path: &mut [u32], next: u32);
 
-    /// Packs the backpointers that were noted in the first `steps` of a lane.
+    /// Packs the backpointers that were found in the first `steps` of a lane.
     fn pointers(&self, lane: usize, steps: usize, out: &mut Vec<u8>);
 }

@@ -44,7 +44,7 @@ impl<K: Kernel> KernelEngine<K> {
     #[inline]
     fn make_room(&mut self, keep: Keep) {
         let (cells, rows) = (self.steps * self.states, &mut self.rows);
-        if K::DOMAIN == Domain::MaxPlus && self.loops.notes_pointers() {
+        if K::DOMAIN == Domain::MaxPlus && self.loops.stores_pointers() {
             grown(&mut rows.pointers, self.steps * Pointers::words(self.states) * K::LANES, 0);
         }
         if keep == Keep::Lattice {
@@ -125,8 +125,10 @@ impl<K: Kernel> Engine for KernelEngine<K> {
         }
         row.values.iter_mut().zip(cells).for_each(|(value, cell)| *value = self.kernel.value(cell, lane));
         row.residues.clear();
-        if !K::DOMAIN.is_linear() && row.values.iter().any(|log| log.is_finite() && *log < DEEP_LOG) {
-            row.residues.extend(cells.iter().filter_map(|cell| self.kernel.residue(cell)));
+        let is_deep = || row.values.iter().any(|log| log.is_finite() && *log < DEEP_LOG);
+        let residues = cells.iter().map(|cell| self.kernel.residue(cell));
+        if !K::DOMAIN.is_linear() && is_deep() && residues.clone().any(|residue| residue.is_some()) {
+            row.residues.extend(residues.map(|residue| residue.unwrap_or(0.0)));
         }
     }
 

@@ -40,7 +40,7 @@ pub(super) struct Call<'a, K: Kernel> {
 
 /// The loops that depend on the transition.
 pub(super) trait Loops<K: Kernel>: Send {
-    fn notes_pointers(&self) -> bool;
+    fn stores_pointers(&self) -> bool;
 
     fn run(&mut self, call: &mut Call<'_, K>);
 
@@ -55,8 +55,8 @@ pub(super) trait Loops<K: Kernel>: Send {
 pub(super) struct Stepping<T, const STATES: usize>(pub T);
 
 impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for Stepping<T, STATES> {
-    fn notes_pointers(&self) -> bool {
-        T::NOTES_POINTERS
+    fn stores_pointers(&self) -> bool {
+        T::STORES_POINTERS
     }
 
     fn run(&mut self, call: &mut Call<'_, K>) {
@@ -83,7 +83,7 @@ impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for Stepping<T, 
     }
 
     fn trace(&self, kernel: &K, weights: &Weights<K>, rows: &Rows<K>, at: (usize, usize), path: &mut [u32], next: u32) {
-        if const { matches!(K::DOMAIN, Domain::MaxPlus) && !T::NOTES_POINTERS } {
+        if const { matches!(K::DOMAIN, Domain::MaxPlus) && !T::STORES_POINTERS } {
             let (lane, first) = at;
             let states = if STATES == 0 { rows.predicted.len() } else { STATES };
             K::enter(
@@ -127,7 +127,7 @@ fn run<K: Kernel, T: Transition<K>, const STATES: usize, const SMOOTHS: bool>(
         emissions: &weights.emissions,
         transitions: &weights.transitions,
         edges: weights.edges,
-        is_turned: direction != weights.direction,
+        reuses_forward_weights: direction != weights.direction,
         since: scaling.since,
         interval: scaling.interval,
         scaling,
@@ -161,7 +161,7 @@ struct Halves<'a, K: Kernel, T, const SMOOTHS: bool> {
     transitions: &'a [K::Cell],
     edges: usize,
     /// Whether this is the backward pass over weights that were loaded for the forward one.
-    is_turned: bool,
+    reuses_forward_weights: bool,
     /// Copies of two fields of `scaling`, which stay in registers.
     since: usize,
     interval: usize,
@@ -214,13 +214,13 @@ impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for Halves<'_, K, T,
 
     #[inline(always)]
     fn predict(&mut self, step: usize, updated: &[K::Cell], predicted: &mut [K::Cell]) {
-        if const { T::NOTES_POINTERS } {
+        if const { T::STORES_POINTERS } {
             let words = Pointers::words(updated.len()) * K::LANES;
             let words = &mut self.pointers[step * words..][..words];
-            return self.transition.propagate_noting(self.kernel, updated, predicted, words);
+            return self.transition.propagate_with_pointers(self.kernel, updated, predicted, words);
         }
         // The move back from a step is the move forward from the one before. The first step's is never used.
-        let first_weight = step.saturating_sub(usize::from(self.is_turned)) * self.edges;
+        let first_weight = step.saturating_sub(usize::from(self.reuses_forward_weights)) * self.edges;
         let weights = self.transitions.get(first_weight..first_weight + self.edges).unwrap_or_default();
         self.transition.propagate(self.kernel, self.direction, weights, updated, predicted);
     }

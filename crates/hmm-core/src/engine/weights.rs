@@ -70,7 +70,7 @@ impl<K: Kernel> Weights<K> {
     pub fn new(chain: &Chain) -> Self {
         Self {
             states: chain.states(),
-            edges: if chain.varies() { chain.transitions().edge_count() } else { 0 },
+            edges: chain.varying_edges(),
             lowest_transition: chain.transitions().lowest_log(),
             table: None,
             symbols: Vec::new(),

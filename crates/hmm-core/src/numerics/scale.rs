@@ -35,16 +35,23 @@ impl Scaling {
         Self { lanes: vec![Lane::default(); lanes], interval: 1, since: 0 }
     }
 
-    /// Sets how often to rescale, from the bounds of the first `lanes`.
+    /// Sets how often to rescale, from the bounds of the first `lanes`. `multiplies` says that α may be multiplied by β.
     #[inline]
-    pub fn choose_interval(&mut self, domain: Domain, lanes: usize, has_every_edge: bool, longest: usize) {
+    pub fn choose_interval(
+        &mut self,
+        domain: Domain,
+        lanes: usize,
+        has_every_edge: bool,
+        multiplies: bool,
+        longest: usize,
+    ) {
         // With every edge present the guard's second test will do, and only the row's total matters.
         let fall = |bounds: Bounds| bounds.transition + if has_every_edge { bounds.peak } else { bounds.emission };
         let bounds = self.lanes[..lanes].iter().map(|lane| lane.bounds);
         self.interval = match domain {
             Domain::Linear(limits) if longest > 1 => {
-                // α and β may each fall this many bits, and their product is still trusted.
-                let budget = -limits.trusted / 9 * 4;
+                // A row may fall this many bits and still be trusted, as must its product with another.
+                let budget = -limits.trusted / 9 * if has_every_edge && !multiplies { 8 } else { 4 };
                 let steepest = bounds.map(fall).fold(0.0, f64::min);
                 ((budget / bits(steepest)) as usize).clamp(1, longest)
             }

@@ -34,7 +34,7 @@ pub(crate) struct Place {
     pub start: usize,
     pub steps: usize,
     /// Whether it is the last block of its sequence.
-    pub closes: bool,
+    pub is_last: bool,
     /// The steps of the batch before it.
     pub offset: usize,
     /// The checkpoints of the batch up to its start. One lies between any two blocks of a sequence.
@@ -87,10 +87,10 @@ impl<'a> Batch<'a> {
             require!(own == states, "the emissions have {own} states, but the chain has {states}");
             total += source.steps();
         }
-        let edges = if chain.varies() { chain.transitions().edge_count() } else { 0 };
+        let edges = chain.varying_edges();
         let holds_rows = passes > 0 || edges > 0 || sources.iter().any(|source| source.table().is_none());
         let length = match schedule.layout.block {
-            Some(steps) => steps.max(1),
+            Some(steps) => steps.min(total).max(1),
             None if holds_rows => lattice_length(states, edges, lanes, total),
             None => {
                 cached_length(LONGEST_CACHED_BLOCK, lanes, total).max(total.saturating_mul(states) / CHECKPOINT_CELLS)
@@ -125,7 +125,7 @@ impl<'a> Batch<'a> {
     #[inline]
     pub fn block<'b>(&'b self, place: &Place, entry: RowView<'b>) -> Block<'b> {
         let block = Block::from_row(self.sources[place.sequence], place.start..place.start + place.steps, entry);
-        Block { exit: self.pool.end.view(), closes: place.closes, ..block }
+        Block { exit: self.pool.end.view(), is_last: place.is_last, ..block }
     }
 
     /// The blocks of consecutive sequences.
@@ -181,12 +181,12 @@ fn cut(sources: &[&dyn Source], length: usize, total: usize) -> (Vec<Place>, usi
         let (mut start, end) = (0, source.steps());
         while start < end {
             // The last block keeps two steps at least, so that there is a move in it.
-            let closes = end - start - 1 <= length;
-            let steps = if closes { end - start } else { length };
-            places.push(Place { sequence, start, steps, closes, offset, checkpoints_before });
+            let is_last = end - start - 1 <= length;
+            let steps = if is_last { end - start } else { length };
+            places.push(Place { sequence, start, steps, is_last, offset, checkpoints_before });
             start += steps;
             offset += steps;
-            checkpoints_before += usize::from(!closes);
+            checkpoints_before += usize::from(!is_last);
         }
     }
     (places, checkpoints_before)

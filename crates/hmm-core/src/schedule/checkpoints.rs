@@ -4,10 +4,11 @@
 use std::ops::Range;
 
 use super::blocks::{Batch, Place};
-use super::chunks::{begins, cut};
+use super::chunking::{begins, cut};
 use super::fallback::Engines;
 use super::lanes::Outcome;
-use super::seams::{Chunks, Pass, Route};
+use super::pass::Pass;
+use super::seams::{Chunks, Route};
 use crate::chain::Direction;
 use crate::error::Result;
 use crate::memory::zeros;
@@ -114,20 +115,19 @@ pub(crate) struct Checkpoints {
     pointer_bytes: usize,
     spare_pointers: Vec<Vec<u8>>,
     /// The most blocks that a guess took to be forgotten, or 0 if there was none.
-    pub(super) memory: usize,
+    pub(super) blocks_to_forget: usize,
 }
 
 impl Checkpoints {
-    /// A sweep that has not begun. With `keeps_pointers`, it stores the backpointers that its engines note.
+    /// A sweep that has not begun. With `keeps_pointers`, it stores the backpointers that its engines find.
     pub fn new(batch: &Batch<'_>, direction: Direction, keeps_pointers: bool) -> Self {
         let mut order = Vec::with_capacity(batch.checkpoints);
         match direction {
-            Direction::Forward => order.extend(batch.places.iter().filter(|place| !place.closes)),
+            Direction::Forward => order.extend(batch.places.iter().filter(|place| !place.is_last)),
             Direction::Backward => order.extend(batch.places.iter().rev().filter(|place| place.start > 0)),
         }
-        let factories = batch.pool.factories();
-        let is_noted = factories.wide.as_ref().unwrap_or(&factories.single).abilities.notes_pointers;
-        let keeps_pointers = keeps_pointers && is_noted && !batch.schedule.layout.forget_pointers;
+        let keeps_pointers =
+            keeps_pointers && batch.pool.factories().stores_pointers() && !batch.schedule.layout.forget_pointers;
         let step_bytes = if keeps_pointers { Pointers::bytes(batch.states) } else { 0 };
         let most_steps = TASK_POINTER_BYTES.checked_div(step_bytes * batch.lanes).unwrap_or(usize::MAX);
         Self {
@@ -138,7 +138,7 @@ impl Checkpoints {
             row: Row::default(),
             pointer_bytes: step_bytes * batch.block_length,
             spare_pointers: Vec::new(),
-            memory: 0,
+            blocks_to_forget: 0,
         }
     }
 
@@ -178,13 +178,14 @@ impl Checkpoints {
             .map(|(stored, ranges)| (Recording { route, stored }, ranges, Chunks::default(), Ok(())))
             .collect();
         batch.schedule.each(tasks.iter_mut(), |(recording, ranges, chunks, result)| {
-            *result =
-                chunks.guess(route, ranges.iter().cloned(), 0, recording).and_then(|()| chunks.mend(route, recording));
+            *result = chunks
+                .guess(route, ranges.iter().cloned(), 0, recording)
+                .and_then(|()| chunks.rerun_side_by_side(route, recording));
         });
         for (mut recording, _, mut chunks, result) in tasks {
             result?;
-            chunks.repair(route, &mut self.row, &mut recording)?;
-            self.memory = self.memory.max(chunks.longest_rerun);
+            chunks.rerun_in_order(route, &mut self.row, &mut recording)?;
+            self.blocks_to_forget = self.blocks_to_forget.max(chunks.longest_rerun);
         }
         Ok(())
     }
@@ -192,7 +193,7 @@ impl Checkpoints {
     /// The blocks that a forward sweep has got past, counted from the first of the batch.
     pub fn blocks_swept(&self, batch: &Batch<'_>) -> usize {
         let found = self.tasks.last().map_or(0, |task| task.first + task.marks.len());
-        batch.places.partition_point(|place| place.checkpoints_before + usize::from(!place.closes) <= found)
+        batch.places.partition_point(|place| place.checkpoints_before + usize::from(!place.is_last) <= found)
     }
 
     /// Frees the backpointers of the blocks before `place`.
@@ -222,7 +223,7 @@ impl Checkpoints {
     /// The backpointers out of each step of a block, if this forward sweep has stored them.
     #[inline]
     pub fn pointers(&self, place: &Place) -> Option<&[u8]> {
-        let task = (!place.closes).then(|| self.task_at(place.checkpoints_before))?;
+        let task = (!place.is_last).then(|| self.task_at(place.checkpoints_before))?;
         let at = place.checkpoints_before - task.first;
         task.pointers
             .get(at * self.pointer_bytes..(at + 1) * self.pointer_bytes)

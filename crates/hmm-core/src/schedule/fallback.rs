@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::activity::Activity;
-use super::lanes::{Outcome, Trellis};
+use super::lanes::{Outcome, ScaledEngine};
 use crate::chain::{Chain, Direction};
 use crate::engine::{Abilities, Block, EngineFactory};
 use crate::error::{Error, Result};
@@ -32,8 +32,13 @@ impl Factories {
         self.wide.as_ref().map_or(1, |wide| wide.abilities.lanes)
     }
 
+    /// Whether the engine that runs long sequences stores its backpointers.
+    pub fn stores_pointers(&self) -> bool {
+        self.wide.as_ref().unwrap_or(&self.single).abilities.stores_pointers
+    }
+
     #[cold]
-    fn trellis(&self, number: usize) -> Box<Trellis> {
+    fn engine(&self, number: usize) -> Box<ScaledEngine> {
         let factory = match number {
             SINGLE => &self.single,
             WIDE => self.wide.as_ref().unwrap_or(&self.single),
@@ -41,7 +46,7 @@ impl Factories {
         };
         let longest_interval = factory.abilities.longest_interval.min(self.longest_interval);
         let abilities = Abilities { longest_interval, ..factory.abilities };
-        Box::new(Trellis::new(factory.make(&self.chain, self.is_dirty), abilities, &self.chain))
+        Box::new(ScaledEngine::new(factory.make(&self.chain, self.is_dirty), abilities, &self.chain))
     }
 }
 
@@ -52,7 +57,8 @@ const FIRST_FALLBACK: usize = 2;
 /// The engines of one thread. Each is made when it is first needed.
 pub(crate) struct Engines {
     factories: Arc<Factories>,
-    trellises: Vec<Option<Box<Trellis>>>,
+    /// The engine with one lane, the one with several, and the fallbacks.
+    made: Vec<Option<Box<ScaledEngine>>>,
     /// Which of them ran last.
     latest: usize,
     /// Whether the engine with one lane still holds the row that [`Engines::step`] predicted.
@@ -64,22 +70,15 @@ pub(crate) struct Engines {
 
 impl Engines {
     pub(super) fn new(factories: Arc<Factories>) -> Self {
-        let trellises = (0..FIRST_FALLBACK + factories.fallbacks.len()).map(|_| None).collect();
-        Self {
-            factories,
-            trellises,
-            latest: SINGLE,
-            holds_row: false,
-            activity: Activity::default(),
-            outcomes: Vec::new(),
-        }
+        let made = (0..FIRST_FALLBACK + factories.fallbacks.len()).map(|_| None).collect();
+        Self { factories, made, latest: SINGLE, holds_row: false, activity: Activity::default(), outcomes: Vec::new() }
     }
 
     /// Has `work` done on at most a full set of lanes, and again by the fallback where the guard fired.
     ///
     /// `work` is told which of the blocks to take, and is given their outcomes.
     #[inline]
-    pub fn run(&mut self, blocks: &[Block<'_>], mut work: impl FnMut(&mut Trellis, Range<usize>, &mut [Outcome])) {
+    pub fn run(&mut self, blocks: &[Block<'_>], mut work: impl FnMut(&mut ScaledEngine, Range<usize>, &mut [Outcome])) {
         self.holds_row = false;
         if self.outcomes.len() < blocks.len() {
             self.outcomes.resize_with(blocks.len(), Outcome::default);
@@ -106,15 +105,15 @@ impl Engines {
 
     #[inline]
     fn work_with(&mut self, number: usize, group: Range<usize>, work: &mut Work<'_>) {
-        let trellis = self.trellises[number].get_or_insert_with(|| self.factories.trellis(number));
-        work(trellis, group.clone(), &mut self.outcomes[group]);
+        let engine = self.made[number].get_or_insert_with(|| self.factories.engine(number));
+        work(engine, group.clone(), &mut self.outcomes[group]);
         self.latest = number;
     }
 
     #[cold]
     fn fall_back(&mut self, at: usize, block: &Block<'_>, step: usize, work: &mut Work<'_>) {
         self.note_fallback(block.steps, (block.start + step).max(1));
-        for number in FIRST_FALLBACK..self.trellises.len() {
+        for number in FIRST_FALLBACK..self.made.len() {
             if self.outcomes[at].lost_at.is_some() {
                 self.work_with(number, at..at + 1, work);
             }
@@ -138,23 +137,23 @@ impl Engines {
         is_hopeless(block.entry) || is_hopeless(block.exit)
     }
 
-    /// [`Trellis::advance`], through [`Engines::run`].
+    /// [`ScaledEngine::advance`], through [`Engines::run`].
     #[inline]
     pub fn advance(&mut self, direction: Direction, blocks: &[Block<'_>]) {
-        self.run(blocks, |trellis, group, outcomes| trellis.advance(direction, &blocks[group], outcomes));
+        self.run(blocks, |engine, group, outcomes| engine.advance(direction, &blocks[group], outcomes));
     }
 
-    /// Has `work` done on one block, and returns the trellis that held its numbers, with its outcome.
+    /// Has `work` done on one block, and returns the engine that held its numbers, with its outcome.
     #[inline]
     pub fn run_one(
         &mut self,
         block: Block<'_>,
-        mut work: impl FnMut(&mut Trellis, &[Block<'_>], &mut [Outcome]),
-    ) -> Result<(&Trellis, &mut Outcome)> {
+        mut work: impl FnMut(&mut ScaledEngine, &[Block<'_>], &mut [Outcome]),
+    ) -> Result<(&ScaledEngine, &mut Outcome)> {
         let blocks = [block];
-        self.run(&blocks, |trellis, _, outcomes| work(trellis, &blocks, outcomes));
-        match (self.outcomes[0].lost_at, &self.trellises[self.latest]) {
-            (None, Some(trellis)) => Ok((trellis, &mut self.outcomes[0])),
+        self.run(&blocks, |engine, _, outcomes| work(engine, &blocks, outcomes));
+        match (self.outcomes[0].lost_at, &self.made[self.latest]) {
+            (None, Some(engine)) => Ok((engine, &mut self.outcomes[0])),
             (step, _) => Err(Error::LostState { sequence: 0, position: (block.start + step.unwrap_or(0)).max(1) }),
         }
     }
@@ -164,7 +163,7 @@ impl Engines {
     #[inline]
     pub fn step(&mut self, block: &Block<'_>, earlier_steps: usize, outcome: &mut Outcome) -> Result<()> {
         self.activity.single_steps += 1;
-        let single = self.trellises[SINGLE].get_or_insert_with(|| self.factories.trellis(SINGLE));
+        let single = self.made[SINGLE].get_or_insert_with(|| self.factories.engine(SINGLE));
         single.step(block, self.holds_row, outcome);
         self.holds_row = outcome.lost_at.is_none();
         if self.holds_row { Ok(()) } else { self.step_in_fallback(block, earlier_steps + 1, outcome) }
@@ -173,8 +172,8 @@ impl Engines {
     #[cold]
     fn step_in_fallback(&mut self, block: &Block<'_>, position: usize, outcome: &mut Outcome) -> Result<()> {
         self.note_fallback(1, position);
-        for number in FIRST_FALLBACK..self.trellises.len() {
-            self.trellises[number].get_or_insert_with(|| self.factories.trellis(number)).step(block, false, outcome);
+        for number in FIRST_FALLBACK..self.made.len() {
+            self.made[number].get_or_insert_with(|| self.factories.engine(number)).step(block, false, outcome);
             if outcome.lost_at.is_none() {
                 return Ok(());
             }
@@ -187,11 +186,11 @@ impl Engines {
         self.holds_row = false;
     }
 
-    /// [`Trellis::advance`] for one block.
+    /// [`ScaledEngine::advance`] for one block.
     #[inline]
     pub fn advance_one(&mut self, direction: Direction, block: Block<'_>) -> Result<&mut Outcome> {
-        Ok(self.run_one(block, |trellis, blocks, outcomes| trellis.advance(direction, blocks, outcomes))?.1)
+        Ok(self.run_one(block, |engine, blocks, outcomes| engine.advance(direction, blocks, outcomes))?.1)
     }
 }
 
-type Work<'a> = dyn FnMut(&mut Trellis, Range<usize>, &mut [Outcome]) + 'a;
+type Work<'a> = dyn FnMut(&mut ScaledEngine, Range<usize>, &mut [Outcome]) + 'a;

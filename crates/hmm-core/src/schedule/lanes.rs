@@ -18,41 +18,42 @@ pub(crate) struct Outcome {
     /// The row for the next block, which is accurate in every entry. A block that ends its sequence has none.
     pub predicted: Row,
     pub predicted_scale: Sum,
-    /// In its place, the log of the sum over all states at the end.
+    /// For a block that ends its sequence: the log of the sum over all final states, with the scale.
     pub total: Sum,
     /// The step of the block near which the guard fired. If it did, nothing else here holds.
     pub lost_at: Option<usize>,
-    /// The packed backpointers out of each step, if the transition notes them.
+    /// The packed backpointers out of each step, if the transition stores them.
     #[serde(skip)]
     pub pointers: Vec<u8>,
 }
 
 /// An engine, with the scale and the guard of each of its lanes.
-pub(crate) struct Trellis {
+pub(crate) struct ScaledEngine {
     engine: Box<dyn Engine>,
     abilities: Abilities,
     scaling: Scaling,
     states: usize,
     has_every_edge: bool,
+    varies: bool,
     /// Whether the best path never runs through a state that is far behind, given that no state starts at zero.
     leader_always_wins: bool,
     /// Scratch memory for converting a row.
     values: Vec<f64>,
 }
 
-impl Trellis {
+impl ScaledEngine {
     pub(super) fn new(engine: Box<dyn Engine>, abilities: Abilities, chain: &Chain) -> Self {
         let has_every_edge = chain.transitions().is_full();
-        let can_always_end = chain.end().is_none_or(|end| !end.contains(&0.0));
         Self {
             engine,
             abilities,
             scaling: Scaling::new(abilities.lanes),
             states: chain.states(),
             has_every_edge,
+            varies: chain.varies(),
             leader_always_wins: abilities.domain == Domain::MaxPlus
                 && has_every_edge
-                && can_always_end
+                && chain.can_always_end()
                 && !chain.varies(),
             values: Vec::new(),
         }
@@ -64,7 +65,7 @@ impl Trellis {
         match direction {
             Direction::Forward => self.forward(blocks, Keep::Nothing, outcomes),
             Direction::Backward => {
-                self.load(Direction::Backward, blocks, outcomes);
+                self.load(Direction::Backward, Keep::Nothing, blocks, outcomes);
                 self.backward(blocks, Keep::Nothing, outcomes);
             }
         }
@@ -73,11 +74,11 @@ impl Trellis {
     /// Runs forward from each block's entry.
     #[inline]
     pub fn forward(&mut self, blocks: &[Block<'_>], keep: Keep, outcomes: &mut [Outcome]) {
-        self.load(Direction::Forward, blocks, outcomes);
+        self.load(Direction::Forward, keep, blocks, outcomes);
         self.run_forward(blocks, keep, outcomes);
     }
 
-    /// [`Trellis::forward`] for a single step in a single lane, without the loops that a stream would wait for.
+    /// [`ScaledEngine::forward`] for a single step in a single lane, without the loops that a stream would wait for.
     /// With `holds_entry`, the engine still has the block's entry row from the step before.
     #[inline]
     pub(super) fn step(&mut self, block: &Block<'_>, holds_entry: bool, outcome: &mut Outcome) {
@@ -97,24 +98,30 @@ impl Trellis {
 
     /// Runs forward and keeps the lattice, with the guard checking every row and not only the last.
     pub fn forward_guarding_each_row(&mut self, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
-        self.load(Direction::Forward, blocks, outcomes);
+        self.load(Direction::Forward, Keep::Lattice, blocks, outcomes);
         if self.abilities.domain.is_linear() {
             self.scaling.interval = 1;
         }
         self.run_forward(blocks, Keep::Lattice, outcomes);
     }
 
-    /// Runs forward, and keeps whatever [`Trellis::trace`] needs.
+    /// Runs forward, and keeps whatever [`ScaledEngine::trace`] needs.
     #[inline]
     pub fn forward_for_tracing(&mut self, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
-        self.forward(blocks, if self.abilities.notes_pointers { Keep::Nothing } else { Keep::Lattice }, outcomes);
+        self.forward(blocks, if self.abilities.stores_pointers { Keep::Nothing } else { Keep::Lattice }, outcomes);
     }
 
     #[inline]
-    fn load(&mut self, direction: Direction, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
+    fn load(&mut self, direction: Direction, keep: Keep, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
         let unusable = self.engine.load(direction, blocks, &mut self.scaling);
         let Abilities { domain, longest_interval, .. } = self.abilities;
-        self.scaling.choose_interval(domain, blocks.len(), self.has_every_edge, longest_interval);
+        self.scaling.choose_interval(
+            domain,
+            blocks.len(),
+            self.has_every_edge,
+            keep != Keep::Nothing,
+            longest_interval,
+        );
         for (lane, (block, outcome)) in blocks.iter().zip(outcomes).enumerate() {
             let is_lost = unusable >> lane & 1 == 1 || self.is_too_deep(lane, block);
             outcome.lost_at = is_lost.then_some(0);
@@ -148,24 +155,42 @@ impl Trellis {
         let longest = blocks.iter().map(|block| block.steps).fold(0, usize::max);
         let mut done = 0;
         while done < longest {
-            let stop = blocks.iter().map(Block::own_steps).filter(|&steps| steps > done).fold(longest, usize::min);
+            let stop = blocks
+                .iter()
+                .map(|block| self.next_stop(block, done))
+                .filter(|&steps| steps > done)
+                .fold(longest, usize::min);
             self.engine.run(Direction::Forward, keep, done..stop, &mut self.scaling);
             let ended = || blocks.iter().enumerate().filter(|(_, block)| block.own_steps() == stop);
             for (lane, _) in ended() {
                 self.save_updated(lane, &mut outcomes[lane]);
             }
             for (lane, block) in ended() {
-                self.finish(lane, stop, block.closes.then_some(block.exit), &mut outcomes[lane]);
+                self.finish(lane, stop, block.is_last.then_some(block.exit), &mut outcomes[lane]);
+            }
+            if self.varies && stop < longest {
+                // Past its end a lane is given weights that need not sum to 1, on which it could overflow.
+                self.values.clear();
+                self.values.resize(self.states, self.abilities.domain.zero());
+                for (lane, _) in blocks.iter().enumerate().filter(|(_, block)| block.steps == stop) {
+                    self.engine.set(lane, &self.values, &[]);
+                }
             }
             done = stop;
         }
         for (lane, (block, outcome)) in blocks.iter().zip(outcomes).enumerate() {
-            if self.abilities.notes_pointers {
+            if self.abilities.stores_pointers {
                 self.engine.pointers(lane, block.steps, &mut outcome.pointers);
             } else {
                 outcome.pointers.clear();
             }
         }
+    }
+
+    /// Where a lane next needs attention: after its own steps, and if the chain varies, after the shared one too.
+    #[inline]
+    fn next_stop(&self, block: &Block<'_>, done: usize) -> usize {
+        if self.varies && block.own_steps() <= done { block.steps } else { block.own_steps() }
     }
 
     /// Runs backward from each block's exit, over the weights that are loaded. Each lane joins in at its last step.
@@ -184,7 +209,7 @@ impl Trellis {
             self.engine.run(Direction::Backward, keep, stop..at, &mut self.scaling);
             at = stop;
         }
-        let needs_a_total = |block: &Block<'_>| keep != Keep::Nothing && block.start == 0 && !block.closes;
+        let needs_a_total = |block: &Block<'_>| keep != Keep::Nothing && block.start == 0 && !block.is_last;
         for (lane, outcome) in outcomes.iter_mut().enumerate() {
             outcome.lost_at = outcome.lost_at.or(self.scaling.lanes[lane].guard.lost_at);
             if needs_a_total(&blocks[lane]) {
@@ -310,10 +335,17 @@ impl Trellis {
     /// Fills `path`, from step `first` of the block with this number and outcome, with the states that lead to `next`.
     #[inline]
     pub fn trace(&self, block: usize, outcome: &Outcome, first: usize, path: &mut [u32], next: u32) {
-        if self.abilities.notes_pointers {
+        if self.abilities.stores_pointers {
             Pointers::follow(self.states, &outcome.pointers[first * Pointers::bytes(self.states)..], path, next);
         } else {
             self.engine.trace(block, first, path, next);
         }
+    }
+
+    /// The state at `step` of the only block that leads to `next`.
+    pub fn predecessor(&self, outcome: &Outcome, step: usize, next: u32) -> u32 {
+        let mut state = [0];
+        self.trace(0, outcome, step, &mut state, next);
+        state[0]
     }
 }

@@ -1,4 +1,4 @@
-//! Where and when blocks run. Nothing here knows which algorithm it serves.
+//! Where and when blocks run. An algorithm says what to run over a block, as a [`Pass`].
 //!
 //! Three words name a stretch of time. A *block* lies between two checkpoints. A *chunk* is the consecutive blocks
 //! of one lane. A *task* is what one thread takes at a time: some chunks, or some blocks that are independent.
@@ -8,10 +8,11 @@
 mod activity;
 mod blocks;
 mod checkpoints;
-mod chunks;
+mod chunking;
 mod fallback;
+mod forward_rows;
 mod lanes;
-mod passes;
+mod pass;
 mod pool;
 mod seams;
 mod threads;
@@ -19,11 +20,11 @@ mod threads;
 pub use activity::Activity;
 pub(crate) use blocks::{Batch, Place};
 pub(crate) use checkpoints::Checkpoints;
-pub(crate) use chunks::may_forget;
+pub(crate) use chunking::may_forget;
 pub(crate) use fallback::Engines;
-pub(crate) use lanes::{Outcome, Trellis};
-pub(crate) use passes::{Group, Order, by_length};
+pub(crate) use forward_rows::{Group, Order, by_length};
+pub(crate) use lanes::{Outcome, ScaledEngine};
+pub(crate) use pass::Pass;
 pub(crate) use pool::EnginePool;
-pub(crate) use seams::Pass;
 pub use threads::{Layout, Progress, Workers};
 pub(crate) use threads::{Schedule, Tasks};

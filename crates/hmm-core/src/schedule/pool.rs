@@ -7,7 +7,7 @@ use super::activity::Activity;
 use super::fallback::{Engines, Factories};
 use crate::chain::{Chain, Direction};
 use crate::engine::EngineFactory;
-use crate::numerics::{Domain, Form, LongLog, Row, RowView, best, on_grid};
+use crate::numerics::{Domain, Form, Row, on_grid};
 
 /// With more states than this, a block in each of several lanes would take too much memory.
 const MOST_STATES_IN_LANES: usize = 1 << 16;
@@ -59,6 +59,15 @@ impl EnginePool {
         }
     }
 
+    /// A pool of the same engines, for another chain with the same edges.
+    pub fn for_chain(&self, chain: &Chain) -> Self {
+        let mut pool = Self::new(chain, self.factories.single.unprepared());
+        let factories = pool.factories_mut();
+        factories.wide = self.factories.wide.as_ref().map(EngineFactory::unprepared);
+        factories.fallbacks = self.factories.fallbacks.iter().map(EngineFactory::unprepared).collect();
+        pool
+    }
+
     #[inline]
     pub fn factories(&self) -> &Factories {
         &self.factories
@@ -84,14 +93,6 @@ impl EnginePool {
     #[inline]
     pub fn origin(&self, direction: Direction) -> &Row {
         if direction == Direction::Forward { &self.start } else { &self.end }
-    }
-
-    /// For Viterbi: the state in which the best path ends, given the last row of δ.
-    #[inline]
-    pub fn best_end(&self, last: RowView<'_>) -> Option<u32> {
-        let scores = (0..).zip(&self.end.values).map(|(state, &end)| (state, last.score(state, end)));
-        let (state, score): (u32, LongLog) = best(scores);
-        score.is_possible().then_some(state)
     }
 
     /// Engines to keep.

@@ -7,33 +7,21 @@
 //! 3. *Run again.* Where they differ, the chunk is run from that row, until it rejoins its own earlier rows.
 //!
 //! Nothing is used before an unbroken chain of seams leads to it from the start of its sequence. A guess therefore
-//! changes the time that a call takes, and never its result.
+//! changes the time that a call takes, but never a path, and a sum only within `Limits::tolerance` at each seam.
 
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
 use super::blocks::{Batch, Place};
-use super::chunks::begins;
+use super::chunking::begins;
 use super::fallback::Engines;
-use super::lanes::Outcome;
+use super::pass::Pass;
 use crate::chain::Direction;
 use crate::engine::Block;
 use crate::error::{Error, Result};
 use crate::kernel::MAX_LANES;
 use crate::numerics::{Row, RowView};
-
-/// What is done with the blocks of one task.
-pub(crate) trait Pass {
-    /// Runs the blocks at `places` from the row beside each, and leaves their outcomes in `engines`.
-    fn run(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]);
-
-    /// Takes the outcome of a block that was not lost. With `may_rejoin` it has had one before, and says whether the
-    /// two agree.
-    fn keep(&mut self, _place: &Place, _outcome: &Outcome, _may_rejoin: bool) -> bool {
-        false
-    }
-}
 
 /// The blocks of a pass, in the order in which it takes them.
 #[derive(Clone, Copy)]
@@ -58,7 +46,7 @@ impl Pass for Route<'_> {
             let end = place.start + place.steps;
             let steps = match self.direction {
                 Direction::Forward => place.start..end,
-                Direction::Backward => place.start + 1..end + usize::from(!place.closes),
+                Direction::Backward => place.start + 1..end + usize::from(!place.is_last),
             };
             blocks.push(Block::from_row(self.batch.sources[place.sequence], steps, row));
         }
@@ -135,8 +123,8 @@ impl Chunks {
     }
 
     /// Runs the chunks again, side by side, each from the row that the one before it ended with. This usually leaves
-    /// only the first for [`Chunks::repair`].
-    pub fn mend(&mut self, route: Route<'_>, pass: &mut dyn Pass) -> Result<()> {
+    /// only the first for [`Chunks::rerun_in_order`].
+    pub fn rerun_side_by_side(&mut self, route: Route<'_>, pass: &mut dyn Pass) -> Result<()> {
         for number in 1..self.chunks.len() {
             let [.., before, chunk] = &mut self.chunks[..=number] else { continue };
             if !route.begins(chunk.blocks.start) && before.failure.is_none() {
@@ -149,7 +137,7 @@ impl Chunks {
 
     /// For a pass that can replace its results: runs each chunk again that does not follow from the true `row`, and
     /// moves that row on to the end of the task.
-    pub fn repair(&mut self, route: Route<'_>, row: &mut Row, pass: &mut dyn Pass) -> Result<()> {
+    pub fn rerun_in_order(&mut self, route: Route<'_>, row: &mut Row, pass: &mut dyn Pass) -> Result<()> {
         for number in 0..self.chunks.len() {
             let chunk = &mut self.chunks[number];
             if !route.begins(chunk.blocks.start) && chunk.entry != *row {
@@ -172,7 +160,7 @@ impl Chunks {
     }
 
     /// For a pass that has dropped its results: runs the whole task again from the true `row`, as one chunk.
-    pub fn redo(&mut self, route: Route<'_>, row: &Row, pass: &mut dyn Pass) -> Result<()> {
+    pub fn rerun_as_one(&mut self, route: Route<'_>, row: &Row, pass: &mut dyn Pass) -> Result<()> {
         let end = self.chunks[self.chunks.len() - 1].blocks.end;
         self.chunks.truncate(1);
         let chunk = &mut self.chunks[0];

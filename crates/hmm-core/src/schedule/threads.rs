@@ -72,7 +72,7 @@ impl Schedule {
     }
 
     /// How many tasks may be under way.
-    pub fn tasks_at_once(&self) -> usize {
+    fn tasks_at_once(&self) -> usize {
         if self.threads() > 1 { self.threads() * TASKS_PER_THREAD } else { 1 }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::matrices::{Power, multiply};
 use super::saved::{self, SavedStream, StreamOptions};
 use crate::chain::Direction;
-use crate::emissions::{Buffer, Likelihoods, Source, read};
+use crate::emissions::{Buffer, Excerpt, Likelihoods, Source, read};
 use crate::engine::{Block, Keep};
 use crate::error::{Error, Result, require};
 use crate::memory::grown;
@@ -100,14 +100,14 @@ impl Stream {
     fn take_many(&mut self, source: &dyn Source, steps: Range<usize>) -> Result<()> {
         let keep = if self.saved.lag.is_some() { Keep::Lattice } else { Keep::Nothing };
         let block = Block::from_row(source, steps.clone(), self.saved.newest.predicted.view());
-        let (trellis, outcome) =
-            self.sums.run_one(block, |trellis, blocks, outcomes| trellis.forward(blocks, keep, outcomes))?;
+        let (engine, outcome) =
+            self.sums.run_one(block, |engine, blocks, outcomes| engine.forward(blocks, keep, outcomes))?;
         require_alive(outcome)?;
         if keep == Keep::Lattice {
             let first = self.smoothed.len();
             self.smoothed.resize(first + steps.len() * source.states(), 0.0);
             for (step, filtered) in self.smoothed[first..].chunks_exact_mut(source.states()).enumerate() {
-                trellis.lattice_row(step, &mut self.row);
+                engine.lattice_row(step, &mut self.row);
                 self.row.view().normalise(filtered);
             }
         }
@@ -118,9 +118,16 @@ impl Stream {
 
     #[inline]
     fn take_one(&mut self, source: &dyn Source, step: usize) -> Result<()> {
-        if self.saved.latest.is_some() {
-            self.move_into(source, step)?;
+        if self.saved.latest.is_none() {
+            return self.advance(source, step);
         }
+        self.move_into(source, step)?;
+        // The move out of this step belongs to the next, and must not be able to spoil it.
+        self.advance(&Excerpt(source, step..step + 1), 0)
+    }
+
+    #[inline]
+    fn advance(&mut self, source: &dyn Source, step: usize) -> Result<()> {
         let Self { plan, saved, pending, buffer, .. } = self;
         self.sums.step(
             &Block::from_row(source, step..step + 1, saved.newest.predicted.view()),

@@ -114,7 +114,7 @@ impl Lag {
         out.resize(range.end, 0.0);
         let ranges = std::slice::from_ref(&range);
         let targets = Targets { ranges, posteriors: out, counts: None, pair_ranges: &[], pairs: &mut [] };
-        smooth(engines, &[Block { exit: plan.sums.ones.view(), closes: true, ..block }], targets);
+        smooth(engines, &[Block { exit: plan.sums.ones.view(), is_last: true, ..block }], targets);
         let Some(step) = engines.outcomes[0].lost_at else { return Ok(()) };
         out.truncate(range.start);
         Err(Error::LostState { sequence: 0, position: step + 1 })

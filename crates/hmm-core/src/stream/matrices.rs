@@ -28,12 +28,14 @@ pub(super) struct Power {
 
 impl Power {
     const MOST_STATES: usize = 256;
+    /// A row that sums to 1 within this is meant to sum to 1.
+    const ROUNDING: f64 = 1e-12;
 
-    /// Whether a power costs little more than taking its steps once, and its rows keep their mass.
+    /// Whether a power costs little more than taking its steps once, and the chain never ends.
     pub fn suits(transitions: &Transitions, exponent: usize) -> bool {
         let states = transitions.states();
         let leak = |state| (1.0 - transitions.outgoing(state).weights.iter().sum::<f64>()).abs();
-        states <= exponent.min(Self::MOST_STATES) && (0..states).all(|state| leak(state) * (exponent as f64) < 1.0)
+        states <= exponent.min(Self::MOST_STATES) && (0..states).all(|state| leak(state) < Self::ROUNDING)
     }
 
     /// By repeated squaring.
@@ -49,6 +51,11 @@ impl Power {
                 multiply(states, &scratch, &base, &mut matrix);
             } else {
                 std::mem::swap(&mut matrix, &mut scratch);
+            }
+            // Each squaring would double the rounding in a row's sum.
+            for row in matrix.chunks_exact_mut(states) {
+                let total: f64 = row.iter().sum();
+                row.iter_mut().for_each(|entry| *entry /= total);
             }
         }
         Self { exponent, matrix }

@@ -14,7 +14,7 @@ use crate::error::{Result, require};
 use crate::moves::Moves;
 use crate::numerics::{Row, best};
 use crate::schedule::{EnginePool, Engines};
-use crate::traceback::{trace_back, trace_survivors};
+use crate::traceback::{best_end, trace_back, trace_survivors};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct OnlineViterbi {
@@ -132,7 +132,7 @@ impl OnlineViterbi {
 
     /// The undecided part of the best path that ends now, unless no path may end.
     pub fn rest(&self, pool: &EnginePool) -> Option<Vec<u32>> {
-        let (last, states) = (pool.best_end(self.delta.view())?, self.delta.values.len());
+        let (last, states) = (best_end(self.delta.view(), &pool.end)?, self.delta.values.len());
         let mut path = vec![last; self.counts.len()];
         if let [earlier @ .., _] = &mut path[..] {
             trace_back(earlier, last, |step, state| self.pointers[step * states + state as usize]);

@@ -43,7 +43,7 @@ impl SavedStream {
     pub(super) fn new(plan: &Plan, options: StreamOptions) -> Result<Self> {
         let (chain, start) = (plan.chain(), &plan.sums.start);
         let states = chain.states();
-        let lag_width = if chain.varies() { states + chain.transitions().edge_count() } else { states };
+        let lag_width = states + chain.varying_edges();
         for (name, steps, width) in
             [("a lag", options.lag, lag_width), ("an undecided stretch", options.undecided, states)]
         {

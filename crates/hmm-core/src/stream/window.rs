@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::chain::Chain;
-use crate::emissions::{Buffer, Likelihoods, Source, is_log, read};
+use crate::emissions::{Buffer, Likelihoods, Source, first_non_log, read};
 use crate::error::Result;
 use crate::moves::read_transitions;
 use crate::numerics::{Row, RowView};
@@ -23,16 +23,12 @@ pub(super) struct Window {
     held: usize,
 }
 
-fn varying_edges(chain: &Chain) -> usize {
-    if chain.varies() { chain.transitions().edge_count() } else { 0 }
-}
-
 impl Window {
     pub fn new(chain: &Chain, capacity: usize, blank: &Row) -> Self {
         Self {
             entries: vec![blank.clone(); capacity],
             emissions: vec![0.0; capacity * chain.states()],
-            transitions: vec![0.0; capacity * varying_edges(chain)],
+            transitions: vec![0.0; capacity * chain.varying_edges()],
             oldest: 0,
             held: 0,
         }
@@ -42,8 +38,8 @@ impl Window {
     pub fn fits(&self, chain: &Chain) -> bool {
         self.oldest.max(self.held) < self.capacity()
             && self.emissions.len() == self.capacity() * chain.states()
-            && self.transitions.len() == self.capacity() * varying_edges(chain)
-            && self.emissions.iter().chain(&self.transitions).all(|&log| is_log(log))
+            && self.transitions.len() == self.capacity() * chain.varying_edges()
+            && first_non_log(&self.emissions).or(first_non_log(&self.transitions)).is_none()
             && self.entries.iter().all(|row| row.fits(chain.states()))
     }
 

@@ -11,8 +11,8 @@ use crate::numerics::LongLog;
 /// If the chain [varies](crate::Chain::varying), `weights` has a cell for each edge of the move, in the order of
 /// [`Transitions::edges`](crate::Transitions::edges). Otherwise it is empty.
 pub trait Transition<K: Kernel>: Clone + Send + Sync + 'static {
-    /// Whether [`Transition::propagate_noting`] writes backpointers.
-    const NOTES_POINTERS: bool = false;
+    /// Whether [`Transition::propagate_with_pointers`] writes backpointers.
+    const STORES_POINTERS: bool = false;
 
     /// Forward, `to[j] = Σᵢ from[i] · aᵢⱼ`. Backward, `to[i] = Σⱼ aᵢⱼ · from[j]`.
     fn propagate(
@@ -27,16 +27,18 @@ pub trait Transition<K: Kernel>: Clone + Send + Sync + 'static {
     /// For Viterbi: propagates forward, and writes the backpointers of `to` to `words[word * LANES + lane]`, in the
     /// format of [`Pointers`](crate::Pointers).
     #[inline(always)]
-    fn propagate_noting(&mut self, _kernel: &K, _from: &[K::Cell], _to: &mut [K::Cell], _words: &mut [u32]) {}
+    fn propagate_with_pointers(&mut self, _kernel: &K, _from: &[K::Cell], _to: &mut [K::Cell], _words: &mut [u32]) {}
 
     /// For Viterbi: the lowest `i` with the largest `from[i] · aᵢⱼ` in one lane, for `j = state`. Sums never ask for it,
-    /// and nor does Viterbi if the transition notes its backpointers.
+    /// and nor does Viterbi if the transition stores its backpointers.
     fn predecessor(&self, _kernel: &K, _weights: &[K::Cell], _from: &[K::Cell], _lane: usize, _state: u32) -> u32 {
-        panic!("a transition for Viterbi must find predecessors, or note its backpointers")
+        panic!("a transition for Viterbi must find predecessors, or store its backpointers")
     }
 
     /// For sums: adds ξₜ(i, j) = `from[t][i] · aᵢⱼ · to[t][j]`, over all rows and lanes, to the count of each edge. If the chain
     /// varies, it also replaces each weight by its ξ.
+    ///
+    /// `from[t]` is αₜ / Σαβ, and `to[t]` is bₜ₊₁ βₜ₊₁, so this is Rabiner's equation 37.
     fn pairs(
         &mut self,
         _kernel: &K,

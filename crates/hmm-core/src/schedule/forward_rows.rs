@@ -6,8 +6,9 @@ use arrayvec::ArrayVec;
 
 use super::blocks::{Batch, Place};
 use super::checkpoints::Checkpoints;
-use super::chunks::share_out;
-use super::seams::{Chunks, Pass, Route};
+use super::chunking::share_out;
+use super::pass::Pass;
+use super::seams::{Chunks, Route};
 use super::threads::Tasks;
 use crate::chain::Direction;
 use crate::error::Result;
@@ -121,7 +122,7 @@ impl Batch<'_> {
     /// The blocks of a warm-up and of a task, if guessing would save time.
     fn warm_up(&self, earlier: &Checkpoints) -> Option<(usize, usize)> {
         let layout = self.schedule.layout;
-        let warm_up = layout.warm_up.unwrap_or(WARM_UP_MARGIN * earlier.memory);
+        let warm_up = layout.warm_up.unwrap_or(WARM_UP_MARGIN * earlier.blocks_to_forget);
         let most_tasks = self.checkpoints.checked_div(warm_up.saturating_mul(self.lanes * WARM_UPS_PER_CHUNK))?;
         let pays = most_tasks >= 2 && self.checkpoints >= LONG_SEQUENCE_BLOCKS * self.sources.len();
         let even = self.places.len().div_ceil(share_out(most_tasks)).next_multiple_of(self.lanes);
@@ -155,7 +156,7 @@ impl<T: Tasks<Task: Pass>> Tasks for Verified<'_, T> {
     fn commit(&mut self, (pass, chunks): &mut Self::Task) -> Result<()> {
         if !chunks.follow_from(self.route, &self.row) {
             self.tasks.restart(pass);
-            chunks.redo(self.route, &self.row, pass)?;
+            chunks.rerun_as_one(self.route, &self.row, pass)?;
         }
         chunks.finish_all(&mut self.row)?;
         self.tasks.commit(pass)

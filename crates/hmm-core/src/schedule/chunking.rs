@@ -8,7 +8,7 @@ use crate::chain::{Direction, Transitions};
 /// Chunks are at least this long where they are only cut to give threads work.
 const THREAD_CHUNK_STEPS: usize = 1 << 15;
 /// With this many transitions a step is dear enough for chunks of a quarter of that, unless a state is so sticky
-/// that their seams would be slow to mend.
+/// that their seams would be slow to close.
 const MANY_TRANSITIONS: usize = 1 << 10;
 const STICKY_LOG: f64 = -0.01;
 /// Chunks of fewer blocks would spend their time on seams.
@@ -17,7 +17,7 @@ const FEWEST_BLOCKS: usize = 4;
 /// Whether a pass in `direction` begins a sequence at this block.
 #[inline]
 pub(super) fn begins(place: &Place, direction: Direction) -> bool {
-    if direction == Direction::Forward { place.start == 0 } else { place.closes }
+    if direction == Direction::Forward { place.start == 0 } else { place.is_last }
 }
 
 /// Cuts `order` into chunks, which have at most about `most_steps` if they start from guesses.

@@ -1,0 +1,152 @@
+//! Forward-backward over a group of blocks, and the sums that are taken from it. `forward_backward.rs` has the formulas.
+
+use std::ops::Range;
+
+use crate::chain::Chain;
+use crate::engine::{Block, Keep};
+use crate::memory::grown;
+use crate::numerics::RowView;
+use crate::schedule::{Batch, Checkpoints, Engines, Group, Order, Place};
+
+/// What an E-step expects of the hidden chain, summed over all sequences.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Counts {
+    /// log P(sequence) for each sequence.
+    pub log_likelihoods: Vec<f64>,
+    /// Σ γ₁(i): how many sequences start in each state.
+    pub start: Vec<f64>,
+    /// Σ ξₜ(i, j): how often each edge is used, in the order of [`Transitions::edges`](crate::Transitions::edges).
+    pub edges: Vec<f64>,
+    /// Σ γ_T(i): how many sequences end in each state.
+    pub end: Vec<f64>,
+}
+
+/// Where the results of some blocks go.
+pub(crate) struct Targets<'a> {
+    /// Each block's range of `posteriors`.
+    pub ranges: &'a [Range<usize>],
+    pub posteriors: &'a mut [f64],
+    /// The count of each edge, if ξ is wanted.
+    pub counts: Option<&'a mut [f64]>,
+    /// For a varying chain, each block's range of `pairs`, which gets every ξ.
+    pub pair_ranges: &'a [Range<usize>],
+    pub pairs: &'a mut [f64],
+}
+
+/// Forward-backward over blocks whose first α and last β are known.
+pub(crate) fn smooth(engines: &mut Engines, blocks: &[Block<'_>], mut targets: Targets<'_>) {
+    let keep = if targets.counts.is_some() { Keep::Pairs } else { Keep::Posteriors };
+    engines.run(blocks, |engine, group, outcomes| {
+        engine.forward(&blocks[group.clone()], Keep::Lattice, outcomes);
+        engine.backward(&blocks[group.clone()], keep, outcomes);
+        if outcomes.iter().all(|outcome| outcome.lost_at.is_some()) {
+            return;
+        }
+        engine.write_posteriors(&targets.ranges[group.clone()], targets.posteriors);
+        if let Some(counts) = &mut targets.counts {
+            engine.count_pairs(counts, targets.pair_ranges.get(group).unwrap_or_default(), targets.pairs);
+        }
+    });
+}
+
+/// What a call is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    Posteriors(Order),
+    Counts,
+}
+
+impl Wanted {
+    pub fn zeros(self, chain: &Chain) -> Counts {
+        let zeros = |length| vec![0.0; if self == Wanted::Counts { length } else { 0 }];
+        let (states, edges) = (chain.states(), chain.transitions().edge_count());
+        Counts { log_likelihoods: Vec::new(), start: zeros(states), edges: zeros(edges), end: zeros(states) }
+    }
+}
+
+/// Is shown a block's γ, and its ξ if those are kept.
+type Visit<'a> = dyn FnMut(&Place, &[f64], &[f64]) + 'a;
+
+/// The posteriors and the sums of one task.
+pub(super) struct Smoother<'a> {
+    batch: &'a Batch<'a>,
+    betas: &'a Checkpoints,
+    wanted: Wanted,
+    /// The task's share of the caller's matrix, and the step of the batch at which it begins.
+    pub out: Option<(&'a mut [f64], usize)>,
+    /// Without such a matrix, the posteriors of the latest blocks.
+    posteriors: Vec<f64>,
+    pairs: Vec<f64>,
+    counts: Counts,
+    /// Sequences, and their log-likelihoods.
+    scores: Vec<(usize, f64)>,
+}
+
+impl<'a> Smoother<'a> {
+    pub fn new(batch: &'a Batch<'a>, betas: &'a Checkpoints, wanted: Wanted) -> Self {
+        let counts = wanted.zeros(&batch.pool.factories().chain);
+        Self { batch, betas, wanted, out: None, posteriors: Vec::new(), pairs: Vec::new(), counts, scores: Vec::new() }
+    }
+
+    /// Smooths some blocks, and shows each to `visit`.
+    pub fn run(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>], visit: &mut Visit<'_>) {
+        let Self { batch, betas, wanted, counts, .. } = self;
+        let is_counting = *wanted == Wanted::Counts;
+        let pair_width = if is_counting { batch.pool.factories().chain.varying_edges() } else { 0 };
+        let mut blocks = Group::new();
+        let mut ranges = Group::new();
+        let mut pair_ranges = Group::new();
+        let mut steps = 0;
+        for (place, &alpha) in places.iter().zip(alphas) {
+            let shares_a_step = !place.is_last;
+            let block = batch.block(place, alpha);
+            let moves = place.steps - usize::from(place.is_last);
+            blocks.push(Block { steps: moves + 1, exit: betas.entering(batch, place), shares_a_step, ..block });
+            let first_row = self.out.as_ref().map_or(steps, |(_, origin)| place.offset - origin);
+            ranges.push(first_row * batch.states..(first_row + place.steps) * batch.states);
+            pair_ranges.push(steps * pair_width..(steps + moves) * pair_width);
+            steps += place.steps;
+        }
+        let posteriors = match &mut self.out {
+            Some((out, _)) => out,
+            None => grown(&mut self.posteriors, steps * batch.states, 0.0),
+        };
+        let pairs = grown(&mut self.pairs, steps * pair_width, 0.0);
+        let edge_counts = is_counting.then_some(&mut counts.edges[..]);
+        smooth(
+            engines,
+            &blocks,
+            Targets { ranges: &ranges, posteriors, counts: edge_counts, pair_ranges: &pair_ranges, pairs },
+        );
+
+        for (at, (place, outcome)) in places.iter().zip(&engines.outcomes).enumerate() {
+            if outcome.lost_at.is_some() {
+                continue;
+            }
+            let gammas = &posteriors[ranges[at].clone()];
+            visit(place, gammas, &pairs[pair_ranges[at].clone()]);
+            if place.start == 0 {
+                // P(x) = Σᵢ πᵢ bᵢ(x₁) β₁(i), times all that was scaled out of β.
+                self.scores.push((place.sequence, (betas.scale_entering(batch, place) + outcome.total).value()));
+                add(&mut counts.start, gammas);
+            }
+            if place.is_last {
+                add(&mut counts.end, &gammas[gammas.len() - batch.states..]);
+            }
+        }
+    }
+
+    /// Moves the task's sums into those of the whole batch.
+    pub fn drain_into(&mut self, all: &mut Counts) {
+        self.scores.drain(..).for_each(|(sequence, score)| all.log_likelihoods[sequence] = score);
+        let Counts { start, edges, end, .. } = &mut self.counts;
+        for (totals, terms) in [(&mut all.start, start), (&mut all.edges, edges), (&mut all.end, end)] {
+            add(totals, terms);
+            terms.fill(0.0);
+        }
+    }
+}
+
+fn add(totals: &mut [f64], terms: &[f64]) {
+    totals.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
+}
