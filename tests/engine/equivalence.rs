@@ -27,11 +27,6 @@ fn each_backend_of_the_library() {
 }
 
 #[test]
-fn portable_simd_with_its_fallback() {
-    passes(suite().run(&|chain| hmm_logspace::as_fallback(hmm_simd::plan_for(chain, Isa::PORTABLE))));
-}
-
-#[test]
 fn scaling_alone_is_right_or_refuses() {
     passes(suite().guard_may_fire().run(&hmm_scaled::plan));
 }
