@@ -114,6 +114,11 @@ def pictures(binary: str, scratch: Path) -> None:
     run(binary, islands, "CpG islands in 34 kb of human chromosome 16")
     run(binary, f"plot {MODELS}/casino.json {DATA}/rolls.csv --only loaded -o {IMAGES}/rolls.svg")
     run(binary, f"plot {MODELS}/casino.json --width 700 -o {IMAGES}/model.svg")
+    growth = f"plot {MODELS}/us-growth.json {DATA}/us-growth.csv"
+    run(binary, f"{growth} --against rate -o {IMAGES}/against.svg")
+    run(binary, f"{growth} --residuals -o {IMAGES}/residuals.svg")
+    run(binary, f"{growth} --histogram --width 700 -o {IMAGES}/histogram.svg")
+    run(binary, f"{growth} --time quarter --only recession -o {IMAGES}/dates.svg")
     levels, history = scratch / "levels.tsv", scratch / "history.tsv"
     run(binary, f"sample {SMALL}/two-levels.json --length 300 --seed 1 -o", levels)
     run(binary, f"plot {SMALL}/two-levels.json --column value --only high -o {IMAGES}/levels.svg", levels)

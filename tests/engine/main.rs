@@ -2,6 +2,7 @@
 
 mod allocations;
 mod chains;
+mod covariates;
 mod equivalence;
 mod extremes;
 mod library;

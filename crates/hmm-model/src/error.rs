@@ -120,6 +120,8 @@ pub enum NoteKind {
     Redundant,
     /// Training stopped before it converged.
     Unfinished,
+    /// A covariate decides an outcome, so its effect has no finite estimate.
+    Separation,
 }
 
 /// Something that was put right or is worth knowing, in a sentence.

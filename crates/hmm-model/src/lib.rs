@@ -22,24 +22,32 @@
 //! | `families` | The emission families, one to a file |
 //! | `model` | The chain with its emissions, the builder and simulation |
 //! | `train` | Baum-Welch, direct maximisation, and the search for the best optimum |
+//! | `diagnostics` | Standard errors, residuals and forecasts. Training calls on it once, to look for separation |
 
 mod buffer;
 mod data;
+mod diagnostics;
 mod error;
 mod families;
 pub mod limits;
 mod model;
 mod parameters;
 mod random;
+mod scoring;
 mod special;
+mod tails;
 mod train;
 
 pub use data::{Alphabet, Column, Domain, Kind, Labels, Sequence, Strided, Summary, Values};
+pub use diagnostics::{Caveat, Distribution, Estimates, Quantity, Residuals, Uncertainty};
 pub use error::{Error, ErrorKind, Note, NoteKind, Result, suggestion};
-pub use families::{Covariance, Estimate, Family, FamilyType, Independent, NO_DATA, Smoothing, Univariate, Update};
-pub use model::{Bound, Emission, Input, Model, ModelBuilder, Motif, Part, Sample, Sampler};
+pub use families::{
+    Covariance, Estimate, Family, FamilyType, Fault, Independent, MeanLink, NO_DATA, Smoothing, Univariate, Update,
+};
+pub use model::{Bound, Covariate, Emission, Indicator, Input, Model, ModelBuilder, Motif, Part, Sample, Sampler};
 pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reader, Sharing};
 pub use random::Random;
+pub use tails::Tails;
 pub use train::{
     DataSummary, Dataset, Fit, Fixed, InMemory, ParameterVector, Planner, Stage, Starts, Statistics, Status, Template,
     Topology, Trainer, Training,

@@ -16,3 +16,11 @@ pub const CELLS: usize = 1 << 24;
 pub const COLUMNS: usize = 1 << 16;
 /// Columns under one full covariance matrix.
 pub const COVARIANCE_COLUMNS: usize = 1024;
+/// Covariates of the transitions or of one part, and levels of a column of text.
+pub const COVARIATES: usize = 256;
+/// The order of an autoregression.
+pub const LAGS: usize = 256;
+/// Means, effects and lags of one Gaussian regression, and parameters that get standard errors together.
+pub const COEFFICIENTS: usize = 2048;
+/// states^(order + 1) in Hamilton's form.
+pub const HISTORIES: usize = 1 << 14;

@@ -115,3 +115,26 @@ pub(crate) fn newton_step(value: f64, slope: f64, curvature: f64, range: [f64; 2
     };
     moved.clamp(range[0].min(value), range[1].max(value))
 }
+
+/// log(C(a + b, a) xᵃ yᵇ), where y is 1 − x and the counts need not be whole, in the saddle-point form.
+pub(crate) fn binomial_term(a: f64, b: f64, x: f64, y: f64) -> f64 {
+    let total = a + b;
+    let poisson = |count: f64, mean: f64| if count > 0.0 { poisson_peak(count) - deviance(count, mean) } else { -mean };
+    poisson(a, total * x) + poisson(b, total * y) - poisson(total, total)
+}
+
+/// The log-density of the beta distribution at x, where y is 1 − x.
+pub(crate) fn beta_density(a: f64, b: f64, x: f64, y: f64) -> f64 {
+    binomial_term(a, b, x, y) + log(a * b / (a + b)) - log(x) - log(y)
+}
+
+/// ψ′(x), the derivative of the digamma function.
+pub(crate) fn trigamma(x: f64) -> f64 {
+    1.0 / x - digamma_gap(x)[1]
+}
+
+/// 1 − cos, without cancellation near zero.
+pub(crate) fn versine(angle: f64) -> f64 {
+    let half = libm::sin(angle / 2.0);
+    2.0 * half * half
+}

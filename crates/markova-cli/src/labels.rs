@@ -27,10 +27,10 @@ impl<'a> LabelShares<'a> {
     }
 
     /// The header of a table with a column for each chosen label.
-    pub fn write_header(&self, output: &mut Output, extra: Option<&str>, keep: &[String]) -> Result<()> {
+    pub fn write_header(&self, output: &mut Output, extra: &[String], keep: &[String]) -> Result<()> {
         let labels = self.chosen.iter().map(|&label| self.model.labels()[label].as_str());
         output.header(
-            ["sequence", "position"].into_iter().chain(labels).chain(extra).chain(keep.iter().map(String::as_str)),
+            ["sequence", "position"].into_iter().chain(labels).chain(extra.iter().chain(keep).map(String::as_str)),
         )
     }
 

@@ -261,3 +261,11 @@ fn sink(path: &Path) -> io::Result<Sink> {
     }
     AtomicWriteFile::open(target).map(Sink::Atomic)
 }
+
+/// Adds a number to a row, or NA if there is none.
+pub fn number_or_na(line: Line<'_>, number: Option<f64>) -> Line<'_> {
+    match number.filter(|number| !number.is_nan()) {
+        Some(number) => line.number(number),
+        None => line.text("NA"),
+    }
+}

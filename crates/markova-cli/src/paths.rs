@@ -1,9 +1,8 @@
 //! Writing paths of states, as BED segments or as a row for each step.
 
 use anyhow::{Result, ensure};
-use markova::engine::PosteriorReader;
 use markova::io::{Batch, Cells, Format, Line, NumberedLines};
-use markova::{Model, Span};
+use markova::{Model, PosteriorReader, Span};
 
 use crate::bed_names::BedNames;
 use crate::labels::LabelShares;

@@ -25,7 +25,7 @@ pub struct RunArgs {
     #[arg(long)]
     log_likelihoods: bool,
     #[command(flatten)]
-    table: TableArgs,
+    pub table: TableArgs,
     #[command(flatten)]
     pub engine: EngineArgs,
 }
@@ -101,6 +101,19 @@ impl Run<'_> {
             .map(|path| open_bytes(path).map_err(Into::into).and_then(|(name, bytes)| self.reader(name, bytes)))
     }
 
+    /// All the inputs at once, for work that passes over them many times.
+    pub fn read_all(&self) -> Result<Batch> {
+        let batch = markova::io::read_all(self.inputs, &markova::io::Field::of(self.model()), &self.options)?;
+        batch.notes().iter().for_each(note);
+        anyhow::ensure!(!batch.pieces().is_empty(), "{}: there are no observations", self.inputs[0].display());
+        Ok(batch)
+    }
+
+    /// Refuses `--log-likelihoods` for `what` needs the observations themselves.
+    pub fn require_observations(&self, what: &str) -> Result<()> {
+        usage::require(!self.reads_logs(), format_args!("{what} need the observations; leave out --log-likelihoods"))
+    }
+
     /// Hands `work` every batch of every input.
     pub fn each_batch(&self, mut work: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
         self.readers().try_for_each(|reader| self.batches_of(reader?, &mut work))
@@ -114,10 +127,7 @@ impl Run<'_> {
                 self.progress.describe(batch.name(0).escape_debug().take(40).collect::<String>());
             }
             work(&batch).map_err(|error| match error.downcast::<markova::Error>() {
-                Ok(error) => match sequence_of(&error).and_then(|index| batch.pieces().get(index)) {
-                    Some(piece) => locate(error, &batch, piece, piece.range.start),
-                    None => error.into(),
-                },
+                Ok(error) => locate_in(error, &batch),
                 Err(other) => other,
             })?;
         }
@@ -160,6 +170,14 @@ pub fn sequence_of(error: &markova::Error) -> Option<usize> {
         markova::Error::Inference(Impossible { sequence, .. } | LostState { sequence, .. })
         | markova::Error::Model(markova::model::Error::InSequence { sequence, .. }) => Some(*sequence),
         _ => None,
+    }
+}
+
+/// Gives an error about one of a batch's sequences its place.
+pub fn locate_in(error: markova::Error, batch: &Batch) -> anyhow::Error {
+    match sequence_of(&error).and_then(|index| batch.pieces().get(index)) {
+        Some(piece) => locate(error, batch, piece, piece.range.start),
+        None => error.into(),
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use hmm_core::{Counts, PosteriorReader, Source};
+use hmm_core::{Counts, Source};
 
 use crate::observations::Checked;
-use crate::{Error, Hmm, Lattice, Observations, Path, Posterior, Result, Span};
+use crate::{Error, Hmm, Lattice, Model, Observations, Path, Posterior, PosteriorReader, Result, Span, folding};
 
 impl Hmm {
     fn ask_all<'a, T, E: From<Error>>(
@@ -29,7 +29,8 @@ impl Hmm {
 
     /// [`Hmm::viterbi`] of each sequence.
     pub fn viterbi_all<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Vec<Path>> {
-        self.ask_all(sequences, |sources| Ok(self.plan().viterbi(sources)?))
+        let paths: Result<Vec<Path>> = self.ask_all(sequences, |sources| Ok(self.plan().viterbi(sources)?));
+        Ok(paths?.into_iter().map(|path| folding::path(self.model(), path)).collect())
     }
 
     /// [`Hmm::posterior`] of each sequence. The results share one allocation.
@@ -40,7 +41,7 @@ impl Hmm {
         self.ask_all(sequences, |sources| {
             let mut values = hmm_core::zeros(self.plan().cells(sources)?);
             let scores = self.plan().posteriors_into(sources, &mut values)?;
-            Ok(split_posteriors(sources, values, &scores))
+            Ok(split_posteriors(self.model(), sources, values, &scores))
         })
     }
 
@@ -52,7 +53,10 @@ impl Hmm {
         self.ask_all(sequences, |sources| {
             let mut values = hmm_core::zeros(self.plan().cells(sources)?);
             let counts = self.plan().expect_into(sources, Some(&mut values), &mut ())?;
-            Ok((split_posteriors(sources, values, &counts.log_likelihoods), counts))
+            Ok((
+                split_posteriors(self.model(), sources, values, &counts.log_likelihoods),
+                self.model().fold_counts(counts),
+            ))
         })
     }
 
@@ -68,6 +72,7 @@ impl Hmm {
         visit: impl Fn(&mut T, Span, &[f64]) + Sync,
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<Vec<f64>, E> {
+        let visit = |own: &mut T, span, rows: &[f64]| visit(own, span, &folding::probabilities(self.model(), rows));
         self.ask_all(sequences, |sources| {
             self.plan().stream_posteriors(sources, new, visit, lift(commit)).map_err(|error| error.0)
         })
@@ -81,6 +86,7 @@ impl Hmm {
         visit: impl Fn(&mut T, Span, &[u32]) + Sync,
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<Vec<f64>, E> {
+        let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(self.model(), path));
         self.ask_all(sequences, |sources| {
             self.plan().stream_paths(sources, new, visit, lift(commit)).map_err(|error| error.0)
         })
@@ -94,7 +100,8 @@ impl Hmm {
         visit: impl Fn(&mut T, Span, &[u32]) + Sync,
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let labels = self.model().state_labels();
+        let labels = &folding::labels(self.model());
+        let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(self.model(), path));
         self.ask_all(sequences, |sources| {
             self.plan().stream_posterior_paths(sources, labels, new, visit, lift(commit)).map_err(|error| error.0)
         })
@@ -107,21 +114,26 @@ impl Hmm {
         sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
         work: impl FnOnce(&PosteriorReader<'_>) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        self.ask_all(sequences, |sources| work(&self.plan().posterior_reader(sources).map_err(Error::from)?))
+        self.ask_all(sequences, |sources| {
+            let engine = self.plan().posterior_reader(sources).map_err(Error::from)?;
+            work(&PosteriorReader { model: self.model(), engine })
+        })
     }
 
     /// How often the chain is expected to start in each state, take each edge and end in each state.
     pub fn expected_counts<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Counts> {
-        self.ask_all(sequences, |sources| Ok(self.plan().expect_into(sources, None, &mut ())?))
+        self.ask_all(sequences, |sources| {
+            Ok(self.model().fold_counts(self.plan().expect_into(sources, None, &mut ())?))
+        })
     }
 }
 
 /// Gives each sequence its own rows of `values`.
-fn split_posteriors(sources: &[&dyn Source], values: Vec<f64>, scores: &[f64]) -> Vec<Posterior> {
-    let values = Arc::new(values);
+fn split_posteriors(model: &Model, sources: &[&dyn Source], values: Vec<f64>, scores: &[f64]) -> Vec<Posterior> {
+    let values = Arc::new(folding::probabilities(model, values).into_owned());
     let mut end = 0;
     let posterior = |(source, &log_likelihood): (&&dyn Source, &f64)| {
-        let (start, states) = (end, source.states());
+        let (start, states) = (end, model.states().len());
         end += source.steps() * states;
         Posterior { probabilities: Lattice { states, values: Arc::clone(&values), own: start..end }, log_likelihood }
     };

@@ -6,7 +6,7 @@ use hmm_core::{Plan, Source};
 use rand::{RngExt, SeedableRng};
 
 use crate::{
-    Activity, Backend, Lattice, Model, Observations, Path, Planner, Posterior, Result, Segment, ViterbiLattice,
+    Activity, Backend, Lattice, Model, Observations, Path, Planner, Posterior, Result, Segment, ViterbiLattice, folding,
 };
 
 /// A [`Model`], prepared for a backend. Make it once and use it often, from any thread.
@@ -57,6 +57,10 @@ impl Hmm {
         &self.model
     }
 
+    pub(crate) fn planner(&self) -> &Planner {
+        &self.planner
+    }
+
     /// The plan that runs it. Its `Display` names the backend, instruction set and layout.
     pub fn plan(&self) -> &Plan {
         &self.plan
@@ -75,6 +79,15 @@ impl Hmm {
         Ok(question(&self.plan, sequence.into().bind(&self.model)?.source())?)
     }
 
+    fn require_own_states(&self, what: &str) -> Result<()> {
+        if self.model.histories_per_state() == 1 {
+            return Ok(());
+        }
+        let problem =
+            format!("under about_means, {what} depends on earlier states too; ask the plan for that of the histories");
+        Err(hmm_core::Error::Invalid(problem).into())
+    }
+
     fn lattice<T>(&self, values: Vec<T>) -> Lattice<T> {
         Lattice { states: self.model.states().len(), own: 0..values.len(), values: values.into() }
     }
@@ -87,7 +100,7 @@ impl Hmm {
     /// The most probable path. Of equal paths it is the one with the lowest final state, and then
     /// the lowest state before that, and so on.
     pub fn viterbi<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Path> {
-        self.ask(sequence, |plan, source| Ok(plan.viterbi(&[source])?.swap_remove(0)))
+        self.ask(sequence, |plan, source| Ok(folding::path(&self.model, plan.viterbi(&[source])?.swap_remove(0))))
     }
 
     /// The most probable path, as runs of labels.
@@ -114,6 +127,7 @@ impl Hmm {
         self.ask(sequence, |plan, source| {
             let mut values = hmm_core::zeros(plan.cells(&[source])?);
             let log_likelihood = plan.posteriors_into(&[source], &mut values)?[0];
+            let values = folding::probabilities(&self.model, values).into_owned();
             Ok(Posterior { probabilities: self.lattice(values), log_likelihood })
         })
     }
@@ -126,21 +140,22 @@ impl Hmm {
                 states.append(own);
                 hmm_core::Result::Ok(())
             };
-            let labels = self.model.state_labels();
+            let labels = &folding::labels(&self.model);
             plan.stream_posterior_paths(&[source], labels, Vec::new, |own, _, run| own.extend(run), collect)?;
-            plan.score_path(source, states)
+            Ok(folding::path(&self.model, plan.score_path(source, states)?))
         })
     }
 
     /// The `count` most probable paths, exactly and best first; all possible ones if there are fewer.
     pub fn best_paths<'a>(&self, sequence: impl Into<Observations<'a>>, count: usize) -> Result<Vec<Path>> {
-        self.ask(sequence, |plan, source| plan.best_paths(source, count))
+        let paths = self.ask(sequence, |plan, source| plan.best_paths(source, count))?;
+        Ok(paths.into_iter().map(|path| folding::path(&self.model, path)).collect())
     }
 
     /// An **approximation** of [`Hmm::viterbi`] that keeps the `width` best states at each step, for
     /// large sparse models. It is exact when `width` is at least the number of states.
     pub fn beam_search<'a>(&self, sequence: impl Into<Observations<'a>>, width: usize) -> Result<Path> {
-        self.ask(sequence, |plan, source| plan.beam_search(source, width))
+        Ok(folding::path(&self.model, self.ask(sequence, |plan, source| plan.beam_search(source, width))?))
     }
 
     /// Draws `count` paths from `P(path | sequence)`. The same seed gives the same paths.
@@ -151,26 +166,31 @@ impl Hmm {
         seed: u64,
     ) -> Result<Vec<Vec<u32>>> {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
-        self.ask(sequence, |plan, source| plan.sample_paths(source, count, &mut || random.random()))
+        let paths = self.ask(sequence, |plan, source| plan.sample_paths(source, count, &mut || random.random()))?;
+        Ok(paths.into_iter().map(|path| folding::states(&self.model, path).into_owned()).collect())
     }
 
     /// `log P(path, sequence)` for a path of your own.
     pub fn score_path<'a>(&self, sequence: impl Into<Observations<'a>>, states: &[u32]) -> Result<f64> {
-        self.ask(sequence, |plan, source| Ok(plan.score_path(source, states.to_vec())?.log_probability))
+        self.ask(sequence, |plan, source| {
+            Ok(plan.score_path(source, folding::histories(&self.model, states))?.log_probability)
+        })
     }
 
     /// `log αₜ(j) = log P(x₁…xₜ, zₜ = j)`.
     pub fn forward_lattice<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Lattice> {
-        Ok(self.lattice(self.ask(sequence, Plan::forward_lattice)?))
+        Ok(self.lattice(folding::logs(&self.model, self.ask(sequence, Plan::forward_lattice)?)))
     }
 
     /// `log βₜ(j) = log P(xₜ₊₁…x_T, end | zₜ = j)`.
     pub fn backward_lattice<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Lattice> {
+        self.require_own_states("β")?;
         Ok(self.lattice(self.ask(sequence, Plan::backward_lattice)?))
     }
 
     /// Viterbi's scores and backpointers.
     pub fn viterbi_lattice<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<ViterbiLattice> {
+        self.require_own_states("Viterbi's lattice")?;
         let lattice = self.ask(sequence, Plan::viterbi_lattice)?;
         Ok(ViterbiLattice { logs: self.lattice(lattice.logs), backpointers: self.lattice(lattice.backpointers) })
     }

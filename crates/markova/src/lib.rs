@@ -33,8 +33,10 @@ compile_error!("markova needs a backend: enable one of the features `logspace`, 
 
 mod backend;
 mod batch;
+mod diagnostics;
 mod error;
 mod fit;
+mod folding;
 mod hmm;
 #[cfg(doctest)]
 mod manual;
@@ -47,6 +49,7 @@ mod threads;
 pub use backend::{Backend, Planner};
 pub use error::{Error, Result};
 pub use fit::fit;
+pub use folding::PosteriorReader;
 pub use hmm::Hmm;
 pub use hmm_core as engine;
 pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOptions};
@@ -55,7 +58,9 @@ pub use hmm_io as io;
 pub use hmm_model as model;
 pub use hmm_model::ErrorKind;
 pub use hmm_model::{Alphabet, Column, Emission, Model, Sequence, Values};
-pub use hmm_model::{Covariance, Fit, Labels, Smoothing, Statistics, Status, Template, Topology, Trainer};
+pub use hmm_model::{
+    Covariance, Estimates, Fit, Labels, Residuals, Smoothing, Statistics, Status, Template, Topology, Trainer,
+};
 pub use nalgebra;
 pub use observations::Observations;
 pub use results::{Lattice, Posterior, Segment, ViterbiLattice};

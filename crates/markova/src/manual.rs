@@ -13,6 +13,7 @@ pages! {
     scan: "docs/scan.md",
     streaming: "docs/streaming.md",
     fitting: "docs/fitting.md",
+    covariates: "docs/covariates.md",
     model_file: "docs/model-file.md",
     compare: "docs/compare.md",
     own_strategy: "docs/own-strategy.md",

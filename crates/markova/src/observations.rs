@@ -41,9 +41,24 @@ impl<'a> Observations<'a> {
     {
         Ok(match self.0 {
             Given::Data(sequence) => Checked::Data(model.bind(sequence)?),
-            Given::Logs(logs) => Checked::Logs(logs),
+            Given::Logs(logs) => {
+                require_fixed_chain(model)?;
+                Checked::Logs(logs)
+            }
         })
     }
+}
+
+/// Log-likelihoods bring neither covariates for the transitions, nor a density for each history of states.
+#[inline]
+pub(crate) fn require_fixed_chain(model: &Model) -> hmm_model::Result<()> {
+    let key = match (model.chain().varies(), model.histories_per_state()) {
+        (false, 1) => return Ok(()),
+        (true, _) => "effects on the transitions",
+        (false, _) => "about_means",
+    };
+    let problem = format!("log-likelihoods cannot stand in for the emissions of a model with {key}; give its columns");
+    Err(hmm_model::Error::Invalid(problem))
 }
 
 /// Observations that a model can read.

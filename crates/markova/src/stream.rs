@@ -1,12 +1,13 @@
 //! Live inference.
 
 use hmm_core::{LogLikelihoods, SavedStream};
-use hmm_model::{Kind, Parameter};
+use hmm_model::{Distribution, Kind, Parameter};
 use serde::{Deserialize, Serialize};
 
-use crate::observations::Given;
+use crate::observations::{Given, require_fixed_chain};
 use crate::{
     Activity, Alphabet, Column, Ending, Error, Hmm, Model, Observations, Result, Sequence, StreamOptions, Values,
+    folding,
 };
 
 static CHECKSUM: crc::Crc<u64> = crc::Crc::<u64>::new(&crc::CRC_64_XZ);
@@ -15,14 +16,25 @@ const SAVED_FORMAT: u32 = 2;
 
 /// A sequence that is still arriving. Every answer uses only the observations so far.
 ///
-/// Its memory is constant, and once it is under way a push allocates nothing.
+/// Its memory is constant, and once it is under way a push allocates nothing, unless the model has covariates
+/// or lags.
 pub struct Stream {
     model: Model,
     engine: hmm_core::Stream,
+    /// How many rows the context keeps.
     look_back: usize,
     /// The newest observations, for emissions that depend on earlier ones.
     context: Vec<Values>,
+    /// For each state of the model's chain.
     shares: Vec<f64>,
+    /// What the last push released, if the chain's states are histories.
+    folded: Option<Folded>,
+}
+
+#[derive(Default)]
+struct Folded {
+    smoothed: Vec<f64>,
+    decided: Vec<u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,16 +74,20 @@ impl Stream {
     pub const MAX_CELLS: usize = hmm_core::Stream::MAX_CELLS;
 
     fn new(model: &Model, engine: hmm_core::Stream, saved_context: &[Vec<f64>]) -> Self {
-        let column = |(at, input): (usize, hmm_model::Input<'_>)| {
+        let column = |(at, kind): (usize, Kind<'_>)| {
             let values = saved_context.get(at).cloned().unwrap_or_default();
-            match input.kind {
+            match kind {
                 Kind::Symbols(_) => Values::Codes(values.into_iter().map(|code| code as u32).collect()),
                 Kind::Numbers(_) => Values::Numbers(values),
             }
         };
-        let context = model.inputs().enumerate().map(column).collect();
-        let shares = vec![0.0; model.states().len()];
-        Self { model: model.clone(), engine, look_back: model.look_back(), context, shares }
+        let context = kinds(model).enumerate().map(column).collect();
+        let shares = vec![0.0; model.chain().states()];
+        // The distribution at the newest row needs that row itself, beside those that it looks back on.
+        let is_conditional = model.covariates().len() > 0 || model.parts().iter().any(|part| part.lags().is_some());
+        let look_back = model.look_back() + usize::from(is_conditional);
+        let folded = (model.histories_per_state() > 1).then(Folded::default);
+        Self { model: model.clone(), engine, look_back, context, shares, folded }
     }
 
     /// Takes in one observation or many.
@@ -86,13 +102,14 @@ impl Stream {
             Given::Data(sequence) => match self.model.bind(sequence) {
                 Ok(bound) if self.look_back == 0 => Ok(self.engine.push(&bound)?),
                 Ok(_) => self.push_in_context(sequence),
-                Err(error) => Err(self.refuse(error)),
+                Err(error) => Err(self.refuse(error, 0)),
             },
         }
     }
 
     /// The observations behind log-likelihoods are unknown, so later ones have nothing to look back on.
     fn push_logs(&mut self, logs: &LogLikelihoods<'_>) -> Result<()> {
+        require_fixed_chain(&self.model)?;
         let before = self.steps();
         let pushed = self.engine.push(logs);
         if self.steps() > before {
@@ -101,27 +118,37 @@ impl Stream {
         Ok(pushed?)
     }
 
+    fn fold_released(&mut self) {
+        if let Some(folded) = &mut self.folded {
+            folded.smoothed = folding::probabilities(&self.model, self.engine.smoothed()).into_owned();
+            folded.decided = folding::states(&self.model, self.engine.decided()).into_owned();
+        }
+    }
+
+    /// The error's position counts from the start of so many rows of `context`.
     #[cold]
-    fn refuse(&mut self, mut error: hmm_model::Error) -> Error {
+    fn refuse(&mut self, mut error: hmm_model::Error, context: usize) -> Error {
         self.engine.forget_released();
+        self.fold_released();
         if let hmm_model::Error::Observation { position, .. } = &mut error {
-            *position += self.steps();
+            *position = *position + self.steps() - context;
         }
         error.into()
     }
 
     fn push_in_context(&mut self, sequence: Sequence<'_>) -> Result<()> {
         let (known, before) = (Sequence::from(&self.context).steps(), self.steps());
-        for (at, (values, input)) in self.context.iter_mut().zip(self.model.inputs()).enumerate() {
-            match (values, input.kind) {
+        for (at, (values, kind)) in self.context.iter_mut().zip(kinds(&self.model)).enumerate() {
+            match (values, kind) {
                 (Values::Codes(codes), Kind::Symbols(alphabet)) => append_codes(codes, sequence.column(at), alphabet),
                 (Values::Numbers(numbers), _) => numbers.extend(sequence.values(at)),
                 _ => {}
             }
         }
-        let pushed = self.model.bind(&self.context).and_then(|bound| Ok(self.engine.push(&bound.skip(known))?));
+        let pushed = self.model.bind(&self.context).map(|bound| self.engine.push(&bound.skip(known)));
         self.keep_context(known + self.steps() - before);
-        Ok(pushed?)
+        self.fold_released();
+        Ok(pushed.map_err(|error| self.refuse(error, known))??)
     }
 
     /// Keeps just the observations that the one at `end` can look back on.
@@ -138,6 +165,7 @@ impl Stream {
     /// Starts a new sequence, with the same options and memory.
     pub fn reset(&mut self) {
         self.engine.reset();
+        self.fold_released();
         self.keep_context(0);
     }
 
@@ -167,31 +195,45 @@ impl Stream {
     #[inline]
     pub fn forecast(&mut self, ahead: usize) -> Result<&[f64]> {
         self.engine.forecast(ahead, &mut self.shares)?;
-        Ok(&self.shares)
+        let group = self.model.histories_per_state();
+        let states = self.model.states().len();
+        for state in (0..states).filter(|_| group > 1) {
+            self.shares[state] = self.shares[state * group..][..group].iter().sum();
+        }
+        Ok(&self.shares[..states])
     }
 
     /// The expected value of each of the model's columns, `ahead` steps on. Symbols and angles have none.
     pub fn forecast_mean(&mut self, ahead: usize) -> Result<Vec<Option<f64>>> {
-        let means = self.model.means();
-        let shares = self.forecast(ahead)?;
-        let mix = |means: Vec<f64>| means.iter().zip(shares).map(|(mean, share)| mean * share).sum();
-        Ok(means.into_iter().map(|means| means.map(mix)).collect())
+        Ok(self.forecast_observations(ahead)?.into_iter().map(|column| column?.mean()).collect())
+    }
+
+    /// The distribution of each of the model's columns, `ahead` steps on; see [`Model::forecast`]. Symbols have none.
+    pub fn forecast_observations(&mut self, ahead: usize) -> Result<Vec<Option<Distribution<'_>>>> {
+        let mut shares = |ahead: usize| {
+            self.engine.forecast(ahead, &mut self.shares)?;
+            Ok(self.shares.clone())
+        };
+        Ok(self.model.forecast((&self.context).into(), ahead, &mut shares)?)
     }
 
     /// With a [lag](StreamOptions::lag) L: the rows `P(zₜ = j | x₁…xₜ₊L)` that the last push released.
     pub fn smoothed(&self) -> std::slice::ChunksExact<'_, f64> {
-        self.engine.smoothed().chunks_exact(self.shares.len())
+        let rows = self.folded.as_ref().map_or(self.engine.smoothed(), |folded| &folded.smoothed);
+        rows.chunks_exact(self.model.states().len())
     }
 
     /// When [decoding](StreamOptions::undecided): the next states of the Viterbi path, which the last
     /// push made certain.
     pub fn decided(&self) -> &[u32] {
-        self.engine.decided()
+        self.folded.as_ref().map_or(self.engine.decided(), |folded| &folded.decided)
     }
 
     /// What has not been released yet, if the sequence ends here. The stream can still go on.
     pub fn ending(&mut self) -> Result<Ending> {
-        Ok(self.engine.ending()?)
+        let Ending { smoothed, decided } = self.engine.ending()?;
+        let smoothed = folding::probabilities(&self.model, smoothed).into_owned();
+        Ok(Ending { smoothed, decided: folding::states(&self.model, decided).into_owned() })
     }
 
     /// What has been done so far, including whether the guard handed over to log space.
@@ -212,6 +254,12 @@ impl Stream {
         postcard::ser_flavors::crc::to_allocvec_u64(&saved, CHECKSUM.digest())
             .expect("numbers and lists always serialise")
     }
+}
+
+/// What each column of a model's sequences holds.
+fn kinds(model: &Model) -> impl Iterator<Item = Kind<'_>> {
+    let covariates = model.covariates().map(|_| Kind::Numbers(hmm_model::Domain::COVARIATE));
+    model.inputs().map(|input| input.kind).chain(covariates)
 }
 
 fn keep_before<T>(values: &mut Vec<T>, end: usize, count: usize) {
@@ -246,7 +294,13 @@ fn fingerprint(model: &Model) -> u64 {
             Parameter::Numbers(array) => numbers.extend(array.values()),
             Parameter::Word(word) => digest.update(word.as_bytes()),
             Parameter::Words(words) => digest.update(words.join("\n").as_bytes()),
+            Parameter::Flag(flag) => numbers.push(f64::from(*flag)),
         }
+    }
+    numbers.extend(model.transition_effects().flat_map(|(_, effects)| effects));
+    for covariate in model.covariates() {
+        digest.update(covariate.name.as_bytes());
+        numbers.push(covariate.centre);
     }
     numbers.iter().for_each(|number| digest.update(&number.to_le_bytes()));
     digest.finalize()

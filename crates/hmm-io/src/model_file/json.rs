@@ -19,7 +19,6 @@ pub(super) enum Json {
     Numbers(Vec<f64>),
     List(Vec<Json>),
     Object(Vec<(String, Json)>),
-    /// `true` or `false`, which can only be a name.
     Truth(bool),
     /// No key takes it.
     Null,

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::io::{BufRead, Read};
 
-use hmm_model::{Emission, FamilyType, Model, ModelBuilder, Parameter, suggestion};
+use hmm_model::{Emission, FamilyType, Model, ModelBuilder, Parameter, limits, suggestion};
 
 use super::FORMAT;
 use super::json::{Json, MAX_BYTES};
 use crate::error::{Place, Result, quoted};
 use crate::input::Input;
 
-const KEYS: [&str; 7] = ["format", "states", "labels", "start", "transitions", "end", "emissions"];
+const KEYS: [&str; 10] =
+    ["format", "states", "labels", "start", "transitions", "effects", "end", "centres", "levels", "emissions"];
 
 /// An error is the key, the cause and the remedy.
 type Parsed<T> = std::result::Result<T, String>;
@@ -80,6 +81,16 @@ fn builder(tree: Json, families: &[FamilyType]) -> Parsed<ModelBuilder> {
     if let Some(end) = get("end") {
         builder = builder.end(numeric("end", end)?);
     }
+    for (name, effects) in by_name("effects", get("effects"))? {
+        builder = builder.effect(name, numeric(&format!("effects.{name}"), effects)?);
+    }
+    for (name, centre) in by_name("centres", get("centres"))? {
+        let &Json::Number(centre) = centre else { return Err(format!("centres.{name}: this must be one number")) };
+        builder = builder.centre(name, centre);
+    }
+    for (column, levels) in by_name("levels", get("levels"))? {
+        builder = builder.levels(column, names(&format!("levels.{column}"), levels)?);
+    }
     let parts = match get("emissions") {
         Some(Json::List(parts)) => parts.as_slice(),
         Some(Json::Numbers(numbers)) if numbers.is_empty() => &[],
@@ -90,6 +101,16 @@ fn builder(tree: Json, families: &[FamilyType]) -> Parsed<ModelBuilder> {
         builder = builder.emission(emission(&format!("emissions[{index}]"), part, families)?);
     }
     Ok(builder)
+}
+
+/// The entries of an object whose keys are covariates, if it is there.
+fn by_name<'a>(place: &str, value: Option<&'a Json>) -> Parsed<&'a [(String, Json)]> {
+    match value {
+        None => Ok(&[]),
+        Some(Json::Object(entries)) if entries.len() <= limits::COVARIATES => Ok(entries),
+        Some(Json::Object(_)) => Err(format!("{place}: more than the limit of {} covariates", limits::COVARIATES)),
+        Some(_) => Err(format!("{place}: give an entry for each covariate by name, as in {{\"rain\": ...}}")),
+    }
 }
 
 fn names(place: &str, value: &Json) -> Parsed<Vec<String>> {
@@ -139,6 +160,14 @@ fn emission(place: &str, part: &Json, families: &[FamilyType]) -> Parsed<Emissio
         emission = match (key.as_str(), value) {
             ("columns", Json::Text(only)) => emission.columns([only]),
             ("columns", _) => emission.columns(names(&place, value)?),
+            ("effects", _) => {
+                let add = |emission: Emission, (name, effects): &(String, Json)| {
+                    numeric(&format!("{place}.{name}"), effects).map(|effects| emission.effect(name, effects))
+                };
+                by_name(&place, Some(value))?.iter().try_fold(emission, add)?
+            }
+            ("shared", Json::Text(only)) => emission.shared([only]),
+            (_, &Json::Truth(flag)) => emission.with(key, Parameter::Flag(flag)),
             (_, Json::Text(word)) => emission.with(key, Parameter::Word(word.clone())),
             _ if !value.is_numeric()
                 && let Some(words) = value.names() =>

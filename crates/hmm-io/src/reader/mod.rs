@@ -1,5 +1,6 @@
 //! A file of any format as encoded sequences.
 
+mod covariates;
 mod letters;
 mod npy;
 mod table;
@@ -7,7 +8,7 @@ mod vocabulary;
 
 use std::path::Path;
 
-use hmm_model::{Alphabet, Domain, Kind, Model, Values};
+use hmm_model::{Alphabet, Covariate, Domain, Indicator, Kind, Model, Values};
 
 use crate::batch::Batch;
 use crate::error::{Error, Place, Result};
@@ -39,6 +40,11 @@ pub enum Content<'a> {
     Words,
     /// Numbers.
     Numbers(Domain),
+    /// A covariate: numbers, or text if its first value is no number. [`Batch::make_indicators`] turns text into
+    /// numbers.
+    Covariate,
+    /// Text, which is read as 1 for one of its levels and 0 for the others.
+    Indicator(Indicator<'a>),
 }
 
 impl<'a> Field<'a> {
@@ -47,14 +53,23 @@ impl<'a> Field<'a> {
         Self { name, content, gap: Gap::USUAL }
     }
 
-    /// The columns that a model reads.
+    /// The column that one of a model's covariates is read from.
+    pub fn of_covariate(covariate: Covariate<'a>) -> Self {
+        match covariate.indicator {
+            Some(indicator) => Self::new(Some(indicator.column), Content::Indicator(indicator)),
+            None => Self::new(Some(covariate.name), Content::Numbers(Domain::COVARIATE)),
+        }
+    }
+
+    /// The columns that a model reads, with its covariates.
     pub fn of(model: &'a Model) -> Vec<Self> {
         let gap = Gap::for_model(model);
         let content = |kind| match kind {
             Kind::Symbols(alphabet) => Content::Symbols(alphabet),
             Kind::Numbers(domain) => Content::Numbers(domain),
         };
-        model.inputs().map(|input| Field { name: input.name, content: content(input.kind), gap }).collect()
+        let inputs = model.inputs().map(|input| Field { name: input.name, content: content(input.kind), gap });
+        inputs.chain(model.covariates().map(Self::of_covariate)).collect()
     }
 }
 
@@ -92,7 +107,10 @@ pub fn collect(
             letters::encode(&mut batch, alphabet, letters::gap(fields, options))?
         }
         (Format::Letters, _) => letters::discover(&mut batch, letters::gap(fields, options))?,
-        (Format::Table, _) => vocabulary::settle(&mut batch, fields, vocabularies)?,
+        (Format::Table, _) => {
+            covariates::settle(&mut batch, fields, &vocabularies);
+            vocabulary::settle(&mut batch, fields, vocabularies)?
+        }
     }
     batch.note_empty_records();
     Ok(batch)

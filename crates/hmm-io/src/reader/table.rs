@@ -4,7 +4,7 @@ use hmm_core::Likelihoods;
 use hmm_model::{Alphabet, Domain, Values};
 
 use super::vocabulary::Vocabulary;
-use super::{Amount, Content, Field};
+use super::{Amount, Content, Field, covariates};
 use crate::batch::Batch;
 use crate::error::{Error, Result, quoted};
 use crate::input::{Format, Input};
@@ -50,7 +50,7 @@ impl<'a> TableReader<'a> {
 
     pub fn empty_batch(&self) -> Batch {
         let column = |content: &Content| match content {
-            Content::Numbers(_) => Values::Numbers(Vec::new()),
+            Content::Numbers(_) | Content::Covariate | Content::Indicator(_) => Values::Numbers(Vec::new()),
             _ => Values::Codes(Vec::new()),
         };
         let columns = self.contents.iter().filter(|_| !self.are_logs).map(column).collect();
@@ -167,6 +167,13 @@ impl<'a> TableReader<'a> {
                     if let Ok(value) = word.parse() {
                         rows.tally(column, value);
                     }
+                }
+                (Content::Covariate, Values::Numbers(numbers)) => {
+                    let value = covariates::number_or_code(rows, column, &mut vocabularies[column])?;
+                    push(numbers, value, rows)?;
+                }
+                (Content::Indicator(indicator), Values::Numbers(numbers)) => {
+                    push(numbers, covariates::indicate(rows, column, indicator)?, rows)?;
                 }
                 _ => unreachable!("the columns were made for these contents"),
             }

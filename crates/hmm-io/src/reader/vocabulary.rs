@@ -11,34 +11,45 @@ use crate::words::note_on_look_alikes;
 
 /// The words of a column, numbered as they first appear.
 #[derive(Clone, Default)]
-pub(super) struct Vocabulary(HashMap<String, u32>);
+pub(super) struct Vocabulary {
+    codes: HashMap<String, u32>,
+    /// Whether the column is a covariate that has turned out to hold numbers.
+    pub is_numeric: bool,
+}
 
 impl Vocabulary {
+    pub fn len(&self) -> usize {
+        self.codes.len()
+    }
+
     pub fn code(&mut self, word: &str) -> std::result::Result<u32, String> {
-        if let Some(&code) = self.0.get(word) {
+        if let Some(&code) = self.codes.get(word) {
             return Ok(code);
         }
-        if self.0.len() == limits::SYMBOLS {
+        if self.codes.len() == limits::SYMBOLS {
             return Err(format!("the column passes the limit of {} symbols; is it numeric?", limits::SYMBOLS));
         }
-        let code = self.0.len() as u32;
-        self.0.insert(word.to_owned(), code);
+        let code = self.codes.len() as u32;
+        self.codes.insert(word.to_owned(), code);
         Ok(code)
     }
 
     /// The words that are read as missing values, though they could be meant as symbols.
     fn doubtful_words(&self) -> Vec<&str> {
-        ["None", "null", "NULL"].into_iter().filter(|word| self.0.contains_key(*word)).collect()
+        ["None", "null", "NULL"].into_iter().filter(|word| self.codes.contains_key(*word)).collect()
     }
 }
 
 /// Gives each column of words its alphabet, and renumbers its codes to match.
 pub(super) fn settle(batch: &mut Batch, fields: &[Field<'_>], vocabularies: Vec<Vocabulary>) -> Result<()> {
     for (column, (field, vocabulary)) in fields.iter().zip(vocabularies).enumerate() {
-        let (Content::Words, Values::Codes(codes)) = (field.content, &mut batch.columns[column]) else { continue };
+        let (Content::Words | Content::Covariate, Values::Codes(codes)) = (field.content, &mut batch.columns[column])
+        else {
+            continue;
+        };
         let file = &batch.files[0].1;
         let name = field.name.map(|name| format!(" {}", quoted(name))).unwrap_or_default();
-        let alphabet = Alphabet::of_words(vocabulary.0.keys().map(String::as_str)).map_err(|_| {
+        let alphabet = Alphabet::of_words(vocabulary.codes.keys().map(String::as_str)).map_err(|_| {
             Error::content(file, Place::File, format!("the column{name} has no values; choose another"))
         })?;
         let doubtful = vocabulary.doubtful_words();
@@ -49,8 +60,8 @@ pub(super) fn settle(batch: &mut Batch, fields: &[Field<'_>], vocabularies: Vec<
             batch.notes.push(format!("{file}: in the column{name}, {note}"));
         }
 
-        let mut sorted = vec![Alphabet::MISSING; vocabulary.0.len()];
-        for (word, code) in vocabulary.0 {
+        let mut sorted = vec![Alphabet::MISSING; vocabulary.codes.len()];
+        for (word, code) in vocabulary.codes {
             sorted[code as usize] = alphabet.code(&word).unwrap_or(Alphabet::MISSING);
         }
         codes.iter_mut().for_each(|code| *code = sorted.get(*code as usize).copied().unwrap_or(Alphabet::MISSING));

@@ -178,7 +178,9 @@ impl<'a> Layout<'a> {
     /// The places in a row of the numbers to be read.
     fn numeric_columns(&self) -> impl Iterator<Item = usize> {
         let fields = self.request.fields.iter().zip(&self.columns.fields);
-        fields.filter(|(field, _)| matches!(field.content, Content::Numbers(_))).map(|(_, column)| column + self.shift)
+        fields
+            .filter(|(field, _)| matches!(field.content, Content::Numbers(_) | Content::Covariate))
+            .map(|(_, column)| column + self.shift)
     }
 
     /// The places in a row of the cells that the model does not read.

@@ -56,7 +56,7 @@ impl Request<'_> {
         self.fields.iter().any(|field| match field.content {
             Content::Words => true,
             Content::Symbols(alphabet) => alphabet.unknown().is_some(),
-            Content::Numbers(_) => false,
+            Content::Numbers(_) | Content::Covariate | Content::Indicator(_) => false,
         })
     }
 

@@ -22,6 +22,8 @@ pub struct Domain {
     /// The part of the support where no density overflows.
     safe: [f64; 2],
     whole: bool,
+    /// Whether 0 belongs, even if it is outside the support.
+    zero: bool,
     wanted: &'static str,
 }
 
@@ -42,14 +44,34 @@ impl Domain {
     /// Zero and one.
     pub const BINARY: Self = Self { whole: true, ..Self::new(0.0, 1.0, "0 or 1") };
 
+    /// Angles in radians. A full turn is rounded up, as a printed table may have it; degrees pass it and are caught.
+    pub const ANGLE: Self = Self::new(-6.3, 6.3, "an angle in radians (from -2π to 2π)");
+    /// What a covariate may be.
+    pub const COVARIATE: Self = Self::new(-1e145, 1e145, "a covariate within ±1e145");
+
     /// The numbers from `low` to `high`. Messages say that a value "is not" what is `wanted`.
     pub const fn new(low: f64, high: f64, wanted: &'static str) -> Self {
-        Self { support: [low, high], safe: [low, high], whole: false, wanted }
+        Self { support: [low, high], safe: [low, high], whole: false, zero: false, wanted }
     }
 
     /// Leaves out the numbers beyond `low` and `high`, whose log-density would overflow.
     pub fn within(self, low: f64, high: f64) -> Self {
         Self { safe: [self.safe[0].max(low), self.safe[1].min(high)], ..self }
+    }
+
+    /// Adds 0, for a point mass there.
+    pub fn with_zero(self) -> Self {
+        Self { zero: true, ..self }
+    }
+
+    /// The least and the greatest number that the family is defined on.
+    pub fn support(&self) -> [f64; 2] {
+        self.support
+    }
+
+    /// Whether these are angles.
+    pub fn is_angle(&self) -> bool {
+        self.support == Self::ANGLE.support
     }
 
     /// Whether only whole numbers belong.
@@ -61,12 +83,14 @@ impl Domain {
     #[inline(always)]
     pub fn admits(&self, value: f64) -> bool {
         !(value < self.safe[0] || value > self.safe[1] || self.whole && is_fractional(value))
+            || self.zero && value == 0.0
     }
 
     #[inline(always)]
     pub(crate) fn admits_all(&self, values: &[f64]) -> bool {
         match *values {
             [value] => self.admits(value),
+            _ if self.zero => values.iter().all(|&value| self.admits(value)),
             _ => self.admits_many(values),
         }
     }
@@ -100,6 +124,8 @@ impl Domain {
     pub fn refusal(&self, value: f64) -> String {
         if (Self { safe: self.support, ..*self }).admits(value) {
             format!("{} is so far from a state that its density overflows; correct it or leave it out", shown(value))
+        } else if value == 0.0 && self.support[0] == f64::MIN_POSITIVE {
+            format!("0 is not {}; give the part a point mass with the key zeros, or leave it out", self.wanted)
         } else {
             format!("{} is not {}; correct it or leave it out", shown(value), self.wanted)
         }

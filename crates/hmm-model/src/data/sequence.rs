@@ -84,7 +84,8 @@ enum Store<'a> {
     Rows(Floats<'a>, usize),
 }
 
-/// One sequence of observations: a cheap view of columns, in the order of [`Model::inputs`](crate::Model::inputs).
+/// One sequence of observations: a cheap view of columns, in the order of [`Model::inputs`](crate::Model::inputs)
+/// and then of [`Model::covariates`](crate::Model::covariates).
 ///
 /// It is made by `into()` from letters (`"ACGT"`, `b"ACGT"`), words (`&["rain", "sun"]`), codes (`&[0u32, 1]`),
 /// numbers (`&[0.5, 1.5]`), a nalgebra matrix with one row per step, or a slice of [`Column`]s or [`Values`].

@@ -49,6 +49,11 @@ impl Summary {
         [self.variance, 1e-12 * self.mean * self.mean].into_iter().find(|spread| *spread > 0.0).unwrap_or(1.0)
     }
 
+    /// The root of the values' mean squared distance from `origin`, or a positive stand-in.
+    pub(crate) fn distance_from(&self, origin: f64) -> f64 {
+        libm::hypot(self.spread().sqrt(), self.mean - origin)
+    }
+
     /// The least variance that training gives a state: that of rounding to the column's resolution δ, δ² / 12.
     ///
     /// A state that repeats one value would otherwise shrink without end. A bound on the ratio of the variances

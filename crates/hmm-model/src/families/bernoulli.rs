@@ -2,11 +2,13 @@
 
 use rand::RngExt;
 
+use super::mean_link::MeanLink;
 use super::univariate::{Estimate, Univariate};
 use crate::data::kind::Domain;
 use crate::data::summary::Summary;
 use crate::parameters::Link;
 use crate::random::Random;
+use crate::tails::Tails;
 
 #[derive(Debug)]
 pub(crate) struct Bernoulli {
@@ -19,6 +21,7 @@ impl Univariate for Bernoulli {
     const KEYS: &'static [&'static str] = &["probabilities"];
     const LINKS: &'static [Link] = &[Link::Logit];
     const DOMAIN: Domain = Domain::BINARY;
+    const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::LogOdds));
 
     type Sums = [f64; 2];
 
@@ -43,6 +46,16 @@ impl Univariate for Bernoulli {
         Some(self.probability)
     }
 
+    fn tails(&self, value: f64) -> Option<Tails> {
+        let [zero, one] = self.logs;
+        let never = f64::NEG_INFINITY;
+        Some(if value > 0.0 {
+            Tails { below: zero, at: one, above: never }
+        } else {
+            Tails { below: never, at: zero, above: one }
+        })
+    }
+
     fn sample(&self, random: &mut Random) -> f64 {
         random.random_bool(self.probability).into()
     }
@@ -65,5 +78,9 @@ impl Univariate for Bernoulli {
 
     fn gradient(&self, [zeros, ones]: [f64; 2]) -> Option<Vec<f64>> {
         Some(vec![ones / self.probability - zeros / (1.0 - self.probability)])
+    }
+
+    fn information(&self) -> f64 {
+        self.probability * (1.0 - self.probability)
     }
 }

@@ -1,17 +1,9 @@
 //! The families that come with this crate, by name.
 
-use super::bernoulli::Bernoulli;
-use super::categorical::Categorical;
-use super::family::FamilyType;
-use super::gamma::Gamma;
-use super::gaussian::Gaussian;
-use super::independent::Independent;
-use super::mixture::Mixture;
-use super::multinomial::Multinomial;
-use super::negative_binomial::NegativeBinomial;
-use super::poisson::Poisson;
-use super::student_t::StudentT;
-use super::von_mises::VonMises;
+use super::{
+    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Exponential, FamilyType, Gamma, Gaussian, Independent,
+    Lognormal, Mixture, Multinomial, NegativeBinomial, Poisson, StudentT, VonMises, Weibull, WrappedCauchy,
+};
 use crate::error::{Error, Result, suggestion};
 
 impl FamilyType {
@@ -28,6 +20,13 @@ impl FamilyType {
             Self::of::<Independent<Gamma>>(),
             Self::of::<Independent<VonMises>>(),
             Self::of::<Independent<StudentT>>(),
+            Self::of::<Independent<Lognormal>>(),
+            Self::of::<Independent<Weibull>>(),
+            Self::of::<Independent<Exponential>>(),
+            Self::of::<Independent<Beta>>(),
+            Self::of::<Independent<Binomial>>(),
+            Self::of::<Independent<BetaBinomial>>(),
+            Self::of::<Independent<WrappedCauchy>>(),
         ]
     }
 

@@ -47,7 +47,11 @@ impl Covariance {
         constraint.pool(&mut values, size, |_| 1.0);
         let shape: Vec<usize> = means.shape().iter().copied().chain(full.then_some(width)).collect();
         let spreads = Parameter::Numbers(Array::from_shape(&shape, values));
-        let parameters = parameters.without(key(was_full)).without("constraint").with(key(full), spreads);
+        let mut parameters = parameters.without(key(was_full)).without("constraint").with(key(full), spreads);
+        if let Some(Parameter::Words(shared)) = parameters.get_mut("shared") {
+            *shared =
+                shared.iter().map(|name| if name == key(was_full) { key(full) } else { name }.to_owned()).collect();
+        }
         match constraint {
             Constraint::None => parameters,
             Constraint::Spherical => parameters.with("constraint", Parameter::Word("spherical".into())),

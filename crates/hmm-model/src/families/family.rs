@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::effects::Fault;
 use super::update::Update;
 use crate::data::kind::Kind;
 use crate::data::sequence::Sequence;
@@ -12,6 +13,7 @@ use crate::data::summary::Summary;
 use crate::error::Result;
 use crate::parameters::{KeyLink, Parameters, Reader};
 use crate::random::Random;
+use crate::tails::Tails;
 
 /// A distribution over one or more columns, with parameters for each state.
 ///
@@ -32,6 +34,22 @@ pub trait Family: Any + Debug + Send + Sync {
     where
         Self: Sized;
 
+    /// The keys that make the distribution depend on the rest of its row or on earlier rows, such as `effects`.
+    fn conditional_keys() -> Vec<&'static str>
+    where
+        Self: Sized,
+    {
+        Vec::new()
+    }
+
+    /// What takes this family's place if the part uses its [`conditional_keys`](Self::conditional_keys).
+    fn read_conditional(_reader: &mut Reader<'_>) -> Result<Option<Arc<dyn Family>>>
+    where
+        Self: Sized,
+    {
+        Ok(None)
+    }
+
     /// The number of columns.
     fn width(&self) -> usize;
 
@@ -41,6 +59,26 @@ pub trait Family: Any + Debug + Send + Sync {
     /// How many earlier observations a density depends on.
     fn look_back(&self) -> usize {
         0
+    }
+
+    /// How many earlier *states* a density depends on.
+    ///
+    /// With any, the `state` of the methods about densities, posteriors and single rows is a history: this state and
+    /// those before it, read as the digits of a number.
+    fn memory(&self) -> usize {
+        0
+    }
+
+    /// The names of further columns of numbers that the densities depend on. Every sequence and row that the family
+    /// is given has them after its own columns.
+    fn covariates(&self) -> &[String] {
+        &[]
+    }
+
+    /// The first value that does not suit its covariates, or covariate that is missing where it is needed. It is
+    /// asked only of a family that is not [bounded](Self::is_bounded).
+    fn first_fault(&self, _sequence: Sequence<'_>) -> Option<Fault> {
+        None
     }
 
     /// Writes `logs[state * steps.len() + step]`, with missing values marginalised out.
@@ -61,6 +99,18 @@ pub trait Family: Any + Debug + Send + Sync {
 
     /// The variance of a numeric column in a state, or a measure like it, if the family can shrink onto one value.
     fn spread(&self, _state: usize, _column: usize) -> Option<f64> {
+        None
+    }
+
+    /// The mean of a column in one row, given its covariates and the rows before. They are as in
+    /// [`sample`](Self::sample).
+    fn conditional_mean(&self, state: usize, column: usize, _earlier: &[f64], _row: &[f64]) -> Option<f64> {
+        self.mean(state, column)
+    }
+
+    /// Where `row[column]`, which may be any number, lies in that column's distribution. Without this, the column
+    /// has no residuals or quantiles.
+    fn tails(&self, _state: usize, _column: usize, _earlier: &[f64], _row: &[f64]) -> Option<Tails> {
         None
     }
 
@@ -90,6 +140,12 @@ pub trait Family: Any + Debug + Send + Sync {
     /// The M-step: sets parameters under which the weighted data are at least as likely as under these.
     fn maximise(&self, statistics: &[f64], update: &mut Update<'_>);
 
+    /// Whether the M-step only points uphill, as a step of Newton's method does. Training then shortens any that
+    /// lowers the likelihood.
+    fn may_overshoot(&self) -> bool {
+        false
+    }
+
     /// The keys that training estimates, with the constraint on each. They make the part's share of the
     /// [`ParameterVector`](crate::ParameterVector), and so of the count for AIC and BIC.
     fn links(&self) -> Vec<KeyLink>;
@@ -102,6 +158,12 @@ pub trait Family: Any + Debug + Send + Sync {
         None
     }
 
+    /// For a key with the identity link: a change of a state's number at `index` that matters to one observation.
+    /// `columns` describes the family's columns and covariates.
+    fn unit(&self, _key: &str, _state: usize, _index: usize, _columns: &[Summary]) -> Option<f64> {
+        None
+    }
+
     /// Sets apart, at the start of training, what would otherwise stay alike, such as a mixture's components.
     fn perturb(&self, _random: &mut Random, _update: &mut Update<'_>) {}
 }
@@ -111,6 +173,7 @@ pub trait Family: Any + Debug + Send + Sync {
 pub struct FamilyType {
     pub(crate) name: &'static str,
     pub(crate) keys: &'static [&'static str],
+    pub(crate) conditional_keys: fn() -> Vec<&'static str>,
     pub(crate) read: fn(&mut Reader<'_>) -> Result<Arc<dyn Family>>,
     pub(crate) guess: fn(&mut Reader<'_>, &[Summary]) -> Result<Parameters>,
 }
@@ -118,11 +181,27 @@ pub struct FamilyType {
 impl FamilyType {
     /// The value for a type.
     pub fn of<F: Family>() -> Self {
-        Self { name: F::name(), keys: F::keys(), read: |reader| Ok(Arc::new(F::read(reader)?)), guess: F::guess }
+        let read = |reader: &mut Reader<'_>| -> Result<Arc<dyn Family>> {
+            match F::read_conditional(reader)? {
+                Some(family) => Ok(family),
+                None => Ok(Arc::new(F::read(reader)?)),
+            }
+        };
+        Self { name: F::name(), keys: F::keys(), conditional_keys: F::conditional_keys, read, guess: F::guess }
     }
 
     /// The value of `family` in a model file.
     pub fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// Whether a part of this family may have a key, such as `exposure` or `order`.
+    pub fn has_key(&self, key: &str) -> bool {
+        self.all_keys().contains(&key)
+    }
+
+    /// Every key that a part may have, in the order in which they are saved.
+    pub(crate) fn all_keys(&self) -> Vec<&'static str> {
+        [self.keys, &(self.conditional_keys)(), &["zeros", "shared"]].concat()
     }
 }

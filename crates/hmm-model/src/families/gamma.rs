@@ -3,12 +3,14 @@
 use libm::log;
 use rand_distr::Distribution;
 
+use super::mean_link::MeanLink;
 use super::univariate::{Estimate, Univariate};
 use crate::data::kind::Domain;
 use crate::data::summary::Summary;
 use crate::parameters::Link;
 use crate::random::Random;
 use crate::special::{SMALL_COUNT, deviance, digamma_gap, falling_root, log_shortfall, poisson_peak};
+use crate::tails::Tails;
 
 /// The shapes that a model may have.
 const SHAPES: [f64; 2] = [1e-10, 1e20];
@@ -26,6 +28,7 @@ impl Univariate for Gamma {
     const KEYS: &'static [&'static str] = &["shapes", "scales"];
     const LINKS: &'static [Link] = &[Link::Log, Link::Log];
     const DOMAIN: Domain = Domain::POSITIVE;
+    const MEAN: Option<(usize, MeanLink)> = Some((1, MeanLink::Multiply));
 
     type Sums = [f64; 2];
 
@@ -61,6 +64,10 @@ impl Univariate for Gamma {
 
     fn mean(&self) -> Option<f64> {
         Some(self.shape * self.scale)
+    }
+
+    fn tails(&self, value: f64) -> Option<Tails> {
+        Some(Tails::gamma(self.shape, value / self.scale))
     }
 
     fn sample(&self, random: &mut Random) -> f64 {
@@ -107,5 +114,9 @@ impl Univariate for Gamma {
     fn gradient(&self, [ratio, shortfall]: [f64; 2]) -> Option<Vec<f64>> {
         let mean_log_ratio = ratio - 1.0 - shortfall;
         Some(vec![mean_log_ratio + digamma_gap(self.shape)[0], self.shape * (ratio - 1.0) / self.scale])
+    }
+
+    fn information(&self) -> f64 {
+        self.shape
     }
 }

@@ -1,8 +1,10 @@
 //! One normal distribution in each state.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::family::Family;
+use super::gaussian_regression::GaussianRegression;
 use super::moments::{BATCH, padded};
 use super::normals::Normals;
 use super::update::Update;
@@ -13,6 +15,7 @@ use crate::data::summary::Summary;
 use crate::error::Result;
 use crate::parameters::{KeyLink, Parameters, Reader};
 use crate::random::Random;
+use crate::tails::Tails;
 
 #[derive(Debug)]
 pub(crate) struct Gaussian(Normals);
@@ -28,6 +31,18 @@ impl Family for Gaussian {
 
     fn read(reader: &mut Reader<'_>) -> Result<Self> {
         Normals::read(reader, None).map(Self)
+    }
+
+    fn conditional_keys() -> Vec<&'static str> {
+        vec!["effects", "order", "about_means", "lags"]
+    }
+
+    fn read_conditional(reader: &mut Reader<'_>) -> Result<Option<Arc<dyn Family>>> {
+        let has_lags = ["order", "about_means", "lags"].iter().any(|key| reader.has(key));
+        if has_lags || reader.parameters.covariates().next().is_some() {
+            return Ok(Some(Arc::new(GaussianRegression::read(reader)?)));
+        }
+        Ok(None)
     }
 
     fn width(&self) -> usize {
@@ -54,12 +69,23 @@ impl Family for Gaussian {
         Some(self.0.variance(state, column))
     }
 
+    fn tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<Tails> {
+        Some(self.0.tails(state, column, row[column]))
+    }
+
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
         self.0.sample(state, random, row);
     }
 
     fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters> {
-        Ok(Normals::guess(reader, None, columns))
+        let parameters = Normals::guess(reader, None, columns);
+        let order = reader.count("order", crate::limits::LAGS)?.unwrap_or(0);
+        let shape = [order, columns.len(), columns.len()];
+        match shape.iter().product::<usize>() {
+            0 => Ok(parameters),
+            size if size > crate::limits::COEFFICIENTS => Err(reader.error("order", None, "there are too many lags")),
+            size => Ok(parameters.with("lags", reader.in_every_state(&shape, &vec![0.0; size]))),
+        }
     }
 
     fn statistics(&self) -> usize {

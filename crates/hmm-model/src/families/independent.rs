@@ -1,8 +1,10 @@
 //! Families whose columns are independent given the state.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::family::Family;
+use super::regression::Regression;
 use super::univariate::{Estimate, Univariate};
 use super::update::{NO_DATA, Update, is_narrow_by_chance};
 use crate::buffer::grown;
@@ -12,6 +14,7 @@ use crate::data::summary::Summary;
 use crate::error::Result;
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::Random;
+use crate::tails::Tails;
 
 /// The [`Family`] with a [`Univariate`] distribution for each state and column.
 #[derive(Debug)]
@@ -20,6 +23,29 @@ pub struct Independent<D> {
     cells: Vec<D>,
     domains: Vec<Domain>,
     bounded: bool,
+}
+
+/// A state's distribution, or an error that names the parameter at fault.
+pub(super) fn checked<D: Univariate>(reader: &Reader<'_>, state: usize, parameters: &[f64]) -> Result<D> {
+    D::new(parameters).map_err(|(key, wanted)| {
+        let value = D::KEYS.iter().position(|known| *known == key).map(|index| parameters[index]);
+        let value = value.map(|value| format!(", not {}", crate::error::shown(value))).unwrap_or_default();
+        reader.error(key, Some(state), format!("each must be {wanted}{value}"))
+    })
+}
+
+pub(super) fn links<D: Univariate>() -> Vec<KeyLink> {
+    let links = D::LINKS.iter().copied().chain(std::iter::repeat(Link::Identity));
+    D::KEYS.iter().zip(links).map(|(key, link)| KeyLink::new(*key, link)).collect()
+}
+
+/// The tails at any number, also outside the support.
+pub(super) fn tails<D: Univariate>(cell: &D, value: f64) -> Option<Tails> {
+    match D::DOMAIN.support() {
+        [low, _] if value < low => Some(Tails::BELOW_ALL),
+        [_, high] if value > high => Some(Tails::ABOVE_ALL),
+        _ => cell.tails(value),
+    }
 }
 
 impl<D: Univariate> Independent<D> {
@@ -56,11 +82,7 @@ impl<D: Univariate> Family for Independent<D> {
             D::KEYS.iter().map(|key| reader.numbers(key, &[(width, "columns")])).collect::<Result<Vec<_>>>()?;
         let cell = |at: usize| {
             let parameters: Vec<f64> = arrays.iter().map(|array| array[at]).collect();
-            D::new(&parameters).map_err(|(key, wanted)| {
-                let value = D::KEYS.iter().position(|known| *known == key).map(|index| parameters[index]);
-                let value = value.map(|value| format!(", not {}", crate::error::shown(value))).unwrap_or_default();
-                reader.error(key, Some(at / width), format!("each must be {wanted}{value}"))
-            })
+            checked(reader, at / width, &parameters)
         };
         let cells = (0..reader.states() * width).map(cell).collect::<Result<Vec<D>>>()?;
         let mut domains = vec![D::DOMAIN; width];
@@ -70,6 +92,19 @@ impl<D: Univariate> Family for Independent<D> {
             }
         }
         Ok(Self { bounded: cells.iter().all(|cell| cell.safe_range().is_some()), cells, domains })
+    }
+
+    fn conditional_keys() -> Vec<&'static str> {
+        let takes_exposure = D::MEAN.is_some_and(|(_, link)| link.is_log());
+        let keys = [("effects", D::MEAN.is_some()), ("exposure", takes_exposure), ("trials", D::HAS_TRIALS)];
+        keys.into_iter().filter_map(|(key, applies)| applies.then_some(key)).collect()
+    }
+
+    fn read_conditional(reader: &mut Reader<'_>) -> Result<Option<Arc<dyn Family>>> {
+        if D::HAS_TRIALS || reader.has("exposure") || reader.parameters.covariates().next().is_some() {
+            return Ok(Some(Arc::new(Regression::<D>::read(reader)?)));
+        }
+        Ok(None)
     }
 
     fn width(&self) -> usize {
@@ -109,6 +144,10 @@ impl<D: Univariate> Family for Independent<D> {
 
     fn spread(&self, state: usize, column: usize) -> Option<f64> {
         self.cells[state * self.width() + column].spread()
+    }
+
+    fn tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<Tails> {
+        tails(&self.cells[state * self.width() + column], row[column])
     }
 
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
@@ -174,9 +213,12 @@ impl<D: Univariate> Family for Independent<D> {
         }
     }
 
+    fn may_overshoot(&self) -> bool {
+        D::MAY_OVERSHOOT
+    }
+
     fn links(&self) -> Vec<KeyLink> {
-        let links = D::LINKS.iter().copied().chain(std::iter::repeat(Link::Identity));
-        D::KEYS.iter().zip(links).map(|(key, link)| KeyLink::new(key, link)).collect()
+        links::<D>()
     }
 
     fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {

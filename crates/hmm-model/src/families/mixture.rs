@@ -18,6 +18,7 @@ use crate::error::Result;
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::{Random, draw};
 use crate::special::log_sum_exp;
+use crate::tails::Tails;
 
 /// The most components that a template may ask for.
 const MOST_COMPONENTS: usize = 4096;
@@ -96,6 +97,11 @@ impl Family for Mixture {
             self.weights[normal] * (self.normals.variance(normal, column) + distance * distance)
         };
         Some(self.of_state(state).map(second_moment).sum())
+    }
+
+    fn tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<Tails> {
+        let component = |normal: usize| (self.log_weights[normal], self.normals.tails(normal, column, row[column]));
+        Some(Tails::mixed(&self.of_state(state).map(component).collect::<Vec<_>>()))
     }
 
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {

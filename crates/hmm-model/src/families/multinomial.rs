@@ -18,6 +18,7 @@ use crate::error::Result;
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::Random;
 use crate::special::{SMALL_COUNT, deviance, poisson_peak};
+use crate::tails::Tails;
 
 const MOST_TRIALS: usize = u32::MAX as usize;
 
@@ -103,6 +104,17 @@ impl Family for Multinomial {
 
     fn mean(&self, state: usize, column: usize) -> Option<f64> {
         Some(self.trials as f64 * self.probabilities[state * self.width + column])
+    }
+
+    /// Given the total of the row's observed cells, a column is binomial. A cell alone in its row is a forecast's.
+    fn tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<Tails> {
+        let probabilities = &self.probabilities[state * self.width..][..self.width];
+        let observed = || row.iter().filter(|count| !count.is_nan());
+        let parameters = match observed().count() {
+            1 => [probabilities[column], self.trials as f64],
+            _ => [(probabilities[column] / observed_mass(row, probabilities)).min(1.0), observed().sum()],
+        };
+        super::independent::tails(&super::Binomial::new(&parameters).ok()?, row[column])
     }
 
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {

@@ -3,6 +3,7 @@
 use libm::{log, log1p};
 use rand_distr::Distribution;
 
+use super::mean_link::MeanLink;
 use super::poisson;
 use super::univariate::{Estimate, Univariate};
 use crate::data::kind::Domain;
@@ -10,6 +11,7 @@ use crate::data::summary::Summary;
 use crate::parameters::Link;
 use crate::random::Random;
 use crate::special::{deviance, digamma_gap, log_shortfall, newton_step, poisson_peak, stirling_error};
+use crate::tails::Tails;
 
 #[derive(Debug)]
 pub(crate) struct NegativeBinomial {
@@ -30,6 +32,7 @@ impl Univariate for NegativeBinomial {
     const KEYS: &'static [&'static str] = &["means", "sizes"];
     const LINKS: &'static [Link] = &[Link::Log, Link::Log];
     const DOMAIN: Domain = Domain::COUNT;
+    const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Multiply));
 
     type Sums = [f64; 3];
 
@@ -68,6 +71,16 @@ impl Univariate for NegativeBinomial {
         Some(self.mean)
     }
 
+    fn tails(&self, count: f64) -> Option<Tails> {
+        let total = self.size + self.mean;
+        let fewer_than = |count: f64| Tails::beta(self.size, count, self.size / total, self.mean / total);
+        Some(Tails {
+            below: if count > 0.0 { fewer_than(count).below } else { f64::NEG_INFINITY },
+            at: self.log_density(count, Self::shared(count)),
+            above: fewer_than(count + 1.0).above,
+        })
+    }
+
     fn sample(&self, random: &mut Random) -> f64 {
         let rate = rand_distr::Gamma::new(self.size, self.mean / self.size).map_or(0.0, |gamma| gamma.sample(random));
         poisson::draw(rate, random)
@@ -97,5 +110,9 @@ impl Univariate for NegativeBinomial {
     fn gradient(&self, [mean, in_size, _]: [f64; 3]) -> Option<Vec<f64>> {
         let in_mean = (mean - self.mean) / self.mean * self.size / (self.size + self.mean);
         Some(vec![in_mean, in_size])
+    }
+
+    fn information(&self) -> f64 {
+        self.mean * self.size / (self.mean + self.size)
     }
 }

@@ -51,7 +51,7 @@ impl Normals {
         self.constraint.pool(&mut spreads, size, |at| weights[at]);
         let mut average = spreads.clone();
         Constraint::Tied.pool(&mut average, size, |at| weights[at]);
-        let needed = if self.full { width } else { 0 };
+        let needed = self.regressors + if self.full { width } else { 0 };
         // For each state and column, the weight of the components that the floor holds, if there are any.
         let mut held: Vec<Option<f64>> = vec![None; self.states() * width];
 

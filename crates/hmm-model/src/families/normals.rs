@@ -15,6 +15,7 @@ use crate::limits;
 use crate::parameters::{Parameters, Reader};
 use crate::random::Random;
 use crate::special::LOG_TWO_PI;
+use crate::tails::Tails;
 
 /// The steps of the widest tile.
 const TILE: usize = 16;
@@ -30,6 +31,8 @@ pub(crate) struct Normals {
     /// The distributions in each state.
     pub(super) components: usize,
     pub(super) constraint: Constraint,
+    /// How many covariates and lags the means follow. As many more values can be fitted exactly.
+    pub(super) regressors: usize,
     pub(super) domains: Vec<Domain>,
     means: Vec<f64>,
     /// Each distribution's variances, or its covariance matrix.
@@ -77,10 +80,24 @@ impl Normals {
         shape.extend(full.then_some((width, "columns")));
         let spreads = reader.numbers(key, &shape)?;
         let (domains, whiteners, constants, peaks) = (vec![Domain::REAL; width], vec![], vec![], vec![]);
-        let constraint = Constraint::read(reader, full, &spreads, if full { width * width } else { width })?;
+        let mut constraint = Constraint::read(reader, full, &spreads, if full { width * width } else { width })?;
         let components = components.unwrap_or(1);
-        let mut normals =
-            Self { width, full, components, constraint, domains, means, spreads, whiteners, constants, peaks };
+        if components == 1 && constraint == Constraint::None && reader.parameters.is_shared(key) {
+            constraint = Constraint::Tied;
+        }
+        let mut normals = Self {
+            width,
+            full,
+            components,
+            constraint,
+            regressors: 0,
+            domains,
+            means,
+            spreads,
+            whiteners,
+            constants,
+            peaks,
+        };
         for normal in 0..normals.means.len() / width {
             normals.prepare(normal).map_err(|cause| reader.error(key, Some(normal / components), cause))?;
         }
@@ -139,6 +156,18 @@ impl Normals {
 
     pub(super) fn variance(&self, normal: usize, column: usize) -> f64 {
         self.spread(normal)[self.diagonal(column)]
+    }
+
+    /// A distribution's covariance matrix, in either form.
+    pub(super) fn covariance(&self, normal: usize) -> DMatrix<f64> {
+        if self.full {
+            return DMatrix::from_row_slice(self.width, self.width, self.spread(normal));
+        }
+        DMatrix::from_partial_diagonal(self.width, self.width, self.spread(normal))
+    }
+
+    pub(super) fn tails(&self, normal: usize, column: usize, value: f64) -> Tails {
+        Tails::normal((value - self.mean(normal)[column]) / self.variance(normal, column).sqrt())
     }
 
     pub(super) fn states(&self) -> usize {

@@ -2,6 +2,7 @@
 
 use rand_distr::Distribution;
 
+use super::mean_link::MeanLink;
 use super::univariate::{Estimate, Univariate};
 use super::update::Smoothing;
 use crate::data::kind::Domain;
@@ -9,6 +10,7 @@ use crate::data::summary::Summary;
 use crate::parameters::Link;
 use crate::random::Random;
 use crate::special::{LOG_FACTORIALS, SMALL_COUNT, deviance, poisson_peak};
+use crate::tails::Tails;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Poisson {
@@ -42,6 +44,7 @@ impl Univariate for Poisson {
     const KEYS: &'static [&'static str] = &["rates"];
     const LINKS: &'static [Link] = &[Link::Log];
     const DOMAIN: Domain = Domain::COUNT;
+    const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Multiply));
 
     type Sums = [f64; 1];
 
@@ -87,6 +90,15 @@ impl Univariate for Poisson {
         Some(self.rate)
     }
 
+    /// There are at least k events if the k-th, whose time is gamma, comes before the rate.
+    fn tails(&self, count: f64) -> Option<Tails> {
+        Some(Tails {
+            below: if count > 0.0 { Tails::gamma(count, self.rate).above } else { f64::NEG_INFINITY },
+            at: self.log_density(count, Self::shared(count)),
+            above: Tails::gamma(count + 1.0, self.rate).below,
+        })
+    }
+
     fn sample(&self, random: &mut Random) -> f64 {
         draw(self.rate, random)
     }
@@ -108,5 +120,9 @@ impl Univariate for Poisson {
 
     fn gradient(&self, [mean]: [f64; 1]) -> Option<Vec<f64>> {
         Some(vec![mean / self.rate - 1.0])
+    }
+
+    fn information(&self) -> f64 {
+        self.rate
     }
 }

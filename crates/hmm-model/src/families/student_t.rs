@@ -3,12 +3,14 @@
 use libm::{log, log1p};
 use rand_distr::Distribution;
 
+use super::mean_link::MeanLink;
 use super::univariate::{Estimate, Univariate};
 use crate::data::kind::Domain;
 use crate::data::summary::Summary;
 use crate::parameters::Link;
 use crate::random::Random;
 use crate::special::{LOG_TWO_PI, digamma_gap, log_shortfall, newton_step, stirling_error};
+use crate::tails::Tails;
 
 /// The degrees of freedom that training may reach. At the upper end the distribution is all but normal.
 const DEGREES: [f64; 2] = [0.5, 1e4];
@@ -37,6 +39,7 @@ impl Univariate for StudentT {
     const KEYS: &'static [&'static str] = &["locations", "scales", "degrees_of_freedom"];
     const LINKS: &'static [Link] = &[Link::Location, Link::Log, Link::Log];
     const DOMAIN: Domain = Domain::REAL;
+    const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Add));
 
     type Sums = [f64; 5];
 
@@ -65,6 +68,14 @@ impl Univariate for StudentT {
 
     fn mean(&self) -> Option<f64> {
         (self.degrees > 1.0).then_some(self.location)
+    }
+
+    fn tails(&self, value: f64) -> Option<Tails> {
+        let z = ((value - self.location) / self.scale).clamp(-1e150, 1e150);
+        let total = self.degrees + z * z;
+        let further_out = Tails::beta(self.degrees / 2.0, 0.5, self.degrees / total, z * z / total).below;
+        let one_side = further_out - std::f64::consts::LN_2;
+        Some(if z < 0.0 { Tails::from_below(one_side) } else { Tails::from_above(one_side) })
     }
 
     fn sample(&self, random: &mut Random) -> f64 {
@@ -108,5 +119,9 @@ impl Univariate for StudentT {
     fn gradient(&self, [_, first, second, shortfall, excess]: [f64; 5]) -> Option<Vec<f64>> {
         let [in_degrees, _] = self.derivatives_in_degrees(shortfall, excess);
         Some(vec![first / self.scale, (second - 1.0) / self.scale, in_degrees])
+    }
+
+    fn information(&self) -> f64 {
+        (self.degrees + 1.0) / ((self.degrees + 3.0) * self.scale * self.scale)
     }
 }

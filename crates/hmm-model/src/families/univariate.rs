@@ -2,10 +2,12 @@
 
 use std::fmt::Debug;
 
+use super::mean_link::MeanLink;
 use super::update::{Smoothing, Update};
 use crate::data::{Domain, Summary};
 use crate::parameters::Link;
 use crate::random::Random;
+use crate::tails::Tails;
 
 /// A distribution of one number. [`Independent`](crate::Independent) makes it a [`Family`](crate::Family) over any
 /// number of columns.
@@ -20,6 +22,14 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
     const LINKS: &'static [Link] = &[];
     /// The values that the distribution is defined on.
     const DOMAIN: Domain;
+    /// The index of the key that carries the mean, and how covariates move it. A family that gives this takes
+    /// `effects`, and needs a [`gradient`](Self::gradient) and an [`information`](Self::information). Unless it
+    /// counts, its [`terms`](Self::terms) must measure a value against the present parameters.
+    const MEAN: Option<(usize, MeanLink)> = None;
+    /// Whether a part has `trials`. [`new`](Self::new) then gets a step's trials after the parameters.
+    const HAS_TRIALS: bool = false;
+    /// See [`Family::may_overshoot`](crate::Family::may_overshoot).
+    const MAY_OVERSHOOT: bool = false;
 
     /// The sufficient statistics: an array of sums, such as `[f64; 2]`. The total weight is kept apart.
     type Sums: Default + AsRef<[f64]> + AsMut<[f64]>;
@@ -51,6 +61,11 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
         }
     }
 
+    /// Where a value lies in the distribution. Without this, it has no residuals or quantiles.
+    fn tails(&self, _value: f64) -> Option<Tails> {
+        None
+    }
+
     /// The mean, if there is one.
     fn mean(&self) -> Option<f64>;
 
@@ -75,6 +90,12 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
     /// Without it a model is fitted by EM alone.
     fn gradient(&self, _averages: Self::Sums) -> Option<Vec<f64>> {
         None
+    }
+
+    /// Fisher's information in one value about the linear predictor that moves the [`MEAN`](Self::MEAN). It only
+    /// sets the length of training's steps, so it may be approximate.
+    fn information(&self) -> f64 {
+        1.0
     }
 }
 

@@ -92,6 +92,11 @@ impl Update<'_> {
         &self.columns[column]
     }
 
+    /// The standard deviation of one of the part's columns, or of a covariate after them.
+    pub(crate) fn deviation(&self, column: usize) -> f64 {
+        self.columns[column].spread().sqrt()
+    }
+
     /// How counts are to become probabilities.
     pub fn smoothing(&self) -> Smoothing {
         self.smoothing

@@ -5,15 +5,14 @@ use std::f64::consts::{PI, TAU};
 use libm::{cos, log, sin};
 use rand::RngExt;
 
+use super::mean_link::MeanLink;
 use super::univariate::{Estimate, Univariate};
 use crate::data::kind::Domain;
 use crate::data::summary::Summary;
 use crate::parameters::Link;
 use crate::random::Random;
-use crate::special::falling_root;
-
-/// A full turn, rounded up as a printed table may have it. Degrees pass it and are caught.
-const TURN: f64 = 6.3;
+use crate::special::{falling_root, versine};
+use crate::tails::{Tails, log_add};
 
 #[derive(Debug)]
 pub(crate) struct VonMises {
@@ -45,23 +44,55 @@ fn bessel(kappa: f64) -> [f64; 2] {
     [log(zero) - log(TAU * kappa) / 2.0, difference / zero]
 }
 
-/// 1 − cos, without cancellation near zero.
-fn versine(angle: f64) -> f64 {
-    let half = sin(angle / 2.0);
-    2.0 * half * half
+/// The nodes and weights of Gauss and Legendre's rule of five points on −1 to 1.
+const QUADRATURE: [(f64, f64); 5] = [
+    (-0.906_179_845_938_664, 0.236_926_885_056_189_08),
+    (-0.538_469_310_105_683_1, 0.478_628_670_499_366_47),
+    (0.0, 0.568_888_888_888_888_9),
+    (0.538_469_310_105_683_1, 0.478_628_670_499_366_47),
+    (0.906_179_845_938_664, 0.236_926_885_056_189_08),
+];
+
+impl VonMises {
+    /// The log of the probability between two angles. The arc is cut at the peak and opposite it.
+    fn log_arc(&self, from: f64, to: f64) -> f64 {
+        let half_turn = |index: i32| {
+            let origin = f64::from(index) * PI;
+            let [low, high] = [from, to].map(|angle| (angle - self.direction - origin).clamp(0.0, PI));
+            if index % 2 == 0 { self.log_flank(low, high) } else { self.log_flank(PI - high, PI - low) }
+        };
+        (-4..4).map(half_turn).fold(f64::NEG_INFINITY, log_add)
+    }
+
+    /// The same between two distances from the peak, on panels over which the density falls by about a factor of e.
+    fn log_flank(&self, near: f64, far: f64) -> f64 {
+        let kappa = self.concentration;
+        // The fall of the log-density, as a product that does not cancel.
+        let fall = |beyond: f64| 2.0 * kappa * sin(near + beyond / 2.0) * sin(beyond / 2.0);
+        let mut sum = 0.0;
+        let mut done = 0.0;
+        while done < far - near && fall(done) < 40.0 {
+            let half = (far - near - done).min(1.0 / (kappa * sin(near + done).abs() + kappa.sqrt() + 2.0)) / 2.0;
+            let terms = QUADRATURE.iter().map(|(node, weight)| weight * libm::exp(-fall(done + half * (1.0 + node))));
+            sum += half * terms.sum::<f64>();
+            done += 2.0 * half;
+        }
+        self.log_peak - kappa * versine(near) + log(sum)
+    }
 }
 
 impl Univariate for VonMises {
     const NAME: &'static str = "von_mises";
     const KEYS: &'static [&'static str] = &["means", "concentrations"];
     const LINKS: &'static [Link] = &[Link::Angle, Link::Sqrt];
-    const DOMAIN: Domain = Domain::new(-TURN, TURN, "an angle in radians (from -2π to 2π)");
+    const DOMAIN: Domain = Domain::ANGLE;
+    const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Turn));
 
     type Sums = [f64; 2];
 
     fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
         let (direction, concentration) = (parameters[0], parameters[1]);
-        if direction.abs() > TURN {
+        if !Self::DOMAIN.admits(direction) {
             return Err(("means", "in radians, from -2π to 2π"));
         }
         if !(0.0..=1e14).contains(&concentration) {
@@ -75,7 +106,12 @@ impl Univariate for VonMises {
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
-        Some([-TURN, TURN])
+        Some(Self::DOMAIN.support())
+    }
+
+    fn tails(&self, angle: f64) -> Option<Tails> {
+        let angle = libm::remainder(angle, TAU);
+        Some(Tails { below: self.log_arc(-PI, angle), at: f64::NEG_INFINITY, above: self.log_arc(angle, PI) })
     }
 
     /// Directions cannot be averaged over states as numbers are.
@@ -127,5 +163,9 @@ impl Univariate for VonMises {
 
     fn gradient(&self, [sine, distance]: [f64; 2]) -> Option<Vec<f64>> {
         Some(vec![self.concentration * sine, bessel(self.concentration)[1] - distance])
+    }
+
+    fn information(&self) -> f64 {
+        self.concentration * (1.0 - bessel(self.concentration)[1])
     }
 }

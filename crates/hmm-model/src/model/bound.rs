@@ -5,11 +5,10 @@ use std::ops::Range;
 use hmm_core::{Buffer, Likelihoods, Source, Table};
 
 use super::definition::Model;
-use super::emission::Part;
 use crate::buffer::grown;
 use crate::data::kind::Domain;
 use crate::data::sequence::{Column, Sequence};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::families::Contexts;
 
 /// A sequence that a model has checked and can give likelihoods for. Made by [`Model::bind`].
@@ -51,71 +50,45 @@ impl Model {
         })
     }
 
-    fn check(&self, sequence: &Sequence<'_>) -> Result<()> {
-        if self.parts.is_empty() {
-            return Err(Error::Invalid("the model has no emissions; add some, or supply log-likelihoods".into()));
-        }
-        if sequence.width() != self.width() {
-            let (wanted, given) = (self.width(), sequence.width());
-            return Err(Error::Invalid(format!("the model reads {wanted} column(s), but the sequence has {given}")));
-        }
-        if sequence.ragged {
-            return Err(Error::Invalid("the columns differ in length; give each a value for every step".into()));
-        }
-        for part in self.parts.iter() {
-            for (own, column) in part.span.clone().enumerate() {
-                let (kind, values) = (part.family.kind(own), sequence.column(column));
-                if !kind.admits(values) {
-                    let (step, cause) = kind.refusal(values);
-                    return Err(self.refused(step, column, cause));
-                }
-            }
-            if !part.family.is_bounded() {
-                self.check_densities(part, sequence.select(part.span.clone()))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn check_densities(&self, part: &Part, sequence: Sequence<'_>) -> Result<()> {
-        const STEPS: usize = 256;
-        let mut logs = Vec::new();
-        let mut scratch = Vec::new();
-        let mut copies = Vec::new();
-        for first in (0..sequence.steps()).step_by(STEPS) {
-            let steps = STEPS.min(sequence.steps() - first);
-            let logs = grown(&mut logs, steps * self.states().len());
-            let block = sequence.slice(first.saturating_sub(part.family.look_back())..first + steps);
-            let columns = block.contiguous(grown(&mut copies, block.width() * block.steps()));
-            part.family.log_densities((&columns).into(), block.steps() - steps..block.steps(), logs, &mut scratch);
-            let unusable = (0..logs.len()).filter(|&at| !(logs[at].abs() <= 1e280 || logs[at] == f64::NEG_INFINITY));
-            if let Some(at) = unusable.min_by_key(|at| at % steps) {
-                let (family, state, log) = (part.name(), &self.states()[at / steps], logs[at]);
-                let cause =
-                    format!("its {family} log-density in state {state:?} is {log:e}; correct it or leave it out");
-                return Err(self.refused(first + at % steps, part.span.start, cause));
-            }
-        }
-        Ok(())
-    }
-
     /// Sums the parts' log-densities. With several parts, `logs` has room for a second block, for the terms.
     #[inline]
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
-        let (logs, terms) = logs.split_at_mut(steps.len() * self.states().len());
+        let size = steps.len() * self.chain().states();
+        let (logs, terms) = logs.split_at_mut(size);
         for (index, part) in self.parts.iter().enumerate() {
             let target = if index == 0 { &mut *logs } else { &mut *terms };
-            part.family.log_densities(sequence.select(part.span.clone()), steps.clone(), target, scratch);
+            let copies = self.histories_sharing(part);
+            let own = if copies > 1 { &mut target[..size / copies] } else { &mut *target };
+            part.with_columns(sequence, |columns| part.family.log_densities(columns, steps.clone(), own, scratch));
+            repeat_rows(target, steps.len(), copies);
             if index > 0 {
                 logs.iter_mut().zip(&*terms).for_each(|(log, term)| *log += term);
             }
         }
     }
 
-    fn refused(&self, step: usize, column: usize, cause: String) -> Error {
-        let name = self.inputs().nth(column).and_then(|input| input.name).map(|name| format!("{name:?}"));
-        let column = name.or_else(|| (self.width() > 1).then(|| (column + 1).to_string()));
-        Error::Observation { position: step + 1, column, cause }
+    /// Makes up for the chain's start, which is stationary at the centres and not at the sequence's first row.
+    #[cold]
+    fn correct_start(&self, sequence: Sequence<'_>, logs: &mut [f64]) {
+        let row = self.covariates_at(sequence, 0);
+        // Without a distribution the logs become NaN, which the algorithms report.
+        let shares = self.stationary_distribution_at(&row).unwrap_or_else(|_| vec![f64::NAN; self.states().len()]);
+        let steps = logs.len() / self.chain().states();
+        for (state, (share, at_centres)) in shares.iter().zip(self.chain.start()).enumerate() {
+            if *at_centres > 0.0 {
+                logs[self.first_history(state) * steps] += libm::log(*share) - libm::log(*at_centres);
+            }
+        }
+    }
+}
+
+/// Spreads the first rows over all of `rows`, each `copies` times in turn.
+#[inline]
+fn repeat_rows(rows: &mut [f64], length: usize, copies: usize) {
+    if copies > 1 {
+        for row in (0..rows.len() / length).rev() {
+            rows.copy_within(row / copies * length..(row / copies + 1) * length, row * length);
+        }
     }
 }
 
@@ -123,6 +96,16 @@ impl Bound<'_> {
     /// The log-likelihoods of steps that count from the start of the context, state by state.
     #[inline]
     pub(crate) fn logs<'a>(&self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a mut [f64] {
+        let is_first = steps.start == 0;
+        let logs = self.emission_logs(steps, buffer);
+        if is_first && self.model.start_varies() {
+            self.model.correct_start(self.sequence, logs);
+        }
+        logs
+    }
+
+    #[inline]
+    fn emission_logs<'a>(&self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a mut [f64] {
         let size = steps.len() * self.states();
         let room = size * self.model.parts.len().min(2);
         if !self.sequence.is_strided() {
@@ -148,7 +131,7 @@ impl Bound<'_> {
 impl Source for Bound<'_> {
     #[inline]
     fn states(&self) -> usize {
-        self.model.chain.states()
+        self.model.chain().states()
     }
 
     #[inline]
@@ -170,5 +153,22 @@ impl Source for Bound<'_> {
             return Likelihoods::Indexed { table: contexts.table(), index };
         }
         Likelihoods::Logs { steps: steps.len(), logs: self.logs(steps, buffer) }
+    }
+
+    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        let model = self.model;
+        let Some(effects) = &model.effects else { return &[] };
+        let covariates = model.covariates_in(self.sequence.slice(steps.start + self.context..steps.end + self.context));
+        let own = model.chain.transitions();
+        let logs = grown(&mut buffer.logs, model.chain().transitions().edge_count() * steps.len());
+        effects.write_logs(own, covariates, logs, &mut buffer.scratch);
+        if model.histories_per_state() > 1 {
+            let own_logs = grown(&mut buffer.scratch, own.edge_count() * steps.len());
+            own_logs.copy_from_slice(&logs[..own_logs.len()]);
+            for (logs, edge) in logs.chunks_exact_mut(steps.len()).zip(model.own_edges()) {
+                logs.copy_from_slice(&own_logs[edge * steps.len()..][..steps.len()]);
+            }
+        }
+        logs
     }
 }

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use hmm_core::{Chain, Transitions};
 
+use super::covariates::CovariateKeys;
 use super::definition::Model;
 use super::emission::{Emission, Part};
 use super::names::{Names, owned};
 use super::stationary;
+use super::transition_effects::TransitionEffects;
 use crate::error::{Note, Result};
 use crate::limits;
 use crate::parameters::array::{Array, Numbers};
 use crate::parameters::probabilities::{CLOSE, ROUNDED, Rescaler};
-use crate::parameters::{Parameter, Parameters, Reader, place};
+use crate::parameters::{EFFECTS, Parameter, Parameters, Reader, place};
 
 type Edge = (usize, usize, f64);
 
@@ -24,16 +26,25 @@ type Edge = (usize, usize, f64);
 pub struct ModelBuilder {
     states: Arc<[String]>,
     labels: Option<Arc<[String]>>,
-    /// `start`, `end` and a matrix of `transitions`.
+    /// `start`, `end`, and the matrices of `transitions` and of their effects.
     chain: Parameters,
     stationary: bool,
     edges: Option<Vec<Edge>>,
     emissions: Vec<Emission>,
+    covariate_keys: CovariateKeys,
 }
 
 impl ModelBuilder {
     pub(crate) fn new(states: Arc<[String]>) -> Self {
-        Self { states, labels: None, chain: Parameters::default(), stationary: false, edges: None, emissions: vec![] }
+        Self {
+            states,
+            labels: None,
+            chain: Parameters::default(),
+            stationary: false,
+            edges: None,
+            emissions: Vec::new(),
+            covariate_keys: CovariateKeys::default(),
+        }
     }
 
     fn with(self, key: &str, numbers: impl Numbers) -> Self {
@@ -70,6 +81,38 @@ impl ModelBuilder {
         self.with("end", probabilities)
     }
 
+    /// Lets a covariate act on the transitions: each is multiplied by exp(`effects[from][to]` × (value − centre)),
+    /// and its row is scaled back. The diagonal must be 0. A step's value drives the move *into* that step.
+    pub fn effect(self, covariate: &str, effects: impl Numbers) -> Self {
+        self.with(&format!("{EFFECTS}{covariate}"), effects)
+    }
+
+    /// The value of a covariate at which its effects vanish, on the transitions and in every part. The default is 0.
+    pub fn centre(mut self, covariate: &str, value: f64) -> Self {
+        let centres = &mut Arc::make_mut(&mut self.covariate_keys.centres).0;
+        centres.retain(|entry| entry.0 != covariate);
+        centres.push((covariate.to_owned(), value));
+        self
+    }
+
+    /// Says that the covariates called `COLUMN=LEVEL` are indicators of a table's column of text, which may hold these
+    /// levels. Readers of tables then make them from that column.
+    pub fn levels<S: AsRef<str>>(mut self, column: &str, levels: impl IntoIterator<Item = S>) -> Self {
+        self.covariate_keys.levels.retain(|entry| entry.0 != column);
+        self.covariate_keys.levels.push((column.to_owned(), owned(levels).to_vec()));
+        self
+    }
+
+    /// Takes over a model's centres and levels, and its effects on the transitions with the states in this order.
+    pub(crate) fn covariates_of(mut self, model: &Model, order: &[usize]) -> Self {
+        self.covariate_keys = CovariateKeys::clone(&model.covariate_keys);
+        for (name, effects) in model.transition_effects() {
+            let row = |&from: &usize| order.iter().map(|&to| effects[from * order.len() + to]).collect::<Vec<_>>();
+            self = self.effect(name, order.iter().map(row).collect::<Vec<_>>());
+        }
+        self
+    }
+
     /// Adds a part to the emissions. A model without any serves a caller's own log-likelihoods.
     pub fn emission(mut self, emission: Emission) -> Self {
         self.emissions.push(emission);
@@ -80,19 +123,25 @@ impl ModelBuilder {
     pub fn build(mut self) -> Result<Model> {
         let names = Names::new(self.states.clone(), self.labels.as_deref())?;
         let mut notes = Vec::new();
-        let mut reader = Reader { parameters: &mut self.chain, states: &self.states, part: None, notes: &mut notes };
+        let centres = &self.covariate_keys.centres;
+        let mut reader =
+            Reader { parameters: &mut self.chain, states: &self.states, part: None, centres, notes: &mut notes };
         let start = if self.stationary { None } else { Some(reader.distributions("start", &[])?) };
         let mut end = reader.has("end").then(|| reader.numbers("end", &[])).transpose()?;
         let (mut edges, slack) = match self.edges {
             Some(edges) => (sorted(edges, &reader)?, CLOSE),
             None => (matrix_edges(&mut reader)?, ROUNDED),
         };
+        let effects = TransitionEffects::read(&mut reader)?;
         notes.extend(rescale_rows(&mut edges, end.as_deref_mut(), &self.states, slack)?);
         let transitions = Transitions::sparse(self.states.len(), edges)?;
         let start = start.map_or_else(|| stationary::distribution(&transitions, &self.states), Ok)?;
         let chain = Chain::new(&start, transitions, end.as_deref())?;
+        self.emissions.iter_mut().for_each(|emission| emission.centres = Arc::clone(centres));
         let parts = check_parts(self.emissions, &self.states, &mut notes)?;
-        Ok(Model { notes, ..Model::assemble(Arc::new(names), chain, self.stationary, parts) })
+        let model = Model::of_chain(names, chain, self.stationary, effects, self.covariate_keys).with_parts(parts);
+        model.covariate_keys.check(&model.covariates)?;
+        Ok(Model { notes, ..model })
     }
 }
 
@@ -108,7 +157,8 @@ impl Model {
         let mut builder = ModelBuilder::new(self.names.states.clone()).labels(labels).start(self.chain.start());
         builder.stationary = self.stationary;
         builder.emissions = self.parts.iter().map(Part::to_emission).collect();
-        let builder = builder.edges(self.chain.transitions().edges());
+        let order: Vec<usize> = (0..self.states().len()).collect();
+        let builder = builder.edges(self.chain.transitions().edges()).covariates_of(self, &order);
         match self.chain.end() {
             Some(end) => builder.end(end),
             None => builder,

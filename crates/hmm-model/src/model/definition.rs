@@ -5,8 +5,11 @@ use std::sync::Arc;
 use hmm_core::{Chain, Transitions};
 use nalgebra::DMatrix;
 
+use super::covariates::{self, CovariateKeys};
 use super::emission::Part;
+use super::histories;
 use super::names::Names;
+use super::transition_effects::TransitionEffects;
 use crate::data::alphabet::Alphabet;
 use crate::data::kind::{Domain, Kind};
 use crate::error::{Note, Result};
@@ -16,7 +19,15 @@ use crate::families::Contexts;
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) names: Arc<Names>,
+    /// Over the model's own states, with covariates at their centres.
     pub(crate) chain: Chain,
+    /// The chain that the algorithms run, if that is another.
+    pub(crate) running_chain: Option<Chain>,
+    pub(crate) histories_per_state: usize,
+    pub(crate) effects: Option<Arc<TransitionEffects>>,
+    /// The names of all covariates, in the order of their columns.
+    pub(crate) covariates: Arc<[String]>,
+    pub(crate) covariate_keys: Arc<CovariateKeys>,
     pub(crate) stationary: bool,
     pub(crate) parts: Arc<[Part]>,
     /// The only part, if it is categorical: its likelihoods are rows of a table.
@@ -39,22 +50,44 @@ pub struct Input<'a> {
 }
 
 impl Model {
-    pub(crate) fn assemble(names: Arc<Names>, chain: Chain, stationary: bool, parts: Vec<Part>) -> Self {
+    /// A model without emissions yet.
+    pub(crate) fn of_chain(
+        names: Names,
+        chain: Chain,
+        stationary: bool,
+        effects: Option<TransitionEffects>,
+        covariate_keys: CovariateKeys,
+    ) -> Self {
+        Self {
+            names: Arc::new(names),
+            chain,
+            running_chain: None,
+            histories_per_state: 1,
+            effects: effects.map(Arc::new),
+            covariates: Arc::default(),
+            covariate_keys: Arc::new(covariate_keys),
+            stationary,
+            parts: Arc::default(),
+            tabled: None,
+            bounds: None,
+            notes: Vec::new(),
+        }
+    }
+
+    pub(crate) fn with_parts(&self, mut parts: Vec<Part>) -> Self {
+        let covariates = covariates::assign_columns(self.effects.as_deref(), &mut parts);
         let tabled = match &parts[..] {
-            [only] => only.categorical().map(|categorical| categorical.contexts.clone()),
+            [only] if covariates.is_empty() => only.categorical().map(|categorical| categorical.contexts.clone()),
             _ => None,
         };
         let bound = |part: &Part, column| match part.family.kind(column) {
-            Kind::Numbers(domain) if part.family.is_bounded() => Some(domain),
+            Kind::Numbers(domain) if part.family.is_bounded() && covariates.is_empty() => Some(domain),
             _ => None,
         };
         let bounds = parts.iter().flat_map(|part| (0..part.span.len()).map(move |column| bound(part, column)));
         let bounds = bounds.collect::<Option<Arc<[Domain]>>>().filter(|bounds| !bounds.is_empty());
-        Self { names, chain, stationary, parts: parts.into(), tabled, bounds, notes: Vec::new() }
-    }
-
-    pub(crate) fn with_parts(&self, parts: Vec<Part>) -> Self {
-        Self::assemble(self.names.clone(), self.chain.clone(), self.stationary, parts)
+        let covariates = covariates.into();
+        Self { parts: parts.into(), covariates, tabled, bounds, notes: Vec::new(), ..self.clone() }.with_running_chain()
     }
 
     /// The model with another chain on the same states. Under a stationary start, `start` is ignored.
@@ -64,7 +97,29 @@ impl Model {
         } else {
             Chain::new(start, transitions, end)?
         };
-        Ok(Self { chain, ..self.clone() })
+        Ok(Self { chain, ..self.clone() }.with_running_chain())
+    }
+
+    /// The numbers of the transitions' effects, `[covariate][from][to]`.
+    pub(crate) fn effect_values(&self) -> &[f64] {
+        self.effects.as_ref().map_or(&[], |effects| &effects.values)
+    }
+
+    /// The model with other [numbers](Self::effect_values) there.
+    pub(crate) fn with_effects(mut self, values: Vec<f64>) -> Self {
+        if let Some(effects) = &mut self.effects {
+            Arc::make_mut(effects).values = values;
+        }
+        self
+    }
+
+    fn with_running_chain(self) -> Self {
+        let memory = self.memory();
+        let mut chain = (memory > 0).then(|| histories::expanded(&self.chain, memory));
+        if self.effects.is_some() {
+            chain = Some(chain.unwrap_or_else(|| self.chain.clone()).varying());
+        }
+        Self { running_chain: chain, histories_per_state: self.states().len().pow(memory as u32), ..self }
     }
 
     /// The names of the states.
@@ -88,14 +143,23 @@ impl Model {
         &self.names.labels[self.names.label_of[state] as usize]
     }
 
-    /// The start, transition and end probabilities.
+    /// The chain that the algorithms run, on a [bound](Self::bind) sequence.
+    ///
+    /// It is the [`state_chain`](Self::state_chain), except that it varies by step under covariates, and has
+    /// [several states](Self::histories_per_state) for each of the model's in Hamilton's form.
     #[inline]
     pub fn chain(&self) -> &Chain {
+        self.running_chain.as_ref().unwrap_or(&self.chain)
+    }
+
+    /// The start, transition and end probabilities of the model's states, with any covariates at their centres.
+    #[inline]
+    pub fn state_chain(&self) -> &Chain {
         &self.chain
     }
 
     /// The transitions as a matrix with one row per *from* state. For a large sparse model, read the edges of the
-    /// [`chain`](Self::chain) instead.
+    /// [`state_chain`](Self::state_chain) instead.
     pub fn transition_matrix(&self) -> DMatrix<f64> {
         let mut matrix = DMatrix::zeros(self.states().len(), self.states().len());
         self.chain.transitions().edges().for_each(|(from, to, p)| matrix[(from, to)] = p);
@@ -123,7 +187,8 @@ impl Model {
         &self.notes
     }
 
-    /// The columns that a [`Sequence`](crate::Sequence) must have: those of each part in turn.
+    /// The columns that the model describes: those of each part in turn. A [`Sequence`](crate::Sequence) has these,
+    /// and then any [`covariates`](Self::covariates).
     pub fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
         self.parts.iter().enumerate().flat_map(|(index, part)| {
             (0..part.span.len()).map(move |column| Input {
@@ -148,12 +213,14 @@ impl Model {
         }
     }
 
-    /// How many earlier observations an emission depends on, at most.
+    /// How many earlier observations a step depends on, at most. Under covariates on the transitions that is at least
+    /// one, as a sequence's first step is unlike the others.
     pub fn look_back(&self) -> usize {
-        self.parts.iter().map(|part| part.family.look_back()).max().unwrap_or(0)
+        self.parts.iter().map(|part| part.family.look_back()).fold(usize::from(self.effects.is_some()), usize::max)
     }
 
-    /// For each of the [`inputs`](Self::inputs), its mean in every state; none for symbols and angles.
+    /// For each of the [`inputs`](Self::inputs), its mean in every state; none for symbols and angles. Under covariates
+    /// or lags this is the mean at the centres, without what earlier values add.
     pub fn means(&self) -> Vec<Option<Vec<f64>>> {
         let means =
             |part: &Part, column| (0..self.states().len()).map(|state| part.family.mean(state, column)).collect();

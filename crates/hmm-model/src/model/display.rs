@@ -12,12 +12,19 @@ const MOST_COLUMNS: usize = 20;
 impl fmt::Display for Model {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}\n{}", states(self), transitions(self))?;
-        self.parts().iter().try_for_each(|part| write!(out, "\n{}", emissions(self, part)))
+        for (name, effects) in self.transition_effects() {
+            write!(out, "\n{}", transition_effects(self, name, effects))?;
+        }
+        self.parts().iter().try_for_each(|part| write!(out, "\n{}", emissions(self, part)))?;
+        if self.covariates().len() > 0 {
+            write!(out, "\n{}", covariates(self))?;
+        }
+        Ok(())
     }
 }
 
 fn states(model: &Model) -> String {
-    let (names, chain) = (model.states(), model.chain());
+    let (names, chain) = (model.states(), model.state_chain());
     let mut columns = vec![column("state", names.iter().cloned())];
     if model.labels() != names {
         columns.push(column("label", (0..names.len()).map(|state| model.label(state).to_owned())));
@@ -34,7 +41,7 @@ fn states(model: &Model) -> String {
 }
 
 fn transitions(model: &Model) -> String {
-    let (names, transitions) = (model.states(), model.chain().transitions());
+    let (names, transitions) = (model.states(), model.state_chain().transitions());
     let mut columns = vec![column("from", names.iter().cloned())];
     if names.len() <= MOST_COLUMNS {
         let into = |to: usize| (0..names.len()).map(move |from| number(transitions.log(from, to).exp()));
@@ -47,7 +54,23 @@ fn transitions(model: &Model) -> String {
         };
         columns.push(column("to", (0..names.len()).map(targets)));
     }
-    format!("Transitions\n{}", aligned(&columns))
+    let at_centres = if model.effects.is_some() { ", with the covariates at their centres" } else { "" };
+    format!("Transitions{at_centres}\n{}", aligned(&columns))
+}
+
+fn transition_effects(model: &Model, covariate: &str, effects: &[f64]) -> String {
+    let names = model.states();
+    let mut columns = vec![column("from", names.iter().cloned())];
+    for (to, name) in names.iter().enumerate().take(MOST_COLUMNS) {
+        columns.push(column(&format!("to {name}"), effects.chunks(names.len()).map(|row| number(row[to]))));
+    }
+    format!("Effect of {} on the log-odds of each move against staying\n{}", printable(covariate), aligned(&columns))
+}
+
+fn covariates(model: &Model) -> String {
+    let names = column("covariate", model.covariates().map(|covariate| covariate.name.to_owned()));
+    let centres = column("centre", model.covariates().map(|covariate| number(covariate.centre)));
+    format!("Covariates\n{}", aligned(&[names, centres]))
 }
 
 fn emissions(model: &Model, part: &Part) -> String {
@@ -62,7 +85,11 @@ fn emissions(model: &Model, part: &Part) -> String {
             Parameter::Word(word) => text += &format!(", {key} {}", printable(word)),
             Parameter::Numbers(array) if array.shape().is_empty() => text += &format!(", {key} {}", array.values()[0]),
             Parameter::Numbers(array) => tables += &per_state(model, key, array, symbols, part.columns()),
-            Parameter::Words(_) => {}
+            Parameter::Words(keys) if key == "shared" => {
+                text += &format!(", shared {}", printable(&keys.join(" and ")))
+            }
+            Parameter::Flag(true) => text += &format!(", {key}"),
+            Parameter::Words(_) | Parameter::Flag(false) => {}
         }
     }
     format!("{text}\n{tables}")
@@ -80,6 +107,10 @@ fn per_state(model: &Model, key: &str, array: &Array, symbols: Option<&[String]>
             let places = std::iter::successors(Some(rows_each / width), |place| Some(place / width));
             let context = places.take_while(|&place| place > 0).map(|place| symbols[row / place % width].as_str());
             format!("{} after {}", states[state], context.collect::<Vec<_>>().join(" "))
+        }
+        None if key == "lags" => {
+            let column = names.filter(|_| width > 1).map(|names| format!(" of {}", names[row % width]));
+            format!("{} lag {}{}", states[state], row / width + 1, column.unwrap_or_default())
         }
         None => format!("{} {}", states[state], row + 1),
     };

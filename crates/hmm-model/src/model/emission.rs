@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::names::{owned, repeated};
+use super::sharing;
+use crate::data::{Column, Sequence, Summary};
 use crate::error::{Note, Result, suggestion};
-use crate::families::Categorical;
 use crate::families::family::{Family, FamilyType};
-use crate::parameters::{Parameter, Parameters, Reader};
+use crate::families::{Categorical, ZeroMass};
+use crate::parameters::{Array, Centres, EFFECTS, Numbers, Parameter, Parameters, Reader, is_under};
 
 /// A family with its parameters, whose first index is the state. Building the model checks them.
 #[derive(Clone, Debug)]
@@ -15,12 +17,14 @@ pub struct Emission {
     pub(crate) family: FamilyType,
     pub(crate) parameters: Parameters,
     pub(crate) columns: Option<Arc<[String]>>,
+    /// Those of the model that it is part of.
+    pub(crate) centres: Arc<Centres>,
 }
 
 impl Emission {
     /// Any family, to be given its parameters by [`Emission::with`]. The built-in ones also have constructors.
     pub fn new(family: FamilyType) -> Self {
-        Self { family, parameters: Parameters::default(), columns: None }
+        Self { family, parameters: Parameters::default(), columns: None, centres: Arc::default() }
     }
 
     /// Sets a parameter by its key in the model file.
@@ -33,6 +37,27 @@ impl Emission {
         Self { columns: Some(owned(names)), ..self }
     }
 
+    /// Lets a covariate move each state's mean, through the family's link. A Gaussian part of several columns has
+    /// `effects[state][column]`.
+    pub fn effect(self, covariate: &str, effects: impl Numbers) -> Self {
+        self.with(&format!("{EFFECTS}{covariate}"), effects)
+    }
+
+    /// Names the covariate that multiplies the mean.
+    pub fn exposure(self, column: &str) -> Self {
+        self.with("exposure", Parameter::Word(column.to_owned()))
+    }
+
+    /// Adds a point mass at 0, with this probability in each state.
+    pub fn zeros(self, probabilities: impl Numbers) -> Self {
+        self.with("zeros", probabilities)
+    }
+
+    /// Says that all states have the same values under these keys, which training then keeps so.
+    pub fn shared<S: AsRef<str>>(self, keys: impl IntoIterator<Item = S>) -> Self {
+        self.with("shared", Parameter::Words(owned(keys)))
+    }
+
     /// Checks the part at `index` of a model, whose columns start at `first_column`.
     pub(crate) fn check(
         mut self,
@@ -41,15 +66,26 @@ impl Emission {
         first_column: usize,
         notes: &mut Vec<Note>,
     ) -> Result<Part> {
-        let FamilyType { name, keys, read, .. } = self.family;
-        let rank = |key: &str| keys.iter().position(|known| *known == key);
+        let FamilyType { name, read, .. } = self.family;
+        let keys = self.family.all_keys();
+        let rank = |key: &str| keys.iter().position(|known| is_under(key, known));
         self.parameters.0.sort_by_key(|entry| rank(&entry.0));
-        let mut reader = Reader { parameters: &mut self.parameters, states, part: Some(index), notes };
+        let mut reader =
+            Reader { parameters: &mut self.parameters, states, part: Some(index), centres: &self.centres, notes };
         if let Some((key, _)) = reader.parameters.iter().find(|entry| rank(entry.0).is_none()) {
-            let hint = suggestion(key, &[keys, &["columns"]].concat());
+            let hint = suggestion(key, &[&keys[..], &["columns"]].concat());
             return Err(reader.error(key, None, format!("the {name} family has no such key; {hint}")));
         }
-        let family = read(&mut reader)?;
+        if reader.has("effects") {
+            return Err(reader.error("effects", None, "give them by covariate, as in {\"rain\": [0.1, -0.2]}"));
+        }
+        let mut family = read(&mut reader)?;
+        if reader.has("zeros") {
+            family = Arc::new(ZeroMass::over(family, &mut reader)?);
+        }
+        if reader.has("shared") {
+            sharing::check(&*family, &mut reader)?;
+        }
         let width = family.width();
         if let Some(columns) = &self.columns {
             if columns.len() != width {
@@ -59,8 +95,11 @@ impl Emission {
             if let Some(name) = repeated(columns) {
                 return Err(reader.error("columns", None, format!("{name:?} is named twice")));
             }
+            if let Some(name) = columns.iter().find(|name| family.covariates().contains(name)) {
+                return Err(reader.error("columns", None, format!("{name:?} cannot be its own covariate")));
+            }
         }
-        Ok(Part { emission: self, family, span: first_column..first_column + width })
+        Ok(Part { emission: self, family, span: first_column..first_column + width, covariate_columns: Vec::new() })
     }
 }
 
@@ -71,6 +110,8 @@ pub struct Part {
     pub(crate) family: Arc<dyn Family>,
     /// The part's columns among the model's.
     pub(crate) span: Range<usize>,
+    /// Where the family's covariates lie among the columns of a sequence.
+    pub(crate) covariate_columns: Vec<usize>,
 }
 
 impl Part {
@@ -99,11 +140,58 @@ impl Part {
         self.emission.clone()
     }
 
+    /// A copy without effects, exposure or lags: the distribution at the centres, for one unit of exposure.
+    pub fn at_centres(&self) -> Emission {
+        let mut emission = self.to_emission();
+        let lag_keys: &[&str] = if self.lags().is_some() { &["order", "lags", "about_means"] } else { &[] };
+        let dropped = [&["effects", "exposure", "shared"], lag_keys].concat();
+        emission.parameters.0.retain(|(key, _)| !dropped.iter().any(|name| is_under(key, name)));
+        emission
+    }
+
+    /// Each covariate that moves the mean, with its effects by state.
+    pub fn effects(&self) -> impl Iterator<Item = (&str, &Array)> {
+        self.parameters().per_state().filter_map(|(key, array)| Some((key.strip_prefix(EFFECTS)?, array)))
+    }
+
+    /// The covariates that are an exposure or trials.
+    pub(crate) fn amounts(&self) -> impl Iterator<Item = &str> {
+        self.family.covariates().iter().skip(self.effects().count()).map(String::as_str)
+    }
+
+    /// The part's columns and then its covariates, among the columns of a sequence.
+    pub(crate) fn all_columns(&self) -> impl Iterator<Item = usize> {
+        self.span.clone().chain(self.covariate_columns.iter().copied())
+    }
+
+    /// The number of those.
+    pub(crate) fn row_length(&self) -> usize {
+        self.span.len() + self.covariate_columns.len()
+    }
+
+    /// The summaries of those, among all.
+    pub(crate) fn summaries(&self, columns: &[Summary]) -> Vec<Summary> {
+        self.all_columns().map(|column| columns[column]).collect()
+    }
+
+    /// Calls `work` with those columns of a sequence, as the family reads them.
+    #[inline]
+    pub(crate) fn with_columns<T>(&self, sequence: Sequence<'_>, work: impl FnOnce(Sequence<'_>) -> T) -> T {
+        let gathered: Vec<Column<'_>>;
+        let own = if self.covariate_columns.is_empty() {
+            sequence.select(self.span.clone())
+        } else {
+            gathered = self.all_columns().map(|column| sequence.column(column)).collect();
+            (&gathered).into()
+        };
+        work(own)
+    }
+
     pub(crate) fn categorical(&self) -> Option<&Categorical> {
         (&*self.family as &dyn std::any::Any).downcast_ref()
     }
 
     pub(crate) fn is<F: Family>(&self) -> bool {
-        (&*self.family as &dyn std::any::Any).is::<F>()
+        self.name() == F::name()
     }
 }

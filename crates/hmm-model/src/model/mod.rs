@@ -2,18 +2,25 @@
 
 pub(crate) mod bound;
 pub(crate) mod builder;
+mod checks;
+pub(crate) mod covariates;
 mod definition;
 mod display;
 pub(crate) mod emission;
+pub(crate) mod histories;
 mod motif;
 pub(crate) mod names;
 mod sample;
+mod sharing;
 pub(crate) mod stationary;
+mod transition_effects;
 mod typed;
 
 pub use bound::Bound;
 pub use builder::ModelBuilder;
+pub use covariates::{Covariate, Indicator};
 pub use definition::{Input, Model};
 pub use emission::{Emission, Part};
 pub use motif::Motif;
 pub use sample::{Sample, Sampler};
+pub(crate) use transition_effects::TransitionEffects;

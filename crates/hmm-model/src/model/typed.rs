@@ -3,8 +3,8 @@
 use super::emission::{Emission, Part};
 use super::names::owned;
 use crate::families::{
-    Bernoulli, Categorical, FamilyType, Gamma, Gaussian, Independent, Mixture, Multinomial, NegativeBinomial, Poisson,
-    StudentT, VonMises,
+    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Exponential, FamilyType, Gamma, Gaussian, Independent,
+    Lognormal, Mixture, Multinomial, NegativeBinomial, Poisson, StudentT, VonMises, Weibull, WrappedCauchy,
 };
 use crate::parameters::{Array, Numbers, Parameter};
 
@@ -91,6 +91,66 @@ impl Emission {
         let family = Self::new(FamilyType::of::<Independent<StudentT>>());
         family.with("locations", locations).with("scales", scales).with("degrees_of_freedom", degrees_of_freedom)
     }
+
+    /// Positive numbers whose logarithm has these means and variances, by `[state][column]`.
+    pub fn lognormal(log_means: impl Numbers, log_variances: impl Numbers) -> Self {
+        let family = Self::new(FamilyType::of::<Independent<Lognormal>>());
+        family.with("log_means", log_means).with("log_variances", log_variances)
+    }
+
+    /// Positive numbers with P(X > x) = exp(−(x / scale)^shape), by `[state][column]`.
+    pub fn weibull(shapes: impl Numbers, scales: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Independent<Weibull>>()).with("shapes", shapes).with("scales", scales)
+    }
+
+    /// Waiting times whose mean is 1 / rate, by `[state][column]`.
+    pub fn exponential(rates: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Independent<Exponential>>()).with("rates", rates)
+    }
+
+    /// Shares between 0 and 1, by `[state][column]`. A precision is α + β.
+    pub fn beta(means: impl Numbers, precisions: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Independent<Beta>>()).with("means", means).with("precisions", precisions)
+    }
+
+    /// Successes, with a probability for each state. It needs [`trials`](Self::trials) or [`trials_in`](Self::trials_in).
+    pub fn binomial(probabilities: impl Numbers) -> Self {
+        Self::new(FamilyType::of::<Independent<Binomial>>()).with("probabilities", probabilities)
+    }
+
+    /// As [`Emission::binomial`], where each row draws its probability from a [beta](Self::beta) distribution.
+    pub fn beta_binomial(probabilities: impl Numbers, precisions: impl Numbers) -> Self {
+        let family = Self::new(FamilyType::of::<Independent<BetaBinomial>>());
+        family.with("probabilities", probabilities).with("precisions", precisions)
+    }
+
+    /// Gives every row of a binomial part this many trials.
+    pub fn trials(self, trials: u32) -> Self {
+        self.with("trials", f64::from(trials))
+    }
+
+    /// Names the covariate that holds the trials of a binomial part.
+    pub fn trials_in(self, column: &str) -> Self {
+        self.with("trials", Parameter::Word(column.to_owned()))
+    }
+
+    /// Angles in radians, by `[state][column]`. A concentration is the mean cosine about the mean.
+    pub fn wrapped_cauchy(means: impl Numbers, concentrations: impl Numbers) -> Self {
+        let family = Self::new(FamilyType::of::<Independent<WrappedCauchy>>());
+        family.with("means", means).with("concentrations", concentrations)
+    }
+
+    /// Makes a Gaussian part an autoregression, with `lags[state][lag]`, or for several columns
+    /// `lags[state][lag][column][earlier column]`.
+    pub fn lags(self, lags: impl Numbers) -> Self {
+        let lags = Array::new(lags);
+        self.order(lags.shape().get(1).copied().unwrap_or(1)).with("lags", lags)
+    }
+
+    /// Puts an autoregression in Hamilton's form: each earlier value has the mean of its own state taken off.
+    pub fn about_means(self) -> Self {
+        self.with("about_means", Parameter::Flag(true))
+    }
 }
 
 /// Defines a method for each key, named after it.
@@ -106,9 +166,9 @@ macro_rules! accessors {
 /// Each accessor gives `None` if the part's family has no such parameter. The first index is the state.
 impl Part {
     accessors! {
-        /// The probabilities of a categorical, Bernoulli or multinomial part.
+        /// The probabilities of a categorical, Bernoulli, binomial or multinomial part.
         probabilities,
-        /// The means of a Gaussian, mixture, negative binomial or von Mises part.
+        /// The means of a Gaussian, mixture, negative binomial or beta part, or of one of angles.
         means,
         /// The variances of a Gaussian part or a mixture whose columns are independent.
         variances,
@@ -116,20 +176,30 @@ impl Part {
         covariances,
         /// The weights of a mixture's components.
         weights,
-        /// The rates of a Poisson part.
+        /// The rates of a Poisson or exponential part.
         rates,
         /// The sizes of a negative binomial part.
         sizes,
-        /// The shapes of a gamma part.
+        /// The shapes of a gamma or Weibull part.
         shapes,
-        /// The scales of a gamma or Student t part.
+        /// The scales of a gamma, Weibull or Student t part.
         scales,
         /// The locations of a Student t part.
         locations,
         /// The degrees of freedom of a Student t part.
         degrees_of_freedom,
-        /// The concentrations of a von Mises part.
+        /// The concentrations of a von Mises or wrapped Cauchy part.
         concentrations,
+        /// The means of a lognormal part's logarithms.
+        log_means,
+        /// The variances of a lognormal part's logarithms.
+        log_variances,
+        /// The precisions of a beta or beta-binomial part.
+        precisions,
+        /// The weights of an autoregression's earlier values.
+        lags,
+        /// The probabilities of a point mass at 0.
+        zeros,
     }
 
     /// The symbols of a categorical part.

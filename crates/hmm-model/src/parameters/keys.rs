@@ -4,6 +4,24 @@ use std::sync::Arc;
 
 use super::array::{Array, Numbers};
 
+/// A covariate's effects are under this, followed by its name.
+pub(crate) const EFFECTS: &str = "effects.";
+
+/// Whether `name` covers a key: it is the key, or `effects`, which covers those of every covariate.
+pub(crate) fn is_under(key: &str, name: &str) -> bool {
+    key == name || name == "effects" && key.starts_with(EFFECTS)
+}
+
+/// The value of each covariate at which its effects vanish.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Centres(pub Vec<(String, f64)>);
+
+impl Centres {
+    pub fn of(&self, covariate: &str) -> f64 {
+        self.0.iter().find(|entry| entry.0 == covariate).map_or(0.0, |entry| entry.1)
+    }
+}
+
 /// The value of one key of a part.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Parameter {
@@ -13,6 +31,8 @@ pub enum Parameter {
     Word(String),
     /// A list of names.
     Words(Arc<[String]>),
+    /// True or false.
+    Flag(bool),
 }
 
 impl<T: Numbers> From<T> for Parameter {
@@ -21,7 +41,7 @@ impl<T: Numbers> From<T> for Parameter {
     }
 }
 
-/// The parameters of one part.
+/// The parameters of one part. The effects of a covariate have the key `effects.NAME`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Parameters(pub(crate) Vec<(String, Parameter)>);
 
@@ -49,6 +69,16 @@ impl Parameters {
             Some(Parameter::Numbers(array)) => Some(array),
             _ => None,
         }
+    }
+
+    /// Whether the key `shared` says that all states have the same values under a key.
+    pub fn is_shared(&self, key: &str) -> bool {
+        matches!(self.get("shared"), Some(Parameter::Words(names)) if names.iter().any(|name| is_under(key, name)))
+    }
+
+    /// The names of the covariates that have effects.
+    pub(crate) fn covariates(&self) -> impl Iterator<Item = &str> {
+        self.iter().filter_map(|(key, _)| key.strip_prefix(EFFECTS))
     }
 
     /// The keys that hold numbers for each state.

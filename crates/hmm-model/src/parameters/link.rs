@@ -3,6 +3,7 @@
 //! A link works on one *group* of parameters at a time: a single number, the positive probabilities of a row, or
 //! a covariance matrix.
 
+use std::borrow::Cow;
 use std::f64::consts::TAU;
 
 use libm::{exp, log};
@@ -47,11 +48,11 @@ pub enum Sharing {
 }
 
 /// A key whose numbers training estimates; see [`Family::links`](crate::Family::links).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KeyLink {
     /// The key in the model file.
-    pub key: &'static str,
+    pub key: Cow<'static, str>,
     /// The constraint on its numbers.
     pub link: Link,
     /// Which of them are equal.
@@ -60,8 +61,8 @@ pub struct KeyLink {
 
 impl KeyLink {
     /// A key whose numbers are all estimated separately.
-    pub fn new(key: &'static str, link: Link) -> Self {
-        Self { key, link, sharing: Sharing::None }
+    pub fn new(key: impl Into<Cow<'static, str>>, link: Link) -> Self {
+        Self { key: key.into(), link, sharing: Sharing::None }
     }
 
     /// The same key, with some numbers held equal.

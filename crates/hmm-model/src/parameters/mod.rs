@@ -7,6 +7,7 @@ pub(crate) mod probabilities;
 mod reader;
 
 pub use array::{Array, Numbers};
+pub(crate) use keys::{Centres, EFFECTS, is_under};
 pub use keys::{Parameter, Parameters};
 pub use link::{KeyLink, Link, Sharing};
 pub use reader::Reader;

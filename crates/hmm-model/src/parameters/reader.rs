@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::array::Array;
-use super::keys::{Parameter, Parameters};
+use super::keys::{Centres, Parameter, Parameters};
 use super::probabilities::{ROUNDED, Rescaler};
 use crate::error::{Error, Note, Result, shown};
 use crate::limits;
@@ -15,6 +15,7 @@ pub struct Reader<'a> {
     pub(crate) states: &'a [String],
     /// The part's index among the model's emissions; none for the chain's own keys.
     pub(crate) part: Option<usize>,
+    pub(crate) centres: &'a Centres,
     pub(crate) notes: &'a mut Vec<Note>,
 }
 
@@ -125,6 +126,15 @@ impl Reader<'_> {
                 Ok(Some(values[0] as usize))
             }
             _ => Err(self.error(key, None, format!("this must be a whole number from 0 to the limit of {most}"))),
+        }
+    }
+
+    /// Whether a key is given as true.
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        match self.parameters.get(key) {
+            None => Ok(false),
+            Some(Parameter::Flag(flag)) => Ok(*flag),
+            Some(_) => Err(self.error(key, None, "this must be true or false, with no quotes")),
         }
     }
 

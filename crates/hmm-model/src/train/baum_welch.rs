@@ -15,7 +15,8 @@
 //! pseudocount stands for. Whichever applies is called the *objective* here.
 
 use super::collapse::NarrowStates;
-use super::problem::Problem;
+use super::problem::{Problem, optional};
+use super::shortening;
 use super::statistics::Statistics;
 use crate::error::Result;
 use crate::model::Model;
@@ -48,7 +49,25 @@ impl Iterate {
     /// One iteration: the M-step, and the E-step under the model that it gives.
     pub fn next(&self, problem: &Problem<'_>) -> Result<Self> {
         let (model, narrow) = self.maximise(problem)?;
-        Ok(Self { narrow, ..Self::new(model, problem)? })
+        let next =
+            if shortening::may_overshoot(&model) { self.uphill(&model, problem) } else { Self::new(model, problem) };
+        Ok(Self { narrow, ..next? })
+    }
+
+    /// The first model on the way back from `target` that is no worse than this one.
+    fn uphill(&self, target: &Model, problem: &Problem<'_>) -> Result<Self> {
+        let is_no_worse = |next: &Self| {
+            let rounding = 1e-13 * self.objective.abs();
+            let gain = next.statistics.log_likelihood() - self.statistics.log_likelihood();
+            gain.max(next.objective - self.objective) >= -rounding
+        };
+        for share in [1.0, 0.5, 0.2, 0.05, 0.01, 1e-3] {
+            let model = if share == 1.0 { Ok(target.clone()) } else { shortening::between(&self.model, target, share) };
+            if let Some(next) = optional(model.and_then(|model| Self::new(model, problem)))?.filter(is_no_worse) {
+                return Ok(next);
+            }
+        }
+        Self::new(self.model.clone(), problem)
     }
 }
 

@@ -1,9 +1,11 @@
 //! The parameters that training leaves alone.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use crate::error::{Error, Result, suggestion};
 use crate::model::Model;
+use crate::parameters::EFFECTS;
 
 /// The parameters of a model that are held fixed. By default none are.
 #[derive(Clone, Debug, Default)]
@@ -16,11 +18,11 @@ pub struct Fixed {
 struct Group<'a> {
     name: String,
     part: Option<usize>,
-    key: &'a str,
+    key: Cow<'a, str>,
 }
 
 fn groups(model: &Model) -> Vec<Group<'_>> {
-    let of_chain = |name: &str, key| Group { name: name.to_owned(), part: None, key };
+    let of_chain = |name: &str, key: &str| Group { name: name.to_owned(), part: None, key: key.to_owned().into() };
     let mut groups = vec![of_chain("transitions", "transitions")];
     if !model.stationary {
         groups.push(of_chain("start", "start"));
@@ -29,11 +31,19 @@ fn groups(model: &Model) -> Vec<Group<'_>> {
         // A row of transitions and its end sum to 1, so fixing the row fixes the end.
         groups.extend([of_chain("end", "end"), of_chain("transitions", "end")]);
     }
+    for (covariate, _) in model.transition_effects() {
+        let key = format!("{EFFECTS}{covariate}");
+        groups.extend(["transitions", "effects", &key].map(|name| of_chain(name, &key)));
+    }
     for (index, part) in model.parts.iter().enumerate() {
         for (key, _) in part.parameters().per_state() {
             let own = format!("emissions[{index}]");
-            let names = ["emissions".to_owned(), key.to_owned(), format!("{own}.{key}"), own];
-            groups.extend(names.map(|name| Group { name, part: Some(index), key }));
+            let mut names = vec!["emissions".to_owned(), key.to_owned(), format!("{own}.{key}")];
+            if key.starts_with(EFFECTS) {
+                names.extend(["effects".to_owned(), format!("{own}.effects")]);
+            }
+            names.push(own);
+            groups.extend(names.into_iter().map(|name| Group { name, part: Some(index), key: key.into() }));
         }
     }
     groups
@@ -59,7 +69,7 @@ impl Fixed {
             return Err(refuse(format!("the model has no such parameters; {}", suggestion(group, &names))));
         }
         for known in groups.iter().filter(|known| known.name == group) {
-            self.entries.insert((known.part, known.key.to_owned(), state));
+            self.entries.insert((known.part, known.key.to_string(), state));
         }
         Ok(())
     }

@@ -46,5 +46,6 @@ pub(super) fn extrapolate(models: [&Model; 3], length: f64) -> Option<Model> {
         rows[range].iter_mut().for_each(|p| *p /= total);
     }
     // The start settles at once, so it stays where the last step put it.
-    Some(chain_rows::with_probabilities(last, last.chain.start(), &rows).ok()?.with_parts(parts))
+    let model = chain_rows::with_probabilities(last, last.chain.start(), &rows).ok()?;
+    Some(model.with_effects(extrapolate_numbers(models.map(Model::effect_values), length)).with_parts(parts))
 }

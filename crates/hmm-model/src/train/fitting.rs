@@ -16,6 +16,7 @@ use super::statistics::Statistics;
 use super::trainer::{Origin, Topology, Trainer};
 use super::{resize, warnings};
 use crate::data::Sequence;
+use crate::diagnostics::Estimates;
 use crate::error::{Error, Note, NoteKind, Result};
 use crate::families::Smoothing;
 use crate::model::Model;
@@ -99,6 +100,9 @@ impl Trainer {
         let status = status(&run, &problem);
         let mut notes = warnings::about_columns(&faults);
         notes.extend(result.notes(&run, is_new));
+        if !matches!(status, Status::Interrupted | Status::Degenerate) && self.iterations > 0 {
+            notes.extend(crate::diagnostics::separation(&result.model, data, &fixed, &summary.columns));
+        }
         if status == Status::IterationLimit && problem.tolerance > 0.0 && self.iterations > 0 {
             let text = "the iterations ran out before the fit converged; allow more, or carry on from this model";
             notes.push(Note::new(NoteKind::Unfinished, text));
@@ -114,6 +118,11 @@ impl Trainer {
             notes,
             activity: data.activity(),
         })
+    }
+
+    /// The standard errors of a fitted model, allowing for what this trainer holds [fixed](Self::fix).
+    pub fn estimates(&self, model: &Model, data: &dyn Dataset) -> Result<Estimates> {
+        Estimates::new(model, data, &self.fixed_in(model)?)
     }
 
     /// The M-step of a trainer made [from the model](Self::from_model) under which the statistics were counted.

@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use hmm_core::{Activity, Chain, Plan, Source, Sum, Workers};
 
+use super::e_step::Summation;
 use super::labelled::{self, Masked};
-use super::statistics::{Accumulator, Counts, Statistics};
+use super::statistics::{Counts, Statistics};
 use super::windows::Window;
 use crate::data::{Kind, Labels, Sequence, Summary};
 use crate::error::{Error, Result, shown};
-use crate::model::{Bound, Model};
+use crate::model::{Bound, Model, histories};
 
 /// Prepares a chain for a backend, with its threads. Training names no backend of its own.
 pub type Planner<'a> = &'a (dyn Fn(&Chain) -> Plan + Sync);
@@ -71,9 +72,12 @@ impl<'a> InMemory<'a> {
         }
     }
 
-    /// Whether the labels leave only one path: every step has a label, and every label one state.
+    /// Whether the labels leave only one path: every step has a label, and every label one state. Where the
+    /// transitions vary or histories count, that does not spare the E-step.
     pub(super) fn path_is_known(&self, model: &Model) -> bool {
-        model.labels().len() == model.states().len() && self.labels.as_ref().is_some_and(|labels| labels.is_complete())
+        model.running_chain.is_none()
+            && model.labels().len() == model.states().len()
+            && self.labels.as_ref().is_some_and(|labels| labels.is_complete())
     }
 
     pub(super) fn bind<'b>(&'b self, model: &'b Model) -> Result<Vec<Bound<'b>>> {
@@ -86,7 +90,7 @@ impl<'a> InMemory<'a> {
 
     /// Runs `call` on a plan for the model's chain, and records what the backend did.
     fn run<T>(&self, model: &Model, call: impl FnOnce(&Plan) -> hmm_core::Result<T>) -> Result<T> {
-        let plan = (self.planner)(&model.chain);
+        let plan = (self.planner)(model.chain());
         let result = call(&plan);
         self.activity.lock().unwrap_or_else(PoisonError::into_inner).merge(plan.activity());
         Ok(result?)
@@ -105,9 +109,10 @@ impl<'a> InMemory<'a> {
     /// `posteriors[step * states + state]`, for one sequence after another. Labels are ignored.
     pub(super) fn posteriors(&self, model: &Model) -> Result<Vec<f64>> {
         let bound = self.bind(model)?;
-        let mut posteriors = vec![0.0; self.steps() * model.states().len()];
+        let mut posteriors = vec![0.0; self.steps() * model.chain().states()];
         self.run(model, |plan| plan.posteriors_into(&sources(&bound), &mut posteriors))?;
-        Ok(posteriors)
+        let group = model.histories_per_state();
+        Ok(if group > 1 { histories::fold(&posteriors, group) } else { posteriors })
     }
 
     /// The statistics of the observations together with their labels.
@@ -133,20 +138,19 @@ impl<'a> InMemory<'a> {
     }
 
     fn forward_backward(&self, model: &Model, sources: &[&dyn Source]) -> Result<Statistics> {
-        let mut parts = Accumulator::new(model).parts;
-        let expected = self.run(model, |plan| {
-            plan.expect(
-                sources,
-                || Accumulator::new(model),
-                |task, span, posteriors| task.add(model, self.sequences[span.sequence], span.start, posteriors),
-                |task| {
-                    for (sums, terms) in parts.iter_mut().zip(&mut task.parts) {
-                        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += std::mem::take(term));
-                    }
-                },
-            )
-        })?;
-        let counts = Counts { start: expected.start, edges: expected.edges, end: expected.end, parts };
+        let mut summation = Summation::new(model, &self.sequences);
+        let expected = model.fold_counts(self.run(model, |plan| plan.expect_into(sources, None, &mut summation))?);
+        if let Some(failure) = summation.failure {
+            return Err(failure);
+        }
+        let sums = summation.sums;
+        let counts = Counts {
+            start: expected.start,
+            edges: expected.edges,
+            end: expected.end,
+            moves: sums.moves,
+            parts: sums.parts,
+        };
         Ok(Statistics::new(model, total(expected.log_likelihoods), &self.columns, counts))
     }
 

@@ -1,10 +1,12 @@
 //! The E-step under labels. They rule out some states at each step, and if they leave only one, it is enough to count.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use hmm_core::{Buffer, Likelihoods, Source, Sum, Table};
 
-use super::statistics::{Accumulator, Counts};
+use super::e_step::Accumulator;
+use super::statistics::Counts;
 use crate::buffer::grown;
 use crate::data::labels::{Labels, Segment, clipped};
 use crate::model::{Bound, Model};
@@ -59,12 +61,18 @@ impl Source for Masked<'_> {
         }
         let logs = self.bound.logs(steps.clone(), buffer);
         for segment in clipped(self.segments, steps.clone()) {
-            let states = logs.chunks_exact_mut(steps.len()).zip(self.bound.model.state_labels());
+            let model = self.bound.model;
+            let labels = model.state_labels().iter().flat_map(|label| repeat_n(label, model.histories_per_state()));
+            let states = logs.chunks_exact_mut(steps.len()).zip(labels);
             for (logs, _) in states.filter(|state| *state.1 != self.indices[segment.label as usize]) {
                 logs[segment.steps.clone()].fill(f64::NEG_INFINITY);
             }
         }
         Likelihoods::Logs { logs, steps: steps.len() }
+    }
+
+    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        self.bound.fill_transitions(steps, buffer)
     }
 }
 
@@ -118,7 +126,7 @@ pub(super) fn count_paths(
             accumulator.add(model, source.sequence, first, &weights);
         }
     }
-    let counts = Counts { start, edges, end, parts: accumulator.parts };
+    let counts = Counts { start, edges, end, moves: Vec::new(), parts: accumulator.parts };
     log_terms.push(counts.log_chain_probability(chain));
     let is_possible = log_terms.iter().all(|term| term.is_finite());
     is_possible.then(|| (log_terms.into_iter().collect::<Sum>().value(), counts))

@@ -3,7 +3,7 @@
 use super::constraints::Fixed;
 use super::parameter_vector::ParameterVector;
 use super::statistics::Counts;
-use super::{chain_rows, stationary_start};
+use super::{chain_rows, stationary_start, transition_scoring};
 use crate::data::Summary;
 use crate::error::Result;
 use crate::families::update::Narrow;
@@ -34,7 +34,8 @@ impl MStep<'_> {
 
     /// The emissions alone, from each part's statistics.
     pub fn maximise_parts(&self, model: &Model, statistics: &[Vec<f64>]) -> Result<(Vec<Part>, Vec<Narrow>)> {
-        self.update_parts(model, &mut |index, part, update| part.family.maximise(&statistics[index], update))
+        let states = model.states().len();
+        self.update_parts(model, &mut |index, part, update| part.maximise(&statistics[index], states, update))
     }
 
     /// Lets `change` work on each part's parameters, and checks the result as a model file is checked.
@@ -50,7 +51,7 @@ impl MStep<'_> {
             let mut update = Update {
                 parameters: &mut emission.parameters,
                 is_free: &|key, state| self.fixed.is_free(Some(index), key, state),
-                columns: &self.columns[part.span.clone()],
+                columns: &part.summaries(self.columns),
                 smoothing: self.smoothing,
                 keeps_narrow: !self.is_new,
                 narrow: Vec::new(),
@@ -65,21 +66,29 @@ impl MStep<'_> {
     fn maximise_chain(&self, model: &Model, counts: &Counts) -> Result<Model> {
         let chain = &model.chain;
         let least = if self.is_new { LEAST_COUNT } else { 0.0 };
-        let edges: Vec<f64> =
-            counts.edges.iter().map(|&count| if count > 0.0 { count.max(least) } else { 0.0 }).collect();
+        let effects = model.effects.as_ref().filter(|_| !counts.moves.is_empty());
+        let scored =
+            effects.map(|effects| transition_scoring::maximise(model, effects, counts, self.fixed, self.columns));
+        let edges = scored.as_ref().map_or(&counts.edges, |(_, edges)| edges);
+        let edges: Vec<f64> = edges.iter().map(|&count| if count > 0.0 { count.max(least) } else { 0.0 }).collect();
         let row_counts = chain_rows::join(chain, &edges, &counts.end);
         let mut rows = chain_rows::probabilities(chain);
         for (state, range) in chain_rows::ranges(chain).into_iter().enumerate() {
             let is_free = |at: usize| self.fixed.is_free(None, chain_rows::key(chain, &range, range.start + at), state);
             self.distribute(&row_counts[range.clone()], &mut rows[range.clone()], &is_free);
         }
-        if model.stationary {
+        // Under covariates, scoring has allowed for a stationary start.
+        if model.stationary && scored.is_none() {
             let smoothed = self.smoothed(model, &Counts { edges, parts: Vec::new(), ..counts.clone() });
             return stationary_start::maximise(model, self.fixed, &smoothed, &rows);
         }
         let mut start = chain.start().to_vec();
         self.distribute(&counts.start, &mut start, &|state| self.fixed.is_free(None, "start", state));
-        chain_rows::with_probabilities(model, &start, &rows)
+        let next = chain_rows::with_probabilities(model, &start, &rows)?;
+        Ok(match scored {
+            Some((effects, _)) => next.with_effects(effects.values),
+            None => next,
+        })
     }
 
     /// Shares out, by their counts, the probability that the free entries of a row have between them.

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use super::in_memory::InMemory;
 use super::template::Template;
 use super::trainer::{StateLabels, Topology, Trainer};
 use crate::data::Labels;
 use crate::data::summary::Summary;
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::Model;
+use crate::model::{Model, ModelBuilder};
 
 /// Gives `states` states their labels: one or an equal number each, and none to those that partial labels leave over.
 pub(super) fn state_labels(states: Option<usize>, known: Option<&Labels>, topology: Topology) -> Result<StateLabels> {
@@ -55,12 +56,18 @@ fn widths(templates: &[Template], width: usize) -> Vec<usize> {
     templates.iter().map(|template| template.width.unwrap_or(if templates.len() == 1 { width } else { 1 })).collect()
 }
 
-/// A model whose states all describe the data as a whole. `stopping` is the share of steps that end a sequence.
-pub(super) fn flat(trainer: &Trainer, labels: &[Option<String>], columns: &[Summary], stopping: f64) -> Result<Model> {
-    let widths = widths(&trainer.templates, columns.len());
-    let wanted: usize = widths.iter().sum();
+/// A model whose states all describe the data as a whole, with no effects yet.
+pub(super) fn flat(trainer: &Trainer, labels: &[Option<String>], data: &InMemory<'_>) -> Result<Model> {
+    let columns = &data.columns;
+    let covariates = trainer.covariates();
+    let stopping = data.sequences.len() as f64 / data.steps() as f64;
+    let widths = widths(&trainer.templates, columns.len().saturating_sub(covariates.len()).max(1));
+    let wanted = widths.iter().sum::<usize>() + covariates.len();
     if wanted != columns.len() {
-        let problem = format!("the model reads {wanted} column(s), but the sequence has {}", columns.len());
+        let mut problem = format!("the model reads {wanted} column(s), but the sequence has {}", columns.len());
+        if !covariates.is_empty() {
+            problem += &format!("; after the observations, give the covariates {}", covariates.join(", "));
+        }
         return Err(Error::Invalid(problem).within(0));
     }
     let count = labels.len();
@@ -80,9 +87,37 @@ pub(super) fn flat(trainer: &Trainer, labels: &[Option<String>], columns: &[Summ
     if trainer.end {
         builder = builder.end((0..count).map(end).collect::<Vec<_>>());
     }
-    let mut rest = columns;
+    let mut first = 0;
     for (index, (template, width)) in trainer.templates.iter().zip(widths).enumerate() {
-        builder = builder.emission(template.guess(&states, index, rest.split_off(..width).unwrap_or_default())?);
+        let has_zeros = || data.sequences.iter().any(|sequence| sequence.values(first).any(|value| value == 0.0));
+        let gains_zeros = width == 1 && template.can_gain_zeros() && has_zeros();
+        let template = if gains_zeros { template.clone().zeros() } else { template.clone() };
+        builder = builder.emission(template.guess(&states, index, &columns[first..first + width])?);
+        first += width;
     }
-    builder.build()
+    with_covariates(builder, trainer, count, covariates.iter().zip(&columns[first..])).build()
+}
+
+/// Adds effects of 0 on the transitions, and centres each covariate that has effects at its mean.
+fn with_covariates<'a>(
+    mut builder: ModelBuilder,
+    trainer: &Trainer,
+    states: usize,
+    covariates: impl Iterator<Item = (&'a String, &'a Summary)>,
+) -> ModelBuilder {
+    for name in &trainer.transitions_on {
+        builder = builder.effect(name, vec![vec![0.0; states]; states]);
+    }
+    let mut indicators = Vec::new();
+    for (column, levels) in &trainer.levels {
+        builder = builder.levels(column, levels);
+        indicators.extend(levels.iter().map(|level| format!("{column}={level}")));
+    }
+    for (name, summary) in covariates.filter(|(name, _)| !indicators.contains(name)) {
+        let mut of_parts = trainer.templates.iter().flat_map(Template::effect_names);
+        if trainer.transitions_on.contains(name) || of_parts.any(|own| own == name) {
+            builder = builder.centre(name, summary.mean);
+        }
+    }
+    builder
 }

@@ -3,6 +3,7 @@
 //! By Fisher's identity, the gradient of the log-likelihood is that of the function which the M-step maximises,
 //! taken at the present model. So it is exact, and costs one E-step.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use hmm_core::Chain;
@@ -11,28 +12,30 @@ use nalgebra::{DMatrix, DVector};
 use super::chain_rows;
 use super::constraints::Fixed;
 use super::statistics::{Counts, Statistics};
-use crate::data::Summary;
+use super::transition_scoring;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::model::builder::check_parts;
 use crate::parameters::{KeyLink, Link, Sharing};
 
-/// The lists of a model's numbers are its start, its [rows](chain_rows), and then each linked key of each part.
+/// The lists of a model's numbers are its start, its [rows](chain_rows), their effects, and then each linked key of
+/// each part.
 const START: usize = 0;
 const ROWS: usize = 1;
-const FIRST_KEY: usize = 2;
+pub(super) const EFFECTS: usize = 2;
+pub(super) const FIRST_KEY: usize = 3;
 
 /// Parameters that one link turns into coordinates together.
 #[derive(Clone, Debug)]
-struct Group {
-    list: usize,
-    link: Link,
+pub(super) struct Group {
+    pub list: usize,
+    pub link: Link,
     /// A range of [`ParameterVector::positions`].
-    members: Range<usize>,
+    pub members: Range<usize>,
     /// How often the group stands in its list, and how far apart.
-    copies: usize,
-    stride: usize,
-    coordinates: Range<usize>,
+    pub copies: usize,
+    pub stride: usize,
+    pub coordinates: Range<usize>,
 }
 
 /// The estimated parameters of a model, as numbers that may take any value.
@@ -54,13 +57,13 @@ struct Group {
 /// ```
 #[derive(Clone, Debug)]
 pub struct ParameterVector {
-    model: Model,
-    lists: Vec<Vec<f64>>,
+    pub(super) model: Model,
+    pub(super) lists: Vec<Vec<f64>>,
     /// The part and the key of each list from [`FIRST_KEY`] on.
-    keys: Vec<(usize, &'static str)>,
-    groups: Vec<Group>,
+    pub(super) keys: Vec<(usize, Cow<'static, str>)>,
+    pub(super) groups: Vec<Group>,
     /// Where the members of each group stand in their list.
-    positions: Vec<usize>,
+    pub(super) positions: Vec<usize>,
     /// The coordinates of `model`.
     point: Vec<f64>,
 }
@@ -69,9 +72,10 @@ impl ParameterVector {
     /// The vector of the models that differ from this one only in what is not `fixed`.
     pub fn new(model: &Model, fixed: &Fixed) -> Self {
         let mut vector = Self::of_chain(model, fixed);
+        vector.add_transition_effects(model, fixed);
         for (index, part) in model.parts.iter().enumerate() {
-            for link in part.family.links() {
-                vector.add_key(index, link, &|state| fixed.is_free(Some(index), link.key, state));
+            for link in part.links() {
+                vector.add_key(index, link.clone(), &|state| fixed.is_free(Some(index), &link.key, state));
             }
         }
         vector
@@ -82,7 +86,7 @@ impl ParameterVector {
         let chain = &model.chain;
         let mut vector = Self {
             model: model.clone(),
-            lists: vec![chain.start().to_vec(), chain_rows::probabilities(chain)],
+            lists: vec![chain.start().to_vec(), chain_rows::probabilities(chain), model.effect_values().to_vec()],
             keys: Vec::new(),
             groups: Vec::new(),
             positions: Vec::new(),
@@ -99,8 +103,21 @@ impl ParameterVector {
         vector
     }
 
+    fn add_transition_effects(&mut self, model: &Model, fixed: &Fixed) {
+        let Some(effects) = &model.effects else { return };
+        for (covariate, name) in effects.names.iter().enumerate() {
+            for (from, to, _) in model.chain.transitions().edges() {
+                if Some(to) != transition_scoring::reference(model, from)
+                    && transition_scoring::is_free(fixed, name, from)
+                {
+                    self.add_group(EFFECTS, Link::Identity, vec![effects.index(covariate, from, to)], 1, 0);
+                }
+            }
+        }
+    }
+
     fn add_key(&mut self, part: usize, KeyLink { key, link, sharing }: KeyLink, is_free: &dyn Fn(usize) -> bool) {
-        let array = self.model.parts[part].parameters().numbers(key).cloned().unwrap_or_default();
+        let array = self.model.parts[part].parameters().numbers(&key).cloned().unwrap_or_default();
         let length = array.values().len();
         let per_state = array.row_length();
         let last = array.shape().last().copied().unwrap_or(1);
@@ -170,12 +187,13 @@ impl ParameterVector {
     pub fn model(&self, point: &[f64]) -> Result<Model> {
         let mut lists = self.lists_at(point)?;
         let model = chain_rows::with_probabilities(&self.model, &lists[START], &lists[ROWS])?;
+        let model = model.with_effects(std::mem::take(&mut lists[EFFECTS]));
         if self.keys.is_empty() {
             return Ok(model);
         }
         let mut emissions: Vec<_> = model.parts.iter().map(|part| part.to_emission()).collect();
-        for (&(part, key), values) in self.keys.iter().zip(lists.drain(FIRST_KEY..)) {
-            if let Some(array) = emissions[part].parameters.numbers_mut(key) {
+        for ((part, key), values) in self.keys.iter().zip(lists.drain(FIRST_KEY..)) {
+            if let Some(array) = emissions[*part].parameters.numbers_mut(key) {
                 array.values = values;
             }
         }
@@ -201,40 +219,6 @@ impl ParameterVector {
             group.link.chain_rule(&point[group.coordinates.clone()], &self.values(group, &lists), &own, &mut gradient);
         }
         Ok(gradient)
-    }
-
-    /// A rough standard error of each coordinate if the states were known, from the counts under the vector's own
-    /// model. Measuring steps in these makes an optimiser's first step much like one of EM, in any units.
-    pub(super) fn scales(&self, counts: &Counts, columns: &[Summary]) -> Result<Vec<f64>> {
-        let slopes = self.slopes(&self.model, counts)?;
-        let occupancy = counts.occupancy(&self.model);
-        let mut scales = Vec::with_capacity(self.len());
-        for group in &self.groups {
-            let members = &self.positions[group.members.clone()];
-            let values = &self.lists[group.list];
-            if group.link == Link::Simplex {
-                let count = |at: usize| values[at] * slopes[group.list][at];
-                let total = members.iter().map(|&at| count(at)).sum::<f64>().max(1.0);
-                let information = |&at: &usize| count(at).max(total * values[at]).max(1e-12);
-                scales.extend(members[1..].iter().map(|at| 1.0 / information(at).sqrt()));
-                continue;
-            }
-            let part = &self.model.parts[self.keys[group.list - FIRST_KEY].0];
-            let state_of = |copy: usize| (members[0] + copy * group.stride) / (values.len() / occupancy.len());
-            let steps = (0..group.copies).map(|copy| occupancy[state_of(copy)].steps).sum::<f64>().max(1.0);
-            let value = values[members[0]];
-            let column = members[0] % part.span.len();
-            let variance = match group.link {
-                Link::Location => {
-                    part.family.spread(state_of(0), column).unwrap_or(columns[part.span.start + column].spread())
-                }
-                Link::Logit => 1.0 / (value * (1.0 - value)).max(1.0 / steps),
-                Link::Sqrt => value.max(1.0),
-                _ => 1.0,
-            };
-            scales.extend(group.coordinates.clone().map(|_| (variance / steps).sqrt()));
-        }
-        Ok(scales)
     }
 
     /// The sum of the logs of all the probabilities that are estimated.
@@ -270,17 +254,21 @@ impl ParameterVector {
     }
 
     /// The derivatives in every number of every list.
-    fn slopes(&self, model: &Model, counts: &Counts) -> Result<Vec<Vec<f64>>> {
+    pub(super) fn slopes(&self, model: &Model, counts: &Counts) -> Result<Vec<Vec<f64>>> {
         let chain = &model.chain;
         let mut in_edges: Vec<f64> =
             chain.transitions().edges().zip(&counts.edges).map(|(edge, count)| count / edge.2).collect();
-        if model.stationary {
+        let mut in_effects = Vec::new();
+        if let Some(effects) = model.effects.as_ref().filter(|_| !counts.moves.is_empty()) {
+            [in_edges, in_effects] = transition_scoring::slopes(model, effects, counts);
+        } else if model.stationary {
             add_stationary_slopes(chain, &counts.start, &mut in_edges)?;
         }
         let ratios =
             |counts: &[f64], row: &[f64]| counts.iter().zip(row).map(|(count, p)| count / p).collect::<Vec<_>>();
         let in_end = ratios(&counts.end, chain.end().unwrap_or_default());
-        let mut slopes = vec![ratios(&counts.start, chain.start()), chain_rows::join(chain, &in_edges, &in_end)];
+        let mut slopes =
+            vec![ratios(&counts.start, chain.start()), chain_rows::join(chain, &in_edges, &in_end), in_effects];
         if !self.keys.is_empty() {
             for (part, statistics) in model.parts.iter().zip(&counts.parts) {
                 let absent = || Error::Invalid(format!("the {} family gives no gradient; fit it by EM", part.name()));
@@ -294,7 +282,7 @@ impl ParameterVector {
 /// Adds the derivatives of Σ sᵢ log πᵢ, where s counts the starts and π is the stationary distribution.
 ///
 /// With Q the transitions scaled so that rows sum to 1, the derivative in Qᵢⱼ is πᵢ hⱼ, where (I − Q + 1π) h = s / π.
-fn add_stationary_slopes(chain: &Chain, starts: &[f64], slopes: &mut [f64]) -> Result<()> {
+pub(super) fn add_stationary_slopes(chain: &Chain, starts: &[f64], slopes: &mut [f64]) -> Result<()> {
     let transitions = chain.transitions();
     let shares = chain.start();
     let states = chain.states();

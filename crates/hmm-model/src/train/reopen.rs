@@ -30,7 +30,7 @@ fn has_many_zeros(model: &Model) -> bool {
     let mut zeros = model.chain.transitions().edges().filter(|edge| edge.2 < ZERO).count();
     for part in model.parts.iter() {
         for link in part.family.links().iter().filter(|link| matches!(link.link, Link::Simplex | Link::Logit)) {
-            let values = part.parameters().numbers(link.key).map_or(&[][..], |array| array.values());
+            let values = part.parameters().numbers(&link.key).map_or(&[][..], |array| array.values());
             zeros += values.iter().filter(|&&p| p.min(1.0 - p) < ZERO).count();
         }
     }

@@ -8,10 +8,11 @@ use hmm_core::{Buffer, Source};
 
 use super::baum_welch::Iterate;
 use super::chain_rows;
+use super::e_step::Accumulator;
 use super::in_memory::InMemory;
 use super::m_step::MStep;
 use super::state_order::copied_emissions;
-use super::statistics::{Accumulator, Counts};
+use super::statistics::Counts;
 use crate::error::Result;
 use crate::families::Smoothing;
 use crate::model::Model;
@@ -94,7 +95,7 @@ impl<'a> Responsibilities<'a> {
             for first in (0..source.steps()).step_by(BLOCK) {
                 let block = source.fill(first..source.steps().min(first + BLOCK), &mut buffer);
                 for step in 0..block.steps() {
-                    logs.extend((0..states).map(|state| block.log(step, state)));
+                    logs.extend((0..states).map(|state| block.log(step, model.first_history(state))));
                 }
             }
             boundaries.push(logs.len() / states);
@@ -264,7 +265,7 @@ impl<'a> Responsibilities<'a> {
                 }
             }
         }
-        let counts = Counts { start, edges, end, parts: accumulator.parts };
+        let counts = Counts { start, edges, end, moves: Vec::new(), parts: accumulator.parts };
         Ok(MStep { smoothing: REOPENED, ..*m_step }.maximise(&model, &counts)?.0)
     }
 }

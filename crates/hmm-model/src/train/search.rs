@@ -44,7 +44,8 @@ fn effort_per_step(model: &Model) -> usize {
     let states = model.states().len();
     let of_part =
         |part: &Part| if part.categorical().is_some() { states } else { 4 * states + part.family.statistics() };
-    8 + model.chain.transitions().edge_count() / 2 + model.parts.iter().map(of_part).sum::<usize>()
+    let per_edge = if model.effects.is_some() { 40 } else { 1 };
+    8 + model.chain().transitions().edge_count() * per_edge / 2 + model.parts.iter().map(of_part).sum::<usize>()
 }
 
 /// The same for one iteration on so many steps.

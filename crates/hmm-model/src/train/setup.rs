@@ -1,11 +1,12 @@
 //! From a trainer's options to the model that training begins with: the checks, the constraints and the defaults.
 
 use super::constraints::Fixed;
+use super::e_step::Accumulator;
 use super::in_memory::InMemory;
-use super::m_step::LEAST_COUNT;
+use super::m_step::{LEAST_COUNT, MStep};
 use super::problem::Problem;
 use super::trainer::{Origin, StateLabels, Topology, Trainer};
-use super::{new_model, stationary_start};
+use super::{collinearity, new_model, stationary_start};
 use crate::error::{Error, Result};
 use crate::families::{Gaussian, Mixture, Smoothing};
 use crate::limits;
@@ -18,6 +19,34 @@ const SHORT_SERIES: usize = 500;
 
 pub(super) fn require(holds: bool, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Invalid(problem.to_owned())) }
+}
+
+/// The regression of all the data, in every state. A start makes only one step of scoring from it.
+fn pooled(mut model: Model, sample: &InMemory<'_>) -> Result<Model> {
+    const STEPS: usize = 10;
+    const BLOCK: usize = 256;
+    let states = model.states().len();
+    let weights = vec![1.0 / states as f64; BLOCK * states];
+    let fixed = Fixed::default();
+    let m_step = MStep { fixed: &fixed, smoothing: Smoothing::Unseen, columns: &sample.columns, is_new: true };
+    let mut log_likelihood = sample.score(&model)?;
+    for _ in 0..STEPS {
+        let mut accumulator = Accumulator::new(&model);
+        for &sequence in &sample.sequences {
+            for first in (0..sequence.steps()).step_by(BLOCK) {
+                accumulator.add(&model, sequence, first, &weights[..BLOCK.min(sequence.steps() - first) * states]);
+            }
+        }
+        let Ok((parts, narrow)) = m_step.maximise_parts(&model, &accumulator.parts) else { break };
+        let next = model.with_parts(parts);
+        let gain = sample.score(&next).map_or(f64::NAN, |value| value - log_likelihood);
+        if !narrow.is_empty() || gain.is_nan() || gain < 0.01 {
+            break;
+        }
+        log_likelihood += gain;
+        model = next;
+    }
+    Ok(model)
 }
 
 impl Trainer {
@@ -36,8 +65,17 @@ impl Trainer {
 
     /// A new model whose states are all alike.
     pub(super) fn flat(&self, labels: &[Option<String>], sample: &InMemory<'_>) -> Result<Model> {
-        let stopping = sample.sequences.len() as f64 / sample.steps() as f64;
-        self.constrained(new_model::flat(self, labels, &sample.columns, stopping)?)
+        let model = self.constrained(new_model::flat(self, labels, sample)?)?;
+        if model.covariates.is_empty() {
+            return Ok(model);
+        }
+        sample.bind(&model)?;
+        collinearity::check(&model, sample)?;
+        if model.parts.iter().any(|part| !part.covariate_columns.is_empty()) {
+            pooled(model, sample)
+        } else {
+            Ok(model)
+        }
     }
 
     pub(super) fn fixed_in(&self, model: &Model) -> Result<Fixed> {
@@ -79,7 +117,10 @@ impl Trainer {
         )?;
         if let Origin::Given(model) = &self.origin {
             require(!model.parts.is_empty(), "the model has no emissions to train; add some")?;
-            let unchanged = self.templates.is_empty() && self.topology == Topology::Full && !self.end;
+            let unchanged = self.templates.is_empty()
+                && self.transitions_on.is_empty()
+                && self.topology == Topology::Full
+                && !self.end;
             return require(
                 unchanged,
                 "a starting model brings its own emissions, topology and end; change them there",

@@ -6,10 +6,10 @@
 
 use rand::{RngExt, SeedableRng};
 
+use super::e_step::Accumulator;
 use super::in_memory::InMemory;
 use super::k_means::Points;
 use super::m_step::MStep;
-use super::statistics::Accumulator;
 use super::windows::{Window, spread_windows};
 use super::{chain_rows, change_points};
 use crate::data::Kind;

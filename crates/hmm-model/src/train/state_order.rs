@@ -60,6 +60,7 @@ pub(super) fn reordered(model: &Model, labels: &[Option<String>], order: &[usize
     let moved = |values: &[f64]| order.iter().map(|&old| values[old]).collect::<Vec<_>>();
     let edges = model.chain.transitions().edges().map(|(from, to, p)| (places[from], places[to], p));
     let mut builder = Model::builder(states).labels(labels).start(moved(model.chain.start())).edges(edges);
+    builder = builder.covariates_of(model, order);
     if let Some(end) = model.chain.end() {
         builder = builder.end(moved(end));
     }

@@ -3,8 +3,8 @@
 use hmm_core::Chain;
 use serde::{Deserialize, Serialize};
 
-use crate::buffer::grown;
-use crate::data::{Sequence, Summary};
+use super::transition_scoring;
+use crate::data::Summary;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::parameters::Parameter;
@@ -16,6 +16,8 @@ pub(super) struct Counts {
     /// In the order of the model's edges.
     pub edges: Vec<f64>,
     pub end: Vec<f64>,
+    /// The [sums](transition_scoring) for covariates on the transitions. Without them, the effects stay as they are.
+    pub moves: Vec<f64>,
     pub parts: Vec<Vec<f64>>,
 }
 
@@ -30,7 +32,7 @@ pub(super) struct Occupancy {
 
 impl Counts {
     fn lists(&self) -> impl Iterator<Item = &Vec<f64>> {
-        [&self.start, &self.edges, &self.end].into_iter().chain(&self.parts)
+        [&self.start, &self.edges, &self.end, &self.moves].into_iter().chain(&self.parts)
     }
 
     /// Σ count × log probability over the starts, edges and ends of a chain with the edges that were counted.
@@ -56,36 +58,6 @@ impl Counts {
     }
 }
 
-/// The statistics of every part, as they are being summed.
-pub(super) struct Accumulator {
-    pub parts: Vec<Vec<f64>>,
-    scratch: Vec<f64>,
-    /// Room for a block of strided columns.
-    copies: Vec<f64>,
-}
-
-impl Accumulator {
-    pub fn new(model: &Model) -> Self {
-        let parts = model.parts.iter().map(|part| vec![0.0; part.family.statistics()]).collect();
-        Self { parts, scratch: Vec::new(), copies: Vec::new() }
-    }
-
-    /// Adds the steps from `first` on, as many as there are `posteriors[step * states + state]` for.
-    pub fn add(&mut self, model: &Model, sequence: Sequence<'_>, first: usize, posteriors: &[f64]) {
-        let context = first.min(model.look_back());
-        let mut block = sequence.slice(first - context..first + posteriors.len() / model.states().len());
-        let columns;
-        if block.is_strided() {
-            columns = block.contiguous(grown(&mut self.copies, block.width() * block.steps()));
-            block = (&columns).into();
-        }
-        for (part, sums) in model.parts.iter().zip(&mut self.parts) {
-            let own = block.select(part.span.clone());
-            part.family.accumulate(own, context..block.steps(), posteriors, sums, &mut self.scratch);
-        }
-    }
-}
-
 /// The sufficient statistics of some data under one model.
 ///
 /// Count each shard, [`merge`](Self::merge) the results, and give them to
@@ -103,7 +75,7 @@ impl Statistics {
     pub(super) fn new(model: &Model, log_likelihood: f64, columns: &[Summary], counts: Counts) -> Self {
         // A shard without sequences has no columns of its own.
         let mut columns = columns.to_vec();
-        columns.resize(model.width(), Summary::default());
+        columns.resize(model.width() + model.covariates.len(), Summary::default());
         Self { fingerprint: fingerprint(model), log_likelihood, columns, counts }
     }
 
@@ -116,8 +88,8 @@ impl Statistics {
         }
         self.log_likelihood += other.log_likelihood;
         self.columns.iter_mut().zip(&other.columns).for_each(|(own, other)| own.merge(other));
-        let Counts { start, edges, end, parts } = &mut self.counts;
-        let own = [start, edges, end].into_iter().chain(parts).flatten();
+        let Counts { start, edges, end, moves, parts } = &mut self.counts;
+        let own = [start, edges, end, moves].into_iter().chain(parts).flatten();
         own.zip(other.counts.lists().flatten()).for_each(|(sum, term)| *sum += term);
         Ok(())
     }
@@ -145,9 +117,10 @@ impl Statistics {
     /// Checks that these were counted under this model.
     pub(super) fn check(&self, model: &Model) -> Result<()> {
         let states = model.states().len();
-        let chain = [states, model.chain.transitions().edge_count(), states];
+        let chain = [states, model.chain.transitions().edge_count(), states, transition_scoring::length(model)];
         let lengths = chain.into_iter().chain(model.parts.iter().map(|part| part.family.statistics()));
-        let fits = self.counts.lists().map(Vec::len).eq(lengths) && self.columns.len() == model.width();
+        let columns = model.width() + model.covariates.len();
+        let fits = self.counts.lists().map(Vec::len).eq(lengths) && self.columns.len() == columns;
         if fits && self.fingerprint == fingerprint(model) { Ok(()) } else { Err(mismatch()) }
     }
 }
@@ -191,6 +164,11 @@ fn fingerprint(model: &Model) -> u64 {
         hash.add((from as u64) << 32 | to as u64);
         hash.add(p.to_bits());
     }
+    for covariate in model.covariates() {
+        hash.add_words(&[covariate.name]);
+        hash.add(covariate.centre.to_bits());
+    }
+    model.effect_values().iter().for_each(|effect| hash.add(effect.to_bits()));
     for part in model.parts.iter() {
         hash.add_words(&[part.name()]);
         hash.add_words(part.columns().unwrap_or_default());
@@ -200,6 +178,7 @@ fn fingerprint(model: &Model) -> u64 {
                 Parameter::Numbers(array) => hash.add_numbers(array.values()),
                 Parameter::Word(word) => hash.add_words(&[word]),
                 Parameter::Words(words) => hash.add_words(words),
+                Parameter::Flag(flag) => hash.add((*flag).into()),
             }
         }
     }

@@ -5,25 +5,28 @@ use crate::data::summary::Summary;
 use crate::error::{Error, Result};
 use crate::families::family::FamilyType;
 use crate::families::{
-    Bernoulli, Categorical, Gamma, Gaussian, Independent, Mixture, Multinomial, NegativeBinomial, Poisson, StudentT,
-    VonMises,
+    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Exponential, Family, Gamma, Gaussian, Independent, Lognormal,
+    Mixture, Multinomial, NegativeBinomial, Poisson, StudentT, VonMises, Weibull, WrappedCauchy, ZeroMass,
 };
 use crate::limits;
 use crate::model::Emission;
 use crate::model::names::owned;
-use crate::parameters::{Parameter, Reader};
+use crate::parameters::{EFFECTS, Parameter, Reader};
 
 /// A family and the columns that it reads, without the parameters that training estimates.
 #[derive(Clone, Debug)]
 pub struct Template {
     pub(super) emission: Emission,
     pub(super) width: Option<usize>,
+    /// The covariates that move the mean.
+    effects: Vec<String>,
+    has_zeros: bool,
 }
 
 impl Template {
     /// Any family; see [`FamilyType::named`].
     pub fn new(family: FamilyType) -> Self {
-        Self { emission: Emission::new(family), width: None }
+        Self { emission: Emission::new(family), width: None, effects: Vec::new(), has_zeros: false }
     }
 
     /// These symbols.
@@ -81,10 +84,95 @@ impl Template {
         Self::new(FamilyType::of::<Independent<StudentT>>())
     }
 
+    /// Positive numbers whose logarithm is normal.
+    pub fn lognormal() -> Self {
+        Self::new(FamilyType::of::<Independent<Lognormal>>())
+    }
+
+    /// Positive numbers such as lifetimes.
+    pub fn weibull() -> Self {
+        Self::new(FamilyType::of::<Independent<Weibull>>())
+    }
+
+    /// Waiting times.
+    pub fn exponential() -> Self {
+        Self::new(FamilyType::of::<Independent<Exponential>>())
+    }
+
+    /// Shares between 0 and 1.
+    pub fn beta() -> Self {
+        Self::new(FamilyType::of::<Independent<Beta>>())
+    }
+
+    /// Successes; it needs [`trials`](Self::trials) or [`trials_in`](Self::trials_in).
+    pub fn binomial() -> Self {
+        Self::new(FamilyType::of::<Independent<Binomial>>())
+    }
+
+    /// Successes that vary more than [binomial](Self::binomial) ones do.
+    pub fn beta_binomial() -> Self {
+        Self::new(FamilyType::of::<Independent<BetaBinomial>>())
+    }
+
+    /// Angles in radians, with a sharp peak and heavy tails.
+    pub fn wrapped_cauchy() -> Self {
+        Self::new(FamilyType::of::<Independent<WrappedCauchy>>())
+    }
+
+    /// Lets these covariates move each state's mean, through the family's link.
+    pub fn on<S: AsRef<str>>(self, covariates: impl IntoIterator<Item = S>) -> Self {
+        Self { effects: owned(covariates).to_vec(), ..self }
+    }
+
+    /// Names the covariate that multiplies the mean.
+    pub fn exposure(self, column: &str) -> Self {
+        Self { emission: self.emission.exposure(column), ..self }
+    }
+
+    /// Gives every row of a binomial part this many trials.
+    pub fn trials(self, trials: u32) -> Self {
+        Self { emission: self.emission.trials(trials), ..self }
+    }
+
+    /// Names the covariate that holds the trials of a binomial part.
+    pub fn trials_in(self, column: &str) -> Self {
+        Self { emission: self.emission.trials_in(column), ..self }
+    }
+
+    /// Adds a point mass at 0. A part of one column gets it unasked if it has zeros, and its family no density there.
+    pub fn zeros(self) -> Self {
+        Self { has_zeros: true, ..self }
+    }
+
+    /// Puts an autoregression in Hamilton's form: each earlier value has the mean of its own state taken off.
+    pub fn about_means(self) -> Self {
+        Self { emission: self.emission.about_means(), ..self }
+    }
+
+    /// Gives all states the same values under these keys. `effects.NAME` is the effect of one covariate.
+    pub fn shared<S: AsRef<str>>(self, keys: impl IntoIterator<Item = S>) -> Self {
+        // A new Gaussian part has variances until the trainer gives it another form.
+        let as_guessed = |key: S| if key.as_ref() == "covariances" { "variances" } else { key.as_ref() }.to_owned();
+        Self { emission: self.emission.shared(keys.into_iter().map(as_guessed)), ..self }
+    }
+
+    /// The covariates that the part reads: those of its effects, its exposure and its trials.
+    pub(super) fn covariates(&self) -> impl Iterator<Item = &str> {
+        let column = |key| match self.emission.parameters.get(key) {
+            Some(Parameter::Word(name)) => Some(name.as_str()),
+            _ => None,
+        };
+        self.effect_names().chain(column("exposure")).chain(column("trials"))
+    }
+
+    pub(super) fn effect_names(&self) -> impl Iterator<Item = &str> {
+        self.effects.iter().map(String::as_str)
+    }
+
     /// Names the table columns that this part reads.
     pub fn columns<S: AsRef<str>>(self, names: impl IntoIterator<Item = S>) -> Self {
         let emission = self.emission.columns(names);
-        Self { width: emission.columns.as_ref().map(|names| names.len()), emission }
+        Self { width: emission.columns.as_ref().map(|names| names.len()), emission, ..self }
     }
 
     /// The number of columns, if they have no names. By default a model's only part reads all columns of the
@@ -93,7 +181,7 @@ impl Template {
         Self { width: Some(columns), ..self }
     }
 
-    /// Makes a categorical part depend on this many symbols before.
+    /// Makes a categorical part depend on this many symbols before, or a Gaussian one on this many rows.
     pub fn order(self, order: usize) -> Self {
         Self { emission: self.emission.order(order), ..self }
     }
@@ -115,8 +203,20 @@ impl Template {
 
     /// The numbers that a numeric part can be fitted to, for checking data as they are read.
     pub fn domain(&self) -> Result<Domain> {
+        let domain = self.own_domain()?;
+        Ok(if self.can_gain_zeros() { domain.with_zero() } else { domain })
+    }
+
+    /// Whether zeros in the data give the part a point mass.
+    pub(super) fn can_gain_zeros(&self) -> bool {
+        let starts_above_zero = |domain: Domain| domain.support()[0] == f64::MIN_POSITIVE;
+        self.width.unwrap_or(1) == 1 && self.own_domain().is_ok_and(starts_above_zero)
+    }
+
+    fn own_domain(&self) -> Result<Domain> {
         let states = [String::from("any")];
-        let emission = self.guess(&states, 0, &vec![Summary::default(); self.width.unwrap_or(1)])?;
+        let mut emission = self.guess(&states, 0, &vec![Summary::default(); self.width.unwrap_or(1)])?;
+        emission.parameters = emission.parameters.without("shared");
         match emission.check(&states, 0, 0, &mut Vec::new())?.family.kind(0) {
             Kind::Numbers(domain) => Ok(domain),
             Kind::Symbols(_) => Err(Error::Invalid("this part reads symbols, not numbers".into())),
@@ -127,10 +227,24 @@ impl Template {
     pub(super) fn guess(&self, states: &[String], index: usize, columns: &[Summary]) -> Result<Emission> {
         let mut emission = self.emission.clone();
         let width = columns.len();
-        let mut reader = Reader { parameters: &mut emission.parameters, states, part: Some(index), notes: &mut vec![] };
+        let mut reader = Reader {
+            parameters: &mut emission.parameters,
+            states,
+            part: Some(index),
+            centres: &emission.centres,
+            notes: &mut Vec::new(),
+        };
         if width == 0 || width.saturating_mul(states.len()) > limits::CELLS {
             return Err(reader.error("columns", None, format!("{width} are too few, or too many for the states")));
         }
-        Ok(Emission { parameters: (emission.family.guess)(&mut reader, columns)?, ..emission })
+        *reader.parameters = (emission.family.guess)(&mut reader, columns)?;
+        if self.has_zeros {
+            *reader.parameters = ZeroMass::guess(&mut reader, columns)?;
+        }
+        let none = reader.in_every_state(&[width], &vec![0.0; width]);
+        Ok(self
+            .effects
+            .iter()
+            .fold(emission, |emission, name| emission.with(&format!("{EFFECTS}{name}"), none.clone())))
     }
 }

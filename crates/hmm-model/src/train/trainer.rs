@@ -10,6 +10,8 @@ use crate::data::Labels;
 use crate::families::Covariance;
 use crate::families::update::Smoothing;
 use crate::model::Model;
+use crate::model::covariates::distinct;
+use crate::model::names::owned;
 
 /// Which transitions a new model has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,6 +42,9 @@ pub(super) enum Origin {
 pub struct Trainer {
     pub(super) origin: Origin,
     pub(super) templates: Vec<Template>,
+    pub(super) transitions_on: Vec<String>,
+    /// Columns of text, with their levels.
+    pub(super) levels: Vec<(String, Vec<String>)>,
     pub(super) labels: Option<Arc<Labels>>,
     pub(super) topology: Topology,
     pub(super) end: bool,
@@ -62,6 +67,8 @@ impl Trainer {
         Self {
             origin,
             templates: Vec::new(),
+            transitions_on: Vec::new(),
+            levels: Vec::new(),
             labels: None,
             topology: Topology::Full,
             end: false,
@@ -100,10 +107,32 @@ impl Trainer {
         Self::with_origin(Origin::Given(model))
     }
 
-    /// Adds a part to the emissions of a new model. The data's columns are those of each part in turn.
+    /// Adds a part to the emissions of a new model. The data's columns are those of each part in turn, and then the
+    /// [`covariates`](Self::covariates).
     pub fn emission(mut self, template: Template) -> Self {
         self.templates.push(template);
         self
+    }
+
+    /// Lets these covariates act on every transition of a new model; see [`ModelBuilder::effect`](crate::ModelBuilder::effect).
+    pub fn transitions_on<S: AsRef<str>>(self, covariates: impl IntoIterator<Item = S>) -> Self {
+        Self { transitions_on: owned(covariates).to_vec(), ..self }
+    }
+
+    /// Says that some covariates of a new model are indicators; see [`ModelBuilder::levels`](crate::ModelBuilder::levels).
+    /// They get no centre, so the other parameters are those of the level that has no indicator.
+    pub fn levels<S: AsRef<str>>(mut self, column: &str, levels: impl IntoIterator<Item = S>) -> Self {
+        self.levels.push((column.to_owned(), owned(levels).to_vec()));
+        self
+    }
+
+    /// The columns that the data must have after those of the parts, as in [`Model::covariates`].
+    pub fn covariates(&self) -> Vec<String> {
+        if let Origin::Given(model) = &self.origin {
+            return model.covariates.to_vec();
+        }
+        let of_parts = self.templates.iter().flat_map(Template::covariates);
+        distinct(self.transitions_on.iter().map(String::as_str).chain(of_parts))
     }
 
     /// The known labels of the training data.

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::collapse::NarrowStates;
+use super::e_step::Accumulator;
 use super::in_memory::InMemory;
 use super::m_step::MStep;
-use super::statistics::Accumulator;
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::{Error, Note, NoteKind, Result, shown};
 use crate::families::update::Narrow;

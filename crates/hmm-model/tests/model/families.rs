@@ -50,7 +50,9 @@ pub fn with_holes(model: &Model, steps: usize, seed: u64) -> Vec<Values> {
 /// A trainer that knows the model's form and none of its numbers.
 fn from_scratch(name: &str, model: &Model) -> Trainer {
     let templates = model.parts().iter().map(|part| {
-        let kept = part.parameters().iter().filter(|entry| ["symbols", "order"].contains(&entry.0));
+        let kept = part.parameters().iter().filter(|entry| {
+            ["symbols", "order"].contains(&entry.0) || entry.0 == "trials" && part.name() != "multinomial"
+        });
         let template = Template::new(FamilyType::named(part.name()).unwrap()).columns(part.columns().unwrap());
         kept.fold(template, |template, (key, value)| template.with(key, value.clone()))
     });
@@ -78,6 +80,24 @@ fn every_family_has_a_case() {
 fn densities_match_scipy() {
     for (name, model, recorded) in cases() {
         assert_close(&logs(&model, &columns(&model, &recorded)), &list(&recorded["log_densities"]), 1e-12, &name);
+    }
+}
+
+#[test]
+fn distribution_functions_match_scipy_and_quantiles_invert_them() {
+    for (name, model, recorded) in cases() {
+        let data = columns(&model, &recorded);
+        let sequence = Sequence::from(&data);
+        for (at, wanted) in list(&recorded["cdf"]).into_iter().enumerate().filter(|entry| !entry.1.is_nan()) {
+            let step = at % sequence.steps();
+            let weights = if at < sequence.steps() { [1.0, 0.0] } else { [0.0, 1.0] };
+            let distribution = model.distribution(sequence, step, 0, &weights).unwrap();
+            let tails = distribution.tails(sequence.numbers(0)[step]).unwrap();
+            let got = [tails.below.exp() + tails.at.exp(), 1.0 - tails.above.exp()];
+            assert_close(&got, &[wanted; 2], 1e-9, &name);
+            let quantile = distribution.quantile(0.3).unwrap();
+            assert!(distribution.cdf(quantile).unwrap() >= 0.3 && distribution.cdf(quantile - 1e-6).unwrap() < 0.3);
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::families::{arrays, cases, with_holes};
 use super::*;
 
 #[track_caller]
-fn assert_gradient(model: &Model, fixed: &Fixed, data: &[Vec<Values>], labels: Option<&Labels>, about: &str) {
+pub fn assert_gradient(model: &Model, fixed: &Fixed, data: &[Vec<Values>], labels: Option<&Labels>, about: &str) {
     let vector = ParameterVector::new(model, fixed);
     let statistics = |point: &[f64]| Statistics::count(&vector.model(point).unwrap(), data, labels, &plan).unwrap();
     // Away from the vector's own model, so that nothing holds only there.

@@ -1,7 +1,9 @@
 //! Models, their densities and their training.
 
 mod building;
+mod covariates;
 mod datasets;
+mod diagnostics;
 mod families;
 mod gradients;
 mod labels;

@@ -1,4 +1,4 @@
-"""Records scipy's densities and hmmlearn's EM steps for the models in format1/.
+"""Records scipy's densities and distribution functions, and hmmlearn's EM steps for the models in format1/.
 
 Run it from anywhere to renew recorded.json.
 """
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from hmmlearn import hmm
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 Part = dict[str, Any]
 HERE = Path(__file__).parent
@@ -17,6 +17,20 @@ STEPS = 40
 ITERATIONS = 3
 # The number of steps in each of two sequences.
 LENGTHS = [25, STEPS - 25]
+
+
+class WrappedCauchy:
+    """scipy's, which lies between 0 and 2π, about any mean."""
+
+    def __init__(self, mean: float, concentration: float) -> None:
+        self.mean = mean
+        self.about_zero = stats.wrapcauchy(concentration)
+
+    def logpdf(self, angle: float) -> float:
+        return float(self.about_zero.logpdf((angle - self.mean) % (2 * np.pi)))
+
+    def rvs(self, random_state: np.random.Generator) -> float:
+        return float((self.about_zero.rvs(random_state=random_state) + self.mean + np.pi) % (2 * np.pi) - np.pi)
 
 
 def distribution(part: Part, state: int, column: int) -> Any:
@@ -34,6 +48,21 @@ def distribution(part: Part, state: int, column: int) -> Any:
             return stats.gamma(value("shapes"), scale=value("scales"))
         case "von_mises":
             return stats.vonmises(value("concentrations"), loc=value("means"))
+        case "lognormal":
+            return stats.lognorm(np.sqrt(value("log_variances")), scale=np.exp(value("log_means")))
+        case "weibull":
+            return stats.weibull_min(value("shapes"), scale=value("scales"))
+        case "exponential":
+            return stats.expon(scale=1 / value("rates"))
+        case "beta":
+            return stats.beta(value("means") * value("precisions"), (1 - value("means")) * value("precisions"))
+        case "binomial":
+            return stats.binom(part["trials"], value("probabilities"))
+        case "beta_binomial":
+            share, precision = value("probabilities"), value("precisions")
+            return stats.betabinom(part["trials"], share * precision, (1 - share) * precision)
+        case "wrapped_cauchy":
+            return WrappedCauchy(value("means"), value("concentrations"))
     return stats.t(value("degrees_of_freedom"), value("locations"), value("scales"))
 
 
@@ -81,6 +110,20 @@ def log_density(part: Part, state: int, row: Any, before: Any) -> float:
         return float(special.logsumexp(terms))
     columns = [(distribution(part, state, int(at)), row[at]) for at in seen]
     return float(sum(one.logpmf(value) if hasattr(one, "pmf") else one.logpdf(value) for one, value in columns))
+
+
+def cdf(part: Part, state: int, value: float) -> float | None:
+    """That of the part's first column. Angles are measured from −π."""
+    if np.isnan(value) or part["family"] in ("categorical", "multinomial"):
+        return None
+    if part["family"].startswith("gaussian"):
+        components = normals(part, state)
+        return float(sum(w * stats.norm.cdf(value, mean[0], np.sqrt(spread[0, 0])) for w, mean, spread in components))
+    one = distribution(part, state, 0)
+    if part["family"] in ("von_mises", "wrapped_cauchy"):
+        end = (value + np.pi) % (2 * np.pi) - np.pi
+        return float(integrate.quad(lambda angle: np.exp(one.logpdf(angle)), -np.pi, end, epsabs=1e-13)[0])
+    return float(one.cdf(value))
 
 
 def peer(name: str, part: Part) -> tuple[Any, dict[str, str]] | None:
@@ -147,7 +190,8 @@ def record(path: Path) -> Part:
         for state, step in np.ndindex(logs.shape):
             logs[state, step] += log_density(part, state, block[step], block[step - 1] if step else [np.nan])
     columns = [[None if np.isnan(value) else value for value in column] for column in np.hstack(blocks).T]
-    return {"columns": columns, "log_densities": logs.ravel().tolist(), "hmmlearn": steps}
+    below = [cdf(given["emissions"][0], state, value) for state in range(2) for value in blocks[0][:, 0]]
+    return {"columns": columns, "log_densities": logs.ravel().tolist(), "cdf": below, "hmmlearn": steps}
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ use anyhow::Result;
 use markova::io::{Batch, NumberedLines, Piece};
 use markova::{Stream, StreamOptions};
 
+use super::residuals::numeric_columns;
 use crate::labels::LabelShares;
 use crate::messages::note;
 use crate::options::KeepArgs;
-use crate::output::Output;
+use crate::output::{Output, number_or_na};
 use crate::run::{Run, RunArgs, locate};
 
 /// The most values that are read before their answers are flushed.
@@ -24,7 +25,8 @@ const MOST_AHEAD: u64 = 1_000_000;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tail -n +1 -f sensor.csv | markova filter model.json --predictive
-  markova filter casino.json rolls.csv --lag 10")]
+  markova filter casino.json rolls.csv --lag 10
+  markova filter quakes.json quakes.csv --ahead 1 --quantiles 0.05,0.5,0.95")]
 pub struct Args {
     /// The model file
     model: PathBuf,
@@ -37,6 +39,9 @@ pub struct Args {
     /// Forecast the state this many steps after each row
     #[arg(long, value_name = "H", value_parser = clap::value_parser!(u64).range(0..=MOST_AHEAD))]
     ahead: Option<u64>,
+    /// Forecast the observations too: add each numeric column's mean, and these quantiles of it
+    #[arg(long, value_name = "P,...", requires = "ahead", value_delimiter = ',', value_parser = probability)]
+    quantiles: Vec<f64>,
     /// Add log_predictive, the log density of each row given those before: low where it is a surprise
     #[arg(long)]
     predictive: bool,
@@ -49,7 +54,37 @@ pub struct Args {
     run: RunArgs,
 }
 
+fn probability(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&value| 0.0 < value && value < 1.0).ok_or("give a probability above 0 and below 1")
+}
+
 impl Args {
+    /// The names of the columns that follow the labels.
+    fn extra_columns(&self, run: &Run<'_>) -> Result<Vec<String>> {
+        let mut names: Vec<String> = self.predictive.then(|| "log_predictive".to_owned()).into_iter().collect();
+        if !self.quantiles.is_empty() {
+            run.require_observations("--quantiles")?;
+            for (_, name) in numeric_columns(run.model(), "--quantiles")? {
+                names.push(format!("{name}_mean"));
+                names.extend(self.quantiles.iter().map(|probability| format!("{name}_q{probability}")));
+            }
+        }
+        Ok(names)
+    }
+
+    /// Their values, after the stream's newest row.
+    fn extras(&self, stream: &mut Stream, values: &mut Vec<Option<f64>>) -> markova::Result<()> {
+        values.clear();
+        values.extend(self.predictive.then(|| Some(stream.log_predictive())));
+        if !self.quantiles.is_empty() {
+            for column in stream.forecast_observations(self.ahead.unwrap_or(0) as usize)?.into_iter().flatten() {
+                values.push(column.mean());
+                values.extend(self.quantiles.iter().map(|&probability| column.quantile(probability)));
+            }
+        }
+        Ok(())
+    }
+
     /// Otherwise rows are pushed many at a time.
     fn needs_each_step(&self) -> bool {
         self.predictive || self.ahead.is_some()
@@ -62,7 +97,7 @@ impl Args {
             ..StreamOptions::default()
         };
         let shares = LabelShares::new(run.model(), &self.only)?;
-        shares.write_header(&mut output, self.predictive.then_some("log_predictive"), run.keep())?;
+        shares.write_header(&mut output, &self.extra_columns(&run)?, run.keep())?;
         let rows =
             Rows { output, shares, lines: NumberedLines::rows("", None, 1), has_any: false, kept: VecDeque::new() };
         let stream = run.hmm.stream_with(options)?;
@@ -107,11 +142,12 @@ impl Filter<'_> {
         let (stream, rows, length) = (&mut self.stream, &mut self.rows, piece.range.len());
         let locate = |error| locate(error, batch, piece, self.offset);
         if self.args.needs_each_step() {
+            let mut extras = Vec::new();
             for step in 0..length {
                 stream.push(self.run.observe(batch, piece, step..step + 1)?).map_err(locate)?;
-                let predictive = self.args.predictive.then(|| stream.log_predictive());
+                self.args.extras(stream, &mut extras).map_err(locate)?;
                 let row = stream.forecast(self.args.ahead.unwrap_or(0) as usize).map_err(locate)?;
-                rows.write(row, predictive, batch.kept(piece, step))?;
+                rows.write(row, &extras, batch.kept(piece, step))?;
             }
             return Ok(());
         }
@@ -152,14 +188,17 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    fn write(&mut self, row: &[f64], predictive: Option<f64>, kept: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
+    fn write(&mut self, row: &[f64], extras: &[Option<f64>], kept: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
         self.has_any = true;
         let shares = self.shares.each(row);
-        self.output.append(|text| self.lines.start(text).numbers(shares).numbers(predictive).texts(kept).end())
+        self.output.append(|text| {
+            let line = self.lines.start(text).numbers(shares);
+            extras.iter().copied().fold(line, number_or_na).texts(kept).end()
+        })
     }
 
     fn write_waiting(&mut self, row: &[f64]) -> Result<()> {
         let kept = self.kept.pop_front().unwrap_or_default();
-        self.write(row, None, kept)
+        self.write(row, &[], kept)
     }
 }

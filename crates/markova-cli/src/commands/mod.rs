@@ -3,12 +3,14 @@
 pub mod compare;
 mod completions;
 mod decode;
+mod estimates;
 mod evaluate;
 mod example;
 mod filter;
 mod fit;
 pub mod plot;
 mod posterior;
+mod residuals;
 mod sample;
 mod sample_given;
 mod scan;
@@ -25,6 +27,8 @@ pub enum Command {
     Posterior(posterior::Args),
     Filter(filter::Args),
     Fit(Box<fit::Args>),
+    Estimates(estimates::Args),
+    Residuals(residuals::Args),
     Sample(sample::Args),
     Scan(scan::Args),
     Evaluate(evaluate::Args),
@@ -44,6 +48,8 @@ impl Command {
             Command::Posterior(args) => args.run(),
             Command::Filter(args) => args.run(),
             Command::Fit(args) => args.run(),
+            Command::Estimates(args) => args.run(),
+            Command::Residuals(args) => args.run(),
             Command::Sample(args) => args.run(matches),
             Command::Scan(args) => args.run(),
             Command::Evaluate(args) => args.run(),

@@ -60,7 +60,7 @@ impl Args {
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
         let shares = LabelShares::new(run.model(), &self.only)?;
         if is_table {
-            shares.write_header(&mut output, None, run.keep())?;
+            shares.write_header(&mut output, &[], run.keep())?;
         }
         let mut names = BedNames::default();
         run.each_batch(|batch| {

@@ -113,7 +113,9 @@ fn reads_alike(run: &Run, rival: &Run) -> bool {
     if run.reads_logs() {
         return one.states() == other.states();
     }
-    one.width() == other.width()
+    let has_no_covariates = one.covariates().len() + other.covariates().len() == 0;
+    has_no_covariates
+        && one.width() == other.width()
         && one.inputs().zip(other.inputs()).all(|(one, other)| match (one.kind, other.kind) {
             _ if one.name != other.name => false,
             (Kind::Symbols(one), Kind::Symbols(other)) => one == other,

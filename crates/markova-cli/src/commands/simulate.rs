@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use markova::io::Line;
-use markova::model::{Input, Kind, Sample};
+use anyhow::{Context, Result, ensure};
+use markova::io::{Batch, Field, Line, Piece, TableOptions, read_all};
+use markova::model::{Domain, Kind, Sample, Sampler};
 use markova::{Model, Values};
 
 use crate::messages::note;
 use crate::options::{at_least_one, load_model};
-use crate::output::{Output, OutputArgs};
+use crate::output::Output;
+use crate::run::{RunArgs, check_files, locate};
 use crate::usage;
 
 const FASTA_LINE: usize = 60;
@@ -32,6 +33,9 @@ pub struct Simulation {
     /// How many sequences to simulate [default: 1]
     #[arg(long, value_name = "N", value_parser = at_least_one)]
     sequences: Option<usize>,
+    /// Simulate a step for each row of this table, which has the model's covariates
+    #[arg(long, value_name = "TABLE", conflicts_with_all = ["length", "sequences", "format"])]
+    covariates: Option<PathBuf>,
     /// A table of states and observations, or the letters alone [default: tsv]
     #[arg(long)]
     format: Option<Format>,
@@ -41,48 +45,125 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    pub fn run(&self, path: &Path, seed: u64, output: &OutputArgs) -> Result<()> {
+    pub fn reads_a_table(&self) -> bool {
+        self.covariates.is_some()
+    }
+
+    pub fn run(&self, path: &Path, seed: u64, args: &RunArgs) -> Result<()> {
+        let files = || [path].into_iter().chain(self.covariates.as_deref());
+        check_files(files())?;
         let model = load_model(path)?;
-        if self.length.is_none() {
+        let table = self.read_covariates(&model, args.table.options())?;
+        if self.length.is_none() && table.is_none() {
             model.check_ends().context("give the number of steps with --length, or an input with --given")?;
         }
         let letters = (self.format == Some(Format::Fasta)).then(|| letters(&model)).transpose()?;
-        let inputs: Vec<Input<'_>> = model.inputs().collect();
-        let mut output = output.open([path])?;
-        let mut bed = self.bed.as_ref().map(|bed| Output::create(bed, [path])).transpose()?;
+        let mut output = args.output.open(files())?;
+        let bed = self.bed.as_ref().map(|bed| Output::create(bed, files())).transpose()?;
         let is_apart = bed.as_ref().is_none_or(|bed| !bed.shares_a_place_with(&output));
         usage::require(is_apart, "the sample and --bed need different files; change -o or --bed")?;
         if letters.is_none() {
-            let columns = inputs.iter().map(|input| input.name.unwrap_or("value"));
-            output.header(["sequence", "position", "state"].into_iter().chain(columns))?;
+            let columns = model.inputs().map(|input| input.name.unwrap_or("value"));
+            let numbers = model.covariates().filter(|own| own.indicator.is_none()).map(|own| own.name);
+            let texts = model.levels().iter().map(|(column, _)| column.as_str());
+            output.header(["sequence", "position", "state"].into_iter().chain(columns).chain(numbers).chain(texts))?;
         }
-        let (mut sampler, mut cut_short) = (model.sampler(seed), 0);
-        for number in 1..=self.sequences.unwrap_or(1) {
-            let (name, length) = (format!("sample{number}"), self.length.unwrap_or(usize::MAX));
-            let (mut done, mut segment) = (0, Segment { name: &name, steps: 0..0, label: "" });
-            if letters.is_some() {
-                output.write(format!(">{name}\n").as_bytes())?;
-            }
-            while done < length && !sampler.has_ended() {
-                let sample = sampler.take(PIECE.min(length - done));
-                match (&letters, &sample.columns[..]) {
-                    (Some(letters), [Values::Codes(codes)]) => write_letters(&mut output, letters, codes)?,
-                    _ => write_rows(&mut output, &model, &inputs, &sample, &name, done)?,
+        let mut simulator =
+            Simulator { model: &model, sampler: model.sampler(seed), letters, output, bed, cut_short: 0 };
+        match &table {
+            Some(table) => table.pieces().iter().try_for_each(|piece| {
+                simulator.simulate(table.name(piece.record), piece.range.len(), Some((table, piece)))
+            })?,
+            None => (1..=self.sequences.unwrap_or(1)).try_for_each(|number| {
+                simulator.simulate(&format!("sample{number}"), self.length.unwrap_or(usize::MAX), None)
+            })?,
+        }
+        if simulator.cut_short > 0 {
+            let limit = if table.is_some() { "--covariates" } else { "--length" };
+            note(format_args!("{limit} cut {} sequence(s) short before the model ended them", simulator.cut_short));
+        }
+        simulator.bed.map(Output::finish).transpose()?;
+        simulator.output.finish()
+    }
+
+    /// The model's covariates, with their columns of text kept as they are.
+    fn read_covariates(&self, model: &Model, options: TableOptions) -> Result<Option<Batch>> {
+        let fields: Vec<Field<'_>> = model.covariates().map(Field::of_covariate).collect();
+        let Some(path) = &self.covariates else {
+            let names: Vec<&str> = model.covariates().map(|covariate| covariate.name).collect();
+            ensure!(
+                names.is_empty(),
+                "the model depends on {}; give a table of them with --covariates",
+                names.join(", ")
+            );
+            return Ok(None);
+        };
+        ensure!(!fields.is_empty(), "the model has no covariates; give --length in place of --covariates");
+        let keep = model.levels().iter().map(|(column, _)| column.clone()).collect();
+        let table = read_all(&[path], &fields, &TableOptions { keep, ..options })?;
+        table.notes().iter().for_each(note);
+        Ok(Some(table))
+    }
+}
+
+struct Simulator<'a> {
+    model: &'a Model,
+    sampler: Sampler<'a>,
+    /// Each symbol's letter, if FASTA is written.
+    letters: Option<Vec<u8>>,
+    output: Output,
+    bed: Option<Output>,
+    /// The sequences that the model would have gone on with.
+    cut_short: usize,
+}
+
+impl Simulator<'_> {
+    /// One sequence of at most `length` steps, whose covariates are a piece of a table.
+    fn simulate(&mut self, name: &str, length: usize, table: Option<(&Batch, &Piece)>) -> Result<()> {
+        let model = self.model;
+        let mut done = 0;
+        let mut segment = Segment { name, steps: 0..0, label: "" };
+        if self.letters.is_some() {
+            self.output.write(format!(">{name}\n").as_bytes())?;
+        }
+        while done < length && !self.sampler.has_ended() {
+            let steps = PIECE.min(length - done);
+            let sample = match table {
+                Some((table, piece)) => {
+                    let sample = self.sampler.take_given(table.sequence(piece).slice(done..done + steps));
+                    sample.map_err(|error| locate(error.into(), table, piece, done))?
                 }
-                if let Some(bed) = &mut bed {
-                    sample.states.iter().try_for_each(|&state| segment.push(model.label(state as usize), bed))?;
-                }
-                done += sample.states.len();
+                None => self.sampler.take(steps),
+            };
+            match (&self.letters, &sample.columns[..]) {
+                (Some(letters), [Values::Codes(codes)]) => write_letters(&mut self.output, letters, codes)?,
+                _ => self.write_rows(&sample, name, done, table)?,
             }
-            bed.as_mut().map(|bed| segment.write(bed)).transpose()?;
-            cut_short += usize::from(model.chain().end().is_some() && !sampler.has_ended());
-            sampler.restart();
+            if let Some(bed) = &mut self.bed {
+                sample.states.iter().try_for_each(|&state| segment.push(model.label(state as usize), bed))?;
+            }
+            done += sample.states.len();
         }
-        if cut_short > 0 {
-            note(format_args!("--length cut {cut_short} sequence(s) short before the model ended them"));
-        }
-        bed.map(Output::finish).transpose()?;
-        output.finish()
+        self.bed.as_mut().map(|bed| segment.write(bed)).transpose()?;
+        self.cut_short += usize::from(model.chain().end().is_some() && !self.sampler.has_ended());
+        self.sampler.restart();
+        Ok(())
+    }
+
+    fn write_rows(&mut self, sample: &Sample, name: &str, done: usize, table: Option<(&Batch, &Piece)>) -> Result<()> {
+        let model = self.model;
+        let covariates =
+            model.covariates().map(|own| own.indicator.is_none().then_some(Kind::Numbers(Domain::COVARIATE)));
+        let kinds = model.inputs().map(|input| Some(input.kind)).chain(covariates);
+        let columns: Vec<(Kind<'_>, &Values)> =
+            kinds.zip(&sample.columns).filter_map(|(kind, values)| Some((kind?, values))).collect();
+        sample.states.iter().enumerate().try_for_each(|(step, &state)| {
+            self.output.line(|line| {
+                let line = line.text(name).count(done + step + 1).text(model.label(state as usize));
+                let line = columns.iter().fold(line, |line, &(kind, values)| cell(line, kind, values, step));
+                line.texts(table.into_iter().flat_map(|(table, piece)| table.kept(piece, done + step)))
+            })
+        })
     }
 }
 
@@ -100,25 +181,10 @@ fn write_letters(output: &mut Output, letters: &[u8], codes: &[u32]) -> Result<(
     output.write(&lines.collect::<Vec<u8>>())
 }
 
-fn write_rows(
-    output: &mut Output,
-    model: &Model,
-    inputs: &[Input<'_>],
-    sample: &Sample,
-    name: &str,
-    done: usize,
-) -> Result<()> {
-    sample.states.iter().enumerate().try_for_each(|(step, &state)| {
-        output.line(|line| {
-            let line = line.text(name).count(done + step + 1).text(model.label(state as usize));
-            inputs.iter().zip(&sample.columns).fold(line, |line, (input, values)| cell(line, input.kind, values, step))
-        })
-    })
-}
-
 fn cell<'a>(line: Line<'a>, kind: Kind<'_>, values: &Values, step: usize) -> Line<'a> {
     match (kind, values) {
         (Kind::Symbols(alphabet), Values::Codes(codes)) => line.text(&alphabet.symbols()[codes[step] as usize]),
+        (_, Values::Numbers(numbers)) if numbers[step].is_nan() => line.text("NA"),
         (Kind::Numbers(domain), Values::Numbers(counts)) if domain.is_whole() => line.count(counts[step] as usize),
         (_, Values::Numbers(numbers)) => line.number(numbers[step]),
         _ => unreachable!("symbols are simulated as codes"),

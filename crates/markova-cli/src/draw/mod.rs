@@ -2,6 +2,7 @@
 
 mod axis;
 mod canvas;
+pub mod chart;
 mod densities;
 mod heatmap;
 mod lines;
@@ -10,6 +11,7 @@ mod palette;
 mod study;
 mod tracks;
 
+pub use axis::{Axis, extent, padded};
 pub use canvas::printable;
 pub use lines::{Series, history};
 pub use model::model;

@@ -1,7 +1,7 @@
 //! The picture of a model: its transitions, and each part of its emissions.
 
 use markova::Model;
-use markova::model::{Kind, Part};
+use markova::model::{Kind, ModelBuilder, Part};
 
 use super::canvas::{printable, render, text_width};
 use super::densities::Densities;
@@ -9,16 +9,17 @@ use super::heatmap::Heatmap;
 use super::palette::Palette;
 
 const MOST_DENSITIES: usize = 40;
+const AT_CENTRES: &str = ", with the covariates at their centres";
 
 fn transitions(model: &Model) -> Heatmap {
-    let (chain, states) = (model.chain(), model.states());
+    let (chain, states) = (model.state_chain(), model.states());
     let mut entries: Vec<_> = chain.transitions().edges().map(|(from, to, p)| (from + 1, to, p)).collect();
     entries.extend(chain.start().iter().enumerate().map(|(state, &p)| (0, state, p)));
     entries.extend((1..).zip(chain.end().unwrap_or_default()).map(|(row, &p)| (row, states.len(), p)));
     let rows = ["(start)".to_owned()].into_iter().chain(states.iter().cloned()).collect();
     let columns = states.iter().cloned().chain(chain.end().map(|_| "(end)".to_owned())).collect();
     Heatmap {
-        heading: "Transition probabilities".into(),
+        heading: format!("Transition probabilities{}", if model.chain().varies() { AT_CENTRES } else { "" }),
         rows: ("from", rows),
         columns: ("to".into(), columns),
         entries,
@@ -47,13 +48,28 @@ fn probabilities(model: &Model, part: &Part, heading: String) -> Option<Heatmap>
     Some(Heatmap { heading, rows: ("state", model.states().to_vec()), columns, entries })
 }
 
+/// The model's emissions without their effects, exposures and lags, so that each state has one density.
+fn without_conditions(model: &Model) -> Option<Model> {
+    let states = model.states().len();
+    let builder = Model::builder(model.states()).start(model.state_chain().start());
+    let builder = builder.edges((0..states).map(|state| (state, state, 1.0)));
+    model.parts().iter().map(Part::at_centres).fold(builder, ModelBuilder::emission).build().ok()
+}
+
 pub fn model(model: &Model, title: &str, width: i32) -> String {
     let (mut heatmaps, mut densities) = (vec![transitions(model)], Vec::new());
-    for part in model.parts() {
+    let is_conditional = model.covariates().len() > 0 || model.parts().iter().any(|part| part.lags().is_some());
+    let plain = is_conditional.then(|| without_conditions(model)).flatten();
+    for (part, whole) in plain.as_ref().unwrap_or(model).parts().iter().zip(model.parts()) {
+        let condition = match (whole.lags(), whole.family().covariates()) {
+            (Some(_), _) => ", before earlier values are added",
+            (None, []) => "",
+            (None, _) => AT_CENTRES,
+        };
         let name = |column: usize| part.columns().map(|names| printable(&names[column], 40));
         let heading = |name: Option<String>| match name {
-            Some(name) => format!("Emissions of {name}: {}", part.name()),
-            None => format!("Emissions: {}", part.name()),
+            Some(name) => format!("Emissions of {name}: {}{condition}", part.name()),
+            None => format!("Emissions: {}{condition}", part.name()),
         };
         let family = part.family();
         if let Some(heatmap) = probabilities(model, part, heading(name(0).filter(|_| family.width() == 1))) {

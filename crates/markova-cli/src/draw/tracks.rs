@@ -46,7 +46,14 @@ fn depth(summary: &Summary, data: &Data) -> i32 {
     }
 }
 
-pub fn tracks(summary: &Summary, labels: &[String], palette: &Palette, [title, name]: [&str; 2], width: i32) -> String {
+pub fn tracks(
+    summary: &Summary,
+    labels: &[String],
+    palette: &Palette,
+    [title, name]: [&str; 2],
+    time: Option<Axis>,
+    width: i32,
+) -> String {
     let (across, region) = (track_pixels(width), &summary.region);
     let legend = palette.legend(across.len() as i32);
     let depths = summary.data.iter().map(|data| depth(summary, &data.1)).chain([RIBBON]);
@@ -54,7 +61,10 @@ pub fn tracks(summary: &Summary, labels: &[String], palette: &Palette, [title, n
     let top = 38 + legend.height;
     let bottom = top + depths.map(|depth| depth + HEAD).sum::<i32>();
     let positions = region.start as f64 + 0.5..region.end as f64 + 0.5;
-    let x = Axis::whole(format!("position in {}", printable(name, 50)), positions, across.len() / 100);
+    let x = match time {
+        Some(time) => Axis { range: positions, ..time },
+        None => Axis::whole(format!("position in {}", printable(name, 50)), positions, across.len() / 100),
+    };
     render(width, bottom + FOOT + 12, |canvas| {
         canvas.heading(title, (across.start, 22), 16);
         palette.draw(canvas, &legend, (across.start, 38));

@@ -1,5 +1,6 @@
 //! The `markova` binary, run as a user runs it.
 
+mod analyses;
 mod annotations;
 mod bedtools;
 mod compare;

@@ -75,7 +75,7 @@ fn a_bad_command_line_has_status_2_and_writes_nothing() {
         ("sample casino.json --length 3 --keep roll", "--keep needs --given"),
         ("sample casino.json --length 3 --by game", "--by needs --given"),
         ("sample casino.json --length 3 --log-likelihoods", "--given"),
-        ("fit nile.csv --states 2 --emit gaussian:flow --order 1 -o out", "categorical"),
+        ("fit nile.csv --states 2 --emit poisson:volume --order 1 -o out", "categorical"),
         ("plot casino.json -o out.png", "SVG"),
         ("plot casino.json rolls.csv -o out.PDF", "SVG"),
         ("compare casino.json rolls.csv --plot out.png", "SVG"),

@@ -1,7 +1,9 @@
 //! `markova fit`
 
 mod data;
+mod formula;
 mod interrupt;
+mod new_model;
 mod options;
 
 use std::ops::ControlFlow;
@@ -17,9 +19,11 @@ use markova::{Fit, Hmm, Planner, Status, Trainer};
 use crate::messages::{Progress, note};
 use crate::options::{EngineArgs, TableArgs, load_model};
 use crate::output::Output;
-use crate::run::{locate, sequence_of};
+use crate::run::locate_in;
 use crate::usage::require;
-use data::{Data, LabelArgs, NewModel};
+use data::{Data, LabelArgs};
+use new_model::NewModel;
+pub use options::with_fixed;
 use options::{States, TrainingArgs};
 
 /// Estimate a model from data
@@ -27,6 +31,7 @@ use options::{States, TrainingArgs};
 #[command(after_help = "\
 Examples:
   markova fit quakes.csv --states 2..4 --emit poisson:count -o quakes.json
+  markova fit elk.csv --by animal --states 2 --emit gamma:step --transitions-on water -o elk.json
   markova fit genome.fa --labels islands.bed --order 1 -o islands.json
   markova fit rolls.csv --from casino.json --fix emissions -o better.json")]
 pub struct Args {
@@ -45,6 +50,9 @@ pub struct Args {
     /// Write each fit's log-likelihood after every iteration to this file
     #[arg(long, value_name = "FILE")]
     history: Option<PathBuf>,
+    /// Write the parameters with their standard errors to this file, as `markova estimates` does
+    #[arg(long, value_name = "FILE")]
+    estimates: Option<PathBuf>,
     #[command(flatten)]
     new: NewModel,
     #[command(flatten)]
@@ -66,6 +74,11 @@ impl Args {
         let mut output = Output::create(&self.output, files())?;
         let history =
             self.history.as_ref().map(|path| Output::create(path, files().chain([&*self.output]))).transpose()?;
+        let estimates = self.estimates.as_ref().map(|path| Output::create(path, files())).transpose()?;
+        let is_apart = |own: &Output| {
+            !own.shares_a_place_with(&output) && !history.iter().any(|other| own.shares_a_place_with(other))
+        };
+        require(estimates.iter().all(is_apart), "--estimates needs a file of its own; change it, -o or --history")?;
         let given = self.from.as_deref().map(load_model).transpose()?;
         let data = data::read(&self.inputs, given.as_ref(), &self.new, &self.labels, self.table.options())?;
 
@@ -74,7 +87,8 @@ impl Args {
             (None, Some(states), _) => states.trainers(),
             (None, None, labels) => labels.iter().cloned().map(Trainer::from_labels).collect(),
         };
-        let fits = self.fit_each(trainers, &data)?;
+        let trainers: Vec<Trainer> = trainers.into_iter().map(|trainer| self.prepared(trainer, &data)).collect();
+        let fits = self.fit_each(trainers.clone(), &data)?;
         let best = Fit::best(&fits).context("there is nothing to fit")?;
         if fits.iter().any(|fit| fit.status == Status::Interrupted) {
             let kept = interrupt::keep_beside(&self.output, &best.model)?;
@@ -89,9 +103,20 @@ impl Args {
         output.write(model_to_json(&best.model).as_bytes())?;
         output.finish()?;
         history.map(|history| write_history(history, &fits)).transpose()?;
-        // The table would spoil a model that went to stdout.
-        let piped = ["-", "/dev/stdout"].map(Path::new).contains(&&*self.output);
+        if let Some(mut table) = estimates {
+            let estimates = self.engine.planner()?.estimates(&trainers[0], &best.model, data.batch.sequences());
+            super::estimates::write(&mut table, &estimates.context("the model is written, but --estimates failed")?)?;
+            table.finish()?;
+        }
+        // The table would spoil a model, or estimates, that went to stdout.
+        let is_stdout = |path: &PathBuf| ["-", "/dev/stdout"].map(Path::new).contains(&&**path);
+        let piped = self.estimates.iter().chain([&self.output]).any(is_stdout);
         if piped { Ok(()) } else { write_table(Output::stdout(), &fits) }
+    }
+
+    fn prepared(&self, trainer: Trainer, data: &Data) -> Trainer {
+        let trainer = data.labels.iter().cloned().fold(data.form.apply(trainer), Trainer::labels);
+        self.training.apply(self.new.apply(trainer))
     }
 
     /// Fits each size in turn, until one is interrupted.
@@ -100,9 +125,7 @@ impl Args {
         let interrupted = interrupt::listen()?;
         let mut fits: Vec<Fit> = Vec::new();
         for trainer in trainers {
-            let trainer = data.templates.iter().cloned().fold(trainer, Trainer::emission);
-            let trainer = data.labels.iter().cloned().fold(trainer, Trainer::labels);
-            let mut trainer = self.training.apply(self.new.apply(trainer)).interrupt(Arc::clone(&interrupted));
+            let mut trainer = trainer.interrupt(Arc::clone(&interrupted));
             match fits.last() {
                 Some(smaller) if smaller.status == Status::Interrupted => break,
                 Some(smaller) if smaller.status != Status::Degenerate => {
@@ -119,10 +142,7 @@ impl Args {
         let (trainer, watched) = with_progress_bar(trainer, planner.clone());
         let fit = watched.fit(&trainer, batch.sequences()).map_err(|error| {
             let labelled = self.labels.path().is_some() && matches!(error, markova::Error::Inference(_));
-            let located = match sequence_of(&error).and_then(|index| batch.pieces().get(index)) {
-                Some(piece) => locate(error, batch, piece, piece.range.start),
-                None => error.into(),
-            };
+            let located = locate_in(error, batch);
             if labelled { located.context("the model does not allow the data with these labels") } else { located }
         })?;
         self.engine.report(&Hmm::with_planner(fit.model.clone(), planner.clone()), fit.activity);

@@ -84,6 +84,14 @@ pub struct TrainingArgs {
     smooth: bool,
 }
 
+/// Holds fixed what `--fix` names.
+pub fn with_fixed(trainer: Trainer, entries: &[String]) -> Trainer {
+    entries.iter().fold(trainer, |trainer, entry| match entry.split_once(':') {
+        Some((group, state)) => trainer.fix_state(group, state),
+        None => trainer.fix(entry),
+    })
+}
+
 impl TrainingArgs {
     pub fn apply(&self, trainer: Trainer) -> Trainer {
         let pseudocount = |count| if count == 0.0 { Smoothing::None } else { Smoothing::Pseudocount(count) };
@@ -93,10 +101,7 @@ impl TrainingArgs {
         trainer = self.restarts.into_iter().fold(trainer, Trainer::restarts);
         trainer = self.covariance.into_iter().fold(trainer, Trainer::covariance);
         trainer = smoothing.into_iter().fold(trainer, Trainer::smoothing);
-        trainer = self.fix.iter().fold(trainer, |trainer, entry| match entry.split_once(':') {
-            Some((group, state)) => trainer.fix_state(group, state),
-            None => trainer.fix(entry),
-        });
+        trainer = with_fixed(trainer, &self.fix);
         if self.stationary { trainer.stationary() } else { trainer }
     }
 }

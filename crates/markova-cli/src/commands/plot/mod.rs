@@ -1,7 +1,11 @@
 //! `markova plot`
 
+mod against;
+mod histogram;
 mod region;
+mod residuals;
 pub mod summary;
+mod time;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,7 +17,7 @@ use markova::Activity;
 use markova::io::{Batch, Content, Field, TableOptions, read_all};
 use markova::model::Domain;
 
-use crate::draw::{self, Palette, Series, printable};
+use crate::draw::{self, Axis, Palette, Series, printable};
 use crate::messages::note;
 use crate::options::{chosen_labels, load_model};
 use crate::output::Output;
@@ -21,11 +25,15 @@ use crate::run::{BATCH_STEPS, Run, RunArgs};
 use region::Region;
 use summary::Subject;
 
-/// Draw a decoded sequence with its posteriors, a model, or the history of a fit, as SVG
+/// Further columns get no residual plot or histogram.
+const MOST_CHARTED: usize = 12;
+
+/// Draw a decoded sequence, the checks of a fit, a model, or the history of a fit, as SVG
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   markova plot cpg.json genome.fa.gz --region chr9:100,000-300,000 --only island -o islands.svg
   markova plot casino.json -o casino.svg
+  markova plot elk.json elk.csv --by animal --against water -o water.svg
   markova plot --history history.tsv -o history.svg")]
 pub struct Args {
     /// The model file; without an input, the model itself is drawn
@@ -39,6 +47,21 @@ pub struct Args {
     /// Draw the posterior of only this label; may be repeated
     #[arg(long, value_name = "LABEL", requires = "input")]
     only: Vec<String>,
+    /// Label the axis with this column's dates or times
+    #[arg(long, value_name = "COLUMN", requires = "input")]
+    time: Option<String>,
+    /// Draw the quantile plot and the autocorrelation of each column's pseudo-residuals
+    #[arg(long, group = "check", requires = "input", conflicts_with_all = ["region", "only", "time"])]
+    residuals: bool,
+    /// Judge each value given all other rows, and not only the earlier ones
+    #[arg(long, requires = "residuals")]
+    ordinary: bool,
+    /// Draw each column's histogram under the fitted densities
+    #[arg(long, group = "check", requires = "input", conflicts_with_all = ["region", "only", "time"])]
+    histogram: bool,
+    /// Draw the transition probabilities and long-run shares against this covariate, with 95% bands
+    #[arg(long, value_name = "COVARIATE", group = "check", requires = "input", conflicts_with_all = ["region", "only", "time"])]
+    against: Option<String>,
     /// Draw the table that `fit --history` wrote
     #[arg(long, value_name = "FILE", conflicts_with = "model")]
     history: Option<PathBuf>,
@@ -56,9 +79,11 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let (mut output, svg) = match (&self.model, &self.input, &self.history) {
             (Some(model), Some(input), _) => {
-                let (run, mut output) = self.run.start(&[model], std::slice::from_ref(input), &[])?;
+                let (run, mut output) = self.run.start(&[model], std::slice::from_ref(input), self.time.as_slice())?;
                 check_destination(&output)?;
-                output.write(self.sequence(&run)?.as_bytes())?;
+                let is_check = self.residuals || self.histogram || self.against.is_some();
+                let svg = if is_check { self.check(&run, input)? } else { self.sequence(&run)? };
+                output.write(svg.as_bytes())?;
                 return run.finish(output, Activity::default());
             }
             (Some(path), ..) => {
@@ -82,6 +107,23 @@ impl Args {
         self.title(&path.file_stem().filter(|stem| *stem != "-").unwrap_or_default().to_string_lossy())
     }
 
+    /// A picture of how the model fits all the sequences.
+    fn check(&self, run: &Run, input: &Path) -> Result<String> {
+        run.require_observations("these pictures")?;
+        let batch = run.read_all()?;
+        let labels = run.model().labels();
+        let palette = Palette::new(labels, 0..labels.len());
+        let page = match &self.against {
+            Some(covariate) => against::page(run, &batch, covariate)?,
+            None if self.residuals => residuals::page(run, &batch, self.ordinary)?,
+            None => histogram::page(run, &batch, &palette.labels())?,
+        };
+        if self.against.is_none() && run.model().width() > MOST_CHARTED {
+            note(format_args!("drawing the first {MOST_CHARTED} of {} columns", run.model().width()));
+        }
+        Ok(page.draw(&self.file_title(input), &palette, self.width))
+    }
+
     /// Reads only as far as the record that is wanted.
     fn sequence(&self, run: &Run) -> Result<String> {
         let only = chosen_labels(run.model(), &self.only)?;
@@ -94,7 +136,9 @@ impl Args {
                     note(format_args!("drawing {:?}; choose another sequence with --region", batch.name(record)));
                 }
                 let only = if self.only.is_empty() { &[] } else { &only[..] };
-                return self.tracks(run, &Subject::new(run, &batch, record, positions), only, batch.name(record));
+                let pixels = draw::track_pixels(self.width).len();
+                let time = self.time.as_ref().map(|title| time::axis(title, &batch, record, &positions, pixels));
+                return self.tracks(run, &Subject::new(run, &batch, record, positions), only, batch.name(record), time);
             }
             first = first.or((batch.records() > 0).then(|| batch.name(0).to_owned()));
         }
@@ -109,7 +153,7 @@ impl Args {
         }
     }
 
-    fn tracks(&self, run: &Run, subject: &Subject, only: &[usize], name: &str) -> Result<String> {
+    fn tracks(&self, run: &Run, subject: &Subject, only: &[usize], name: &str, time: Option<Axis>) -> Result<String> {
         let mut summary = subject.decode(draw::track_pixels(self.width).len())?;
         let mut totals = BTreeMap::<usize, usize>::new();
         summary
@@ -121,7 +165,7 @@ impl Args {
         commonest.sort_by_key(|label| Reverse(totals[label]));
         let palette = Palette::new(run.model().labels(), only.iter().copied().chain(commonest));
         subject.smooth(&mut summary, if only.is_empty() { palette.labels() } else { only.to_vec() })?;
-        Ok(draw::tracks(&summary, run.model().labels(), &palette, [&self.title(name), name], self.width))
+        Ok(draw::tracks(&summary, run.model().labels(), &palette, [&self.title(name), name], time, self.width))
     }
 }
 

@@ -1,0 +1,110 @@
+//! The observed information of a parameter vector, and the covariance that follows from it.
+//!
+//! The information is minus the Hessian of the log-likelihood, from central differences of the exact gradient. It
+//! has no inverse where a parameter is on a boundary or the likelihood is flat. Those directions are set aside, and
+//! the rest is inverted as if they were known.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::estimates::Caveat;
+use crate::error::{Error, Result};
+use crate::parameters::Link;
+use crate::train::coordinates::Coordinate;
+use crate::train::{Dataset, ParameterVector};
+
+/// The step of the differences, in a coordinate's units.
+pub(super) const STEP: f64 = 1e-4;
+/// A coordinate with less information than this, in its units, is flat. For a probability near 0 the information is
+/// its expected count.
+const FLAT: f64 = 0.01;
+/// A combination of coordinates with a smaller share of their own information is flat too.
+const DEPENDENT: f64 = 1e-7;
+
+#[derive(Clone, Debug)]
+pub(super) struct Information {
+    pub coordinates: Vec<Coordinate>,
+    /// The coordinates that are flat on their own.
+    is_flat: Vec<bool>,
+    /// A factor of the covariance: its columns are independent directions, each one standard error long.
+    directions: DMatrix<f64>,
+    /// Combinations that are flat, each as long as its coordinates' errors would be if the others were known.
+    flat_directions: DMatrix<f64>,
+    /// The log-likelihood that a step of Newton's method promises.
+    pub shortfall: f64,
+    /// Whether the likelihood rises along some direction, both ways.
+    pub is_saddle: bool,
+}
+
+impl Information {
+    pub fn new(vector: &ParameterVector, data: &dyn Dataset) -> Result<Self> {
+        let size = vector.len();
+        let statistics = data.statistics(&vector.model(vector.point())?)?;
+        let coordinates = vector.coordinates(&statistics)?;
+        let gradient = DVector::from_vec(vector.gradient(vector.point(), &statistics)?);
+        let gradient_at = |at: usize, step: f64| -> Option<DVector<f64>> {
+            let mut point = vector.point().to_vec();
+            point[at] += step;
+            let statistics = data.statistics(&vector.model(&point).ok()?).ok()?;
+            vector.gradient(&point, &statistics).ok().map(DVector::from_vec)
+        };
+        let mut matrix = DMatrix::zeros(size, size);
+        let mut is_flat = vec![true; size];
+        for (at, coordinate) in coordinates.iter().enumerate() {
+            let step = STEP * coordinate.unit;
+            // A step that leaves the family's range shows a boundary.
+            let Some((down, up)) = gradient_at(at, -step).zip(gradient_at(at, step)) else { continue };
+            matrix.set_column(at, &((down - up) / (2.0 * step)));
+            let own = matrix[(at, at)] * coordinate.unit * coordinate.unit;
+            let is_at_zero = coordinate.link == Link::Sqrt && vector.point()[at].abs() < 1e-3;
+            is_flat[at] = !own.is_finite() || own.abs() < FLAT || coordinate.is_held || is_at_zero;
+        }
+
+        let kept: Vec<usize> = (0..size).filter(|&at| !is_flat[at]).collect();
+        let errors: Vec<f64> = kept.iter().map(|&at| 1.0 / matrix[(at, at)].abs().sqrt()).collect();
+        let mut directions = DMatrix::zeros(size, kept.len());
+        let mut flat_directions = DMatrix::zeros(size, kept.len());
+        let mut is_saddle = false;
+        if !kept.is_empty() {
+            let scaled = DMatrix::from_fn(kept.len(), kept.len(), |a, b| {
+                (matrix[(kept[a], kept[b])] + matrix[(kept[b], kept[a])]) / 2.0 * errors[a] * errors[b]
+            });
+            let failure = || Error::Invalid("the information matrix is not finite; check that the model fits".into());
+            let eigen = scaled.try_symmetric_eigen(f64::EPSILON, 1000 * size).ok_or_else(failure)?;
+            for (axis, &value) in eigen.eigenvalues.iter().enumerate() {
+                is_saddle |= value < -0.01;
+                let (target, length) =
+                    if value > DEPENDENT { (&mut directions, 1.0 / value.sqrt()) } else { (&mut flat_directions, 1.0) };
+                for (row, &at) in kept.iter().enumerate() {
+                    target[(at, axis)] = eigen.eigenvectors[(row, axis)] * errors[row] * length;
+                }
+            }
+        }
+        let gradient = DVector::from_fn(size, |at, _| if is_flat[at] { 0.0 } else { gradient[at] });
+        let shortfall = directions.tr_mul(&gradient).norm_squared() / 2.0;
+        Ok(Self { coordinates, is_flat, directions, flat_directions, shortfall, is_saddle })
+    }
+
+    /// The standard error of a function with these derivatives, or why it has none.
+    pub fn error_of(&self, slopes: &DVector<f64>) -> std::result::Result<f64, Caveat> {
+        let weights: Vec<f64> =
+            slopes.iter().zip(&self.coordinates).map(|(slope, own)| slope.abs() * own.unit).collect();
+        let heaviest = weights.iter().copied().fold(0.0, f64::max);
+        if weights.iter().any(|weight| !weight.is_finite()) {
+            return Err(Caveat::Boundary);
+        }
+        if heaviest < 1e-9 * self.coordinates.iter().map(|own| own.unit).fold(1.0, f64::min) {
+            return Err(Caveat::Fixed);
+        }
+        let flat = (0..weights.len()).filter(|&at| self.is_flat[at] && weights[at] > 0.05 * heaviest);
+        if let Some(at) = flat.max_by(|&a, &b| weights[a].total_cmp(&weights[b])) {
+            let own = &self.coordinates[at];
+            let is_bounded = !matches!(own.link, Link::Identity | Link::Location | Link::Angle);
+            return Err(if is_bounded && own.has_data { Caveat::Boundary } else { Caveat::NotIdentified });
+        }
+        let error = self.directions.tr_mul(slopes).norm();
+        if self.flat_directions.tr_mul(slopes).norm() > 0.02 * error {
+            return Err(Caveat::NotIdentified);
+        }
+        Ok(error)
+    }
+}

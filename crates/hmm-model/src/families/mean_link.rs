@@ -1,0 +1,54 @@
+//! How covariates move the mean of a distribution.
+
+use std::f64::consts::TAU;
+
+use libm::exp;
+
+/// What the linear predictor η = Σ effect × (covariate − centre) does to the parameter that carries the mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MeanLink {
+    /// The identity link: η is added.
+    Add,
+    /// The identity link on a circle.
+    Turn,
+    /// The log link, for a parameter that is a logarithm already.
+    AddToLog,
+    /// The log link: the parameter is multiplied by exp(η).
+    Multiply,
+    /// The log link, for a parameter that is the inverse of the mean.
+    Divide,
+    /// The logit link: the odds are multiplied by exp(η).
+    LogOdds,
+}
+
+impl MeanLink {
+    /// The parameter, moved by η.
+    pub(crate) fn shift(self, value: f64, eta: f64) -> f64 {
+        match self {
+            _ if eta == 0.0 => value,
+            Self::Add | Self::AddToLog => value + eta,
+            Self::Turn => libm::remainder(value + eta, TAU),
+            Self::Multiply => value * exp(eta),
+            Self::Divide => value * exp(-eta),
+            Self::LogOdds if value == 0.0 || value == 1.0 => value,
+            // Rounding must not rule out an outcome.
+            Self::LogOdds => (value / (value + (1.0 - value) * exp(-eta))).clamp(1e-100, 1f64.next_down()),
+        }
+    }
+
+    /// The derivative of the parameter in η.
+    pub(crate) fn slope(self, value: f64) -> f64 {
+        match self {
+            Self::Add | Self::Turn | Self::AddToLog => 1.0,
+            Self::Multiply => value,
+            Self::Divide => -value,
+            Self::LogOdds => value * (1.0 - value),
+        }
+    }
+
+    /// Whether η multiplies the mean by exp(η), so that an exposure can be part of it.
+    pub(crate) fn is_log(self) -> bool {
+        matches!(self, Self::AddToLog | Self::Multiply | Self::Divide)
+    }
+}

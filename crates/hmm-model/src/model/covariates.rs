@@ -1,0 +1,168 @@
+//! The columns that a model is conditional on.
+
+use std::sync::Arc;
+
+use hmm_core::Transitions;
+
+use super::definition::Model;
+use super::emission::Part;
+use super::names::repeated;
+use super::stationary;
+use super::transition_effects::TransitionEffects;
+use crate::data::Sequence;
+use crate::error::{Error, Result, shown, suggestion};
+use crate::limits;
+use crate::parameters::Centres;
+
+/// A column of numbers that a model reads but does not describe: one with effects, an exposure, or trials.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Covariate<'a> {
+    /// Its name in the model. That of an indicator is `COLUMN=LEVEL`.
+    pub name: &'a str,
+    /// The value at which its effects vanish.
+    pub centre: f64,
+    /// What it indicates, if it stands for one level of a column of text.
+    pub indicator: Option<Indicator<'a>>,
+}
+
+/// A covariate that is 1 where a column of text has one of its levels, and 0 where it has another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Indicator<'a> {
+    /// The name of the column.
+    pub column: &'a str,
+    /// All that the column may hold.
+    pub levels: &'a [String],
+    /// An index into the levels.
+    pub level: usize,
+}
+
+/// What a model's file says about its covariates, wherever they act.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CovariateKeys {
+    pub centres: Arc<Centres>,
+    /// Columns of text, with their levels.
+    pub levels: Vec<(String, Vec<String>)>,
+}
+
+/// The names without repeats, in order of first use.
+pub(crate) fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let mut distinct: Vec<String> = Vec::new();
+    for name in names {
+        if !distinct.iter().any(|known| known == name) {
+            distinct.push(name.to_owned());
+        }
+    }
+    distinct
+}
+
+/// The covariates of a model, whose parts learn here where theirs lie among the columns.
+pub(super) fn assign_columns(effects: Option<&TransitionEffects>, parts: &mut [Part]) -> Vec<String> {
+    let of_parts = parts.iter().flat_map(|part| part.family.covariates());
+    let names = distinct(effects.iter().flat_map(|effects| &effects.names).chain(of_parts).map(String::as_str));
+    let width = parts.last().map_or(0, |part| part.span.end);
+    for part in parts {
+        let column = |name: &String| Some(width + names.iter().position(|known| known == name)?);
+        part.covariate_columns = part.family.covariates().iter().filter_map(column).collect();
+    }
+    names
+}
+
+impl CovariateKeys {
+    /// Checks the keys against the covariates that the model has.
+    pub fn check(&self, covariates: &[String]) -> Result<()> {
+        for (name, centre) in &self.centres.0 {
+            let place = format!("centres.{name}");
+            if !covariates.contains(name) {
+                let hint = if covariates.is_empty() { "leave it out".to_owned() } else { suggestion(name, covariates) };
+                return Err(Error::parameter(place, format!("the model has no such covariate; {hint}")));
+            }
+            if !centre.is_finite() {
+                return Err(Error::parameter(place, format!("{} is not a finite number", shown(*centre))));
+            }
+        }
+        for (column, levels) in &self.levels {
+            let place = format!("levels.{column}");
+            if levels.len() > limits::COVARIATES || repeated(levels).is_some() {
+                let cause = format!("list each level once, and at most {}", limits::COVARIATES);
+                return Err(Error::parameter(place, cause));
+            }
+            if !covariates.iter().any(|name| self.indicator(name).is_some_and(|own| own.column == column)) {
+                let cause = format!("no covariate is called {column}=LEVEL with one of these; correct or remove them");
+                return Err(Error::parameter(place, cause));
+            }
+        }
+        Ok(())
+    }
+
+    fn indicator(&self, name: &str) -> Option<Indicator<'_>> {
+        self.levels.iter().find_map(|(column, levels)| {
+            let level = name.strip_prefix(column.as_str())?.strip_prefix('=')?;
+            Some(Indicator { column, levels, level: levels.iter().position(|known| known == level)? })
+        })
+    }
+}
+
+impl Model {
+    /// The columns that a [`Sequence`] must have after the [`inputs`](Self::inputs): those that act on the
+    /// transitions, and then those of each part in turn. A name comes only once.
+    pub fn covariates(&self) -> impl ExactSizeIterator<Item = Covariate<'_>> {
+        let keys = &self.covariate_keys;
+        self.covariates.iter().map(|name| Covariate {
+            name,
+            centre: keys.centres.of(name),
+            indicator: keys.indicator(name),
+        })
+    }
+
+    /// The columns of text that indicators stand for, with their levels.
+    pub fn levels(&self) -> &[(String, Vec<String>)] {
+        &self.covariate_keys.levels
+    }
+
+    /// Each covariate of the transitions, with its effects as `[from * states + to]`.
+    pub fn transition_effects(&self) -> impl Iterator<Item = (&str, &[f64])> {
+        self.effects.iter().flat_map(|effects| (0..effects.count()).map(|at| (&*effects.names[at], effects.matrix(at))))
+    }
+
+    /// The transitions into a step whose [`covariates`](Self::covariates) have these values. Those that do not act
+    /// on the transitions may be left off the end.
+    pub fn transitions_at(&self, covariates: &[f64]) -> Result<Transitions> {
+        let Some(effects) = &self.effects else { return Ok(self.chain.transitions().clone()) };
+        if covariates.iter().take(effects.count()).filter(|value| value.is_finite()).count() < effects.count() {
+            let names = effects.names.join(", ");
+            return Err(Error::Invalid(format!("the transitions need a finite value for each of {names}")));
+        }
+        effects.at(self.chain.transitions(), Sequence::row(covariates))
+    }
+
+    /// The share of time that would be spent in each state if the covariates kept these values.
+    pub fn stationary_distribution_at(&self, covariates: &[f64]) -> Result<Vec<f64>> {
+        stationary::distribution(&self.transitions_at(covariates)?, self.states())
+    }
+
+    /// Whether the start depends on a sequence's first row.
+    pub(crate) fn start_varies(&self) -> bool {
+        self.stationary && self.effects.is_some()
+    }
+
+    /// The covariates among the columns of a sequence.
+    pub(crate) fn covariates_in<'a>(&self, sequence: Sequence<'a>) -> Sequence<'a> {
+        sequence.select(self.width()..sequence.width())
+    }
+
+    /// The values of the covariates at one step.
+    pub(crate) fn covariates_at(&self, sequence: Sequence<'_>, step: usize) -> Vec<f64> {
+        let row = sequence.slice(step..step + 1);
+        (self.width()..row.width()).flat_map(|column| row.values(column)).collect()
+    }
+
+    /// The name of an input or a covariate.
+    pub(crate) fn column_name(&self, column: usize) -> Option<&str> {
+        match column.checked_sub(self.width()) {
+            Some(covariate) => Some(&self.covariates[covariate]),
+            None => self.inputs().nth(column)?.name,
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! From a table with covariates to estimates, residuals, forecasts and pictures.
+
+use crate::{Folder, column, numbers};
+
+const FIT: &str = "fit us-growth.csv --states 2 --stationary --restarts 4 -o m.json";
+
+/// Counts whose rate depends on a column of text, beside a column whose name holds operators.
+fn visits(folder: &Folder) {
+    let row = |step: usize| {
+        let site = ["field", "forest", "water"][step * step % 7 % 3];
+        let count = (2 + 9 * (step / 25 % 2) + step * 5 % 3) * if site == "water" { 2 } else { 1 };
+        format!("{count},{site},{},{}\n", step * 7 % 11, count + step % 4)
+    };
+    folder.write("visits.csv", "birds/day,site,wind+gust,seen\n".to_owned() + &(0..150).map(row).collect::<String>());
+}
+
+#[test]
+fn text_becomes_indicators_and_names_may_hold_operators() {
+    let folder = Folder::new();
+    visits(&folder);
+    let fit = "fit visits.csv --states 2 --restarts 3 --emit poisson:birds/day~site+wind+gust -o m.json";
+    assert!(folder.notes(&format!("{fit} --share effects.site --estimates e.tsv")).contains("against \"field\""));
+    let table = folder.read("e.tsv");
+    assert_eq!(table, folder.run("estimates m.json visits.csv"));
+    let rows: Vec<(&str, f64)> = column(&table, "covariate").into_iter().zip(numbers(&table, "estimate")).collect();
+    let effects: Vec<&(&str, f64)> = rows.iter().filter(|row| row.0 != "NA").collect();
+    assert_eq!(
+        effects.iter().map(|row| row.0).collect::<Vec<_>>(),
+        ["site=forest", "site=water", "wind+gust", "wind+gust"]
+    );
+    assert!((effects[1].1 - 2f64.ln()).abs() < 0.1);
+
+    folder.run("sample m.json --covariates visits.csv -o again.tsv");
+    assert_eq!(folder.read("again.tsv").lines().next(), Some("sequence\tposition\tstate\tbirds/day\twind+gust\tsite"));
+    assert_eq!(numbers(&folder.run("score m.json again.tsv"), "length"), [150.0]);
+    assert!(folder.fail("sample m.json --length 5").contains("--covariates"));
+    folder.write("other.csv", "birds/day,site,wind+gust\n3,field,1\n4,forrest,2\n");
+    assert!(folder.fail("score m.json other.csv").contains("no level \"forrest\"; did you mean \"forest\""));
+    folder.run("fit visits.csv --states 2 --restarts 2 --emit binomial:birds/day/seen -o b.json");
+    assert!(folder.read("b.json").contains("\"trials\": \"seen\""));
+}
+
+#[test]
+fn zeros_get_a_point_mass_where_the_family_has_no_density() {
+    let folder = Folder::new();
+    visits(&folder);
+    let table = folder.run("fit visits.csv --states 1 --emit gamma:wind+gust,seen -o m.json --estimates -");
+    let at = column(&table, "parameter").iter().position(|&key| key == "zeros").unwrap();
+    assert_eq!(column(&table, "column")[at], "wind+gust");
+    assert!((numbers(&table, "estimate")[at] - 14.0 / 150.0).abs() < 1e-12);
+}
+
+#[test]
+fn every_command_runs_on_hamiltons_form_with_covariates() {
+    let folder = Folder::new();
+    folder.run(&format!(
+        "{FIT} --emit gaussian:growth --order 2 --about-means --share lags,variances --transitions-on rate"
+    ));
+    let table = |command: &str| folder.run(&command.replace("DATA", "m.json us-growth.csv"));
+    let smoothed = numbers(&table("posterior DATA"), "state1");
+    let lagged = numbers(&table("filter DATA --lag 300"), "state1");
+    assert!(smoothed.len() == 202 && smoothed.iter().zip(&lagged).all(|(a, b)| (a - b).abs() < 1e-9));
+    assert_eq!(column(&table("decode DATA"), "state"), column(&table("decode DATA --top 1"), "state"));
+    assert_eq!(column(&table("residuals DATA"), "growth").iter().position(|&cell| cell != "NA"), Some(2));
+    assert_eq!(column(&table("sample m.json --given us-growth.csv"), "state").len(), 202);
+    assert!(table("show m.json").contains("Effect of rate"));
+    assert!(table("compare DATA --repeats 1 --strategies logspace,scaled").contains("scaled"));
+    assert!(folder.fail("residuals m.json us-growth.csv --ordinary").contains("autoregression"));
+    assert!(folder.fail("filter m.json us-growth.csv --ahead 1 --quantiles 0.5").contains("future values of rate"));
+    let pictures = [
+        ("m.json", "at their centres"),
+        ("DATA --time quarter", "1980"),
+        ("DATA --residuals", "Autocorrelation of growth"),
+        ("DATA --histogram", "density"),
+        ("DATA --against rate", "Long-run shares"),
+    ];
+    for (arguments, text) in pictures {
+        let svg = table(&format!("plot {arguments}"));
+        assert!(roxmltree::Document::parse(&svg).is_ok() && svg.contains(text), "{arguments}");
+    }
+}
+
+#[test]
+fn forecast_quantiles_agree_with_the_next_rows_residual() {
+    let folder = Folder::new();
+    folder.run(&format!("{FIT} --emit gaussian:growth --order 1"));
+    let forecasts = folder.run("filter m.json us-growth.csv --ahead 1 --quantiles 0.5,0.975 --keep growth");
+    let residuals = folder.run("residuals m.json us-growth.csv");
+    let values = numbers(&forecasts, "growth");
+    for (name, z) in [("growth_q0.5", 0.0), ("growth_q0.975", 1.959_963_985)] {
+        for (step, quantile) in numbers(&forecasts, name)[..201].iter().enumerate() {
+            assert_eq!(
+                values[step + 1] > *quantile,
+                column(&residuals, "growth")[step + 1].parse::<f64>().unwrap() > z
+            );
+        }
+    }
+}
+
+/// The values come from `MarkovRegression(growth, 2, exog_tvtp=...)` in statsmodels 0.15.
+#[test]
+fn the_guides_analysis_matches_statsmodels() {
+    let folder = Folder::new();
+    let options = "--emit gaussian:growth --share variances --transitions-on rate --estimates e.tsv";
+    let fit = folder.run(&format!("fit us-growth.csv --states 2 --stationary -o m.json {options}"));
+    assert!((numbers(&fit, "log_likelihood")[0] + 243.677_825_568).abs() < 1e-4);
+    let table = folder.read("e.tsv");
+    let theirs = [
+        ("estimate", [0.111_111, 0.418_779, -0.457_013, 0.988_430, 0.508_066]),
+        ("se", [0.164_010, 0.132_572, 0.244_949, 0.069_038, 0.059_872]),
+    ];
+    for (name, values) in theirs {
+        // The effects, the means and the variance follow the four transitions.
+        assert!(
+            numbers(&table, name)[4..].iter().zip(values).all(|(own, value)| (own - value).abs() < 2e-4),
+            "{table}"
+        );
+    }
+}
