@@ -90,13 +90,12 @@ class Markova:
         return self.fit("--from", "truth.json")
 
 
-def peer_model(data: Data, seed: int) -> Any:
+def peer_model(data: Data, seed: int, implementation: str) -> Any:
     states = data.path.max() + 1
-    options = {"n_iter": 1000, "tol": 1e-4, "random_state": seed, "implementation": "scaling"}
+    options = {"n_iter": 200, "tol": 1e-3, "random_state": seed, "implementation": implementation}
     if data.family == "categorical":
         return hmm.CategoricalHMM(states, **options)
-    # Scaling fails on the far outliers of some of these data.
-    model = hmm.GaussianHMM(states, **{**options, "implementation": "log"})
+    model = hmm.GaussianHMM(states, **options)
     if data.left_to_right:
         model.init_params = "mc"
         model.startprob_ = np.eye(states)[0]
@@ -111,13 +110,16 @@ def peer(data: Data) -> Result:
     before = time.process_time()
     best = Result(-np.inf, np.zeros_like(data.path), 0)
     for seed in range(PEER_STARTS):
-        try:
-            model = peer_model(data, seed).fit(values, data.lengths)
-            score = model.score(values, data.lengths)
-        except ValueError:
-            continue
-        if score > best.log_likelihood:
-            best = Result(score, model.predict(values, data.lengths), 0)
+        # Scaling is the faster, but fails on far outliers.
+        for implementation in ["scaling", "log"]:
+            try:
+                model = peer_model(data, seed, implementation).fit(values, data.lengths)
+                score = model.score(values, data.lengths)
+            except ValueError:
+                continue
+            if score > best.log_likelihood:
+                best = Result(score, model.predict(values, data.lengths), 0)
+            break
     best.seconds = time.process_time() - before
     return best
 

@@ -127,6 +127,11 @@ impl Planner {
         self.workers.as_ref().map_or(1, |pool| pool.threads())
     }
 
+    /// The threads, unless there is only the calling one.
+    pub(crate) fn workers(&self) -> Option<&dyn Workers> {
+        self.workers.as_deref().map(|pool| pool as &dyn Workers)
+    }
+
     /// Does `work` for each item on the threads, and gives the results in order.
     pub(crate) fn map<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
         use rayon::prelude::*;

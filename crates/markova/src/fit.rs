@@ -1,6 +1,6 @@
 //! Training on a backend.
 
-use hmm_core::{Chain, Workers};
+use hmm_core::Chain;
 use hmm_model::{Fit, Labels, Model, Sequence, Statistics, Trainer};
 
 use crate::{Planner, Result};
@@ -32,8 +32,11 @@ impl Planner {
 
     fn fit_sequences(&self, trainer: &Trainer, sequences: Vec<Sequence<'_>>) -> Result<Fit> {
         let plan = |chain: &Chain| self.plan(chain);
-        let threads = Threads(self);
-        Ok(trainer.fit_dataset(&trainer.dataset(sequences, &plan)?.with_workers(&threads))?)
+        let mut data = trainer.dataset(sequences, &plan)?;
+        if let Some(workers) = self.workers() {
+            data = data.with_workers(workers);
+        }
+        Ok(trainer.fit_dataset(&data)?)
     }
 
     /// One E-step on a shard of the data; see [`Statistics`].
@@ -44,18 +47,5 @@ impl Planner {
         labels: Option<&Labels>,
     ) -> Result<Statistics> {
         Ok(Statistics::count(model, sequences, labels, &|chain| self.plan(chain))?)
-    }
-}
-
-/// A planner's threads, on which a search runs its starts side by side.
-struct Threads<'a>(&'a Planner);
-
-impl Workers for Threads<'_> {
-    fn threads(&self) -> usize {
-        self.0.threads()
-    }
-
-    fn run(&self, copies: usize, work: &(dyn Fn() + Sync)) {
-        self.0.map(&vec![(); copies], |()| work());
     }
 }

@@ -178,7 +178,7 @@ impl Trainer {
             _ if states_are_known => 6,
             (_, Topology::LeftToRight) => 6,
             _ if problem.steps <= SHORT_SERIES && states <= 8 => 64,
-            _ => 24,
+            _ => 20,
         };
         // Every start holds a model of its own.
         let statistics: usize = base.parts.iter().map(|part| part.family.statistics()).sum();

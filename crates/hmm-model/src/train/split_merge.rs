@@ -101,7 +101,7 @@ impl SplitMerge<'_> {
             let run = Run::new(all.split(state, &moved, larger, &problem.m_step)?, problem)?;
             Ok(Split { state, run: run.advance(FIRST_ITERATIONS, problem)? })
         });
-        Ok(best_distinct(optional(splits)?.unwrap_or_default(), PROMISING_SPLITS.min(all.states() + 1), problem))
+        Ok(best_distinct(optional(splits)?.unwrap_or_default(), PROMISING_SPLITS.min(all.states()), problem))
     }
 
     fn best_splits(&self, promising: Vec<Split>) -> Result<Vec<Split>> {
