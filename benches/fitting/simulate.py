@@ -90,7 +90,7 @@ def change_points(random: Generator) -> Data:
     """One series of six segments of very different lengths, whose levels may come back."""
     lengths = 10 + random.multinomial(540, random.dirichlet(np.ones(6)))
     path = np.repeat(np.arange(6), lengths)
-    levels = np.cumsum(random.choice([-1, 1], 6) * random.uniform(2, 3, 6))
+    levels = np.cumsum(random.choice([-1, 1], 6) * random.uniform(2, 3, 6), dtype=np.float64)
     return Data(normal(random, levels[path], 1.0), path, left_to_right=True)
 
 
@@ -118,7 +118,7 @@ def machine_off(random: Generator) -> Data:
 def stuck_sensor(random: Generator) -> Data:
     """Two levels, and a run of 10 to 80 steps that repeat the last value."""
     path = sticky(random, 2, 0.93, 500)
-    values = normal(random, 4.0 * path, 1.0, 6)
+    values = normal(random, np.array([0.0, 4.0])[path], 1.0, 6)
     first = random.integers(1, 400)
     run = slice(first, first + random.integers(10, 81))
     values[run] = values[first]

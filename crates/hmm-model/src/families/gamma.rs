@@ -98,7 +98,11 @@ impl Univariate for Gamma {
         if estimate.is_free("shapes") && estimate.is_free("scales") {
             // The log of the mean less the mean of the logs.
             let gap = shortfall - log_shortfall(ratio - 1.0, ratio);
-            let most = (mean * mean / estimate.floor()).clamp(1.0, 1e18);
+            let mut most = (mean * mean / estimate.floor()).clamp(1.0, 1e18);
+            // The bound moves with the mean. Forcing the shape down after it would lower the likelihood.
+            if self.shape < 2.0 * most {
+                most = most.max(self.shape);
+            }
             shape = falling_root([SHAPES[0], most], |shape| digamma_gap(shape)[0] - gap);
             if shape == most {
                 estimate.hold();

@@ -60,6 +60,13 @@ impl Trainer {
             }
             Origin::Labelled(labels) => labels.clone(),
         };
+        if self.end && self.topology == Topology::LeftToRight {
+            let states = labels.len();
+            if let Some(short) = sample.sequences.iter().position(|sequence| (1..states).contains(&sequence.steps())) {
+                let problem = format!("it is too short to pass through {states} states from left to right");
+                return Err(Error::Invalid(format!("{problem}; use fewer states, or estimate no end")).within(short));
+            }
+        }
         Ok((self.flat(&labels, sample)?, Some(labels)))
     }
 

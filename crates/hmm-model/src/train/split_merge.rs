@@ -137,7 +137,7 @@ impl SplitMerge<'_> {
             runs.extend(optional(merged.and_then(|model| Run::new(model, self.problem)))?);
         }
         runs.sort_by(Run::rank);
-        runs.truncate(BEST_MERGES);
+        runs.truncate(BEST_MERGES.min(base.states().len() - 1));
         Ok(runs)
     }
 }

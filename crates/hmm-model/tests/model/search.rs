@@ -88,3 +88,29 @@ fn an_interrupted_search_gives_the_best_model_so_far() {
         assert!(stage == Stage::Starts || stopped.log_likelihood > whole.log_likelihood - 0.01);
     }
 }
+
+#[test]
+fn a_sequence_too_short_for_a_left_to_right_chain_is_refused_with_a_remedy() {
+    let trainer = |states| Trainer::new(states).emission(Template::poisson()).topology(Topology::LeftToRight);
+    let data = [&[1.0, 5.0, 9.0, 8.0][..], &[0.0, 7.0]];
+    let error = trainer(3).end().fit_with(data, &plan).unwrap_err();
+    assert_says(&error.to_string(), &["sequence 2", "too short", "fewer states"]);
+    assert!(fit(trainer(2).end(), data).log_likelihood.is_finite() && fit(trainer(3), data).log_likelihood.is_finite());
+}
+
+#[test]
+fn sparse_binary_columns_reach_the_optimum_of_the_true_path() {
+    let chance = |at: usize| [0.0, 0.02, 0.0, 0.5, 0.05, 0.0, 0.2, 0.0, 0.9, 0.01, 0.0][at * at / 3 % 11];
+    let chances: Vec<Vec<f64>> =
+        (0..4).map(|state| (0..20).map(|column| chance(23 * state + column)).collect()).collect();
+    let truth = sticky(&[1.0; 4], Emission::bernoulli(chances));
+    for seed in 0..3 {
+        let sample = truth.sample(150, seed);
+        let mut labels = hmm_model::Labels::new();
+        labels.push(sample.states.iter().map(u32::to_string));
+        let counted = fit(Trainer::from_labels(labels).emission(Template::bernoulli()), [&sample.columns]).model;
+        let trainer = Trainer::new(counted.states().len()).emission(Template::bernoulli()).restarts(4);
+        let wanted = fit(Trainer::from_model(counted), [&sample.columns]).log_likelihood;
+        assert!(fit(trainer, [&sample.columns]).log_likelihood > wanted - 0.01, "seed {seed}");
+    }
+}

@@ -98,3 +98,12 @@ fn structural_zeros_are_not_lifted() {
     let model = fit(gaussian(2).topology(Topology::LeftToRight), [&values]).model;
     assert_eq!((model.chain().start(), transitions(&model).len()), (&[1.0, 0.0][..], 3));
 }
+
+#[test]
+fn a_gamma_state_at_its_bound_never_lowers_the_likelihood() {
+    let model = emitting(Emission::gamma([10.0, 10.0], [0.45, 0.2]));
+    let ratings = [5.0, 5.0, 5.0, 5.0, 4.0, 5.0, 5.0, 5.0, 5.0, 5.0, 5.0, 5.0, 5.0, 5.0, 5.0, 5.0, 1.0, 3.0, 4.0, 2.0];
+    let fit = fit(Trainer::from_model(model).iterations(50).tolerance(0.0), [&ratings]);
+    assert_never_falls(&fit, "gamma");
+    assert_eq!(kinds(&fit), [NoteKind::AtBound]);
+}
