@@ -112,7 +112,7 @@ impl<K: Kernel> Transition<K> for Silent {
             edges =
                 edges.into_iter().rev().map(|(source, target, probability)| (target, source, probability)).collect();
         }
-        let mut cells = vec![kernel.cell(K::DOMAIN.zero()); 2 * STATES];
+        let mut cells = [kernel.cell(K::DOMAIN.zero()); 2 * STATES];
         for (source, target, probability) in edges {
             let share = if source < STATES { from[source] } else { cells[source] };
             cells[target] = kernel.multiply_add(share, weight(kernel, probability).into(), cells[target]);

@@ -49,6 +49,11 @@ impl Summary {
         [self.variance, 1e-12 * self.mean * self.mean].into_iter().find(|spread| *spread > 0.0).unwrap_or(1.0)
     }
 
+    /// A typical difference between values: the standard deviation, or for a rare indicator the gap from 0 to 1.
+    pub(crate) fn typical_difference(&self) -> f64 {
+        self.variance.sqrt().max(self.resolution)
+    }
+
     /// The root of the values' mean squared distance from `origin`, or a positive stand-in.
     pub(crate) fn distance_from(&self, origin: f64) -> f64 {
         libm::hypot(self.spread().sqrt(), self.mean - origin)

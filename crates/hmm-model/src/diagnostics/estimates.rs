@@ -208,18 +208,18 @@ impl Estimates {
 /// Names the covariates that decide a move or an outcome, so that a still larger effect would fit as well.
 pub(crate) fn separation(model: &Model, data: &dyn Dataset, fixed: &Fixed, columns: &[Summary]) -> Option<Note> {
     // The standard errors are costly, so they are computed only if some effect is this large on the log-odds or the
-    // log, over one standard deviation of its covariate.
+    // log, over a typical difference in its covariate.
     const LARGE: f64 = 3.0;
-    let deviation = |name: &str| {
+    let difference = |name: &str| {
         let at = model.covariates.iter().position(|known| known == name);
-        at.map_or(0.0, |at| columns[model.width() + at].variance.sqrt())
+        at.map_or(0.0, |at| columns[model.width() + at].typical_difference())
     };
     let has_link = |part: &&crate::Part| !matches!(part.name(), "gaussian" | "student_t");
     let of_parts = model.parts.iter().filter(has_link).flat_map(|part| part.effects());
     let effects = model.transition_effects().chain(of_parts.map(|(name, effects)| (name, effects.values())));
     let large: Vec<(&str, f64)> = effects
         .flat_map(|(name, effects)| effects.iter().map(move |&effect| (name, effect)))
-        .filter(|&(name, effect)| effect.abs() * deviation(name) > LARGE)
+        .filter(|&(name, effect)| effect.abs() * difference(name) > LARGE)
         .collect();
     if large.is_empty() {
         return None;
@@ -239,9 +239,9 @@ pub(crate) fn separation(model: &Model, data: &dyn Dataset, fixed: &Fixed, colum
     };
     let separated: Vec<String> = estimates.quantities.iter().filter_map(describe).collect();
     let text = format!(
-        "separation: the effect of {} has no finite estimate, as the covariate all but decides the outcome; \
+        "separation: there is no finite estimate for {}, as the covariate all but decides the outcome; \
          leave it out, merge its levels, or use fewer states",
-        separated.join(", and of ")
+        separated.join(", or for ")
     );
     (!separated.is_empty()).then(|| Note::new(NoteKind::Separation, text))
 }

@@ -55,7 +55,8 @@ impl Part {
 
     /// Whether the M-step can go so far that it lowers the likelihood.
     pub(crate) fn may_overshoot(&self) -> bool {
-        self.family.may_overshoot() || self.family.links().iter().any(|link| self.pools(link))
+        let has_shared = self.parameters().get("shared").is_some();
+        self.family.may_overshoot() || has_shared && self.family.links().iter().any(|link| self.pools(link))
     }
 
     /// The M-step.

@@ -134,7 +134,7 @@ impl Trainer {
             let problem = "an M-step needs the model under which the statistics were counted";
             return Err(Error::Invalid(format!("{problem}; make the trainer from that model")));
         };
-        let model = self.constrained(given.clone())?;
+        let model = self.constrained(Model::clone(given))?;
         statistics.check(&model)?;
         let m_step = MStep {
             fixed: &self.fixed_in(&model)?,

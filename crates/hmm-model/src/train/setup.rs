@@ -53,7 +53,7 @@ impl Trainer {
     /// The model that was given, or else a new one with the label of each of its states.
     pub(super) fn base(&self, sample: &InMemory<'_>) -> Result<(Model, Option<StateLabels>)> {
         let labels = match &self.origin {
-            Origin::Given(model) => return Ok((self.constrained(model.clone())?, None)),
+            Origin::Given(model) => return Ok((self.constrained(Model::clone(model))?, None)),
             Origin::Count(states) => {
                 let known = self.labels.as_deref().or(sample.labels.as_deref());
                 new_model::state_labels(*states, known, self.topology)?

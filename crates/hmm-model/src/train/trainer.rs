@@ -30,7 +30,7 @@ pub(super) type StateLabels = Vec<Option<String>>;
 /// Where the states come from.
 #[derive(Clone, Debug)]
 pub(super) enum Origin {
-    Given(Model),
+    Given(Box<Model>),
     /// This many states, or one for each label.
     Count(Option<usize>),
     Labelled(StateLabels),
@@ -104,7 +104,7 @@ impl Trainer {
     /// Improves a model by plain maximum-likelihood EM, without restarts or smoothing unless they are asked for.
     /// Its states keep their names and order, and its zeros stay zero.
     pub fn from_model(model: Model) -> Self {
-        Self::with_origin(Origin::Given(model))
+        Self::with_origin(Origin::Given(Box::new(model)))
     }
 
     /// Adds a part to the emissions of a new model. The data's columns are those of each part in turn, and then the

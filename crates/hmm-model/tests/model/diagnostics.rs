@@ -47,7 +47,6 @@ fn intervals_cover_the_truth_as_often_as_they_claim() {
     }
     // One share of 150 has a standard error of 0.018.
     let mean = covered.iter().sum::<f64>() / covered.len() as f64;
-    println!("coverage {mean}: {covered:?}");
     assert!(covered.iter().all(|&share| share > 0.89) && (0.93..0.97).contains(&mean), "{covered:?}");
 }
 

@@ -72,12 +72,13 @@ impl Form {
         self.levels.iter().fold(trainer, |trainer, (column, levels)| trainer.levels(column, levels))
     }
 
-    /// The model's names for a column: its own, or those of its indicators.
-    fn covariates_of(&self, column: &str) -> Vec<String> {
-        match self.levels.iter().find(|entry| entry.0 == column) {
+    /// The model's names for some columns: each one's own, or those of its indicators.
+    fn covariates_of<'a>(&self, columns: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+        let names = |column: &str| match self.levels.iter().find(|entry| entry.0 == column) {
             Some((_, levels)) => levels[1..].iter().map(|level| format!("{column}={level}")).collect(),
             None => vec![column.to_owned()],
-        }
+        };
+        columns.into_iter().flat_map(names).collect()
     }
 }
 
@@ -180,54 +181,68 @@ impl NewModel {
 
     /// Completes the model's form from the data, whose covariates of text become indicators.
     pub fn form(&self, parts: &[Formula<'_>], batch: &mut Batch, is_labelled: bool) -> Result<Form> {
-        let mut form = Form::default();
-        let mut next: usize = parts.iter().map(|part| part.columns.len().max(1)).sum();
-        for column in self.covariate_columns(parts) {
-            if let Some(levels) = batch.make_indicators(next) {
-                ensure!(
-                    levels.len() > 1,
-                    "the covariate {column:?} is constant, so it can have no effect; leave it out"
-                );
-                note(format_args!(
-                    "{column:?} is text, so the effects of {:?} are measured against {:?}",
-                    &levels[1..],
-                    levels[0]
-                ));
-                form.levels.push((column.to_owned(), levels));
-            }
-            next += form.covariates_of(column).len();
-        }
-        form.transitions_on = self.transitions_on.iter().flat_map(|column| form.covariates_of(column.trim())).collect();
-
+        let mut form = Form { levels: self.make_indicators(parts, batch)?, ..Form::default() };
+        form.transitions_on = form.covariates_of(self.transitions_on.iter().map(|column| column.trim()));
         let has_symbols = parts.iter().any(Formula::is_categorical);
         let mut first = 0;
         for whole in parts {
-            let split = self.needs_one_column(whole, batch, first)?;
-            for part in if split { whole.clone().by_column() } else { vec![whole.clone()] } {
-                let mut template = match part.is_categorical() {
-                    true => self.categorical(batch, first, is_labelled)?,
-                    false => {
-                        self.numeric(&part).on(part.covariates.iter().flat_map(|column| form.covariates_of(column)))
-                    }
+            let is_split = self.needs_one_column(whole, batch, first)?;
+            for part in if is_split { whole.clone().by_column() } else { vec![whole.clone()] } {
+                let mut template = if part.is_categorical() {
+                    self.categorical(batch, first, is_labelled)?
+                } else {
+                    self.numeric(&part).on(form.covariates_of(part.covariates.iter().copied()))
                 };
-                if let Some(order) =
-                    self.order.filter(|_| part.family.has_key("lags") && (self.about_means || !has_symbols))
-                {
-                    template =
-                        if self.about_means { template.order(order).about_means() } else { template.order(order) };
+                if part.family.has_key("lags") && (self.about_means || !has_symbols) {
+                    template = self.with_lags(template);
                 }
-                let keys = |key: &String| match key.strip_prefix("effects.") {
-                    Some(column) => form.covariates_of(column).iter().map(|name| format!("effects.{name}")).collect(),
-                    None => vec![key.clone()],
-                };
-                let shared: Vec<String> =
-                    self.share.iter().filter(|key| self.can_share(&part, key)).flat_map(keys).collect();
-                template = if shared.is_empty() { template } else { template.shared(shared) };
+                let shared = self.shared_keys(&part, &form);
+                if !shared.is_empty() {
+                    template = template.shared(shared);
+                }
+                if !part.columns.is_empty() {
+                    template = template.columns(&part.columns);
+                }
                 first += part.columns.len().max(1);
-                form.templates.push(if part.columns.is_empty() { template } else { template.columns(&part.columns) });
+                form.templates.push(template);
             }
         }
         Ok(form)
+    }
+
+    /// Replaces each covariate of text by its indicators, and gives its levels.
+    fn make_indicators(&self, parts: &[Formula<'_>], batch: &mut Batch) -> Result<Vec<(String, Vec<String>)>> {
+        let mut all = Vec::new();
+        let mut next: usize = parts.iter().map(|part| part.columns.len().max(1)).sum();
+        for column in self.covariate_columns(parts) {
+            let Some(levels) = batch.make_indicators(next) else {
+                next += 1;
+                continue;
+            };
+            let [reference, others @ ..] = &levels[..] else { continue };
+            ensure!(!others.is_empty(), "the covariate {column:?} is constant, so it can have no effect; leave it out");
+            note(format_args!("{column:?} is text, so the effects of {others:?} are measured against {reference:?}"));
+            next += others.len();
+            all.push((column.to_owned(), levels));
+        }
+        Ok(all)
+    }
+
+    fn with_lags(&self, template: Template) -> Template {
+        match self.order {
+            Some(order) if self.about_means => template.order(order).about_means(),
+            Some(order) => template.order(order),
+            None => template,
+        }
+    }
+
+    /// The keys of `--share` that a part has. The effect of a column of text is those of all its indicators.
+    fn shared_keys(&self, part: &Formula<'_>, form: &Form) -> Vec<String> {
+        let keys = |key: &String| match key.strip_prefix("effects.") {
+            Some(column) => form.covariates_of([column]).iter().map(|name| format!("effects.{name}")).collect(),
+            None => vec![key.clone()],
+        };
+        self.share.iter().filter(|key| self.can_share(part, key)).flat_map(keys).collect()
     }
 
     /// Whether a part, whose columns begin at `first`, uses something that only a part of one column can have.
