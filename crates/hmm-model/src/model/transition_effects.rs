@@ -5,6 +5,7 @@
 
 use hmm_core::Transitions;
 use hmm_vector::{Isa, Pack, Task, Vector};
+use wide::f64x4;
 
 use crate::buffer::grown;
 use crate::data::Sequence;
@@ -142,12 +143,10 @@ impl TransitionEffects {
             let weights = &mut weights[..row.len()];
             self.weigh_row(transitions, from, design, [row, weights, totals]);
             let inverse_mass = 1.0 / at_centres.iter().sum::<f64>().min(1.0);
-            for chunk in totals.chunks_mut(4) {
-                let mut padded = [1.0; 4];
-                padded.iter_mut().zip(&*chunk).for_each(|(slot, total)| *slot = total * inverse_mass);
-                let logs = wide::f64x4::from_array(padded).ln().to_array();
-                chunk.iter_mut().zip(logs).for_each(|(total, log)| *total = log);
-            }
+            let log = |totals: f64x4| (totals * inverse_mass).ln().to_array();
+            let (fours, rest) = totals.as_chunks_mut::<4>();
+            fours.iter_mut().for_each(|four| *four = log(f64x4::from_array(*four)));
+            rest.iter_mut().for_each(|total| *total = log(f64x4::splat(*total))[0]);
             row.chunks_exact_mut(steps).for_each(|logs| add_scaled(logs, -1.0, totals));
         }
     }
