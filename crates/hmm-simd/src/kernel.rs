@@ -139,6 +139,9 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
             smallest = smallest.min(cell);
             smallest_nonzero = smallest_nonzero.min(cell.if_greater(zero, cell, one));
         }
+        // Left to see that single lanes are read, the compiler would run the loop above on single lanes too.
+        let all = [largest, smallest, smallest_nonzero];
+        let [largest, smallest, smallest_nonzero] = if Self::LANES > 1 { std::hint::black_box(&all) } else { &all };
         for lane in 0..Self::LANES {
             let (largest, smallest) = (largest.lane(lane), smallest.lane(lane));
             report(lane, Extent { largest, smallest, smallest_nonzero: smallest_nonzero.lane(lane) });

@@ -115,14 +115,17 @@ pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool>(
         for cell in row {
             *cell = round(round(*cell) - top);
             row_low = row_low.min(cell.if_greater(impossible, *cell, zero));
+            if !MAX && U * V::WIDTH > 1 {
+                *cell = hmm_vector::exp(*cell);
+            }
         }
         low = low.min(row_low);
     }
     for (lane, lowest) in lowest.iter_mut().enumerate() {
         *lowest = low.lane(lane);
     }
-    if !MAX {
-        // In a loop of its own, this vectorises for one chain too.
+    if !MAX && U * V::WIDTH == 1 {
+        // For one chain, this vectorises only in a loop of its own.
         for cell in rows {
             *cell = hmm_vector::exp(*cell);
         }

@@ -8,6 +8,8 @@
 //!
 //! α is scaled as it goes (section V.A), so log P(x) is the log of the last sum plus the logs of all the scales.
 
+use std::ops::Range;
+
 use crate::chain::Direction;
 use crate::emissions::Source;
 use crate::error::{Error, Result};
@@ -33,14 +35,15 @@ impl Plan {
         // Induction: α from the start of each sequence up to its last block.
         let checkpoints = &Checkpoints::sweep(batch, Direction::Forward)?;
         // Termination: on through the last block, and the sum at its end.
-        let mut scores = Scores { batch, checkpoints, all: vec![0.0; sources.len()] };
+        let mut all = vec![0.0; sources.len()];
+        let mut scores = Scores { batch, checkpoints, rest: &mut all, first_sequence: 0 };
         let tasks = (0..sources.len()).step_by(SEQUENCES_PER_TASK);
         let tasks = tasks.map(|first| batch.blocks_of(first..first + SEQUENCES_PER_TASK));
         batch.schedule.run_tasks(tasks, &mut scores, |termination, blocks| {
             let last_blocks = batch.places[blocks].iter().filter(|place| place.is_last);
             batch.run_blocks(checkpoints, last_blocks, Order::Any, termination)
         })?;
-        Ok(scores.all)
+        Ok(all)
     }
 
     fn score_one_by_one(&self, sources: &[&dyn Source]) -> Result<Vec<f64>> {
@@ -57,8 +60,9 @@ impl Plan {
 struct Termination<'a> {
     batch: &'a Batch<'a>,
     checkpoints: &'a Checkpoints,
-    /// Sequences, and their log-likelihoods.
-    scores: Vec<(usize, f64)>,
+    /// The log-likelihoods of the sequences from this one on.
+    first_sequence: usize,
+    scores: &'a mut [f64],
 }
 
 impl Pass for Termination<'_> {
@@ -70,27 +74,33 @@ impl Pass for Termination<'_> {
 
     fn keep(&mut self, place: &Place, outcome: &Outcome, _: bool) -> bool {
         let log_likelihood = self.checkpoints.scale_entering(self.batch, place) + outcome.total;
-        self.scores.push((place.sequence, log_likelihood.value()));
+        self.scores[place.sequence - self.first_sequence] = log_likelihood.value();
         false
     }
 }
 
-/// The log-likelihoods of a batch.
+/// Gives each task its share of the log-likelihoods.
 struct Scores<'a> {
     batch: &'a Batch<'a>,
     checkpoints: &'a Checkpoints,
-    all: Vec<f64>,
+    first_sequence: usize,
+    rest: &'a mut [f64],
 }
 
 impl<'a> Tasks for Scores<'a> {
     type Task = Termination<'a>;
 
     fn new_task(&mut self) -> Termination<'a> {
-        Termination { batch: self.batch, checkpoints: self.checkpoints, scores: Vec::new() }
+        Termination { batch: self.batch, checkpoints: self.checkpoints, first_sequence: 0, scores: &mut [] }
     }
 
-    fn commit(&mut self, task: &mut Termination<'a>) -> Result<()> {
-        task.scores.drain(..).for_each(|(sequence, score)| self.all[sequence] = score);
+    fn begin(&mut self, task: &mut Termination<'a>, _: Range<usize>) {
+        task.first_sequence = self.first_sequence;
+        task.scores = self.rest.split_off_mut(..SEQUENCES_PER_TASK.min(self.rest.len())).unwrap_or_default();
+        self.first_sequence += SEQUENCES_PER_TASK;
+    }
+
+    fn commit(&mut self, _: &mut Termination<'a>) -> Result<()> {
         Ok(())
     }
 }

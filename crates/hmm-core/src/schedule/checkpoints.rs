@@ -145,7 +145,9 @@ impl Checkpoints {
     /// Finds all checkpoints.
     pub fn sweep(batch: &Batch<'_>, direction: Direction) -> Result<Self> {
         let mut checkpoints = Self::new(batch, direction, false);
-        checkpoints.sweep_on(batch)?;
+        if batch.checkpoints > 0 {
+            checkpoints.sweep_on(batch)?;
+        }
         Ok(checkpoints)
     }
 

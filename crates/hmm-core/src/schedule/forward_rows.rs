@@ -49,9 +49,6 @@ pub(crate) fn by_length<'a>(
     loop {
         window.clear();
         window.extend(places.by_ref().take(SORTED_BLOCKS));
-        if window.is_empty() {
-            return Ok(());
-        }
         // Plain integers sort the quickest, so each holds a length and a position.
         let longest = window.iter().map(|place| place.steps).fold(0, usize::max);
         keys.clear();
@@ -61,6 +58,9 @@ pub(crate) fn by_length<'a>(
             group.clear();
             group.extend(keys.iter().map(|key| *window[key % SORTED_BLOCKS]));
             work(&group)?;
+        }
+        if !window.is_full() {
+            return Ok(());
         }
     }
 }

@@ -71,11 +71,6 @@ impl Schedule {
         self.workers.as_ref().map_or(1, |workers| workers.threads().max(1))
     }
 
-    /// How many tasks may be under way.
-    fn tasks_at_once(&self) -> usize {
-        if self.threads() > 1 { self.threads() * TASKS_PER_THREAD } else { 1 }
-    }
-
     /// Does `work` on every item, on any threads.
     pub fn each<T: Send>(&self, items: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Sync) {
         let count = items.len();
@@ -98,11 +93,22 @@ impl Schedule {
         tasks: &mut T,
         work: impl Fn(&mut T::Task, Range<usize>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let mut ranges = ranges.into_iter();
+        let mut ranges = ranges.into_iter().peekable();
+        let Some(first) = ranges.next() else { return Ok(()) };
+        let threads = if ranges.peek().is_some() { self.threads() } else { 1 };
+        let mut ranges = std::iter::once(first).chain(ranges);
+        if threads == 1 {
+            let task = &mut tasks.new_task();
+            return ranges.try_for_each(|range| {
+                tasks.begin(task, range.clone());
+                work(task, range)?;
+                tasks.commit(task)
+            });
+        }
         let mut slots: Vec<(T::Task, Range<usize>, Result<()>)> = Vec::new();
         loop {
             let mut count = 0;
-            for range in ranges.by_ref().take(self.tasks_at_once()) {
+            for range in ranges.by_ref().take(threads * TASKS_PER_THREAD) {
                 if count == slots.len() {
                     slots.push((tasks.new_task(), 0..0, Ok(())));
                 }
