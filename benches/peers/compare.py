@@ -18,7 +18,7 @@ from workloads import OPERATIONS, Instance, Workload
 # How far an answer may be from hmmlearn's, relatively. rust-bio approximates the exponential.
 TOLERANCES = {"rust-bio": 1e-3, "GHMM": 1e-7}
 TOLERANCE = 1e-8
-# Steps times states squared, for slow contestants that set no target: log space, and peers on large chains.
+# Steps times states squared, for slow contestants: log space, and peers on large chains.
 SAMPLE_CELLS = 4_000_000
 LARGE_SAMPLE_CELLS = 100_000_000
 INFERENCE = OPERATIONS[:3]
@@ -77,7 +77,7 @@ def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, d
     # Scaling may lose a state where chains never mix, so there the judge is log space.
     judge = "hmmlearn log" if work.chain in ("periodic", "left-to-right") else "hmmlearn scaling"
     for operation in (*INFERENCE, "em"):
-        if work.targets is None:
+        if work.against == "nothing":
             cells[operation] = trial.contest(
                 operation, ["markova"], "markova logspace" if operation == "score" else "markova"
             )

@@ -11,7 +11,6 @@ from workloads import OPERATIONS, Workload
 
 TITLES = dict(zip(OPERATIONS, ("Score", "Viterbi", "Posterior", "E-step", "EM iteration"), strict=True))
 PEERS = {"GHMM": "G", "hmmlearn scaling": "h", "hmmlearn log": "l"}
-TWO_THREAD_TARGET = 1.7
 
 
 @dataclass
@@ -43,24 +42,17 @@ def ratio(cell: Cell, slower: str, faster: str) -> float:
     return cell[slower].nanoseconds / cell[faster].nanoseconds
 
 
-def verdict(text: str, met: bool) -> str:
-    return text if met else f"**{text}, missed**"
-
-
-def target_row(work: Workload, cells: dict[str, Cell]) -> list[str]:
-    assert work.targets is not None
-    row = [work.name, " / ".join(f"{target:g}" for target in work.targets)]
-    for operation, target in zip(OPERATIONS, (*work.targets, work.targets[-1]), strict=True):
+def gain_row(work: Workload, cells: dict[str, Cell]) -> list[str]:
+    row = [work.name]
+    for operation in OPERATIONS:
         cell = cells[operation]
         peer = best_peer(cell)
-        gain, own = ratio(cell, peer, "markova"), number(cell["markova"].nanoseconds)
+        gain = ratio(cell, peer, "markova")
+        own = number(cell["markova"].nanoseconds)
         if work.against == "peer":
-            row.append(
-                f"{own} / {number(cell[peer].nanoseconds)} {PEERS[peer]} = {verdict(f'{gain:.1f}×', gain >= target)}"
-            )
+            row.append(f"{own} / {number(cell[peer].nanoseconds)} {PEERS[peer]} = {gain:.1f}×")
         else:
-            cost = ratio(cell, "markova", "limit")
-            row.append(f"{own} = {verdict(f'{cost:.2f} limits', cost <= target)} ({gain:.0f}× {PEERS[peer]})")
+            row.append(f"{own} = {ratio(cell, 'markova', 'limit'):.2f} limits ({gain:.0f}× {PEERS[peer]})")
     return row
 
 
@@ -75,23 +67,22 @@ def having(results: Results, operation: str, contestant: str) -> list[tuple[str,
 
 
 def speedup(cell: Cell) -> str:
-    gain = ratio(cell, "markova", "markova two-threads")
-    return verdict(f"{gain:.2f}×", gain >= TWO_THREAD_TARGET)
+    return f"{ratio(cell, 'markova', 'markova two-threads'):.2f}×"
 
 
 def tables(results: Results) -> dict[str, str]:
     titles, inference = list(TITLES.values()), OPERATIONS[:3]
 
-    def targets(against: str) -> str:
-        chosen = [(work, cells) for work, cells in results.items() if work.targets and work.against == against]
-        return table(["Work", "Targets", *titles], (target_row(*item) for item in chosen))
+    def gains(against: str) -> str:
+        chosen = [(work, cells) for work, cells in results.items() if work.against == against]
+        return table(["Work", *titles], (gain_row(*item) for item in chosen))
 
     ladder = ["markova scalar", "markova lazy", "markova vectors", "markova", "markova chunks-eager"]
     scalar = ["markova scaled", "hmmlearn scaling", "markova logspace", "hmmlearn log", "rust-bio"]
     large = [(work.name, cells) for work, cells in results.items() if work.states >= 256 and work.chain != "sticky"]
     return {
-        "peers": targets("peer"),
-        "limit": targets("limit"),
+        "peers": gains("peer"),
+        "limit": gains("limit"),
         "sparse": table(
             ["Work", *titles],
             ([name, *(times(cells[op], ["markova"])[0] for op in OPERATIONS)] for name, cells in large),

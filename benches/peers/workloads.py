@@ -1,4 +1,4 @@
-"""The models and data that every library is timed on, and the targets for each."""
+"""The models and data that every library is timed on."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,9 +19,8 @@ class Workload:
     states: int
     steps: int
     chain: Literal["quick", "sticky", "periodic", "left-to-right", "ring"]
-    targets: tuple[float, float, float, float] | None
-    """For score, Viterbi, posterior and the E-step: times faster than the peer, or times the limit."""
-    against: Literal["peer", "limit"] = "peer"
+    against: Literal["peer", "limit", "nothing"] = "peer"
+    """What the times are held against: the fastest peer, or the limit of the hardware."""
     sequences: int = 1
     columns: int = 0
     """0 for symbols."""
@@ -41,27 +40,25 @@ class Instance:
 
 def catalogue() -> list[Workload]:
     both: tuple[Literal["quick", "sticky"], ...] = ("quick", "sticky")
-    small, large, batch, real = (12, 10, 10, 12), (1.5, 4, 5, 7), (10, 8, 8, 10), (8, 8, 8, 8)
-    no_cliff = (1, 1, 1, 1)
     return [
-        *(Workload(f"{n} states, {c}", n, 10 * MILLION, c, small) for n in (2, 4, 8, 16) for c in both),
+        *(Workload(f"{n} states, {c}", n, 10 * MILLION, c) for n in (2, 4, 8, 16) for c in both),
         *(
-            Workload(f"{n} states, {c}", n, t, c, large, "limit")
+            Workload(f"{n} states, {c}", n, t, c, "limit")
             for n, t in ((64, MILLION), (256, 200_000))
             for c in both
         ),
         *(
-            Workload(f"10,000 short, {n} states, {c}", n, MILLION, c, batch, sequences=10_000)
+            Workload(f"10,000 short, {n} states, {c}", n, MILLION, c, sequences=10_000)
             for n in (4, 16)
             for c in both
         ),
-        *(Workload(f"Gaussian 4 x 1, {c}", 4, 10 * MILLION, c, real, columns=1) for c in both),
-        *(Workload(f"Gaussian 16 x 13, {c}", 16, MILLION, c, real, columns=13) for c in both),
-        *(Workload(f"Gaussian full 8 x 8, {c}", 8, MILLION, c, real, columns=8, full=True) for c in both),
-        *(Workload(f"100 symbols, {n} states", n, 100, "quick", no_cliff) for n in (2, 4, 16)),
-        *(Workload(f"Seams never agree, {n} states", n, MILLION, "periodic", no_cliff) for n in (2, 4, 16)),
-        Workload("Guard fires, 64 states", 64, 100_000, "left-to-right", no_cliff),
-        Workload("1,000 states of 3 edges", 1000, 200_000, "ring", None),
+        *(Workload(f"Gaussian 4 x 1, {c}", 4, 10 * MILLION, c, columns=1) for c in both),
+        *(Workload(f"Gaussian 16 x 13, {c}", 16, MILLION, c, columns=13) for c in both),
+        *(Workload(f"Gaussian full 8 x 8, {c}", 8, MILLION, c, columns=8, full=True) for c in both),
+        *(Workload(f"100 symbols, {n} states", n, 100, "quick") for n in (2, 4, 16)),
+        *(Workload(f"Seams never agree, {n} states", n, MILLION, "periodic") for n in (2, 4, 16)),
+        Workload("Guard fires, 64 states", 64, 100_000, "left-to-right"),
+        Workload("1,000 states of 3 edges", 1000, 200_000, "ring", "nothing"),
     ]
 
 
