@@ -92,6 +92,20 @@ impl Hmm {
         })
     }
 
+    /// As [`Hmm::stream_paths`] without the log probabilities, which is faster.
+    pub fn stream_states<'a, T: Send, E: From<Error>>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+        new: impl Fn() -> T,
+        visit: impl Fn(&mut T, Span, &[u32]) + Sync,
+        commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(self.model(), path));
+        self.ask_all(sequences, |sources| {
+            self.plan().stream_states(sources, new, visit, lift(commit)).map_err(|error| error.0)
+        })
+    }
+
     /// Streams the paths of [`Hmm::posterior_path`] in the same way.
     pub fn stream_posterior_paths<'a, T: Send, E: From<Error>>(
         &self,

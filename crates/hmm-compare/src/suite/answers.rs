@@ -87,7 +87,11 @@ impl Answers {
         let scores = plan.stream_paths(sources, Vec::new, note, |part| keep(&mut runs, part))?;
         close("streamed path's score", &scores, &self.path_scores(), LOG_TOLERANCE)?;
         let whole = self.paths.iter().flat_map(|path| &path.states);
-        ensure(joined(runs, 1)?.iter().eq(whole), || "the streamed paths differ".into())
+        ensure(joined(runs, 1)?.iter().eq(whole.clone()), || "the streamed paths differ".into())?;
+
+        let mut runs = Vec::new();
+        plan.stream_states(sources, Vec::new, note, |part| keep(&mut runs, part))?;
+        ensure(joined(runs, 1)?.iter().eq(whole), || "the paths differ when they are not scored".into())
     }
 
     fn path_scores(&self) -> Vec<f64> {

@@ -54,7 +54,18 @@ impl Plan {
         Callbacks::new(&new, &visit, &mut commit).serve(|consumer| self.decode(sources, true, None, consumer))
     }
 
-    /// Shows `consumer` the paths without scoring them, which saves computing every density a second time.
+    /// As [`Plan::stream_paths`], without scoring the paths, which saves computing every density a second time.
+    pub fn stream_states<T: Send, E: From<Error>>(
+        &self,
+        sources: &[&dyn Source],
+        new: impl Fn() -> T,
+        visit: impl Fn(&mut T, Span, &[u32]) + Sync,
+        mut commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        Callbacks::new(&new, &visit, &mut commit).serve(|consumer| self.paths_into(sources, consumer))
+    }
+
+    /// Shows `consumer` the most probable paths, without scoring them.
     pub fn paths_into(&self, sources: &[&dyn Source], consumer: &mut impl Consumer<u32>) -> Result<()> {
         self.decode(sources, false, None, consumer).map(drop)
     }

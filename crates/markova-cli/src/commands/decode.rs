@@ -121,7 +121,7 @@ impl Args {
     ) -> Result<()> {
         let pieces = pieces.iter().copied();
         match self.method {
-            Method::Viterbi => run.hmm.stream_paths(pieces, Vec::new, visit, commit).map(drop),
+            Method::Viterbi => run.hmm.stream_states(pieces, Vec::new, visit, commit),
             Method::Posterior => run.hmm.stream_posterior_paths(pieces, Vec::new, visit, commit),
         }
     }

@@ -165,7 +165,7 @@ impl<'a> Subject<'a> {
             }
             Ok(())
         };
-        self.ask(|observations| self.run.hmm.stream_paths(observations, Vec::new, visit, commit))?;
+        self.ask(|observations| self.run.hmm.stream_states(observations, Vec::new, visit, commit))?;
         Ok(summary)
     }
 
