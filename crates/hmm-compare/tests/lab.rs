@@ -70,6 +70,8 @@ fn a_lost_state_is_placed_in_its_sequence() {
     assert!(comparison.row("scaled-unguarded").unwrap().error > 100.0);
     let (status, sequence, guard) = event(&comparison, "scaled");
     assert!(status == Status::Fallback && sequence == 1 && (270..position).contains(&guard), "{comparison}");
+    let share = |name| comparison.row(name).unwrap().fallback_share;
+    assert!(share("scaled") > 0.0 && share("scaled") < 1.0 && share("logspace") == 0.0, "{comparison}");
 
     let alone = Lab::empty().with("alone", hmm_scaled::plan).compare(&chain, &sources).unwrap();
     assert!(matches!(event(&alone, "alone"), (Status::Refused, 1, 270..320)) && alone.rows[0].error.is_nan());

@@ -112,10 +112,15 @@ impl<'a> Lab<'a> {
     fn cost(&self, chain: &Chain, sources: &[&dyn Source], trials: &mut [(Trial, Option<&Plan>)]) {
         for ((trial, plan), (_, prepare)) in trials.iter_mut().zip(&self.strategies) {
             // A fresh plan, because a used one keeps its scratch memory.
-            let run = || plan.and_then(|_| trial.attempt(|| self.operation.run(&prepare(chain), sources)));
-            let (done, bytes) = memory::peak(run);
-            trial.row.bytes = done.and(bytes);
-            *plan = done.and(*plan);
+            let run = || {
+                let fresh = prepare(chain);
+                self.operation.run(&fresh, sources)?;
+                Ok(fresh.activity().fallback_share())
+            };
+            let (share, bytes) = memory::peak(|| plan.and_then(|_| trial.attempt(run)));
+            trial.row.fallback_share = share.unwrap_or(f64::NAN);
+            trial.row.bytes = share.and(bytes);
+            *plan = share.and(*plan);
         }
         // Taking turns spreads any other load on the machine over all strategies.
         for _ in 0..self.repeats {

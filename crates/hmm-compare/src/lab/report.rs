@@ -37,6 +37,8 @@ pub struct Row {
     pub seconds: f64,
     /// The interquartile range of that time.
     pub spread: f64,
+    /// The share of the timed operation's steps that the fallback took, and not the strategy itself.
+    pub fallback_share: f64,
     /// The peak of the heap while a plan was made and ran the operation; see [`CountingAllocator`](crate::CountingAllocator).
     pub bytes: Option<usize>,
     /// Its log-likelihood of all sequences together.
@@ -59,6 +61,7 @@ impl Row {
             strategy: strategy.to_owned(),
             seconds: f64::NAN,
             spread: f64::NAN,
+            fallback_share: f64::NAN,
             bytes: None,
             log_likelihood: f64::NAN,
             error: f64::NAN,
@@ -110,7 +113,7 @@ pub struct Report {
 }
 
 impl Report {
-    const HEADER: [&str; 13] = [
+    const HEADER: [&str; 14] = [
         "strategy",
         "seconds",
         "log_likelihood",
@@ -124,6 +127,7 @@ impl Report {
         "sequence",
         "states",
         "length",
+        "fallback_share",
     ];
 
     /// With every digit, for programs. `locate` gives the name of a place's sequence, and its position there.
@@ -144,6 +148,7 @@ impl Report {
             let first = cells.next();
             match Self::HEADER[column] {
                 "sequence" | "states" | "length" => cells.any(|cell| Some(cell) != first),
+                "fallback_share" => first.into_iter().chain(cells).any(|cell| cell != "0"),
                 _ => first.is_some(),
             }
         };
@@ -175,6 +180,7 @@ impl Report {
                 sequence.unwrap_or(missing.to_owned()),
                 comparison.states.to_string(),
                 comparison.length.to_string(),
+                number(row.fallback_share),
             ]);
         }
         Self { rows }

@@ -127,7 +127,8 @@ impl Suite {
             taken.merge(plan.activity());
             // The fallback would hide a kernel that is wrong wherever the guard fires.
             if case.is_benign() && plan.activity().fallback_steps > 0 {
-                return Err(format!("the kernel left its work to the fallback, {:?}: {case:?}", plan.activity()));
+                let percent = 100.0 * plan.activity().fallback_share();
+                return Err(format!("the kernel left {percent:.1}% of its steps to the fallback: {case:?}"));
             }
             is_guarded |= plan.domain().is_linear();
             has_lanes |= plan.lanes() > 1;

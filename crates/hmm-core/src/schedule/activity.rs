@@ -21,6 +21,12 @@ pub struct Activity {
 }
 
 impl Activity {
+    /// The share of all steps that the fallback took. A block that was tried and then redone counts on both sides.
+    pub fn fallback_share(&self) -> f64 {
+        let steps = self.lane_steps + self.single_steps + self.fallback_steps;
+        self.fallback_steps as f64 / steps.max(1) as f64
+    }
+
     /// Adds another's work to this.
     pub fn merge(&mut self, other: Activity) {
         self.lane_steps += other.lane_steps;
