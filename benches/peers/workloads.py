@@ -42,16 +42,8 @@ def catalogue() -> list[Workload]:
     both: tuple[Literal["quick", "sticky"], ...] = ("quick", "sticky")
     return [
         *(Workload(f"{n} states, {c}", n, 10 * MILLION, c) for n in (2, 4, 8, 16) for c in both),
-        *(
-            Workload(f"{n} states, {c}", n, t, c, "limit")
-            for n, t in ((64, MILLION), (256, 200_000))
-            for c in both
-        ),
-        *(
-            Workload(f"10,000 short, {n} states, {c}", n, MILLION, c, sequences=10_000)
-            for n in (4, 16)
-            for c in both
-        ),
+        *(Workload(f"{n} states, {c}", n, t, c, "limit") for n, t in ((64, MILLION), (256, 200_000)) for c in both),
+        *(Workload(f"10,000 short, {n} states, {c}", n, MILLION, c, sequences=10_000) for n in (4, 16) for c in both),
         *(Workload(f"Gaussian 4 x 1, {c}", 4, 10 * MILLION, c, columns=1) for c in both),
         *(Workload(f"Gaussian 16 x 13, {c}", 16, MILLION, c, columns=13) for c in both),
         *(Workload(f"Gaussian full 8 x 8, {c}", 8, MILLION, c, columns=8, full=True) for c in both),
