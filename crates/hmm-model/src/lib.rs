@@ -21,8 +21,8 @@
 //! | `parameters` | Arrays of numbers under their keys, and their checks |
 //! | `families` | The emission families, one to a file |
 //! | `model` | The chain with its emissions, the builder and simulation |
-//! | `train` | Baum-Welch, direct maximisation, and the search for the best optimum |
-//! | `diagnostics` | Standard errors, residuals and forecasts. Training calls on it once, to look for separation |
+//! | `train` | Baum-Welch, direct maximisation, the search for the best optimum, and standard errors |
+//! | `diagnostics` | Residuals and forecasts |
 
 mod buffer;
 mod data;
@@ -39,7 +39,7 @@ mod tails;
 mod train;
 
 pub use data::{Alphabet, Column, Domain, Kind, Labels, Sequence, Strided, Summary, Values};
-pub use diagnostics::{Caveat, Distribution, Estimates, Quantity, Residuals, Uncertainty};
+pub use diagnostics::{Distribution, Residuals};
 pub use error::{Error, ErrorKind, Note, NoteKind, Result, suggestion};
 pub use families::{
     Covariance, Estimate, Family, FamilyType, Fault, Independent, MeanLink, NO_DATA, Smoothing, Univariate, Update,
@@ -49,6 +49,6 @@ pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reade
 pub use random::Random;
 pub use tails::Tails;
 pub use train::{
-    DataSummary, Dataset, Fit, Fixed, InMemory, ParameterVector, Planner, Stage, Starts, Statistics, Status, Template,
-    Topology, Trainer, Training,
+    Caveat, DataSummary, Dataset, Estimates, Fit, Fixed, InMemory, ParameterVector, Planner, Quantity, Stage, Starts,
+    Statistics, Status, Template, Topology, Trainer, Training, Uncertainty,
 };

@@ -12,11 +12,11 @@ use super::progress::Monitor;
 use super::run::Run;
 use super::search::Search;
 use super::setup::require;
+use super::standard_errors::{Estimates, separation};
 use super::statistics::Statistics;
 use super::trainer::{Origin, Topology, Trainer};
 use super::{resize, warnings};
 use crate::data::Sequence;
-use crate::diagnostics::Estimates;
 use crate::error::{Error, Note, NoteKind, Result};
 use crate::families::Smoothing;
 use crate::model::Model;
@@ -101,7 +101,7 @@ impl Trainer {
         let mut notes = warnings::about_columns(&faults);
         notes.extend(result.notes(&run, is_new));
         if !matches!(status, Status::Interrupted | Status::Degenerate) && self.iterations > 0 {
-            notes.extend(crate::diagnostics::separation(&result.model, data, &fixed, &summary.columns));
+            notes.extend(separation(&result.model, data, &fixed, &summary.columns));
         }
         if status == Status::IterationLimit && problem.tolerance > 0.0 && self.iterations > 0 {
             let text = "the iterations ran out before the fit converged; allow more, or carry on from this model";

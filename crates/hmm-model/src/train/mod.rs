@@ -8,6 +8,8 @@
 //!   maximisation.
 //! - **The search.** EM finds a local optimum, so the `search` runs it from many `starts`, and then tries to better
 //!   the best by a `local_search`. `fitting` leads from a [`Trainer`] through all this to a [`Fit`].
+//!
+//! The `standard_errors` of a fitted model come from the same gradient.
 
 mod baum_welch;
 mod chain_rows;
@@ -15,7 +17,7 @@ mod change_points;
 mod collapse;
 mod collinearity;
 mod constraints;
-pub(crate) mod coordinates;
+mod coordinates;
 mod dataset;
 mod direct;
 mod e_step;
@@ -42,6 +44,7 @@ mod shortening;
 mod split_merge;
 mod split_rules;
 mod split_scores;
+mod standard_errors;
 mod starts;
 mod state_order;
 mod stationary_start;
@@ -58,6 +61,7 @@ pub use fit::{Fit, Starts, Status};
 pub use in_memory::{InMemory, Planner};
 pub use parameter_vector::ParameterVector;
 pub use progress::{Stage, Training};
+pub use standard_errors::{Caveat, Estimates, Quantity, Uncertainty};
 pub use statistics::Statistics;
 pub use template::Template;
 pub use trainer::{Topology, Trainer};

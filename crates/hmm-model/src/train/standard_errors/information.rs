@@ -10,7 +10,8 @@ use super::estimates::Caveat;
 use crate::error::{Error, Result};
 use crate::parameters::Link;
 use crate::train::coordinates::Coordinate;
-use crate::train::{Dataset, ParameterVector};
+use crate::train::dataset::Dataset;
+use crate::train::parameter_vector::ParameterVector;
 
 /// The step of the differences, in a coordinate's units.
 pub(super) const STEP: f64 = 1e-4;

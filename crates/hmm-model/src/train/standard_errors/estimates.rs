@@ -11,11 +11,12 @@ use nalgebra::{DMatrix, DVector};
 
 use super::information::{Information, STEP};
 use super::quantities::{self, Quantity};
-use crate::data::Summary;
 use crate::error::{Error, Note, NoteKind, Result};
 use crate::limits;
 use crate::model::Model;
-use crate::train::{Dataset, Fixed, ParameterVector};
+use crate::train::constraints::Fixed;
+use crate::train::dataset::Dataset;
+use crate::train::parameter_vector::ParameterVector;
 
 /// Φ⁻¹(0.975).
 const Z_95: f64 = 1.959_963_984_540_054;
@@ -203,45 +204,4 @@ impl Estimates {
             caveat: error.err(),
         }
     }
-}
-
-/// Names the covariates that decide a move or an outcome, so that a still larger effect would fit as well.
-pub(crate) fn separation(model: &Model, data: &dyn Dataset, fixed: &Fixed, columns: &[Summary]) -> Option<Note> {
-    // The standard errors are costly, so they are computed only if some effect is this large on the log-odds or the
-    // log, over a typical difference in its covariate.
-    const LARGE: f64 = 3.0;
-    let difference = |name: &str| {
-        let at = model.covariates.iter().position(|known| known == name);
-        at.map_or(0.0, |at| columns[model.width() + at].typical_difference())
-    };
-    let has_link = |part: &&crate::Part| !matches!(part.name(), "gaussian" | "student_t");
-    let of_parts = model.parts.iter().filter(has_link).flat_map(|part| part.effects());
-    let effects = model.transition_effects().chain(of_parts.map(|(name, effects)| (name, effects.values())));
-    let large: Vec<(&str, f64)> = effects
-        .flat_map(|(name, effects)| effects.iter().map(move |&effect| (name, effect)))
-        .filter(|&(name, effect)| effect.abs() * difference(name) > LARGE)
-        .collect();
-    if large.is_empty() {
-        return None;
-    }
-    let estimates = Estimates::new(model, data, fixed).ok()?;
-    let describe = |quantity: &Quantity| {
-        let name = quantity.covariate.as_deref()?;
-        let Uncertainty { estimate, error, caveat, .. } = quantity.value;
-        let is_unbounded =
-            caveat == Some(Caveat::NotIdentified) || error.is_some_and(|error| error > 3.0 * estimate.abs());
-        let state = quantity.state.as_deref().unwrap_or("any state");
-        let outcome = match (&quantity.to, &quantity.column) {
-            (Some(to), _) => format!("the move from {state} to {to}"),
-            (None, column) => format!("{} in {state}", column.as_deref().unwrap_or("the value")),
-        };
-        (is_unbounded && large.contains(&(name, estimate))).then(|| format!("{name:?} on {outcome}"))
-    };
-    let separated: Vec<String> = estimates.quantities.iter().filter_map(describe).collect();
-    let text = format!(
-        "separation: there is no finite estimate for {}, as the covariate all but decides the outcome; \
-         leave it out, merge its levels, or use fewer states",
-        separated.join(", or for ")
-    );
-    (!separated.is_empty()).then(|| Note::new(NoteKind::Separation, text))
 }
