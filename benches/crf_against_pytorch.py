@@ -18,10 +18,12 @@ REPEATS = 20
 def time_pytorch(layer: CRF, scores: torch.Tensor) -> float:
     """The shortest time for the log-likelihood of a batch and its gradient."""
     tags = torch.zeros(SEQUENCES, STEPS, dtype=torch.long)
+    # The default mask has a type that costs PyTorch a warning at every step.
+    mask = torch.ones(SEQUENCES, STEPS, dtype=torch.bool)
     seconds = []
     for _ in range(REPEATS):
         started = time.perf_counter()
-        layer(scores, tags).backward()
+        layer(scores, tags, mask).backward()
         seconds.append(time.perf_counter() - started)
     return min(seconds)
 
