@@ -23,10 +23,7 @@ pub struct Strategy {
 pub const STRATEGIES: &[Strategy] = &[
     Strategy { name: "naive", prepare: |chain| in_order(Plan::new("naive", chain, naive::Naive)) },
     Strategy { name: "logspace", prepare: hmm_logspace::plan },
-    Strategy {
-        name: "logspace-textbook",
-        prepare: |chain| in_order(Plan::new("logspace-textbook", chain, textbook_logs::TextbookLogs)),
-    },
+    Strategy { name: "logspace-textbook", prepare: |chain| in_order(textbook_logs::plan(chain)) },
     Strategy { name: "scaled", prepare: |chain| as_fallback(hmm_scaled::plan(chain)) },
     Strategy { name: "scaled-unguarded", prepare: |chain| in_order(Plan::new("scaled-unguarded", chain, Unguarded)) },
     Strategy { name: "simd", prepare: |chain| as_fallback(hmm_simd::plan(chain)) },

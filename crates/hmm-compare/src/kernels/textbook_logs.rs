@@ -1,10 +1,14 @@
-//! Log space as textbooks give it: one float for each log, log-sum-exp at every edge, and rows that sink with the
-//! likelihood.
+//! Log space as textbooks give it: one float for each log, log-sum-exp over each state's edges, and rows that
+//! sink with the likelihood.
 
-use hmm_core::{Domain, Extent, Kernel, Likelihoods};
+use hmm_core::{Chain, Direction, Domain, Extent, Kernel, Likelihoods, Plan, Sparse, Transition, Transitions};
+
+pub(super) fn plan(chain: &Chain) -> Plan {
+    Plan::new("logspace-textbook", chain, TextbookLogs).with_transition::<0, _, _>(TextbookLogs, LogSumExp::new)
+}
 
 #[derive(Clone, Copy)]
-pub(super) struct TextbookLogs;
+struct TextbookLogs;
 
 impl Kernel for TextbookLogs {
     type Number = f64;
@@ -45,5 +49,36 @@ impl Kernel for TextbookLogs {
         for (at, log) in rows.iter_mut().enumerate() {
             *log = if at / width < lanes[0].steps() { lanes[0].log(at / width, at % width) } else { 0.0 };
         }
+    }
+}
+
+/// Takes one logarithm for each state, where adding pairwise would take one for each edge.
+#[derive(Clone)]
+struct LogSumExp {
+    transitions: Transitions,
+    for_pairs: Sparse<TextbookLogs>,
+}
+
+impl LogSumExp {
+    fn new(kernel: &TextbookLogs, transitions: &Transitions) -> Self {
+        Self { transitions: transitions.clone(), for_pairs: Sparse::new(kernel, transitions) }
+    }
+}
+
+impl Transition<TextbookLogs> for LogSumExp {
+    fn propagate(&mut self, _: &TextbookLogs, direction: Direction, _: &[f64], from: &[f64], to: &mut [f64]) {
+        for (state, log) in to.iter_mut().enumerate() {
+            let edges = self.transitions.feeding(direction, state);
+            let terms = edges.states.iter().zip(edges.logs).map(|(&other, edge)| from[other as usize] + edge);
+            *log = terms.clone().fold(f64::NEG_INFINITY, f64::max);
+            if log.is_finite() {
+                let sum: f64 = terms.map(|term| libm::exp(term - *log)).sum();
+                *log += libm::log(sum);
+            }
+        }
+    }
+
+    fn pairs(&mut self, kernel: &TextbookLogs, weights: &mut [f64], from: &[f64], to: &[f64], counts: &mut [f64]) {
+        self.for_pairs.pairs(kernel, weights, from, to, counts);
     }
 }
