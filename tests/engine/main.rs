@@ -1,6 +1,7 @@
 //! Tests of the recursions, the backends and the library's inference.
 
 mod allocations;
+#[cfg(feature = "io")]
 mod by_hand;
 mod chains;
 mod covariates;
