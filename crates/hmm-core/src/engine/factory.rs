@@ -43,7 +43,8 @@ impl EngineFactory {
         kernel: K,
         prepare: impl Fn(&K, &Chain) -> T + Send + Sync + 'static,
     ) -> Self {
-        const { assert!(K::LANES >= 1 && K::LANES <= MAX_LANES) };
+        // A check at compile time would also reject kernels that are named only in a branch that is never taken.
+        assert!((1..=MAX_LANES).contains(&K::LANES), "a kernel has from 1 to {MAX_LANES} lanes");
         const { assert!(matches!(K::REGISTERS, 4 | 8 | 16 | 32)) };
         let abilities = Abilities {
             domain: K::DOMAIN,
