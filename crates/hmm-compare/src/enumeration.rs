@@ -1,13 +1,83 @@
-//! The oracle that shares nothing with the recursions: a list of every path.
+//! The oracle that shares nothing with the recursions: a list of every path, or of every assignment of a tree.
 
 use hmm_core::{Buffer, Chain, Source, Sum};
 
+/// One way from a state or the start, through silent states, to a state or the end.
+#[derive(Clone)]
+struct Route {
+    /// The states on it. The start and the end are none.
+    states: Vec<usize>,
+    log: Sum,
+}
+
+/// The routes of one move: `[from][to]`, where the start and the end come after the states.
+struct Routes(Vec<Vec<Vec<Route>>>);
+
+impl Routes {
+    /// Follows every edge, whose varying ones take these `values`.
+    fn new(chain: &Chain, values: &[f64]) -> Self {
+        let (states, transitions) = (chain.states(), chain.transitions());
+        let mut all = vec![vec![Vec::new(); states + 1]; states + 1];
+        let begin = |state: usize, probability: f64| Route {
+            states: vec![state],
+            log: [probability.ln()].into_iter().collect(),
+        };
+        let mut pending: Vec<(usize, Route)> = (0..states).map(|state| (state, begin(state, 1.0))).collect();
+        pending.extend(chain.given_start().iter().enumerate().map(|(state, &p)| (states, begin(state, p))));
+        while let Some((from, route)) = pending.pop() {
+            let last = route.states[route.states.len() - 1];
+            if last < states && (from == states || route.states.len() > 1) {
+                all[from][last].push(route);
+                continue;
+            }
+            let edges = transitions.outgoing(last);
+            for ((&to, &fixed), &edge) in edges.states.iter().zip(edges.logs).zip(edges.numbers) {
+                let mut longer = route.clone();
+                longer.states.push(to as usize);
+                longer.log += chain.value_of(edge as usize).and_then(|at| values.get(at).copied()).unwrap_or(fixed);
+                pending.push((from, longer));
+            }
+            if let Some(end) = chain.given_end().map(|end| end[last]).or((last < states).then_some(1.0)) {
+                let mut ended = route;
+                ended.log += end.ln();
+                all[from][states].push(ended);
+            }
+        }
+        for routes in all.iter_mut().flatten() {
+            routes.retain(|route| route.log.value().is_finite());
+            routes.sort_by(|a, b| difference(b.log, a.log).total_cmp(&0.0));
+        }
+        Self(all)
+    }
+
+    fn best(&self, from: usize, to: usize) -> Option<Sum> {
+        self.0[from][to].first().map(|route| route.log)
+    }
+
+    fn total(&self, from: usize, to: usize) -> Option<Sum> {
+        let mut total = self.best(from, to)?;
+        total += self.0[from][to].iter().map(|route| difference(route.log, total).exp()).sum::<f64>().ln();
+        Some(total)
+    }
+}
+
+/// A path, with its log probability by its best routes and by all of them. Two parts let outliers swallow nothing.
+#[derive(Clone, Default)]
+struct Listed {
+    states: Vec<u32>,
+    best: Sum,
+    total: Sum,
+}
+
 /// Every possible path through a short sequence.
 pub struct Enumeration {
-    states: usize,
-    steps: usize,
-    /// Each path with its log probability, kept in two parts so that outliers swallow nothing.
-    paths: Vec<(Vec<u32>, Sum)>,
+    chain: Chain,
+    parents: Vec<Option<usize>>,
+    /// The routes into each step, and then those to the end.
+    routes: Vec<Routes>,
+    ends: bool,
+    /// The best first.
+    paths: Vec<Listed>,
     /// The position at which the last path dies, if the sequence is impossible.
     pub death: Option<usize>,
 }
@@ -16,27 +86,54 @@ impl Enumeration {
     /// Lists up to `states` to the power of `steps` paths.
     pub fn new(chain: &Chain, source: &dyn Source) -> Self {
         let (states, steps) = (chain.states(), source.steps());
-        let (mut paths, mut death, mut buffer) = (vec![(Vec::new(), Sum::default())], None, Buffer::default());
+        let parent = |step: usize| source.tree().map_or(step.checked_sub(1), |tree| tree.parent(step));
+        let parents: Vec<Option<usize>> = (0..steps).map(parent).collect();
+        let mut buffer = Buffer::default();
+        let mut routes_of = |chain: &Chain| -> Vec<Routes> {
+            let into = |step: usize| match parents.get(step) {
+                Some(Some(_)) if chain.varies() => {
+                    Routes::new(chain, source.fill_transitions(step..step + 1, &mut buffer))
+                }
+                _ => Routes::new(chain, &[]),
+            };
+            (0..=steps).map(into).collect()
+        };
+        let (routes, best_routes) = (routes_of(chain), routes_of(&chain.for_viterbi()));
+        let ends = source.tree().is_none();
+        let mut paths = vec![Listed::default()];
+        let mut death = None;
         for step in 0..steps {
             let block = source.fill(step..step + 1, &mut buffer);
-            let moves = move_logs(chain, source, step);
-            let extend = |(path, log): &(Vec<u32>, Sum), state: usize| {
-                let mut log = *log;
-                log += path.last().map_or(chain.start()[state].ln(), |&from| moves[from as usize * states + state]);
-                log += block.log(0, state);
-                log += chain.end().filter(|_| step + 1 == steps).map_or(0.0, |end| end[state].ln());
-                log.value().is_finite().then(|| ([&path[..], &[state as u32]].concat(), log))
+            // A move counts once both its states are chosen. The last is to the end.
+            let is_complete = |&into: &usize| into.max(parents[into].unwrap_or(0)) == step;
+            let moves: Vec<usize> =
+                (0..=step).filter(is_complete).chain((ends && step + 1 == steps).then_some(steps)).collect();
+            let extend = |path: &Listed, state: usize| {
+                let mut path = Listed { states: [&path.states[..], &[state as u32]].concat(), ..*path };
+                path.best += block.log(0, state);
+                path.total += block.log(0, state);
+                for &into in &moves {
+                    let (from, to) = ends_of_move(&path.states, &parents, into, states);
+                    path.best += best_routes[into].best(from, to)?;
+                    path.total += routes[into].total(from, to)?;
+                }
+                path.total.value().is_finite().then_some(path)
             };
-            paths = paths.iter().flat_map(|path| (0..states).filter_map(move |state| extend(path, state))).collect();
+            paths = paths.iter().flat_map(|path| (0..states).filter_map(|state| extend(path, state))).collect();
             death = death.or(paths.is_empty().then_some(step + 1));
         }
-        paths.sort_by(|a, b| difference(b.1, a.1).total_cmp(&0.0));
-        Self { states, steps, paths, death }
+        paths.sort_by(|a, b| difference(b.best, a.best).total_cmp(&0.0));
+        Self { chain: chain.clone(), parents, routes, ends, paths, death }
     }
 
-    /// The possible paths and their log probabilities, best first.
+    /// The possible paths and the log probabilities of their best routes, best first.
     pub fn ranked(&self) -> impl ExactSizeIterator<Item = (&[u32], f64)> {
-        self.paths.iter().map(|(path, log)| (&path[..], log.value()))
+        self.paths.iter().map(|path| (&path.states[..], path.best.value()))
+    }
+
+    /// The possible paths and their log probabilities over all routes.
+    pub fn summed(&self) -> impl ExactSizeIterator<Item = (&[u32], f64)> {
+        self.paths.iter().map(|path| (&path.states[..], path.total.value()))
     }
 
     /// The possible paths and their probabilities given the sequence.
@@ -46,43 +143,54 @@ impl Enumeration {
     }
 
     fn relative(&self) -> impl Iterator<Item = (&[u32], f64)> {
-        self.paths.iter().map(|(path, log)| (&path[..], difference(*log, self.paths[0].1).exp()))
+        self.paths.iter().map(|path| (&path.states[..], difference(path.total, self.paths[0].total).exp()))
     }
 
     /// log P(sequence).
     pub fn log_likelihood(&self) -> f64 {
         let total = self.relative().map(|(_, share)| share).collect::<Sum>().value();
-        self.paths.first().map_or(f64::NEG_INFINITY, |best| best.1.value() + total.ln())
+        self.paths.first().map_or(f64::NEG_INFINITY, |best| best.total.value() + total.ln())
     }
 
     /// `P(zₜ = j | sequence)`, row by row.
     pub fn posteriors(&self) -> Vec<f64> {
-        let mut posteriors = vec![0.0; self.steps * self.states];
+        let states = self.chain.states();
+        let mut posteriors = vec![0.0; self.parents.len() * states];
         for (path, share) in self.weighted() {
-            path.iter().enumerate().for_each(|(step, &state)| posteriors[step * self.states + state as usize] += share);
+            path.iter().enumerate().for_each(|(step, &state)| posteriors[step * states + state as usize] += share);
         }
         posteriors
     }
 
-    /// The expected number of moves from each state to each, as a row-major matrix.
-    pub fn moves(&self) -> Vec<f64> {
-        let mut moves = vec![0.0; self.states * self.states];
+    /// How often the chain is expected to start in each state, to take each edge, and to end in each state.
+    pub fn counts(&self) -> [Vec<f64>; 3] {
+        let (states, steps, transitions) = (self.chain.states(), self.parents.len(), self.chain.transitions());
+        let mut start = vec![0.0; transitions.states()];
+        let mut edges = vec![0.0; transitions.edge_count()];
+        let mut end = start.clone();
         for (path, share) in self.weighted() {
-            path.windows(2).for_each(|pair| moves[pair[0] as usize * self.states + pair[1] as usize] += share);
+            for into in 0..steps + usize::from(self.ends && steps > 0) {
+                let (from, to) = ends_of_move(path, &self.parents, into, states);
+                let total = self.routes[into].total(from, to).unwrap_or_default();
+                for route in &self.routes[into].0[from][to] {
+                    let count = share * difference(route.log, total).exp();
+                    let numbers = route.states.windows(2).filter_map(|pair| transitions.edge_number(pair[0], pair[1]));
+                    numbers.for_each(|edge| edges[edge] += count);
+                    start[route.states[0]] += if from == states { count } else { 0.0 };
+                    end[route.states[route.states.len() - 1]] += if to == states { count } else { 0.0 };
+                }
+            }
         }
-        moves
+        [start, edges, end]
     }
 }
 
-/// The row-major matrix of the logs of the moves into `step`.
-fn move_logs(chain: &Chain, source: &dyn Source, step: usize) -> Vec<f64> {
-    let (states, mut buffer) = (chain.states(), Buffer::default());
-    let varying = if chain.varies() { source.fill_transitions(step..step + 1, &mut buffer) } else { &[] };
-    let mut logs = vec![f64::NEG_INFINITY; states * states];
-    for (edge, (from, to, _)) in chain.transitions().edges().enumerate() {
-        logs[from * states + to] = varying.get(edge).copied().unwrap_or(chain.transitions().log(from, to));
+/// The states before and after the move into a step, with `outside` for the start and the end.
+fn ends_of_move(path: &[u32], parents: &[Option<usize>], into: usize, outside: usize) -> (usize, usize) {
+    match parents.get(into) {
+        Some(parent) => (parent.map_or(outside, |parent| path[parent] as usize), path[into] as usize),
+        None => (path[into - 1] as usize, outside),
     }
-    logs
 }
 
 fn difference(mut log: Sum, other: Sum) -> f64 {

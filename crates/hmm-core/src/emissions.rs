@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::chain::MOST_MASS;
 use crate::error::{Error, Result, require};
 use crate::numerics::{Bounds, on_grid};
+use crate::tree::Tree;
 
 /// One sequence, seen through a model's emissions.
 ///
@@ -28,12 +29,56 @@ pub trait Source: Sync {
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a>;
 
     /// For a [varying](crate::Chain::varying) chain: the log probabilities of the moves *into* each of `steps`, as
-    /// `logs[edge * steps.len() + step]` in the order of [`Transitions::edges`](crate::Transitions::edges).
+    /// `logs[value * steps.len() + step]`. Unless edges [share them](crate::Chain::varying_in), the values are in the
+    /// order of [`Transitions::edges`](crate::Transitions::edges).
     ///
     /// The edges that leave a state must sum to at most 1. No move leads into step 0, so any such logs will do there.
     fn fill_transitions<'a>(&'a self, _steps: Range<usize>, _buffer: &'a mut Buffer) -> &'a [f64] {
         &[]
     }
+
+    /// If the steps are the nodes of a hidden Markov tree, its shape. The move into a node is then from its parent.
+    #[inline]
+    fn tree(&self) -> Option<&Tree> {
+        None
+    }
+}
+
+/// Another source's steps as the nodes of a tree.
+pub struct OnTree<'a>(pub &'a dyn Source, pub &'a Tree);
+
+impl Source for OnTree<'_> {
+    fn states(&self) -> usize {
+        self.0.states()
+    }
+
+    fn steps(&self) -> usize {
+        self.0.steps()
+    }
+
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
+        self.0.fill(steps, buffer)
+    }
+
+    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        self.0.fill_transitions(steps, buffer)
+    }
+
+    fn tree(&self) -> Option<&Tree> {
+        Some(self.1)
+    }
+}
+
+/// Fails unless a source is a sequence, and has this many states.
+#[inline]
+pub(crate) fn require_sequence(source: &dyn Source, states: usize) -> Result<()> {
+    let own = source.states();
+    require!(own == states, "the emissions have {own} states, but the chain has {states}");
+    require!(
+        source.tree().is_none(),
+        "this needs a sequence; a tree can be scored, decoded, smoothed, sampled and fitted, in a batch of trees"
+    );
+    Ok(())
 }
 
 /// [`Source::fill`], with a check of what it gives.
@@ -91,8 +136,7 @@ fn first_fault(logs: &[f64], steps: Range<usize>, highest: f64, what: &str) -> E
     Error::BadSource { sequence: 0, position: steps.start + at % steps.len() + 1, cause }
 }
 
-/// Some steps of another source, which must have them. Public only for the equivalence suite.
-#[doc(hidden)]
+/// Some steps of another source, which must have them.
 pub struct Excerpt<'a>(pub &'a dyn Source, pub Range<usize>);
 
 impl Source for Excerpt<'_> {

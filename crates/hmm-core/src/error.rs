@@ -47,6 +47,12 @@ pub enum Error {
         /// The observation that no surviving path explains.
         position: usize,
     },
+    /// Silent states lead back to themselves, or nodes of a tree are their own ancestors.
+    #[error("{members:?} form a cycle; remove one of its edges")]
+    Cycle {
+        /// The states or nodes, each of which leads to the next, and the last to the first.
+        members: Vec<usize>,
+    },
     /// An argument has the wrong shape, a value it may not have, or passes a limit.
     #[error("{0}")]
     Invalid(String),
@@ -56,6 +62,18 @@ pub enum Error {
 }
 
 impl Error {
+    /// The cycle that going back from `member` comes to, where `before` gives what leads to each.
+    pub(crate) fn cycle(mut member: usize, before: impl Fn(usize) -> usize) -> Self {
+        let mut seen = std::collections::HashSet::new();
+        while seen.insert(member) {
+            member = before(member);
+        }
+        let earlier = std::iter::successors(Some(before(member)), |&other| (other != member).then(|| before(other)));
+        let mut members: Vec<usize> = earlier.collect();
+        members.reverse();
+        Self::Cycle { members }
+    }
+
     /// Which sequence of the batch the error is about.
     pub fn sequence(&self) -> Option<usize> {
         match *self {

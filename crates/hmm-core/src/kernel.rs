@@ -20,7 +20,7 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     /// One probability, such as that of an edge.
     type Number: Copy + Send + Sync;
     /// A probability in each lane. Without lanes, this is [`Kernel::Number`].
-    type Cell: Copy + Send + From<Self::Number>;
+    type Cell: Copy + Send + Sync + From<Self::Number>;
 
     /// What the values are. It need not be how a number is stored: choose logs for any range beyond an `f64`'s.
     const DOMAIN: Domain;

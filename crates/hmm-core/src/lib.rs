@@ -17,7 +17,7 @@
 //! | `recursion`, `traceback` | The loop forward or backward through time, and the loop back along a path |
 //! | `transition` | One move of the chain: a [`Transition`] |
 //! | `kernel`, `max_plus_kernels` | What a backend supplies: a [`Kernel`] |
-//! | `chain`, `emissions`, `moves` | What is given |
+//! | `chain`, `tree`, `emissions`, `moves` | What is given |
 //! | `numerics` | Compensated sums, the scale, the guard and Viterbi's grid |
 
 mod algorithms;
@@ -36,13 +36,14 @@ mod schedule;
 mod stream;
 mod traceback;
 mod transition;
+mod tree;
 
 pub use algorithms::{
     Consumer, Counts, MAX_CELLS, MAX_PATH_CELLS, MAX_PATHS, Marginals, Path, PosteriorReader, Potentials, Span,
     ViterbiLattice,
 };
-pub use chain::{Chain, Direction, Edges, Transitions};
-pub use emissions::{Buffer, Excerpt, Likelihoods, LogLikelihoods, Source, Symbols, Table};
+pub use chain::{Chain, Direction, Edges, Jumps, Transitions};
+pub use emissions::{Buffer, Excerpt, Likelihoods, LogLikelihoods, OnTree, Source, Symbols, Table};
 pub use error::{Error, Result};
 pub use kernel::{Kernel, MAX_LANES};
 pub use max_plus_kernels::MaxPlus;
@@ -54,3 +55,4 @@ pub use schedule::{Activity, Layout, Progress, Workers};
 pub use stream::{Ending, SavedStream, Stream, StreamOptions};
 pub use traceback::Pointers;
 pub use transition::{Dense, Sparse, Transition};
+pub use tree::Tree;

@@ -31,9 +31,9 @@ fn scalar_maxima(chain: &Chain) -> EnginePool {
     }
     // With few states, loops of unknown length would cost more than the arithmetic.
     let factory = match chain.states() {
-        2 if !chain.varies() => small::<2>(),
-        3 if !chain.varies() => small::<3>(),
-        4 if !chain.varies() => small::<4>(),
+        2 if chain.is_plain() => small::<2>(),
+        3 if chain.is_plain() => small::<3>(),
+        4 if chain.is_plain() => small::<4>(),
         _ => EngineFactory::general(MaxPlus),
     };
     let mut pool = EnginePool::new(chain, factory);
@@ -59,13 +59,13 @@ impl Plan {
     }
 
     /// The same, with a transition of your own from `prepare`. If `STATES` is not 0, the loops are compiled for that
-    /// many states. A chain with another number, or one that varies, keeps the engines that it has.
+    /// many states. A chain with another number, or one that is not [plain](Chain::is_plain), keeps the engines that it has.
     pub fn with_transition<const STATES: usize, K: Kernel, T: Transition<K>>(
         self,
         kernel: K,
         prepare: impl Fn(&K, &Transitions) -> T + Send + Sync + 'static,
     ) -> Self {
-        if self.chain().varies() || ![0, self.chain().states()].contains(&STATES) {
+        if !self.chain().is_plain() || ![0, self.chain().states()].contains(&STATES) {
             return self;
         }
         self.with_factory(EngineFactory::new::<STATES, K, T>(kernel, move |kernel, chain| {
@@ -119,6 +119,24 @@ impl Plan {
         &self.sums.factories().chain
     }
 
+    /// The chain [for Viterbi](Chain::for_viterbi).
+    #[inline]
+    pub(crate) fn viterbi_chain(&self) -> &Chain {
+        &self.maxima.factories().chain
+    }
+
+    /// The same plan, for another chain with the same edges.
+    pub(crate) fn with_chain(&self, chain: &Chain) -> Plan {
+        Plan { sums: self.sums.for_chain(chain), maxima: self.maxima.for_chain(chain), ..self.clone() }
+    }
+
+    /// Engines that take maxima backward, which those for Viterbi need not be able to.
+    pub(crate) fn backward_maxima(&self) -> EnginePool {
+        let mut pool = EnginePool::new(self.chain(), EngineFactory::by_edges(MaxPlus));
+        pool.factories_mut().fallbacks.push(EngineFactory::by_edges(LongMaxPlus));
+        pool
+    }
+
     /// What the numbers of its sums are.
     pub fn domain(&self) -> Domain {
         self.sums.factories().single.abilities.domain
@@ -139,6 +157,11 @@ impl Plan {
         let mut activity = self.sums.activity();
         activity.merge(self.maxima.activity());
         activity
+    }
+
+    /// Adds to [`Plan::activity`] what another plan has done in this one's place.
+    pub fn record(&self, activity: Activity) {
+        self.sums.take().activity.merge(activity);
     }
 }
 

@@ -38,6 +38,12 @@ pub fn plan_with<F: Float>(name: &str, chain: &Chain) -> Plan {
     Plan::new(name, chain, kernel).with_transition::<0, _, _>(kernel, |_, transitions| Product::new(transitions))
 }
 
+/// A plan on the kernel that is otherwise the first fallback. It takes no exponential or logarithm in a step, which
+/// pays where edges are followed one by one, as they are in a chain that varies.
+pub fn split_plan(chain: &Chain) -> Plan {
+    Plan::new("logspace-split", chain, SplitLog).with_fallback(LogSpace::<f64>::new())
+}
+
 /// Makes a plan carry on in log space wherever its guard fires, so that it never loses a state.
 pub fn as_fallback(plan: Plan) -> Plan {
     plan.with_fallback(SplitLog).with_fallback(LogSpace::<f64>::new())

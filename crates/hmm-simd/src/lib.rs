@@ -59,6 +59,7 @@ pub fn plan_for(chain: &Chain, isa: Isa) -> Plan {
 /// Prepares a chain to sum with vectors `V`, which may be of `f32`, and to decode with vectors `D`.
 pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
     let kind = match (chain.varies(), chain.transitions().is_sparse()) {
+        _ if !chain.silent_states().is_empty() => "with silent states",
         (true, _) => "varying",
         (false, true) => "sparse",
         (false, false) => "dense",

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use hmm_core::{Buffer, Chain, Likelihoods, Result, Source, Table, Transitions};
+use hmm_core::{Buffer, Chain, Error, Likelihoods, Result, Source, Table, Transitions};
 
 use super::{Comparison, Lab};
 
@@ -38,6 +38,13 @@ impl Lab<'_> {
         copies: usize,
         mut length: usize,
     ) -> Result<Comparison> {
+        if sources.iter().any(|source| source.tree().is_some()) {
+            return Err(Error::Invalid("a tree cannot be swept; compare on trees of several sizes instead".into()));
+        }
+        if copies > 1 && (chain.shares_values() || !chain.silent_states().is_empty()) {
+            let problem = "the states of a chain with silent states, jumps or durations cannot be split";
+            return Err(Error::Invalid(format!("{problem}; sweep the length instead")));
+        }
         let edges = &split_edges(chain, copies);
         let mut resized: Vec<Resized<'_>> = Vec::new();
         for &source in sources {
@@ -63,6 +70,9 @@ impl Lab<'_> {
 
 /// State `i` becomes the states from `i · copies` on, which are entered unequally often so that paths do not tie.
 fn split(chain: &Chain, copies: usize, ends: bool) -> Result<Chain> {
+    if copies == 1 {
+        return Ok(if ends { chain.clone() } else { chain.without_end() });
+    }
     let share = |state: usize| share(state, copies);
     let family = |state: usize| state * copies..(state + 1) * copies;
     let edges = chain.transitions().edges().flat_map(|(from, to, p)| {
@@ -82,7 +92,7 @@ fn share(state: usize, copies: usize) -> f64 {
 
 /// For each edge of a varying chain after [`split`]: the edge that it came from, and the log of its share of that.
 fn split_edges(chain: &Chain, copies: usize) -> Vec<(usize, f64)> {
-    let sources = (0..chain.states() * copies).filter(|_| chain.varies());
+    let sources = (0..chain.states() * copies).filter(|_| chain.varies() && copies > 1);
     let edges = sources.flat_map(|from| chain.transitions().outgoing(from / copies).numbers);
     edges.flat_map(|&edge| (0..copies).map(move |copy| (edge as usize, libm::log(share(copy, copies))))).collect()
 }
@@ -131,6 +141,9 @@ impl Source for Resized<'_> {
     }
 
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        if self.copies == 1 {
+            return self.source.fill_transitions(steps, buffer);
+        }
         let (count, mut own) = (steps.len(), Buffer::default());
         let logs = self.source.fill_transitions(steps, &mut own);
         buffer.logs.clear();

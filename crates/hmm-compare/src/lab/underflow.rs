@@ -8,7 +8,7 @@ use super::{Place, Status};
 /// The first observation that spoils the forward rows of a sequence, or else its backward rows.
 pub(super) fn find(plan: &Plan, sources: &[&dyn Source]) -> Result<Option<(Status, Place)>> {
     let sound = hmm_logspace::plan(plan.chain());
-    for (sequence, &source) in sources.iter().enumerate() {
+    for (sequence, &source) in sources.iter().enumerate().filter(|(_, source)| source.tree().is_none()) {
         for direction in [Direction::Forward, Direction::Backward] {
             let rows = plan.lattice_rows(source, direction)?.zip(sound.lattice_rows(source, direction)?);
             for (done, (row, sound)) in rows.enumerate() {

@@ -4,48 +4,35 @@
 //! densities. Its rows never pass through an `f64`: checkpoints are clones of them.
 
 mod log;
+mod moves;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod wide;
 
 use std::ops::Range;
 
 use hmm_core::{Buffer, Chain, Direction, Error, Likelihoods, Result, Source, Step, recur, require_memory};
 pub use log::PreciseLog;
+use moves::{Move, Row, Semiring, products, winner};
+use tree::Upward;
 use wide::Wide;
 
-type Row = Vec<Wide>;
-
 const SHORTEST_BLOCK: usize = 256;
-/// Paths tie when they differ by less than this share, 2⁻⁹⁰: equal products of factors in another order round apart.
-const TIE: f64 = 1.0 / (1u128 << 90) as f64;
 
 /// The factors of one block.
 struct Factors<'a> {
     chain: &'a Chain,
     emissions: Vec<Row>,
-    /// For each step of a varying chain, and for the step after them, the edges of the move into it.
+    /// For each step of a varying chain, and for the step after them, the values of the move into it.
     transitions: Vec<Row>,
 }
 
 impl Factors<'_> {
-    /// Each living state that feeds `state` on the way on from `step`, with its entry times the edge.
-    #[inline(always)]
-    fn terms<'a>(
-        &'a self,
-        direction: Direction,
-        step: usize,
-        state: usize,
-        row: &'a Row,
-    ) -> impl Iterator<Item = (u32, Wide)> + Clone + 'a {
-        let edges = self.chain.transitions().feeding(direction, state);
-        let varying = self.transitions.get(step + usize::from(direction == Direction::Forward));
-        let living = (0..edges.states.len()).filter(move |&at| !row[edges.states[at] as usize].is_zero());
-        living.map(move |at| {
-            let weight =
-                varying.map_or_else(|| Wide::of(edges.weights[at]), |all| all[edges.numbers[at] as usize].clone());
-            (edges.states[at], row[edges.states[at] as usize].times(&weight))
-        })
+    /// The move on from `step`.
+    fn move_from(&self, direction: Direction, step: usize, semiring: Semiring) -> Move<'_> {
+        let values = self.transitions.get(step + usize::from(direction == Direction::Forward));
+        Move { chain: self.chain, values, semiring }
     }
 
     /// Takes `predicted` through the block, and returns every step's predicted row if backward, or else its updated one.
@@ -55,12 +42,6 @@ impl Factors<'_> {
         recur(&mut products, direction, 0..steps, predicted, &mut Row::new());
         products.lattice
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Semiring {
-    Sum,
-    Best,
 }
 
 /// The recursion over one block.
@@ -81,29 +62,11 @@ impl Step for Products<'_> {
     }
 
     fn predict(&mut self, step: usize, updated: &Row, predicted: &mut Row) {
-        for (state, entry) in predicted.iter_mut().enumerate() {
-            let terms = self.factors.terms(self.direction, step, state, updated).map(|term| term.1);
-            *entry = if self.semiring == Semiring::Best { largest(terms) } else { terms.fold(Wide::ZERO, Wide::plus) };
-        }
+        self.factors.move_from(self.direction, step, self.semiring).propagate(self.direction, updated, predicted);
     }
 }
 
-fn products<'a>(a: &'a Row, b: &'a Row) -> impl Iterator<Item = Wide> + Clone + 'a {
-    a.iter().zip(b).map(|(a, b)| a.times(b))
-}
-
-#[inline(always)]
-fn largest(terms: impl Iterator<Item = Wide>) -> Wide {
-    terms.fold(Wide::ZERO, |top, term| if term.exceeds(&top) { term } else { top })
-}
-
-/// The lowest of the states that tie for the largest score.
-fn winner(mut scores: impl Iterator<Item = (u32, Wide)> + Clone) -> u32 {
-    let (top, allowance) = (largest(scores.clone().map(|score| score.1)), Wide::of(1.0).plus(Wide::of(TIE)));
-    scores.find(|score| score.1.times(&allowance).exceeds(&top)).map_or(0, |score| score.0)
-}
-
-/// The answers for one sequence, with 128 bits and an unbounded exponent.
+/// The answers for one sequence or tree, with 128 bits and an unbounded exponent.
 pub struct Reference<'a> {
     trellis: Trellis<'a>,
     /// The forward row carried into each block.
@@ -121,10 +84,20 @@ impl<'a> Reference<'a> {
         }
         require_memory(Self::bytes(chain, source.steps()), chain.states(), source.steps())?;
         let trellis = Trellis { chain, source };
-        let (checkpoints, last) = trellis.sweep(Semiring::Sum)?;
-        let likelihood = match source.steps() {
-            0 => Wide::of(1.0),
-            _ => products(&last, &trellis.end()).fold(Wide::ZERO, Wide::plus),
+        let (checkpoints, likelihood) = match source.tree() {
+            _ if source.steps() == 0 => (Vec::new(), Wide::of(1.0)),
+            Some(tree) => {
+                require_memory(
+                    source.steps().saturating_mul(4 * chain.states() * size_of::<Wide>()),
+                    chain.states(),
+                    source.steps(),
+                )?;
+                (Vec::new(), Upward::new(&trellis, tree, Semiring::Sum).likelihood())
+            }
+            None => {
+                let (checkpoints, last) = trellis.sweep(Semiring::Sum)?;
+                (checkpoints, products(&last, &trellis.end(Semiring::Sum)).fold(Wide::ZERO, Wide::plus))
+            }
         };
         if likelihood.is_zero() {
             return Err(Error::Impossible { sequence: 0, position: source.steps() });
@@ -146,6 +119,10 @@ impl<'a> Reference<'a> {
     /// Shows `visit` the posteriors of each block of steps, **the last block first**, as
     /// `posteriors[step * states + state]`. Each is a float and what the float leaves out.
     pub fn posteriors(&self, mut visit: impl FnMut(Range<usize>, &[[f64; 2]])) {
+        if let Some(tree) = self.trellis.source.tree() {
+            let rows = Upward::new(&self.trellis, tree, Semiring::Sum).posteriors();
+            return visit(0..rows.len(), &rows.iter().flatten().map(Wide::split).collect::<Vec<_>>());
+        }
         let factor = self.likelihood.reciprocal();
         self.smooth(|steps, rows| {
             visit(steps, &rows.iter().flatten().map(|joint| joint.times(&factor).split()).collect::<Vec<_>>());
@@ -154,7 +131,7 @@ impl<'a> Reference<'a> {
 
     /// Shows `visit` the rows αₜ βₜ of each block.
     fn smooth(&self, mut visit: impl FnMut(Range<usize>, &[Row])) {
-        let (trellis, mut backward) = (&self.trellis, self.trellis.end());
+        let (trellis, mut backward) = (&self.trellis, self.trellis.end(Semiring::Sum));
         for (steps, checkpoint) in trellis.blocks().zip(&self.checkpoints).rev() {
             let factors = trellis.factors(steps.clone());
             let alphas = factors.run(Direction::Forward, Semiring::Sum, &mut checkpoint.clone());
@@ -167,7 +144,10 @@ impl<'a> Reference<'a> {
 
     /// The most probable path. Ties go to the lowest final state, then the lowest predecessor.
     pub fn path(&self) -> Result<Vec<u32>> {
-        let trellis = &self.trellis;
+        let trellis = &Trellis { chain: &self.trellis.chain.for_viterbi(), source: self.trellis.source };
+        if let Some(tree) = trellis.source.tree() {
+            return Ok(Upward::new(trellis, tree, Semiring::Best).best_assignment());
+        }
         let (checkpoints, last) = trellis.sweep(Semiring::Best)?;
         let mut path = vec![0; trellis.source.steps()];
         for (steps, checkpoint) in trellis.blocks().zip(&checkpoints).rev() {
@@ -175,8 +155,8 @@ impl<'a> Reference<'a> {
             let lattice = factors.run(Direction::Forward, Semiring::Best, &mut checkpoint.clone());
             for (at, (step, row)) in steps.zip(&lattice).enumerate().rev() {
                 path[step] = match path.get(step + 1) {
-                    Some(&next) => winner(factors.terms(Direction::Forward, at, next as usize, row)),
-                    None => winner((0..).zip(products(&last, &trellis.end()))),
+                    Some(&next) => factors.move_from(Direction::Forward, at, Semiring::Best).predecessor(row, next),
+                    None => winner((0..).zip(products(&last, &trellis.end(Semiring::Best)))),
                 };
             }
         }
@@ -197,8 +177,14 @@ impl Trellis<'_> {
         (0..steps).step_by(length).map(move |start| start..steps.min(start + length))
     }
 
-    fn end(&self) -> Row {
-        (0..self.chain.states()).map(|state| Wide::of(self.chain.end().map_or(1.0, |end| end[state]))).collect()
+    fn start(&self, semiring: Semiring) -> Row {
+        Move { chain: self.chain, values: None, semiring }.boundary(Direction::Forward, self.chain.given_start())
+    }
+
+    fn end(&self, semiring: Semiring) -> Row {
+        let through_silent_states =
+            |end| Move { chain: self.chain, values: None, semiring }.boundary(Direction::Backward, end);
+        self.chain.given_end().map_or_else(|| vec![Wide::of(1.0); self.chain.states()], through_silent_states)
     }
 
     fn factors(&self, steps: Range<usize>) -> Factors<'_> {
@@ -212,7 +198,7 @@ impl Trellis<'_> {
         };
         let emissions = (0..steps.len()).map(|step| (0..states).map(|state| weight(step, state)).collect()).collect();
         let arrivals = if self.chain.varies() { steps.start..self.source.steps().min(steps.end + 1) } else { 0..0 };
-        let edges = self.chain.transitions().edge_count();
+        let edges = self.chain.step_values();
         let into = |step| {
             self.source.fill_transitions(step..step + 1, &mut buffer)[..edges].iter().copied().map(Wide::exp).collect()
         };
@@ -221,7 +207,7 @@ impl Trellis<'_> {
 
     /// The row predicted for each block, and the last updated row.
     fn sweep(&self, semiring: Semiring) -> Result<(Vec<Row>, Row)> {
-        let mut predicted: Row = self.chain.start().iter().copied().map(Wide::of).collect();
+        let mut predicted = self.start(semiring);
         let mut checkpoints = Vec::new();
         let mut last = Row::new();
         for steps in self.blocks() {

@@ -34,24 +34,16 @@ pub(super) struct Answers {
 
 impl Answers {
     pub fn by_enumeration(chain: &Chain, oracles: &[&Enumeration]) -> Self {
-        let states = chain.states();
-        let (mut start, mut moves, mut end) = (vec![0.0; states], vec![0.0; states * states], vec![0.0; states]);
-        let add =
-            |totals: &mut [f64], terms: &[f64]| totals.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
-        let mut posteriors = Vec::new();
+        let transitions = chain.transitions();
+        let mut counts = vec![0.0; 2 * transitions.states() + transitions.edge_count()];
         for oracle in oracles {
-            let own = oracle.posteriors();
-            add(&mut start, &own);
-            add(&mut moves, &oracle.moves());
-            add(&mut end, &own[own.len().saturating_sub(states)..]);
-            posteriors.extend(own);
+            counts.iter_mut().zip(oracle.counts().concat()).for_each(|(total, term)| *total += term);
         }
-        let edges = chain.transitions().edges().map(|(from, to, _)| moves[from * states + to]).collect();
         let best = oracles.iter().filter_map(|oracle| oracle.ranked().next());
         Self {
             scores: oracles.iter().map(|oracle| oracle.log_likelihood()).collect(),
-            posteriors,
-            counts: [start, edges, end].concat(),
+            posteriors: oracles.iter().flat_map(|oracle| oracle.posteriors()).collect(),
+            counts,
             paths: best.map(|(states, log_probability)| Path { states: states.to_vec(), log_probability }).collect(),
         }
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use hmm_core::{Buffer, Chain, Layout, Likelihoods, LogLikelihoods, Source, Symbols, Table, Transitions};
+use hmm_core::{Buffer, Chain, Jumps, Layout, Likelihoods, LogLikelihoods, Source, Symbols, Table, Transitions};
 use proptest::prelude::{Just, Strategy, any, prop_oneof};
 use proptest::sample::select;
 use rand::seq::IndexedRandom;
@@ -40,6 +40,8 @@ enum Moves {
     Tiny,
     /// All equal, so that paths tie.
     Uniform,
+    /// Stay, or else land anywhere.
+    Jump,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +67,9 @@ pub struct Case {
     ends: bool,
     /// Whether the transitions differ at every step.
     varies: bool,
+    /// How many silent states there are beside `states`.
+    silent: usize,
+    is_tree: bool,
     lengths: Vec<usize>,
     /// How the plan under test is to cut its work.
     pub layout: Layout,
@@ -73,9 +78,9 @@ pub struct Case {
 
 impl fmt::Debug for Case {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { states, moves, emits, ends, varies, lengths, layout, seed } = self;
-        write!(out, "{states} states, {moves:?}, {emits:?}, ends {ends}, varies {varies}, ")?;
-        write!(out, "lengths {lengths:?}, {layout:?}, seed {seed}")
+        let Self { states, moves, emits, ends, varies, silent, is_tree, lengths, layout, seed } = self;
+        write!(out, "{states} states and {silent} silent, {moves:?}, {emits:?}, ends {ends}, varies {varies}, ")?;
+        write!(out, "tree {is_tree}, lengths {lengths:?}, {layout:?}, seed {seed}")
     }
 }
 
@@ -85,7 +90,7 @@ pub struct Instance {
     pub chain: Chain,
     table: Table,
     sequences: Vec<Result<Vec<u32>, Vec<f64>>>,
-    /// If the chain varies: a few matrices, each with the log of every edge.
+    /// If the chain varies: a few matrices, each with the log of every value.
     matrices: Vec<Vec<f64>>,
 }
 
@@ -205,6 +210,11 @@ impl Case {
             (6, Dense, Densities, &[41_003]),
             (6, Uniform, Ties, &[150, 150, 10, 150, 3397, 150, 150, 150]),
             (6, Holes, Symbols, &[3000, 900, 161, 2500]),
+            (40, Jump, Densities, &[21_000]),
+            (6, Jump, Symbols, &[9000, 700, 30]),
+            // The chains of ten states have silent ones too.
+            (10, Dense, Symbols, &[21_000]),
+            (10, LeftToRight, Densities, &[300; 20]),
             // Chains that never forget their start.
             (11, LeftToRight, Symbols, &[21_000]),
             (4, Periodic, Densities, &[9000, 8000, 7000, 6000]),
@@ -219,6 +229,8 @@ impl Case {
             emits,
             ends: seed % 4 == 3,
             varies: states == 6,
+            silent: if states == 10 { 4 } else { 0 },
+            is_tree: false,
             lengths: lengths.to_vec(),
             layout: DEFAULT_LAYOUT,
             seed,
@@ -232,53 +244,104 @@ impl Case {
     ) -> impl Strategy<Value = Case> {
         use {Emits::*, Moves::*};
         let states = prop_oneof![3 => 1..=5usize, 1 => Just(8), 3 => 1..=33usize];
-        let moves = select(&[Dense, Sticky, Holes, Ring, LeftToRight, Periodic, Reducible, Tiny, Uniform]);
+        let moves = select(&[Dense, Sticky, Holes, Ring, LeftToRight, Periodic, Reducible, Tiny, Uniform, Jump]);
         let emits = select(&[Symbols, SymbolsWithHoles, TinySymbols, Ties, Densities, Outliers, Mixed]);
-        (states, moves, emits, any::<bool>(), proptest::bool::weighted(0.2), layouts, any::<u64>()).prop_map(
-            move |(states, moves, emits, ends, varies, layout, seed)| {
+        let silent = prop_oneof![4 => Just(0), 1 => 1..=4usize];
+        (states, moves, emits, any::<bool>(), proptest::bool::weighted(0.2), silent, layouts, any::<u64>()).prop_map(
+            move |(states, moves, emits, ends, varies, silent, layout, seed)| {
                 let lengths = lengths(states, layout, &mut ChaCha8Rng::seed_from_u64(seed));
-                Case { states, moves, emits, ends, varies, lengths, layout, seed }
+                Case { states, moves, emits, ends, varies, silent, is_tree: false, lengths, layout, seed }
             },
         )
     }
 
+    /// The same case, with a chain that a tree can have.
+    pub(super) fn for_trees(self) -> Self {
+        Self { ends: false, is_tree: true, ..self }
+    }
+
+    /// Whether two parts of a tree may each all but rule out the states that the other allows.
+    pub(super) fn may_contradict_on_a_tree(&self) -> bool {
+        let has_deep_moves = self.varies && self.moves == Moves::Tiny;
+        self.is_tree && (has_deep_moves || self.emits == Emits::Outliers && !self.has_every_move())
+    }
+
+    fn has_every_move(&self) -> bool {
+        matches!(self.moves, Moves::Dense | Moves::Sticky | Moves::Uniform | Moves::Jump)
+    }
+
     /// Whether no state can come near the end of a float's range, so that a guard has no excuse to fire.
     pub fn is_benign(&self) -> bool {
-        matches!(self.moves, Moves::Dense | Moves::Sticky | Moves::Uniform)
-            && !matches!(self.emits, Emits::TinySymbols | Emits::Outliers)
+        self.has_every_move() && !matches!(self.emits, Emits::TinySymbols | Emits::Outliers)
     }
 
     /// Draws the numbers.
     pub fn build(&self) -> Instance {
         let (states, random) = (self.states, &mut ChaCha8Rng::seed_from_u64(!self.seed));
-        let end: Vec<f64> =
-            (0..states).map(|state| if state % 3 == 1 { 0.0 } else { 0.1 * self.weight(random) }).collect();
-        let end = self.ends.then_some(&end[..]);
-        let mut matrix = Vec::new();
-        for from in 0..states {
-            let row = normalised((0..states).map(|to| self.edge(from, to, random)).collect());
-            matrix.extend(row.iter().map(|p| p * (1.0 - end.map_or(0.0, |end| end[from]))));
-        }
-        let all_start = random.random();
-        let start = (0..states).map(|state| if all_start || state % 4 < 2 { self.weight(random) } else { 0.0 });
-        let transitions = Transitions::dense(states, &matrix).expect("rows sum to at most 1");
-        let chain = Chain::new(&normalised(start.collect()), transitions, end).expect("probabilities");
+        let (chain, matrices) = if self.moves == Moves::Jump { self.jumping(random) } else { self.chain(random) };
         let table =
             Table::new(states, (0..SYMBOLS * states).map(|_| self.emission(random)).collect()).expect("probabilities");
         let sequences = self.lengths.iter().enumerate().map(|(at, &steps)| self.sequence(at, steps, random)).collect();
-        if !self.varies {
-            return Instance { chain, table, sequences, matrices: Vec::new() };
+        Instance { chain, table, sequences, matrices }
+    }
+
+    /// The chain, and the values of a few steps if it varies.
+    fn chain(&self, random: &mut ChaCha8Rng) -> (Chain, Vec<Vec<f64>>) {
+        let all = self.states + self.silent;
+        let end: Vec<f64> =
+            (0..all).map(|state| if state % 3 == 1 { 0.0 } else { 0.1 * self.weight(random) }).collect();
+        let end = self.ends.then_some(&end[..]);
+        let mut matrix = Vec::new();
+        for from in 0..all {
+            let row = normalised((0..all).map(|to| self.edge(from, to, random)).collect());
+            matrix.extend(row.iter().map(|p| p * (1.0 - end.map_or(0.0, |end| end[from]))));
         }
-        let matrices = (0..5).map(|_| self.varied(&chain, random)).collect();
-        Instance { chain: chain.varying(), table, sequences, matrices }
+        let all_start = random.random();
+        let start = (0..all).map(|state| if all_start || state % 4 < 2 { self.weight(random) } else { 0.0 });
+        let transitions = Transitions::dense(all, &matrix).expect("rows sum to at most 1");
+        let chain = Chain::new(&normalised(start.collect()), transitions, end).expect("probabilities");
+        let chain = chain.with_silent(self.silent).expect("no cycle");
+        if !self.varies {
+            return (chain, Vec::new());
+        }
+        let mut matrices: Vec<Vec<f64>> = (0..5).map(|_| self.varied(&chain, random)).collect();
+        if self.silent == 0 && !self.seed.is_multiple_of(3) {
+            return (chain.varying(), matrices);
+        }
+        // Every other edge takes the lowest log of those in its class.
+        let value_of = |from: usize, to: usize| (from + to).is_multiple_of(2).then_some(from % 3);
+        for logs in &mut matrices {
+            let mut values = vec![0.0f64; 3];
+            for ((from, to, _), &log) in chain.transitions().edges().zip(&*logs) {
+                value_of(from, to).into_iter().for_each(|value| values[value] = values[value].min(log));
+            }
+            *logs = values;
+        }
+        (chain.varying_in(3, value_of).expect("three values"), matrices)
+    }
+
+    fn jumping(&self, random: &mut ChaCha8Rng) -> (Chain, Vec<Vec<f64>>) {
+        let is_even = random.random();
+        let landings = normalised((0..self.states).map(|_| if is_even { 1.0 } else { self.weight(random) }).collect());
+        let start = normalised((0..self.states).map(|_| self.weight(random)).collect());
+        let jumps = Jumps::new(&landings).expect("probabilities");
+        let mut probability = || *[1e-4, 0.01, 0.3, 1.0].choose(random).unwrap_or(&1.0);
+        if !self.varies {
+            return (jumps.chain(&start, probability()).expect("probabilities"), Vec::new());
+        }
+        let mut matrices = vec![Vec::new(); 5];
+        matrices.iter_mut().for_each(|logs| jumps.write_logs([f64::ln_1p(-probability())].into_iter(), logs));
+        (jumps.varying_chain(&start).expect("probabilities"), matrices)
     }
 
     /// The logs of a chain's edges, each lowered a little. In awkward cases, some are lowered a lot or taken away.
     fn varied(&self, chain: &Chain, random: &mut ChaCha8Rng) -> Vec<f64> {
+        // The log of a route through silent states is one float, which is given no such outlier.
+        let falls: &[f64] = if self.silent == 0 { &[900.0, 1e15] } else { &[900.0] };
         let lowered = |(_, _, probability): (usize, usize, f64)| {
             let fall = match self.moves {
                 Moves::Uniform => 0.0,
-                Moves::Tiny if random.random_bool(0.1) => *[900.0, 1e15].choose(random).unwrap_or(&0.0),
+                Moves::Tiny if random.random_bool(0.1) => *falls.choose(random).unwrap_or(&0.0),
                 Moves::Holes if random.random_bool(0.05) => f64::INFINITY,
                 _ => random.random_range(0.0..3.0),
             };
@@ -297,7 +360,12 @@ impl Case {
 
     fn edge(&self, from: usize, to: usize, random: &mut ChaCha8Rng) -> f64 {
         let (states, next) = (self.states, to == (from + 1) % self.states);
+        // Silent states lead on only in an order that is not that of their numbers.
+        let rank = |state: usize| (state - states) * 3 % 5;
         let present = match self.moves {
+            _ if from >= states && to >= states => rank(from) < rank(to),
+            _ if from >= states && to + 1 == states => true,
+            _ if from >= states || to >= states => random.random_bool(0.6),
             Moves::Holes => next || random.random(),
             Moves::Ring => next || to == from || to == (from * 7 + 3) % states && from.is_multiple_of(2),
             Moves::LeftToRight => (from..=from + 2).contains(&to),

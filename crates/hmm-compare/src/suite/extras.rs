@@ -50,9 +50,9 @@ fn lattices(plan: &Plan, source: &dyn Source, oracle: &Enumeration, best: &[u32]
     let states = source.states();
     // α·β is the probability of the paths through a cell, however small that is.
     let through = |cell: usize| {
-        let logs = oracle.ranked().filter(|path| path.0[cell / states] as usize == cell % states).map(|path| path.1);
+        let logs = oracle.summed().filter(|path| path.0[cell / states] as usize == cell % states).map(|path| path.1);
         let logs: Vec<f64> = logs.collect();
-        logs.first().map_or(f64::NEG_INFINITY, |top| {
+        logs.iter().copied().reduce(f64::max).map_or(f64::NEG_INFINITY, |top| {
             top + logs.iter().map(|log| (log - top).exp()).collect::<Sum>().value().ln()
         })
     };
@@ -64,7 +64,7 @@ fn lattices(plan: &Plan, source: &dyn Source, oracle: &Enumeration, best: &[u32]
         ensure(pointer == previous, || format!("the backpointer at step {step} is {pointer:?}, not {previous:?}"))?;
     }
     if let Some(&last) = best.last() {
-        let end = plan.chain().end().map_or(0.0, |end| end[last as usize].ln());
+        let end = plan.chain().for_viterbi().end_logs().map_or(0.0, |end| end[last as usize]);
         let top = oracle.ranked().take(1).map(|path| path.1).collect::<Vec<_>>();
         close("log δ", &[viterbi.logs[(best.len() - 1) * states + last as usize] + end], &top, LOG_TOLERANCE)?;
     }
@@ -81,7 +81,7 @@ fn posterior_path(plan: &Plan, source: &dyn Source, labels: &[u32]) -> Result<Ve
     Ok(path)
 }
 
-fn most_accurate(plan: &Plan, source: &dyn Source, oracle: &Enumeration) -> Result<(), Failure> {
+pub(super) fn most_accurate(plan: &Plan, source: &dyn Source, oracle: &Enumeration) -> Result<(), Failure> {
     let (states, posteriors) = (source.states(), oracle.posteriors());
     let labels: Vec<u32> = (0..states as u32).map(|state| state % 3).collect();
     let accuracy = |path: &[u32]| -> f64 {

@@ -12,6 +12,7 @@ mod answers;
 mod case;
 mod extras;
 mod streams;
+mod trees;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -87,25 +88,13 @@ impl Suite {
         self.at_length(prepare)?;
         self.at_scale(prepare)?;
         self.other_algorithms(prepare)?;
-        self.streams(prepare)
+        self.streams(prepare)?;
+        self.trees(prepare)
     }
 
     /// Score, posteriors, the E-step and Viterbi, against every path of short sequences.
     pub fn against_enumeration(self, prepare: Prepare<'_>) -> Result<(), String> {
-        self.each(Case::short(), prepare, |plan, sources| {
-            let oracles: Vec<_> = sources.iter().map(|source| Enumeration::new(plan.chain(), *source)).collect();
-            let scores: Vec<f64> = oracles.iter().map(Enumeration::log_likelihood).collect();
-            let possible = screen(plan, sources, &scores, |at| oracles[at].death)?;
-            let oracles: Vec<_> = oracles.iter().filter(|oracle| oracle.death.is_none()).collect();
-            let answers = Answers::by_plan(plan, &possible)?;
-            answers.agree(&Answers::by_enumeration(plan.chain(), &oracles))?;
-            answers.check_streamed(plan, &possible)?;
-            for (path, oracle) in answers.paths.iter().zip(oracles) {
-                let listed = oracle.ranked().find(|listed| listed.0 == path.states).map_or(f64::NAN, |listed| listed.1);
-                close("the path's own score", &[path.log_probability], &[listed], LOG_TOLERANCE)?;
-            }
-            same_paths(&answers, &plain(plan.chain()).viterbi(&possible)?)
-        })
+        self.each(Case::short(), prepare, against_enumeration)
     }
 
     /// The same at sizes that enumeration cannot reach, where the paths must be identical.
@@ -158,6 +147,13 @@ impl Suite {
         self.each(Case::long(), prepare, |plan, sources| streams::check(plan, sources[0]))
     }
 
+    /// Trees against every assignment, and larger ones against log space. One without branches must be the chain.
+    pub fn trees(self, prepare: Prepare<'_>) -> Result<(), String> {
+        let half = self.cases(self.cases.div_ceil(2));
+        half.each(Case::short().prop_map(Case::for_trees), prepare, trees::check_small)?;
+        half.each(Case::long().prop_map(Case::for_trees), prepare, trees::check_large)
+    }
+
     fn each(
         self,
         cases: impl Strategy<Value = Case>,
@@ -190,6 +186,8 @@ impl Suite {
         match check(&plan, &sources) {
             Ok(()) => Ok(plan),
             Err(Failure::Refused(Error::LostState { .. })) if self.guard_may_fire && !case.is_benign() => Ok(plan),
+            // A tree refuses observations that contradict each other by more than its messages can hold.
+            Err(Failure::Refused(Error::BadSource { .. })) if case.may_contradict_on_a_tree() => Ok(plan),
             Err(Failure::Refused(error)) => Err(format!("{error:?}")),
             Err(Failure::Wrong(message)) => Err(message),
         }
@@ -216,12 +214,32 @@ impl Workers for Threads {
     }
 }
 
+fn against_enumeration(plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
+    let reference = plain(plan.chain());
+    let oracles: Vec<_> = sources.iter().map(|source| Enumeration::new(plan.chain(), *source)).collect();
+    let scores: Vec<f64> = oracles.iter().map(Enumeration::log_likelihood).collect();
+    // An impossible tree has no one position at which its paths die.
+    let death =
+        |at: usize| if sources[at].tree().is_some() { death(&reference, sources[at]) } else { oracles[at].death };
+    let possible = screen(plan, sources, &scores, death)?;
+    let oracles: Vec<_> = oracles.iter().filter(|oracle| oracle.death.is_none()).collect();
+    let answers = Answers::by_plan(plan, &possible)?;
+    answers.agree(&Answers::by_enumeration(plan.chain(), &oracles))?;
+    answers.check_streamed(plan, &possible)?;
+    for (path, oracle) in answers.paths.iter().zip(oracles) {
+        let listed = oracle.ranked().find(|listed| listed.0 == path.states).map_or(f64::NAN, |listed| listed.1);
+        close("the path's own score", &[path.log_probability], &[listed], LOG_TOLERANCE)?;
+    }
+    same_paths(&answers, &reference.viterbi(&possible)?)
+}
+
+fn death(plan: &Plan, source: &dyn Source) -> Option<usize> {
+    plan.viterbi(&[source]).err().filter(|error| matches!(error, Error::Impossible { .. }))?.position()
+}
+
 fn against_log_space(plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
     let reference = plain(plan.chain());
-    let death = |at: usize| match reference.viterbi(&sources[at..=at]) {
-        Err(Error::Impossible { position, .. }) => Some(position),
-        _ => None,
-    };
+    let death = |at: usize| death(&reference, sources[at]);
     let possible = screen(plan, sources, &reference.score(sources)?, death)?;
     let expected = Answers::by_plan(&reference, &possible)?;
     let answers = Answers::by_plan(plan, &possible)?;

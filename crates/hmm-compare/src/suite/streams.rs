@@ -1,6 +1,6 @@
 //! A stream, pushed in random cuts and now and then saved and resumed, against the batch results.
 
-use hmm_core::{Chain, Error, Excerpt, Plan, Source, StreamOptions};
+use hmm_core::{Error, Excerpt, Plan, Source, StreamOptions};
 use rand::{RngExt, SeedableRng};
 
 use super::{Failure, LOG_TOLERANCE, POSTERIOR_TOLERANCE, close, ensure, plain};
@@ -9,8 +9,7 @@ const LONGEST: usize = 700;
 
 pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
     let (chain, states) = (plan.chain(), source.states());
-    let endless = Chain::new(chain.start(), chain.transitions().clone(), None)?;
-    let endless = plain(&if chain.varies() { endless.varying() } else { endless });
+    let endless = plain(&chain.without_end());
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(source.steps() as u64 + states as u64);
     let options = StreamOptions {
         lag: random.random_bool(0.5).then(|| [0, 1, 2, 4, 9, 23, 70][random.random_range(0..7)]),

@@ -109,7 +109,7 @@ impl Plan {
         let [mut emission_buffer, mut move_buffer] = [Buffer::default(), Buffer::default()];
         let mut run = |block: &Range<usize>, predicted: &mut Vec<Entry>, memory: &mut Memory| -> Result<Vec<Entry>> {
             let emissions = read(source, block.clone(), &mut emission_buffer)?;
-            let moves = Moves::new(self.chain(), source, block.clone(), &mut move_buffer)?;
+            let moves = Moves::new(self.viterbi_chain(), source, block.clone(), &mut move_buffer)?;
             memory.kept.clear();
             memory.starts.clear();
             let mut beam = Beam { emissions, moves, moving_steps: steps - 1 - block.start, width, memory };

@@ -22,7 +22,8 @@ pub trait Consumer<V> {
     /// Shows a part the results of consecutive steps. This may run on any thread.
     fn visit(part: &mut Self::Part, span: Span, results: &[V]);
 
-    /// In the E-step of a varying chain: shows it ξ for the moves out of those steps, as `pairs[step * edges + edge]`.
+    /// In the E-step of a varying chain: shows it ξ for the moves *into* consecutive steps, with a number for each of
+    /// a [step's values](crate::Chain::step_values).
     fn visit_pairs(_part: &mut Self::Part, _span: Span, _pairs: &[f64]) {}
 
     /// Takes a finished part on the calling thread, in input order, and leaves it empty for reuse.

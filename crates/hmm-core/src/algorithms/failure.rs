@@ -1,9 +1,9 @@
 //! Why a sequence could not be finished, and where.
 
 use crate::chain::Direction;
-use crate::emissions::{Buffer, Source, read};
+use crate::emissions::{Buffer, Source, read, require_sequence};
 use crate::engine::Block;
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result};
 use crate::moves::Moves;
 use crate::plan::Plan;
 use crate::traceback::best_end;
@@ -12,12 +12,10 @@ use crate::traceback::best_end;
 const SEARCH_STEPS: usize = 64;
 
 impl Plan {
-    /// Fails unless a source has the chain's number of states.
+    /// Fails unless a source is a sequence with the chain's number of states.
     #[inline]
     pub(crate) fn accept(&self, source: &dyn Source) -> Result<()> {
-        let (theirs, ours) = (source.states(), self.chain().states());
-        require!(theirs == ours, "the emissions have {theirs} states, but the chain has {ours}");
-        Ok(())
+        require_sequence(source, self.chain().states())
     }
 
     /// An engine reports only that it lost a block. This finds out if a sequence is the cause, and names the first

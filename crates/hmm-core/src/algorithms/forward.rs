@@ -10,6 +10,7 @@
 
 use std::ops::Range;
 
+use super::tree::are_trees;
 use crate::chain::Direction;
 use crate::emissions::Source;
 use crate::error::{Error, Result};
@@ -23,6 +24,9 @@ const SEQUENCES_PER_TASK: usize = 512;
 impl Plan {
     /// log P(sequence) for each sequence: −∞ if it is impossible, and 0 if it is empty.
     pub fn score(&self, sources: &[&dyn Source]) -> Result<Vec<f64>> {
+        if are_trees(sources) {
+            return self.score_trees(sources);
+        }
         match self.forward(sources).map_err(|error| self.explain(sources, error)) {
             // A state was lost before the last path died, which only a plan with a single kernel lets happen.
             Err(Error::Impossible { .. }) => self.score_one_by_one(sources),

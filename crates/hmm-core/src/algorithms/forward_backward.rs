@@ -15,6 +15,7 @@ use std::ops::Range;
 
 use super::consumer::{Callbacks, Consumer, Span, share};
 use super::smoother::{Counts, Smoother, Wanted};
+use super::tree::are_trees;
 use crate::chain::Direction;
 use crate::emissions::Source;
 use crate::error::{Error, Result, require};
@@ -81,10 +82,13 @@ impl Plan {
         out: Option<&mut [f64]>,
         consumer: &mut impl Consumer<f64>,
     ) -> Result<Counts> {
-        let batch = &Batch::new(&self.schedule, &self.sums, sources, 2, 1)?;
-        let cells = sources.iter().map(|source| source.steps()).sum::<usize>() * batch.states;
+        let cells = sources.iter().map(|source| source.steps()).sum::<usize>() * self.chain().states();
         let room = out.as_ref().map_or(cells, |out| out.len());
         require!(room == cells, "the posteriors need room for {cells} numbers, not {room}");
+        if are_trees(sources) {
+            return self.smooth_trees(sources, wanted, out, consumer);
+        }
+        let batch = &Batch::new(&self.schedule, &self.sums, sources, 2, 1)?;
         let explain = |error| self.explain(sources, error);
 
         // Backward: β from the end of each sequence, kept at the checkpoints.
@@ -94,7 +98,11 @@ impl Plan {
         let order = if let Wanted::Posteriors(order) = wanted { order } else { Order::Any };
         // Forward: α into each block, which then gives its γ and ξ.
         batch.run_forward(betas, order, &mut totals).map_err(explain)?;
-        Ok(totals.counts)
+        let mut counts = totals.counts;
+        if wanted == Wanted::Counts {
+            self.chain().count_silent_boundaries(&mut counts.start, &mut counts.edges, &mut counts.end);
+        }
+        Ok(counts)
     }
 }
 
@@ -110,7 +118,7 @@ impl<C: Consumer<f64>> Pass for Task<'_, C> {
             let span = Span { sequence: place.sequence, start: place.start };
             C::visit(&mut self.part, span, posteriors);
             if !pairs.is_empty() {
-                C::visit_pairs(&mut self.part, span, pairs);
+                C::visit_pairs(&mut self.part, Span { start: place.start + 1, ..span }, pairs);
             }
         });
     }

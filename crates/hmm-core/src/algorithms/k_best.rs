@@ -112,7 +112,7 @@ impl Plan {
                     let (last, score) = detours.choose(outcome.updated.view(), known, ends);
                     states[known] = Some(last).filter(|_| score.is_possible()).ok_or(place.lost(0))?;
                 }
-                let moves = Moves::new(self.chain(), source, place.steps_from(0), &mut buffer)?;
+                let moves = Moves::new(self.viterbi_chain(), source, place.steps_from(0), &mut buffer)?;
                 let next = states[known];
                 trace_back(&mut states[place.start..known], next, |step, state| {
                     engine.lattice_row(step, &mut delta);

@@ -27,7 +27,7 @@ pub struct ViterbiLattice {
 impl Plan {
     /// The size of a matrix with a row for each step of `sources`, unless that is too large.
     pub fn cells(&self, sources: &[&dyn Source]) -> Result<usize> {
-        sources.iter().try_for_each(|source| self.accept(*source))?;
+        sources.iter().filter(|source| source.tree().is_none()).try_for_each(|source| self.accept(*source))?;
         let (steps, states) = (sources.iter().map(|source| source.steps()).sum::<usize>(), self.chain().states());
         require!(
             steps.saturating_mul(states) <= MAX_CELLS,
@@ -61,6 +61,21 @@ impl Plan {
         source: &'a dyn Source,
         direction: Direction,
     ) -> Result<impl Iterator<Item = Result<Vec<f64>>> + 'a> {
+        // α includes the step's own observation, and β does not.
+        self.rows(source, direction, direction == Direction::Forward)
+    }
+
+    /// `log P(x₁…xₜ₋₁, zₜ = j)`, a row at a time: α without the step's own observation.
+    pub fn predicted_rows<'a>(&'a self, source: &'a dyn Source) -> Result<impl Iterator<Item = Result<Vec<f64>>> + 'a> {
+        self.rows(source, Direction::Forward, false)
+    }
+
+    fn rows<'a>(
+        &'a self,
+        source: &'a dyn Source,
+        direction: Direction,
+        observes: bool,
+    ) -> Result<impl Iterator<Item = Result<Vec<f64>>> + 'a> {
         self.accept(source)?;
         let (is_forward, steps) = (direction == Direction::Forward, source.steps());
         let mut engines = self.sums.take();
@@ -73,8 +88,7 @@ impl Plan {
             let entry = |(state, log): (usize, LongLog)| {
                 let mut total = scale;
                 total += log;
-                // α includes the step's own observation, and β does not.
-                total += if is_forward { emissions.log(0, state) } else { 0.0 };
+                total += if observes { emissions.log(0, state) } else { 0.0 };
                 total.value()
             };
             let row = predicted.view().logs().enumerate().map(entry).collect();
@@ -99,7 +113,7 @@ impl Plan {
         let [mut emission_buffer, mut move_buffer] = [Buffer::default(), Buffer::default()];
         for step in 0..source.steps() {
             let emissions = read(source, step..step + 1, &mut emission_buffer)?;
-            let moves = Moves::new(self.chain(), source, step.saturating_sub(1)..step, &mut move_buffer)?;
+            let moves = Moves::new(self.viterbi_chain(), source, step.saturating_sub(1)..step, &mut move_buffer)?;
             // The kernel's rounded scores pick the path, and its unrounded terms are summed.
             for state in 0..states as u32 {
                 let ways_in =
@@ -107,7 +121,7 @@ impl Plan {
                 let from = (step > 0).then(|| best(ways_in()).0);
                 let arrival = match from {
                     Some(from) => lattice.logs[(step - 1) * states + from as usize] + moves.log(0, from, state),
-                    None => libm::log(self.chain().start()[state as usize]),
+                    None => self.viterbi_chain().start_logs()[state as usize],
                 };
                 let log = arrival + emissions.log(0, state as usize);
                 lattice.logs.push(log);

@@ -85,7 +85,7 @@ impl Boundaries {
     /// with every edge cannot die after its first step.
     fn must_check_end(&self, batch: &Batch<'_>, block: usize) -> bool {
         let chain = &batch.pool.factories().chain;
-        let always_goes_on = chain.transitions().is_full() && !chain.varies();
+        let always_goes_on = chain.has_every_edge() && !chain.varies();
         let always_emits =
             batch.sources[batch.places[block].sequence].table().is_some_and(|table| table.emits_every_row());
         self.is_streamed && !(always_goes_on && always_emits && chain.can_always_end())
@@ -108,7 +108,7 @@ impl Boundaries {
         if paths.deltas.entering(batch, next).is_dead() {
             return Err(next.lost(0));
         }
-        if !may_forget(batch.pool.factories().chain.transitions()) {
+        if !may_forget(&batch.pool.factories().chain) {
             return Ok(None);
         }
 

@@ -19,6 +19,7 @@ mod posterior_reader;
 mod potentials;
 mod sampling;
 mod smoother;
+mod tree;
 mod viterbi;
 
 pub use consumer::{Consumer, Span};

@@ -39,16 +39,19 @@ pub(super) fn require_room(paths: usize, steps: usize) -> Result<()> {
 impl Plan {
     /// Pairs `states` with log P(path, sequence), which is −∞ if the path is impossible.
     pub fn score_path(&self, source: &dyn Source, states: Vec<u32>) -> Result<Path> {
-        self.accept(source)?;
-        let (steps, count) = (source.steps(), source.states());
+        let (steps, count) = (source.steps(), self.chain().states());
         require!(states.len() == steps, "the path has {} states for {steps} observations", states.len());
         require!(states.iter().all(|&state| (state as usize) < count), "the path leaves the {count} states");
+        if source.tree().is_some() {
+            return self.score_assignment(source, states);
+        }
+        self.accept(source)?;
         let mut buffers = Default::default();
         let mut total = Sum::default();
         for (start, part) in (0..).step_by(SCORE_STEPS).zip(states.chunks(SCORE_STEPS)) {
             let next = states.get(start + SCORE_STEPS).copied();
             read(source, start..start + part.len(), &mut Buffer::default())?;
-            total += score_part(self.chain(), source, start, part, next, &mut buffers)?;
+            total += score_part(self.viterbi_chain(), source, start, part, next, &mut buffers)?;
         }
         Ok(Path { states, log_probability: total.value() })
     }
@@ -83,10 +86,10 @@ pub(super) fn score_part(
     }
     total += match next {
         Some(next) => moves.log(last, states[last], next),
-        None => chain.end().map_or(0.0, |end| libm::log(end[states[last] as usize])),
+        None => chain.end_logs().map_or(0.0, |end| end[states[last] as usize]),
     };
     if start == 0 {
-        total += libm::log(chain.start()[states[0] as usize]);
+        total += chain.start_logs()[states[0] as usize];
     }
     Ok(total)
 }

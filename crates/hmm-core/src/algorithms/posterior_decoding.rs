@@ -15,12 +15,14 @@ use std::sync::OnceLock;
 use super::consumer::{Callbacks, Consumer, Span};
 use super::posterior_reader::PosteriorReader;
 use super::smoother::Wanted;
-use crate::chain::{Chain, Transitions};
+use super::tree::are_trees;
+use crate::chain::Chain;
 use crate::emissions::{Buffer, Likelihoods, Source};
 use crate::error::{Error, Result, require};
 use crate::memory::grown;
 use crate::plan::Plan;
 use crate::schedule::{Order, Schedule};
+use crate::tree::Tree;
 
 /// Gains are rounded to multiples of 1/this, so that backends see the same ties.
 const RESOLUTION: f64 = (1u64 << 30) as f64;
@@ -43,7 +45,7 @@ impl Plan {
                 labels.len() == states && labels.iter().all(|&label| (label as usize) < states),
                 "labels: each of the {states} states needs a label below {states}"
             );
-            if self.chain().transitions().is_full() && !self.chain().varies() {
+            if self.chain().has_every_edge() && !self.chain().varies() && !are_trees(sources) {
                 let has_own_labels = (0..).zip(labels).all(|(state, &label)| state == label);
                 let problem = Problem { chain: self.chain(), sources, labels, has_own_labels };
                 let mut choices = Choices { problem, consumer };
@@ -61,27 +63,10 @@ impl Plan {
         let gains = |(sequence, &source)| Gains { reader: &reader, source, sequence, labels, failure: &failure };
         let gains: Vec<Gains<'_>> = sources.iter().enumerate().map(gains).collect();
         let gains: Vec<&dyn Source> = gains.iter().map(|gains| gains as &dyn Source).collect();
-        let decoded = self.with_chain(&permitted(self.chain())?).paths_into(&gains, consumer);
+        let decoded = self.with_chain(&self.chain().permitted()?).paths_into(&gains, consumer);
         // A sequence whose posteriors failed looks impossible to the decoder, but not where it died.
         failure.get().cloned().map_or(decoded, Err)
     }
-
-    /// The same plan, for another chain with the same edges.
-    fn with_chain(&self, chain: &Chain) -> Plan {
-        let mut plan = self.clone();
-        plan.sums = self.sums.for_chain(chain);
-        plan.maxima = self.maxima.for_chain(chain);
-        plan
-    }
-}
-
-/// A chain with the same paths, each of which has a log probability of 0.
-fn permitted(chain: &Chain) -> Result<Chain> {
-    let edges = chain.transitions().edges().map(|(from, to, _)| (from, to, 0.0, 0.0));
-    let support = |row: &[f64]| row.iter().map(|&p| f64::from(p > 0.0)).collect::<Vec<_>>();
-    let transitions = Transitions::build(chain.states(), edges)?;
-    let permitted = Chain::new(&support(chain.start()), transitions, chain.end().map(support).as_deref())?;
-    Ok(if chain.varies() { permitted.varying() } else { permitted })
 }
 
 /// Sets `sums[label]` to the rounded posterior of each label.
@@ -177,7 +162,7 @@ fn first_best(gains: impl Iterator<Item = f64>) -> u32 {
     best
 }
 
-/// The gains of one sequence, as the log-likelihoods of [`permitted`].
+/// The gains of one sequence, as the log-likelihoods of [`Chain::permitted`].
 struct Gains<'a> {
     reader: &'a PosteriorReader<'a>,
     source: &'a dyn Source,
@@ -232,5 +217,9 @@ impl Source for Gains<'_> {
         buffer.logs.clear();
         buffer.logs.extend(logs.map(|log| if log.is_finite() { 0.0 } else { f64::NEG_INFINITY }));
         &buffer.logs
+    }
+
+    fn tree(&self) -> Option<&Tree> {
+        self.source.tree()
     }
 }

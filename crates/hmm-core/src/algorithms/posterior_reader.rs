@@ -4,9 +4,11 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::smoother::{Smoother, Wanted};
+use super::tree::{are_trees, first_steps};
 use crate::chain::Direction;
 use crate::emissions::Source;
 use crate::error::{Result, require};
+use crate::memory::zeros;
 use crate::numerics::RowView;
 use crate::plan::Plan;
 use crate::schedule::{Batch, Checkpoints, Engines, Order, Pass, Place, Schedule};
@@ -15,6 +17,19 @@ use crate::schedule::{Batch, Checkpoints, Engines, Order, Pass, Place, Schedule}
 ///
 /// It remembers the pages that it was last asked for, so reading in order is cheap.
 pub struct PosteriorReader<'a> {
+    sources: &'a [&'a dyn Source],
+    states: usize,
+    store: Store<'a>,
+}
+
+enum Store<'a> {
+    Pages(Box<Pages<'a>>),
+    /// Those of trees are held whole, with the first step of each tree.
+    Whole(Vec<f64>, Vec<usize>),
+}
+
+/// The checkpoints of a batch, and the pages that were last computed from them.
+struct Pages<'a> {
     plan: &'a Plan,
     batch: Batch<'a>,
     alphas: Checkpoints,
@@ -49,31 +64,45 @@ impl Plan {
         schedule: &'a Schedule,
         sources: &'a [&'a dyn Source],
     ) -> Result<PosteriorReader<'a>> {
+        let states = self.chain().states();
+        if are_trees(sources) {
+            let mut posteriors = zeros(self.cells(sources)?);
+            self.posteriors_into(sources, &mut posteriors)?;
+            return Ok(PosteriorReader { sources, states, store: Store::Whole(posteriors, first_steps(sources)) });
+        }
         let batch = Batch::new(schedule, &self.sums, sources, 2, 1)?;
         let sweep = |direction| Checkpoints::sweep(&batch, direction).map_err(|error| self.explain(sources, error));
         let (betas, alphas) = (sweep(Direction::Backward)?, sweep(Direction::Forward)?);
-        Ok(PosteriorReader { plan: self, batch, alphas, betas, pages: Mutex::default() })
+        let pages = Pages { plan: self, batch, alphas, betas, pages: Mutex::default() };
+        Ok(PosteriorReader { sources, states, store: Store::Pages(Box::new(pages)) })
     }
 }
 
 impl PosteriorReader<'_> {
     /// Shows `visit` the posteriors of `steps` of one sequence, a row at a time.
     pub fn read(&self, sequence: usize, steps: Range<usize>, mut visit: impl FnMut(&[f64])) -> Result<()> {
-        self.read_rows(sequence, steps, &mut |rows| rows.chunks_exact(self.batch.states).for_each(&mut visit))
+        self.read_rows(sequence, steps, &mut |rows| rows.chunks_exact(self.states).for_each(&mut visit))
     }
 
     /// The same, many rows at a time.
-    pub(super) fn read_rows(
-        &self,
-        sequence: usize,
-        mut steps: Range<usize>,
-        visit: &mut dyn FnMut(&[f64]),
-    ) -> Result<()> {
-        let batch = &self.batch;
+    pub(super) fn read_rows(&self, sequence: usize, steps: Range<usize>, visit: &mut dyn FnMut(&[f64])) -> Result<()> {
         require!(
-            batch.sources.get(sequence).is_some_and(|source| steps.end <= source.steps()),
+            self.sources.get(sequence).is_some_and(|source| steps.end <= source.steps()),
             "sequence {sequence} of the batch has no steps {steps:?}"
         );
+        match &self.store {
+            Store::Pages(pages) => return pages.read(sequence, steps, visit),
+            Store::Whole(rows, firsts) => {
+                visit(&rows[(firsts[sequence] + steps.start) * self.states..][..steps.len() * self.states]);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Pages<'_> {
+    fn read(&self, sequence: usize, mut steps: Range<usize>, visit: &mut dyn FnMut(&[f64])) -> Result<()> {
+        let batch = &self.batch;
         let blocks = batch.blocks_of(sequence..sequence + 1);
         while !steps.is_empty() {
             let block = (steps.start / batch.block_length).min(blocks.len() - 1);

@@ -214,7 +214,7 @@ impl Consumer<f64> for Pairs<'_> {
     fn commit(&mut self, (runs, values): &mut Self::Part) -> Result<()> {
         let mut rest = &values[..];
         for (span, length) in runs.drain(..) {
-            let first = (self.sequences[span.sequence].moves_before + span.start) * self.square;
+            let first = (self.sequences[span.sequence].moves_before + span.start - 1) * self.square;
             self.all[first..][..length].copy_from_slice(rest.split_off(..length).unwrap_or_default());
         }
         values.clear();

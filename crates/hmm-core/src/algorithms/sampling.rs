@@ -28,6 +28,9 @@ impl Plan {
         uniform: &mut dyn FnMut() -> f64,
     ) -> Result<Vec<Vec<u32>>> {
         require_room(count, source.steps())?;
+        if source.tree().is_some() {
+            return self.sample_tree(source, count, uniform);
+        }
         self.sample(source, count, uniform).map_err(|error| self.explain(&[source], error))
     }
 

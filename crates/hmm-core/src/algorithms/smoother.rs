@@ -8,7 +8,7 @@ use crate::memory::grown;
 use crate::numerics::RowView;
 use crate::schedule::{Batch, Checkpoints, Engines, Group, Order, Place};
 
-/// What an E-step expects of the hidden chain, summed over all sequences.
+/// What an E-step expects of the hidden chain, summed over all sequences. Silent states have counts too.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counts {
     /// log P(sequence) for each sequence.
@@ -92,7 +92,7 @@ impl<'a> Smoother<'a> {
     pub fn run(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>], visit: &mut Visit<'_>) {
         let Self { batch, betas, wanted, counts, .. } = self;
         let is_counting = *wanted == Wanted::Counts;
-        let pair_width = if is_counting { batch.pool.factories().chain.varying_edges() } else { 0 };
+        let pair_width = if is_counting { batch.pool.factories().chain.step_values() } else { 0 };
         let mut blocks = Group::new();
         let mut ranges = Group::new();
         let mut pair_ranges = Group::new();
@@ -147,6 +147,6 @@ impl<'a> Smoother<'a> {
     }
 }
 
-fn add(totals: &mut [f64], terms: &[f64]) {
+pub(super) fn add(totals: &mut [f64], terms: &[f64]) {
     totals.iter_mut().zip(terms).for_each(|(total, term)| *total += term);
 }

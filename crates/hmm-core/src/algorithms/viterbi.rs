@@ -15,6 +15,7 @@ use super::backtracking::Backtracking;
 use super::consumer::{Callbacks, Consumer, Span, share};
 use super::meeting::Boundaries;
 use super::path::{Path, score_part};
+use super::tree::are_trees;
 use crate::chain::Direction;
 use crate::emissions::{Buffer, Source};
 use crate::error::{Error, Result};
@@ -77,6 +78,9 @@ impl Plan {
         out: Option<&mut [u32]>,
         consumer: &mut C,
     ) -> Result<Vec<f64>> {
+        if are_trees(sources) {
+            return self.decode_trees(sources, out, consumer);
+        }
         self.run_viterbi(sources, is_scored, out, consumer).map_err(|error| self.explain(sources, error))
     }
 
@@ -89,10 +93,8 @@ impl Plan {
     ) -> Result<Vec<f64>> {
         let batch = &Batch::new(&self.schedule, &self.maxima, sources, 1, 1)?;
         // Where the paths may never meet, every task but a sequence's first is traced twice. That only saves memory.
-        let is_one_task = out.is_some()
-            && sources.len() == 1
-            && batch.places.len() > TASK_GROUPS
-            && !may_forget(self.chain().transitions());
+        let is_one_task =
+            out.is_some() && sources.len() == 1 && batch.places.len() > TASK_GROUPS && !may_forget(self.chain());
         let task_steps = if is_one_task { usize::MAX } else { TASK_GROUPS * batch.group_size() * batch.block_length };
         let mut boundaries = Boundaries::new(batch.tasks(task_steps).collect(), out.is_none());
         let mut paths = Paths { batch, out, consumer, scores: vec![Sum::default(); sources.len()] };

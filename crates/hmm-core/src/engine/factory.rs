@@ -38,6 +38,11 @@ impl EngineFactory {
         Self::new::<0, K, _>(kernel, General::new)
     }
 
+    /// The same, without a dense transition.
+    pub fn by_edges<K: Kernel>(kernel: K) -> Self {
+        Self::new::<0, K, _>(kernel, General::by_edges)
+    }
+
     /// For chains of `STATES` states, or of any number if that is 0.
     pub fn new<const STATES: usize, K: Kernel, T: Transition<K>>(
         kernel: K,

@@ -25,7 +25,9 @@ pub(super) struct Weights<K: Kernel> {
     states: usize,
     /// The weights of one step's move: none unless the chain varies.
     pub edges: usize,
+    /// The two numbers of [`Chain::lowest_route`].
     lowest_transition: f64,
+    most_varying: f64,
     /// The table that all lanes share, and `symbols[step / RUN * LANES + lane][step % RUN]`.
     pub table: Option<Table>,
     pub symbols: Vec<[u32; RUN]>,
@@ -68,10 +70,12 @@ fn raise(highest: &mut [u32; 8], run: &[u32; RUN]) {
 
 impl<K: Kernel> Weights<K> {
     pub fn new(chain: &Chain) -> Self {
+        let (lowest_transition, most_varying) = chain.lowest_route();
         Self {
             states: chain.states(),
-            edges: chain.varying_edges(),
-            lowest_transition: chain.transitions().lowest_log(),
+            edges: chain.step_values(),
+            lowest_transition,
+            most_varying,
             table: None,
             symbols: Vec::new(),
             emissions: Vec::new(),
@@ -206,7 +210,7 @@ impl<K: Kernel> Weights<K> {
         let rows = grown(&mut self.transitions, steps * self.edges, blank);
         kernel.load(&lanes, self.edges, rows, &mut [], &mut lowest[..K::LANES]);
         for (lane, &transition) in scaling.lanes.iter_mut().zip(&lowest) {
-            lane.bounds.transition = transition;
+            lane.bounds.transition = self.lowest_transition + self.most_varying * transition;
         }
         unusable
     }

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::pool::EnginePool;
 use super::threads::Schedule;
-use crate::emissions::Source;
+use crate::emissions::{Source, require_sequence};
 use crate::engine::Block;
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result};
 use crate::memory::require_memory;
 use crate::numerics::RowView;
 
@@ -83,11 +83,10 @@ impl<'a> Batch<'a> {
         let states = chain.states();
         let mut total = 0;
         for source in sources {
-            let own = source.states();
-            require!(own == states, "the emissions have {own} states, but the chain has {states}");
+            require_sequence(*source, states)?;
             total += source.steps();
         }
-        let edges = chain.varying_edges();
+        let edges = chain.step_values();
         let holds_rows = passes > 0 || edges > 0 || sources.iter().any(|source| source.table().is_none());
         let length = match schedule.layout.block {
             Some(steps) => steps.min(total).max(1),

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::blocks::{Batch, Place};
 use super::chunking::{begins, cut};
 use super::fallback::Engines;
+use super::forward_rows::Order;
 use super::lanes::Outcome;
 use super::pass::Pass;
 use super::seams::{Chunks, Route};
@@ -102,6 +103,25 @@ impl Pass for Recording<'_> {
     }
 }
 
+/// The pass of [`Checkpoints::first_rows`].
+struct FirstRows<'a> {
+    route: Route<'a>,
+    betas: &'a Checkpoints,
+    keep: &'a mut dyn FnMut(usize, RowView<'_>, Sum),
+}
+
+impl Pass for FirstRows<'_> {
+    fn run(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
+        self.route.run(engines, places, rows);
+    }
+
+    fn keep(&mut self, place: &Place, outcome: &Outcome, _: bool) -> bool {
+        let scale = self.betas.scale_entering(self.route.batch, place) + outcome.predicted_scale;
+        (self.keep)(place.sequence, outcome.predicted.view(), scale);
+        false
+    }
+}
+
 /// A sweep, with the checkpoints that it has found so far.
 pub(crate) struct Checkpoints {
     direction: Direction,
@@ -190,6 +210,14 @@ impl Checkpoints {
             self.blocks_to_forget = self.blocks_to_forget.max(chunks.longest_rerun);
         }
         Ok(())
+    }
+
+    /// Carries a backward sweep on to β at the first step of each sequence, which must have a second. `keep` is given
+    /// the sequence, that row, and the log of all that was scaled out of it.
+    pub fn first_rows(&self, batch: &Batch<'_>, keep: &mut dyn FnMut(usize, RowView<'_>, Sum)) -> Result<()> {
+        let route = Route { batch, order: &self.order, direction: self.direction };
+        let first_blocks = batch.places.iter().filter(|place| place.start == 0);
+        batch.run_blocks(self, first_blocks, Order::Any, &mut FirstRows { route, betas: self, keep })
     }
 
     /// The blocks that a forward sweep has got past, counted from the first of the batch.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::blocks::{Batch, Place};
-use crate::chain::{Direction, Transitions};
+use crate::chain::{Chain, Direction, Transitions};
 
 /// Chunks are at least this long where they are only cut to give threads work.
 const THREAD_CHUNK_STEPS: usize = 1 << 15;
@@ -22,7 +22,8 @@ pub(super) fn begins(place: &Place, direction: Direction) -> bool {
 
 /// Cuts `order` into chunks, which have at most about `most_steps` if they start from guesses.
 pub(super) fn cut(batch: &Batch<'_>, order: &[Place], direction: Direction, most_steps: usize) -> Vec<Range<usize>> {
-    let transitions = batch.pool.factories().chain.transitions();
+    let chain = &batch.pool.factories().chain;
+    let transitions = chain.transitions();
     let is_quick = || (0..batch.states).all(|state| transitions.log(state, state) < STICKY_LOG);
     let shortest = THREAD_CHUNK_STEPS / if transitions.edge_count() >= MANY_TRANSITIONS && is_quick() { 4 } else { 1 };
     let steps_per_lane = order.len() * batch.block_length / batch.lanes;
@@ -32,7 +33,7 @@ pub(super) fn cut(batch: &Batch<'_>, order: &[Place], direction: Direction, most
     let (length, guesses) = match batch.schedule.layout.chunk {
         Some(0) => (even, false),
         Some(length) => (length, true),
-        None => (even, even >= FEWEST_BLOCKS && tasks * batch.lanes > 1 && may_forget(transitions)),
+        None => (even, even >= FEWEST_BLOCKS && tasks * batch.lanes > 1 && may_forget(chain)),
     };
     let mut chunks = Vec::with_capacity(order.len().div_ceil(length));
     let mut start = 0;
@@ -55,9 +56,11 @@ pub(super) fn share_out(most: usize) -> usize {
 
 /// False for periodic chains, and for those that can stay in a state that they cannot come back to,
 /// such as left-to-right ones: neither forgets its start.
-pub(crate) fn may_forget(transitions: &Transitions) -> bool {
-    let mut looping =
-        (0..transitions.states()).filter(|&state| transitions.log(state, state) > f64::NEG_INFINITY).peekable();
+pub(crate) fn may_forget(chain: &Chain) -> bool {
+    let transitions = chain.transitions();
+    // By way of silent states, any state may be able to stay.
+    let may_stay = |&state: &usize| !chain.silent_states().is_empty() || transitions.log(state, state).is_finite();
+    let mut looping = (0..chain.states()).filter(may_stay).peekable();
     let root = looping.peek().copied().unwrap_or(0);
     let [upstream, downstream] =
         [Direction::Forward, Direction::Backward].map(|direction| distances(transitions, direction, root));
@@ -92,7 +95,9 @@ mod tests {
 
     #[test]
     fn only_mixing_chains_are_guessed_at() {
-        let forgets = |matrix: [f64; 9]| may_forget(&Transitions::dense(3, &matrix).unwrap());
+        let forgets = |matrix: [f64; 9]| {
+            may_forget(&Chain::new(&[1.0, 0.0, 0.0], Transitions::dense(3, &matrix).unwrap(), None).unwrap())
+        };
         assert!(forgets([0.0, 0.5, 0.5, 0.0, 0.9, 0.1, 0.0, 0.1, 0.9]), "a state that is only started in");
         assert!(forgets([0.0, 0.5, 0.5, 0.5, 0.0, 0.5, 0.5, 0.5, 0.0]), "no state that loops");
         assert!(!forgets([0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 0.0]), "a cycle");

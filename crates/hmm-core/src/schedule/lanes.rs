@@ -43,7 +43,7 @@ pub(crate) struct ScaledEngine {
 
 impl ScaledEngine {
     pub(super) fn new(engine: Box<dyn Engine>, abilities: Abilities, chain: &Chain) -> Self {
-        let has_every_edge = chain.transitions().is_full();
+        let has_every_edge = chain.has_every_edge();
         Self {
             engine,
             abilities,
@@ -298,7 +298,7 @@ impl ScaledEngine {
     fn log_total(&mut self, lane: usize, step: usize, row: RowView<'_>, ends: RowView<'_>) -> Option<LongLog> {
         if let Domain::Linear(limits) = self.abilities.domain {
             let total: f64 = row.values.iter().zip(ends.values).map(|(share, end)| share * end).sum();
-            if total >= limits.smallest_divisor() {
+            if ends.form == Form::Linear && total >= limits.smallest_divisor() {
                 return Some(LongLog::of(libm::log(total)));
             }
             self.check(step);

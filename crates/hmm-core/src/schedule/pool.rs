@@ -37,11 +37,19 @@ impl Clone for EnginePool {
 impl EnginePool {
     pub fn new(chain: &Chain, single: EngineFactory) -> Self {
         let is_max_plus = single.abilities.domain == Domain::MaxPlus;
-        let row = |probabilities: Vec<f64>| match is_max_plus {
-            true => Row::new(Form::Log, probabilities.into_iter().map(|p| on_grid(libm::log(p))).collect()),
-            false => Row::new(Form::Linear, probabilities),
+        let chain = &if is_max_plus { chain.for_viterbi() } else { chain.clone() };
+        let row = |probabilities: &[f64], logs: &[f64]| {
+            // The way through many silent states can be less likely than a float can say.
+            let has_underflowed = |(&p, &log): (&f64, &f64)| p < f64::MIN_POSITIVE && log.is_finite();
+            if is_max_plus {
+                Row::new(Form::Log, logs.iter().copied().map(on_grid).collect())
+            } else if !chain.silent_states().is_empty() && probabilities.iter().zip(logs).any(has_underflowed) {
+                Row::new(Form::Log, logs.to_vec())
+            } else {
+                Row::new(Form::Linear, probabilities.to_vec())
+            }
         };
-        let ones = row(vec![1.0; chain.states()]);
+        let ones = row(&vec![1.0; chain.states()], &vec![0.0; chain.states()]);
         let factories = Factories {
             chain: chain.clone(),
             single,
@@ -52,8 +60,8 @@ impl EnginePool {
         };
         Self {
             factories: Arc::new(factories),
-            start: row(chain.start().to_vec()),
-            end: chain.end().map_or_else(|| ones.clone(), |end| row(end.to_vec())),
+            start: row(chain.start(), chain.start_logs()),
+            end: chain.end().zip(chain.end_logs()).map_or_else(|| ones.clone(), |(end, logs)| row(end, logs)),
             ones,
             idle: Mutex::default(),
         }

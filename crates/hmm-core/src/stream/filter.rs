@@ -148,7 +148,7 @@ impl Stream {
                 lag.release(plan, &mut self.sums, alphas, moves, &mut self.smoothed)?;
             }
             if let Some(viterbi) = &mut saved.viterbi {
-                viterbi.push(&mut self.maxima, source, step, moves, &mut self.decided)?;
+                viterbi.push(&mut self.maxima, source, step, moves.on(plan.viterbi_chain()), &mut self.decided)?;
             }
         }
         if let Some(latest) = saved.latest.as_mut().filter(|latest| latest.steps() == 2) {
@@ -234,7 +234,7 @@ impl Stream {
             ahead == 0 || !self.plan.chain().varies(),
             "the chain's moves depend on steps that have not arrived; push those with their observations missing"
         );
-        if ahead > 1 && (self.power.exponent == ahead - 1 || Power::suits(self.plan.chain().transitions(), ahead - 1)) {
+        if ahead > 1 && (self.power.exponent == ahead - 1 || Power::suits(self.plan.chain(), ahead - 1)) {
             self.multiply_by_power(ahead - 1, out);
         } else if ahead > 1 {
             self.run_unobserved(ahead - 1).map_err(|_| Error::LostState { sequence: 0, position: steps + 1 })?;

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::chain::Transitions;
+use crate::chain::{Chain, Transitions};
 
 /// `product = rows × matrix`, for a square `matrix` of `states` rows.
 #[inline]
@@ -32,10 +32,12 @@ impl Power {
     const ROUNDING: f64 = 1e-12;
 
     /// Whether a power costs little more than taking its steps once, and the chain never ends.
-    pub fn suits(transitions: &Transitions, exponent: usize) -> bool {
-        let states = transitions.states();
+    pub fn suits(chain: &Chain, exponent: usize) -> bool {
+        let (transitions, states) = (chain.transitions(), chain.states());
         let leak = |state| (1.0 - transitions.outgoing(state).weights.iter().sum::<f64>()).abs();
-        states <= exponent.min(Self::MOST_STATES) && (0..states).all(|state| leak(state) < Self::ROUNDING)
+        chain.is_plain()
+            && states <= exponent.min(Self::MOST_STATES)
+            && (0..states).all(|state| leak(state) < Self::ROUNDING)
     }
 
     /// By repeated squaring.

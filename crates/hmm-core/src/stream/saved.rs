@@ -43,7 +43,7 @@ impl SavedStream {
     pub(super) fn new(plan: &Plan, options: StreamOptions) -> Result<Self> {
         let (chain, start) = (plan.chain(), &plan.sums.start);
         let states = chain.states();
-        let lag_width = states + chain.varying_edges();
+        let lag_width = states + chain.step_values();
         for (name, steps, width) in
             [("a lag", options.lag, lag_width), ("an undecided stretch", options.undecided, states)]
         {

@@ -28,7 +28,7 @@ impl Window {
         Self {
             entries: vec![blank.clone(); capacity],
             emissions: vec![0.0; capacity * chain.states()],
-            transitions: vec![0.0; capacity * chain.varying_edges()],
+            transitions: vec![0.0; capacity * chain.step_values()],
             oldest: 0,
             held: 0,
         }
@@ -38,7 +38,7 @@ impl Window {
     pub fn fits(&self, chain: &Chain) -> bool {
         self.oldest.max(self.held) < self.capacity()
             && self.emissions.len() == self.capacity() * chain.states()
-            && self.transitions.len() == self.capacity() * chain.varying_edges()
+            && self.transitions.len() == self.capacity() * chain.step_values()
             && first_non_log(&self.emissions).or(first_non_log(&self.transitions)).is_none()
             && self.entries.iter().all(|row| row.fits(chain.states()))
     }

@@ -1,8 +1,10 @@
 //! The transition that any kernel gets for any chain.
 
 use super::dense::Dense;
+use super::jump::Jump;
 use super::operator::Transition;
 use super::per_step::PerStep;
+use super::silent::Silent;
 use super::sparse::Sparse;
 use crate::chain::{Chain, Direction};
 use crate::kernel::Kernel;
@@ -14,6 +16,8 @@ pub(crate) enum General<K: Kernel> {
     Dense(Dense<K>),
     Sparse(Sparse<K>),
     PerStep(PerStep),
+    Silent(Box<Silent<K>>),
+    Jump(Box<Jump<K>>),
 }
 
 impl<K: Kernel> General<K> {
@@ -21,11 +25,21 @@ impl<K: Kernel> General<K> {
     const MAY_BE_DENSE: bool = !matches!(K::DOMAIN, Domain::Log);
 
     pub fn new(kernel: &K, chain: &Chain) -> Self {
+        if Self::MAY_BE_DENSE && chain.is_plain() && !chain.transitions().is_sparse() {
+            return Self::Dense(Dense::new(kernel, chain.transitions()));
+        }
+        Self::by_edges(kernel, chain)
+    }
+
+    /// Any but the dense one. These can take a maximum backward too.
+    pub fn by_edges(kernel: &K, chain: &Chain) -> Self {
         let transitions = chain.transitions();
-        if chain.varies() {
+        if Jump::<K>::suits(chain) {
+            Self::Jump(Box::new(Jump::new(kernel, chain)))
+        } else if !chain.silent_states().is_empty() || chain.shares_values() {
+            Self::Silent(Box::new(Silent::new(kernel, chain)))
+        } else if chain.varies() {
             Self::PerStep(PerStep(transitions.clone()))
-        } else if Self::MAY_BE_DENSE && !transitions.is_sparse() {
-            Self::Dense(Dense::new(kernel, transitions))
         } else {
             Self::Sparse(Sparse::new(kernel, transitions))
         }
@@ -40,6 +54,8 @@ macro_rules! delegate {
             Self::Dense(_) => unreachable!("log space is never given a dense matrix"),
             Self::Sparse(sparse) => sparse.$method($($argument),*),
             Self::PerStep(per_step) => per_step.$method($($argument),*),
+            Self::Silent(silent) => silent.$method($($argument),*),
+            Self::Jump(jump) => jump.$method($($argument),*),
         }
     };
 }

@@ -2,8 +2,10 @@
 
 mod dense;
 mod general;
+mod jump;
 mod operator;
 mod per_step;
+mod silent;
 mod sparse;
 
 pub use dense::Dense;

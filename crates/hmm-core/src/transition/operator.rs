@@ -8,8 +8,8 @@ use crate::numerics::LongLog;
 
 /// A way to multiply a row by a chain's transition matrix. Each engine has its own clone.
 ///
-/// If the chain [varies](crate::Chain::varying), `weights` has a cell for each edge of the move, in the order of
-/// [`Transitions::edges`](crate::Transitions::edges). Otherwise it is empty.
+/// If the chain [varies](crate::Chain::varying), `weights` has a cell for each of the
+/// [step's values](crate::Chain::step_values). Otherwise it is empty.
 pub trait Transition<K: Kernel>: Clone + Send + Sync + 'static {
     /// Whether [`Transition::propagate_with_pointers`] writes backpointers.
     const STORES_POINTERS: bool = false;

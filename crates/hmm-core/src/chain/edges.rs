@@ -1,4 +1,4 @@
-//! The hidden chain: where it starts, how it moves and where it may end.
+//! A transition matrix, held as the edges into and out of each state.
 
 use std::sync::Arc;
 
@@ -6,6 +6,9 @@ use crate::error::{Result, require};
 
 /// The guard's error bound needs rows that never gain mass; this much is rounding.
 pub(crate) const MOST_MASS: f64 = 1.0 + 1e-6;
+
+/// The most states that a matrix may have.
+pub(super) const MAX_STATES: usize = 1 << 20;
 
 /// Up to this many states, logs are also kept as a whole matrix, which is quicker to look up.
 const SMALL_STATES: usize = 128;
@@ -30,6 +33,20 @@ pub struct Edges<'a> {
     pub logs: &'a [f64],
     /// Each edge's place in the order of [`Transitions::edges`].
     pub numbers: &'a [u32],
+}
+
+impl Edges<'_> {
+    /// Those whose other end is below `state`, and the rest.
+    #[inline]
+    pub(crate) fn split_at_state(self, state: usize) -> [Self; 2] {
+        let at = self.states.partition_point(|&other| (other as usize) < state);
+        [0..at, at..self.states.len()].map(|range| Self {
+            states: &self.states[range.clone()],
+            weights: &self.weights[range.clone()],
+            logs: &self.logs[range.clone()],
+            numbers: &self.numbers[range],
+        })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -115,13 +132,15 @@ impl Transitions {
         Self::build(states, edges.map(|(from, to, p)| (from, to, p, libm::log(p))))
     }
 
+    /// From `(from, to, log)`, for probabilities that may be too small for a float. Logs of −∞ are dropped.
+    pub fn from_logs(states: usize, edges: impl IntoIterator<Item = (usize, usize, f64)>) -> Result<Self> {
+        let edges = edges.into_iter().filter(|edge| edge.2 != f64::NEG_INFINITY);
+        Self::build(states, edges.map(|(from, to, log)| (from, to, libm::exp(log), log)))
+    }
+
     /// From `(from, to, weight, log)`. A weight may have underflowed where its log has not.
     pub(crate) fn build(states: usize, edges: impl Iterator<Item = (usize, usize, f64, f64)>) -> Result<Self> {
-        require!(
-            (1..=Chain::MAX_STATES).contains(&states),
-            "a chain needs 1 to {} states, not {states}",
-            Chain::MAX_STATES
-        );
+        require!((1..=MAX_STATES).contains(&states), "a chain needs 1 to {MAX_STATES} states, not {states}");
         let mut list = Vec::new();
         let mut mass = vec![0.0; states];
         for (from, to, weight, log) in edges {
@@ -219,76 +238,5 @@ impl Transitions {
     #[inline]
     pub fn lowest_log(&self) -> f64 {
         self.lowest_log
-    }
-}
-
-/// Start, transition and end probabilities. Clones are cheap.
-#[derive(Clone, Debug)]
-pub struct Chain {
-    start: Arc<[f64]>,
-    transitions: Transitions,
-    end: Option<Arc<[f64]>>,
-    varies: bool,
-}
-
-impl Chain {
-    /// The most states that a chain may have.
-    pub const MAX_STATES: usize = 1 << 20;
-
-    /// Checks shapes and ranges. Nothing has to sum to 1.
-    pub fn new(start: &[f64], transitions: Transitions, end: Option<&[f64]>) -> Result<Self> {
-        let states = transitions.states();
-        for (name, row) in [("start", Some(start)), ("end", end)] {
-            let Some(row) = row else { continue };
-            require!(row.len() == states, "{name}: {states} states need {states} values, not {}", row.len());
-            for (state, p) in row.iter().enumerate() {
-                require!((0.0..=MOST_MASS).contains(p), "{name}: state {state} has {p}, which is no probability");
-            }
-        }
-        Ok(Self { start: start.into(), transitions, end: end.map(Into::into), varies: false })
-    }
-
-    /// A chain with the same edges, whose probabilities differ from step to step. Each sequence gives them through
-    /// [`Source::fill_transitions`](crate::Source::fill_transitions).
-    pub fn varying(self) -> Self {
-        Self { varies: true, ..self }
-    }
-
-    /// Whether the transitions differ from step to step.
-    #[inline]
-    pub fn varies(&self) -> bool {
-        self.varies
-    }
-
-    /// The number of states.
-    #[inline]
-    pub fn states(&self) -> usize {
-        self.transitions.states()
-    }
-
-    /// The probability of each state at the first observation.
-    pub fn start(&self) -> &[f64] {
-        &self.start
-    }
-
-    /// The transition matrix.
-    #[inline]
-    pub fn transitions(&self) -> &Transitions {
-        &self.transitions
-    }
-
-    /// How many probabilities each step brings with it: one for each edge if the chain varies, and otherwise none.
-    pub(crate) fn varying_edges(&self) -> usize {
-        if self.varies { self.transitions.edge_count() } else { 0 }
-    }
-
-    /// Whether a sequence may end in any state.
-    pub(crate) fn can_always_end(&self) -> bool {
-        self.end().is_none_or(|end| !end.contains(&0.0))
-    }
-
-    /// The probability of stopping after each state, if the model has one.
-    pub fn end(&self) -> Option<&[f64]> {
-        self.end.as_deref()
     }
 }

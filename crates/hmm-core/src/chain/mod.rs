@@ -1,0 +1,13 @@
+//! The hidden chain: where it starts, how it moves and where it may end.
+
+mod definition;
+mod edges;
+mod jumps;
+mod routes;
+mod silent;
+
+pub use definition::Chain;
+pub(crate) use edges::MOST_MASS;
+pub use edges::{Direction, Edges, Transitions};
+pub use jumps::Jumps;
+pub(crate) use routes::Routes;

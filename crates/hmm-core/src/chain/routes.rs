@@ -1,0 +1,135 @@
+//! The routes through silent states between two states that emit, for algorithms that follow single moves.
+
+use std::collections::BTreeMap;
+
+use super::definition::Chain;
+use super::edges::{Direction, Edges};
+use crate::numerics::{LongLog, on_grid};
+
+/// A chain at one step.
+#[derive(Clone, Copy)]
+pub(crate) struct Routes<'a> {
+    pub chain: &'a Chain,
+    /// The log of each of the step's values, if the chain varies.
+    pub value: &'a dyn Fn(usize) -> LongLog,
+    /// Whether terms are rounded as Viterbi's kernels round them, so that the same routes tie.
+    pub is_on_grid: bool,
+}
+
+impl Routes<'_> {
+    fn edge_log(&self, edges: Edges<'_>, at: usize) -> LongLog {
+        let value = self.chain.value_of(edges.numbers[at] as usize);
+        let log = value.map_or(LongLog::of(edges.logs[at]), self.value);
+        if self.is_on_grid { LongLog { head: on_grid(log.head), ..log } } else { log }
+    }
+
+    fn combine(&self, a: LongLog, b: LongLog) -> LongLog {
+        match self.chain.takes_best_route() {
+            true if a > b => a,
+            true => b,
+            false => LongLog::sum_exp([a, b].into_iter()),
+        }
+    }
+
+    /// Visits `state`, and then each silent state that feeds it in `direction`, with the log of the way between the two
+    /// and its edges from states that emit. The walk goes on through a state only if `visit` returns true.
+    fn walk(&self, direction: Direction, state: u32, mut visit: impl FnMut(LongLog, Edges<'_>) -> bool) {
+        let mut pending = BTreeMap::<u32, (u32, LongLog)>::new();
+        let mut next = Some((state, LongLog::of(0.0)));
+        while let Some((state, log)) = next {
+            let edges = self.chain.transitions().feeding(direction, state as usize);
+            let [emitting, silent] = edges.split_at_state(self.chain.states());
+            if visit(log, emitting)
+                && let Some(order) = self.chain.silent()
+            {
+                for (at, &other) in silent.states.iter().enumerate() {
+                    let entry = pending.entry(order.rank(direction, other)).or_insert((other, LongLog::impossible()));
+                    entry.1 = self.combine(entry.1, log.plus(self.edge_log(silent, at)));
+                }
+            }
+            // Every way to the state of the highest rank has been found by now.
+            next = pending.pop_last().map(|(_, entry)| entry);
+        }
+    }
+
+    /// The log of the move from one state to another.
+    pub fn log(&self, from: u32, to: u32) -> f64 {
+        let mut total = LongLog::impossible();
+        self.walk(Direction::Backward, from, |log, edges| {
+            if let Ok(at) = edges.states.binary_search(&to) {
+                total = self.combine(total, log.plus(self.edge_log(edges, at)));
+            }
+            !self.chain.takes_best_route() || log > total
+        });
+        total.head
+    }
+
+    /// The states that feed `state` in `direction`, in rising order, each with the log of its move.
+    pub fn feeding(&self, direction: Direction, state: u32) -> Vec<(u32, f64)> {
+        let mut found = Vec::new();
+        self.walk(direction, state, |log, edges| {
+            found.extend((0..edges.states.len()).map(|at| (edges.states[at], log.plus(self.edge_log(edges, at)))));
+            true
+        });
+        found.sort_by_key(|(other, _)| *other);
+        let total = |routes: &[(u32, LongLog)]| routes[1..].iter().fold(routes[0].1, |a, b| self.combine(a, b.1));
+        found.chunk_by(|a, b| a.0 == b.0).map(|routes| (routes[0].0, total(routes).head)).collect()
+    }
+
+    /// The lowest of the states from which `state` is best reached, given their scores, of which none is above 0.
+    pub fn best_predecessor(&self, score: &dyn Fn(u32) -> LongLog, state: u32) -> u32 {
+        let mut winner = 0;
+        let mut best = LongLog::impossible();
+        self.walk(Direction::Forward, state, |log, edges| {
+            // Further terms can only lower a route.
+            if log < best {
+                return false;
+            }
+            for (at, &other) in edges.states.iter().enumerate() {
+                let total = score(other).plus(self.edge_log(edges, at)).plus(log);
+                if total > best || total == best && other < winner {
+                    winner = other;
+                    best = total;
+                }
+            }
+            true
+        });
+        winner
+    }
+}
+
+impl Chain {
+    /// The log of the move between two states that emit, at a step whose values have these `logs`. It sums over the
+    /// routes through silent states, unless the chain is one [for Viterbi](Chain::for_viterbi).
+    pub fn move_log(&self, from: u32, to: u32, logs: &[f64]) -> f64 {
+        Routes { chain: self, value: &|value| LongLog::of(logs[value]), is_on_grid: false }.log(from, to)
+    }
+
+    /// A bound for the guard. No route of a move has fixed edges whose logs sum to less than the first number, or more
+    /// varying edges than the second.
+    pub(crate) fn lowest_route(&self) -> (f64, f64) {
+        let transitions = self.transitions();
+        if self.silent().is_none() && !self.shares_values() {
+            return if self.varies() { (0.0, 1.0) } else { (transitions.lowest_log(), 0.0) };
+        }
+        let worse = |a: (f64, f64), b: (f64, f64)| (a.0.min(b.0), a.1.max(b.1));
+        let mut into_silent = vec![(0.0, 0.0); transitions.states()];
+        let mut worst = (0.0, 0.0);
+        for state in self.silent_states().iter().map(|&state| state as usize).chain(0..self.states()) {
+            let edges = transitions.incoming(state);
+            let route = |at: usize| {
+                let (log, varying) = into_silent[edges.states[at] as usize];
+                match self.value_of(edges.numbers[at] as usize) {
+                    Some(_) => (log, varying + 1.0),
+                    None => (log + edges.logs[at], varying),
+                }
+            };
+            let own = (0..edges.states.len()).map(route).fold((0.0, 0.0), worse);
+            worst = worse(worst, own);
+            if state >= self.states() {
+                into_silent[state] = own;
+            }
+        }
+        worst
+    }
+}
