@@ -33,18 +33,22 @@ pub mod limits;
 mod model;
 mod parameters;
 mod random;
+mod rate_matrix;
 mod scoring;
 mod special;
 mod tails;
 mod train;
 
-pub use data::{Alphabet, Column, Domain, Kind, Labels, Sequence, Strided, Summary, Values};
+pub use data::{Allele, Alphabet, Column, Domain, Kind, Labels, Sequence, Strided, Summary, Values};
 pub use diagnostics::{Distribution, Residuals};
 pub use error::{Error, ErrorKind, Note, NoteKind, Result, suggestion};
 pub use families::{
     Covariance, Estimate, Family, FamilyType, Fault, Independent, MeanLink, NO_DATA, Smoothing, Univariate, Update,
 };
-pub use model::{Bound, Covariate, Emission, Indicator, Input, Model, ModelBuilder, Motif, Part, Sample, Sampler};
+pub use model::{
+    Bound, Covariate, DurationFamily, Durations, Emission, Indicator, Input, Jump, Model, ModelBuilder, Motif, Part,
+    Profile, ProfileNode, Sample, Sampler,
+};
 pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reader, Sharing};
 pub use random::Random;
 pub use tails::Tails;

@@ -22,5 +22,13 @@ pub const COVARIATES: usize = 256;
 pub const LAGS: usize = 256;
 /// Means, effects and lags of one Gaussian regression, and parameters that get standard errors together.
 pub const COEFFICIENTS: usize = 2048;
+/// States in continuous time.
+pub const RATE_STATES: usize = 256;
+/// States with explicit durations.
+pub const DURATION_STATES: usize = 1024;
+/// Leaves of a phylogeny.
+pub const LEAVES: usize = 1 << 16;
+/// Nodes of a profile.
+pub const PROFILE_NODES: usize = 100_000;
 /// states^(order + 1) in Hamilton's form.
 pub const HISTORIES: usize = 1 << 14;

@@ -28,6 +28,8 @@ pub struct Alphabet {
     specials: Vec<Vec<u32>>,
     letters: [u8; 256],
     dna: bool,
+    /// Whether the columns are the rows of an alignment, whose cells in a table are read as letters too.
+    is_aligned: bool,
     /// The code of each value, if the symbols are numbers or truth values.
     values: HashMap<u64, u32>,
 }
@@ -97,11 +99,33 @@ impl Alphabet {
         let values = codes_by_value(&symbols, unknown);
         let specials = vec![Vec::new()];
         let letters = [Self::NO_LETTER; 256];
-        let mut alphabet = Self { symbols, codes, unknown, specials, letters, dna: false, values };
+        let mut alphabet = Self { symbols, codes, unknown, specials, letters, dna: false, is_aligned: false, values };
         if alphabet.fits_bytes() {
             alphabet.assign_letters();
         }
         Ok(alphabet)
+    }
+
+    /// The alphabet for the rows of an alignment, in which a gap is a missing value.
+    pub(crate) fn aligned(mut self) -> Self {
+        for gap in
+            b"-.?".map(usize::from).into_iter().filter(|&gap| self.letters[gap] == Self::NO_LETTER).collect::<Vec<_>>()
+        {
+            self.letters[gap] = Self::MISSING_BYTE;
+        }
+        Self { is_aligned: true, ..self }
+    }
+
+    /// Reads a letter, in either case, as another.
+    pub(crate) fn read_as(&mut self, letter: u8, other: u8) {
+        for letter in [letter.to_ascii_uppercase(), letter.to_ascii_lowercase()] {
+            self.letters[usize::from(letter)] = self.letters[usize::from(other)];
+        }
+    }
+
+    /// Whether these are the letters of an alignment, so that a FASTA file gives a column for each of its records.
+    pub fn is_aligned(&self) -> bool {
+        self.is_aligned
     }
 
     fn assign_letters(&mut self) {
@@ -179,7 +203,19 @@ impl Alphabet {
         self.listed(word)
             .or_else(|| Self::is_missing(word).then_some(Self::MISSING))
             .or_else(|| self.values.get(&Self::value_of(word)?.to_bits()).copied())
+            .or_else(|| self.letter(word).filter(|_| self.is_aligned))
             .or(self.unknown)
+    }
+
+    /// The code of a word of one letter.
+    fn letter(&self, word: &str) -> Option<u32> {
+        let &[letter] = word.as_bytes() else { return None };
+        match self.letters[usize::from(letter)] {
+            Self::NO_LETTER => None,
+            // Ambiguous and missing values count down from the largest code, in either width.
+            code if code > Self::NO_LETTER => Some(code as i8 as u32),
+            code => Some(code.into()),
+        }
     }
 
     /// The [`code`](Self::code) of each word.

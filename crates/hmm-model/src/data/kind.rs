@@ -49,6 +49,11 @@ impl Domain {
     /// What a covariate may be.
     pub const COVARIATE: Self = Self::new(-1e145, 1e145, "a covariate within ±1e145");
 
+    /// Alleles: numbers, or the [codes](crate::Allele) of text.
+    pub const ALLELE: Self = Self::new(-1e145, 1e145, "an allele");
+    /// Log-likelihoods.
+    pub const LOG: Self = Self::new(f64::NEG_INFINITY, 1e280, "a log-likelihood (-inf, or a number up to 1e280)");
+
     /// The numbers from `low` to `high`. Messages say that a value "is not" what is `wanted`.
     pub const fn new(low: f64, high: f64, wanted: &'static str) -> Self {
         Self { support: [low, high], safe: [low, high], whole: false, zero: false, wanted }

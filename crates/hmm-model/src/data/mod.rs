@@ -1,5 +1,6 @@
 //! Observations and what is known about them: columns, sequences, alphabets and labels.
 
+mod allele;
 pub(crate) mod alphabet;
 pub(crate) mod kind;
 pub(crate) mod labels;
@@ -8,6 +9,7 @@ mod spelling;
 mod strided;
 pub(crate) mod summary;
 
+pub use allele::Allele;
 pub use alphabet::Alphabet;
 pub use kind::{Domain, Kind};
 pub use labels::Labels;

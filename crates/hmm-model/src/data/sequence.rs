@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use hmm_core::Tree;
 use nalgebra::{DMatrix, DVector};
 
 use super::strided::{Floats, Strided};
@@ -99,6 +100,7 @@ pub struct Sequence<'a> {
     steps: usize,
     /// Whether the columns differ in length, which binding reports.
     pub(crate) ragged: bool,
+    tree: Option<&'a Tree>,
 }
 
 impl<'a> Sequence<'a> {
@@ -107,7 +109,7 @@ impl<'a> Sequence<'a> {
         let width = lengths.len();
         let first = lengths.next().unwrap_or(0);
         let (least, most) = lengths.fold((first, first), |(least, most), length| (least.min(length), most.max(length)));
-        Self { store, first_column: 0, width, first_step: 0, steps: least, ragged: least != most }
+        Self { store, first_column: 0, width, first_step: 0, steps: least, ragged: least != most, tree: None }
     }
 
     /// A single observation of several numeric columns.
@@ -136,6 +138,23 @@ impl<'a> Sequence<'a> {
         }
     }
 
+    /// The same steps as the nodes of a hidden Markov tree, which must have one for each.
+    pub fn on_tree(self, tree: &'a Tree) -> Self {
+        Self { tree: Some(tree), steps: if self.width == 0 { tree.nodes() } else { self.steps }, ..self }
+    }
+
+    /// The shape of the tree, if the steps are the nodes of one.
+    #[inline]
+    pub fn tree(&self) -> Option<&'a Tree> {
+        self.tree
+    }
+
+    /// The step from which the chain moves into this one, unless it starts there.
+    #[inline]
+    pub(crate) fn step_before(&self, step: usize) -> Option<usize> {
+        self.tree.map_or(step.checked_sub(1), |tree| tree.parent(step))
+    }
+
     /// The number of observations.
     #[inline]
     pub fn steps(&self) -> usize {
@@ -148,11 +167,12 @@ impl<'a> Sequence<'a> {
         self.width
     }
 
-    /// Some of the steps. Panics, as slicing does, if they are out of range.
+    /// Some of the steps, which are no tree unless they are all of one. Panics, as slicing does, if they are out of range.
     #[inline]
     pub fn slice(self, steps: Range<usize>) -> Self {
         assert!(steps.start <= steps.end && steps.end <= self.steps, "steps {steps:?} of {}", self.steps);
-        Self { first_step: self.first_step + steps.start, steps: steps.len(), ..self }
+        let tree = self.tree.filter(|_| steps.len() == self.steps);
+        Self { first_step: self.first_step + steps.start, steps: steps.len(), tree, ..self }
     }
 
     #[inline]
@@ -191,12 +211,18 @@ impl<'a> Sequence<'a> {
     /// The numbers of a column in any layout; none if it holds symbols.
     #[inline]
     pub fn values(&self, column: usize) -> impl ExactSizeIterator<Item = f64> + Clone + use<'a> {
-        let numbers = match self.column(column) {
+        let numbers = self.strided(column);
+        (0..numbers.steps()).map(move |step| numbers.get(step))
+    }
+
+    /// The same, to be read in any order.
+    #[inline]
+    pub(crate) fn strided(&self, column: usize) -> Strided<'a> {
+        match self.column(column) {
             Column::Numbers(values) => Strided::new(values, 1),
             Column::Strided(values) => values,
             _ => Strided::new(&[], 1),
-        };
-        (0..numbers.steps()).map(move |step| numbers.get(step))
+        }
     }
 
     /// Hands `each` a column's numbers as slices, with the first step of each. Symbols give none.

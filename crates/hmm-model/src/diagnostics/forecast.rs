@@ -5,6 +5,7 @@ use rand::SeedableRng;
 use super::distribution::{Component, Distribution};
 use crate::data::Sequence;
 use crate::error::{Error, Result};
+use crate::model::sample::draw_step;
 use crate::model::{Model, Part, histories};
 use crate::random::{Random, draw};
 
@@ -66,6 +67,7 @@ impl Model {
         }
         let mut random = Random::seed_from_u64(0);
         let group = self.histories_sharing(part);
+        let chain = self.chain().without_end();
         let mut path = || {
             let mut rows = rows.to_vec();
             let mut history = draw(shares.iter().copied(), &mut random);
@@ -73,8 +75,7 @@ impl Model {
                 let (earlier, row) = rows.split_at_mut(own);
                 part.family.sample(history / group, earlier, &mut random, row);
                 rows.rotate_left(part.row_length());
-                let edges = self.chain().transitions().outgoing(history);
-                history = *edges.states.get(draw(edges.weights.iter().copied(), &mut random))? as usize;
+                history = draw_step(&chain, chain.states(), history, &mut random)?;
             }
             Some(Component { log_weight: 0.0, state: history / group, rows })
         };

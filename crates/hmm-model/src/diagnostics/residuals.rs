@@ -2,12 +2,12 @@
 //!
 //! If the model is right they are standard normal, and the forecast ones are also independent.
 
-use hmm_core::{Buffer, Direction, Plan, Source};
+use hmm_core::{Buffer, Plan, Source};
 
 use super::distribution::Distribution;
 use crate::data::Sequence;
 use crate::error::{Error, Result};
-use crate::model::{Bound, Model};
+use crate::model::Model;
 use crate::special::log_sum_exp;
 
 /// What a pseudo-residual's distribution is conditional on.
@@ -36,49 +36,32 @@ impl Model {
         }
         let mut columns: Vec<Option<Vec<f64>>> =
             (0..self.width()).map(|column| self.numeric_part(column).map(|_| Vec::new())).collect();
-        let mut weights = self.log_start(sequence)?;
         let mut buffer = Buffer::default();
-        for (step, alphas) in plan.lattice_rows(&bound, Direction::Forward)?.enumerate() {
-            let alphas = alphas?;
-            if alphas.iter().all(|&log| log == f64::NEG_INFINITY) {
+        // Dividing α by the step's density would fail in the states that rule the observation out.
+        for (step, weights) in plan.predicted_rows(&bound)?.enumerate() {
+            let mut weights = weights?;
+            let emissions = bound.fill(step..step + 1, &mut buffer);
+            if weights.iter().enumerate().all(|(state, log)| log + emissions.log(0, state) == f64::NEG_INFINITY) {
                 return Err(hmm_core::Error::Impossible { sequence: 0, position: step + 1 }.into());
             }
+            if step == 0 && self.start_varies() {
+                let start = self.stationary_distribution_at(&self.covariates_at(sequence, 0))?;
+                start
+                    .iter()
+                    .enumerate()
+                    .for_each(|(state, &share)| weights[self.first_history(state)] = libm::log(share));
+            }
             if !betas.is_empty() {
-                crate::scoring::add_scaled(&mut weights, 1.0, &betas[step * alphas.len()..]);
+                let row = &betas[step * weights.len()..];
+                crate::scoring::add_scaled(&mut weights, 1.0, row);
             }
             for (column, residuals) in columns.iter_mut().enumerate() {
                 residuals
                     .iter_mut()
                     .for_each(|residuals| residuals.push(self.residual(sequence, step, column, &weights)));
             }
-            if step + 1 < sequence.steps() {
-                weights = self.before_observing(&bound, step + 1, &alphas, &mut buffer);
-            }
         }
         Ok(columns)
-    }
-
-    /// The log probability of each of the chain's states at a sequence's first step.
-    fn log_start(&self, sequence: Sequence<'_>) -> Result<Vec<f64>> {
-        let mut start = self.chain.start().to_vec();
-        if self.start_varies() && sequence.steps() > 0 {
-            start = self.stationary_distribution_at(&self.covariates_at(sequence, 0))?;
-        }
-        let mut logs = vec![f64::NEG_INFINITY; self.chain().states()];
-        start.iter().enumerate().for_each(|(state, &share)| logs[self.first_history(state)] = libm::log(share));
-        Ok(logs)
-    }
-
-    /// The weight of each state at a step without its observation, from log α at the step before. Dividing the step's
-    /// own α by the density would fail in the states that rule the observation out.
-    fn before_observing(&self, bound: &Bound<'_>, step: usize, alphas: &[f64], buffer: &mut Buffer) -> Vec<f64> {
-        let varying = bound.fill_transitions(step..step + 1, buffer);
-        let of_state = |state: usize| {
-            let edges = self.chain().transitions().incoming(state);
-            let log = |at: usize| varying.get(edges.numbers[at] as usize).unwrap_or(&edges.logs[at]);
-            log_sum_exp(edges.states.iter().enumerate().map(|(at, &from)| alphas[from as usize] + log(at)))
-        };
-        (0..alphas.len()).map(of_state).collect()
     }
 
     fn residual(&self, sequence: Sequence<'_>, step: usize, column: usize, log_weights: &[f64]) -> f64 {

@@ -1,8 +1,9 @@
 //! The families that come with this crate, by name.
 
 use super::{
-    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Exponential, FamilyType, Gamma, Gaussian, Independent,
-    Lognormal, Mixture, Multinomial, NegativeBinomial, Poisson, StudentT, VonMises, Weibull, WrappedCauchy,
+    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Copying, Exponential, FamilyType, Gamma, Gaussian,
+    Independent, Lognormal, Mixture, Multinomial, NegativeBinomial, Phylogeny, Poisson, Residues, StudentT, VonMises,
+    Weibull, WrappedCauchy,
 };
 use crate::error::{Error, Result, suggestion};
 
@@ -27,6 +28,9 @@ impl FamilyType {
             Self::of::<Independent<Binomial>>(),
             Self::of::<Independent<BetaBinomial>>(),
             Self::of::<Independent<WrappedCauchy>>(),
+            Self::of::<Copying>(),
+            Self::of::<Phylogeny>(),
+            Self::of::<Residues>(),
         ]
     }
 

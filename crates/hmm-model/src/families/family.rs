@@ -56,6 +56,11 @@ pub trait Family: Any + Debug + Send + Sync {
     /// What a column may hold. No other method meets a value that is not of this kind.
     fn kind(&self, column: usize) -> Kind<'_>;
 
+    /// The names of the columns, if the parameters give them. A part's own `columns` come before these.
+    fn column_names(&self) -> &[String] {
+        &[]
+    }
+
     /// How many earlier observations a density depends on.
     fn look_back(&self) -> usize {
         0
@@ -76,7 +81,7 @@ pub trait Family: Any + Debug + Send + Sync {
     }
 
     /// The first value that does not suit its covariates, or covariate that is missing where it is needed. It is
-    /// asked only of a family that is not [bounded](Self::is_bounded).
+    /// asked only of a family that has covariates, or is not [bounded](Self::is_bounded).
     fn first_fault(&self, _sequence: Sequence<'_>) -> Option<Fault> {
         None
     }
@@ -120,9 +125,14 @@ pub trait Family: Any + Debug + Send + Sync {
 
     /// Completes the keys of a [`Template`](crate::Template) with rough parameters, the same in every state,
     /// under which all the data are possible.
-    fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters>
+    fn guess(reader: &mut Reader<'_>, _columns: &[Summary]) -> Result<Parameters>
     where
-        Self: Sized;
+        Self: Sized,
+    {
+        let cause =
+            format!("a {} part cannot be made from data alone; write a model file, and fit from that", Self::name());
+        Err(reader.error("family", None, cause))
+    }
 
     /// The number of sufficient statistics. They start at zero, and those of separate data add up.
     fn statistics(&self) -> usize;

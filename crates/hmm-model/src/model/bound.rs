@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_core::{Buffer, Likelihoods, Source, Table};
+use hmm_core::{Buffer, Likelihoods, Source, Table, Tree};
 
 use super::definition::Model;
 use crate::buffer::grown;
@@ -27,6 +27,9 @@ impl Model {
     #[inline(always)]
     pub fn bind<'a>(&'a self, sequence: impl Into<Sequence<'a>>) -> Result<Bound<'a>> {
         let sequence = sequence.into();
+        if sequence.tree().is_some() {
+            self.check_tree(&sequence)?;
+        }
         let tabled = self.table_for(&sequence);
         if tabled.is_none() && !self.is_within_bounds(&sequence) {
             self.check(&sequence)?;
@@ -97,7 +100,8 @@ impl Bound<'_> {
     #[inline]
     pub(crate) fn logs<'a>(&self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a mut [f64] {
         let is_first = steps.start == 0;
-        let logs = self.emission_logs(steps, buffer);
+        let logs = self.emission_logs(steps.clone(), buffer);
+        self.model.correct_logs(self.sequence, steps, logs);
         if is_first && self.model.start_varies() {
             self.model.correct_start(self.sequence, logs);
         }
@@ -156,19 +160,11 @@ impl Source for Bound<'_> {
     }
 
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
-        let model = self.model;
-        let Some(effects) = &model.effects else { return &[] };
-        let covariates = model.covariates_in(self.sequence.slice(steps.start + self.context..steps.end + self.context));
-        let own = model.chain.transitions();
-        let logs = grown(&mut buffer.logs, model.chain().transitions().edge_count() * steps.len());
-        effects.write_logs(own, covariates, logs, &mut buffer.scratch);
-        if model.histories_per_state() > 1 {
-            let own_logs = grown(&mut buffer.scratch, own.edge_count() * steps.len());
-            own_logs.copy_from_slice(&logs[..own_logs.len()]);
-            for (logs, edge) in logs.chunks_exact_mut(steps.len()).zip(model.own_edges()) {
-                logs.copy_from_slice(&own_logs[edge * steps.len()..][..steps.len()]);
-            }
-        }
-        logs
+        self.model.transition_logs(self.sequence, steps.start + self.context..steps.end + self.context, buffer)
+    }
+
+    #[inline]
+    fn tree(&self) -> Option<&Tree> {
+        self.sequence.tree()
     }
 }

@@ -2,21 +2,17 @@
 
 use std::sync::Arc;
 
-use hmm_core::{Chain, Transitions};
-
+use super::chain_keys::{ChainKeys, Edge, Moves};
 use super::covariates::CovariateKeys;
 use super::definition::Model;
+use super::dynamics::{Durations, Jump, jump, rates};
 use super::emission::{Emission, Part};
 use super::names::{Names, owned};
-use super::stationary;
 use super::transition_effects::TransitionEffects;
 use crate::error::{Note, Result};
 use crate::limits;
 use crate::parameters::array::{Array, Numbers};
-use crate::parameters::probabilities::{CLOSE, ROUNDED, Rescaler};
-use crate::parameters::{EFFECTS, Parameter, Parameters, Reader, place};
-
-type Edge = (usize, usize, f64);
+use crate::parameters::{EFFECTS, Parameter, Parameters, Reader};
 
 /// Collects the pieces of a [`Model`]. [`ModelBuilder::build`] checks them all.
 ///
@@ -28,8 +24,7 @@ pub struct ModelBuilder {
     labels: Option<Arc<[String]>>,
     /// `start`, `end`, and the matrices of `transitions` and of their effects.
     chain: Parameters,
-    stationary: bool,
-    edges: Option<Vec<Edge>>,
+    keys: ChainKeys,
     emissions: Vec<Emission>,
     covariate_keys: CovariateKeys,
 }
@@ -40,8 +35,7 @@ impl ModelBuilder {
             states,
             labels: None,
             chain: Parameters::default(),
-            stationary: false,
-            edges: None,
+            keys: ChainKeys::default(),
             emissions: Vec::new(),
             covariate_keys: CovariateKeys::default(),
         }
@@ -57,23 +51,83 @@ impl ModelBuilder {
     }
 
     /// The probability of each state at the first observation.
-    pub fn start(self, probabilities: impl Numbers) -> Self {
-        Self { stationary: false, ..self.with("start", probabilities) }
+    pub fn start(mut self, probabilities: impl Numbers) -> Self {
+        self.keys.stationary = false;
+        self.with("start", probabilities)
     }
 
     /// Starts from the stationary distribution of the transitions, which must be unique.
-    pub fn stationary(self) -> Self {
-        Self { stationary: true, ..self }
+    pub fn stationary(mut self) -> Self {
+        self.keys.stationary = true;
+        self
     }
 
     /// A matrix with one row per *from* state.
     pub fn transitions(self, matrix: impl Numbers) -> Self {
-        Self { edges: None, ..self.with("transitions", matrix) }
+        self.moves(Moves::Transitions(None)).with("transitions", matrix)
     }
 
     /// Sparse transitions, as `(from, to, probability)` with the states' indices. Rows must be within 1e-6 of 1.
     pub fn edges(self, edges: impl IntoIterator<Item = (usize, usize, f64)>) -> Self {
-        Self { edges: Some(edges.into_iter().take(limits::EDGES + 1).collect()), ..self }
+        self.moves(Moves::Transitions(Some(edges.into_iter().take(limits::EDGES + 1).collect())))
+    }
+
+    /// In place of transitions: a matrix of rates in continuous time, whose diagonal is implied. A step is then
+    /// exp(rates × distance), with the distances [`along`](Self::along) a covariate.
+    pub fn transition_rates(self, matrix: impl Numbers) -> Self {
+        self.moves(Moves::Rates(None)).with(rates::KEY, matrix)
+    }
+
+    /// The same, as `(from, to, rate)` with the states' indices.
+    pub fn rate_edges(self, rates: impl IntoIterator<Item = (usize, usize, f64)>) -> Self {
+        self.moves(Moves::Rates(Some(rates.into_iter().take(limits::EDGES + 1).collect())))
+    }
+
+    /// In place of transitions: stay, or else jump to any state, this one included.
+    pub fn jump(self, jump: Jump) -> Self {
+        self.moves(Moves::Jump(jump))
+    }
+
+    /// Weighs the states in which a [`jump`](Self::jump) lands. By default all are equally likely.
+    pub fn landings(self, weights: impl Numbers) -> Self {
+        self.with(jump::LANDINGS, weights)
+    }
+
+    fn moves(mut self, moves: Moves) -> Self {
+        self.keys.moves = moves;
+        self
+    }
+
+    /// Names the covariate that holds each step's time or position, for rates. It must never fall.
+    pub fn along(mut self, covariate: &str) -> Self {
+        self.keys.along = Some(covariate.to_owned());
+        self
+    }
+
+    /// Under rates, names the absorbing states whose time of entry is known exactly, as that of a death is.
+    pub fn exact<S: AsRef<str>>(mut self, states: impl IntoIterator<Item = S>) -> Self {
+        self.keys.exact = owned(states);
+        self
+    }
+
+    /// Gives each state's stays a distribution. The diagonal of the transitions must then be 0. The first step begins a
+    /// stay, and the last stay may go on after the last step.
+    pub fn durations(mut self, durations: Durations) -> Self {
+        self.keys.durations = Some(durations);
+        self
+    }
+
+    /// Adds states that emit nothing, and form no cycle. In edges, the start and the end they come after the others.
+    pub fn silent<S: AsRef<str>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
+        self.keys.silent = owned(names);
+        self
+    }
+
+    /// Names the silent states that are the flanks of a [`Profile`](crate::Profile), beginning with the one in which a
+    /// sequence starts. For a sequence of L letters, each is left with the probability 3 / (L + 3).
+    pub fn flanks<S: AsRef<str>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
+        self.keys.flanks = owned(names);
+        self
     }
 
     /// The probability of stopping after each state. With it, each row of transitions sums to 1.
@@ -82,7 +136,7 @@ impl ModelBuilder {
     }
 
     /// Lets a covariate act on the transitions: each is multiplied by exp(`effects[from][to]` × (value − centre)),
-    /// and its row is scaled back. The diagonal must be 0. A step's value drives the move *into* that step.
+    /// and its row is scaled back, unless it holds rates. The diagonal must be 0. A step's value drives the move *into* that step.
     pub fn effect(self, covariate: &str, effects: impl Numbers) -> Self {
         self.with(&format!("{EFFECTS}{covariate}"), effects)
     }
@@ -119,27 +173,47 @@ impl ModelBuilder {
         self
     }
 
+    /// Takes over how a model's chain moves, with its states in this order. Silent states keep theirs.
+    pub(crate) fn moves_of(mut self, model: &Model, order: &[usize]) -> Self {
+        let chain = &model.chain;
+        let order: Vec<usize> = order.iter().copied().chain(order.len()..model.names.with_silent.len()).collect();
+        let mut places = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(new, &old)| places[old] = new);
+        let moved = |values: &[f64]| order.iter().filter_map(|&old| values.get(old).copied()).collect::<Vec<_>>();
+        let renumbered = |(from, to, value): Edge| (places[from], places[to], value);
+        self = self.start(moved(chain.start())).silent(model.silent()).flanks(model.flanks()).exact(model.exact());
+        self = match (model.transition_rates(), model.jump()) {
+            (Some(rates), _) => self.rate_edges(rates.iter().copied().map(renumbered)),
+            (_, Some((jump, landings))) => self.jump(jump).landings(moved(landings)),
+            _ => self.edges(chain.transitions().edges().map(renumbered)),
+        };
+        self.keys.stationary = model.stationary;
+        self.keys.along = model.along().map(str::to_owned);
+        self.keys.durations = model.durations().map(|own| own.with_states(&moved));
+        chain.end().into_iter().fold(self, |builder, end| builder.end(moved(end)))
+    }
+
     /// Checks everything.
     pub fn build(mut self) -> Result<Model> {
-        let names = Names::new(self.states.clone(), self.labels.as_deref())?;
+        let names = Names::new(self.states.clone(), &self.keys.silent, self.labels.as_deref())?;
         let mut notes = Vec::new();
-        let centres = &self.covariate_keys.centres;
+        let centres = Arc::clone(&self.covariate_keys.centres);
+        let states = &names.with_silent;
         let mut reader =
-            Reader { parameters: &mut self.chain, states: &self.states, part: None, centres, notes: &mut notes };
-        let start = if self.stationary { None } else { Some(reader.distributions("start", &[])?) };
-        let mut end = reader.has("end").then(|| reader.numbers("end", &[])).transpose()?;
-        let (mut edges, slack) = match self.edges {
-            Some(edges) => (sorted(edges, &reader)?, CLOSE),
-            None => (matrix_edges(&mut reader)?, ROUNDED),
-        };
+            Reader { parameters: &mut self.chain, states, part: None, centres: &centres, notes: &mut notes };
+        self.keys.check_combinations(&reader, None)?;
+        let (chain, dynamics) = self.keys.read(&mut reader)?;
         let effects = TransitionEffects::read(&mut reader)?;
-        notes.extend(rescale_rows(&mut edges, end.as_deref_mut(), &self.states, slack)?);
-        let transitions = Transitions::sparse(self.states.len(), edges)?;
-        let start = start.map_or_else(|| stationary::distribution(&transitions, &self.states), Ok)?;
-        let chain = Chain::new(&start, transitions, end.as_deref())?;
-        self.emissions.iter_mut().for_each(|emission| emission.centres = Arc::clone(centres));
-        let parts = check_parts(self.emissions, &self.states, &mut notes)?;
-        let model = Model::of_chain(names, chain, self.stationary, effects, self.covariate_keys).with_parts(parts);
+        self.emissions.iter_mut().for_each(|emission| emission.centres = Arc::clone(&centres));
+        let parts = check_parts(self.emissions, &self.states, reader.notes)?;
+        let has_memory = parts.iter().any(|part| part.family.memory() > 0);
+        self.keys.check_combinations(&reader, has_memory.then_some("about_means"))?;
+
+        let mut model = Model::of_chain(names, chain, dynamics, effects);
+        model.stationary = self.keys.stationary;
+        model.along = self.keys.along.map(|name| (name.into(), 0));
+        model.covariate_keys = Arc::new(self.covariate_keys);
+        let model = model.settled()?.with_parts(parts);
         model.covariate_keys.check(&model.covariates)?;
         Ok(Model { notes, ..model })
     }
@@ -154,15 +228,10 @@ impl Model {
     /// A builder that holds this model, to make one that differs from it.
     pub fn to_builder(&self) -> ModelBuilder {
         let labels = (0..self.states().len()).map(|state| self.label(state));
-        let mut builder = ModelBuilder::new(self.names.states.clone()).labels(labels).start(self.chain.start());
-        builder.stationary = self.stationary;
+        let mut builder = ModelBuilder::new(self.names.states.clone()).labels(labels);
         builder.emissions = self.parts.iter().map(Part::to_emission).collect();
         let order: Vec<usize> = (0..self.states().len()).collect();
-        let builder = builder.edges(self.chain.transitions().edges()).covariates_of(self, &order);
-        match self.chain.end() {
-            Some(end) => builder.end(end),
-            None => builder,
-        }
+        builder.moves_of(self, &order).covariates_of(self, &order)
     }
 }
 
@@ -172,52 +241,4 @@ pub(crate) fn check_parts(emissions: Vec<Emission>, states: &[String], notes: &m
         parts.push(emission.check(states, index, parts.last().map_or(0, |part| part.span.end), notes)?);
     }
     Ok(parts)
-}
-
-fn matrix_edges(reader: &mut Reader<'_>) -> Result<Vec<Edge>> {
-    let states = reader.states();
-    if states > limits::DENSE_STATES {
-        let cause = format!("a matrix is limited to {} states; list the edges instead", limits::DENSE_STATES);
-        return Err(reader.error("transitions", None, cause));
-    }
-    let matrix = reader.numbers("transitions", &[(states, "states")])?.into_iter().enumerate();
-    Ok(matrix.filter(|entry| entry.1 != 0.0).map(|(at, p)| (at / states, at % states, p)).collect())
-}
-
-fn sorted(mut edges: Vec<Edge>, reader: &Reader<'_>) -> Result<Vec<Edge>> {
-    let error = |state, cause| Err(reader.error("transitions", state, cause));
-    if edges.len() > limits::EDGES {
-        return error(None, format!("more than the limit of {} edges", limits::EDGES));
-    }
-    if let Some((from, to, _)) = edges.iter().find(|edge| edge.0.max(edge.1) >= reader.states()) {
-        return error(None, format!("the edge {from} → {to} leaves the states, 0 to {}", reader.states() - 1));
-    }
-    edges.sort_unstable_by_key(|edge| (edge.0, edge.1));
-    match edges.windows(2).find(|pair| (pair[0].0, pair[0].1) == (pair[1].0, pair[1].1)) {
-        Some(pair) => error(Some(pair[0].0), format!("the edge to {:?} is given twice", reader.states[pair[0].1])),
-        None => Ok(edges),
-    }
-}
-
-/// Rescales each state's sorted edges together with its end probability.
-fn rescale_rows(
-    edges: &mut [Edge],
-    mut end: Option<&mut [f64]>,
-    states: &[String],
-    slack: f64,
-) -> Result<Option<Note>> {
-    let key = if end.is_some() { "transitions with end" } else { "transitions" };
-    let mut rescaler = Rescaler::default();
-    let mut row = Vec::new();
-    let mut rest = edges;
-    for (state, name) in states.iter().enumerate() {
-        let leaving;
-        (leaving, rest) = rest.split_at_mut(rest.partition_point(|edge| edge.0 == state));
-        row.clear();
-        row.extend(leaving.iter().map(|edge| edge.2).chain(end.as_ref().map(|end| end[state])));
-        rescaler.rescale(&mut row, slack, || place(None, key, Some(name)))?;
-        let slots = leaving.iter_mut().map(|edge| &mut edge.2).chain(end.as_mut().map(|end| &mut end[state]));
-        slots.zip(&row).for_each(|(slot, p)| *slot = *p);
-    }
-    Ok(rescaler.note())
 }

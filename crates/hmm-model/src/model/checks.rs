@@ -1,10 +1,14 @@
 //! Checking a sequence against a model, and saying what is wrong where.
 
+use hmm_core::Tree;
+
 use super::definition::Model;
+use super::dynamics::Dynamics;
+use super::dynamics::rates::LARGEST_EFFECT;
 use super::emission::Part;
 use crate::buffer::grown;
 use crate::data::{Domain, Kind, Sequence};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, shown};
 use crate::families::Fault;
 
 impl Model {
@@ -23,17 +27,62 @@ impl Model {
                 return Err(self.refused(Fault { step, column, cause }));
             }
         }
-        if let Some(effects) = &self.effects {
-            let columns = self.width()..self.width() + effects.count();
-            // No move leads into the first step.
-            if let Some(fault) = Fault::first_missing(*sequence, columns, &|step| step > 0 || self.stationary) {
-                return Err(self.refused(fault));
-            }
-        }
-        for part in self.parts.iter().filter(|part| !part.family.is_bounded()) {
+        self.check_moves(*sequence).map_or(Ok(()), |fault| Err(self.refused(fault)))?;
+        for part in self.parts.iter().filter(|part| !part.family.is_bounded() || !part.covariate_columns.is_empty()) {
             self.check_densities(part, *sequence)?;
         }
         Ok(())
+    }
+
+    /// Checks that the model means something on a tree.
+    #[cold]
+    pub(super) fn check_tree(&self, sequence: &Sequence<'_>) -> Result<()> {
+        let key = match &*self.dynamics {
+            Dynamics::Durations(_) | Dynamics::Flanks(_) => self.dynamics.key(),
+            _ if self.chain.end().is_some() => Some("end"),
+            _ if self.start_varies() => Some("a stationary start under effects"),
+            _ => self.parts.iter().any(|part| part.family.look_back() > 0).then_some("order"),
+        };
+        if let Some(key) = key {
+            return Err(Error::Invalid(format!("a tree cannot go with {key}, which is for sequences; leave one out")));
+        }
+        match sequence.tree().map(Tree::nodes).filter(|&nodes| nodes != sequence.steps()) {
+            Some(nodes) => {
+                Err(Error::Invalid(format!("the tree has {nodes} nodes, but there are {} rows", sequence.steps())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The first fault in the columns that drive the transitions.
+    fn check_moves(&self, sequence: Sequence<'_>) -> Option<Fault> {
+        let steps = 0..sequence.steps();
+        let is_needed = |step: usize| sequence.step_before(step).is_some() || self.stationary;
+        let effects = self.width()..self.width() + self.effects.as_ref().map_or(0, |effects| effects.count());
+        if let Some(fault) = Fault::first_missing(sequence, effects.clone(), &is_needed) {
+            return Some(fault);
+        }
+        let &(_, column) = self.along.as_ref()?;
+        if let Some(fault) = Fault::first_missing(sequence, column..column + 1, &|_| true) {
+            return Some(fault);
+        }
+        if let Some(step) = self.distances(sequence, steps.clone()).position(|distance| distance < 0.0) {
+            let [now, before] =
+                [step, sequence.step_before(step)?].map(|step| shown(sequence.strided(column).get(step)));
+            let cause = match sequence.tree() {
+                Some(_) => format!("{now} is below its parent's {before}; give each node its distance from the root"),
+                None => format!("{now} follows {before}; sort the rows by this column, or split them into sequences"),
+            };
+            return Some(Fault { step, column, cause });
+        }
+        let (rates, own) = self.rates().zip(self.effects.as_deref())?;
+        let is_extreme = |step: &usize| {
+            let covariates = self.centred_covariates(sequence, *step);
+            rates.rates.iter().any(|&(from, to, _)| own.sum(from, to, &covariates).abs() > LARGEST_EFFECT)
+        };
+        let cause =
+            "the covariates change a rate by a factor of over e¹⁰⁰; correct them, or give their centres".to_owned();
+        steps.into_iter().find(is_extreme).map(|step| Fault { step, column: effects.start, cause })
     }
 
     fn check_width(&self, given: usize) -> Result<()> {
@@ -56,14 +105,18 @@ impl Model {
         let mut copies = Vec::new();
         for first in (0..sequence.steps()).step_by(STEPS) {
             let steps = STEPS.min(sequence.steps() - first);
-            let logs = grown(&mut logs, steps * histories);
             let block = sequence.slice(first.saturating_sub(part.family.look_back())..first + steps);
-            let columns = block.contiguous(grown(&mut copies, block.width() * block.steps()));
+            let columns =
+                block.contiguous(grown(&mut copies, usize::from(block.is_strided()) * block.width() * block.steps()));
             let context = block.steps() - steps;
             if let Some(fault) = part.with_columns((&columns).into(), |own| part.family.first_fault(own)) {
                 let column = part.all_columns().nth(fault.column).unwrap_or(part.span.start);
                 return Err(self.refused(Fault { step: first - context + fault.step, column, ..fault }));
             }
+            if part.family.is_bounded() {
+                continue;
+            }
+            let logs = grown(&mut logs, steps * histories);
             part.with_columns((&columns).into(), |own| {
                 part.family.log_densities(own, context..block.steps(), logs, &mut scratch);
             });

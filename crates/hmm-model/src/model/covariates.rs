@@ -1,20 +1,20 @@
 //! The columns that a model is conditional on.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-
-use hmm_core::Transitions;
 
 use super::definition::Model;
 use super::emission::Part;
 use super::names::repeated;
-use super::stationary;
 use super::transition_effects::TransitionEffects;
-use crate::data::Sequence;
+use crate::data::{Domain, Sequence};
 use crate::error::{Error, Result, shown, suggestion};
+use crate::families::Copying;
 use crate::limits;
 use crate::parameters::Centres;
 
-/// A column of numbers that a model reads but does not describe: one with effects, an exposure, or trials.
+/// A column of numbers that a model reads but does not describe: one with effects, an exposure, trials, a
+/// position, or a haplotype that is copied.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Covariate<'a> {
@@ -22,6 +22,8 @@ pub struct Covariate<'a> {
     pub name: &'a str,
     /// The value at which its effects vanish.
     pub centre: f64,
+    /// What it may hold.
+    pub domain: Domain,
     /// What it indicates, if it stands for one level of a column of text.
     pub indicator: Option<Indicator<'a>>,
 }
@@ -48,25 +50,28 @@ pub(crate) struct CovariateKeys {
 
 /// The names without repeats, in order of first use.
 pub(crate) fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    let mut distinct: Vec<String> = Vec::new();
-    for name in names {
-        if !distinct.iter().any(|known| known == name) {
-            distinct.push(name.to_owned());
-        }
-    }
-    distinct
+    let mut seen = HashSet::new();
+    names.into_iter().filter(|name| seen.insert(*name)).map(str::to_owned).collect()
 }
 
-/// The covariates of a model, whose parts learn here where theirs lie among the columns.
-pub(super) fn assign_columns(effects: Option<&TransitionEffects>, parts: &mut [Part]) -> Vec<String> {
-    let of_parts = parts.iter().flat_map(|part| part.family.covariates());
-    let names = distinct(effects.iter().flat_map(|effects| &effects.names).chain(of_parts).map(String::as_str));
+/// The covariates of a model, and what each may hold. The parts learn here where theirs lie among the columns.
+pub(super) fn assign_columns(
+    effects: Option<&TransitionEffects>,
+    along: Option<&str>,
+    parts: &mut [Part],
+) -> (Vec<String>, Vec<Domain>) {
+    let of_moves = effects.iter().flat_map(|effects| &effects.names).map(String::as_str).chain(along);
+    let names = distinct(of_moves.chain(parts.iter().flat_map(|part| part.family.covariates()).map(String::as_str)));
+    let places: HashMap<&String, usize> = names.iter().zip(0..).collect();
+    let mut domains = vec![Domain::COVARIATE; names.len()];
     let width = parts.last().map_or(0, |part| part.span.end);
     for part in parts {
-        let column = |name: &String| Some(width + names.iter().position(|known| known == name)?);
-        part.covariate_columns = part.family.covariates().iter().filter_map(column).collect();
+        part.covariate_columns = part.family.covariates().iter().map(|name| width + places[name]).collect();
+        if part.is::<Copying>() {
+            part.covariate_columns.iter().for_each(|column| domains[column - width] = Domain::ALLELE);
+        }
     }
-    names
+    (names, domains)
 }
 
 impl CovariateKeys {
@@ -106,11 +111,12 @@ impl CovariateKeys {
 
 impl Model {
     /// The columns that a [`Sequence`] must have after the [`inputs`](Self::inputs): those that act on the
-    /// transitions, and then those of each part in turn. A name comes only once.
+    /// transitions, that of [`along`](Self::along), and then those of each part in turn. A name comes only once.
     pub fn covariates(&self) -> impl ExactSizeIterator<Item = Covariate<'_>> {
         let keys = &self.covariate_keys;
-        self.covariates.iter().map(|name| Covariate {
+        self.covariates.iter().zip(self.covariate_domains.iter()).map(|(name, &domain)| Covariate {
             name,
+            domain,
             centre: keys.centres.of(name),
             indicator: keys.indicator(name),
         })
@@ -124,22 +130,6 @@ impl Model {
     /// Each covariate of the transitions, with its effects as `[from * states + to]`.
     pub fn transition_effects(&self) -> impl Iterator<Item = (&str, &[f64])> {
         self.effects.iter().flat_map(|effects| (0..effects.count()).map(|at| (&*effects.names[at], effects.matrix(at))))
-    }
-
-    /// The transitions into a step whose [`covariates`](Self::covariates) have these values. Those that do not act
-    /// on the transitions may be left off the end.
-    pub fn transitions_at(&self, covariates: &[f64]) -> Result<Transitions> {
-        let Some(effects) = &self.effects else { return Ok(self.chain.transitions().clone()) };
-        if covariates.iter().take(effects.count()).filter(|value| value.is_finite()).count() < effects.count() {
-            let names = effects.names.join(", ");
-            return Err(Error::Invalid(format!("the transitions need a finite value for each of {names}")));
-        }
-        effects.at(self.chain.transitions(), Sequence::row(covariates))
-    }
-
-    /// The share of time that would be spent in each state if the covariates kept these values.
-    pub fn stationary_distribution_at(&self, covariates: &[f64]) -> Result<Vec<f64>> {
-        stationary::distribution(&self.transitions_at(covariates)?, self.states())
     }
 
     /// Whether the start depends on a sequence's first row.

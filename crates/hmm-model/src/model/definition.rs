@@ -2,31 +2,36 @@
 
 use std::sync::Arc;
 
-use hmm_core::{Chain, Transitions};
+use hmm_core::Chain;
 use nalgebra::DMatrix;
 
 use super::covariates::{self, CovariateKeys};
-use super::emission::Part;
-use super::histories;
+use super::dynamics::Dynamics;
+use super::emission::{Emission, Part};
 use super::names::Names;
 use super::transition_effects::TransitionEffects;
 use crate::data::alphabet::Alphabet;
 use crate::data::kind::{Domain, Kind};
 use crate::error::{Note, Result};
-use crate::families::Contexts;
+use crate::families::{Contexts, FamilyType, GivenLogs};
+use crate::parameters::Array;
 
 /// A hidden Markov model with named states. It is valid by construction and never changes.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) names: Arc<Names>,
-    /// Over the model's own states, with covariates at their centres.
+    /// Over the model's own states, with any silent ones as if they were ordinary, and covariates at their centres.
     pub(crate) chain: Chain,
+    pub(crate) dynamics: Arc<Dynamics>,
+    /// The covariate whose differences are the distances of the steps, and its column.
+    pub(crate) along: Option<(Arc<str>, usize)>,
     /// The chain that the algorithms run, if that is another.
     pub(crate) running_chain: Option<Chain>,
     pub(crate) histories_per_state: usize,
     pub(crate) effects: Option<Arc<TransitionEffects>>,
     /// The names of all covariates, in the order of their columns.
     pub(crate) covariates: Arc<[String]>,
+    pub(crate) covariate_domains: Arc<[Domain]>,
     pub(crate) covariate_keys: Arc<CovariateKeys>,
     pub(crate) stationary: bool,
     pub(crate) parts: Arc<[Part]>,
@@ -51,22 +56,19 @@ pub struct Input<'a> {
 
 impl Model {
     /// A model without emissions yet.
-    pub(crate) fn of_chain(
-        names: Names,
-        chain: Chain,
-        stationary: bool,
-        effects: Option<TransitionEffects>,
-        covariate_keys: CovariateKeys,
-    ) -> Self {
+    pub(crate) fn of_chain(names: Names, chain: Chain, dynamics: Dynamics, effects: Option<TransitionEffects>) -> Self {
         Self {
             names: Arc::new(names),
             chain,
+            dynamics: Arc::new(dynamics),
+            along: None,
             running_chain: None,
             histories_per_state: 1,
             effects: effects.map(Arc::new),
             covariates: Arc::default(),
-            covariate_keys: Arc::new(covariate_keys),
-            stationary,
+            covariate_domains: Arc::default(),
+            covariate_keys: Arc::default(),
+            stationary: false,
             parts: Arc::default(),
             tabled: None,
             bounds: None,
@@ -75,9 +77,14 @@ impl Model {
     }
 
     pub(crate) fn with_parts(&self, mut parts: Vec<Part>) -> Self {
-        let covariates = covariates::assign_columns(self.effects.as_deref(), &mut parts);
+        let (covariates, domains) = covariates::assign_columns(self.effects.as_deref(), self.along(), &mut parts);
+        let width = parts.last().map_or(0, |part| part.span.end);
+        let column = |name: &str| width + covariates.iter().position(|known| known == name).unwrap_or(0);
+        let along = self.along.as_ref().map(|(name, _)| (Arc::clone(name), column(name)));
         let tabled = match &parts[..] {
-            [only] if covariates.is_empty() => only.categorical().map(|categorical| categorical.contexts.clone()),
+            [only] if covariates.is_empty() && self.keeps_tables() => {
+                only.categorical().map(|categorical| categorical.contexts.clone())
+            }
             _ => None,
         };
         let bound = |part: &Part, column| match part.family.kind(column) {
@@ -86,18 +93,47 @@ impl Model {
         };
         let bounds = parts.iter().flat_map(|part| (0..part.span.len()).map(move |column| bound(part, column)));
         let bounds = bounds.collect::<Option<Arc<[Domain]>>>().filter(|bounds| !bounds.is_empty());
-        let covariates = covariates.into();
-        Self { parts: parts.into(), covariates, tabled, bounds, notes: Vec::new(), ..self.clone() }.with_running_chain()
+        let model = Self {
+            parts: parts.into(),
+            covariates: covariates.into(),
+            covariate_domains: domains.into(),
+            along,
+            tabled,
+            bounds,
+            notes: Vec::new(),
+            ..self.clone()
+        };
+        if model.memory() == self.memory() { model } else { model.with_running_chain() }
     }
 
-    /// The model with another chain on the same states. Under a stationary start, `start` is ignored.
-    pub(crate) fn with_chain(&self, start: &[f64], transitions: Transitions, end: Option<&[f64]>) -> Result<Self> {
-        let chain = if self.stationary {
-            Chain::new(&super::stationary::distribution(&transitions, self.states())?, transitions, end)?
-        } else {
-            Chain::new(start, transitions, end)?
+    /// Whether a table of the states' emissions can serve the chain that runs.
+    fn keeps_tables(&self) -> bool {
+        !matches!(*self.dynamics, Dynamics::Durations(_) | Dynamics::Flanks(_))
+    }
+
+    /// The model with emissions that read a column of log-likelihoods for each state, under the state's name. Unlike
+    /// log-likelihoods that are given in place of the emissions, these can have covariates beside them.
+    pub fn on_log_likelihoods(&self) -> Result<Self> {
+        if self.memory() > 0 {
+            let problem = "log-likelihoods cannot stand in for the emissions of a model with about_means";
+            return Err(crate::Error::Invalid(format!("{problem}; give its columns")));
+        }
+        let part = Emission::new(FamilyType::of::<GivenLogs>()).check(self.states(), 0, 0, &mut Vec::new())?;
+        Ok(self.with_parts(vec![part]))
+    }
+
+    /// The emissions of a model whose states are copies of these states.
+    pub(crate) fn emissions_of(&self, origins: &[usize]) -> Vec<Emission> {
+        let copied = |part: &Part| {
+            let mut emission = part.to_emission();
+            for (key, array) in part.parameters().per_state() {
+                let shape = [&[origins.len()], &array.shape()[1..]].concat();
+                let values = origins.iter().flat_map(|&origin| array.row(origin)).copied().collect();
+                emission = emission.with(key, Array::from_shape(&shape, values));
+            }
+            emission
         };
-        Ok(Self { chain, ..self.clone() }.with_running_chain())
+        self.parts.iter().map(copied).collect()
     }
 
     /// The numbers of the transitions' effects, `[covariate][from][to]`.
@@ -113,19 +149,15 @@ impl Model {
         self
     }
 
-    fn with_running_chain(self) -> Self {
-        let memory = self.memory();
-        let mut chain = (memory > 0).then(|| histories::expanded(&self.chain, memory));
-        if self.effects.is_some() {
-            chain = Some(chain.unwrap_or_else(|| self.chain.clone()).varying());
-        }
-        Self { running_chain: chain, histories_per_state: self.states().len().pow(memory as u32), ..self }
-    }
-
     /// The names of the states.
     #[inline]
     pub fn states(&self) -> &[String] {
         &self.names.states
+    }
+
+    /// The names of the states that emit nothing.
+    pub fn silent(&self) -> &[String] {
+        &self.names.with_silent[self.states().len()..]
     }
 
     /// The distinct labels, in the order of their first states.
@@ -145,14 +177,18 @@ impl Model {
 
     /// The chain that the algorithms run, on a [bound](Self::bind) sequence.
     ///
-    /// It is the [`state_chain`](Self::state_chain), except that it varies by step under covariates, and has
-    /// [several states](Self::histories_per_state) for each of the model's in Hamilton's form.
+    /// It is the [`state_chain`](Self::state_chain), except that it knows which states are silent, varies by step
+    /// under covariates, and has [several states](Self::histories_per_state) for each of the model's in Hamilton's
+    /// form and with durations. With durations, take it from the model that is [exact for the data](Self::exact_for).
     #[inline]
     pub fn chain(&self) -> &Chain {
         self.running_chain.as_ref().unwrap_or(&self.chain)
     }
 
     /// The start, transition and end probabilities of the model's states, with any covariates at their centres.
+    ///
+    /// Any [silent](Self::silent) states come after the others, as does the one through which a chain jumps. Under
+    /// rates or durations, the transitions say only which state comes next.
     #[inline]
     pub fn state_chain(&self) -> &Chain {
         &self.chain
@@ -161,7 +197,7 @@ impl Model {
     /// The transitions as a matrix with one row per *from* state. For a large sparse model, read the edges of the
     /// [`state_chain`](Self::state_chain) instead.
     pub fn transition_matrix(&self) -> DMatrix<f64> {
-        let mut matrix = DMatrix::zeros(self.states().len(), self.states().len());
+        let mut matrix = DMatrix::zeros(self.chain.states(), self.chain.states());
         self.chain.transitions().edges().for_each(|(from, to, p)| matrix[(from, to)] = p);
         matrix
     }
@@ -173,7 +209,7 @@ impl Model {
 
     /// The share of time spent in each state in the long run, given that the sequence goes on.
     pub fn stationary_distribution(&self) -> Result<Vec<f64>> {
-        super::stationary::distribution(self.chain.transitions(), self.states())
+        self.long_run(self.chain.transitions())
     }
 
     /// The parts of the emissions, which are independent given the state.
@@ -192,7 +228,7 @@ impl Model {
     pub fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
         self.parts.iter().enumerate().flat_map(|(index, part)| {
             (0..part.span.len()).map(move |column| Input {
-                name: part.columns().map(|names| names[column].as_str()),
+                name: part.columns().unwrap_or(part.family.column_names()).get(column).map(String::as_str),
                 kind: part.family.kind(column),
                 part: index,
             })
@@ -213,10 +249,11 @@ impl Model {
         }
     }
 
-    /// How many earlier observations a step depends on, at most. Under covariates on the transitions that is at least
+    /// How many earlier observations a step depends on, at most. Where columns drive the transitions that is at least
     /// one, as a sequence's first step is unlike the others.
     pub fn look_back(&self) -> usize {
-        self.parts.iter().map(|part| part.family.look_back()).fold(usize::from(self.effects.is_some()), usize::max)
+        let of_moves = usize::from(self.effects.is_some() || self.along.is_some());
+        self.parts.iter().map(|part| part.family.look_back()).fold(of_moves, usize::max)
     }
 
     /// For each of the [`inputs`](Self::inputs), its mean in every state; none for symbols and angles. Under covariates

@@ -2,21 +2,26 @@
 
 use std::fmt;
 
+use super::covariates::Covariate;
 use super::definition::Model;
+use super::dynamics::{Durations, Dynamics};
 use super::emission::Part;
+use crate::data::Domain;
 use crate::parameters::{Array, Parameter};
 
 /// Wider tables are cut short, and chains with more states are shown as lists.
 const MOST_COLUMNS: usize = 20;
+/// The most states for which what follows from the transitions is worked out.
+const MOST_SOLVED: usize = 1000;
 
 impl fmt::Display for Model {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}\n{}", states(self), transitions(self))?;
+        write!(out, "{}\n{}", states(self), moves(self))?;
         for (name, effects) in self.transition_effects() {
             write!(out, "\n{}", transition_effects(self, name, effects))?;
         }
         self.parts().iter().try_for_each(|part| write!(out, "\n{}", emissions(self, part)))?;
-        if self.covariates().len() > 0 {
+        if plain_covariates(self).next().is_some() {
             write!(out, "\n{}", covariates(self))?;
         }
         Ok(())
@@ -25,37 +30,94 @@ impl fmt::Display for Model {
 
 fn states(model: &Model) -> String {
     let (names, chain) = (model.states(), model.state_chain());
-    let mut columns = vec![column("state", names.iter().cloned())];
-    if model.labels() != names {
-        columns.push(column("label", (0..names.len()).map(|state| model.label(state).to_owned())));
+    let (count, all) = (names.len(), &model.names.with_silent);
+    // Silent states have only a start and an end.
+    let padded = |cells: Vec<String>| cells.into_iter().chain(std::iter::repeat(String::new())).take(all.len());
+    let numbers = |values: &[f64]| padded(values.iter().copied().map(number).collect());
+    let mut columns = vec![column("state", all.iter().cloned())];
+    if model.labels() != names || count < all.len() {
+        let label = |state| if state < count { model.label(state).to_owned() } else { "(silent)".to_owned() };
+        columns.push(column("label", (0..all.len()).map(label)));
     }
-    columns.push(column("start", chain.start().iter().copied().map(number)));
-    columns.extend(chain.end().map(|end| column("end", end.iter().copied().map(number))));
-    let stay = |state| number(1.0 / (1.0 - chain.transitions().log(state, state).exp()));
-    columns.push(column("mean stay", (0..names.len()).map(stay)));
-    // A chain with several closed classes has no one long run, and a huge one would keep the user waiting.
-    let shares = (names.len() <= 1000).then(|| model.stationary_distribution().ok()).flatten();
-    columns.extend(shares.map(|shares| column("long-run share", shares.into_iter().map(number))));
-    let start = if model.is_stationary() { ", with a stationary start" } else { "" };
-    format!("{} state{}{start}\n{}", names.len(), if names.len() == 1 { "" } else { "s" }, aligned(&columns))
+    columns.push(column("start", numbers(chain.start())));
+    columns.extend(chain.end().map(|end| column("end", numbers(end))));
+    // Many silent states, or a huge chain, would keep the user waiting.
+    if model.silent().len() <= MOST_SOLVED {
+        columns.push(column("mean stay", numbers(&(0..count).map(|state| model.mean_stay(state)).collect::<Vec<_>>())));
+    }
+    let sizes = model.durations().map(Durations::sizes).filter(|sizes| !sizes.is_empty());
+    columns.extend(sizes.map(|sizes| column("size", numbers(sizes))));
+    // A chain with several closed classes has no one long run.
+    let has_long_run = model.jump().is_some() || all.len() <= MOST_SOLVED && model.flanks().next().is_none();
+    let shares = has_long_run.then(|| model.stationary_distribution().ok()).flatten();
+    columns.extend(shares.map(|shares| column("long-run share", numbers(&shares))));
+
+    let mut heading = format!("{count} state{}", if count == 1 { "" } else { "s" });
+    if count < all.len() {
+        heading += &format!(", and {} silent", all.len() - count);
+    }
+    if model.is_stationary() {
+        heading += ", with a stationary start";
+    }
+    if let Some(durations) = model.durations() {
+        heading += &format!(", whose stays less 1 are {}", durations.family());
+    }
+    format!("{heading}\n{}", aligned(&columns))
 }
 
-fn transitions(model: &Model) -> String {
-    let (names, transitions) = (model.states(), model.state_chain().transitions());
+fn moves(model: &Model) -> String {
+    let along = model.along().map(|name| format!(" per unit of {}", printable(name))).unwrap_or_default();
+    if let Some((jump, _)) = model.jump() {
+        let value = number(jump.value());
+        return format!("Jumps with a {} of {value}{along}, which land by the long-run shares\n", jump.key());
+    }
+    let (mut heading, edges) = match model.transition_rates() {
+        Some(rates) => (format!("Transition rates{along}"), rates.to_vec()),
+        None => ("Transitions".to_owned(), model.state_chain().transitions().edges().collect()),
+    };
+    if model.durations().is_some() {
+        heading += " at the end of a stay";
+    }
+    if model.effects.is_some() {
+        heading += ", with the covariates at their centres";
+    }
+    let mut text = format!("{heading}\n{}", edge_table(&model.names.with_silent, &edges));
+    let exact: Vec<&str> = model.exact().collect();
+    if !exact.is_empty() {
+        text += &format!("The time of entry is known for {}\n", printable(&exact.join(", ")));
+    }
+    let flanks: Vec<&str> = model.flanks().collect();
+    if !flanks.is_empty() {
+        text += &format!("For L letters, the flanks {} are left with 3 / (L + 3)\n", printable(&flanks.join(", ")));
+    }
+    text
+}
+
+/// Sorted edges as a matrix, or as a list for each state if there are many.
+fn edge_table(names: &[String], edges: &[(usize, usize, f64)]) -> String {
+    let leaving =
+        |from: usize| &edges[edges.partition_point(|edge| edge.0 < from)..edges.partition_point(|edge| edge.0 <= from)];
     let mut columns = vec![column("from", names.iter().cloned())];
     if names.len() <= MOST_COLUMNS {
-        let into = |to: usize| (0..names.len()).map(move |from| number(transitions.log(from, to).exp()));
+        let entry = |from: usize, to: usize| leaving(from).iter().find(|edge| edge.1 == to).map_or(0.0, |edge| edge.2);
+        let into = |to: usize| (0..names.len()).map(move |from| number(entry(from, to)));
         columns.extend(names.iter().enumerate().map(|(to, name)| column(&format!("to {name}"), into(to))));
     } else {
-        let targets = |from| {
-            let edges = transitions.outgoing(from);
-            let edge = |(&to, &weight): (&u32, &f64)| format!("{} {}", names[to as usize], number(weight));
-            shortened(edges.states.iter().zip(edges.weights).map(edge))
-        };
-        columns.push(column("to", (0..names.len()).map(targets)));
+        let edge = |&(_, to, value): &(usize, usize, f64)| format!("{} {}", names[to], number(value));
+        columns.push(column("to", (0..names.len()).map(|from| shortened(leaving(from).iter().map(edge)))));
     }
-    let at_centres = if model.effects.is_some() { ", with the covariates at their centres" } else { "" };
-    format!("Transitions{at_centres}\n{}", aligned(&columns))
+    aligned(&columns)
+}
+
+/// Numbers that hold for all states, with their last index across.
+fn common(key: &str, array: &Array, symbols: Option<&[String]>) -> String {
+    let width = array.shape().last().copied().unwrap_or(1);
+    let name = |at: usize| symbols.and_then(|symbols| symbols.get(at).cloned()).unwrap_or_else(|| (at + 1).to_string());
+    let rows = || array.values().chunks(width);
+    let mut columns =
+        vec![column(key, (0..rows().len()).map(|row| if rows().len() > 1 { name(row) } else { String::new() }))];
+    columns.extend((0..width.min(MOST_COLUMNS)).map(|at| column(&name(at), rows().map(|row| number(row[at])))));
+    aligned(&columns)
 }
 
 fn transition_effects(model: &Model, covariate: &str, effects: &[f64]) -> String {
@@ -64,12 +126,23 @@ fn transition_effects(model: &Model, covariate: &str, effects: &[f64]) -> String
     for (to, name) in names.iter().enumerate().take(MOST_COLUMNS) {
         columns.push(column(&format!("to {name}"), effects.chunks(names.len()).map(|row| number(row[to]))));
     }
-    format!("Effect of {} on the log-odds of each move against staying\n{}", printable(covariate), aligned(&columns))
+    let scale = match &*model.dynamics {
+        Dynamics::Rates(_) => "the log of each rate",
+        Dynamics::Durations(_) => "the log-odds of each move",
+        _ => "the log-odds of each move against staying",
+    };
+    format!("Effect of {} on {scale}\n{}", printable(covariate), aligned(&columns))
+}
+
+/// The covariates other than haplotypes, and than a position that has no effects.
+fn plain_covariates(model: &Model) -> impl Iterator<Item = Covariate<'_>> {
+    let is_position = |own: &Covariate<'_>| Some(own.name) == model.along() && own.centre == 0.0;
+    model.covariates().filter(move |own| own.domain != Domain::ALLELE && !is_position(own))
 }
 
 fn covariates(model: &Model) -> String {
-    let names = column("covariate", model.covariates().map(|covariate| covariate.name.to_owned()));
-    let centres = column("centre", model.covariates().map(|covariate| number(covariate.centre)));
+    let names = column("covariate", plain_covariates(model).map(|covariate| covariate.name.to_owned()));
+    let centres = column("centre", plain_covariates(model).map(|covariate| number(covariate.centre)));
     format!("Covariates\n{}", aligned(&[names, centres]))
 }
 
@@ -84,6 +157,7 @@ fn emissions(model: &Model, part: &Part) -> String {
         match parameter {
             Parameter::Word(word) => text += &format!(", {key} {}", printable(word)),
             Parameter::Numbers(array) if array.shape().is_empty() => text += &format!(", {key} {}", array.values()[0]),
+            Parameter::Numbers(array) if !array.is_per_state() => tables += &common(key, array, symbols),
             Parameter::Numbers(array) => tables += &per_state(model, key, array, symbols, part.columns()),
             Parameter::Words(keys) if key == "shared" => {
                 text += &format!(", shared {}", printable(&keys.join(" and ")))

@@ -3,16 +3,16 @@
 //! Its states are *histories*: the state now and the `memory` states before it, read as the digits of a number with
 //! the present state first. A sequence begins as if its first state had always held, so each path of the model is
 //! exactly one path of histories, with the same probability.
+//!
+//! Under [durations](super::dynamics::durations) a history is a state and its age instead.
 
 use hmm_core::{Chain, Transitions};
 
 use super::definition::Model;
 use super::emission::Part;
 
-const VALID: &str = "the probabilities are those of a valid chain, and the histories are within their limit";
-
 /// The chain of histories.
-pub(super) fn expanded(chain: &Chain, memory: usize) -> Chain {
+pub(super) fn expanded(chain: &Chain, memory: usize) -> hmm_core::Result<Chain> {
     let states = chain.states();
     let pasts = states.pow(memory as u32);
     let moves = |history: usize| {
@@ -20,13 +20,13 @@ pub(super) fn expanded(chain: &Chain, memory: usize) -> Chain {
         let targets = edges.states.iter().map(move |&to| to as usize * pasts + history / states);
         targets.zip(edges.weights).map(move |(to, &probability)| (history, to, probability))
     };
-    let transitions = Transitions::sparse(states * pasts, (0..states * pasts).flat_map(moves)).expect(VALID);
+    let transitions = Transitions::sparse(states * pasts, (0..states * pasts).flat_map(moves))?;
     let mut start = vec![0.0; states * pasts];
     for (state, &probability) in chain.start().iter().enumerate() {
         start[unchanged(state, states, memory)] = probability;
     }
     let end: Option<Vec<f64>> = chain.end().map(|end| (0..start.len()).map(|history| end[history / pasts]).collect());
-    Chain::new(&start, transitions, end.as_deref()).expect(VALID)
+    Chain::new(&start, transitions, end.as_deref())
 }
 
 /// The history in which one state has held throughout.
@@ -41,7 +41,8 @@ pub(crate) fn fold(values: &[f64], group: usize) -> Vec<f64> {
 
 impl Model {
     /// How many states of the [`chain`](Self::chain) stand for each state of the model. They are consecutive. It is 1
-    /// except in Hamilton's form, where they differ in the states that came before.
+    /// except in Hamilton's form, where they differ in the states that came before, and with durations, where they
+    /// differ in how long the stay has lasted.
     #[inline]
     pub fn histories_per_state(&self) -> usize {
         self.histories_per_state
@@ -49,12 +50,22 @@ impl Model {
 
     /// The state of the [`chain`](Self::chain) in which a sequence is when it begins in `state`.
     pub fn first_history(&self, state: usize) -> usize {
-        unchanged(state, self.states().len(), self.memory())
+        match self.durations() {
+            Some(_) => state * self.histories_per_state,
+            None => unchanged(state, self.states().len(), self.memory()),
+        }
     }
 
     /// The state of the [`chain`](Self::chain) that follows `history` when the model moves to `state`.
     pub fn next_history(&self, history: usize, state: usize) -> usize {
-        state * self.histories_per_state + history / self.states().len()
+        let group = self.histories_per_state;
+        state * group
+            + match self.durations() {
+                Some(_) if history / group == state => (history % group + 1).min(group - 1),
+                Some(_) => 0,
+                None if group == 1 => 0,
+                None => history / self.states().len(),
+            }
     }
 
     /// How many earlier states an emission depends on, at most.
@@ -71,10 +82,12 @@ impl Model {
         }
     }
 
-    /// For each edge of the [`chain`](Self::chain), the number of the model's own edge that it takes.
-    pub(crate) fn own_edges(&self) -> impl Iterator<Item = usize> {
-        let of_history = |history: usize| self.chain.transitions().outgoing(history / self.histories_per_state).numbers;
-        (0..self.chain().states()).flat_map(of_history).map(|&edge| edge as usize)
+    /// The model's own edge that an edge of a chain with `group` histories for each state takes, if it takes one.
+    pub(super) fn own_edge(&self, group: usize, from: usize, to: usize) -> Option<usize> {
+        // With durations, a move is taken from the silent state that ends a stay.
+        let from =
+            if self.durations().is_some() { from.checked_sub(group * self.states().len())? } else { from / group };
+        self.chain.transitions().edge_number(from, to / group)
     }
 
     /// Sums the counts of an E-step on the [`chain`](Self::chain) into those of the model's own states and edges.
@@ -84,7 +97,10 @@ impl Model {
             return counts;
         }
         let mut edges = vec![0.0; self.chain.transitions().edge_count()];
-        self.own_edges().zip(&counts.edges).for_each(|(edge, count)| edges[edge] += count);
-        hmm_core::Counts { start: fold(&counts.start, group), edges, end: fold(&counts.end, group), ..counts }
+        for ((from, to, _), count) in self.chain().transitions().edges().zip(&counts.edges) {
+            self.own_edge(group, from, to).into_iter().for_each(|edge| edges[edge] += count);
+        }
+        let [start, end] = [&counts.start, &counts.end].map(|counts| fold(&counts[..self.chain().states()], group));
+        hmm_core::Counts { start, edges, end, ..counts }
     }
 }

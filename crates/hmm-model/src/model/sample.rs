@@ -1,8 +1,10 @@
 //! Simulating states and observations.
 
-use rand::SeedableRng;
+use hmm_core::Chain;
+use rand::{RngExt, SeedableRng};
 
 use super::definition::Model;
+use super::dynamics::rates::RatesAt;
 use super::emission::Part;
 use crate::data::kind::Kind;
 use crate::data::sequence::{Sequence, Values};
@@ -31,6 +33,10 @@ pub struct Sampler<'a> {
     has_begun: bool,
     /// The state of the next step, unless the sequence has ended. Covariates may still change it.
     next: Option<usize>,
+    /// With durations, the steps that the present stay has left.
+    remaining: u64,
+    /// The latest step's place [along](Model::along) the model's column.
+    position: f64,
     /// Each part's latest rows, with its covariates, oldest first.
     rows: Vec<Vec<f64>>,
 }
@@ -38,7 +44,8 @@ pub struct Sampler<'a> {
 impl Model {
     /// Simulates `steps` observations, or fewer if the model's end probabilities stop the sequence.
     ///
-    /// Covariates stay at their centres, and exposures and trials at 1. [`Sampler::take_given`] takes their values.
+    /// Covariates stay at their centres, exposures and trials at 1, and the steps are a distance of 1 apart.
+    /// [`Sampler::take_given`] takes their values.
     pub fn sample(&self, steps: usize, seed: u64) -> Sample {
         self.sampler(seed).take(steps)
     }
@@ -46,7 +53,16 @@ impl Model {
     /// Starts a simulation, for many sequences or for one too long to hold.
     pub fn sampler(&self, seed: u64) -> Sampler<'_> {
         let random = Random::seed_from_u64(seed);
-        let mut sampler = Sampler { model: self, random, history: 0, has_begun: false, next: None, rows: Vec::new() };
+        let mut sampler = Sampler {
+            model: self,
+            random,
+            history: 0,
+            has_begun: false,
+            next: None,
+            remaining: 0,
+            position: 0.0,
+            rows: Vec::new(),
+        };
         sampler.restart();
         sampler
     }
@@ -64,17 +80,55 @@ impl Model {
         let reached = reachable(hmm_core::Direction::Backward, self.chain.start());
         let ends = reachable(hmm_core::Direction::Forward, end);
         match (0..end.len()).find(|&state| reached[state] && !ends[state]) {
-            Some(state) => Err(Error::Invalid(format!("no path from state {:?} ends", self.states()[state]))),
+            Some(state) => Err(Error::Invalid(format!("no path from state {:?} ends", self.names.with_silent[state]))),
             None => Ok(()),
         }
     }
+}
+
+/// Draws the state after this one, unless the chain ends.
+fn draw_move(chain: &Chain, state: usize, random: &mut Random) -> Option<usize> {
+    let edges = chain.transitions().outgoing(state);
+    let choices = edges.weights.iter().copied().chain(chain.given_end().map(|end| end[state]));
+    edges.states.get(draw(choices, random)).map(|&next| next as usize)
+}
+
+/// Goes on from a state until it is among the first so many, which emit, or until the chain ends.
+fn next_emitting(chain: &Chain, emitting: usize, mut state: usize, random: &mut Random) -> Option<usize> {
+    while state >= emitting {
+        state = draw_move(chain, state, random)?;
+    }
+    Some(state)
+}
+
+/// Draws the state of the next step, by way of any silent states, unless the chain ends.
+pub(crate) fn draw_step(chain: &Chain, emitting: usize, state: usize, random: &mut Random) -> Option<usize> {
+    next_emitting(chain, emitting, draw_move(chain, state, random)?, random)
+}
+
+/// Draws when an absorbing state was entered, given that it was within this `distance`. `entry` is the place of the
+/// move in a matrix.
+fn time_of_entry(rates: &RatesAt<'_>, entry: usize, distance: f64, random: &mut Random) -> f64 {
+    let target = rates.log_probabilities(distance)[entry] + libm::log(1.0 - random.random::<f64>());
+    // Positive floats are ordered as their bits are.
+    let (mut low, mut high) = (0, distance.to_bits());
+    while low + 1 < high {
+        let middle = low.midpoint(high);
+        if rates.log_probabilities(f64::from_bits(middle))[entry] >= target {
+            high = middle;
+        } else {
+            low = middle;
+        }
+    }
+    f64::from_bits(high)
 }
 
 impl Sampler<'_> {
     /// Begins a new sequence.
     pub fn restart(&mut self) {
         self.has_begun = false;
-        self.next = Some(draw(self.model.chain.start().iter().copied(), &mut self.random));
+        let first = draw(self.model.chain.start().iter().copied(), &mut self.random);
+        self.next = next_emitting(&self.model.chain, self.model.states().len(), first, &mut self.random);
         let absent = |part: &Part| vec![f64::NAN; (part.family.look_back() + 1) * part.row_length()];
         self.rows = self.model.parts.iter().map(absent).collect();
     }
@@ -92,7 +146,11 @@ impl Sampler<'_> {
         let mut row: Vec<f64> = std::iter::repeat_n(f64::NAN, model.width()).chain(usual).collect();
         let mut states = Vec::new();
         let mut columns = vec![Vec::new(); row.len()];
-        while let Some(state) = self.next.filter(|_| states.len() < steps) {
+        while let Some(mut state) = self.next.filter(|_| states.len() < steps) {
+            if let Some(&(_, column)) = model.along.as_ref() {
+                row[column] = if self.has_begun { self.position + 1.0 } else { 0.0 };
+                state = self.redraw(state, &mut row).unwrap_or(state);
+            }
             states.push(state as u32);
             self.emit(state, &mut row);
             columns.iter_mut().zip(&row).for_each(|(column, value)| column.push(*value));
@@ -101,7 +159,9 @@ impl Sampler<'_> {
     }
 
     /// The next steps of the sequence, one for each row of `covariates`, whose columns are the model's
-    /// [`covariates`](Model::covariates).
+    /// [`covariates`](Model::covariates). If the rows are the nodes of a [tree](Sequence::on_tree), it draws them all.
+    ///
+    /// A step into an [exact](Model::exact) state is moved back to the time of entry, and ends the sequence.
     pub fn take_given<'b>(&mut self, covariates: impl Into<Sequence<'b>>) -> Result<Sample> {
         let model = self.model;
         let covariates = covariates.into();
@@ -114,43 +174,107 @@ impl Sampler<'_> {
         // Binding the covariates beside missing observations checks their values.
         let mut columns = vec![vec![f64::NAN; covariates.steps()]; width];
         columns.extend(given);
-        model.bind(&self.typed(Vec::new(), columns.clone()).columns)?;
+        let unobserved = self.typed(Vec::new(), columns.clone()).columns;
+        model.bind(covariates.tree().into_iter().fold(Sequence::from(&unobserved), Sequence::on_tree))?;
 
-        let mut states = Vec::new();
-        for step in 0..covariates.steps() {
-            let Some(mut state) = self.next else { break };
+        let mut states = vec![0; covariates.steps()];
+        let mut taken = 0;
+        while taken < states.len() {
+            let step = covariates.tree().map_or(taken, |tree| tree.top_down()[taken] as usize);
+            match covariates.tree().map(|tree| tree.parent(step)) {
+                Some(Some(parent)) => {
+                    let position = model.along.as_ref().map_or(0.0, |(_, column)| columns[*column][parent]);
+                    self.go_on_from(states[parent] as usize, position);
+                }
+                Some(None) => self.restart(),
+                None => {}
+            }
+            let Some(state) = self.next else { break };
             let mut row: Vec<f64> = columns.iter().map(|column| column[step]).collect();
             let is_move = self.has_begun || model.stationary;
             let is_needed =
                 |column: &usize| is_move || model.parts.iter().any(|part| part.covariate_columns.contains(column));
-            if let Some(column) = (width..row.len()).filter(is_needed).find(|&column| row[column].is_nan()) {
+            if let Some(column) = (width..row.len()).filter(|&column| row[column].is_nan()).find(is_needed) {
                 return Err(model.refused(Fault::missing(step, column)));
             }
-            if model.effects.is_some() && is_move {
-                state = self.redraw(&row[width..])?;
-            }
-            states.push(state as u32);
+            let state = self.redraw(state, &mut row).map_err(|error| match error {
+                Error::Observation { column, cause, .. } => Error::Observation { position: step + 1, column, cause },
+                other => other,
+            })?;
+            states[step] = state as u32;
             self.emit(state, &mut row);
-            columns[..width].iter_mut().zip(&row).for_each(|(column, value)| column[step] = *value);
+            columns.iter_mut().zip(&row).for_each(|(column, value)| column[step] = *value);
+            taken += 1;
         }
-        columns.iter_mut().for_each(|column| column.truncate(states.len()));
+        states.truncate(taken);
+        columns.iter_mut().for_each(|column| column.truncate(taken));
         Ok(self.typed(states, columns))
     }
 
-    /// Draws the next state under these covariates, given that the sequence goes on.
-    fn redraw(&mut self, covariates: &[f64]) -> Result<usize> {
+    /// Makes a node of a tree the latest step.
+    fn go_on_from(&mut self, state: usize, position: f64) {
+        self.history = state;
+        self.position = position;
+        self.has_begun = true;
+        self.next = self.draw_next(state).or(Some(state));
+    }
+
+    /// Draws the next state again under the covariates of its row, if they matter, given that the sequence goes on.
+    fn redraw(&mut self, drawn: usize, row: &mut [f64]) -> Result<usize> {
         let model = self.model;
-        if !self.has_begun {
+        let (from, states) = (self.history / model.histories_per_state(), model.states().len());
+        let covariates = &row[model.width()..];
+        if !self.has_begun && model.start_varies() {
             return Ok(draw(model.stationary_distribution_at(covariates)?.into_iter(), &mut self.random));
         }
-        let transitions = model.transitions_at(covariates)?;
-        let edges = transitions.outgoing(self.history / model.histories_per_state());
-        Ok(edges.states[draw(edges.weights.iter().copied(), &mut self.random)] as usize)
+        let stays = model.durations().is_some() && drawn == from;
+        if !self.has_begun || stays || model.effects.is_none() && model.along.is_none() {
+            return Ok(drawn);
+        }
+        let Some(&(_, column)) = model.along.as_ref() else {
+            let transitions = model.transitions_at(covariates)?;
+            let edges = transitions.outgoing(from);
+            return Ok(edges.states[draw(edges.weights.iter().copied(), &mut self.random)] as usize);
+        };
+        let distance = row[column] - self.position;
+        if distance < 0.0 {
+            let cause = "this value is below the one before; sort the rows by this column".to_owned();
+            return Err(model.refused(Fault { step: 0, column, cause }));
+        }
+        if let Some((jump, landings)) = model.jump() {
+            let jumps = self.random.random_bool(jump.probability(distance));
+            return Ok(if jumps { draw(landings.iter().copied(), &mut self.random) } else { from });
+        }
+        let Some((rates, own)) = model.rates_at(covariates).zip(model.rates()) else { return Ok(drawn) };
+        let logs = rates.log_probabilities(distance);
+        let state = draw(logs[from * states..][..states].iter().copied().map(libm::exp), &mut self.random);
+        if state != from && own.is_exact[state] {
+            row[column] = self.position + time_of_entry(&rates, from * states + state, distance, &mut self.random);
+        }
+        Ok(state)
+    }
+
+    /// Draws the state after this one, unless the sequence ends. In continuous time that waits for the distance.
+    fn draw_next(&mut self, state: usize) -> Option<usize> {
+        match self.model.rates() {
+            Some(rates) => (!rates.is_exact[state]).then_some(state),
+            None if self.remaining > 0 => {
+                self.remaining -= 1;
+                Some(state)
+            }
+            None => draw_step(&self.model.chain, self.model.states().len(), state, &mut self.random),
+        }
     }
 
     /// Moves to `state`, draws the observations of a row whose covariates are given, and draws the state after it.
     fn emit(&mut self, state: usize, row: &mut [f64]) {
         let model = self.model;
+        if let Some(durations) = model.durations()
+            && (!self.has_begun || self.history / model.histories_per_state() != state)
+        {
+            self.remaining = durations.draw(state, &mut self.random);
+        }
+        self.position = model.along.as_ref().map_or(0.0, |(_, column)| row[*column]);
         self.history =
             if self.has_begun { model.next_history(self.history, state) } else { model.first_history(state) };
         self.has_begun = true;
@@ -161,9 +285,7 @@ impl Sampler<'_> {
             part.family.sample(self.history / model.histories_sharing(part), earlier, &mut self.random, own);
             row[part.span.clone()].copy_from_slice(&own[..part.span.len()]);
         }
-        let edges = model.chain.transitions().outgoing(state);
-        let choices = edges.weights.iter().copied().chain(model.chain.end().map(|end| end[state]));
-        self.next = edges.states.get(draw(choices, &mut self.random)).map(|&next| next as usize);
+        self.next = self.draw_next(state);
     }
 
     fn typed(&self, states: Vec<u32>, columns: Vec<Vec<f64>>) -> Sample {

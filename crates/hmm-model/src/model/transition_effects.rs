@@ -79,6 +79,15 @@ impl TransitionEffects {
         (covariate * self.states + from) * self.states + to
     }
 
+    /// What covariates add to the log of a move, given their values less their centres.
+    pub fn sum(&self, from: usize, to: usize, covariates: &[f64]) -> f64 {
+        covariates
+            .iter()
+            .enumerate()
+            .map(|(covariate, value)| self.values[self.index(covariate, from, to)] * value)
+            .sum()
+    }
+
     /// One covariate's effects, `[from][to]`.
     pub fn matrix(&self, covariate: usize) -> &[f64] {
         &self.values[self.index(covariate, 0, 0)..self.index(covariate + 1, 0, 0)]

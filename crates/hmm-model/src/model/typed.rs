@@ -140,6 +140,27 @@ impl Emission {
         family.with("means", means).with("concentrations", concentrations)
     }
 
+    /// A query that copies the covariate named after the state, and differs from it with this probability. The
+    /// columns hold numbers, or [alleles](crate::Allele).
+    pub fn copy(mismatch: f64) -> Self {
+        Self::new(FamilyType::of::<crate::families::Copying>()).with("mismatch", mismatch)
+    }
+
+    /// The columns of an alignment, one for each leaf of a `tree` in Newick's format. The symbol at the `root` evolves
+    /// along each branch by exp(`rates` × length × `scales[state]`).
+    pub fn phylogeny<S: AsRef<str>>(
+        symbols: impl IntoIterator<Item = S>,
+        tree: &str,
+        root: impl Numbers,
+        rates: impl Numbers,
+        scales: impl Numbers,
+    ) -> Self {
+        let emission = Self::new(FamilyType::of::<crate::families::Phylogeny>());
+        let emission =
+            emission.with("symbols", Parameter::Words(owned(symbols))).with("tree", Parameter::Word(tree.to_owned()));
+        emission.with("root", root).with("substitution_rates", rates).with("scales", scales)
+    }
+
     /// Makes a Gaussian part an autoregression, with `lags[state][lag]`, or for several columns
     /// `lags[state][lag][column][earlier column]`.
     pub fn lags(self, lags: impl Numbers) -> Self {

@@ -9,6 +9,8 @@ pub struct Array {
     pub(crate) values: Vec<f64>,
     /// The first outermost entry whose rows differ in length or depth from those before.
     pub(crate) ragged: Option<usize>,
+    /// Whether the numbers hold for all states, so that the first index is not the state.
+    pub(crate) is_common: bool,
 }
 
 impl Array {
@@ -24,12 +26,17 @@ impl Array {
     /// From values whose last index varies fastest. A model refuses it if they do not fill the shape.
     pub fn from_shape(shape: &[usize], values: Vec<f64>) -> Self {
         let size = shape.iter().try_fold(1usize, |size, &length| size.checked_mul(length));
-        Self { shape: shape.to_vec(), ragged: (size != Some(values.len())).then_some(0), values }
+        Self { shape: shape.to_vec(), ragged: (size != Some(values.len())).then_some(0), values, is_common: false }
     }
 
     /// The length along each index.
     pub fn shape(&self) -> &[usize] {
         &self.shape
+    }
+
+    /// Whether the first index is the state.
+    pub fn is_per_state(&self) -> bool {
+        !self.shape.is_empty() && !self.is_common
     }
 
     /// All the numbers.

@@ -84,7 +84,7 @@ impl Parameters {
     /// The keys that hold numbers for each state.
     pub(crate) fn per_state(&self) -> impl Iterator<Item = (&str, &Array)> {
         self.iter().filter_map(|(key, value)| match value {
-            Parameter::Numbers(array) if !array.shape().is_empty() => Some((key, array)),
+            Parameter::Numbers(array) if array.is_per_state() => Some((key, array)),
             _ => None,
         })
     }

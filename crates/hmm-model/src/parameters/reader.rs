@@ -72,7 +72,10 @@ impl Reader<'_> {
 
     /// Checks that a key holds, for each state, numbers of the shape `inner`, whose indices are named for messages.
     fn shape(&mut self, key: &str, inner: &[(usize, &str)]) -> Result<&mut Array> {
-        let indices = [&[(self.states(), "states")], inner].concat();
+        self.whole_shape(key, &[&[(self.states(), "states")], inner].concat())
+    }
+
+    fn whole_shape(&mut self, key: &str, indices: &[(usize, &str)]) -> Result<&mut Array> {
         let shape: Vec<usize> = indices.iter().map(|index| index.0).collect();
         self.array(key)?;
         let (part, array) = (self.part, self.parameters.numbers_mut(key).expect("the key holds numbers"));
@@ -82,7 +85,9 @@ impl Reader<'_> {
         let wanted: Vec<String> = indices.iter().map(|(length, name)| format!("{length} ({name})")).collect();
         let found: Vec<String> = array.shape.iter().map(usize::to_string).collect();
         let found = if found.is_empty() { "a single one".to_owned() } else { found.join(" × ") };
-        Err(Error::parameter(place(part, key, None), format!("this needs {} numbers, not {found}", wanted.join(" × "))))
+        let wanted =
+            if wanted.is_empty() { "one number".to_owned() } else { format!("{} numbers", wanted.join(" × ")) };
+        Err(Error::parameter(place(part, key, None), format!("this needs {wanted}, not {found}")))
     }
 
     /// Finite numbers: for each state, an array whose indices have the given lengths and names.
@@ -95,6 +100,27 @@ impl Reader<'_> {
                 Err(self.error(key, Some(at / (values.len() / self.states())), cause))
             }
         }
+    }
+
+    /// Finite numbers that hold for all states, in an array whose indices have the given lengths and names.
+    pub fn common_numbers(&mut self, key: &str, indices: &[(usize, &str)]) -> Result<Vec<f64>> {
+        let array = self.whole_shape(key, indices)?;
+        array.is_common = true;
+        let values = array.values.clone();
+        match values.iter().find(|value| !value.is_finite()) {
+            None => Ok(values),
+            Some(&value) => Err(self.error(key, None, format!("{} is not a finite number", shown(value)))),
+        }
+    }
+
+    /// As [`Reader::common_numbers`], for one row of probabilities that sum to 1. A rounded row is rescaled.
+    pub fn common_distribution(&mut self, key: &str, length: (usize, &str)) -> Result<Vec<f64>> {
+        let mut values = self.common_numbers(key, &[length])?;
+        let mut rescaler = Rescaler::default();
+        rescaler.rescale(&mut values, ROUNDED, || place(self.part, key, None))?;
+        self.notes.extend(rescaler.note());
+        self.whole_shape(key, &[length])?.values.clone_from(&values);
+        Ok(values)
     }
 
     /// As [`Reader::numbers`], for probabilities that sum to 1 along the last index. Rounded rows are rescaled.
@@ -120,7 +146,7 @@ impl Reader<'_> {
     pub fn count(&self, key: &str, most: usize) -> Result<Option<usize>> {
         let Some(parameter) = self.parameters.get(key) else { return Ok(None) };
         match parameter {
-            Parameter::Numbers(Array { shape, values, ragged: None })
+            Parameter::Numbers(Array { shape, values, ragged: None, .. })
                 if shape.is_empty() && values[0].fract() == 0.0 && (0.0..=most as f64).contains(&values[0]) =>
             {
                 Ok(Some(values[0] as usize))
@@ -143,7 +169,7 @@ impl Reader<'_> {
         let Some(parameter) = self.parameters.get_mut(key) else { return Ok(None) };
         match parameter {
             Parameter::Word(word) => Ok(Some(word.clone())),
-            Parameter::Numbers(Array { shape, values, ragged: None }) if shape.is_empty() => {
+            Parameter::Numbers(Array { shape, values, ragged: None, .. }) if shape.is_empty() => {
                 *parameter = Parameter::Word(values[0].to_string());
                 self.word(key)
             }
@@ -158,7 +184,7 @@ impl Reader<'_> {
         };
         match parameter {
             Parameter::Words(words) => Ok(words.clone()),
-            Parameter::Numbers(Array { shape, values, ragged: None }) if shape.len() == 1 => {
+            Parameter::Numbers(Array { shape, values, ragged: None, .. }) if shape.len() == 1 => {
                 *parameter = Parameter::Words(values.iter().map(f64::to_string).collect());
                 self.words(key)
             }

@@ -44,6 +44,16 @@ pub(super) fn probabilities(chain: &Chain) -> Vec<f64> {
 
 /// The model with these probabilities on its edges and ends, and this start unless its own is stationary.
 pub(super) fn with_probabilities(model: &Model, start: &[f64], rows: &[f64]) -> Result<Model> {
+    with_probabilities_and_timing(model, start, rows, &model.dynamics.timing())
+}
+
+/// The same, with another [timing](crate::model::dynamics::Dynamics::timing) too.
+pub(super) fn with_probabilities_and_timing(
+    model: &Model,
+    start: &[f64],
+    rows: &[f64],
+    timing: &[f64],
+) -> Result<Model> {
     let chain = &model.chain;
     let mut edges = Vec::with_capacity(rows.len());
     let mut end = Vec::new();
@@ -53,5 +63,6 @@ pub(super) fn with_probabilities(model: &Model, start: &[f64], rows: &[f64]) -> 
         edges.extend(targets.iter().zip(row).map(|(&to, &p)| (from, to as usize, p)));
         end.extend(&row[targets.len()..]);
     }
-    model.with_chain(start, Transitions::sparse(chain.states(), edges)?, chain.end().map(|_| &end[..]))
+    let transitions = Transitions::sparse(chain.states(), edges)?;
+    model.with_chain_and_timing(Chain::new(start, transitions, chain.end().map(|_| &end[..]))?, timing)
 }

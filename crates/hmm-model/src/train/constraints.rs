@@ -5,7 +5,8 @@ use std::collections::HashSet;
 
 use crate::error::{Error, Result, suggestion};
 use crate::model::Model;
-use crate::parameters::EFFECTS;
+use crate::model::dynamics::Dynamics;
+use crate::parameters::{EFFECTS, Parameter};
 
 /// The parameters of a model that are held fixed. By default none are.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +25,16 @@ struct Group<'a> {
 fn groups(model: &Model) -> Vec<Group<'_>> {
     let of_chain = |name: &str, key: &str| Group { name: name.to_owned(), part: None, key: key.to_owned().into() };
     let mut groups = vec![of_chain("transitions", "transitions")];
+    match &*model.dynamics {
+        Dynamics::Rates(_) => groups.push(of_chain("transition_rates", "transitions")),
+        Dynamics::Jumps(_) => groups.extend([of_chain("jump", "jump"), of_chain("transitions", "jump")]),
+        Dynamics::Durations(durations) => {
+            let keys =
+                ["durations.means", "durations.sizes"].into_iter().take(1 + usize::from(!durations.sizes().is_empty()));
+            groups.extend(keys.flat_map(|key| [of_chain("durations", key), of_chain(key, key)]));
+        }
+        _ => {}
+    }
     if !model.stationary {
         groups.push(of_chain("start", "start"));
     }
@@ -36,7 +47,12 @@ fn groups(model: &Model) -> Vec<Group<'_>> {
         groups.extend(["transitions", "effects", &key].map(|name| of_chain(name, &key)));
     }
     for (index, part) in model.parts.iter().enumerate() {
-        for (key, _) in part.parameters().per_state() {
+        let links = part.family.links();
+        let is_parameter = |(key, value): &(&str, &Parameter)| {
+            matches!(value, Parameter::Numbers(array) if array.is_per_state())
+                || links.iter().any(|link| link.key == *key)
+        };
+        for (key, _) in part.parameters().iter().filter(is_parameter) {
             let own = format!("emissions[{index}]");
             let mut names = vec!["emissions".to_owned(), key.to_owned(), format!("{own}.{key}")];
             if key.starts_with(EFFECTS) {
@@ -55,7 +71,7 @@ impl Fixed {
         let refuse = |what: String| Error::Invalid(format!("cannot fix {group:?}: {what}"));
         let index = |state: &str| {
             let unknown = || refuse(format!("there is no state {state:?}; {}", suggestion(state, model.states())));
-            model.states().iter().position(|known| known == state).ok_or_else(unknown)
+            model.names.with_silent.iter().position(|known| known == state).ok_or_else(unknown)
         };
         let state = state.map(index).transpose()?;
         if group == "start" && model.stationary {

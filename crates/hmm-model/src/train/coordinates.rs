@@ -1,7 +1,8 @@
 //! What each coordinate of a parameter vector measures, and so how far it is sensible to move it.
 
-use super::parameter_vector::{EFFECTS, FIRST_KEY, Group, ParameterVector};
+use super::parameter_vector::{EFFECTS, FIRST_KEY, Group, ParameterVector, TIMING};
 use super::statistics::{Counts, Occupancy, Statistics};
+use super::timing;
 use crate::data::Summary;
 use crate::error::Result;
 use crate::parameters::Link;
@@ -33,11 +34,16 @@ impl ParameterVector {
     fn describe(&self, counts: &Counts, columns: &[Summary]) -> Result<Vec<Coordinate>> {
         let slopes = self.slopes(&self.model, counts)?;
         let occupancy = counts.occupancy(&self.model);
+        let of_timing = timing::slopes(&self.model, counts);
         let mut coordinates = Vec::with_capacity(self.len());
         for group in &self.groups {
             let members = &self.positions[group.members.clone()];
             if group.list == EFFECTS {
                 coordinates.push(self.of_transition_effect(members[0], counts, columns));
+            } else if group.list == TIMING {
+                let scale = 1.0 / of_timing[members[0]][1].max(1.0).sqrt();
+                let has_data = occupancy[members[0] % occupancy.len()].steps >= 0.5 || self.model.jump().is_some();
+                coordinates.push(Coordinate { link: group.link, unit: 1.0, scale, has_data, is_held: false });
             } else if group.link == Link::Simplex {
                 let values = &self.lists[group.list];
                 let count = |at: usize| values[at] * slopes[group.list][at];
@@ -70,9 +76,11 @@ impl ParameterVector {
         let part = &self.model.parts[*part];
         let values = &self.lists[group.list];
         let first = self.positions[group.members.start];
-        let per_state = values.len() / occupancy.len();
+        let per_state = (values.len() / occupancy.len()).max(1);
         let state = first / per_state;
-        let steps: f64 = (0..group.copies).map(|copy| occupancy[(first + copy * group.stride) / per_state].steps).sum();
+        // A single number holds for all states.
+        let (copies, stride) = if values.len() == 1 { (occupancy.len(), 1) } else { (group.copies, group.stride) };
+        let steps: f64 = (0..copies).map(|copy| occupancy[(first + copy * stride) / per_state].steps).sum();
         let column = first % part.span.len();
         let summary = &columns[part.span.start + column];
         let spread = part.family.spread(state, column);

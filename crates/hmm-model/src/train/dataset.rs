@@ -1,5 +1,7 @@
 //! What training asks of its data.
 
+use std::borrow::Cow;
+
 use hmm_core::Activity;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +33,11 @@ pub trait Dataset: Sync {
     }
 }
 
+/// [`Model::exact_for`] some data with their labels, which can force a stay to go on.
+pub(super) fn exact_for<'a>(model: &'a Model, data: &dyn Dataset, longest: usize) -> Result<Cow<'a, Model>> {
+    model.exact_for(longest, &mut |model| Ok(vec![data.statistics(model)?.log_likelihood()]))
+}
+
 /// The size of some data, and what each column holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -39,6 +46,8 @@ pub struct DataSummary {
     pub sequences: usize,
     /// Their total length.
     pub steps: usize,
+    /// The length of the longest.
+    pub longest: usize,
     /// The number of steps at which something was observed.
     pub observations: usize,
     /// One for each column.
@@ -50,6 +59,7 @@ impl DataSummary {
     pub fn merge(&mut self, other: &Self) {
         self.sequences += other.sequences;
         self.steps += other.steps;
+        self.longest = self.longest.max(other.longest);
         self.observations += other.observations;
         self.columns.resize(self.columns.len().max(other.columns.len()), Summary::default());
         self.columns.iter_mut().zip(&other.columns).for_each(|(own, other)| own.merge(other));
@@ -70,6 +80,7 @@ impl Dataset for InMemory<'_> {
         Ok(DataSummary {
             sequences: self.sequences.len(),
             steps: self.steps(),
+            longest: self.longest(),
             observations: self.observations(model),
             columns: self.columns.clone(),
         })

@@ -46,6 +46,8 @@ pub(super) fn extrapolate(models: [&Model; 3], length: f64) -> Option<Model> {
         rows[range].iter_mut().for_each(|p| *p /= total);
     }
     // The start settles at once, so it stays where the last step put it.
-    let model = chain_rows::with_probabilities(last, last.chain.start(), &rows).ok()?;
+    let [a, b, c] = models.map(|model| model.dynamics.timing());
+    let timing = extrapolate_numbers([&a, &b, &c], length);
+    let model = chain_rows::with_probabilities_and_timing(last, last.chain.start(), &rows, &timing).ok()?;
     Some(model.with_effects(extrapolate_numbers(models.map(Model::effect_values), length)).with_parts(parts))
 }

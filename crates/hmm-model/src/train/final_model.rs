@@ -23,7 +23,7 @@ pub(super) struct FinalModel {
 impl FinalModel {
     /// Sorts the states, which have these `labels`. Without any, the states keep their order.
     pub fn new(model: &Model, labels: Option<&StateLabels>, problem: &Problem<'_>) -> Result<Self> {
-        let mut model = model.clone();
+        let mut model = model.with_horizon(None);
         let mut order: Vec<usize> = (0..model.states().len()).collect();
         if let Some(labels) = labels {
             order = state_order::stable_order(&model, labels);

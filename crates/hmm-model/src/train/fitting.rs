@@ -1,7 +1,7 @@
 //! Training from beginning to end.
 
 use super::collapse::NarrowStates;
-use super::dataset::Dataset;
+use super::dataset::{self, Dataset};
 use super::final_model::FinalModel;
 use super::fit::{Fit, Status};
 use super::in_memory::{InMemory, Planner};
@@ -20,6 +20,8 @@ use crate::data::Sequence;
 use crate::error::{Error, Note, NoteKind, Result};
 use crate::families::Smoothing;
 use crate::model::Model;
+use crate::model::dynamics::durations::Horizon;
+use crate::model::dynamics::stays;
 
 impl Trainer {
     /// Fits a model to any number of sequences, one start after another.
@@ -52,6 +54,9 @@ impl Trainer {
         let (base, state_labels) = self.base(sample)?;
         let is_new = state_labels.is_some();
         let summary = data.summary(&base)?;
+        // The search follows a stay only as far as its mean calls for. The best run is then made exact.
+        let horizon = Some(Horizon { least: 0, longest: summary.longest });
+        let base = base.with_horizon(horizon);
         require(
             summary.observations > 0,
             "every observation is missing, so there is nothing to train on; check the columns",
@@ -75,14 +80,18 @@ impl Trainer {
             workers: None,
         };
         // Splitting and merging pass through a model with one more state, which labels would not allow.
-        let can_resize = is_new && sample.labels.is_none() && resize::is_affordable(&base);
+        let can_resize = is_new && sample.labels.is_none() && self.exact.is_empty() && resize::is_affordable(&base);
         let larger = can_resize.then(|| self.flat(&vec![None; base.states().len() + 1], sample).ok()).flatten();
-        let smaller = self.smaller_than(&base)?.filter(|_| is_new && sample.labels.is_none());
+        let larger = larger.map(|larger| larger.with_horizon(horizon));
+        let smaller = self.smaller_than(&base)?.filter(|_| is_new && sample.labels.is_none() && self.exact.is_empty());
+        let smaller = smaller.map(|smaller| smaller.with_horizon(horizon));
+        let smaller = smaller.as_ref();
         let starts = self.restarts.unwrap_or_else(|| self.default_starts(&base, &problem));
         let search = Search { base: &base, larger: larger.as_ref(), smaller, starts, seed: self.seed, problem };
-        let (mut run, starts) = search.run()?;
+        let (run, starts) = search.run()?;
+        let mut run = made_exact(run, summary.longest, &problem)?;
 
-        let sorted_by = state_labels.as_ref().filter(|_| self.topology == Topology::Full);
+        let sorted_by = state_labels.as_ref().filter(|_| self.topology == Topology::Full && self.exact.is_empty());
         let mut result = if self.smoothing.is_none() && smoothing == Smoothing::AtLeast(LEAST_COUNT) {
             FinalModel::with_zeros_lifted(&run, sorted_by, &problem)?
         } else {
@@ -146,6 +155,19 @@ impl Trainer {
         let narrow = NarrowStates::judge(&narrow, &next, &statistics.counts.occupancy(&model), false);
         Ok(Model { notes: warnings::about_narrow_states(&next, &narrow), ..next })
     }
+}
+
+/// Carries a run on with more ages for its stays, for as long as those change its likelihood.
+fn made_exact(mut run: Run, longest: usize, problem: &Problem<'_>) -> Result<Run> {
+    while run.current.model.durations().is_some() {
+        let model = dataset::exact_for(&run.current.model, problem.data, longest)?.into_owned();
+        let exact = Run::new(model, problem)?;
+        if stays::agree(exact.objective(), run.objective()) {
+            break;
+        }
+        run = exact.finish(problem)?;
+    }
+    Ok(run)
 }
 
 fn status(run: &Run, problem: &Problem<'_>) -> Status {

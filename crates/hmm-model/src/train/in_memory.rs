@@ -8,6 +8,7 @@ use super::e_step::Summation;
 use super::labelled::{self, Masked};
 use super::statistics::{Counts, Statistics};
 use super::windows::Window;
+use super::{dataset, timing, transition_scoring};
 use crate::data::{Kind, Labels, Sequence, Summary};
 use crate::error::{Error, Result, shown};
 use crate::model::{Bound, Model, histories};
@@ -56,6 +57,23 @@ impl<'a> InMemory<'a> {
         self.sequences.iter().map(Sequence::steps).sum()
     }
 
+    pub(super) fn longest(&self) -> usize {
+        self.sequences.iter().map(Sequence::steps).max().unwrap_or(0)
+    }
+
+    pub(super) fn has_trees(&self) -> bool {
+        self.sequences.iter().any(|sequence| sequence.tree().is_some())
+    }
+
+    /// The mean of the distances that are not 0, or 1 if there are none. The model must be able to read the data.
+    pub(super) fn mean_distance(&self, model: &Model) -> f64 {
+        let sequences = self.sequences.iter().filter(|_| model.along.is_some());
+        let distances = sequences.flat_map(|&sequence| model.distances(sequence, 0..sequence.steps()));
+        let (count, total) =
+            distances.filter(|&distance| distance > 0.0).fold((0.0, 0.0), |sums, next| (sums.0 + 1.0, sums.1 + next));
+        if count > 0.0 { total / count } else { 1.0 }
+    }
+
     /// Every sequence from end to end.
     pub(super) fn whole_sequences(&self) -> Vec<Window> {
         self.sequences.iter().map(|sequence| 0..sequence.steps()).enumerate().collect()
@@ -73,9 +91,10 @@ impl<'a> InMemory<'a> {
     }
 
     /// Whether the labels leave only one path: every step has a label, and every label one state. Where the
-    /// transitions vary or histories count, that does not spare the E-step.
+    /// transitions vary, histories count or there are trees, that does not spare the E-step.
     pub(super) fn path_is_known(&self, model: &Model) -> bool {
         model.running_chain.is_none()
+            && !self.has_trees()
             && model.labels().len() == model.states().len()
             && self.labels.as_ref().is_some_and(|labels| labels.is_complete())
     }
@@ -102,6 +121,9 @@ impl<'a> InMemory<'a> {
 
     /// The log-likelihood of the observations alone.
     pub(super) fn score(&self, model: &Model) -> Result<f64> {
+        if model.needs_horizon() {
+            return self.score(&*model.exact_for(self.longest(), &mut |model| Ok(vec![self.score(model)?]))?);
+        }
         let bound = self.bind(model)?;
         Ok(total(self.run(model, |plan| plan.score(&sources(&bound)))?))
     }
@@ -117,6 +139,9 @@ impl<'a> InMemory<'a> {
 
     /// The statistics of the observations together with their labels.
     pub(super) fn e_step(&self, model: &Model) -> Result<Statistics> {
+        if model.needs_horizon() {
+            return self.e_step(&*dataset::exact_for(model, self, self.longest())?);
+        }
         let bound = self.bind(model)?;
         let Some(labels) = self.labels.as_deref() else { return self.forward_backward(model, &sources(&bound)) };
         let indices = labels.indices_in(model.labels())?;
@@ -139,16 +164,23 @@ impl<'a> InMemory<'a> {
 
     fn forward_backward(&self, model: &Model, sources: &[&dyn Source]) -> Result<Statistics> {
         let mut summation = Summation::new(model, &self.sequences);
-        let expected = model.fold_counts(self.run(model, |plan| plan.expect_into(sources, None, &mut summation))?);
+        let expected = self.run(model, |plan| plan.expect_into(sources, None, &mut summation))?;
         if let Some(failure) = summation.failure {
             return Err(failure);
         }
-        let sums = summation.sums;
+        let mut sums = summation.sums;
+        timing::add_counts(model, &expected, &mut sums.timing);
+        let expected = model.fold_counts(expected);
+        if model.stationary && model.rates().is_some() && !model.start_varies() {
+            transition_scoring::add_start(model, &[], &expected.start, &mut sums.moves)?;
+        }
         let counts = Counts {
             start: expected.start,
-            edges: expected.edges,
+            edges: if model.rates().is_some() { sums.edges } else { expected.edges },
             end: expected.end,
             moves: sums.moves,
+            timing: sums.timing,
+            steps: sums.steps,
             parts: sums.parts,
         };
         Ok(Statistics::new(model, total(expected.log_likelihoods), &self.columns, counts))

@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use hmm_core::{Buffer, Likelihoods, Source, Sum, Table};
+use hmm_core::{Buffer, Likelihoods, Source, Sum, Table, Tree};
 
 use super::e_step::Accumulator;
 use super::statistics::Counts;
@@ -74,6 +74,10 @@ impl Source for Masked<'_> {
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
         self.bound.fill_transitions(steps, buffer)
     }
+
+    fn tree(&self) -> Option<&Tree> {
+        self.bound.tree()
+    }
 }
 
 /// Counts along the one path of each sequence that complete labels leave, when each label has one state.
@@ -126,7 +130,7 @@ pub(super) fn count_paths(
             accumulator.add(model, source.sequence, first, &weights);
         }
     }
-    let counts = Counts { start, edges, end, moves: Vec::new(), parts: accumulator.parts };
+    let counts = Counts { start, edges, end, parts: accumulator.parts, ..Counts::default() };
     log_terms.push(counts.log_chain_probability(chain));
     let is_possible = log_terms.iter().all(|term| term.is_finite());
     is_possible.then(|| (log_terms.into_iter().collect::<Sum>().value(), counts))

@@ -3,7 +3,7 @@
 use super::constraints::Fixed;
 use super::parameter_vector::ParameterVector;
 use super::statistics::Counts;
-use super::{chain_rows, stationary_start, transition_scoring};
+use super::{chain_rows, stationary_start, timing, transition_scoring};
 use crate::data::Summary;
 use crate::error::Result;
 use crate::families::update::Narrow;
@@ -66,27 +66,31 @@ impl MStep<'_> {
     fn maximise_chain(&self, model: &Model, counts: &Counts) -> Result<Model> {
         let chain = &model.chain;
         let least = if self.is_new { LEAST_COUNT } else { 0.0 };
-        let effects = model.effects.as_ref().filter(|_| !counts.moves.is_empty());
         let scored =
-            effects.map(|effects| transition_scoring::maximise(model, effects, counts, self.fixed, self.columns));
-        let edges = scored.as_ref().map_or(&counts.edges, |(_, edges)| edges);
+            (!counts.moves.is_empty()).then(|| transition_scoring::maximise(model, counts, self.fixed, self.columns));
+        let edges = scored.as_ref().map_or(&counts.edges, |scored| &scored.edges);
         let edges: Vec<f64> = edges.iter().map(|&count| if count > 0.0 { count.max(least) } else { 0.0 }).collect();
         let row_counts = chain_rows::join(chain, &edges, &counts.end);
         let mut rows = chain_rows::probabilities(chain);
-        for (state, range) in chain_rows::ranges(chain).into_iter().enumerate() {
+        for (state, range) in chain_rows::ranges(chain).into_iter().enumerate().filter(|row| model.estimates_row(row.0))
+        {
             let is_free = |at: usize| self.fixed.is_free(None, chain_rows::key(chain, &range, range.start + at), state);
             self.distribute(&row_counts[range.clone()], &mut rows[range.clone()], &is_free);
         }
-        // Under covariates, scoring has allowed for a stationary start.
-        if model.stationary && scored.is_none() {
+        // Scoring has allowed for a stationary start, and that of jumps or rates is not of these rows.
+        if model.stationary && scored.is_none() && model.dynamics.key().is_none() {
             let smoothed = self.smoothed(model, &Counts { edges, parts: Vec::new(), ..counts.clone() });
             return stationary_start::maximise(model, self.fixed, &smoothed, &rows);
         }
         let mut start = chain.start().to_vec();
         self.distribute(&counts.start, &mut start, &|state| self.fixed.is_free(None, "start", state));
-        let next = chain_rows::with_probabilities(model, &start, &rows)?;
+        let mut timing = timing::maximise(model, counts, self.fixed);
+        if let Some(scored) = scored.as_ref().filter(|_| model.rates().is_some()) {
+            timing.iter_mut().zip(&scored.growth).for_each(|(exit, growth)| *exit *= growth);
+        }
+        let next = chain_rows::with_probabilities_and_timing(model, &start, &rows, &timing)?;
         Ok(match scored {
-            Some((effects, _)) => next.with_effects(effects.values),
+            Some(scored) => next.with_effects(scored.effects),
             None => next,
         })
     }

@@ -50,6 +50,7 @@ mod state_order;
 mod stationary_start;
 mod statistics;
 mod template;
+mod timing;
 mod trainer;
 mod transition_scoring;
 mod warnings;

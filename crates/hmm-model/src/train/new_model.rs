@@ -9,7 +9,7 @@ use crate::data::Labels;
 use crate::data::summary::Summary;
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::{Model, ModelBuilder};
+use crate::model::{DurationFamily, Durations, Model, ModelBuilder};
 
 /// Gives `states` states their labels: one or an equal number each, and none to those that partial labels leave over.
 pub(super) fn state_labels(states: Option<usize>, known: Option<&Labels>, topology: Topology) -> Result<StateLabels> {
@@ -78,12 +78,37 @@ pub(super) fn flat(trainer: &Trainer, labels: &[Option<String>], data: &InMemory
         (true, true) if state + 1 == count => (stopping * count as f64).min(0.5),
         _ => 0.0,
     };
-    let edges = (0..count).flat_map(|from| {
-        let targets = if in_order { from..count.min(from + 2) } else { 0..count };
-        targets.clone().map(move |to| (from, to, (1.0 - end(from)) / targets.len() as f64))
+    let is_exact = |state: usize| count > 1 && trainer.exact.contains(&states[state]);
+    let durations = trainer.durations.filter(|_| count > 1);
+    let is_timed = durations.is_some() || trainer.along.is_some();
+    let edges = (0..count).filter(|&from| !is_exact(from)).flat_map(|from| {
+        // From left to right, a state such as death can still come at any time.
+        let is_target = move |&to: &usize| {
+            (!in_order || (from..from + 2).contains(&to) || is_exact(to)) && !(is_timed && to == from)
+        };
+        let candidates = if in_order && trainer.exact.is_empty() { from..count.min(from + 2) } else { 0..count };
+        let targets = candidates.filter(is_target);
+        let share = (1.0 - end(from)) / targets.clone().count() as f64;
+        targets.map(move |to| (from, to, share))
     });
-    let start = (0..count).map(|state| if in_order { f64::from(state == 0) } else { 1.0 / count as f64 });
-    let mut builder = Model::builder(&states).labels(labels).start(start.collect::<Vec<_>>()).edges(edges);
+    let may_start = |state: usize| !is_exact(state) && (!in_order || state == 0);
+    let starts = (0..count).filter(|&state| may_start(state)).count() as f64;
+    let start: Vec<f64> = (0..count).map(|state| f64::from(may_start(state)) / starts).collect();
+    let mut builder = Model::builder(&states).labels(labels).start(start);
+    builder = match &trainer.along {
+        Some(column) => builder
+            .rate_edges(edges)
+            .along(column)
+            .exact((0..count).filter(|&state| is_exact(state)).map(|state| &states[state])),
+        None => builder.edges(edges),
+    };
+    builder = match durations {
+        Some(DurationFamily::Poisson) => builder.durations(Durations::poisson(vec![2.0; count])),
+        Some(DurationFamily::NegativeBinomial) => {
+            builder.durations(Durations::negative_binomial(vec![2.0; count], vec![1.0; count]))
+        }
+        None => builder,
+    };
     if trainer.end {
         builder = builder.end((0..count).map(end).collect::<Vec<_>>());
     }

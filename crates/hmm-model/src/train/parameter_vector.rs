@@ -12,18 +12,19 @@ use nalgebra::{DMatrix, DVector};
 use super::chain_rows;
 use super::constraints::Fixed;
 use super::statistics::{Counts, Statistics};
-use super::transition_scoring;
+use super::{timing, transition_scoring};
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::model::builder::check_parts;
 use crate::parameters::{KeyLink, Link, Sharing};
 
-/// The lists of a model's numbers are its start, its [rows](chain_rows), their effects, and then each linked key of
-/// each part.
+/// The lists of a model's numbers are its start, its [rows](chain_rows), their effects, its
+/// [timing](crate::model::dynamics::Dynamics::timing), and then each linked key of each part.
 const START: usize = 0;
 const ROWS: usize = 1;
 pub(super) const EFFECTS: usize = 2;
-pub(super) const FIRST_KEY: usize = 3;
+pub(super) const TIMING: usize = 3;
+pub(super) const FIRST_KEY: usize = 4;
 
 /// Parameters that one link turns into coordinates together.
 #[derive(Clone, Debug)]
@@ -73,6 +74,12 @@ impl ParameterVector {
     pub fn new(model: &Model, fixed: &Fixed) -> Self {
         let mut vector = Self::of_chain(model, fixed);
         vector.add_transition_effects(model, fixed);
+        for at in 0..vector.lists[TIMING].len() {
+            let (key, state, link) = model.dynamics.describe_timing(at, model.states().len());
+            if fixed.is_free(None, key, state) {
+                vector.add_group(TIMING, link, vec![at], 1, 0);
+            }
+        }
         for (index, part) in model.parts.iter().enumerate() {
             for link in part.links() {
                 vector.add_key(index, link.clone(), &|state| fixed.is_free(Some(index), &link.key, state));
@@ -86,7 +93,12 @@ impl ParameterVector {
         let chain = &model.chain;
         let mut vector = Self {
             model: model.clone(),
-            lists: vec![chain.start().to_vec(), chain_rows::probabilities(chain), model.effect_values().to_vec()],
+            lists: vec![
+                chain.start().to_vec(),
+                chain_rows::probabilities(chain),
+                model.effect_values().to_vec(),
+                model.dynamics.timing(),
+            ],
             keys: Vec::new(),
             groups: Vec::new(),
             positions: Vec::new(),
@@ -96,7 +108,8 @@ impl ParameterVector {
             let free = (0..chain.states()).filter(|&state| fixed.is_free(None, "start", state));
             vector.add_group(START, Link::Simplex, free.collect(), 1, 0);
         }
-        for (state, range) in chain_rows::ranges(chain).into_iter().enumerate() {
+        for (state, range) in chain_rows::ranges(chain).into_iter().enumerate().filter(|row| model.estimates_row(row.0))
+        {
             let free = range.clone().filter(|&at| fixed.is_free(None, chain_rows::key(chain, &range, at), state));
             vector.add_group(ROWS, Link::Simplex, free.collect(), 1, 0);
         }
@@ -186,7 +199,8 @@ impl ParameterVector {
     /// The model at a point. It is an error if a parameter leaves its family's range, as by overflow.
     pub fn model(&self, point: &[f64]) -> Result<Model> {
         let mut lists = self.lists_at(point)?;
-        let model = chain_rows::with_probabilities(&self.model, &lists[START], &lists[ROWS])?;
+        let model =
+            chain_rows::with_probabilities_and_timing(&self.model, &lists[START], &lists[ROWS], &lists[TIMING])?;
         let model = model.with_effects(std::mem::take(&mut lists[EFFECTS]));
         if self.keys.is_empty() {
             return Ok(model);
@@ -259,16 +273,17 @@ impl ParameterVector {
         let mut in_edges: Vec<f64> =
             chain.transitions().edges().zip(&counts.edges).map(|(edge, count)| count / edge.2).collect();
         let mut in_effects = Vec::new();
-        if let Some(effects) = model.effects.as_ref().filter(|_| !counts.moves.is_empty()) {
-            [in_edges, in_effects] = transition_scoring::slopes(model, effects, counts);
-        } else if model.stationary {
+        if !counts.moves.is_empty() {
+            [in_edges, in_effects] = transition_scoring::slopes(model, counts);
+        } else if model.stationary && model.dynamics.key().is_none() {
             add_stationary_slopes(chain, &counts.start, &mut in_edges)?;
         }
         let ratios =
             |counts: &[f64], row: &[f64]| counts.iter().zip(row).map(|(count, p)| count / p).collect::<Vec<_>>();
         let in_end = ratios(&counts.end, chain.end().unwrap_or_default());
-        let mut slopes =
-            vec![ratios(&counts.start, chain.start()), chain_rows::join(chain, &in_edges, &in_end), in_effects];
+        let in_timing = timing::slopes(model, counts).into_iter().map(|[slope, _]| slope).collect();
+        let in_rows = chain_rows::join(chain, &in_edges, &in_end);
+        let mut slopes = vec![ratios(&counts.start, chain.start()), in_rows, in_effects, in_timing];
         if !self.keys.is_empty() {
             for (part, statistics) in model.parts.iter().zip(&counts.parts) {
                 let absent = || Error::Invalid(format!("the {} family gives no gradient; fit it by EM", part.name()));

@@ -11,7 +11,6 @@ use super::chain_rows;
 use super::e_step::Accumulator;
 use super::in_memory::InMemory;
 use super::m_step::MStep;
-use super::state_order::copied_emissions;
 use super::statistics::Counts;
 use crate::error::Result;
 use crate::families::Smoothing;
@@ -37,17 +36,24 @@ fn split_origins(states: usize, state: usize) -> Vec<usize> {
     (0..=state).chain(state..states).collect()
 }
 
-/// `base`, with the emissions of these states of another model.
+/// `base`, with the emissions and the timing of these states of another model.
 fn with_emissions_of(base: &Model, model: &Model, origins: &[usize]) -> Result<Model> {
-    Ok(base.with_parts(check_parts(copied_emissions(model, origins), base.states(), &mut Vec::new())?))
+    let timing = model.dynamics.timing();
+    let of_origins =
+        timing.chunks(model.states().len()).flat_map(|values| origins.iter().map(|&origin| values[origin]));
+    // A model of one state has no durations, and no rate.
+    let timing = base.dynamics.timing().into_iter().zip(of_origins.chain(std::iter::repeat(0.0)));
+    let timing: Vec<f64> = timing.map(|(own, copied)| if own > 0.0 && copied > 0.0 { copied } else { own }).collect();
+    base.with_parts(check_parts(model.emissions_of(origins), base.states(), &mut Vec::new())?).with_timing(&timing)
 }
 
 /// The model with its last state twice, on the edges of `base`. It gives all data the same likelihood. There is none
-/// from left to right with an end, where one more state makes every path longer.
+/// from left to right with an end, where one more state makes every path longer, nor of a timed state that is never left.
 pub(super) fn with_duplicate_state(model: &Model, base: &Model) -> Option<Model> {
     let last = model.states().len() - 1;
     let origins = split_origins(last + 1, last);
-    if base.chain.end().is_some_and(|end| end.contains(&0.0)) {
+    let is_never_left = base.dynamics.times_stays() && model.chain.transitions().outgoing(last).states.is_empty();
+    if is_never_left || base.chain.end().is_some_and(|end| end.contains(&0.0)) {
         return None;
     }
     // Where both twins can be reached, each gets half.
@@ -265,7 +271,7 @@ impl<'a> Responsibilities<'a> {
                 }
             }
         }
-        let counts = Counts { start, edges, end, moves: Vec::new(), parts: accumulator.parts };
+        let counts = Counts { start, edges, end, parts: accumulator.parts, ..Counts::default() };
         Ok(MStep { smoothing: REOPENED, ..*m_step }.maximise(&model, &counts)?.0)
     }
 }

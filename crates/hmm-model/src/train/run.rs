@@ -103,7 +103,7 @@ impl Run {
             if self.is_finished(problem) {
                 break;
             }
-            if !(problem.m_step.is_new && self.extrapolate(problem)?) {
+            if !(self.may_jump(problem) && self.extrapolate(problem)?) {
                 self.step(problem)?;
             }
             problem.monitor.report(self.iterations(), self.current.statistics.log_likelihood())?;
@@ -123,12 +123,17 @@ impl Run {
         Ok(self)
     }
 
-    /// Carries the run to its end. A given model gets plain EM all the way.
+    /// A given model gets plain EM all the way, unless it has a timing, for which that would be very slow.
+    fn may_jump(&self, problem: &Problem<'_>) -> bool {
+        problem.m_step.is_new || !self.current.model.dynamics.timing().is_empty()
+    }
+
+    /// Carries the run to its end.
     pub fn finish(mut self, problem: &Problem<'_>) -> Result<Self> {
         let first = self.iterations();
         let mut first_gain = None;
         while !self.is_finished(problem) {
-            if problem.m_step.is_new && self.iterations() == first + PATIENCE {
+            if self.may_jump(problem) && self.iterations() == first + PATIENCE {
                 self.maximise_directly(problem)?;
             }
             let before = self.objective();

@@ -19,6 +19,7 @@ use super::starts::Starter;
 use super::windows::{count_windows, spread_windows};
 use crate::error::Result;
 use crate::families::{Mixture, Smoothing};
+use crate::model::dynamics::Dynamics;
 use crate::model::{Model, Part};
 use crate::random::Random;
 
@@ -44,7 +45,12 @@ fn effort_per_step(model: &Model) -> usize {
     let states = model.states().len();
     let of_part =
         |part: &Part| if part.categorical().is_some() { states } else { 4 * states + part.family.statistics() };
-    let per_edge = if model.effects.is_some() { 40 } else { 1 };
+    let per_edge = match &*model.dynamics {
+        Dynamics::Rates(_) => 200 * states,
+        Dynamics::Durations(_) => 20,
+        _ if model.effects.is_some() => 40,
+        _ => 1,
+    };
     8 + model.chain().transitions().edge_count() * per_edge / 2 + model.parts.iter().map(of_part).sum::<usize>()
 }
 
@@ -210,7 +216,7 @@ impl Search<'_> {
         let data = self.problem.data.sample();
         let parameters = ParameterVector::new(self.base, self.problem.m_step.fixed).len();
         let wanted = (SAMPLE_EFFORT / effort_per_step(self.base)).max(SMALLEST_SAMPLE).max(20 * parameters);
-        if data.steps() <= 2 * wanted {
+        if data.steps() <= 2 * wanted || data.has_trees() {
             return None;
         }
         let ends_matter = self.base.chain.end().is_some() || self.base.chain.start().contains(&0.0);

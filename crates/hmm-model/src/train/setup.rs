@@ -6,13 +6,15 @@ use super::in_memory::InMemory;
 use super::m_step::{LEAST_COUNT, MStep};
 use super::problem::Problem;
 use super::trainer::{Origin, StateLabels, Topology, Trainer};
-use super::{collinearity, new_model, stationary_start};
-use crate::error::{Error, Result};
+use super::{collinearity, new_model, stationary_start, timing};
+use crate::error::{Error, Result, suggestion};
 use crate::families::{Gaussian, Mixture, Smoothing};
 use crate::limits;
 use crate::model::builder::check_parts;
 use crate::model::{Emission, Model, Part};
 
+/// The steps that a stay lasts in a model whose states are all alike.
+const FIRST_STAY: f64 = 5.0;
 const MOST_STARTS: usize = 10_000;
 /// Series this short have many local optima, and cost little to start again.
 const SHORT_SERIES: usize = 500;
@@ -67,6 +69,13 @@ impl Trainer {
                 return Err(Error::Invalid(format!("{problem}; use fewer states, or estimate no end")).within(short));
             }
         }
+        let (names, _) = new_model::names(&labels);
+        if let Some(name) = self.exact.iter().find(|name| !names.contains(name)) {
+            return Err(Error::Invalid(format!(
+                "there is no state {name:?} to make exact; {}",
+                suggestion(name, &names)
+            )));
+        }
         Ok((self.flat(&labels, sample)?, Some(labels)))
     }
 
@@ -78,6 +87,8 @@ impl Trainer {
         }
         sample.bind(&model)?;
         collinearity::check(&model, sample)?;
+        let timing = timing::lasting(&model, FIRST_STAY, sample.mean_distance(&model), &Fixed::default());
+        let model = model.with_timing(&timing)?;
         if model.parts.iter().any(|part| !part.covariate_columns.is_empty()) {
             pooled(model, sample)
         } else {
@@ -126,6 +137,9 @@ impl Trainer {
             require(!model.parts.is_empty(), "the model has no emissions to train; add some")?;
             let unchanged = self.templates.is_empty()
                 && self.transitions_on.is_empty()
+                && self.along.is_none()
+                && self.exact.is_empty()
+                && self.durations.is_none()
                 && self.topology == Topology::Full
                 && !self.end;
             return require(
@@ -136,6 +150,18 @@ impl Trainer {
         require(!self.templates.is_empty(), "a new model needs at least one emission; say what the columns hold")?;
         let fixes_only_start = self.fixed.iter().all(|(group, state)| group == "start" && state.is_none());
         require(fixes_only_start, "a new model has no values to hold fixed, apart from its start; begin from a model")?;
+        require(
+            self.durations.is_none() || self.topology == Topology::Full,
+            "durations cannot go with a left-to-right chain, whose last state is never left; ask for one of the two",
+        )?;
+        require(
+            self.durations.is_none() || self.along.is_none(),
+            "durations cannot go with rates along a column; ask for one of the two",
+        )?;
+        require(
+            self.exact.is_empty() || self.along.is_some(),
+            "an exact state needs rates; name the column that they are along",
+        )?;
         require(
             !self.stationary || self.topology == Topology::Full,
             "a left-to-right chain has no stationary start; ask for only one of the two",
@@ -159,7 +185,12 @@ impl Trainer {
             let emissions = model.parts.iter().map(changed).collect();
             model = model.with_parts(check_parts(emissions, model.states(), &mut Vec::new())?);
         }
-        if (self.stationary || model.stationary) && model.states().len() > stationary_start::MOST_STATES {
+        let is_stationary = self.stationary || model.stationary;
+        require(
+            !is_stationary || model.silent().is_empty(),
+            "training under a stationary start cannot go with silent states; estimate the start instead",
+        )?;
+        if is_stationary && model.jump().is_none() && model.states().len() > stationary_start::MOST_STATES {
             let problem =
                 format!("training under a stationary start is limited to {} states", stationary_start::MOST_STATES);
             return Err(Error::Invalid(format!("{problem}; estimate the start instead")));

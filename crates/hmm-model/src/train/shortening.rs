@@ -13,7 +13,9 @@ use crate::parameters::Link;
 
 /// Whether a model's M-step can lower the likelihood.
 pub(super) fn may_overshoot(model: &Model) -> bool {
-    model.effects.is_some() || model.parts.iter().any(|part| part.may_overshoot())
+    let is_scored =
+        model.effects.is_some() || model.durations().is_some() || model.rates().is_some() && model.stationary;
+    is_scored || model.parts.iter().any(|part| part.may_overshoot())
 }
 
 /// The model that lies a `share` of the way from one to another.
@@ -38,7 +40,9 @@ pub(super) fn between(from: &Model, to: &Model, share: f64) -> Result<Model> {
         from.chain.transitions().edges().map(|(a, b, _)| libm::exp(to.chain.transitions().log(a, b))).collect();
     let target_rows = chain_rows::join(&from.chain, &edges, to.chain.end().unwrap_or_default());
     let rows = mixed(&chain_rows::probabilities(&from.chain), &target_rows);
-    let model = chain_rows::with_probabilities(from, &mixed(from.chain.start(), to.chain.start()), &rows)?;
+    let timing = mixed(&from.dynamics.timing(), &to.dynamics.timing());
+    let model =
+        chain_rows::with_probabilities_and_timing(from, &mixed(from.chain.start(), to.chain.start()), &rows, &timing)?;
     let model = model.with_effects(mixed(from.effect_values(), to.effect_values()));
     Ok(model.with_parts(check_parts(emissions, from.states(), &mut Vec::new())?))
 }

@@ -11,7 +11,7 @@ use super::in_memory::InMemory;
 use super::k_means::Points;
 use super::m_step::MStep;
 use super::windows::{Window, spread_windows};
-use super::{chain_rows, change_points};
+use super::{chain_rows, change_points, timing};
 use crate::data::Kind;
 use crate::error::Result;
 use crate::families::Smoothing;
@@ -62,6 +62,7 @@ pub(super) struct Starter<'a> {
     /// The lengths of window to try in turn.
     lengths: Vec<usize>,
     only_symbols: bool,
+    mean_distance: f64,
 }
 
 /// Whether no edge leads back to an earlier state.
@@ -121,7 +122,15 @@ impl<'a> Starter<'a> {
         };
         lengths.push(1);
         let m_step = MStep { smoothing: Smoothing::Unseen, ..m_step };
-        Ok(Self { base, data, m_step, classes: classes(base, data)?, lengths, only_symbols })
+        Ok(Self {
+            base,
+            data,
+            m_step,
+            classes: classes(base, data)?,
+            lengths,
+            only_symbols,
+            mean_distance: data.mean_distance(base),
+        })
     }
 
     /// The start with this index. The first few are the plainest.
@@ -133,11 +142,22 @@ impl<'a> Starter<'a> {
             None if (index + 1).is_multiple_of(CYCLE_EVERY) => self.in_turn(&mut random),
             _ => self.by_clusters(index - index / CYCLE_EVERY, &mut random),
         };
-        let model =
-            self.with_dynamics(guess.dynamics, &mut random)?.with_parts(self.parts(&guess.states, guess.doubt)?);
+        let states = self.with_exact_states(guess.states);
+        let model = self.with_dynamics(guess.dynamics, &mut random)?.with_parts(self.parts(&states, guess.doubt)?);
         let (parts, _) =
             self.m_step.update_parts(&model, &mut |_, part, update| part.family.perturb(&mut random, update))?;
         Ok(model.with_parts(parts))
+    }
+
+    /// An exact state is mostly seen in the last row of a sequence, and nowhere else.
+    fn with_exact_states(&self, mut guessed: Vec<(Window, usize)>) -> Vec<(Window, usize)> {
+        let Some(rates) = self.base.rates().filter(|_| self.data.labels.is_none()) else { return guessed };
+        guessed.retain(|(_, state)| !rates.is_exact[*state]);
+        for state in (0..rates.is_exact.len()).filter(|&state| rates.is_exact[state]) {
+            let last_rows = self.data.whole_sequences().into_iter().filter(|(_, steps)| steps.len() > 1);
+            guessed.extend(last_rows.map(|(sequence, steps)| ((sequence, steps.end - 1..steps.end), state)));
+        }
+        guessed
     }
 
     /// Cuts each sequence into one segment for each state: evenly, which is the flat start of speech recognition, then
@@ -230,7 +250,7 @@ impl<'a> Starter<'a> {
         let mut weights = Vec::new();
         for from in 0..chain.states() {
             let edges = chain.transitions().outgoing(from);
-            if !self.m_step.fixed.is_free(None, "transitions", from) {
+            if !self.m_step.fixed.is_free(None, "transitions", from) || !self.base.estimates_row(from) {
                 weights.extend(edges.weights);
                 continue;
             }
@@ -246,6 +266,8 @@ impl<'a> Starter<'a> {
             weights.extend(odds.iter().map(|odds| odds * scale));
         }
         let rows = chain_rows::join(chain, &weights, chain.end().unwrap_or_default());
-        chain_rows::with_probabilities(self.base, chain.start(), &rows)
+        let steps = if let Dynamics::Lasting(steps) = dynamics { steps } else { 1.0 };
+        let timing = timing::lasting(self.base, steps, self.mean_distance, self.m_step.fixed);
+        chain_rows::with_probabilities_and_timing(self.base, chain.start(), &rows, &timing)
     }
 }

@@ -2,8 +2,7 @@
 
 use super::new_model::names;
 use crate::error::Result;
-use crate::model::{Emission, Model, Part};
-use crate::parameters::Array;
+use crate::model::{Model, ModelBuilder};
 
 /// The states by their mean where there is one, and otherwise by label and then by their first parameters.
 pub(super) fn stable_order(model: &Model, labels: &[Option<String>]) -> Vec<usize> {
@@ -38,34 +37,9 @@ fn is_wider_about_the_same_mean(model: &Model, column: usize, a: usize, b: usize
     distance < a.1.sqrt() - b.1.sqrt() && distance < b.1.sqrt()
 }
 
-/// The emissions of a model whose states are copies of these states of another.
-pub(super) fn copied_emissions(model: &Model, origins: &[usize]) -> Vec<Emission> {
-    let copied = |part: &Part| {
-        let mut emission = part.to_emission();
-        for (key, array) in part.parameters().per_state() {
-            let shape = [&[origins.len()], &array.shape()[1..]].concat();
-            let values = origins.iter().flat_map(|&origin| array.row(origin)).copied().collect();
-            emission = emission.with(key, Array::from_shape(&shape, values));
-        }
-        emission
-    };
-    model.parts.iter().map(copied).collect()
-}
-
 /// The same model with its states in this order, and numbered afresh.
 pub(super) fn reordered(model: &Model, labels: &[Option<String>], order: &[usize]) -> Result<Model> {
     let (states, labels) = names(&order.iter().map(|&old| labels[old].clone()).collect::<Vec<_>>());
-    let mut places = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(new, &old)| places[old] = new);
-    let moved = |values: &[f64]| order.iter().map(|&old| values[old]).collect::<Vec<_>>();
-    let edges = model.chain.transitions().edges().map(|(from, to, p)| (places[from], places[to], p));
-    let mut builder = Model::builder(states).labels(labels).start(moved(model.chain.start())).edges(edges);
-    builder = builder.covariates_of(model, order);
-    if let Some(end) = model.chain.end() {
-        builder = builder.end(moved(end));
-    }
-    for emission in copied_emissions(model, order) {
-        builder = builder.emission(emission);
-    }
-    if model.stationary { builder.stationary().build() } else { builder.build() }
+    let builder = Model::builder(states).labels(labels).moves_of(model, order).covariates_of(model, order);
+    model.emissions_of(order).into_iter().fold(builder, ModelBuilder::emission).build()
 }

@@ -3,7 +3,7 @@
 use hmm_core::Chain;
 use serde::{Deserialize, Serialize};
 
-use super::transition_scoring;
+use super::{timing, transition_scoring};
 use crate::data::Summary;
 use crate::error::{Error, Result};
 use crate::model::Model;
@@ -16,8 +16,13 @@ pub(super) struct Counts {
     /// In the order of the model's edges.
     pub edges: Vec<f64>,
     pub end: Vec<f64>,
-    /// The [sums](transition_scoring) for covariates on the transitions. Without them, the effects stay as they are.
+    /// The [sums](transition_scoring) for rates, and for covariates on the transitions. Without them, the effects stay as
+    /// they are.
     pub moves: Vec<f64>,
+    /// The [sums](timing) for durations or jumps. Without them, those stay as they are.
+    pub timing: Vec<f64>,
+    /// Under rates or durations, whose edges count only changes of state: the expected steps in each state.
+    pub steps: Vec<f64>,
     pub parts: Vec<Vec<f64>>,
 }
 
@@ -32,7 +37,7 @@ pub(super) struct Occupancy {
 
 impl Counts {
     fn lists(&self) -> impl Iterator<Item = &Vec<f64>> {
-        [&self.start, &self.edges, &self.end, &self.moves].into_iter().chain(&self.parts)
+        [&self.start, &self.edges, &self.end, &self.moves, &self.timing, &self.steps].into_iter().chain(&self.parts)
     }
 
     /// Σ count × log probability over the starts, edges and ends of a chain with the edges that were counted.
@@ -47,13 +52,16 @@ impl Counts {
 
     /// That of each state of the model under which these were counted.
     pub fn occupancy(&self, model: &Model) -> Vec<Occupancy> {
-        let mut states: Vec<Occupancy> = self.end.iter().map(|&ends| Occupancy { steps: ends, stays: ends }).collect();
+        let mut states: Vec<Occupancy> =
+            self.start.iter().map(|&starts| Occupancy { steps: starts, stays: starts }).collect();
         for ((from, to, _), count) in model.chain.transitions().edges().zip(&self.edges) {
-            states[from].steps += count;
+            states[to].steps += count;
             if to != from {
-                states[from].stays += count;
+                states[to].stays += count;
             }
         }
+        states.truncate(model.states().len());
+        states.iter_mut().zip(&self.steps).for_each(|(state, &steps)| state.steps = steps);
         states
     }
 }
@@ -88,8 +96,8 @@ impl Statistics {
         }
         self.log_likelihood += other.log_likelihood;
         self.columns.iter_mut().zip(&other.columns).for_each(|(own, other)| own.merge(other));
-        let Counts { start, edges, end, moves, parts } = &mut self.counts;
-        let own = [start, edges, end, moves].into_iter().chain(parts).flatten();
+        let Counts { start, edges, end, moves, timing, steps, parts } = &mut self.counts;
+        let own = [start, edges, end, moves, timing, steps].into_iter().chain(parts).flatten();
         own.zip(other.counts.lists().flatten()).for_each(|(sum, term)| *sum += term);
         Ok(())
     }
@@ -116,8 +124,9 @@ impl Statistics {
 
     /// Checks that these were counted under this model.
     pub(super) fn check(&self, model: &Model) -> Result<()> {
-        let states = model.states().len();
-        let chain = [states, model.chain.transitions().edge_count(), states, transition_scoring::length(model)];
+        let (states, edges) = (model.chain.states(), model.chain.transitions().edge_count());
+        let steps = if model.dynamics.times_stays() { states } else { 0 };
+        let chain = [states, edges, states, transition_scoring::length(model), timing::length(model), steps];
         let lengths = chain.into_iter().chain(model.parts.iter().map(|part| part.family.statistics()));
         let columns = model.width() + model.covariates.len();
         let fits = self.counts.lists().map(Vec::len).eq(lengths) && self.columns.len() == columns;
@@ -164,6 +173,14 @@ fn fingerprint(model: &Model) -> u64 {
         hash.add((from as u64) << 32 | to as u64);
         hash.add(p.to_bits());
     }
+    model.dynamics.timing().iter().for_each(|value| hash.add(value.to_bits()));
+    model
+        .silent()
+        .iter()
+        .map(String::as_str)
+        .chain(model.exact())
+        .chain(model.flanks())
+        .for_each(|name| hash.add_words(&[name]));
     for covariate in model.covariates() {
         hash.add_words(&[covariate.name]);
         hash.add(covariate.centre.to_bits());

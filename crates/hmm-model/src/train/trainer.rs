@@ -9,9 +9,9 @@ use super::template::Template;
 use crate::data::Labels;
 use crate::families::Covariance;
 use crate::families::update::Smoothing;
-use crate::model::Model;
 use crate::model::covariates::distinct;
 use crate::model::names::owned;
+use crate::model::{DurationFamily, Model};
 
 /// Which transitions a new model has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,6 +43,9 @@ pub struct Trainer {
     pub(super) origin: Origin,
     pub(super) templates: Vec<Template>,
     pub(super) transitions_on: Vec<String>,
+    pub(super) along: Option<String>,
+    pub(super) exact: Vec<String>,
+    pub(super) durations: Option<DurationFamily>,
     /// Columns of text, with their levels.
     pub(super) levels: Vec<(String, Vec<String>)>,
     pub(super) labels: Option<Arc<Labels>>,
@@ -68,6 +71,9 @@ impl Trainer {
             origin,
             templates: Vec::new(),
             transitions_on: Vec::new(),
+            along: None,
+            exact: Vec::new(),
+            durations: None,
             levels: Vec::new(),
             labels: None,
             topology: Topology::Full,
@@ -119,6 +125,23 @@ impl Trainer {
         Self { transitions_on: owned(covariates).to_vec(), ..self }
     }
 
+    /// Puts a new model in continuous time: it gets rates along this covariate, in place of transitions.
+    pub fn along(self, covariate: &str) -> Self {
+        Self { along: Some(covariate.to_owned()), ..self }
+    }
+
+    /// In continuous time, makes a state absorbing with a known time of entry. It is named by its label, or else as
+    /// `state1`, `state2` and so on, and the states are then not sorted.
+    pub fn exact(mut self, state: &str) -> Self {
+        self.exact.push(state.to_owned());
+        self
+    }
+
+    /// Gives the stays of a new model a distribution of this family. A model of one state has none.
+    pub fn durations(self, family: DurationFamily) -> Self {
+        Self { durations: Some(family), ..self }
+    }
+
     /// Says that some covariates of a new model are indicators; see [`ModelBuilder::levels`](crate::ModelBuilder::levels).
     /// They get no centre, so the other parameters are those of the level that has no indicator.
     pub fn levels<S: AsRef<str>>(mut self, column: &str, levels: impl IntoIterator<Item = S>) -> Self {
@@ -132,7 +155,7 @@ impl Trainer {
             return model.covariates.to_vec();
         }
         let of_parts = self.templates.iter().flat_map(Template::covariates);
-        distinct(self.transitions_on.iter().map(String::as_str).chain(of_parts))
+        distinct(self.transitions_on.iter().chain(&self.along).map(String::as_str).chain(of_parts))
     }
 
     /// The known labels of the training data.

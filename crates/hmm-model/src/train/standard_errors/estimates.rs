@@ -15,7 +15,7 @@ use crate::error::{Error, Note, NoteKind, Result};
 use crate::limits;
 use crate::model::Model;
 use crate::train::constraints::Fixed;
-use crate::train::dataset::Dataset;
+use crate::train::dataset::{self, Dataset};
 use crate::train::parameter_vector::ParameterVector;
 
 /// Φ⁻¹(0.975).
@@ -115,6 +115,8 @@ pub struct Estimates {
 impl Estimates {
     /// Costs two E-steps for each free parameter.
     pub fn new(model: &Model, data: &dyn Dataset, fixed: &Fixed) -> Result<Self> {
+        let longest = if model.needs_horizon() { data.summary(model)?.longest } else { 0 };
+        let model = &*dataset::exact_for(model, data, longest)?;
         let vector = ParameterVector::new(model, fixed);
         if vector.len() > limits::COEFFICIENTS {
             let problem =

@@ -1,7 +1,8 @@
 //! The numbers that are reported of a model, each with its place in the model file.
 
 use super::estimates::{Scale, Uncertainty};
-use crate::model::{Model, Part};
+use crate::families::Phylogeny;
+use crate::model::{Jump, Model, Part};
 use crate::parameters::{EFFECTS, KeyLink, Link, Sharing};
 
 /// One parameter of a model, or one number that follows from them.
@@ -28,7 +29,7 @@ pub(super) type Visitor<'a> = dyn FnMut(f64, Scale, &dyn Fn() -> Quantity) + 'a;
 /// Visits the same numbers in the same order for all models of one form.
 pub(super) fn visit(model: &Model, visitor: &mut Visitor<'_>) {
     let chain = model.state_chain();
-    let states = model.states();
+    let states = &model.names.with_silent;
     let of_state = |parameter: &str, state: usize| Quantity {
         parameter: parameter.to_owned(),
         state: Some(states[state].clone()),
@@ -38,11 +39,36 @@ pub(super) fn visit(model: &Model, visitor: &mut Visitor<'_>) {
         to: Some(states[to].clone()),
         ..of_state(parameter, from)
     };
-    for (state, &probability) in chain.start().iter().enumerate().filter(|_| !model.is_stationary()) {
+    for (state, &probability) in chain.start().iter().take(states.len()).enumerate().filter(|_| !model.is_stationary())
+    {
         visitor(probability, Scale::Logit, &|| of_state("start", state));
     }
-    for (from, to, probability) in chain.transitions().edges() {
-        visitor(probability, Scale::Logit, &|| of_move("transitions", from, to));
+    match (model.transition_rates(), model.jump()) {
+        (Some(rates), _) => {
+            for &(from, to, rate) in rates {
+                visitor(rate, Scale::Log, &|| of_move("transition_rates", from, to));
+            }
+        }
+        (_, Some((jump, _))) => {
+            let scale = if matches!(jump, Jump::Rate(_)) { Scale::Log } else { Scale::Logit };
+            visitor(jump.value(), scale, &|| Quantity {
+                parameter: format!("jump.{}", jump.key()),
+                ..Quantity::default()
+            });
+        }
+        _ => {
+            for (from, to, probability) in chain.transitions().edges() {
+                visitor(probability, Scale::Logit, &|| of_move("transitions", from, to));
+            }
+        }
+    }
+    if let Some(durations) = model.durations() {
+        for (state, &mean) in durations.means().iter().enumerate() {
+            visitor(mean, Scale::AboveOne, &|| of_state("durations.means", state));
+        }
+        for (state, &size) in durations.sizes().iter().enumerate() {
+            visitor(size, Scale::Log, &|| of_state("durations.sizes", state));
+        }
     }
     for (state, &probability) in chain.end().unwrap_or_default().iter().enumerate() {
         visitor(probability, Scale::Logit, &|| of_state("end", state));
@@ -56,11 +82,13 @@ pub(super) fn visit(model: &Model, visitor: &mut Visitor<'_>) {
     for part in model.parts() {
         part.links().iter().for_each(|link| visit_key(model, part, link, visitor));
     }
-    for state in 0..states.len() {
-        let edges = chain.transitions().outgoing(state);
-        let moves = edges.states.iter().zip(edges.weights).filter(|edge| *edge.0 as usize != state).map(|edge| edge.1);
-        let leaving: f64 = moves.chain(chain.end().map(|end| &end[state])).sum();
-        visitor(1.0 / leaving.abs(), Scale::AboveOne, &|| of_state("mean_stay", state));
+    // Those of a panel of haplotypes would say the same thing a thousand times.
+    if model.jump().is_some() {
+        return;
+    }
+    let stays = if model.along().is_some() { Scale::Log } else { Scale::AboveOne };
+    for state in 0..model.states().len() {
+        visitor(model.mean_stay(state), stays, &|| of_state("mean_stay", state));
     }
     for (state, share) in model.stationary_distribution().unwrap_or_default().into_iter().enumerate() {
         visitor(share, Scale::Logit, &|| of_state("long_run_share", state));
@@ -82,7 +110,8 @@ fn visit_key(model: &Model, part: &Part, link: &KeyLink, visitor: &mut Visitor<'
             _ => Scale::Identity,
         };
         let describe = || {
-            let state = (count == array.values().len()).then(|| model.states()[at / array.row_length()].clone());
+            let state = (count == array.values().len() && array.is_per_state())
+                .then(|| model.states()[at / array.row_length()].clone());
             Quantity { state, ..describe_entry(part, link, index, array.row_length()) }
         };
         visitor(value, scale, &describe);
@@ -104,6 +133,8 @@ fn describe_entry(part: &Part, link: &KeyLink, index: usize, length: usize) -> Q
         let earlier = name(index % width).filter(|_| width > 1).map(|name| name + ".").unwrap_or_default();
         quantity.column = name(index / width % width);
         quantity.covariate = Some(format!("{earlier}lag{}", index / (width * width) + 1));
+    } else if part.is::<Phylogeny>() {
+        quantity.column = None;
     } else if let Some(symbols) = part.symbols() {
         let symbol = |ago: u32| symbols[index / symbols.len().pow(ago) % symbols.len()].as_str();
         quantity.to = Some((0..=part.order() as u32).rev().map(symbol).collect::<Vec<_>>().join(" "));
