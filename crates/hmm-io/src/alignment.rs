@@ -24,7 +24,7 @@ pub fn read_alignment(mut input: Input) -> Result<Vec<Record>> {
         }
         for (letter, column) in letters.iter_mut().zip(1..) {
             *letter = match *letter {
-                b'-' | b'.' | b'_' | b'~' => b'-',
+                b'-' | b'.' | b'_' | b'~' | b'?' => b'-',
                 letter if letter.is_ascii_alphabetic() => letter.to_ascii_uppercase(),
                 other => {
                     let problem = format!("{} is neither a letter nor a gap; replace it", quoted([other]));

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use hmm_core::Tree;
 use hmm_model::{Alphabet, Sequence, Values};
 
 use crate::input::Format;
@@ -65,6 +66,8 @@ pub struct Batch {
     /// Log-likelihoods, step by step, in place of columns.
     pub(crate) logs: Vec<f64>,
     pub(crate) kept: Vec<Texts>,
+    /// The tree of each piece, if the rows are nodes.
+    pub(crate) trees: Vec<Tree>,
     pub(crate) coordinates: Option<Coordinates>,
     /// The interval of each step, if columns give it.
     pub(crate) intervals: Vec<Range<usize>>,
@@ -87,6 +90,7 @@ impl Batch {
             held: 0,
             logs: Vec::new(),
             kept: vec![Texts::default(); kept],
+            trees: Vec::new(),
             coordinates: None,
             intervals: Vec::new(),
             unstated_coordinates: None,
@@ -138,13 +142,23 @@ impl Batch {
     /// The observations of a piece.
     #[inline]
     pub fn sequence(&self, piece: &Piece) -> Sequence<'_> {
-        Sequence::from(&self.columns).slice(piece.steps())
+        let mut sequence = Sequence::from(&self.columns);
+        // A table may be read for its trees alone.
+        if !self.columns.is_empty() {
+            sequence = sequence.slice(piece.steps());
+        }
+        self.tree(piece).into_iter().fold(sequence, Sequence::on_tree)
+    }
+
+    #[inline]
+    fn tree(&self, piece: &Piece) -> Option<&Tree> {
+        self.trees.first()?;
+        self.trees.get(self.pieces.partition_point(|other| other.start < piece.start))
     }
 
     /// The observations of every piece.
     pub fn sequences(&self) -> Vec<Sequence<'_>> {
-        let all = Sequence::from(&self.columns);
-        self.pieces.iter().map(|piece| all.slice(piece.steps())).collect()
+        self.pieces.iter().map(|piece| self.sequence(piece)).collect()
     }
 
     /// The rows of a piece that was read by [`Reader::log_likelihoods`](crate::Reader::log_likelihoods):

@@ -20,8 +20,8 @@ impl Gap {
     /// [`Gap::USUAL`] for a model that can start in any state and has no end probabilities. Any other model describes
     /// a whole molecule, and would begin and end a second time at a cut.
     pub fn for_model(model: &Model) -> Self {
-        let chain = model.state_chain();
-        let starts_anywhere = chain.start().iter().all(|&probability| probability > 0.0);
+        let chain = if model.silent().is_empty() { model.state_chain() } else { model.chain() };
+        let starts_anywhere = chain.start()[..model.states().len()].iter().all(|&probability| probability > 0.0);
         if starts_anywhere && chain.end().is_none() { Self::USUAL } else { Self::None }
     }
 

@@ -112,6 +112,9 @@ pub struct TableArgs {
     /// The rows are consecutive bins of this many positions
     #[arg(long, value_name = "SIZE", conflicts_with = "at", value_parser = at_least_one)]
     bin: Option<usize>,
+    /// The rows are the nodes of a tree: the columns with each one's name and its parent's, which a root lacks
+    #[arg(long, value_name = "NODE,PARENT", value_parser = tree)]
+    tree: Option<[String; 2]>,
     /// Further spellings of a missing value
     #[arg(long, value_name = "WORD,...", value_delimiter = ',', allow_hyphen_values = true)]
     na: Vec<String>,
@@ -174,6 +177,15 @@ fn coordinates(text: &str) -> Result<Coordinates, &'static str> {
     }
 }
 
+fn tree(text: &str) -> Result<[String; 2], &'static str> {
+    match text.split(',').map(str::trim).collect::<Vec<_>>()[..] {
+        [node, parent] if !node.is_empty() && !parent.is_empty() && node != parent => {
+            Ok([node, parent].map(str::to_owned))
+        }
+        _ => Err("give two different columns as NODE,PARENT"),
+    }
+}
+
 fn delimiter(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
@@ -189,6 +201,7 @@ impl TableArgs {
             by: self.by.clone(),
             sequence: self.sequence.clone(),
             coordinates: self.bin.and_then(NonZeroUsize::new).map(Coordinates::Bins).or_else(|| self.at.clone()),
+            tree: self.tree.clone(),
             keep: Vec::new(),
             na: self.na.iter().map(|word| word.trim().to_owned()).collect(),
             blank: self.blank,

@@ -44,6 +44,8 @@ pub struct PathWriter<'a> {
     format: Option<PathFormat>,
     is_started: bool,
     is_shown: Vec<bool>,
+    /// Whether the user named the labels that are shown.
+    is_chosen: bool,
     min_length: usize,
     shares: LabelShares<'a>,
     names: BedNames,
@@ -90,6 +92,7 @@ impl<'a> PathWriter<'a> {
             format,
             is_started: false,
             is_shown,
+            is_chosen: false,
             min_length: 0,
             shares,
             names: BedNames::default(),
@@ -101,7 +104,7 @@ impl<'a> PathWriter<'a> {
     pub fn only(mut self, labels: &[String], min_length: usize) -> Result<Self> {
         self.is_shown.fill(false);
         chosen_labels(self.run.model(), labels)?.into_iter().for_each(|label| self.is_shown[label] = true);
-        Ok(Self { min_length, ..self })
+        Ok(Self { min_length, is_chosen: !labels.is_empty(), ..self })
     }
 
     /// Comes before the paths of each batch.
@@ -137,7 +140,7 @@ impl<'a> PathWriter<'a> {
         Some((self.plain_rows.as_ref()?, self.output))
     }
 
-    /// Writes the whole path of a piece.
+    /// Writes the whole path of a piece. Of a profile's path, BED has only the domains unless other labels are named.
     pub fn path(&mut self, batch: &Batch, piece: usize, states: &[u32], about: About<'_>) -> Result<()> {
         let number = self.extras.path_number.then_some(about.number);
         if let Some((rows, output)) = self.plain_rows() {
@@ -145,9 +148,16 @@ impl<'a> PathWriter<'a> {
                 output.append(|text| rows.append(text, batch, Span { sequence: piece, start }, states, number))
             });
         }
-        let mut segments = Vec::new();
-        find_segments(self.run.model(), &mut segments, Span { sequence: piece, start: 0 }, states);
-        segments.into_iter().try_for_each(|segment| self.segment(batch, segment, about))
+        let model = self.run.model();
+        let segments = match model.flanks().next().is_some() && self.format == Some(PathFormat::Bed) && !self.is_chosen
+        {
+            true => model.domains(states),
+            false => self.run.hmm.segments(states).into_iter().map(|segment| segment.steps).collect(),
+        };
+        segments.into_iter().try_for_each(|steps| {
+            let value = model.state_labels()[states[steps.start] as usize];
+            self.segment(batch, Stretch { piece, steps, value }, about)
+        })
     }
 
     /// Writes a whole segment, whose value is its label.

@@ -36,6 +36,8 @@ pub struct Run<'a> {
     pub inputs: &'a [PathBuf],
     pub args: &'a RunArgs,
     options: TableOptions,
+    /// Whether the inputs are a bare matrix of log-likelihoods, and not columns that the model reads.
+    reads_logs: bool,
     progress: Arc<Progress>,
 }
 
@@ -56,9 +58,21 @@ impl RunArgs {
         let files = || models.iter().copied().chain(inputs.iter().map(PathBuf::as_path));
         check_files(files())?;
         let progress = Arc::new(Progress::new());
-        let hmm = self.engine.prepare(load_model(models[0])?, &progress)?;
+        let (hmm, reads_logs) = self.prepare(models[0], &progress)?;
         let options = TableOptions { keep: keep.to_vec(), ..self.table.options() };
-        Ok((Run { hmm, inputs, args: self, options, progress }, self.output.open(files())?))
+        Ok((Run { hmm, inputs, args: self, options, reads_logs, progress }, self.output.open(files())?))
+    }
+
+    /// Loads a model, and says whether it is given a bare matrix of log-likelihoods. Where it needs more than that, such
+    /// as a column of times, the log-likelihoods become its emissions.
+    fn prepare(&self, path: &Path, progress: &Arc<Progress>) -> Result<(Hmm, bool)> {
+        let mut model = load_model(path)?;
+        let is_bare =
+            !model.chain().varies() && model.histories_per_state() == 1 && self.table.options().tree.is_none();
+        if self.log_likelihoods && !is_bare {
+            model = model.on_log_likelihoods()?;
+        }
+        Ok((self.engine.prepare(model, progress)?, self.log_likelihoods && is_bare))
     }
 }
 
@@ -72,22 +86,27 @@ impl Run<'_> {
         &self.options.keep
     }
 
+    /// Whether the rows of a table are the nodes of a tree.
+    pub fn reads_trees(&self) -> bool {
+        self.options.tree.is_some()
+    }
+
     pub fn reads_logs(&self) -> bool {
-        self.args.log_likelihoods
+        self.reads_logs
     }
 
     /// A second model, to be run with the same options.
     pub fn with_model(&mut self, path: &Path) -> Result<Self> {
-        let hmm = self.args.engine.prepare(load_model(path)?, &self.progress)?;
+        let (hmm, reads_logs) = self.args.prepare(path, &self.progress)?;
         // Both must see the same sequences, so DNA stays uncut if either describes a whole molecule.
         if Gap::for_model(hmm.model()) != Gap::for_model(self.model()) {
             self.options.gap.get_or_insert(Gap::None);
         }
-        Ok(Self { hmm, options: self.options.clone(), progress: self.progress.clone(), ..*self })
+        Ok(Self { hmm, reads_logs, options: self.options.clone(), progress: self.progress.clone(), ..*self })
     }
 
     pub fn reader(&self, name: String, bytes: impl Read + Send + 'static) -> Result<Reader<'_>> {
-        Ok(if self.reads_logs() {
+        Ok(if self.reads_logs {
             Reader::log_likelihoods(name, bytes, self.model().states(), &self.options)?
         } else {
             Reader::new(Input::encoded(name, bytes, self.options.encoding)?, self.model(), &self.options)?
@@ -111,7 +130,10 @@ impl Run<'_> {
 
     /// Refuses `--log-likelihoods` for `what` needs the observations themselves.
     pub fn require_observations(&self, what: &str) -> Result<()> {
-        usage::require(!self.reads_logs(), format_args!("{what} need the observations; leave out --log-likelihoods"))
+        usage::require(
+            !self.args.log_likelihoods,
+            format_args!("{what} need the observations; leave out --log-likelihoods"),
+        )
     }
 
     /// Hands `work` every batch of every input.
@@ -165,10 +187,9 @@ impl Run<'_> {
 
 /// The index of the sequence that an error is about.
 pub fn sequence_of(error: &markova::Error) -> Option<usize> {
-    use markova::engine::Error::{Impossible, LostState};
     match error {
-        markova::Error::Inference(Impossible { sequence, .. } | LostState { sequence, .. })
-        | markova::Error::Model(markova::model::Error::InSequence { sequence, .. }) => Some(*sequence),
+        markova::Error::Inference(error) => error.sequence(),
+        markova::Error::Model(error) => error.sequence(),
         _ => None,
     }
 }

@@ -4,33 +4,52 @@ use std::sync::Arc;
 
 use hmm_core::{Counts, Source};
 
-use crate::observations::Checked;
+use crate::observations::{Checked, bind_all};
 use crate::{Error, Hmm, Lattice, Model, Observations, Path, Posterior, PosteriorReader, Result, Span, folding};
 
 impl Hmm {
     fn ask_all<'a, T, E: From<Error>>(
         &self,
         sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
-        question: impl FnOnce(&[&dyn Source]) -> std::result::Result<T, E>,
+        question: impl FnOnce(&Self, &[&dyn Source]) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        let sequences = sequences.into_iter();
-        let mut checked = Vec::with_capacity(sequences.size_hint().0);
-        for (sequence, observations) in sequences.enumerate() {
-            let blame = |error| Error::Model(hmm_model::Error::InSequence { sequence, error: Box::new(error) });
-            checked.push(observations.into().bind(self.model()).map_err(blame)?);
-        }
-        question(&checked.iter().map(Checked::source).collect::<Vec<_>>())
+        let mut sequences = sequences.into_iter().map(Into::into);
+        let held: Vec<Observations<'a>> =
+            self.model().durations().map_or_else(Vec::new, |_| sequences.by_ref().collect());
+        let hmm = self.exact_for(&held)?;
+        let checked = bind_all(hmm.model(), held.into_iter().chain(sequences)).map_err(Error::from)?;
+        let answer = question(&hmm, &checked.iter().map(Checked::source).collect::<Vec<_>>());
+        self.record(&hmm);
+        answer
     }
 
     /// [`Hmm::score`] of each sequence.
     pub fn score_all<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Vec<f64>> {
-        self.ask_all(sequences, |sources| Ok(self.plan().score(sources)?))
+        self.ask_all(sequences, |hmm, sources| Ok(hmm.plan().score(sources)?))
+    }
+
+    /// For a profile: each sequence's log-odds against the flanks' background, in bits, given its
+    /// [score](Self::score_all). That is the full-sequence score of `hmmsearch --max --nonull2`.
+    pub fn bits<'a>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+        scores: &[f64],
+    ) -> Result<Vec<f64>> {
+        let problem = "bits need a profile, and this model has no flanks";
+        let background = self.model().background().ok_or_else(|| hmm_model::Error::Invalid(problem.into()))?;
+        let sequences: Vec<Observations<'a>> = sequences.into_iter().map(Into::into).collect();
+        let letters = Self::with_planner(background, self.planner().clone()).score_all(sequences.iter().copied())?;
+        // The background's length is geometric, with the sequence's own as its mean.
+        let length = |steps: f64| -steps * libm::log1p(1.0 / steps.max(1.0)) - libm::log1p(steps);
+        let nulls = sequences.iter().zip(letters).map(|(sequence, letters)| letters + length(sequence.steps() as f64));
+        Ok(scores.iter().zip(nulls).map(|(score, null)| (score - null) / std::f64::consts::LN_2).collect())
     }
 
     /// [`Hmm::viterbi`] of each sequence.
     pub fn viterbi_all<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Vec<Path>> {
-        let paths: Result<Vec<Path>> = self.ask_all(sequences, |sources| Ok(self.plan().viterbi(sources)?));
-        Ok(paths?.into_iter().map(|path| folding::path(self.model(), path)).collect())
+        self.ask_all(sequences, |hmm, sources| {
+            Ok(hmm.plan().viterbi(sources)?.into_iter().map(|path| folding::path(hmm.model(), path)).collect())
+        })
     }
 
     /// [`Hmm::posterior`] of each sequence. The results share one allocation.
@@ -38,10 +57,10 @@ impl Hmm {
         &self,
         sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
     ) -> Result<Vec<Posterior>> {
-        self.ask_all(sequences, |sources| {
-            let mut values = hmm_core::zeros(self.plan().cells(sources)?);
-            let scores = self.plan().posteriors_into(sources, &mut values)?;
-            Ok(split_posteriors(self.model(), sources, values, &scores))
+        self.ask_all(sequences, |hmm, sources| {
+            let mut values = hmm_core::zeros(hmm.plan().cells(sources)?);
+            let scores = hmm.plan().posteriors_into(sources, &mut values)?;
+            Ok(split_posteriors(hmm.model(), sources, values, &scores))
         })
     }
 
@@ -50,12 +69,12 @@ impl Hmm {
         &self,
         sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
     ) -> Result<(Vec<Posterior>, Counts)> {
-        self.ask_all(sequences, |sources| {
-            let mut values = hmm_core::zeros(self.plan().cells(sources)?);
-            let counts = self.plan().expect_into(sources, Some(&mut values), &mut ())?;
+        self.ask_all(sequences, |hmm, sources| {
+            let mut values = hmm_core::zeros(hmm.plan().cells(sources)?);
+            let counts = hmm.plan().expect_into(sources, Some(&mut values), &mut ())?;
             Ok((
-                split_posteriors(self.model(), sources, values, &counts.log_likelihoods),
-                self.model().fold_counts(counts),
+                split_posteriors(hmm.model(), sources, values, &counts.log_likelihoods),
+                hmm.model().fold_counts(counts),
             ))
         })
     }
@@ -72,9 +91,9 @@ impl Hmm {
         visit: impl Fn(&mut T, Span, &[f64]) + Sync,
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<Vec<f64>, E> {
-        let visit = |own: &mut T, span, rows: &[f64]| visit(own, span, &folding::probabilities(self.model(), rows));
-        self.ask_all(sequences, |sources| {
-            self.plan().stream_posteriors(sources, new, visit, lift(commit)).map_err(|error| error.0)
+        self.ask_all(sequences, |hmm, sources| {
+            let visit = |own: &mut T, span, rows: &[f64]| visit(own, span, &folding::probabilities(hmm.model(), rows));
+            hmm.plan().stream_posteriors(sources, new, visit, lift(commit)).map_err(|error| error.0)
         })
     }
 
@@ -86,9 +105,9 @@ impl Hmm {
         visit: impl Fn(&mut T, Span, &[u32]) + Sync,
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<Vec<f64>, E> {
-        let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(self.model(), path));
-        self.ask_all(sequences, |sources| {
-            self.plan().stream_paths(sources, new, visit, lift(commit)).map_err(|error| error.0)
+        self.ask_all(sequences, |hmm, sources| {
+            let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(hmm.model(), path));
+            hmm.plan().stream_paths(sources, new, visit, lift(commit)).map_err(|error| error.0)
         })
     }
 
@@ -100,9 +119,9 @@ impl Hmm {
         visit: impl Fn(&mut T, Span, &[u32]) + Sync,
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(self.model(), path));
-        self.ask_all(sequences, |sources| {
-            self.plan().stream_states(sources, new, visit, lift(commit)).map_err(|error| error.0)
+        self.ask_all(sequences, |hmm, sources| {
+            let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(hmm.model(), path));
+            hmm.plan().stream_states(sources, new, visit, lift(commit)).map_err(|error| error.0)
         })
     }
 
@@ -114,10 +133,10 @@ impl Hmm {
         visit: impl Fn(&mut T, Span, &[u32]) + Sync,
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let labels = &folding::labels(self.model());
-        let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(self.model(), path));
-        self.ask_all(sequences, |sources| {
-            self.plan().stream_posterior_paths(sources, labels, new, visit, lift(commit)).map_err(|error| error.0)
+        self.ask_all(sequences, |hmm, sources| {
+            let labels = &folding::labels(hmm.model());
+            let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(hmm.model(), path));
+            hmm.plan().stream_posterior_paths(sources, labels, new, visit, lift(commit)).map_err(|error| error.0)
         })
     }
 
@@ -128,16 +147,17 @@ impl Hmm {
         sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
         work: impl FnOnce(&PosteriorReader<'_>) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        self.ask_all(sequences, |sources| {
-            let engine = self.plan().posterior_reader(sources).map_err(Error::from)?;
-            work(&PosteriorReader { model: self.model(), engine })
+        self.ask_all(sequences, |hmm, sources| {
+            let engine = hmm.plan().posterior_reader(sources).map_err(Error::from)?;
+            work(&PosteriorReader { model: hmm.model(), engine })
         })
     }
 
-    /// How often the chain is expected to start in each state, take each edge and end in each state.
+    /// How often the chain is expected to start in each state, take each edge and end in each state. Under rates, the
+    /// edges are those of [`Model::chain`], from one observation to the next.
     pub fn expected_counts<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Counts> {
-        self.ask_all(sequences, |sources| {
-            Ok(self.model().fold_counts(self.plan().expect_into(sources, None, &mut ())?))
+        self.ask_all(sequences, |hmm, sources| {
+            Ok(hmm.model().fold_counts(hmm.plan().expect_into(sources, None, &mut ())?))
         })
     }
 }

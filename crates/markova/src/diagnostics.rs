@@ -13,7 +13,10 @@ impl Hmm {
     /// The pseudo-residuals of each of the model's columns that holds numbers. If the model is right they are
     /// standard normal. A missing value has NaN.
     pub fn residuals<'a>(&self, sequence: impl Into<Sequence<'a>>, kind: Residuals) -> Result<Vec<Option<Vec<f64>>>> {
-        Ok(self.model().residuals(self.plan(), sequence.into(), kind)?)
+        let sequence: Sequence<'a> = sequence.into();
+        self.model().bind(sequence)?;
+        let hmm = self.exact_for(&[sequence.into()])?;
+        Ok(hmm.model().residuals(hmm.plan(), sequence, kind)?)
     }
 }
 

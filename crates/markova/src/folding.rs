@@ -1,6 +1,6 @@
 //! Results about histories of states, turned into results about the model's own states.
 //!
-//! In Hamilton's form the algorithms run on a larger chain; see [`Model::histories_per_state`]. For any other model
+//! In Hamilton's form, and with durations, the algorithms run on a larger chain; see [`Model::histories_per_state`]. For any other model
 //! nothing here changes or copies a result.
 
 use std::borrow::Cow;

@@ -1,10 +1,12 @@
 //! A model that is ready to run, and the questions that it answers about one sequence.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use hmm_core::{Plan, Source};
 use rand::{RngExt, SeedableRng};
 
+use crate::observations::{Checked, bind_all};
 use crate::{
     Activity, Backend, Lattice, Model, Observations, Path, Planner, Posterior, Result, Segment, ViterbiLattice, folding,
 };
@@ -74,17 +76,48 @@ impl Hmm {
     fn ask<'a, T>(
         &self,
         sequence: impl Into<Observations<'a>>,
-        question: impl FnOnce(&Plan, &dyn Source) -> hmm_core::Result<T>,
+        question: impl FnOnce(&Self, &dyn Source) -> hmm_core::Result<T>,
     ) -> Result<T> {
-        Ok(question(&self.plan, sequence.into().bind(&self.model)?.source())?)
+        let sequence = sequence.into();
+        if self.model.durations().is_some() {
+            sequence.bind(&self.model)?;
+        }
+        let hmm = self.exact_for(&[sequence])?;
+        let answer = question(&hmm, sequence.bind(&hmm.model)?.source());
+        self.record(&hmm);
+        Ok(answer?)
+    }
+
+    /// Keeps the record of a plan that stood in for this one's.
+    #[inline]
+    pub(crate) fn record(&self, stand_in: &Self) {
+        if !std::ptr::eq(self, stand_in) {
+            self.plan.record(stand_in.activity());
+        }
+    }
+
+    /// This, with a [`plan`](Self::plan) that is exact for some sequences; see [`Model::exact_for`]. Only a model with
+    /// durations changes, and the other methods do this by themselves.
+    #[inline]
+    pub fn exact_for(&self, sequences: &[Observations<'_>]) -> Result<Cow<'_, Self>> {
+        if self.model.durations().is_none() {
+            return Ok(Cow::Borrowed(self));
+        }
+        let score = &mut |model: &Model| {
+            let checked = bind_all(model, sequences.iter().copied())?;
+            Ok(self.planner.plan(model.chain()).score(&checked.iter().map(Checked::source).collect::<Vec<_>>())?)
+        };
+        let model = self.model.exact_for(sequences.iter().map(Observations::steps).max().unwrap_or(0), score)?;
+        Ok(Cow::Owned(Self::with_planner(model.into_owned(), self.planner.clone())))
     }
 
     fn require_own_states(&self, what: &str) -> Result<()> {
         if self.model.histories_per_state() == 1 {
             return Ok(());
         }
+        let key = if self.model.durations().is_some() { "durations" } else { "about_means" };
         let problem =
-            format!("under about_means, {what} depends on earlier states too; ask the plan for that of the histories");
+            format!("under {key}, {what} depends on earlier states too; ask the plan for that of the histories");
         Err(hmm_core::Error::Invalid(problem).into())
     }
 
@@ -94,16 +127,16 @@ impl Hmm {
 
     /// `log P(sequence)`, by the forward algorithm. An empty sequence scores 0.
     pub fn score<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<f64> {
-        self.ask(sequence, |plan, source| Ok(plan.score(&[source])?[0]))
+        self.ask(sequence, |hmm, source| Ok(hmm.plan.score(&[source])?[0]))
     }
 
     /// The most probable path. Of equal paths it is the one with the lowest final state, and then
     /// the lowest state before that, and so on.
     pub fn viterbi<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Path> {
-        self.ask(sequence, |plan, source| Ok(folding::path(&self.model, plan.viterbi(&[source])?.swap_remove(0))))
+        self.ask(sequence, |hmm, source| Ok(folding::path(&hmm.model, hmm.plan.viterbi(&[source])?.swap_remove(0))))
     }
 
-    /// The most probable path, as runs of labels.
+    /// The most probable path, as runs of labels. Two domains of a profile stay apart even if they touch.
     pub fn decode<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Vec<Segment<'_>>> {
         Ok(self.segments(&self.viterbi(sequence)?.states))
     }
@@ -119,43 +152,50 @@ impl Hmm {
                 label: label(&run[0]).map_or("", |&at| &self.model.labels()[at as usize]),
             }
         };
-        states.chunk_by(|a, b| label(a) == label(b)).map(segment).collect()
+        let mut rest = states;
+        let mut pieces = Vec::new();
+        for domain in self.model.domains(states) {
+            pieces.extend(rest.split_off(..domain.end - (states.len() - rest.len())));
+        }
+        let runs = pieces.into_iter().chain([rest]).flat_map(|piece| piece.chunk_by(|a, b| label(a) == label(b)));
+        runs.map(segment).collect()
     }
 
     /// The probability of each state at each step. For less memory, see [`Hmm::stream_posteriors`].
     pub fn posterior<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Posterior> {
-        self.ask(sequence, |plan, source| {
+        self.ask(sequence, |Self { model, plan, .. }, source| {
             let mut values = hmm_core::zeros(plan.cells(&[source])?);
             let log_likelihood = plan.posteriors_into(&[source], &mut values)?[0];
-            let values = folding::probabilities(&self.model, values).into_owned();
+            let values = folding::probabilities(model, values).into_owned();
             Ok(Posterior { probabilities: self.lattice(values), log_likelihood })
         })
     }
 
     /// Posterior decoding: the possible path with the largest expected number of right labels.
     pub fn posterior_path<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Path> {
-        self.ask(sequence, |plan, source| {
+        self.ask(sequence, |Self { model, plan, .. }, source| {
             let mut states = Vec::with_capacity(source.steps());
             let collect = |own: &mut Vec<u32>| {
                 states.append(own);
                 hmm_core::Result::Ok(())
             };
-            let labels = &folding::labels(&self.model);
+            let labels = &folding::labels(model);
             plan.stream_posterior_paths(&[source], labels, Vec::new, |own, _, run| own.extend(run), collect)?;
-            Ok(folding::path(&self.model, plan.score_path(source, states)?))
+            Ok(folding::path(model, plan.score_path(source, states)?))
         })
     }
 
     /// The `count` most probable paths, exactly and best first; all possible ones if there are fewer.
     pub fn best_paths<'a>(&self, sequence: impl Into<Observations<'a>>, count: usize) -> Result<Vec<Path>> {
-        let paths = self.ask(sequence, |plan, source| plan.best_paths(source, count))?;
-        Ok(paths.into_iter().map(|path| folding::path(&self.model, path)).collect())
+        self.ask(sequence, |hmm, source| {
+            Ok(hmm.plan.best_paths(source, count)?.into_iter().map(|path| folding::path(&hmm.model, path)).collect())
+        })
     }
 
     /// An **approximation** of [`Hmm::viterbi`] that keeps the `width` best states at each step, for
     /// large sparse models. It is exact when `width` is at least the number of states.
     pub fn beam_search<'a>(&self, sequence: impl Into<Observations<'a>>, width: usize) -> Result<Path> {
-        Ok(folding::path(&self.model, self.ask(sequence, |plan, source| plan.beam_search(source, width))?))
+        self.ask(sequence, |hmm, source| Ok(folding::path(&hmm.model, hmm.plan.beam_search(source, width)?)))
     }
 
     /// Draws `count` paths from `P(path | sequence)`. The same seed gives the same paths.
@@ -166,32 +206,38 @@ impl Hmm {
         seed: u64,
     ) -> Result<Vec<Vec<u32>>> {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
-        let paths = self.ask(sequence, |plan, source| plan.sample_paths(source, count, &mut || random.random()))?;
-        Ok(paths.into_iter().map(|path| folding::states(&self.model, path).into_owned()).collect())
+        self.ask(sequence, |hmm, source| {
+            let paths = hmm.plan.sample_paths(source, count, &mut || random.random())?;
+            Ok(paths.into_iter().map(|path| folding::states(&hmm.model, path).into_owned()).collect())
+        })
     }
 
-    /// `log P(path, sequence)` for a path of your own.
+    /// `log P(path, sequence)` for a path of your own. Through silent states it takes the best routes.
     pub fn score_path<'a>(&self, sequence: impl Into<Observations<'a>>, states: &[u32]) -> Result<f64> {
-        self.ask(sequence, |plan, source| {
-            Ok(plan.score_path(source, folding::histories(&self.model, states))?.log_probability)
-        })
+        let sequence = sequence.into();
+        // The path's own stays need their ages, however unlikely they are.
+        let longest_stay = || states.chunk_by(|a, b| a == b).map(<[u32]>::len).max().unwrap_or(0);
+        let model = self.model.durations().map(|_| self.model.for_stays_of(longest_stay())).transpose()?;
+        let own = model.map(|model| Self::with_planner(model, self.planner.clone()));
+        let Self { model, plan, .. } = own.as_ref().unwrap_or(self);
+        Ok(plan.score_path(sequence.bind(model)?.source(), folding::histories(model, states))?.log_probability)
     }
 
     /// `log αₜ(j) = log P(x₁…xₜ, zₜ = j)`.
     pub fn forward_lattice<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Lattice> {
-        Ok(self.lattice(folding::logs(&self.model, self.ask(sequence, Plan::forward_lattice)?)))
+        self.ask(sequence, |hmm, source| Ok(self.lattice(folding::logs(&hmm.model, hmm.plan.forward_lattice(source)?))))
     }
 
     /// `log βₜ(j) = log P(xₜ₊₁…x_T, end | zₜ = j)`.
     pub fn backward_lattice<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Lattice> {
         self.require_own_states("β")?;
-        Ok(self.lattice(self.ask(sequence, Plan::backward_lattice)?))
+        Ok(self.lattice(self.ask(sequence, |hmm, source| hmm.plan.backward_lattice(source))?))
     }
 
     /// Viterbi's scores and backpointers.
     pub fn viterbi_lattice<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<ViterbiLattice> {
         self.require_own_states("Viterbi's lattice")?;
-        let lattice = self.ask(sequence, Plan::viterbi_lattice)?;
+        let lattice = self.ask(sequence, |hmm, source| hmm.plan.viterbi_lattice(source))?;
         Ok(ViterbiLattice { logs: self.lattice(lattice.logs), backpointers: self.lattice(lattice.backpointers) })
     }
 }

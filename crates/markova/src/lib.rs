@@ -52,12 +52,12 @@ pub use fit::fit;
 pub use folding::PosteriorReader;
 pub use hmm::Hmm;
 pub use hmm_core as engine;
-pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOptions};
+pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOptions, Tree};
 #[cfg(feature = "io")]
 pub use hmm_io as io;
 pub use hmm_model as model;
 pub use hmm_model::ErrorKind;
-pub use hmm_model::{Alphabet, Column, Emission, Model, Sequence, Values};
+pub use hmm_model::{Alphabet, Column, DurationFamily, Durations, Emission, Jump, Model, Sequence, Values};
 pub use hmm_model::{
     Covariance, Estimates, Fit, Labels, Residuals, Smoothing, Statistics, Status, Template, Topology, Trainer,
 };

@@ -34,6 +34,13 @@ impl<'a> Observations<'a> {
         Ok(Self(Given::Logs(LogLikelihoods::by_state(logs.ncols(), logs.as_slice())?)))
     }
 
+    pub(crate) fn steps(&self) -> usize {
+        match &self.0 {
+            Given::Data(sequence) => sequence.steps(),
+            Given::Logs(logs) => logs.steps(),
+        }
+    }
+
     #[inline]
     pub(crate) fn bind<'b>(self, model: &'b Model) -> hmm_model::Result<Checked<'b>>
     where
@@ -49,16 +56,28 @@ impl<'a> Observations<'a> {
     }
 }
 
-/// Log-likelihoods bring neither covariates for the transitions, nor a density for each history of states.
+/// Checks each sequence of a batch.
+pub(crate) fn bind_all<'a, 'b: 'a>(
+    model: &'a Model,
+    sequences: impl Iterator<Item = Observations<'b>>,
+) -> hmm_model::Result<Vec<Checked<'a>>> {
+    let mut checked = Vec::with_capacity(sequences.size_hint().0);
+    for (sequence, observations) in sequences.enumerate() {
+        let blame = |error| hmm_model::Error::InSequence { sequence, error: Box::new(error) };
+        checked.push(observations.bind(model).map_err(blame)?);
+    }
+    Ok(checked)
+}
+
+/// Log-likelihoods bring neither what drives the transitions, nor a density for each history of states.
 #[inline]
 pub(crate) fn require_fixed_chain(model: &Model) -> hmm_model::Result<()> {
-    let key = match (model.chain().varies(), model.histories_per_state()) {
-        (false, 1) => return Ok(()),
-        (true, _) => "effects on the transitions",
-        (false, _) => "about_means",
-    };
-    let problem = format!("log-likelihoods cannot stand in for the emissions of a model with {key}; give its columns");
-    Err(hmm_model::Error::Invalid(problem))
+    if !model.chain().varies() && model.histories_per_state() == 1 {
+        return Ok(());
+    }
+    let problem =
+        "log-likelihoods alone cannot stand in for the emissions of a model whose chain varies or has histories";
+    Err(hmm_model::Error::Invalid(format!("{problem}; give its columns, or use Model::on_log_likelihoods")))
 }
 
 /// Observations that a model can read.

@@ -1,6 +1,8 @@
 //! Live inference.
 
-use hmm_core::{LogLikelihoods, SavedStream};
+use std::borrow::Cow;
+
+use hmm_core::{Excerpt, LogLikelihoods, SavedStream, Source};
 use hmm_model::{Distribution, Kind, Parameter};
 use serde::{Deserialize, Serialize};
 
@@ -54,7 +56,15 @@ impl Hmm {
 
     /// A stream that also smooths with a lag, or decodes, as `options` say.
     pub fn stream_with(&self, options: StreamOptions) -> Result<Stream> {
-        Ok(Stream::new(self.model(), self.plan().stream(options)?, &[]))
+        let hmm = self.for_streams();
+        Ok(Stream::new(hmm.model(), hmm.plan().stream(options)?, &[]))
+    }
+
+    fn for_streams(&self) -> Cow<'_, Self> {
+        match self.model().for_streams() {
+            Cow::Owned(model) => Cow::Owned(Self::with_planner(model, self.planner().clone())),
+            Cow::Borrowed(_) => Cow::Borrowed(self),
+        }
     }
 
     /// Carries on from [`Stream::save`], with identical results.
@@ -62,10 +72,11 @@ impl Hmm {
         let saved = postcard::de_flavors::crc::from_bytes_u64::<Saved>(bytes, CHECKSUM.digest()).ok();
         let saved = saved.filter(|saved| saved.format == SAVED_FORMAT);
         let saved = saved.ok_or(Error::SavedStream("the bytes are damaged, or from another version of markova"))?;
-        if saved.model != fingerprint(self.model()) {
+        let hmm = self.for_streams();
+        if saved.model != fingerprint(hmm.model()) {
             return Err(Error::SavedStream("it was saved with a different model; load that one"));
         }
-        Ok(Stream::new(self.model(), self.plan().resume(saved.engine)?, &saved.context))
+        Ok(Stream::new(hmm.model(), hmm.plan().resume(saved.engine)?, &saved.context))
     }
 }
 
@@ -100,7 +111,9 @@ impl Stream {
         match observations.into().0 {
             Given::Logs(logs) => self.push_logs(&logs),
             Given::Data(sequence) => match self.model.bind(sequence) {
-                Ok(bound) if self.look_back == 0 => Ok(self.engine.push(&bound)?),
+                Ok(bound) if self.look_back == 0 && self.folded.is_none() || sequence.tree().is_some() => {
+                    Ok(self.engine.push(&bound)?)
+                }
                 Ok(_) => self.push_in_context(sequence),
                 Err(error) => Err(self.refuse(error, 0)),
             },
@@ -145,10 +158,37 @@ impl Stream {
                 _ => {}
             }
         }
-        let pushed = self.model.bind(&self.context).map(|bound| self.engine.push(&bound.skip(known)));
+        let pushed = self.push_context_from(known);
         self.keep_context(known + self.steps() - before);
-        self.fold_released();
         Ok(pushed.map_err(|error| self.refuse(error, known))??)
+    }
+
+    /// Pushes the rows of the context from the `first` on. The outer error is the model's, and takes none of them.
+    fn push_context_from(&mut self, first: usize) -> hmm_model::Result<hmm_core::Result<()>> {
+        let bound = self.model.bind(&self.context)?;
+        if self.model.durations().is_none() {
+            let pushed = self.engine.push(&bound.skip(first));
+            self.fold_released();
+            return Ok(pushed);
+        }
+        // Each step must find every stay well within the ages of the chain.
+        let (model, engine, shares) = (&self.model, &mut self.engine, &mut self.shares);
+        let released = self.folded.insert(Folded::default());
+        let ages = model.histories_per_state();
+        Ok((first..bound.steps()).try_for_each(|step| {
+            engine.forecast(0, shares)?;
+            if shares.iter().skip(ages - 1).step_by(ages).any(|&share| share > f64::EPSILON) {
+                let problem = format!("position {}: a stay may have lasted {ages} steps", engine.steps() + 1);
+                let remedy = "give the state longer durations, or run the whole sequence at once";
+                return Err(hmm_core::Error::Invalid(format!(
+                    "{problem}, which is more than a stream follows; {remedy}"
+                )));
+            }
+            engine.push(&Excerpt(&bound, step..step + 1))?;
+            released.smoothed.extend_from_slice(&folding::probabilities(model, engine.smoothed()));
+            released.decided.extend_from_slice(&folding::states(model, engine.decided()));
+            Ok(())
+        }))
     }
 
     /// Keeps just the observations that the one at `end` can look back on.
@@ -288,6 +328,15 @@ fn fingerprint(model: &Model) -> u64 {
     let edges = chain.transitions().edges().flat_map(|(from, to, p)| [from as f64, to as f64, p]);
     let mut numbers: Vec<f64> =
         chain.start().iter().chain(chain.end().unwrap_or_default()).copied().chain(edges).collect();
+    numbers.extend(
+        model
+            .transition_rates()
+            .unwrap_or_default()
+            .iter()
+            .flat_map(|&(from, to, rate)| [from as f64, to as f64, rate]),
+    );
+    numbers.extend(model.jump().map(|(jump, _)| jump.value()));
+    model.exact().for_each(|name| digest.update(name.as_bytes()));
     for (key, parameter) in model.parts().iter().flat_map(|part| part.parameters().iter()) {
         digest.update(key.as_bytes());
         match parameter {

@@ -1,5 +1,6 @@
 //! The model file: JSON that a person can type, and that loads back bit for bit.
 
+mod chain;
 mod json;
 mod read;
 mod write;

@@ -1,22 +1,39 @@
 //! From JSON to a model. The checks of the numbers are the model builder's.
 
-use std::collections::HashMap;
 use std::io::{BufRead, Read};
 
 use hmm_model::{Emission, FamilyType, Model, ModelBuilder, Parameter, limits, suggestion};
 
-use super::FORMAT;
 use super::json::{Json, MAX_BYTES};
+use super::{FORMAT, chain};
 use crate::error::{Place, Result, quoted};
+use crate::hmmer;
 use crate::input::Input;
 
-const KEYS: [&str; 10] =
-    ["format", "states", "labels", "start", "transitions", "effects", "end", "centres", "levels", "emissions"];
+const KEYS: [&str; 17] = [
+    "format",
+    "states",
+    "labels",
+    "silent",
+    "flanks",
+    "start",
+    "transitions",
+    "transition_rates",
+    "jump",
+    "along",
+    "exact",
+    "durations",
+    "effects",
+    "end",
+    "centres",
+    "levels",
+    "emissions",
+];
 
 /// An error is the key, the cause and the remedy.
-type Parsed<T> = std::result::Result<T, String>;
+pub(super) type Parsed<T> = std::result::Result<T, String>;
 
-/// Reads a model file. [`Model::notes`] says which rounded rows were rescaled.
+/// Reads a model file, or a profile in the format of HMMER 3. [`Model::notes`] says which rounded rows were rescaled.
 pub fn read_model(input: Input) -> Result<Model> {
     read_model_with(input, &[])
 }
@@ -26,6 +43,7 @@ pub fn read_model_with(mut input: Input, families: &[FamilyType]) -> Result<Mode
     let start = input.fill_buf().map(|bytes| bytes.trim_ascii_start().first().copied());
     let problem = match start.map_err(|cause| input.read_error(cause))? {
         Some(b'{') | None => None,
+        Some(b'H') if input.buffered().trim_ascii_start().starts_with(b"HMMER") => return hmmer::read_model(input),
         Some(b'/') => Some("a model file is JSON, which has no comments; remove the text above the {"),
         Some(_) => Some("this is not a model file, which is JSON and opens with {"),
     };
@@ -69,18 +87,7 @@ fn builder(tree: Json, families: &[FamilyType]) -> Parsed<ModelBuilder> {
     if let Some(labels) = get("labels") {
         builder = builder.labels(names("labels", labels)?);
     }
-    builder = match required("start")? {
-        Json::Text(text) if text == "stationary" => builder.stationary(),
-        start if start.is_numeric() => builder.start(start),
-        _ => return Err("start: give a probability for each state, or \"stationary\"".into()),
-    };
-    builder = match required("transitions")? {
-        Json::Object(rows) => builder.edges(edges(rows, &states)?),
-        matrix => builder.transitions(numeric("transitions", matrix)?),
-    };
-    if let Some(end) = get("end") {
-        builder = builder.end(numeric("end", end)?);
-    }
+    builder = chain::read(builder, &states, &get)?;
     for (name, effects) in by_name("effects", get("effects"))? {
         builder = builder.effect(name, numeric(&format!("effects.{name}"), effects)?);
     }
@@ -113,34 +120,15 @@ fn by_name<'a>(place: &str, value: Option<&'a Json>) -> Parsed<&'a [(String, Jso
     }
 }
 
-fn names(place: &str, value: &Json) -> Parsed<Vec<String>> {
+pub(super) fn names(place: &str, value: &Json) -> Parsed<Vec<String>> {
     value.names().ok_or_else(|| format!("{place}: this must be a list of names"))
 }
 
-fn numeric<'a>(place: &str, value: &'a Json) -> Parsed<&'a Json> {
+pub(super) fn numeric<'a>(place: &str, value: &'a Json) -> Parsed<&'a Json> {
     value
         .is_numeric()
         .then_some(value)
         .ok_or_else(|| format!("{place}: this must hold only numbers: no quotes, and no null"))
-}
-
-fn edges(rows: &[(String, Json)], states: &[String]) -> Parsed<Vec<(usize, usize, f64)>> {
-    let indices: HashMap<&String, usize> = states.iter().zip(0..).collect();
-    let index = |name: &String| {
-        let unknown = || format!("transitions: there is no state {}; {}", quoted(name), suggestion(name, states));
-        indices.get(name).copied().ok_or_else(unknown)
-    };
-    let mut edges = Vec::new();
-    for (name, row) in rows {
-        let malformed =
-            || format!("transitions, state {}: give probabilities by name, as in {{\"a\": 1}}", quoted(name));
-        let (from, Json::Object(row)) = (index(name)?, row) else { return Err(malformed()) };
-        for (to, probability) in row {
-            let &Json::Number(probability) = probability else { return Err(malformed()) };
-            edges.push((from, index(to)?, probability));
-        }
-    }
-    Ok(edges)
 }
 
 fn emission(place: &str, part: &Json, families: &[FamilyType]) -> Parsed<Emission> {

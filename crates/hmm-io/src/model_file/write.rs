@@ -1,6 +1,6 @@
 //! From a model to JSON, laid out with a row of numbers to a line.
 
-use hmm_model::{Array, Model, Parameter, Part, limits};
+use hmm_model::{Array, Durations, Model, Parameter, Part, limits};
 
 use super::FORMAT;
 
@@ -12,11 +12,22 @@ pub fn model_to_json(model: &Model) -> String {
     if labels != states {
         entries.push(entry("labels", words(&labels)));
     }
-    entries.push(entry("start", if model.is_stationary() { word("stationary") } else { row(chain.start()) }));
-    entries.push(entry("transitions", transitions(model)));
+    let all = [states, model.silent()].concat();
+    let list = |key: &str, names: Vec<&str>| (!names.is_empty()).then(|| entry(key, words(&names)));
+    entries.extend(list("silent", model.silent().iter().map(String::as_str).collect()));
+    entries.extend(list("flanks", model.flanks().collect()));
+    let by_state = |values: &[f64]| match model.silent() {
+        [] => row(&values[..states.len()]),
+        _ => named(&all, values.iter().copied().enumerate().filter(|(_, value)| *value != 0.0)),
+    };
+    entries.push(entry("start", if model.is_stationary() { word("stationary") } else { by_state(chain.start()) }));
+    entries.extend(model.along().map(|column| entry("along", word(column))));
+    entries.push(moves(model, &all));
+    entries.extend(list("exact", model.exact().collect()));
+    entries.extend(model.durations().map(durations));
     let matrix = |(name, effects)| entry(name, nested(&[states.len(); 2], effects, 2));
     entries.extend(object("effects", 1, model.transition_effects().map(matrix)));
-    entries.extend(chain.end().map(|end| entry("end", row(end))));
+    entries.extend(chain.end().map(|end| entry("end", by_state(end))));
     let centred = model.covariates().filter(|covariate| covariate.centre != 0.0);
     entries.extend(object("centres", 1, centred.map(|covariate| entry(covariate.name, number(covariate.centre)))));
     entries.extend(object("levels", 1, model.levels().iter().map(|(column, levels)| entry(column, words(levels)))));
@@ -24,22 +35,46 @@ pub fn model_to_json(model: &Model) -> String {
     lines("{}", 0, entries) + "\n"
 }
 
-fn transitions(model: &Model) -> String {
-    let (states, transitions) = (model.states(), model.state_chain().transitions());
-    let edges = |from: usize| {
-        let edges = transitions.outgoing(from);
-        edges.states.iter().zip(edges.weights).map(|(&to, &probability)| (to as usize, probability))
+/// The entry for the transitions, or for what takes their place. `names` has the silent states too.
+fn moves(model: &Model, names: &[String]) -> String {
+    if let Some((jump, landings)) = model.jump() {
+        let is_even = landings.iter().all(|&landing| landing == 1.0 / landings.len() as f64);
+        let entries =
+            [entry(jump.key(), number(jump.value()))].into_iter().chain((!is_even).then(|| entry("to", row(landings))));
+        return entry("jump", format!("{{{}}}", join(entries)));
+    }
+    let transitions = model.state_chain().transitions();
+    let (key, edges) = match model.transition_rates() {
+        Some(rates) => ("transition_rates", rates.to_vec()),
+        None => ("transitions", transitions.edges().collect()),
     };
-    if transitions.is_sparse() || states.len() > limits::DENSE_STATES {
-        let named = |from| join(edges(from).map(|(to, probability)| entry(&states[to], number(probability))));
-        return lines("{}", 1, (0..states.len()).map(|from| entry(&states[from], format!("{{{}}}", named(from)))));
+    let leaving = |from: usize| {
+        let own = &edges[edges.partition_point(|edge| edge.0 < from)..edges.partition_point(|edge| edge.0 <= from)];
+        own.iter().map(|&(_, to, value)| (to, value))
+    };
+    if transitions.is_sparse() || names.len() > limits::DENSE_STATES || !model.silent().is_empty() {
+        return entry(
+            key,
+            lines("{}", 1, (0..names.len()).map(|from| entry(&names[from], named(names, leaving(from))))),
+        );
     }
     let dense = |from| {
-        let mut probabilities = vec![0.0; states.len()];
-        edges(from).for_each(|(to, probability)| probabilities[to] = probability);
-        row(&probabilities)
+        let mut values = vec![0.0; names.len()];
+        leaving(from).for_each(|(to, value)| values[to] = value);
+        row(&values)
     };
-    lines("[]", 1, (0..states.len()).map(dense))
+    entry(key, lines("[]", 1, (0..names.len()).map(dense)))
+}
+
+/// Numbers under the names of their states.
+fn named(names: &[String], values: impl Iterator<Item = (usize, f64)>) -> String {
+    format!("{{{}}}", join(values.map(|(state, value)| entry(&names[state], number(value)))))
+}
+
+fn durations(durations: &Durations) -> String {
+    let sizes = (!durations.sizes().is_empty()).then(|| entry("sizes", row(durations.sizes())));
+    let entries = [entry("family", word(durations.family().name())), entry("means", row(durations.means()))];
+    entry("durations", lines("{}", 1, entries.into_iter().chain(sizes)))
 }
 
 fn part(part: &Part) -> String {

@@ -1,9 +1,11 @@
 //! A file of any format as encoded sequences.
 
+mod aligned;
 mod covariates;
 mod letters;
 mod npy;
 mod table;
+mod trees;
 mod vocabulary;
 
 use std::path::Path;
@@ -57,7 +59,7 @@ impl<'a> Field<'a> {
     pub fn of_covariate(covariate: Covariate<'a>) -> Self {
         match covariate.indicator {
             Some(indicator) => Self::new(Some(indicator.column), Content::Indicator(indicator)),
-            None => Self::new(Some(covariate.name), Content::Numbers(Domain::COVARIATE)),
+            None => Self::new(Some(covariate.name), Content::Numbers(covariate.domain)),
         }
     }
 
@@ -103,11 +105,13 @@ pub fn collect(
     }
     let mut batch = all.ok_or_else(|| Error::content("input", Place::File, "name at least one file"))?;
     match (batch.format, fields) {
+        (Format::Letters, _) if aligned::rows(fields).is_some() => {}
         (Format::Letters, [Field { content: Content::Symbols(alphabet), .. }]) => {
             letters::encode(&mut batch, alphabet, letters::gap(fields, options))?
         }
         (Format::Letters, _) => letters::discover(&mut batch, letters::gap(fields, options))?,
         (Format::Table, _) => {
+            trees::settle(&mut batch, options)?;
             covariates::settle(&mut batch, fields, &vocabularies);
             vocabulary::settle(&mut batch, fields, vocabularies)?
         }
@@ -128,6 +132,8 @@ enum Amount {
 enum Source<'a> {
     Letters(Records, Option<&'a Alphabet>, Gap),
     Table(Box<TableReader<'a>>),
+    /// An alignment that is yet to be read, and the names and alphabets of the rows that are wanted.
+    Alignment(Option<Box<Input>>, Vec<(&'a str, &'a Alphabet)>),
     /// An array that was read at once.
     Whole(Option<Box<Batch>>),
 }
@@ -169,6 +175,10 @@ impl<'a> Reader<'a> {
         options: &TableOptions,
     ) -> Result<Self> {
         let file = name.into();
+        if options.tree.is_some() {
+            let problem = "log-likelihoods on a tree are columns; read them for Model::on_log_likelihoods";
+            return Err(Error::content(&file, Place::File, problem));
+        }
         let bytes = match npy::recognise(&file, bytes)? {
             (true, bytes) => {
                 let batch = npy::read(&file, bytes, states.len(), options)?;
@@ -182,7 +192,7 @@ impl<'a> Reader<'a> {
 
     fn of_fields(mut input: Input, fields: &[Field<'a>], options: &TableOptions) -> Result<Self> {
         let file = input.name().to_owned();
-        if fields.is_empty() {
+        if fields.is_empty() && options.tree.is_none() {
             let problem = "the model has no emissions to read it with; add some, or give --log-likelihoods";
             return Err(input.error(Place::File, problem));
         }
@@ -192,17 +202,23 @@ impl<'a> Reader<'a> {
                                leave them out";
                 return Err(input.error(Place::File, problem));
             }
+            if options.tree.is_some() {
+                return Err(input.error(Place::File, "this is FASTA or FASTQ, and --tree is for tables; leave it out"));
+            }
+            if let Some(rows) = aligned::rows(fields).filter(|_| options.by.is_none() && options.keep.is_empty()) {
+                return Ok(Self { file, source: Source::Alignment(Some(Box::new(input)), rows), is_started: false });
+            }
             let alphabet = letters::alphabet_for(&input, fields, options)?;
             Source::Letters(Records::new(input), alphabet, letters::gap(fields, options))
         } else {
-            Source::Table(Box::new(TableReader::new(input, fields, options)?))
+            Source::Table(Box::new(TableReader::new(input, fields, &trees::keeping_nodes(options))?))
         };
         Ok(Self { file, source, is_started: false })
     }
 
     /// The kind of file.
     pub fn format(&self) -> Format {
-        if matches!(self.source, Source::Letters(..)) { Format::Letters } else { Format::Table }
+        if matches!(self.source, Source::Letters(..) | Source::Alignment(..)) { Format::Letters } else { Format::Table }
     }
 
     /// The next whole records, until they hold `steps` steps or the file ends. `None` after the last.
@@ -221,10 +237,21 @@ impl<'a> Reader<'a> {
         if let Source::Whole(batch) = &mut self.source {
             return Ok(batch.take().map(|batch| *batch));
         }
+        if let (Source::Table(table), Amount::Arrived(_)) = (&self.source, amount)
+            && table.options().tree.is_some()
+        {
+            return Err(Error::content(
+                &self.file,
+                Place::File,
+                "a tree cannot be read as it arrives; leave out --tree",
+            ));
+        }
         let mut batch = self.empty_batch();
         self.fill(&mut batch, amount, &mut [])?;
-        if let Source::Letters(_, Some(alphabet), gap) = self.source {
-            letters::encode(&mut batch, alphabet, gap)?;
+        match &self.source {
+            Source::Letters(_, Some(alphabet), gap) => letters::encode(&mut batch, alphabet, *gap)?,
+            Source::Table(table) => trees::settle(&mut batch, table.options())?,
+            _ => {}
         }
         batch.note_empty_records();
         Ok((batch.records() > 0 || !batch.notes.is_empty()).then_some(batch))
@@ -233,6 +260,7 @@ impl<'a> Reader<'a> {
     fn empty_batch(&self) -> Batch {
         match &self.source {
             Source::Table(table) => table.empty_batch(),
+            Source::Alignment(_, rows) => aligned::empty_batch(rows.len()),
             _ => Batch::new(Format::Letters, vec![Values::ByteCodes(Vec::new())], 0),
         }
     }
@@ -243,6 +271,9 @@ impl<'a> Reader<'a> {
         match &mut self.source {
             Source::Letters(records, ..) => letters::fill(records, batch, amount)?,
             Source::Table(table) => table.fill(batch, amount, vocabularies)?,
+            Source::Alignment(input, rows) => {
+                input.take().map_or(Ok(()), |input| aligned::fill(*input, rows, batch))?
+            }
             Source::Whole(_) => {}
         }
         if !std::mem::replace(&mut self.is_started, true) && batch.records() == before {

@@ -58,6 +58,10 @@ impl<'a> TableReader<'a> {
         Batch { coordinates: options.coordinates.clone(), ..Batch::new(Format::Table, columns, options.keep.len()) }
     }
 
+    pub fn options(&self) -> &TableOptions {
+        &self.rows.request().options
+    }
+
     /// The name of the current sequence, or of the table if it has no rows.
     pub fn sequence(&self) -> &str {
         self.rows.sequence()
@@ -105,7 +109,7 @@ impl<'a> TableReader<'a> {
     /// Returns [`Next::End`] if the file is finished, and [`Next::Pending`] otherwise.
     fn push_rows(&mut self, batch: &mut Batch, amount: Amount, vocabularies: &mut [Vocabulary]) -> Result<Next> {
         loop {
-            let values = batch.held.saturating_mul(self.contents.len());
+            let values = batch.held.saturating_mul(self.contents.len().max(1));
             let wait = match amount {
                 Amount::Arrived(most) if values >= most => return Ok(Next::Pending),
                 Amount::Arrived(_) => batch.held == 0,

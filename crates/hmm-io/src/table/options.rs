@@ -18,6 +18,8 @@ pub struct TableOptions {
     pub sequence: Option<String>,
     /// Where each row lies on its sequence, for [`Batch::interval`](crate::Batch::interval).
     pub coordinates: Option<Coordinates>,
+    /// The columns that name each row and its parent, which make the rows of a sequence the nodes of a tree.
+    pub tree: Option<[String; 2]>,
     /// Columns to carry along as text.
     pub keep: Vec<String>,
     /// What an empty row means. By default that depends on the table's other columns.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_model::{Alphabet, Domain};
+use hmm_model::{Allele, Alphabet, Domain};
 
 use super::coordinates::Intervals;
 use super::empty_rows::{EmptyRows, has_only_empty_rows};
@@ -136,11 +136,12 @@ impl<'a> Rows<'a> {
         self.text_at(self.layout.columns.fields[field])
     }
 
-    /// A number, or NaN for a missing value. In a column of zeros and ones, `TRUE` is 1.
+    /// A number, or NaN for a missing value. In a column of zeros and ones, `TRUE` is 1. An allele may be text.
     #[inline]
     pub fn number(&mut self, field: usize, domain: &Domain) -> Result<f64> {
         let value = match self.number_at(self.layout.columns.fields[field]) {
             Err(error) if *domain == Domain::BINARY => Alphabet::value_of(self.text(field)?).ok_or(error)?,
+            Err(_) if *domain == Domain::ALLELE => return Ok(Allele::code(self.text(field)?)),
             value => value?,
         };
         self.tally(field, value);

@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use hmm_compare::{Comparison, CountingAllocator, Lab, Operation, Place, Report, STRATEGIES, Strategy};
-use markova::Backend;
 use markova::engine::{LogLikelihoods, Source};
 use markova::io::{Batch, Piece};
+use markova::{Backend, Model};
 
 use crate::draw;
 use crate::messages::{Progress, note};
 use crate::options::at_least_one;
 use crate::output::Output;
-use crate::run::{Run, RunArgs, locate, sequence_of};
+use crate::run::{Run, RunArgs, locate, locate_in, sequence_of};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -129,10 +129,13 @@ impl Args {
         });
 
         let located = |error: markova::Error, piece: &Piece| locate(error, batch, piece, piece.range.start);
-        let sources =
-            batch.pieces().iter().map(|piece| source(run, batch, piece).map_err(|error| located(error, piece)));
+        let hmm = run.hmm.exact_for(&run.observations(batch)?).map_err(|error| locate_in(error, batch))?;
+        let sources = batch
+            .pieces()
+            .iter()
+            .map(|piece| source(run, hmm.model(), batch, piece).map_err(|error| located(error, piece)));
         let sources = sources.collect::<Result<Vec<_>>>()?;
-        let (sources, chain): (Vec<&dyn Source>, _) = (sources.iter().map(Box::as_ref).collect(), run.model().chain());
+        let (sources, chain): (Vec<&dyn Source>, _) = (sources.iter().map(Box::as_ref).collect(), hmm.model().chain());
         let study = || -> markova::Result<Study> {
             let lengths = match self.sweep.contains(&Sweep::Length) {
                 true => lab.sweep_lengths(chain, &sources)?,
@@ -148,9 +151,9 @@ impl Args {
     }
 }
 
-fn source<'a>(run: &'a Run, batch: &'a Batch, piece: &Piece) -> markova::Result<Box<dyn Source + 'a>> {
+fn source<'a>(run: &Run, model: &'a Model, batch: &'a Batch, piece: &Piece) -> markova::Result<Box<dyn Source + 'a>> {
     Ok(match run.reads_logs() {
-        true => Box::new(LogLikelihoods::new(run.model().states().len(), batch.log_likelihoods(piece))?),
-        false => Box::new(run.model().bind(batch.sequence(piece))?),
+        true => Box::new(LogLikelihoods::new(model.states().len(), batch.log_likelihoods(piece))?),
+        false => Box::new(model.bind(batch.sequence(piece))?),
     })
 }

@@ -13,7 +13,7 @@ use crate::run::{Run, RunArgs, locate};
 use crate::stretches::Joiner;
 use crate::usage;
 
-/// Label each position: BED segments for FASTA, a row for each step of a table
+/// Label each position: BED segments for FASTA, a row for each step of a table, or a profile's domains
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   markova decode cpg.json genome.fa.gz --only island --min-length 200 --mean-posterior
@@ -68,6 +68,11 @@ impl Args {
             "--top and --beam cannot go with --method posterior",
         )?;
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
+        usage::require(
+            !run.reads_trees()
+                || !self.mean_posterior && self.min_length.is_none() && self.format != Some(PathFormat::Bed),
+            "a tree has no segments for --format bed, --min-length or --mean-posterior; leave that or --tree out",
+        )?;
         if let Some(width) = self.beam.filter(|&width| width < run.model().states().len()) {
             note(format_args!("a beam of {width} is approximate, and may miss the most probable path"));
         }
@@ -80,6 +85,9 @@ impl Args {
             let observations = run.observations(batch)?;
             let mut decode = |about: About<'_>| match is_whole_paths {
                 true => self.whole_paths(&run, batch, &observations, &mut writer, about),
+                false if run.model().flanks().next().is_some() => {
+                    self.domains(&run, batch, &observations, &mut writer, about)
+                }
                 false => self.streamed(&run, batch, &observations, &mut writer, about),
             };
             if !self.mean_posterior {
@@ -109,6 +117,25 @@ impl Args {
         let visit = |found: &mut _, span, states: &[u32]| find_segments(model, found, span, states);
         self.stream(run, pieces, visit, |found| joiner.push(found, &mut write))?;
         joiner.finish(write)
+    }
+
+    /// A profile's domains show only in the whole path of a sequence.
+    fn domains(
+        &self,
+        run: &Run,
+        batch: &Batch,
+        pieces: &[Observations],
+        writer: &mut PathWriter,
+        about: About,
+    ) -> Result<()> {
+        let mut paths = vec![Vec::new(); pieces.len()];
+        let visit =
+            |runs: &mut Vec<(usize, Vec<u32>)>, span: Span, states: &[u32]| runs.push((span.sequence, states.to_vec()));
+        self.stream(run, pieces, visit, |runs| {
+            runs.drain(..).for_each(|(piece, states)| paths[piece].extend(states));
+            Ok(())
+        })?;
+        paths.iter().enumerate().try_for_each(|(piece, states)| writer.path(batch, piece, states, about))
     }
 
     /// Worker threads hand runs of states to `visit`, and `commit` gets what that has collected, in order.

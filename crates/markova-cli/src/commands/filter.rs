@@ -13,6 +13,7 @@ use crate::messages::note;
 use crate::options::KeepArgs;
 use crate::output::{Output, number_or_na};
 use crate::run::{Run, RunArgs, locate};
+use crate::usage;
 
 /// The most values that are read before their answers are flushed.
 const ARRIVED_STEPS: usize = 1 << 16;
@@ -92,6 +93,7 @@ impl Args {
 
     pub fn run(self) -> Result<()> {
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
+        usage::require(!run.reads_trees(), "the rows of a tree do not arrive in order; use posterior")?;
         let options = StreamOptions {
             lag: (!self.needs_each_step()).then_some(self.lag.unwrap_or(0)),
             ..StreamOptions::default()

@@ -58,6 +58,7 @@ impl Args {
             "bedGraph has no room for the columns of --keep; use --format tsv",
         )?;
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
+        usage::require(is_table || !run.reads_trees(), "a tree has no track; use --format tsv")?;
         let shares = LabelShares::new(run.model(), &self.only)?;
         if is_table {
             shares.write_header(&mut output, &[], run.keep())?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use markova::io::{Batch, Piece};
-use markova::model::Kind;
+use markova::model::{Domain, Kind};
 use markova::{Activity, Model, Residuals};
 
 use crate::options::KeepArgs;
@@ -31,7 +31,10 @@ pub struct Args {
 
 /// The index and the name of each column of numbers, which `what` needs.
 pub fn numeric_columns<'a>(model: &'a Model, what: &str) -> Result<Vec<(usize, &'a str)>> {
-    let numeric = model.inputs().enumerate().filter(|(_, input)| matches!(input.kind, Kind::Numbers(_)));
+    let numeric = model
+        .inputs()
+        .enumerate()
+        .filter(|(_, input)| matches!(input.kind, Kind::Numbers(domain) if domain != Domain::ALLELE));
     let columns: Vec<(usize, &str)> = numeric.map(|(column, input)| (column, input.name.unwrap_or("value"))).collect();
     ensure!(!columns.is_empty(), "{what} need a column of numbers, and the model has none; see filter --predictive");
     Ok(columns)

@@ -13,11 +13,12 @@ use crate::messages::note;
 use crate::output::Output;
 use crate::run::{Run, RunArgs};
 
-/// The log-likelihood of each sequence
+/// The log-likelihood of each sequence, and for a profile its score in bits
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   markova score cpg.json reads.fastq.gz
-  markova score cpg.json genome.fa --best-path --against promoter.json")]
+  markova score cpg.json genome.fa --best-path --against promoter.json
+  markova score globins.hmm proteins.fa")]
 pub struct Args {
     /// The model file
     model: PathBuf,
@@ -42,7 +43,11 @@ impl Args {
         let models: Vec<&Path> = [&self.model].into_iter().chain(&self.against).map(PathBuf::as_path).collect();
         let (mut run, mut output) = self.run.start(&models, &self.inputs, &[])?;
         let rival = self.against.as_ref().map(|path| run.with_model(path)).transpose()?;
-        let extras = [self.best_path.then_some("best_path"), rival.as_ref().map(|_| "log_odds")];
+        let extras = [
+            is_profile(&run).then_some("bits"),
+            self.best_path.then_some("best_path"),
+            rival.as_ref().map(|_| "log_odds"),
+        ];
         output.header(["sequence", "length", "log_likelihood"].into_iter().chain(extras.into_iter().flatten()))?;
         match &rival {
             Some(rival) if !reads_alike(&run, rival) => {
@@ -82,6 +87,8 @@ impl Args {
 
     fn write(&self, run: &Run, batch: &Batch, rivals: Option<&[Score]>, output: &mut Output) -> Result<()> {
         let scores = run.hmm.score_all(run.observations(batch)?)?;
+        let bits = is_profile(run).then(|| run.hmm.bits(run.observations(batch)?, &scores)).transpose()?;
+        let bits = bits.map(|bits| by_record(batch, &bits));
         let best = self.best_path.then(|| best_paths(run, batch, &scores)).transpose()?;
         let best = best.map(|best| by_record(batch, &best));
         for (record, (length, score)) in by_record(batch, &scores).into_iter().enumerate() {
@@ -99,7 +106,7 @@ impl Args {
             }
             output.line(|line| {
                 let line = line.text(batch.name(record)).count(length).number(score);
-                let line = line.numbers(best.as_ref().map(|best| best[record].1));
+                let line = line.numbers([&bits, &best].into_iter().flatten().map(|column| column[record].1));
                 if is_undefined { line.text("NA") } else { line.numbers(odds) }
             })?;
         }
@@ -107,11 +114,15 @@ impl Args {
     }
 }
 
+fn is_profile(run: &Run) -> bool {
+    run.model().flanks().next().is_some() && run.model().alphabet().is_some()
+}
+
 /// Whether what is read for one model suits the other.
 fn reads_alike(run: &Run, rival: &Run) -> bool {
     let (one, other): (&Model, &Model) = (run.model(), rival.model());
-    if run.reads_logs() {
-        return one.states() == other.states();
+    if run.reads_logs() || rival.reads_logs() {
+        return run.reads_logs() == rival.reads_logs() && one.states() == other.states();
     }
     let has_no_covariates = one.covariates().len() + other.covariates().len() == 0;
     has_no_covariates

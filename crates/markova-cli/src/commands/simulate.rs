@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use markova::io::{Batch, Field, Line, Piece, TableOptions, read_all};
-use markova::model::{Domain, Kind, Sample, Sampler};
+use markova::model::{Allele, Domain, Kind, Sample, Sampler};
 use markova::{Model, Values};
 
 use crate::messages::note;
@@ -33,7 +33,7 @@ pub struct Simulation {
     /// How many sequences to simulate [default: 1]
     #[arg(long, value_name = "N", value_parser = at_least_one)]
     sequences: Option<usize>,
-    /// Simulate a step for each row of this table, which has the model's covariates
+    /// Simulate a step for each row of this table, which has the model's covariates, times or haplotypes, or a --tree
     #[arg(long, value_name = "TABLE", conflicts_with_all = ["length", "sequences", "format"])]
     covariates: Option<PathBuf>,
     /// A table of states and observations, or the letters alone [default: tsv]
@@ -65,7 +65,8 @@ impl Simulation {
         if letters.is_none() {
             let columns = model.inputs().map(|input| input.name.unwrap_or("value"));
             let numbers = model.covariates().filter(|own| own.indicator.is_none()).map(|own| own.name);
-            let texts = model.levels().iter().map(|(column, _)| column.as_str());
+            let options = args.table.options();
+            let texts = text_columns(&model, &options);
             output.header(["sequence", "position", "state"].into_iter().chain(columns).chain(numbers).chain(texts))?;
         }
         let mut simulator =
@@ -93,13 +94,17 @@ impl Simulation {
             let names: Vec<&str> = model.covariates().map(|covariate| covariate.name).collect();
             ensure!(
                 names.is_empty(),
-                "the model depends on {}; give a table of them with --covariates",
-                names.join(", ")
+                "the model depends on {}{}; give a table of them with --covariates",
+                names[..names.len().min(8)].join(", "),
+                if names.len() > 8 { " and more" } else { "" }
             );
             return Ok(None);
         };
-        ensure!(!fields.is_empty(), "the model has no covariates; give --length in place of --covariates");
-        let keep = model.levels().iter().map(|(column, _)| column.clone()).collect();
+        ensure!(
+            !fields.is_empty() || options.tree.is_some(),
+            "the model has no covariates; give --length in place of --covariates"
+        );
+        let keep = text_columns(model, &options).map(str::to_owned).collect();
         let table = read_all(&[path], &fields, &TableOptions { keep, ..options })?;
         table.notes().iter().for_each(note);
         Ok(Some(table))
@@ -127,7 +132,8 @@ impl Simulator<'_> {
             self.output.write(format!(">{name}\n").as_bytes())?;
         }
         while done < length && !self.sampler.has_ended() {
-            let steps = PIECE.min(length - done);
+            let is_tree = table.is_some_and(|(table, piece)| table.sequence(piece).tree().is_some());
+            let steps = if is_tree { length } else { PIECE.min(length - done) };
             let sample = match table {
                 Some((table, piece)) => {
                     let sample = self.sampler.take_given(table.sequence(piece).slice(done..done + steps));
@@ -152,8 +158,7 @@ impl Simulator<'_> {
 
     fn write_rows(&mut self, sample: &Sample, name: &str, done: usize, table: Option<(&Batch, &Piece)>) -> Result<()> {
         let model = self.model;
-        let covariates =
-            model.covariates().map(|own| own.indicator.is_none().then_some(Kind::Numbers(Domain::COVARIATE)));
+        let covariates = model.covariates().map(|own| own.indicator.is_none().then_some(Kind::Numbers(own.domain)));
         let kinds = model.inputs().map(|input| Some(input.kind)).chain(covariates);
         let columns: Vec<(Kind<'_>, &Values)> =
             kinds.zip(&sample.columns).filter_map(|(kind, values)| Some((kind?, values))).collect();
@@ -165,6 +170,11 @@ impl Simulator<'_> {
             })
         })
     }
+}
+
+/// The columns that are copied from the table as they are.
+fn text_columns<'a>(model: &'a Model, options: &'a TableOptions) -> impl Iterator<Item = &'a str> {
+    model.levels().iter().map(|(column, _)| column).chain(options.tree.iter().flatten()).map(String::as_str)
 }
 
 fn letters(model: &Model) -> Result<Vec<u8>> {
@@ -186,6 +196,9 @@ fn cell<'a>(line: Line<'a>, kind: Kind<'_>, values: &Values, step: usize) -> Lin
         (Kind::Symbols(alphabet), Values::Codes(codes)) => line.text(&alphabet.symbols()[codes[step] as usize]),
         (_, Values::Numbers(numbers)) if numbers[step].is_nan() => line.text("NA"),
         (Kind::Numbers(domain), Values::Numbers(counts)) if domain.is_whole() => line.count(counts[step] as usize),
+        (Kind::Numbers(Domain::ALLELE), Values::Numbers(alleles)) if let Some(text) = Allele::text(alleles[step]) => {
+            line.text(&text)
+        }
         (_, Values::Numbers(numbers)) => line.number(numbers[step]),
         _ => unreachable!("symbols are simulated as codes"),
     }

@@ -1,5 +1,7 @@
 //! A page of small charts, each made of a few kinds of layers.
 
+use std::ops::Range;
+
 use plotters::prelude::{Circle, Color, Polygon, RGBColor};
 
 use super::axis::Axis;
@@ -19,6 +21,10 @@ pub enum Layer {
     /// A line in the colour of a label. Without one it is dashed.
     Line(Option<usize>, Vec<(f64, f64)>),
     Dots(Vec<(f64, f64)>),
+    /// Large dots, each in the colour of a label.
+    Nodes(Vec<(usize, (f64, f64))>),
+    /// Thin grey lines, each from one point to another.
+    Branches(Vec<[(f64, f64); 2]>),
     /// Upright lines from 0.
     Spikes(Vec<(f64, f64)>),
 }
@@ -70,10 +76,29 @@ impl Layer {
                 points.dedup();
                 points.into_iter().for_each(|point| canvas.put(&Circle::new(point, 2, BLUE.filled())));
             }
+            Self::Nodes(nodes) => {
+                let radius = if nodes.len() > 200 { 2 } else { 4 };
+                for &(label, (x, y)) in nodes {
+                    canvas.put(&Circle::new(panel.at(x, y), radius, palette.colour(label).filled()));
+                }
+            }
+            Self::Branches(branches) => branches.iter().for_each(|ends| canvas.line(pixels(ends), GREY, 1)),
             Self::Spikes(points) => {
                 points.iter().for_each(|&(x, y)| canvas.line(vec![panel.at(x, 0.0), panel.at(x, y)], BLUE, 3));
             }
         }
+    }
+}
+
+impl Chart {
+    pub const HEIGHT: i32 = HEAD + DEPTH + FOOT;
+
+    /// `margin` is the room for the y axis, to the left of `across`.
+    pub fn draw(self, canvas: &Canvas<'_>, top: i32, across: Range<i32>, margin: i32, palette: &Palette) {
+        let upper = top + HEAD;
+        canvas.heading(&printable(&self.heading, across.len() / 7), (across.start, upper - 14), 13);
+        let panel = canvas.panel(across, upper..upper + DEPTH, margin, self.x, self.y);
+        self.layers.iter().for_each(|layer| layer.draw(canvas, &panel, palette));
     }
 }
 
@@ -83,20 +108,16 @@ impl Page {
         let top = 56 + legend.as_ref().map_or(0, |legend| legend.height);
         let rows = self.charts.len().div_ceil(self.columns) as i32;
         let cell_width = (width - 14) / self.columns as i32;
-        let cell_height = HEAD + DEPTH + FOOT;
         let tick_widths = self.charts.iter().flat_map(|chart| &chart.y.ticks).map(|tick| text_width(&tick.1));
         let margin = 34 + tick_widths.max().unwrap_or(0);
-        render(width, top + rows * cell_height + 12, |canvas| {
+        render(width, top + rows * Chart::HEIGHT + 12, |canvas| {
             canvas.heading(title, (20, 22), 16);
             canvas.text(&self.caption, (20, 45), HPos::Left, INK);
             legend.iter().for_each(|legend| palette.draw(canvas, legend, (20, 58)));
             for (at, chart) in self.charts.into_iter().enumerate() {
                 let left = 14 + (at % self.columns) as i32 * cell_width;
-                let upper = top + (at / self.columns) as i32 * cell_height + HEAD;
-                let across = left + margin..left + cell_width - 24;
-                canvas.heading(&printable(&chart.heading, across.len() / 7), (across.start, upper - 14), 13);
-                let panel = canvas.panel(across, upper..upper + DEPTH, margin, chart.x, chart.y);
-                chart.layers.iter().for_each(|layer| layer.draw(canvas, &panel, palette));
+                let top = top + (at / self.columns) as i32 * Chart::HEIGHT;
+                chart.draw(canvas, top, left + margin..left + cell_width - 24, margin, palette);
             }
         })
     }

@@ -9,6 +9,7 @@ mod lines;
 mod model;
 mod palette;
 mod study;
+mod timing;
 mod tracks;
 
 pub use axis::{Axis, extent, padded};

@@ -1,9 +1,10 @@
 //! The picture of a model: its transitions, and each part of its emissions.
 
 use markova::Model;
-use markova::model::{Kind, ModelBuilder, Part};
+use markova::model::{Domain, Jump, Kind, ModelBuilder, Part};
 
 use super::canvas::{printable, render, text_width};
+use super::chart::Chart;
 use super::densities::Densities;
 use super::heatmap::Heatmap;
 use super::palette::Palette;
@@ -11,19 +12,35 @@ use super::palette::Palette;
 const MOST_DENSITIES: usize = 40;
 const AT_CENTRES: &str = ", with the covariates at their centres";
 
+/// A chain that jumps has only two rows to show.
+fn jumps(model: &Model, jump: Jump, landings: &[f64]) -> Heatmap {
+    let states = model.states();
+    let rows = [&model.state_chain().start()[..states.len()], landings].into_iter().enumerate();
+    Heatmap {
+        heading: match jump {
+            Jump::Probability(probability) => format!("Jumps, with probability {probability:.3e} at each step"),
+            Jump::Rate(rate) => format!("Jumps, at a rate of {rate:.3e}"),
+        },
+        rows: ("from", vec!["(start)".to_owned(), "(a jump)".to_owned()]),
+        columns: ("to".into(), states.to_vec()),
+        entries: rows.flat_map(|(row, own)| own.iter().enumerate().map(move |(state, &p)| (row, state, p))).collect(),
+    }
+}
+
 fn transitions(model: &Model) -> Heatmap {
-    let (chain, states) = (model.state_chain(), model.states());
+    if let Some((jump, landings)) = model.jump() {
+        return jumps(model, jump, landings);
+    }
+    let (chain, states) = (model.state_chain(), [model.states(), model.silent()].concat());
     let mut entries: Vec<_> = chain.transitions().edges().map(|(from, to, p)| (from + 1, to, p)).collect();
     entries.extend(chain.start().iter().enumerate().map(|(state, &p)| (0, state, p)));
     entries.extend((1..).zip(chain.end().unwrap_or_default()).map(|(row, &p)| (row, states.len(), p)));
     let rows = ["(start)".to_owned()].into_iter().chain(states.iter().cloned()).collect();
-    let columns = states.iter().cloned().chain(chain.end().map(|_| "(end)".to_owned())).collect();
-    Heatmap {
-        heading: format!("Transition probabilities{}", if model.chain().varies() { AT_CENTRES } else { "" }),
-        rows: ("from", rows),
-        columns: ("to".into(), columns),
-        entries,
-    }
+    let columns = states.into_iter().chain(chain.end().map(|_| "(end)".to_owned())).collect();
+    let is_timed = model.durations().is_some() || model.transition_rates().is_some();
+    let subject = if is_timed { "The state that follows a stay" } else { "Transition probabilities" };
+    let condition = if model.transition_effects().next().is_some() { AT_CENTRES } else { "" };
+    Heatmap { heading: format!("{subject}{condition}"), rows: ("from", rows), columns: ("to".into(), columns), entries }
 }
 
 /// The table of a part that has one: symbols in each context, or a probability for each column.
@@ -51,7 +68,7 @@ fn probabilities(model: &Model, part: &Part, heading: String) -> Option<Heatmap>
 /// The model's emissions without their effects, exposures and lags, so that each state has one density.
 fn without_conditions(model: &Model) -> Option<Model> {
     let states = model.states().len();
-    let builder = Model::builder(model.states()).start(model.state_chain().start());
+    let builder = Model::builder(model.states()).start(vec![1.0 / states as f64; states]);
     let builder = builder.edges((0..states).map(|state| (state, state, 1.0)));
     model.parts().iter().map(Part::at_centres).fold(builder, ModelBuilder::emission).build().ok()
 }
@@ -77,7 +94,9 @@ pub fn model(model: &Model, title: &str, width: i32) -> String {
             continue;
         }
         for column in 0..family.width() {
-            if let Kind::Numbers(domain) = family.kind(column) {
+            if let Kind::Numbers(domain) = family.kind(column)
+                && domain != Domain::ALLELE
+            {
                 let (heading, name) = (heading(name(column)), name(column).unwrap_or("value".into()));
                 densities.push(Densities { heading, name, model, family, column, domain });
             }
@@ -90,7 +109,11 @@ pub fn model(model: &Model, title: &str, width: i32) -> String {
     let margin = 34 + model.states().iter().map(|name| text_width(&printable(name, 20))).fold(49, i32::max);
     let palette = Palette::new(model.labels(), 0..model.labels().len());
     let legend = palette.legend(width - margin - 40);
-    let curves = if densities.is_empty() { 0 } else { legend.height + densities.len() as i32 * Densities::HEIGHT };
+    let timing = super::timing::chart(model);
+    let timing_height = if timing.is_some() { Chart::HEIGHT } else { 0 };
+    let has_curves = timing.is_some() || !densities.is_empty();
+    let curves =
+        if has_curves { legend.height + timing_height + densities.len() as i32 * Densities::HEIGHT } else { 0 };
     render(width, 44 + heatmaps.iter().map(Heatmap::height).sum::<i32>() + curves, |canvas| {
         canvas.heading(title, (20, 22), 16);
         let mut top = 40;
@@ -98,10 +121,14 @@ pub fn model(model: &Model, title: &str, width: i32) -> String {
             heatmap.draw(canvas, top, margin, width);
             top += heatmap.height();
         }
-        if !densities.is_empty() {
+        if has_curves {
             palette.draw(canvas, &legend, (14 + margin, top));
         }
-        for (top, densities) in (top + legend.height..).step_by(Densities::HEIGHT as usize).zip(&densities) {
+        top += legend.height;
+        if let Some(chart) = timing {
+            chart.draw(canvas, top, 14 + margin..width - 30, margin, &palette);
+        }
+        for (top, densities) in (top + timing_height..).step_by(Densities::HEIGHT as usize).zip(&densities) {
             densities.draw(canvas, top, margin, width, &palette);
         }
     })

@@ -42,7 +42,9 @@ impl MarkovChain {
         // The letter before tells which states the chain can be in.
         let order = model.look_back().max(usize::from(!is_exact));
         let most_contexts = MOST_WORK / letters.len() / model.chain().transitions().edge_count().max(1);
-        let (Some(alphabet), None) = (model.alphabet(), model.chain().end()) else { return Ok(None) };
+        let (Some(alphabet), None, true) = (model.alphabet(), model.chain().end(), model.chain().is_plain()) else {
+            return Ok(None);
+        };
         let Some(contexts) = every_word(&letters, order, most_contexts) else { return Ok(None) };
         let Some(steps) = least_probabilities(model, letters.len(), order) else { return Ok(None) };
         let steps: Vec<f64> = steps.into_iter().map(libm::log2).collect();

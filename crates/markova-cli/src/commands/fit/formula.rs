@@ -61,6 +61,8 @@ impl<'a> Formula<'a> {
         let family = FamilyType::named(&name.replace('-', "_")).context("--emit")?;
         let mut formula = Self { family, columns: Vec::new(), trials: None, covariates: Vec::new() };
         let require = |holds: bool, problem: &str| usage::require(holds, format_args!("--emit {text}: {problem}"));
+        let needs_file = ["copy", "phylogeny", "residues"].contains(&family.name());
+        require(!needs_file, "this family cannot be guessed; write a model file, and train it with --from")?;
         for (operator, name) in header.split(rest) {
             let is_left_side = formula.covariates.is_empty();
             match operator {

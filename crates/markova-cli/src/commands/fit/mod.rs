@@ -41,7 +41,7 @@ pub struct Args {
     /// Where to write the model; it is replaced only on success
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
-    /// Improve this model by plain EM
+    /// Improve this model, whose zeros stay zero
     #[arg(long, value_name = "MODEL", conflicts_with_all = ["states", "NewModel"])]
     from: Option<PathBuf>,
     /// Make a new model: N states, a range such as 2..5 (the best BIC is kept), or LABEL=N,LABEL=N

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use markova::io::{Batch, Content, Field, Format};
 use markova::model::Domain;
-use markova::{Template, Topology, Trainer};
+use markova::{DurationFamily, Template, Topology, Trainer};
 
 use super::formula::{Formula, Header};
 use crate::messages::note;
@@ -24,6 +24,17 @@ pub struct NewModel {
     /// Covariates that act on the transitions; a row's values drive the move into that row
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     transitions_on: Vec<String>,
+    /// Estimate rates in continuous time, along this column of times or positions
+    #[arg(long, value_name = "COLUMN")]
+    along: Option<String>,
+    /// An absorbing state whose time of entry is known, by its label or as state1, state2...; may be repeated
+    #[arg(long, value_name = "STATE", requires = "along")]
+    exact: Vec<String>,
+    /// Give each state's stay, less 1, a distribution of this family
+    #[arg(long, value_name = "FAMILY", conflicts_with = "along", value_parser = one_of(&[
+        ("negative_binomial", DurationFamily::NegativeBinomial), ("poisson", DurationFamily::Poisson),
+    ]))]
+    durations: Option<DurationFamily>,
     /// A column that multiplies the mean, such as the time at risk
     #[arg(long, value_name = "COLUMN")]
     exposure: Option<String>,
@@ -84,7 +95,10 @@ impl Form {
 
 impl NewModel {
     pub fn apply(&self, trainer: Trainer) -> Trainer {
-        let trainer = trainer.topology(self.topology.unwrap_or_default());
+        let mut trainer = trainer.topology(self.topology.unwrap_or_default());
+        trainer = self.along.as_deref().into_iter().fold(trainer, Trainer::along);
+        trainer = self.exact.iter().map(String::as_str).fold(trainer, Trainer::exact);
+        trainer = self.durations.into_iter().fold(trainer, Trainer::durations);
         if self.end { trainer.end() } else { trainer }
     }
 
@@ -151,7 +165,13 @@ impl NewModel {
             part.covariates.clone().into_iter().chain(self.exposure_of(part)).chain(part.trials_column())
         };
         let mut columns = Vec::new();
-        for column in self.transitions_on.iter().map(|name| name.trim()).chain(parts.iter().flat_map(of_part)) {
+        for column in self
+            .transitions_on
+            .iter()
+            .map(|name| name.trim())
+            .chain(self.along.as_deref())
+            .chain(parts.iter().flat_map(of_part))
+        {
             if !columns.contains(&column) {
                 columns.push(column);
             }
@@ -169,8 +189,9 @@ impl NewModel {
             fields.extend(names.map(|name| Field::new(name, content)));
         }
         for column in self.covariate_columns(parts) {
-            let is_amount =
-                parts.iter().any(|part| [self.exposure_of(part), part.trials_column()].contains(&Some(column)));
+            let is_amount = parts.iter().any(|part| {
+                [self.exposure_of(part), part.trials_column(), self.along.as_deref()].contains(&Some(column))
+            });
             fields.push(Field::new(
                 Some(column),
                 if is_amount { Content::Numbers(Domain::COVARIATE) } else { Content::Covariate },

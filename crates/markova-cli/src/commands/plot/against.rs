@@ -45,6 +45,7 @@ pub fn page(run: &Run<'_>, batch: &Batch, name: &str) -> Result<Page> {
             }
         }
         let (heading, title) = match model.states().get(row) {
+            Some(from) if model.along().is_some() => (format!("From {from}, after a distance of 1"), "probability"),
             Some(from) => (format!("Moves from {from}"), "probability"),
             None => ("Long-run shares".to_owned(), "share"),
         };

@@ -8,7 +8,7 @@ use std::f64::consts::{PI, TAU};
 use anyhow::Result;
 use markova::io::Batch;
 use markova::model::{Distribution, Domain, Kind};
-use markova::{Model, Sequence};
+use markova::{Hmm, Model, Sequence};
 
 use super::MOST_CHARTED;
 use crate::commands::residuals::numeric_columns;
@@ -31,9 +31,10 @@ struct Row<'a> {
 }
 
 pub fn page(run: &Run<'_>, batch: &Batch, labels: &[usize]) -> Result<Page> {
-    let model = run.model();
-    let columns = numeric_columns(model, "histograms")?;
-    let rows = some_rows(run, batch).map_err(|error| locate_in(error, batch))?;
+    let columns = numeric_columns(run.model(), "histograms")?;
+    let hmm = run.hmm.exact_for(&run.observations(batch)?).map_err(|error| locate_in(error, batch))?;
+    let model = hmm.model();
+    let rows = some_rows(&hmm, batch).map_err(|error| locate_in(error, batch))?;
     let mut charts = Vec::new();
     for (column, name) in columns.into_iter().take(MOST_CHARTED) {
         let Some(Kind::Numbers(domain)) = model.inputs().nth(column).map(|input| input.kind) else { continue };
@@ -46,15 +47,15 @@ pub fn page(run: &Run<'_>, batch: &Batch, labels: &[usize]) -> Result<Page> {
     Ok(Page { columns: charts.len().clamp(1, 2), charts, has_legend: true, caption })
 }
 
-/// Hamilton's form needs the posteriors of the histories, which only the plan has.
-fn some_rows<'a>(run: &Run<'_>, batch: &'a Batch) -> markova::Result<Vec<Row<'a>>> {
+/// Hamilton's form and durations need the posteriors of the histories, which only the plan has.
+fn some_rows<'a>(hmm: &Hmm, batch: &'a Batch) -> markova::Result<Vec<Row<'a>>> {
     let sequences = batch.sequences();
     let stride = sequences.iter().map(Sequence::steps).sum::<usize>().div_ceil(MOST_ROWS);
     // Scoring names the sequence of any fault.
-    run.hmm.score_all(&sequences)?;
-    let bound = sequences.iter().map(|sequence| run.model().bind(sequence)).collect::<Result<Vec<_>, _>>()?;
+    hmm.score_all(&sequences)?;
+    let bound = sequences.iter().map(|sequence| hmm.model().bind(sequence)).collect::<Result<Vec<_>, _>>()?;
     let sources: Vec<&dyn markova::engine::Source> = bound.iter().map(|bound| bound as _).collect();
-    let reader = run.hmm.plan().posterior_reader(&sources)?;
+    let reader = hmm.plan().posterior_reader(&sources)?;
     let all = sequences.iter().enumerate().flat_map(|(at, sequence)| (0..sequence.steps()).map(move |step| (at, step)));
     let mut rows = Vec::new();
     // Steps by the golden ratio, so that no period in the data falls between the rows.

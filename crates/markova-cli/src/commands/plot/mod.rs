@@ -6,6 +6,7 @@ mod region;
 mod residuals;
 pub mod summary;
 mod time;
+mod tree;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -22,13 +23,14 @@ use crate::messages::note;
 use crate::options::{chosen_labels, load_model};
 use crate::output::Output;
 use crate::run::{BATCH_STEPS, Run, RunArgs};
+use crate::usage;
 use region::Region;
 use summary::Subject;
 
 /// Further columns get no residual plot or histogram.
 const MOST_CHARTED: usize = 12;
 
-/// Draw a decoded sequence, the checks of a fit, a model, or the history of a fit, as SVG
+/// Draw a decoded sequence or tree, the checks of a fit, a model, or the history of a fit, as SVG
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   markova plot cpg.json genome.fa.gz --region chr9:100,000-300,000 --only island -o islands.svg
@@ -134,6 +136,13 @@ impl Args {
             if let Some((record, positions)) = region.find(&batch)? {
                 if region.is_nameless() && batch.records() > 1 {
                     note(format_args!("drawing {:?}; choose another sequence with --region", batch.name(record)));
+                }
+                if let Some(piece) = batch.pieces().iter().find(|piece| run.reads_trees() && piece.record == record) {
+                    let is_whole = self.only.is_empty() && self.time.is_none() && positions.len() == piece.range.len();
+                    usage::require(is_whole, "a tree is drawn whole; leave out --only, --time and any positions")?;
+                    let labels = run.model().labels();
+                    let (title, palette) = (self.title(batch.name(record)), Palette::new(labels, 0..labels.len()));
+                    return Ok(tree::page(run, &batch, piece)?.draw(&title, &palette, self.width));
                 }
                 let only = if self.only.is_empty() { &[] } else { &only[..] };
                 let pixels = draw::track_pixels(self.width).len();

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use markova::io::{Batch, Piece};
-use markova::model::Kind;
+use markova::model::{Domain, Kind};
 use markova::{Column, Span};
 
 use crate::labels::LabelShares;
@@ -124,6 +124,7 @@ impl<'a> Subject<'a> {
         let (model, bins) = (self.run.model(), vec![Bin::default(); self.region.len().min(pixels)]);
         let empty = |(column, input): (usize, markova::model::Input<'_>)| {
             let data = match input.kind {
+                Kind::Numbers(Domain::ALLELE) => return None,
                 Kind::Numbers(_) => Data::Numbers(vec![BTreeMap::new(); bins.len()]),
                 Kind::Symbols(alphabet) if alphabet.symbols().len() > MOST_SYMBOLS => return None,
                 Kind::Symbols(alphabet) => {

@@ -1,0 +1,149 @@
+//! Profiles in the text format of HMMER 3.
+//!
+//! After a header come three lines for each node: its match state's letters, its insert state's, and its seven
+//! transitions. Every number is the negated natural log of a probability, and `*` is a probability of 0.
+
+use hmm_model::{Alphabet, Model, Profile, ProfileNode, limits};
+
+use crate::error::{Place, Result, quoted};
+use crate::input::Input;
+
+/// The file rounds to five decimals. A row further from 1 than this is damaged.
+const ROUNDED: f64 = 1e-3;
+
+struct Lines {
+    input: Input,
+}
+
+impl Lines {
+    /// The words of the next line that has any.
+    fn next(&mut self) -> Result<Option<Vec<String>>> {
+        while let Some(line) = self.input.line()? {
+            let words: Vec<String> = String::from_utf8_lossy(line).split_whitespace().map(str::to_owned).collect();
+            if !words.is_empty() {
+                return Ok(Some(words));
+            }
+        }
+        Ok(None)
+    }
+
+    fn expect(&mut self, what: &str) -> Result<Vec<String>> {
+        let problem = || format!("the file ends where {what} should be; it is cut short, so fetch or build it again");
+        self.next()?.ok_or_else(|| self.input.line_error(problem()))
+    }
+
+    fn damaged<T>(&self, problem: String) -> Result<T> {
+        Err(self.input.line_error(format!("{problem}; the profile is damaged, so fetch or build it again")))
+    }
+
+    /// The probabilities that the first `count` of some words stand for.
+    fn probabilities(&self, words: &[String], count: usize, what: &str) -> Result<Vec<f64>> {
+        if words.len() < count {
+            return self.damaged(format!("{what} need {count} numbers, not {}", words.len()));
+        }
+        let probability = |word: &String| match word.parse::<f64>() {
+            _ if word == "*" => Ok(0.0),
+            Ok(log) if log >= 0.0 => Ok((-log).exp()),
+            _ => self.damaged(format!("{what} have {}, which is not a number from 0 up, or *", quoted(word))),
+        };
+        words[..count].iter().map(probability).collect()
+    }
+
+    fn check_sum(&self, row: &[f64], what: &str) -> Result<()> {
+        let sum: f64 = row.iter().sum();
+        if (sum - 1.0).abs() <= ROUNDED { Ok(()) } else { self.damaged(format!("{what} sum to {sum:.4}, not 1")) }
+    }
+
+    /// The next line, which must be just so many numbers.
+    fn row(&mut self, count: usize, what: &str) -> Result<Vec<f64>> {
+        let words = self.expect(what)?;
+        if words.len() > count {
+            return self.damaged(format!("{what} need {count} numbers, not {}", words.len()));
+        }
+        self.probabilities(&words, count, what)
+    }
+
+    /// The transitions of a node, which get its match state's `letters`.
+    fn node(&mut self, number: usize, letters: Vec<f64>) -> Result<ProfileNode> {
+        let what = format!("the transitions of node {number}");
+        let row = self.row(7, &what)?;
+        for own in [&row[..3], &row[3..5], &row[5..]] {
+            self.check_sum(own, &what)?;
+        }
+        Ok(ProfileNode {
+            letters,
+            from_match: [row[0], row[1], row[2]],
+            from_insert: [row[3], row[4]],
+            from_delete: [row[5], row[6]],
+        })
+    }
+
+    /// The name, the number of nodes and the alphabet.
+    fn header(&mut self) -> Result<(String, usize, Alphabet)> {
+        if !self.expect("its first line")?[0].starts_with("HMMER3/") {
+            return Err(self.input.line_error("this is not the format of HMMER 3; convert it with hmmconvert"));
+        }
+        let (mut name, mut length) = (None, None);
+        loop {
+            let words = self.expect("the line that opens with HMM")?;
+            match (words[0].as_str(), &words[1..]) {
+                ("NAME", [word, ..]) => name = Some(word.clone()),
+                ("LENG", [word]) => {
+                    length = word.parse().ok().filter(|length| (1..=limits::PROFILE_NODES).contains(length))
+                }
+                ("HMM", letters) => {
+                    let Some((name, length)) = name.zip(length) else {
+                        return self.damaged(format!(
+                            "the header needs a NAME, and a LENG from 1 to {}",
+                            limits::PROFILE_NODES
+                        ));
+                    };
+                    let alphabet = Alphabet::new(letters, None).ok();
+                    let Some(alphabet) = alphabet.filter(|own| own.is_dna() || *own == Alphabet::protein()) else {
+                        return self.damaged("the letters are not those of protein, DNA or RNA".to_owned());
+                    };
+                    return Ok((name, length, alphabet));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Reads a file with one profile.
+pub fn read_profile(input: Input) -> Result<Profile> {
+    let mut lines = Lines { input };
+    let (name, length, alphabet) = lines.header()?;
+    let symbols = alphabet.symbols().len();
+    lines.expect("the names of the transitions")?;
+    // The composition may be left out. Inserts emit the background, whatever the file says.
+    if lines.expect("the first inserts")?[0] == "COMPO" {
+        lines.row(symbols, "the first inserts")?;
+    }
+    let [to_match, to_insert, _] = lines.node(0, Vec::new())?.from_match;
+    let mut nodes = Vec::new();
+    for number in 1..=length {
+        let what = format!("the letters of node {number}");
+        let words = lines.expect(&what)?;
+        if words[0] != number.to_string() {
+            return lines
+                .damaged(format!("node {number} of {length} is due, but the line opens with {}", quoted(&words[0])));
+        }
+        let letters = lines.probabilities(&words[1..], symbols, &what)?;
+        lines.check_sum(&letters, &what)?;
+        lines.row(symbols, &format!("the inserts of node {number}"))?;
+        nodes.push(lines.node(number, letters)?);
+    }
+    if lines.expect("the closing //")? != ["//"] {
+        return lines.damaged(format!("// is due after the {length} nodes that LENG gives"));
+    }
+    if lines.next()?.is_some() {
+        return Err(lines.input.line_error("a second profile begins here; take one out with hmmfetch, and give that"));
+    }
+    Ok(Profile { name, alphabet, first_match: (to_match + to_insert).min(1.0), nodes })
+}
+
+pub(crate) fn read_model(input: Input) -> Result<Model> {
+    let file = input.name().to_owned();
+    read_profile(input)?.to_model().map_err(|error| crate::Error::content(&file, Place::File, error.to_string()))
+}

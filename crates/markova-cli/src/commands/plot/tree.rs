@@ -1,0 +1,53 @@
+//! `plot --tree`: a tree whose nodes have the colours of their decoded labels.
+
+use anyhow::{Context, Result, ensure};
+use markova::engine::Tree;
+use markova::io::{Batch, Piece};
+
+use crate::draw::chart::{Chart, Layer, Page};
+use crate::draw::{Axis, extent};
+use crate::run::{Run, locate};
+
+const MOST_NODES: usize = 20_000;
+
+pub fn page(run: &Run<'_>, batch: &Batch, piece: &Piece) -> Result<Page> {
+    let sequence = batch.sequence(piece);
+    let tree = sequence.tree().context("the rows are not a tree")?;
+    ensure!(tree.nodes() <= MOST_NODES, "a picture has room for {MOST_NODES} nodes, not {}; use decode", tree.nodes());
+    let path = run.hmm.viterbi(sequence).map_err(|error| locate(error, batch, piece, 0))?;
+    let places = places(tree);
+    let label = |node: usize| run.model().state_labels()[path.states[node] as usize] as usize;
+    let branches = (0..tree.nodes()).filter_map(|node| Some([places[tree.parent(node)?], places[node]]));
+    let nodes = (0..tree.nodes()).map(|node| (label(node), places[node]));
+    let widest = extent(places.iter().map(|place| place.0)).end;
+    let deepest = extent(places.iter().map(|place| place.1)).end;
+    let chart = Chart {
+        heading: String::new(),
+        x: Axis::whole("leaf", 0.5..widest + 0.5, 10),
+        y: Axis::whole("depth", -0.5..deepest + 0.5, 6).reversed(),
+        layers: vec![Layer::Branches(branches.collect()), Layer::Nodes(nodes.collect())],
+    };
+    let caption = "The most probable assignment of states.".to_owned();
+    Ok(Page { charts: vec![chart], columns: 1, has_legend: true, caption })
+}
+
+/// For each node, the middle of its leaves and its depth. The leaves are numbered from 1, and no branches cross.
+fn places(tree: &Tree) -> Vec<(f64, f64)> {
+    let mut leaves = vec![0_usize; tree.nodes()];
+    for node in tree.top_down().iter().rev().map(|&node| node as usize) {
+        leaves[node] = leaves[node].max(1);
+        tree.parent(node).into_iter().for_each(|parent| leaves[parent] += leaves[node]);
+    }
+    let mut places = vec![(0.0, 0.0); tree.nodes()];
+    // The first leaf that no child of each node has taken yet, and the same for the roots.
+    let (mut free, mut free_for_roots) = (vec![0; tree.nodes()], 1);
+    for node in tree.top_down().iter().map(|&node| node as usize) {
+        let next = tree.parent(node).map_or(&mut free_for_roots, |parent| &mut free[parent]);
+        let first = *next;
+        *next += leaves[node];
+        free[node] = first;
+        let depth = tree.parent(node).map_or(0.0, |parent| places[parent].1 + 1.0);
+        places[node] = (first as f64 + (leaves[node] - 1) as f64 / 2.0, depth);
+    }
+    places
+}
