@@ -8,7 +8,8 @@ use std::error::Error;
 use std::io::Write;
 
 use markova::io::{Input, Line, Record, Records, read_alignment};
-use markova::{Alphabet, Emission, Hmm, Model};
+use markova::model::{Profile, ProfileNode};
+use markova::{Alphabet, Hmm};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -16,11 +17,11 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const KINDS: [&str; 8] = ["AGS", "ST", "DENQ", "KRQH", "ILMV", "FWYL", "C", "P"];
 /// How many sequences the prior of a column is worth.
 const PRIOR: f64 = 4.0;
-/// The most columns that one deletion skips, and the chance that it goes on for another.
-const LONGEST_SKIP: usize = 30;
-const SKIP_GOES_ON: f64 = 0.6;
-/// The chance that a residue outside the family's domain is followed by another.
-const FLANK_GOES_ON: f64 = 0.99;
+/// The prior counts of the moves out of a match, an insert and a delete state, each to a match, an insert and a delete.
+const PRIOR_MOVES: [[f64; 3]; 3] = [[4.0, 0.1, 0.1], [1.0, 1.0, 0.0], [1.0, 0.0, 1.0]];
+const MATCH: usize = 0;
+const INSERT: usize = 1;
+const DELETE: usize = 2;
 
 fn normalised(weights: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let weights: Vec<f64> = weights.into_iter().collect();
@@ -42,73 +43,46 @@ fn residues(column: &[u8], letters: &[u8], background: &[f64]) -> Vec<f64> {
     normalised(weights)
 }
 
-/// The profile, and a background that has the same composition and flanks.
-///
-/// With `n` match columns, state `2k + 1` matches column `k` and state `2k` inserts before it. States 0 and `2n`
-/// are the flanks. A deletion is an edge that skips matches.
-fn build(rows: &[Record]) -> Result<(Hmm, Hmm)> {
+/// Each column that is mostly residues becomes a node: a match state, an insert state after it, and a silent delete
+/// state that skips it.
+fn build(rows: &[Record]) -> Result<Hmm> {
     let alphabet = Alphabet::protein();
     let letters = alphabet.symbols().concat().into_bytes();
     let column = |at: usize| rows.iter().map(|row| row.letters[at]).collect::<Vec<u8>>();
     let is_match = |at: &usize| 2 * column(*at).iter().filter(|&&letter| letter == b'-').count() < rows.len();
     let matches: Vec<usize> = (0..rows[0].letters.len()).filter(is_match).collect();
-    let (n, flank) = (matches.len(), 2 * matches.len());
-    if n == 0 {
+    if matches.is_empty() {
         return Err("every column of the alignment is at least half gaps".into());
     }
     let count = |letter: &u8| rows.iter().flat_map(|row| &row.letters).filter(|seen| *seen == letter).count();
     let background = normalised(letters.iter().map(|letter| count(letter) as f64 + 5.0));
 
-    // A prior for every edge, to which each row adds the edges of its path.
-    let mut weights = vec![std::collections::BTreeMap::new(); flank + 1];
-    for k in 0..n - 1 {
-        let skips = (k + 2..n.min(k + 2 + LONGEST_SKIP)).zip(0..);
-        weights[2 * k + 1].extend(skips.map(|(to, more)| (2 * to + 1, 0.05 * SKIP_GOES_ON.powi(more))));
-        weights[2 * k + 1].extend([(2 * k + 2, 0.1), (2 * k + 3, PRIOR), (flank, 0.01)]);
-        weights[2 * k + 2].extend([(2 * k + 2, 1.0), (2 * k + 3, 1.0)]);
-    }
+    let mut moves = vec![PRIOR_MOVES; matches.len()];
     for row in rows {
-        let state = |at: usize| matches.binary_search(&at).map_or_else(|next| 2 * next, |k| 2 * k + 1);
-        let path: Vec<usize> = (0..row.letters.len()).filter(|&at| row.letters[at] != b'-').map(state).collect();
-        for pair in path.windows(2).filter(|pair| (1..flank - 1).contains(&pair[0])) {
-            *weights[pair[0]].entry(pair[1]).or_default() += 1.0;
-        }
+        let state = |at: usize| match (matches.binary_search(&at), row.letters[at]) {
+            (Ok(node), b'-') => Some((node, DELETE)),
+            (Ok(node), _) => Some((node, MATCH)),
+            (Err(0), _) | (Err(_), b'-') => None,
+            (Err(next), _) => Some((next - 1, INSERT)),
+        };
+        let path: Vec<(usize, usize)> = (0..row.letters.len()).filter_map(state).collect();
+        path.windows(2).for_each(|pair| moves[pair[0].0][pair[0].1][pair[1].1] += 1.0);
     }
-    // A fragment may enter at any column, and a sequence may end wherever it can pass to the last flank.
-    let entries = normalised((0..n).map(|k| 1.0 / (k + 1) as f64));
-    weights[0].extend((0..n).map(|k| (2 * k + 1, entries[k] * (1.0 - FLANK_GOES_ON))).chain([(0, FLANK_GOES_ON)]));
-    weights[flank - 1].insert(flank, 1.0);
-    let (mut edges, mut end, mut start) = (Vec::new(), vec![0.0; flank + 1], vec![0.0; flank + 1]);
-    weights[flank].insert(flank, 1.0);
-    for (from, row) in weights.iter().enumerate() {
-        for (&to, p) in row.keys().zip(normalised(row.values().copied())) {
-            let stopping = if to == flank { p * (1.0 - FLANK_GOES_ON) } else { 0.0 };
-            edges.push((from, to, p - stopping));
-            end[from] += stopping;
-        }
-    }
-    weights[0].iter().for_each(|(&to, &p)| start[to] = p);
-
-    let name = |state: usize| format!("{}{}", ["insert", "match"][state % 2], state.div_ceil(2));
-    let emitted = |state: usize| match state % 2 {
-        1 => residues(&column(matches[state / 2]), &letters, &background),
-        _ => background.clone(),
+    let node = |(&at, moves): (&usize, [[f64; 3]; 3])| ProfileNode {
+        letters: residues(&column(at), &letters, &background),
+        from_match: moves[MATCH],
+        from_insert: [moves[INSERT][MATCH], moves[INSERT][INSERT]],
+        from_delete: [moves[DELETE][MATCH], moves[DELETE][DELETE]],
     };
-    let emission = |rows: Vec<Vec<f64>>| Emission::categorical(alphabet.symbols(), rows);
-    let profile = Model::builder((0..=flank).map(name)).start(start).edges(edges).end(end);
-    let null = Model::builder(["any"]).start([1.0]).transitions([[FLANK_GOES_ON]]).end([1.0 - FLANK_GOES_ON]);
-    Ok((
-        Hmm::new(profile.emission(emission((0..=flank).map(emitted).collect())).build()?),
-        Hmm::new(null.emission(emission(vec![background.clone()])).build()?),
-    ))
+    let nodes = matches.iter().zip(moves).map(node).collect();
+    Ok(Hmm::new(Profile { name: "family".into(), alphabet, first_match: 1.0, nodes }.to_model()?))
 }
 
 /// The name and the log-odds of each sequence in a file.
-fn log_odds((profile, null): &(Hmm, Hmm), path: &str) -> Result<Vec<(String, f64)>> {
+fn log_odds(profile: &Hmm, path: &str) -> Result<Vec<(String, f64)>> {
     let records = Records::new(Input::open(path)?).collect::<markova::io::Result<Vec<_>>>()?;
     let letters = || records.iter().map(|record| record.letters.strip_suffix(b"*").unwrap_or(&record.letters));
-    let scores = profile.score_all(letters())?.into_iter().zip(null.score_all(letters())?);
-    let bits = scores.map(|(family, chance)| (family - chance) / std::f64::consts::LN_2);
+    let bits = profile.bits(letters(), &profile.score_all(letters())?)?;
     Ok(records.iter().map(|record| record.name.clone()).zip(bits).collect())
 }
 
@@ -120,10 +94,10 @@ fn run(arguments: &[String]) -> Result<()> {
     let ([alignment, sequences] | [alignment, sequences, _]) = arguments else {
         return Err("usage: profile ALIGNMENT SEQUENCES.fa [STRANGERS.fa]".into());
     };
-    let models = build(&read_alignment(Input::open(alignment)?)?)?;
-    let mut ranked = log_odds(&models, sequences)?;
+    let profile = build(&read_alignment(Input::open(alignment)?)?)?;
+    let mut ranked = log_odds(&profile, sequences)?;
     if let Some(strangers) = arguments.get(2) {
-        let strangers = log_odds(&models, strangers)?;
+        let strangers = log_odds(&profile, strangers)?;
         let bar = best(&strangers);
         let (above, all) = (ranked.iter().filter(|(_, bits)| *bits > bar).count(), ranked.len());
         eprintln!("{above} of {all} sequences outrank all {} strangers, whose best has {bar:.1} bits", strangers.len());
@@ -144,9 +118,9 @@ fn main() {
 
 #[test]
 fn a_simulated_family_outranks_its_shuffles() -> Result<()> {
-    let models = build(&read_alignment(Input::open("examples/data/profile/family.sto")?)?)?;
-    let members = log_odds(&models, "examples/data/profile/members.fa")?;
-    let bar = best(&log_odds(&models, "examples/data/profile/shuffled.fa")?);
+    let profile = build(&read_alignment(Input::open("examples/data/profile/family.sto")?)?)?;
+    let members = log_odds(&profile, "examples/data/profile/members.fa")?;
+    let bar = best(&log_odds(&profile, "examples/data/profile/shuffled.fa")?);
     assert_eq!(members.iter().filter(|(_, bits)| *bits > bar.max(10.0)).count(), 12, "{members:?} against {bar}");
     Ok(())
 }

@@ -1,11 +1,11 @@
-//! Tables. The first two bytes choose the options.
+//! Tables. The first three bytes choose the options.
 #![no_main]
 
 use hmm_io::{Blank, Content, Coordinates, Decimal, Field, Input, TableOptions, collect};
 use hmm_model::Domain;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let &[first, second, ref text @ ..] = data else { return };
+    let &[first, second, third, ref text @ ..] = data else { return };
     let bit = |at: u16| u16::from_le_bytes([first, second]) >> at & 1 == 1;
     let names = |names: &[&str], at| names.iter().filter(|_| bit(at)).map(|&name| name.to_owned()).collect();
     let options = TableOptions {
@@ -19,6 +19,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         row_names: bit(12).then_some(bit(13)),
         coordinates: bit(14).then(|| Coordinates::Interval { start: "a".to_owned(), end: "b".to_owned() }),
         na: names(&["-1", "?"], 15),
+        tree: (third & 1 == 1).then(|| ["a".to_owned(), "b".to_owned()]),
         ..TableOptions::default()
     };
     let content = if bit(9) { Content::Words } else { Content::Numbers(Domain::REAL) };

@@ -13,6 +13,7 @@ mod paths;
 mod scan;
 mod shortcuts;
 mod streaming;
+mod structures;
 
 use markova::{Backend, Emission, Hmm, Model};
 

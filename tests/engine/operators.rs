@@ -1,8 +1,6 @@
-//! Transitions of other shapes, written once over any kernel from public items, against the matrices that they stand for.
+//! A transition of a user's own, written once over any kernel from public items, against the matrix that it stands for.
 
-use hmm_core::{
-    Chain, Dense, Direction, Domain, Kernel, LogLikelihoods, MaxPlus, Plan, Sparse, Transition, Transitions,
-};
+use hmm_core::{Chain, Dense, Direction, Domain, Kernel, LogLikelihoods, MaxPlus, Plan, Transition, Transitions};
 use hmm_logspace::LogSpace;
 use hmm_scaled::Scaled;
 
@@ -86,84 +84,4 @@ fn a_diagonal_plus_an_outer_product_serves_both_semirings() {
     let source = LogLikelihoods::new(STATES, &logs).unwrap();
     let jumping = plan.clone().with_transition::<0, _, _>(MaxPlus, Jump::new);
     assert_eq!(jumping.viterbi(&[&source]).unwrap(), plan.viterbi(&[&source]).unwrap());
-}
-
-/// The edges of a profile in topological order. States from `STATES` on are silent: the one numbered `STATES + k`
-/// skips state `k`.
-fn profile_edges() -> Vec<(usize, usize, f64)> {
-    let mut edges = vec![(STATES - 1, STATES - 1, 1.0)];
-    for state in 0..STATES - 1 {
-        edges.extend([(state, state, 0.5), (state, state + 1, 0.3), (state, STATES + state + 1, 0.2)]);
-    }
-    for skipped in 1..STATES - 1 {
-        edges.extend([(STATES + skipped, skipped + 1, 0.6), (STATES + skipped, STATES + skipped + 1, 0.4)]);
-    }
-    edges
-}
-
-/// Passes through silent states within the step.
-#[derive(Clone)]
-struct Silent;
-
-impl<K: Kernel> Transition<K> for Silent {
-    fn propagate(&mut self, kernel: &K, direction: Direction, _: &[K::Cell], from: &[K::Cell], to: &mut [K::Cell]) {
-        let mut edges = profile_edges();
-        if direction == Direction::Backward {
-            edges =
-                edges.into_iter().rev().map(|(source, target, probability)| (target, source, probability)).collect();
-        }
-        let mut cells = [kernel.cell(K::DOMAIN.zero()); 2 * STATES];
-        for (source, target, probability) in edges {
-            let share = if source < STATES { from[source] } else { cells[source] };
-            cells[target] = kernel.multiply_add(share, weight(kernel, probability).into(), cells[target]);
-        }
-        to.copy_from_slice(&cells[..STATES]);
-    }
-}
-
-#[test]
-fn silent_states_are_passed_within_a_step() {
-    let chain = chain(|from, to| match to.checked_sub(from) {
-        None => 0.0,
-        Some(0) if from + 1 == STATES => 1.0,
-        Some(0) => 0.5,
-        Some(1) => 0.3,
-        Some(distance) => 0.2 * 0.4f64.powi(distance as i32 - 2) * 0.6,
-    });
-    let plan = hmm_logspace::as_fallback(hmm_scaled::plan(&chain));
-    assert_same_sums(&plan.clone().with_transition::<0, _, _>(Scaled::<f64>::new(), |_, _| Silent));
-    assert_same_sums(&plan.with_transition::<0, _, _>(LogSpace::<f64>::new(), |_, _| Silent));
-}
-
-/// The sum, or the maximum, over all assignments of a tree whose nodes come after their parents.
-fn upward<K: Kernel>(kernel: &K, chain: &Chain, parents: &[usize], logs: &[f64]) -> f64 {
-    let cells =
-        |probabilities: Vec<f64>| probabilities.into_iter().map(|p| weight(kernel, p).into()).collect::<Vec<K::Cell>>();
-    let mut rows: Vec<_> = logs.chunks(STATES).map(|row| cells(row.iter().map(|log| log.exp()).collect())).collect();
-    let mut transition = Sparse::new(kernel, chain.transitions());
-    let mut message = rows[0].clone();
-    for (node, &parent) in parents.iter().enumerate().skip(1).rev() {
-        transition.propagate(kernel, Direction::Backward, &[], &rows[node], &mut message);
-        rows[parent].iter_mut().zip(&message).for_each(|(cell, &factor)| *cell = kernel.multiply(*cell, factor));
-    }
-    kernel.probability(&kernel.dot(&rows[0], &cells(chain.start().to_vec())))
-}
-
-#[test]
-fn a_tree_needs_only_the_same_two_operations() {
-    let (chain, parents) = (chain(|from, to| LANDINGS[(from + 2 * to) % STATES]), [0, 0, 0, 1, 1, 2]);
-    let logs = logs(parents.len());
-    let probability = |assignment: usize| {
-        let state = |node: usize| assignment / STATES.pow(node as u32) % STATES;
-        let moves = (1..parents.len()).map(|node| chain.transitions().log(state(parents[node]), state(node)));
-        0.2 * moves.chain((0..parents.len()).map(|node| logs[node * STATES + state(node)])).sum::<f64>().exp()
-    };
-    let all = (0..STATES.pow(parents.len() as u32)).map(probability);
-    let (sum, best) = (all.clone().sum::<f64>(), all.fold(0.0, f64::max));
-    let ratios = [
-        upward(&Scaled::<f64>::new(), &chain, &parents, &logs) / sum,
-        upward(&LogSpace::<f64>::new(), &chain, &parents, &logs) / sum,
-        upward(&MaxPlus, &chain, &parents, &logs) / best,
-    ];
-    assert_close(&ratios, &[1.0; 3], 1e-10);
 }

@@ -70,9 +70,9 @@ pub fn arrays(model: &Model) -> impl Iterator<Item = (&str, &[f64])> {
 
 #[test]
 fn every_family_has_a_case() {
-    let cases = cases();
+    let models: Vec<Model> = cases().into_iter().map(|case| case.1).chain(super::structures::models()).collect();
     for family in FamilyType::built_in() {
-        assert!(cases.iter().any(|case| case.1.parts()[0].name() == family.name()), "{}", family.name());
+        assert!(models.iter().any(|model| model.parts()[0].name() == family.name()), "{}", family.name());
     }
 }
 

@@ -11,6 +11,7 @@ mod observing;
 mod search;
 mod starts;
 mod stationary;
+mod structures;
 mod ties;
 mod training;
 

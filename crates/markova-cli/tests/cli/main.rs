@@ -12,6 +12,7 @@ mod manners;
 mod options;
 mod plot;
 mod scanning;
+mod structures;
 mod tables;
 mod transcripts;
 mod writing;

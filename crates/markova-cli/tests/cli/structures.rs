@@ -1,0 +1,93 @@
+//! Rates, durations, copying, profiles and trees from the command line.
+
+use crate::{Folder, column, numbers, repository};
+
+const JOBS: [(&str, &str); 5] = [
+    ("disease.json", "visits.csv --by patient"),
+    ("sleep.json", "sleep.csv"),
+    ("copying.json", "haplotypes.csv"),
+    ("conservation.json", "alignment.fa"),
+    ("family.hmm", "members.fa"),
+];
+
+fn folder() -> Folder {
+    let folder = Folder::new();
+    for name in ["family.hmm", "members.fa"] {
+        std::fs::copy(repository().join("examples/data/profile").join(name), folder.path(name)).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn scores_are_those_of_hmmer_and_phastcons() {
+    let folder = folder();
+    // From HMMER 3.3.2: `hmmsearch --max --nonull2`.
+    let wanted = [58.7, 86.7, 80.4, 62.6, 84.5, 93.7, 71.6, 71.9, 67.0, 56.1, 85.2, 89.9];
+    let bits = numbers(&folder.run("score family.hmm members.fa"), "bits");
+    assert!(bits.len() == 12 && bits.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() <= 0.05), "{bits:?}");
+    // From `phastCons --transitions 0.015,0.005 --rho 0.2`.
+    assert!(
+        (numbers(&folder.run("score conservation.json alignment.fa"), "log_likelihood")[0] + 3119.836).abs() < 1e-4
+    );
+    let elements = folder.run("decode conservation.json alignment.fa --only conserved");
+    assert_eq!(elements, "alignment\t408\t473\tconserved\nalignment\t774\t798\tconserved\n");
+}
+
+#[test]
+fn every_command_takes_every_model() {
+    let folder = folder();
+    for (model, input) in JOBS.into_iter().chain([("lineage.json", "lineage.csv --tree cell,mother")]) {
+        let total =
+            |model: &str| numbers(&folder.run(&format!("score {model} {input}")), "log_likelihood").iter().sum::<f64>();
+        for (iterations, check) in [(0, f64::eq as fn(&f64, &f64) -> bool), (3, f64::gt)] {
+            folder.run(&format!("fit {input} --from {model} --iterations {iterations} -o saved.json"));
+            assert!(check(&total("saved.json"), &total(model)), "{model} after {iterations} iterations");
+        }
+        let rows = column(&folder.run(&format!("posterior {model} {input}")), "position").len();
+        assert_eq!(column(&folder.run(&format!("sample {model} --given {input}")), "position").len(), rows);
+        assert!(folder.run(&format!("show {model}")).contains("states"));
+        for picture in [format!("plot {model}"), format!("plot {model} {input}")] {
+            let svg = folder.run(&picture);
+            assert!(roxmltree::Document::parse(&svg).is_ok() && !svg.contains("NaN"), "{picture}");
+        }
+    }
+}
+
+#[test]
+fn a_filter_ends_at_the_posterior() {
+    let folder = folder();
+    for (model, input) in &JOBS[..4] {
+        let last_value = |command: &str| -> f64 {
+            folder.run(&format!("{command} {model} {input}")).trim_end().rsplit('\t').next().unwrap().parse().unwrap()
+        };
+        assert!((last_value("filter") - last_value("posterior")).abs() < 1e-10, "{model}");
+    }
+}
+
+#[test]
+fn a_fault_is_named_with_its_place() {
+    let folder = folder();
+    let tree = "score lineage.json x --tree cell,mother";
+    let profile = folder.read("family.hmm");
+    let phylogeny = folder.read("conservation.json");
+    let cycle = r#"{"format": 1, "states": ["a"], "silent": ["p", "q"], "start": {"a": 1},
+        "transitions": {"a": {"p": 1}, "p": {"q": 1}, "q": {"p": 0.5, "a": 0.5}}}"#;
+    for (command, text, wanted) in [
+        (tree, "cell,mother,marker\na,,1\nb,z,2\n".to_owned(), ["line 3", "\"z\""]),
+        (tree, "cell,mother,marker\na,,1\na,a,2\n".to_owned(), ["line 3", "\"a\""]),
+        (tree, "cell,mother,marker\na,,1\nb,c,2\nc,b,2\n".to_owned(), ["line", "ancestor"]),
+        ("score disease.json x", "years,result\n2,negative\n1,negative\n".to_owned(), ["position 2", "sort"]),
+        ("score disease.json x", "years,result\n2,negative\nNA,negative\n".to_owned(), ["position 2", "missing"]),
+        ("show x", cycle.to_owned(), ["\"p\"", "\"q\""]),
+        ("show x", profile[..profile.len() / 2].to_owned(), ["line", "again"]),
+        ("show x", profile.replacen("1.17841", "0.17841", 1), ["line 21", "node 1 sum to"]),
+        ("show x", profile.repeat(2), ["line 202", "hmmfetch"]),
+        ("show x", phylogeny.replace("rat:0.08)", "rat:0.08"), ["tree", "character"]),
+        ("score conservation.json x", ">human\nAC\n>mouse\nAC\n>rat\nA\n>cow\nAC\n".to_owned(), ["x", "\"rat\""]),
+        ("score conservation.json x", ">human\nAC\n>mouse\nAC\n>cow\nAC\n".to_owned(), ["x", "\"rat\""]),
+    ] {
+        folder.write("x", text);
+        let message = folder.fail(command);
+        assert!(wanted.iter().all(|part| message.contains(part)), "{message}");
+    }
+}

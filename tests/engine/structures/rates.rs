@@ -1,0 +1,86 @@
+use super::*;
+
+const LEVELS: [f64; 3] = [0.0, 1.5, 3.0];
+
+/// Healthy, ill and dead. With equal exits the matrix of rates is defective.
+fn illness(falling_ill: f64, dying: [f64; 2]) -> markova::model::ModelBuilder {
+    let rates = [[0.0, falling_ill, dying[0]], [0.0, 0.0, dying[1]], [0.0; 3]];
+    let builder =
+        Model::builder(["healthy", "ill", "dead"]).start([0.7, 0.3, 0.0]).transition_rates(rates).along("time");
+    builder.emission(Emission::gaussian(LEVELS, [1.0; 3]))
+}
+
+/// Its transitions over a distance, in closed form.
+fn closed_form(falling_ill: f64, dying: [f64; 2], distance: f64) -> [[f64; 3]; 3] {
+    let exits = [falling_ill + dying[0], dying[1]];
+    let [healthy, ill] = exits.map(|exit| (-exit * distance).exp());
+    let fallen =
+        falling_ill * if exits[0] == exits[1] { distance * ill } else { (ill - healthy) / (exits[0] - exits[1]) };
+    [[healthy, fallen, 1.0 - healthy - fallen], [0.0, ill, 1.0 - ill], [0.0, 0.0, 1.0]]
+}
+
+#[test]
+fn every_answer_is_that_of_enumerating_the_paths() {
+    let (values, times) = ([0.2, 0.9, -0.3, 1.8, 1.2, 3.1], [0.0, 0.5, 0.5, 2.0, 2.25, 4.0]);
+    let data = vec![Values::Numbers(values.to_vec()), Values::Numbers(times.to_vec())];
+    for (falling_ill, dying, is_exact) in
+        [(0.25, [0.125, 0.375], false), (0.3, [0.1, 0.9], false), (0.3, [0.1, 0.9], true)]
+    {
+        let step = |at: usize, from: usize, to: usize| {
+            let row = closed_form(falling_ill, dying, times[at] - times[at - 1])[from];
+            if is_exact && to == 2 && from != 2 { row[0] * dying[0] + row[1] * dying[1] } else { row[to] }
+        };
+        let joint = |path: &[usize]| {
+            let moves: f64 = (1..path.len()).map(|at| step(at, path[at - 1], path[at])).product();
+            let emitted: f64 =
+                path.iter().zip(values).map(|(&state, value)| normal_density(value, LEVELS[state])).product();
+            [0.7, 0.3, 0.0][path[0]] * moves * emitted
+        };
+        let model = illness(falling_ill, dying).exact(is_exact.then_some("dead")).build().unwrap();
+        assert_enumerated(&model, (&data).into(), joint);
+        assert_streams(&model, (&data).into());
+    }
+}
+
+#[test]
+fn stiff_rates_and_enormous_distances_keep_their_digits() {
+    for (falling_ill, dying, distance) in [(1e9, [0.0, 1e-6], 3e6), (1e-12, [0.0, 1e-3], 1.0), (2.0, [1.0, 3.0], 150.0)]
+    {
+        let got = illness(falling_ill, dying).build().unwrap().transitions_over(distance).unwrap();
+        let wanted = closed_form(falling_ill, dying, distance);
+        for (from, to) in [(0, 1), (1, 1)] {
+            assert_close(&[got[(from, to)] / wanted[from][to]], &[1.0], 1e-10);
+        }
+    }
+    let cycle =
+        Model::builder(["a", "b"]).start([1, 0]).transition_rates([[0, 1], [3, 0]]).along("time").build().unwrap();
+    assert_close(cycle.transitions_over(1e100).unwrap().as_slice(), &[0.75, 0.75, 0.25, 0.25], 1e-13);
+    assert_eq!(cycle.transitions_over(0.0).unwrap().as_slice(), [1.0, 0.0, 0.0, 1.0]);
+    assert_eq!(cycle.transitions_over(-1.0), None);
+}
+
+#[test]
+fn survival_that_underflows_is_still_possible() {
+    let builder = Model::builder(["alive", "dead"]).start([1, 0]).transition_rates([[0, 2], [0, 0]]).along("time");
+    let model = builder.emission(Emission::categorical(["alive", "dead"], [[1, 0], [0, 1]])).build().unwrap();
+    let data = vec![Values::Codes(vec![0, 0]), Values::Numbers(vec![0.0, 5000.0])];
+    on_each_backend(model).for_each(|hmm| assert_close(&[hmm.score(&data).unwrap()], &[-10_000.0], 1e-12));
+}
+
+#[test]
+fn even_distances_give_the_plain_chain() {
+    let states =
+        || Model::builder(["a", "b", "c"]).start([0.2, 0.3, 0.5]).emission(Emission::gaussian(LEVELS, [1.0; 3]));
+    let rates = markova::nalgebra::Matrix3::new(-0.3, 0.2, 0.1, 0.05, -0.05, 0.0, 0.4, 0.3, -0.7_f64);
+    let rows = |matrix: markova::nalgebra::Matrix3<f64>| -> [[f64; 3]; 3] { matrix.transpose().into() };
+    let model = states().transition_rates(rows(rates)).along("time").build().unwrap();
+    let times: Vec<f64> = (0..20_000).map(|step| 0.5 * f64::from(step)).collect();
+    let data = model.sampler(1).take_given(&times).unwrap().columns;
+    // Taylor's series converges at once here.
+    let terms = (1..30).scan(markova::nalgebra::Matrix3::identity(), |term, power| {
+        *term *= rates * 0.5 / f64::from(power);
+        Some(*term)
+    });
+    let plain = states().transitions(rows(terms.fold(markova::nalgebra::Matrix3::identity(), |sum, term| sum + term)));
+    assert_same_answers(&model, (&data).into(), plain.build().unwrap(), data[..1].into());
+}
