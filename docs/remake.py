@@ -26,6 +26,14 @@ FAILURES = {
     "outlier": ("two-levels.json", "outlier.csv", "naive,logspace-textbook,logspace,scaled"),
     "near-tie": ("near-tie.json", "relapse.fa", "logspace-f32,scaled-f32,scaled"),
 }
+STRUCTURES = {
+    "Continuous time": f"{MODELS}/disease.json {DATA}/visits.csv --by patient",
+    "Durations": f"{MODELS}/sleep.json {DATA}/sleep.csv",
+    "Jumps": f"{MODELS}/copying.json {DATA}/haplotypes.csv",
+    "A profile": f"{DATA}/profile/family.hmm {DATA}/profile/members.fa",
+    "A phylogeny": f"{MODELS}/conservation.json {DATA}/alignment.fa",
+    "A tree": f"{MODELS}/lineage.json {DATA}/lineage.csv --tree cell,mother",
+}
 
 
 def run(binary: str, arguments: str, *more: str | Path) -> list[Row]:
@@ -102,6 +110,17 @@ def costs(binary: str) -> str:
     return table(lines)
 
 
+def structures(binary: str) -> str:
+    lines = []
+    for name, arguments in STRUCTURES.items():
+        rows = run(binary, f"compare {arguments} --strategies simd,scaled,logspace,logspace-textbook,simd-f32")
+        if any(float(row["error"]) > 1e-11 * abs(float(row["log_likelihood"])) for row in rows[:3]):
+            raise SystemExit(f"a backend passes the tolerance of the tests on {name}")
+        cells = {f"`{row['strategy']}`": f"{brief(float(row['error']))} in {nanoseconds(row)}" for row in rows}
+        lines.append({"Model": name} | cells)
+    return table(lines)
+
+
 def machine() -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
@@ -127,7 +146,7 @@ def pictures(binary: str, scratch: Path) -> None:
 
 
 def measure(binary: str, scratch: Path) -> dict[str, str]:
-    sections = {"machine": machine(), "costs": costs(binary)}
+    sections = {"machine": machine(), "costs": costs(binary), "structures": structures(binary)}
     for name, (model, data, strategies) in FAILURES.items():
         rows = run(binary, f"compare {SMALL}/{model} {SMALL}/{data} --repeats 1 --strategies {strategies}")
         sections[name] = table([errors(row) for row in rows])

@@ -20,6 +20,7 @@
 //!
 //! | Feature | Makes available |
 //! |---|---|
+//! | `scaled`, `simd` | The strategies of these backends. Both are on by default. |
 //! | `suite` | The module `suite`: the equivalence suite, on proptest |
 //! | `bench` | The module `bench`: the benchmark, on criterion |
 
@@ -33,6 +34,6 @@ mod reference;
 pub mod suite;
 
 pub use enumeration::Enumeration;
-pub use kernels::{STRATEGIES, Strategy, Unguarded};
+pub use kernels::{STRATEGIES, Strategy, Unguarded, instruction_set};
 pub use lab::{Comparison, CountingAllocator, Lab, Operation, Place, Report, Row, Status};
 pub use reference::{PreciseLog, Reference};

@@ -64,7 +64,11 @@ impl Kernel for Scaling {
 }
 
 fn run(fault: Option<Fault>) -> Result<(), String> {
-    Suite::default().cases(32).run(&|chain| hmm_logspace::as_fallback(Plan::new("scaling", chain, Scaling(fault))))
+    run_in(Suite::default(), fault)
+}
+
+fn run_in(suite: Suite, fault: Option<Fault>) -> Result<(), String> {
+    suite.cases(32).run(&|chain| hmm_logspace::as_fallback(Plan::new("scaling", chain, Scaling(fault))))
 }
 
 #[test]
@@ -85,6 +89,13 @@ fn every_fault_is_caught() {
     ] {
         assert!(run(Some(fault)).is_err(), "{fault:?}");
     }
+}
+
+#[test]
+fn a_stated_tolerance_admits_rounding_but_no_wrong_arithmetic() {
+    let suite = Suite::default().tolerance(1e-3);
+    run_in(suite, Some(Fault::RoundsSumsToSinglePrecision)).unwrap();
+    assert!(run_in(suite, Some(Fault::DropsTheSmallerTerm)).is_err());
 }
 
 #[test]

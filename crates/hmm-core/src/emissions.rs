@@ -25,6 +25,12 @@ pub trait Source: Sync {
         None
     }
 
+    /// Without such a table: one that [`Source::fill`] indexes for any steps apart from the first and the last.
+    #[inline]
+    fn inner_table(&self) -> Option<&Table> {
+        None
+    }
+
     /// The likelihoods of `steps`, which is never empty. `buffer` is reused between calls.
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a>;
 

@@ -142,6 +142,11 @@ impl Plan {
         self.sums.factories().single.abilities.domain
     }
 
+    /// The most threads that it runs on.
+    pub fn threads(&self) -> usize {
+        self.schedule.threads()
+    }
+
     /// The most chains that it sums side by side.
     pub fn lanes(&self) -> usize {
         self.sums.factories().lanes()

@@ -9,6 +9,7 @@ use std::ops::Range;
 use hmm_core::{Domain, Extent, Kernel, Likelihoods, Limits, MaxPlus, Table};
 use hmm_vector::{Pack, Scalar, Vector};
 
+use crate::wide_rows::{WIDE_ROW, fold_wide};
 use crate::{outer_products, transpose};
 
 /// A cell has `U` vectors `V`. With `MAX` it holds Viterbi's logs, and otherwise probabilities. The code is compiled
@@ -134,7 +135,13 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
         let mut largest = zero;
         let mut smallest = one;
         let mut smallest_nonzero = one;
-        for &cell in row {
+        if Self::LANES == 1 && row.len() >= WIDE_ROW {
+            largest = fold_wide(row, zero, Pack::max, Pack::max);
+            smallest = fold_wide(row, one, Pack::min, Pack::min);
+            smallest_nonzero =
+                fold_wide(row, one, |least, cell| least.min(cell.if_greater(zero, cell, one)), Pack::min);
+        }
+        for &cell in if Self::LANES == 1 && row.len() >= WIDE_ROW { &[] } else { row } {
             largest = largest.max(cell);
             smallest = smallest.min(cell);
             smallest_nonzero = smallest_nonzero.min(cell.if_greater(zero, cell, one));
@@ -165,7 +172,10 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
             #[inline(always)]
             || {
                 transpose::gather_logs(lanes, width, rows);
-                transpose::into_weights::<V, U, MAX>(width, rows, shifts, lowest);
+                if Self::LANES == 1 && width >= WIDE_ROW {
+                    return transpose::into_weights::<V, U, MAX, true>(width, rows, shifts, lowest);
+                }
+                transpose::into_weights::<V, U, MAX, false>(width, rows, shifts, lowest);
             },
         );
     }

@@ -22,6 +22,7 @@ mod outer_products;
 mod pointers;
 mod states;
 mod transpose;
+mod wide_rows;
 
 use hmm_core::{Chain, Dense, Plan, Pointers};
 pub use hmm_vector::Isa;
@@ -65,6 +66,9 @@ pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
         (false, false) => "dense",
     };
     let plan = Plan::new(format!("simd ({}), {kind}", V::NAME), chain, OneChain::<V, false>::new());
+    if chain.is_banded() {
+        return plan.with_kernel(OneChain::<V, false>::new()).with_kernel(OneChain::<D, true>::new());
+    }
     with_decoders::<D>(with_sums::<V>(plan))
 }
 

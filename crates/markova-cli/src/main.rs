@@ -8,6 +8,7 @@ mod messages;
 mod options;
 mod output;
 mod paths;
+mod provenance;
 mod run;
 mod stretches;
 mod usage;

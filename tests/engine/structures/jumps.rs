@@ -28,7 +28,7 @@ fn copying_along_a_chromosome_is_that_of_enumerating_the_paths() {
 
 #[test]
 fn a_jump_gives_the_answers_of_its_matrix() {
-    for states in [2, 7, 40] {
+    for states in [2, 7, 150] {
         let means: Vec<f64> = (0..states).map(|state| 0.7 * state as f64).collect();
         let weights: Vec<f64> = (1..=states).map(|state| 2.0 * state as f64 / (states * (states + 1)) as f64).collect();
         let builder = Model::builder((0..states).map(|state| state.to_string())).start(weights.clone());
@@ -36,7 +36,7 @@ fn a_jump_gives_the_answers_of_its_matrix() {
         let row = |from: usize| (0..states).map(|to| 0.03 * weights[to] + 0.97 * f64::from(from == to)).collect();
         let plain = builder.clone().transitions((0..states).map(row).collect::<Vec<Vec<f64>>>()).build().unwrap();
         let model = builder.jump(Jump::Probability(0.03)).landings(weights).build().unwrap();
-        let data = model.sample(20_000, 1).columns;
+        let data = model.sample(200_000 / states, 1).columns;
         assert_same_answers(&model, (&data).into(), plain, (&data).into());
     }
 }

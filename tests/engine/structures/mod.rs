@@ -2,6 +2,7 @@
 
 mod durations;
 mod jumps;
+mod profiles;
 mod rates;
 mod trees;
 

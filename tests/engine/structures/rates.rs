@@ -21,7 +21,7 @@ fn closed_form(falling_ill: f64, dying: [f64; 2], distance: f64) -> [[f64; 3]; 3
 
 #[test]
 fn every_answer_is_that_of_enumerating_the_paths() {
-    let (values, times) = ([0.2, 0.9, -0.3, 1.8, 1.2, 3.1], [0.0, 0.5, 0.5, 2.0, 2.25, 4.0]);
+    let (values, times) = ([0.2, 0.9, -0.3, 1.8, 1.3, 3.1], [0.0, 0.5, 0.5, 2.0, 2.25, 4.0]);
     let data = vec![Values::Numbers(values.to_vec()), Values::Numbers(times.to_vec())];
     for (falling_ill, dying, is_exact) in
         [(0.25, [0.125, 0.375], false), (0.3, [0.1, 0.9], false), (0.3, [0.1, 0.9], true)]

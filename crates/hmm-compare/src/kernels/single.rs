@@ -1,21 +1,22 @@
 //! The backends in `f32`. Their guards fall back to log space in `f32`.
 
 use hmm_core::{Chain, Domain, Kernel, Plan};
-use hmm_logspace::LogSpace;
-use hmm_scaled::Scaled;
-use hmm_vector::{Isa, Task, Vector};
 
 pub(super) fn logspace(chain: &Chain) -> Plan {
     hmm_logspace::plan_with::<f32>("logspace-f32", chain).with_kernel(SingleMaxPlus)
 }
 
+#[cfg(feature = "scaled")]
 pub(super) fn scaled(chain: &Chain) -> Plan {
-    let plan = Plan::new("scaled-f32", chain, Scaled::<f32>::new());
-    plan.with_kernel(SingleMaxPlus).with_fallback(LogSpace::<f32>::new())
+    let plan = Plan::new("scaled-f32", chain, hmm_scaled::Scaled::<f32>::new());
+    plan.with_kernel(SingleMaxPlus).with_fallback(hmm_logspace::LogSpace::<f32>::new())
 }
 
 /// Only the sums are in `f32`: the vector kernels decode in `f64`.
+#[cfg(feature = "simd")]
 pub(super) fn simd(chain: &Chain) -> Plan {
+    use hmm_vector::{Isa, Task, Vector};
+
     struct InSingles<'a>(&'a Chain);
 
     impl Task for InSingles<'_> {
@@ -25,7 +26,7 @@ pub(super) fn simd(chain: &Chain) -> Plan {
             hmm_simd::with_sums::<Single>(hmm_simd::plan(self.0))
         }
     }
-    Isa::best().dispatch(InSingles(chain)).with_fallback(LogSpace::<f32>::new())
+    Isa::best().dispatch(InSingles(chain)).with_fallback(hmm_logspace::LogSpace::<f32>::new())
 }
 
 /// Viterbi with re-centred rows of `f32`, which is too coarse to keep ties and near ties.

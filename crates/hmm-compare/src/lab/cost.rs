@@ -3,6 +3,7 @@
 use std::hint::black_box;
 use std::time::Instant;
 
+use cpu_time::ProcessTime;
 use hmm_core::{Error, Plan, Result, Source};
 
 /// Quicker calls are repeated to fill this many seconds, which the clock can then resolve.
@@ -46,15 +47,15 @@ impl Operation {
         Ok(())
     }
 
-    /// The seconds that one call takes.
-    pub(super) fn sample(self, plan: &Plan, sources: &[&dyn Source]) -> Result<f64> {
-        let (start, mut calls) = (Instant::now(), 0u32);
+    /// The seconds that one call takes: on the clock, and on the processor in all threads.
+    pub(super) fn sample(self, plan: &Plan, sources: &[&dyn Source]) -> Result<(f64, f64)> {
+        let (processor, start, mut calls) = (ProcessTime::now(), Instant::now(), 0u32);
         while calls == 0 || start.elapsed().as_secs_f64() < SHORTEST_SAMPLE {
             let more = calls.max(1);
             (0..more).try_for_each(|_| self.run(plan, sources))?;
             calls += more;
         }
-        Ok(start.elapsed().as_secs_f64() / f64::from(calls))
+        Ok((start.elapsed().as_secs_f64() / f64::from(calls), processor.elapsed().as_secs_f64() / f64::from(calls)))
     }
 }
 

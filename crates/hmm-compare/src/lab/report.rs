@@ -37,6 +37,8 @@ pub struct Row {
     pub seconds: f64,
     /// The interquartile range of that time.
     pub spread: f64,
+    /// The median processor time of the operation, over all threads of the program.
+    pub cpu_seconds: f64,
     /// The share of the timed operation's steps that the fallback took, and not the strategy itself.
     pub fallback_share: f64,
     /// The peak of the heap while a plan was made and ran the operation; see [`CountingAllocator`](crate::CountingAllocator).
@@ -61,6 +63,7 @@ impl Row {
             strategy: strategy.to_owned(),
             seconds: f64::NAN,
             spread: f64::NAN,
+            cpu_seconds: f64::NAN,
             fallback_share: f64::NAN,
             bytes: None,
             log_likelihood: f64::NAN,
@@ -113,7 +116,7 @@ pub struct Report {
 }
 
 impl Report {
-    const HEADER: [&str; 14] = [
+    const HEADER: [&str; 15] = [
         "strategy",
         "seconds",
         "log_likelihood",
@@ -128,6 +131,7 @@ impl Report {
         "states",
         "length",
         "fallback_share",
+        "cpu_seconds",
     ];
 
     /// With every digit, for programs. `locate` gives the name of a place's sequence, and its position there.
@@ -181,6 +185,7 @@ impl Report {
                 comparison.states.to_string(),
                 comparison.length.to_string(),
                 number(row.fallback_share),
+                number(row.cpu_seconds),
             ]);
         }
         Self { rows }

@@ -14,12 +14,13 @@ const SUSPICIOUS: f64 = 1e-10;
 /// A row in the making.
 pub(super) struct Trial {
     pub row: Row,
-    pub samples: Vec<f64>,
+    /// Seconds on the clock, and on the processor.
+    pub samples: (Vec<f64>, Vec<f64>),
 }
 
 impl Trial {
     pub fn new(name: &str) -> Self {
-        Self { row: Row::unmeasured(name), samples: Vec::new() }
+        Self { row: Row::unmeasured(name), samples: Default::default() }
     }
 
     /// Runs a strategy's code. Its first failure becomes its status.
@@ -74,7 +75,8 @@ impl Trial {
     }
 
     pub fn finish(mut self) -> Row {
-        (self.row.seconds, self.row.spread) = median_and_spread(&mut self.samples);
+        (self.row.seconds, self.row.spread) = median_and_spread(&mut self.samples.0);
+        self.row.cpu_seconds = median_and_spread(&mut self.samples.1).0;
         self.row
     }
 }

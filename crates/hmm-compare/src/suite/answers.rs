@@ -10,6 +10,13 @@ pub const LOG_TOLERANCE: f64 = 1e-11;
 /// Posteriors agree to this, and counts to this times their size if that is more than 1.
 pub const POSTERIOR_TOLERANCE: f64 = 1e-10;
 
+/// How closely a plan must agree.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tolerance {
+    pub log: f64,
+    pub posterior: f64,
+}
+
 /// Fails unless each number is within `tolerance × max(1, |expected|)`. Infinities must be equal.
 pub fn close(what: &str, got: &[f64], expected: &[f64], tolerance: f64) -> Result<(), String> {
     if got.len() != expected.len() {
@@ -62,22 +69,22 @@ impl Answers {
     }
 
     /// Checks every number of the calls that hand out their results in parts.
-    pub fn check_streamed(&self, plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
+    pub fn check_streamed(&self, tolerance: Tolerance, plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
         let states = plan.chain().states();
         let mut runs = Vec::new();
         let counts = plan.expect(sources, Vec::new, note, |part| runs.append(part))?;
-        close("the E-step's log-likelihood", &counts.log_likelihoods, &self.scores, LOG_TOLERANCE)?;
+        close("the E-step's log-likelihood", &counts.log_likelihoods, &self.scores, tolerance.log)?;
         runs.sort_by_key(|(span, _)| (span.sequence, span.start));
-        close("the E-step's posterior", &joined(runs, states)?, &self.posteriors, POSTERIOR_TOLERANCE)?;
+        close("the E-step's posterior", &joined(runs, states)?, &self.posteriors, tolerance.posterior)?;
 
         let mut runs = Vec::new();
         let scores = plan.stream_posteriors(sources, Vec::new, note, |part| keep(&mut runs, part))?;
-        close("streamed log-likelihood", &scores, &self.scores, LOG_TOLERANCE)?;
-        close("streamed posterior", &joined(runs, states)?, &self.posteriors, POSTERIOR_TOLERANCE)?;
+        close("streamed log-likelihood", &scores, &self.scores, tolerance.log)?;
+        close("streamed posterior", &joined(runs, states)?, &self.posteriors, tolerance.posterior)?;
 
         let mut runs = Vec::new();
         let scores = plan.stream_paths(sources, Vec::new, note, |part| keep(&mut runs, part))?;
-        close("streamed path's score", &scores, &self.path_scores(), LOG_TOLERANCE)?;
+        close("streamed path's score", &scores, &self.path_scores(), tolerance.log)?;
         let whole = self.paths.iter().flat_map(|path| &path.states);
         ensure(joined(runs, 1)?.iter().eq(whole.clone()), || "the streamed paths differ".into())?;
 
@@ -91,11 +98,11 @@ impl Answers {
     }
 
     /// Compares what the sums say.
-    pub fn agree(&self, expected: &Answers) -> Result<(), String> {
-        close("log-likelihood beside the posteriors", &self.scores, &expected.scores, LOG_TOLERANCE)?;
-        close("posterior", &self.posteriors, &expected.posteriors, POSTERIOR_TOLERANCE)?;
-        close("count", &self.counts, &expected.counts, POSTERIOR_TOLERANCE)?;
-        close("best path's score", &self.path_scores(), &expected.path_scores(), LOG_TOLERANCE)
+    pub fn agree(&self, tolerance: Tolerance, expected: &Answers) -> Result<(), String> {
+        close("log-likelihood beside the posteriors", &self.scores, &expected.scores, tolerance.log)?;
+        close("posterior", &self.posteriors, &expected.posteriors, tolerance.posterior)?;
+        close("count", &self.counts, &expected.counts, tolerance.posterior)?;
+        close("best path's score", &self.path_scores(), &expected.path_scores(), tolerance.log)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use hmm_core::{Error, Plan, Source, Sum};
 
-use super::{Failure, LOG_TOLERANCE, close, ensure};
+use super::{Failure, Tolerance, close, ensure};
 use crate::Enumeration;
 
 const RANKED: usize = 40;
 
-pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
+pub(super) fn check(tolerance: Tolerance, plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
     let oracle = Enumeration::new(plan.chain(), source);
     if let Some(position) = oracle.death {
         let errors = [
@@ -21,30 +21,42 @@ pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
     }
     let best = plan.viterbi(&[source])?.swap_remove(0);
     ensure(plan.beam_search(source, source.states())?.states == best.states, || "a wide beam is not Viterbi".into())?;
-    ranked(plan, source, &oracle, &best.states)?;
-    lattices(plan, source, &oracle, &best.states)?;
+    ranked(tolerance, plan, source, &oracle, &best.states)?;
+    lattices(tolerance, plan, source, &oracle, &best.states)?;
     most_accurate(plan, source, &oracle)
 }
 
-fn ranked(plan: &Plan, source: &dyn Source, oracle: &Enumeration, best: &[u32]) -> Result<(), Failure> {
+fn ranked(
+    tolerance: Tolerance,
+    plan: &Plan,
+    source: &dyn Source,
+    oracle: &Enumeration,
+    best: &[u32],
+) -> Result<(), Failure> {
     let paths = plan.best_paths(source, RANKED)?;
     let scores: Vec<f64> = paths.iter().map(|path| path.log_probability).collect();
     close(
         "ranked score",
         &scores,
         &oracle.ranked().take(RANKED).map(|path| path.1).collect::<Vec<_>>(),
-        LOG_TOLERANCE,
+        tolerance.log,
     )?;
     ensure(paths[0].states == best, || "the first of the best paths is not Viterbi's".into())?;
     for (rank, path) in paths.iter().enumerate() {
         let listed = oracle.ranked().find(|listed| listed.0 == path.states).map_or(f64::NAN, |listed| listed.1);
-        close("a ranked path's own score", &scores[rank..=rank], &[listed], LOG_TOLERANCE)?;
+        close("a ranked path's own score", &scores[rank..=rank], &[listed], tolerance.log)?;
         ensure(paths[..rank].iter().all(|other| other.states != path.states), || format!("path {rank} comes twice"))?;
     }
     Ok(())
 }
 
-fn lattices(plan: &Plan, source: &dyn Source, oracle: &Enumeration, best: &[u32]) -> Result<(), Failure> {
+fn lattices(
+    tolerance: Tolerance,
+    plan: &Plan,
+    source: &dyn Source,
+    oracle: &Enumeration,
+    best: &[u32],
+) -> Result<(), Failure> {
     let (forward, backward, viterbi) =
         (plan.forward_lattice(source)?, plan.backward_lattice(source)?, plan.viterbi_lattice(source)?);
     let states = source.states();
@@ -57,7 +69,7 @@ fn lattices(plan: &Plan, source: &dyn Source, oracle: &Enumeration, best: &[u32]
         })
     };
     let products: Vec<f64> = forward.iter().zip(&backward).map(|(alpha, beta)| alpha + beta).collect();
-    close("log αβ", &products, &(0..forward.len()).map(through).collect::<Vec<_>>(), LOG_TOLERANCE)?;
+    close("log αβ", &products, &(0..forward.len()).map(through).collect::<Vec<_>>(), tolerance.log)?;
     for (step, &state) in best.iter().enumerate() {
         let (pointer, previous) =
             (viterbi.backpointers[step * states + state as usize], step.checked_sub(1).map(|at| best[at]));
@@ -66,7 +78,7 @@ fn lattices(plan: &Plan, source: &dyn Source, oracle: &Enumeration, best: &[u32]
     if let Some(&last) = best.last() {
         let end = plan.chain().for_viterbi().end_logs().map_or(0.0, |end| end[last as usize]);
         let top = oracle.ranked().take(1).map(|path| path.1).collect::<Vec<_>>();
-        close("log δ", &[viterbi.logs[(best.len() - 1) * states + last as usize] + end], &top, LOG_TOLERANCE)?;
+        close("log δ", &[viterbi.logs[(best.len() - 1) * states + last as usize] + end], &top, tolerance.log)?;
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ mod trees;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use answers::Answers;
+use answers::{Answers, Tolerance};
 pub use answers::{LOG_TOLERANCE, POSTERIOR_TOLERANCE, close};
 pub use case::{Case, Instance};
 use hmm_core::{Activity, Chain, Error, Layout, Plan, Source, Workers};
@@ -35,11 +35,13 @@ pub struct Suite {
     cases: u32,
     seed: u64,
     guard_may_fire: bool,
+    tolerance: Tolerance,
 }
 
 impl Default for Suite {
     fn default() -> Self {
-        Self { cases: 256, seed: 1, guard_may_fire: false }
+        let tolerance = Tolerance { log: LOG_TOLERANCE, posterior: POSTERIOR_TOLERANCE };
+        Self { cases: 256, seed: 1, guard_may_fire: false, tolerance }
     }
 }
 
@@ -80,6 +82,12 @@ impl Suite {
     /// nowhere near the end of a float's range. A wrong number still fails.
     pub fn guard_may_fire(self) -> Self {
         Self { guard_may_fire: true, ..self }
+    }
+
+    /// For a kernel whose sums are approximate: each number may be off by this, times its size if that is more than 1.
+    /// Viterbi's paths must still be the same.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Tolerance { log: tolerance, posterior: tolerance }, ..self }
     }
 
     /// Runs every part.
@@ -139,12 +147,12 @@ impl Suite {
 
     /// Lattices, the k best paths, beam search and posterior decoding, against every path.
     pub fn other_algorithms(self, prepare: Prepare<'_>) -> Result<(), String> {
-        self.each(Case::short(), prepare, |plan, sources| extras::check(plan, sources[0]))
+        self.each(Case::short(), prepare, |tolerance, plan, sources| extras::check(tolerance, plan, sources[0]))
     }
 
     /// Any way of cutting a sequence into pushes, and of saving and resuming, gives the batch result.
     pub fn streams(self, prepare: Prepare<'_>) -> Result<(), String> {
-        self.each(Case::long(), prepare, |plan, sources| streams::check(plan, sources[0]))
+        self.each(Case::long(), prepare, |tolerance, plan, sources| streams::check(tolerance, plan, sources[0]))
     }
 
     /// Trees against every assignment, and larger ones against log space. One without branches must be the chain.
@@ -158,7 +166,7 @@ impl Suite {
         self,
         cases: impl Strategy<Value = Case>,
         prepare: Prepare<'_>,
-        check: impl Fn(&Plan, &[&dyn Source]) -> Result<(), Failure>,
+        check: impl Fn(Tolerance, &Plan, &[&dyn Source]) -> Result<(), Failure>,
     ) -> Result<(), String> {
         let rng_seed = RngSeed::Fixed(self.seed);
         let config = Config {
@@ -177,13 +185,13 @@ impl Suite {
         self,
         case: &Case,
         prepare: Prepare<'_>,
-        check: impl Fn(&Plan, &[&dyn Source]) -> Result<(), Failure>,
+        check: impl Fn(Tolerance, &Plan, &[&dyn Source]) -> Result<(), Failure>,
     ) -> Result<Plan, String> {
         let instance = case.build();
         let sources = instance.sources();
         let sources: Vec<&dyn Source> = sources.iter().map(|source| &**source).collect();
         let plan = prepare(&instance.chain).with_layout(case.layout);
-        match check(&plan, &sources) {
+        match check(self.tolerance, &plan, &sources) {
             Ok(()) => Ok(plan),
             Err(Failure::Refused(Error::LostState { .. })) if self.guard_may_fire && !case.is_benign() => Ok(plan),
             // A tree refuses observations that contradict each other by more than its messages can hold.
@@ -214,21 +222,21 @@ impl Workers for Threads {
     }
 }
 
-fn against_enumeration(plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
+fn against_enumeration(tolerance: Tolerance, plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
     let reference = plain(plan.chain());
     let oracles: Vec<_> = sources.iter().map(|source| Enumeration::new(plan.chain(), *source)).collect();
     let scores: Vec<f64> = oracles.iter().map(Enumeration::log_likelihood).collect();
     // An impossible tree has no one position at which its paths die.
     let death =
         |at: usize| if sources[at].tree().is_some() { death(&reference, sources[at]) } else { oracles[at].death };
-    let possible = screen(plan, sources, &scores, death)?;
+    let possible = screen(tolerance, plan, sources, &scores, death)?;
     let oracles: Vec<_> = oracles.iter().filter(|oracle| oracle.death.is_none()).collect();
     let answers = Answers::by_plan(plan, &possible)?;
-    answers.agree(&Answers::by_enumeration(plan.chain(), &oracles))?;
-    answers.check_streamed(plan, &possible)?;
+    answers.agree(tolerance, &Answers::by_enumeration(plan.chain(), &oracles))?;
+    answers.check_streamed(tolerance, plan, &possible)?;
     for (path, oracle) in answers.paths.iter().zip(oracles) {
         let listed = oracle.ranked().find(|listed| listed.0 == path.states).map_or(f64::NAN, |listed| listed.1);
-        close("the path's own score", &[path.log_probability], &[listed], LOG_TOLERANCE)?;
+        close("the path's own score", &[path.log_probability], &[listed], tolerance.log)?;
     }
     same_paths(&answers, &reference.viterbi(&possible)?)
 }
@@ -237,15 +245,15 @@ fn death(plan: &Plan, source: &dyn Source) -> Option<usize> {
     plan.viterbi(&[source]).err().filter(|error| matches!(error, Error::Impossible { .. }))?.position()
 }
 
-fn against_log_space(plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
+fn against_log_space(tolerance: Tolerance, plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
     let reference = plain(plan.chain());
     let death = |at: usize| death(&reference, sources[at]);
-    let possible = screen(plan, sources, &reference.score(sources)?, death)?;
+    let possible = screen(tolerance, plan, sources, &reference.score(sources)?, death)?;
     let expected = Answers::by_plan(&reference, &possible)?;
     let answers = Answers::by_plan(plan, &possible)?;
-    answers.agree(&expected)?;
+    answers.agree(tolerance, &expected)?;
     same_paths(&answers, &expected.paths)?;
-    expected.check_streamed(plan, &possible)
+    expected.check_streamed(tolerance, plan, &possible)
 }
 
 /// Log space with every sequence in one block.
@@ -255,12 +263,13 @@ fn plain(chain: &Chain) -> Plan {
 
 /// Checks the scores and the errors of impossible sequences, and returns the possible ones.
 fn screen<'a>(
+    tolerance: Tolerance,
     plan: &Plan,
     sources: &[&'a dyn Source],
     scores: &[f64],
     death: impl Fn(usize) -> Option<usize>,
 ) -> Result<Vec<&'a dyn Source>, Failure> {
-    close("log-likelihood", &plan.score(sources)?, scores, LOG_TOLERANCE)?;
+    close("log-likelihood", &plan.score(sources)?, scores, tolerance.log)?;
     for (at, &source) in sources.iter().enumerate().filter(|(at, _)| scores[*at] == f64::NEG_INFINITY) {
         let expected = death(at).map(|position| Error::Impossible { sequence: 0, position });
         let mut leaked = false;

@@ -3,11 +3,11 @@
 use hmm_core::{Error, Excerpt, Plan, Source, StreamOptions};
 use rand::{RngExt, SeedableRng};
 
-use super::{Failure, LOG_TOLERANCE, POSTERIOR_TOLERANCE, close, ensure, plain};
+use super::{Failure, Tolerance, close, ensure, plain};
 
 const LONGEST: usize = 700;
 
-pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
+pub(super) fn check(tolerance: Tolerance, plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
     let (chain, states) = (plan.chain(), source.states());
     let endless = plain(&chain.without_end());
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(source.steps() as u64 + states as u64);
@@ -33,18 +33,18 @@ pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
         let seen = stream.steps();
         posteriors.resize(seen * states, 0.0);
         let score = endless.posteriors_into(&[&Excerpt(source, 0..seen)], &mut posteriors)?;
-        close("log-likelihood so far", &[stream.log_likelihood()], &score, LOG_TOLERANCE)?;
+        close("log-likelihood so far", &[stream.log_likelihood()], &score, tolerance.log)?;
         if seen > 0 {
             let before = endless.score(&[&Excerpt(source, 0..seen - 1)])?[0];
-            close("predictive density", &[before + stream.log_predictive()], &score, LOG_TOLERANCE)?;
+            close("predictive density", &[before + stream.log_predictive()], &score, tolerance.log)?;
             stream.forecast(0, &mut filtered)?;
-            close("filtered", &filtered, &posteriors[(seen - 1) * states..], POSTERIOR_TOLERANCE)?;
+            close("filtered", &filtered, &posteriors[(seen - 1) * states..], tolerance.posterior)?;
         }
         if let Some(lag) = options.lag {
             let due = seen.saturating_sub(lag) * states;
             ensure(smoothed.len() == due, || format!("{} smoothed numbers were released, not {due}", smoothed.len()))?;
             let newest = due.saturating_sub(states)..due;
-            close("smoothed", &smoothed[newest.clone()], &posteriors[newest], POSTERIOR_TOLERANCE)?;
+            close("smoothed", &smoothed[newest.clone()], &posteriors[newest], tolerance.posterior)?;
         }
         if random.random_bool(0.3) {
             stream = plan.resume(stream.save())?;
@@ -53,7 +53,7 @@ pub(super) fn check(plan: &Plan, source: &dyn Source) -> Result<(), Failure> {
     match (stream.ending(), plain(chain).viterbi(&[&Excerpt(source, 0..steps)])) {
         (Ok(ending), path) => {
             let waiting = if options.lag.is_some() { &posteriors[smoothed.len()..] } else { &[] };
-            close("smoothed at the end", &ending.smoothed, waiting, POSTERIOR_TOLERANCE)?;
+            close("smoothed at the end", &ending.smoothed, waiting, tolerance.posterior)?;
             decided.extend(ending.decided);
             ensure(options.undecided.is_none() || decided == path?[0].states, || "the online path differs".into())
         }

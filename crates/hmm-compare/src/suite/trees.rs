@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::answers::Answers;
-use super::{Failure, LOG_TOLERANCE, against_enumeration, against_log_space, close, ensure, extras, same_paths};
+use super::{Failure, Tolerance, against_enumeration, against_log_space, close, ensure, extras, same_paths};
 use crate::Enumeration;
 
 /// A forest that is deep, bushy or a star, with its nodes in a random order.
@@ -36,9 +36,9 @@ fn on_trees(sources: &[&dyn Source], check: impl FnOnce(&[&dyn Source]) -> Resul
     check(&sources.iter().map(|source| source as &dyn Source).collect::<Vec<_>>())
 }
 
-pub(super) fn check_small(plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
+pub(super) fn check_small(tolerance: Tolerance, plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
     on_trees(sources, |trees| {
-        against_enumeration(plan, trees)?;
+        against_enumeration(tolerance, plan, trees)?;
         let oracle = Enumeration::new(plan.chain(), trees[0]);
         if oracle.death.is_some() {
             return Ok(());
@@ -48,13 +48,13 @@ pub(super) fn check_small(plan: &Plan, sources: &[&dyn Source]) -> Result<(), Fa
             let listed = oracle.ranked().find(|listed| listed.0 == drawn);
             ensure(listed.is_some(), || format!("the impossible assignment {drawn:?} was drawn"))?;
             let scored = plan.score_path(trees[0], drawn)?.log_probability;
-            close("an assignment's score", &[scored], &[listed.map_or(f64::NAN, |listed| listed.1)], LOG_TOLERANCE)?;
+            close("an assignment's score", &[scored], &[listed.map_or(f64::NAN, |listed| listed.1)], tolerance.log)?;
         }
         extras::most_accurate(plan, trees[0], &oracle)
     })
 }
 
-pub(super) fn check_large(plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
+pub(super) fn check_large(tolerance: Tolerance, plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
     if plan.score(&sources[..1])?[0].is_finite() {
         let line = Tree::new((0..sources[0].steps()).map(|node| node.checked_sub(1)))?;
         let mut of_chain = Answers::by_plan(plan, &sources[..1])?;
@@ -62,8 +62,8 @@ pub(super) fn check_large(plan: &Plan, sources: &[&dyn Source]) -> Result<(), Fa
         let ends = of_chain.counts.len() - plan.chain().transitions().states();
         of_chain.counts[ends..].fill(0.0);
         let of_line = Answers::by_plan(plan, &[&OnTree(sources[0], &line)])?;
-        of_line.agree(&of_chain)?;
+        of_line.agree(tolerance, &of_chain)?;
         same_paths(&of_line, &of_chain.paths)?;
     }
-    on_trees(sources, |trees| against_log_space(plan, trees))
+    on_trees(sources, |trees| against_log_space(tolerance, plan, trees))
 }

@@ -33,13 +33,13 @@ impl Routes<'_> {
 
     /// Visits `state`, and then each silent state that feeds it in `direction`, with the log of the way between the two
     /// and its edges from states that emit. The walk goes on through a state only if `visit` returns true.
-    fn walk(&self, direction: Direction, state: u32, mut visit: impl FnMut(LongLog, Edges<'_>) -> bool) {
+    fn walk(&self, direction: Direction, state: u32, mut visit: impl FnMut(u32, LongLog, Edges<'_>) -> bool) {
         let mut pending = BTreeMap::<u32, (u32, LongLog)>::new();
         let mut next = Some((state, LongLog::of(0.0)));
         while let Some((state, log)) = next {
             let edges = self.chain.transitions().feeding(direction, state as usize);
             let [emitting, silent] = edges.split_at_state(self.chain.states());
-            if visit(log, emitting)
+            if visit(state, log, emitting)
                 && let Some(order) = self.chain.silent()
             {
                 for (at, &other) in silent.states.iter().enumerate() {
@@ -55,7 +55,7 @@ impl Routes<'_> {
     /// The log of the move from one state to another.
     pub fn log(&self, from: u32, to: u32) -> f64 {
         let mut total = LongLog::impossible();
-        self.walk(Direction::Backward, from, |log, edges| {
+        self.walk(Direction::Backward, from, |_, log, edges| {
             if let Ok(at) = edges.states.binary_search(&to) {
                 total = self.combine(total, log.plus(self.edge_log(edges, at)));
             }
@@ -67,7 +67,7 @@ impl Routes<'_> {
     /// The states that feed `state` in `direction`, in rising order, each with the log of its move.
     pub fn feeding(&self, direction: Direction, state: u32) -> Vec<(u32, f64)> {
         let mut found = Vec::new();
-        self.walk(direction, state, |log, edges| {
+        self.walk(direction, state, |_, log, edges| {
             found.extend((0..edges.states.len()).map(|at| (edges.states[at], log.plus(self.edge_log(edges, at)))));
             true
         });
@@ -77,12 +77,14 @@ impl Routes<'_> {
     }
 
     /// The lowest of the states from which `state` is best reached, given their scores, of which none is above 0.
-    pub fn best_predecessor(&self, score: &dyn Fn(u32) -> LongLog, state: u32) -> u32 {
+    /// `likeliest` has [`Chain::likeliest_into`] each state.
+    pub fn best_predecessor(&self, score: &dyn Fn(u32) -> LongLog, likeliest: &[Option<usize>], state: u32) -> u32 {
         let mut winner = 0;
         let mut best = LongLog::impossible();
-        self.walk(Direction::Forward, state, |log, edges| {
+        self.walk(Direction::Forward, state, |passed, log, edges| {
             // Further terms can only lower a route.
-            if log < best {
+            let incoming = self.chain.transitions().incoming(passed as usize);
+            if likeliest[passed as usize].map_or(log, |at| self.edge_log(incoming, at).plus(log)) < best {
                 return false;
             }
             for (at, &other) in edges.states.iter().enumerate() {
@@ -103,6 +105,14 @@ impl Chain {
     /// routes through silent states, unless the chain is one [for Viterbi](Chain::for_viterbi).
     pub fn move_log(&self, from: u32, to: u32, logs: &[f64]) -> f64 {
         Routes { chain: self, value: &|value| LongLog::of(logs[value]), is_on_grid: false }.log(from, to)
+    }
+
+    /// The place of the likeliest among the edges into a state, unless that may change from step to step.
+    pub(crate) fn likeliest_into(&self, state: usize) -> Option<usize> {
+        let edges = self.transitions().incoming(state);
+        let value = |number: &u32| self.value_of(*number as usize);
+        let are_alike = edges.numbers.iter().all(|number| value(number) == value(&edges.numbers[0]));
+        (0..edges.states.len()).filter(|_| are_alike).max_by(|&a, &b| edges.logs[a].total_cmp(&edges.logs[b]))
     }
 
     /// A bound for the guard. No route of a move has fixed edges whose logs sum to less than the first number, or more

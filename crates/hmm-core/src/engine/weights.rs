@@ -171,20 +171,92 @@ impl<K: Kernel> Weights<K> {
         scaling: &mut Scaling,
     ) -> u32 {
         self.table = None;
+        grown(&mut self.emissions, steps * self.states, blank);
+        grown(&mut self.shifts, steps * K::LANES, f64::NAN);
+        let is_shared = |table: &&Table| {
+            table.states() == self.states
+                && blocks.iter().all(|block| block.source.inner_table().is_some_and(|other| other.is(table)))
+        };
+        match blocks[0].source.inner_table().filter(is_shared) {
+            Some(table) => self.load_inner_symbols(kernel, table, blocks, steps, scaling),
+            None => {
+                let mut lowest = [0.0; MAX_LANES];
+                let unusable = self.load_logs(kernel, blocks, 0..steps, &mut lowest);
+                for (lane, &emission) in scaling.lanes.iter_mut().zip(&lowest) {
+                    lane.bounds = Bounds { emission, peak: 0.0, transition: self.lowest_transition };
+                }
+                unusable
+            }
+        }
+    }
+
+    /// Turns the logs of some `steps` of the blocks into weights.
+    #[inline(always)]
+    fn load_logs(&mut self, kernel: &K, blocks: &[Block<'_>], steps: Range<usize>, lowest: &mut [f64]) -> u32 {
         let mut unusable = 0;
         let mut lanes = ArrayVec::<_, MAX_LANES>::new();
         for (block, buffer) in blocks.iter().zip(&mut self.buffers) {
-            let logs = read(block.source, block.start..block.start + block.steps, buffer);
+            let own = block.start + steps.start..block.start + steps.end.min(block.steps);
+            let logs = if own.is_empty() { Ok(NO_LOGS) } else { read(block.source, own, buffer) };
             unusable |= u32::from(logs.is_err()) << lanes.len();
             lanes.push(logs.unwrap_or(NO_LOGS));
         }
-        let mut lowest = [0.0; MAX_LANES];
-        let rows = grown(&mut self.emissions, steps * self.states, blank);
-        let shifts = grown(&mut self.shifts, steps * K::LANES, f64::NAN);
+        let rows = &mut self.emissions[steps.start * self.states..steps.end * self.states];
+        let shifts = &mut self.shifts[steps.start * K::LANES..steps.end * K::LANES];
         kernel.load(&lanes, self.states, rows, shifts, &mut lowest[..K::LANES]);
-        for (lane, &emission) in scaling.lanes.iter_mut().zip(&lowest) {
-            lane.bounds = Bounds { emission, peak: 0.0, transition: self.lowest_transition };
+        unusable
+    }
+
+    /// Looks every step up in the sources' [inner table](Source::inner_table), and then loads from their logs the few
+    /// steps at which a sequence begins or ends.
+    #[inline(never)]
+    fn load_inner_symbols(
+        &mut self,
+        kernel: &K,
+        table: &Table,
+        blocks: &[Block<'_>],
+        steps: usize,
+        scaling: &mut Scaling,
+    ) -> u32 {
+        let mut unusable = 0;
+        let mut symbols = vec![0; steps * K::LANES];
+        let mut outer_steps = Vec::new();
+        for (lane, block) in blocks.iter().enumerate() {
+            let inner = usize::from(block.start == 0)..block.steps.min(block.source.steps() - 1 - block.start);
+            outer_steps.extend((0..inner.start).chain(inner.end..block.steps));
+            if inner.is_empty() {
+                continue;
+            }
+            match read(block.source, block.start + inner.start..block.start + inner.end, &mut self.buffers[0]) {
+                Ok(Likelihoods::Indexed { table: own, index }) if own.is(table) => {
+                    symbols[lane * steps..][inner].copy_from_slice(index);
+                }
+                _ => unusable |= 1 << lane,
+            }
         }
+        self.shifts[..steps * K::LANES].fill(0.0);
+        K::enter(
+            #[inline(always)]
+            || {
+                for (step, row) in self.emissions[..steps * self.states].chunks_exact_mut(self.states).enumerate() {
+                    kernel.look_up(
+                        table,
+                        #[inline(always)]
+                        |lane| symbols[lane * steps + step] as usize,
+                        row,
+                    );
+                }
+            },
+        );
+        let mut bounds = [Bounds { transition: self.lowest_transition, ..table.bounds() }; MAX_LANES];
+        outer_steps.sort_unstable();
+        outer_steps.dedup();
+        for step in outer_steps {
+            let mut lowest = [0.0; MAX_LANES];
+            unusable |= self.load_logs(kernel, blocks, step..step + 1, &mut lowest);
+            bounds.iter_mut().zip(lowest).for_each(|(bounds, lowest)| bounds.emission = bounds.emission.min(lowest));
+        }
+        scaling.lanes.iter_mut().zip(bounds).for_each(|(lane, bounds)| lane.bounds = bounds);
         unusable
     }
 

@@ -1,7 +1,6 @@
 //! The transition that any kernel gets for any chain.
 
 use super::dense::Dense;
-use super::jump::Jump;
 use super::operator::Transition;
 use super::per_step::PerStep;
 use super::silent::Silent;
@@ -17,7 +16,6 @@ pub(crate) enum General<K: Kernel> {
     Sparse(Sparse<K>),
     PerStep(PerStep),
     Silent(Box<Silent<K>>),
-    Jump(Box<Jump<K>>),
 }
 
 impl<K: Kernel> General<K> {
@@ -34,9 +32,7 @@ impl<K: Kernel> General<K> {
     /// Any but the dense one. These can take a maximum backward too.
     pub fn by_edges(kernel: &K, chain: &Chain) -> Self {
         let transitions = chain.transitions();
-        if Jump::<K>::suits(chain) {
-            Self::Jump(Box::new(Jump::new(kernel, chain)))
-        } else if !chain.silent_states().is_empty() || chain.shares_values() {
+        if !chain.silent_states().is_empty() || chain.shares_values() {
             Self::Silent(Box::new(Silent::new(kernel, chain)))
         } else if chain.varies() {
             Self::PerStep(PerStep(transitions.clone()))
@@ -55,7 +51,6 @@ macro_rules! delegate {
             Self::Sparse(sparse) => sparse.$method($($argument),*),
             Self::PerStep(per_step) => per_step.$method($($argument),*),
             Self::Silent(silent) => silent.$method($($argument),*),
-            Self::Jump(jump) => jump.$method($($argument),*),
         }
     };
 }

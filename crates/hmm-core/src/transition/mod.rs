@@ -1,8 +1,8 @@
 //! One move of the chain, written once over any kernel.
 
+mod band;
 mod dense;
 mod general;
-mod jump;
 mod operator;
 mod per_step;
 mod silent;

@@ -94,6 +94,11 @@ impl Contexts {
         Ok(Self { alphabet, order, specials, table })
     }
 
+    /// Without a context, from `probabilities[digit][state]` for every digit of the alphabet.
+    pub(super) fn from_digits(alphabet: Alphabet, states: usize, probabilities: Vec<f64>) -> Result<Self> {
+        Ok(Self { specials: alphabet.specials(), alphabet, order: 0, table: Table::new(states, probabilities)? })
+    }
+
     /// The row of some codes that all have digits, oldest first.
     pub(super) fn row(&self, codes: impl IntoIterator<Item = u32>) -> usize {
         codes.into_iter().fold(0, |row, code| row * self.radix() + code.wrapping_add(self.specials as u32) as usize)

@@ -2,7 +2,9 @@
 //! the mean of its members' log-odds, weighted by the background.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::contexts::Contexts;
 use super::family::Family;
 use super::update::Update;
 use crate::data::{Alphabet, Kind, Sequence};
@@ -17,8 +19,7 @@ pub(crate) struct Residues {
     probabilities: Vec<f64>,
     /// For each digit of the alphabet, its members with their shares of its background.
     members: Vec<Vec<(usize, f64)>>,
-    /// `logs[state * digits + digit]`.
-    logs: Vec<f64>,
+    pub contexts: Arc<Contexts>,
 }
 
 impl Residues {
@@ -70,14 +71,14 @@ impl Family for Residues {
             set.into_iter().map(|symbol| (symbol, background[symbol] / total)).collect()
         };
         let members: Vec<_> = (0..specials + symbols).map(set).map(shares).collect();
-        let log = |row: &[f64], members: &[(usize, f64)]| {
-            members.iter().map(|&(symbol, share)| share * libm::log(row[symbol] / share)).sum::<f64>()
+        let probability = |row: &[f64], members: &[(usize, f64)]| match *members {
+            [(symbol, _)] => row[symbol],
+            _ => libm::exp(members.iter().map(|&(symbol, share)| share * libm::log(row[symbol] / share)).sum()),
         };
-        let logs = probabilities
-            .chunks_exact(symbols)
-            .flat_map(|row| members.iter().map(move |members| log(row, members)))
-            .collect();
-        Ok(Self { alphabet, probabilities, members, logs })
+        let rows = || probabilities.chunks_exact(symbols);
+        let table = members.iter().flat_map(|members| rows().map(|row| probability(row, members))).collect();
+        let contexts = Contexts::from_digits(alphabet.clone(), rows().len(), table)?.into();
+        Ok(Self { alphabet, probabilities, members, contexts })
     }
 
     fn width(&self) -> usize {
@@ -90,8 +91,9 @@ impl Family for Residues {
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], _: &mut Vec<f64>) {
         let digits = self.digits(sequence, steps);
-        for (logs, own) in logs.chunks_exact_mut(digits.len()).zip(self.logs.chunks_exact(self.members.len())) {
-            logs.iter_mut().zip(&digits).for_each(|(log, &digit)| *log = own[digit]);
+        let table = self.contexts.table();
+        for (state, logs) in logs.chunks_exact_mut(digits.len()).enumerate() {
+            logs.iter_mut().zip(&digits).for_each(|(log, &digit)| *log = table.logs()[digit * table.states() + state]);
         }
     }
 

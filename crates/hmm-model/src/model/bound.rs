@@ -149,9 +149,16 @@ impl Source for Bound<'_> {
     }
 
     #[inline]
+    fn inner_table(&self) -> Option<&Table> {
+        self.model.inner_tabled.as_deref().map(Contexts::table)
+    }
+
+    #[inline]
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
         let steps = steps.start + self.context..steps.end + self.context;
-        if let Some(contexts) = self.tabled {
+        let inner =
+            || self.model.inner_tabled.as_deref().filter(|_| steps.start > 0 && steps.end < self.sequence.steps());
+        if let Some(contexts) = self.tabled.or_else(inner) {
             let index = grown(&mut buffer.index, steps.len());
             contexts.rows(self.sequence.column(0), steps.start, index);
             return Likelihoods::Indexed { table: contexts.table(), index };

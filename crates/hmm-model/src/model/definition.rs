@@ -1,5 +1,6 @@
 //! A checked model.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use hmm_core::Chain;
@@ -13,7 +14,7 @@ use super::transition_effects::TransitionEffects;
 use crate::data::alphabet::Alphabet;
 use crate::data::kind::{Domain, Kind};
 use crate::error::{Note, Result};
-use crate::families::{Contexts, FamilyType, GivenLogs};
+use crate::families::{Contexts, FamilyType, GivenLogs, Residues};
 use crate::parameters::Array;
 
 /// A hidden Markov model with named states. It is valid by construction and never changes.
@@ -37,6 +38,8 @@ pub struct Model {
     pub(crate) parts: Arc<[Part]>,
     /// The only part, if it is categorical: its likelihoods are rows of a table.
     pub(crate) tabled: Option<Arc<Contexts>>,
+    /// The table of a profile, whose first and last steps are corrected for the length of the sequence.
+    pub(crate) inner_tabled: Option<Arc<Contexts>>,
     /// The domain of every column, if all hold numbers and that is all there is to check.
     pub(crate) bounds: Option<Arc<[Domain]>>,
     pub(crate) notes: Vec<Note>,
@@ -71,6 +74,7 @@ impl Model {
             stationary: false,
             parts: Arc::default(),
             tabled: None,
+            inner_tabled: None,
             bounds: None,
             notes: Vec::new(),
         }
@@ -87,6 +91,12 @@ impl Model {
             }
             _ => None,
         };
+        let inner_tabled = match &parts[..] {
+            [only] if self.flank_states().is_some() => {
+                (&*only.family as &dyn Any).downcast_ref::<Residues>().map(|residues| residues.contexts.clone())
+            }
+            _ => None,
+        };
         let bound = |part: &Part, column| match part.family.kind(column) {
             Kind::Numbers(domain) if part.family.is_bounded() && covariates.is_empty() => Some(domain),
             _ => None,
@@ -99,6 +109,7 @@ impl Model {
             covariate_domains: domains.into(),
             along,
             tabled,
+            inner_tabled,
             bounds,
             notes: Vec::new(),
             ..self.clone()

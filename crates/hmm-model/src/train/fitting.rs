@@ -165,7 +165,7 @@ fn made_exact(mut run: Run, longest: usize, problem: &Problem<'_>) -> Result<Run
         if stays::agree(exact.objective(), run.objective()) {
             break;
         }
-        run = exact.finish(problem)?;
+        run = exact.after(&run).finish(problem)?;
     }
     Ok(run)
 }

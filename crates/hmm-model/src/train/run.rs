@@ -60,6 +60,12 @@ impl Run {
         Ok(Self { is_fixed_point: true, ..Self::new(model, problem)? })
     }
 
+    /// Counts the iterations of an `earlier` run, whose log-likelihoods were upper bounds, as this one's.
+    pub fn after(self, earlier: &Self) -> Self {
+        let lowered = earlier.history[..earlier.iterations()].iter().map(|value| value.min(self.history[0]));
+        Self { history: lowered.chain(self.history.iter().copied()).collect(), ..self }
+    }
+
     pub fn objective(&self) -> f64 {
         self.current.objective
     }

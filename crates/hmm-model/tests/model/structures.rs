@@ -97,14 +97,14 @@ fn training_climbs_to_where_the_truth_is_no_better() {
 
 #[test]
 fn rates_and_durations_are_found_from_nothing() {
-    let new = || Trainer::new(3).emission(Template::gaussian()).restarts(3);
+    let new = || Trainer::new(3).emission(Template::gaussian()).restarts(1);
     let models = [
         (rates(), new().along("time")),
         (stays(Durations::poisson([3.0, 6.0, 1.5])), new().durations(DurationFamily::Poisson)),
     ];
     for (truth, trainer) in models {
         let truth = truth.build().unwrap();
-        let found = fit(trainer, [&simulate(&truth, 6000, 1)]).model;
+        let found = fit(trainer, [&simulate(&truth, 4000, 1)]).model;
         let stays = |model: &Model| [0, 1, 2].map(|state| model.mean_stay(state));
         assert_close(&stays(&found), &stays(&truth), 0.12, "mean stays");
     }

@@ -14,6 +14,7 @@ use crate::draw;
 use crate::messages::{Progress, note};
 use crate::options::at_least_one;
 use crate::output::Output;
+use crate::provenance;
 use crate::run::{Run, RunArgs, locate, locate_in, sequence_of};
 
 #[global_allocator]
@@ -91,11 +92,17 @@ impl Args {
             (batch.name(piece.record).to_owned(), piece.range.start + position)
         };
         let for_people = output.is_stdout() && stdout().is_terminal();
+        let facts = provenance::facts(&self.model, &self.input, run.hmm.plan().threads())?;
         if for_people {
             let place = |at| (draw::printable(&place(at).0, 30), place(at).1);
             output.write(Report::brief(&shown, place).to_string().as_bytes())?;
+            let facts: String = facts.iter().map(|(name, value)| format!("\n{name:17}{value}")).collect();
+            output.write((facts + "\n").as_bytes())?;
         } else {
-            Report::exact(&shown, place).rows.iter().try_for_each(|row| output.line(|line| line.texts(row)))?;
+            for (at, row) in Report::exact(&shown, place).rows.iter().enumerate() {
+                let facts = facts.iter().map(|(name, value)| if at == 0 { name } else { value.as_str() });
+                output.line(|line| line.texts(row).texts(facts))?;
+            }
         }
         // A reader that closes the pipe early must not cost the picture.
         if let Some(mut plot) = plot {

@@ -22,6 +22,18 @@ fn a_pipe_gets_every_strategy_as_tsv() {
 }
 
 #[test]
+fn each_row_says_how_it_was_measured() {
+    let folder = Folder::new();
+    folder.write("x.fa", ">x\nACCTA\n");
+    let table = folder.run("compare promoter.json x.fa --strategies scaled --repeats 1 --threads 3");
+    // From sha256sum.
+    let hash = "15377aaec4a9ef4b9c2a54e56a2a976ed181b01299b93c07ed9efa484e84310f";
+    let facts = ["version", "threads", "input_sha256"].map(|name| column(&table, name)[0]);
+    assert_eq!(facts, [env!("CARGO_PKG_VERSION"), "3", hash]);
+    assert!(numbers(&table, "cpu_seconds")[0] > 0.0 && column(&table, "model_sha256")[0].len() == 64);
+}
+
+#[test]
 fn positions_are_those_of_the_record() {
     let folder = Folder::new();
     folder.write("two.fa", format!(">short\nACGT\n>long\n{}{}\n", "N".repeat(5000), "ACGT".repeat(200)));

@@ -1,0 +1,142 @@
+//! The share of one band of edges in a move.
+
+use crate::chain::{Band, Direction, Shape};
+use crate::kernel::Kernel;
+use crate::numerics::Domain;
+
+/// The running sums of a long column.
+const SUMS: usize = 32;
+
+/// A [`Band`] with its weights. An edge's probability is its weight, times the step's value if the band has one.
+pub(super) struct Weighted<K: Kernel> {
+    shape: Shape,
+    from: usize,
+    to: usize,
+    weights: Vec<K::Number>,
+    value: Option<usize>,
+}
+
+impl<K: Kernel> Weighted<K> {
+    /// Whether an operation is a single instruction, so that waiting for one costs more than doing several.
+    const IS_ONE_FLOAT: bool = K::LANES == 1 && !matches!(K::DOMAIN, Domain::Log);
+
+    /// `weights` has one for each edge of the chain.
+    pub fn new(band: &Band, weights: &[K::Number]) -> Self {
+        let &Band { shape, from, to, value, .. } = band;
+        Self { shape, from, to, weights: band.edges.iter().map(|&number| weights[number as usize]).collect(), value }
+    }
+
+    /// Its shape, its first source and its first target, for a move in `direction`.
+    #[inline(always)]
+    fn facing(&self, direction: Direction) -> (Shape, usize, usize) {
+        match (direction, self.shape) {
+            (Direction::Forward, shape) => (shape, self.from, self.to),
+            (Direction::Backward, Shape::Diagonal) => (Shape::Diagonal, self.to, self.from),
+            (Direction::Backward, Shape::Column) => (Shape::Row, self.to, self.from),
+            (Direction::Backward, Shape::Row) => (Shape::Column, self.to, self.from),
+        }
+    }
+
+    #[inline(always)]
+    fn times_value(&self, kernel: &K, values: &[K::Cell], cell: K::Cell) -> K::Cell {
+        if let Some(at) = self.value { kernel.multiply(cell, values[at]) } else { cell }
+    }
+
+    /// Adds what the band carries from `sources` to `targets`.
+    #[inline(always)]
+    pub fn add(
+        &self,
+        kernel: &K,
+        direction: Direction,
+        values: &[K::Cell],
+        sources: &[K::Cell],
+        targets: &mut [K::Cell],
+    ) {
+        let (shape, source, target) = self.facing(direction);
+        let (sources, targets) = (&sources[source..], &mut targets[target..]);
+        match shape {
+            Shape::Column => targets[0] = kernel.add(targets[0], self.sum(kernel, values, sources)),
+            Shape::Row => self.spread(kernel, values, sources[0], targets),
+            Shape::Diagonal => {
+                let value = self.times_value(kernel, values, kernel.weight(1.0, 0.0).into());
+                for ((target, &source), &weight) in targets.iter_mut().zip(sources).zip(&self.weights) {
+                    *target = kernel.multiply_add(kernel.multiply(source, value), weight.into(), *target);
+                }
+            }
+        }
+    }
+
+    /// The same for a band among the `silent` states.
+    #[inline(always)]
+    pub fn add_within(&self, kernel: &K, direction: Direction, values: &[K::Cell], silent: &mut [K::Cell]) {
+        let (shape, source, target) = self.facing(direction);
+        match shape {
+            Shape::Column => silent[target] = kernel.add(silent[target], self.sum(kernel, values, &silent[source..])),
+            Shape::Row => self.spread(kernel, values, silent[source], &mut silent[target..]),
+            Shape::Diagonal if direction == Direction::Forward => self.follow(kernel, &mut silent[source..]),
+            Shape::Diagonal => {
+                let mut share = silent[self.from + self.weights.len()];
+                for (cell, &weight) in silent[self.from..].iter_mut().zip(&self.weights).rev() {
+                    share = kernel.multiply_add(share, weight.into(), *cell);
+                    *cell = share;
+                }
+            }
+        }
+    }
+
+    /// Carries the first state's share along a path, on which each state adds its own.
+    #[inline(always)]
+    fn follow(&self, kernel: &K, path: &mut [K::Cell]) {
+        let (mut share, mut cells, mut weights) = (path[0], &mut path[1..=self.weights.len()], &self.weights[..]);
+        if Self::IS_ONE_FLOAT {
+            // Each share waits for the one before, so this moves two states at a time.
+            let (cell_pairs, weight_pairs);
+            (cell_pairs, cells) = cells.as_chunks_mut();
+            (weight_pairs, weights) = weights.as_chunks();
+            for ([near, far], &[first, second]) in cell_pairs.iter_mut().zip(weight_pairs) {
+                let own = kernel.multiply_add(*near, second.into(), *far);
+                *near = kernel.multiply_add(share, first.into(), *near);
+                share = kernel.multiply_add(share, kernel.multiply(first.into(), second.into()), own);
+                *far = share;
+            }
+        }
+        for (cell, &weight) in cells.iter_mut().zip(weights) {
+            share = kernel.multiply_add(share, weight.into(), *cell);
+            *cell = share;
+        }
+    }
+
+    #[inline(always)]
+    fn spread(&self, kernel: &K, values: &[K::Cell], source: K::Cell, targets: &mut [K::Cell]) {
+        let source = self.times_value(kernel, values, source);
+        for (target, &weight) in targets.iter_mut().zip(&self.weights) {
+            *target = kernel.multiply_add(source, weight.into(), *target);
+        }
+    }
+
+    #[inline(always)]
+    fn sum(&self, kernel: &K, values: &[K::Cell], sources: &[K::Cell]) -> K::Cell {
+        let sources = &sources[..self.weights.len()];
+        let mut total = kernel.cell(K::DOMAIN.zero());
+        let mut done = 0;
+        if Self::IS_ONE_FLOAT && sources.len() >= 2 * SUMS {
+            let mut sums = [total; SUMS];
+            // The compiler would unroll a loop whose length it knows, and then use no vectors.
+            let width = std::hint::black_box(SUMS);
+            for (sources, weights) in sources.chunks(width).zip(self.weights.chunks(width)) {
+                for ((sum, &source), &weight) in sums.iter_mut().zip(sources).zip(weights) {
+                    *sum = kernel.multiply_add(source, weight.into(), *sum);
+                }
+            }
+            for at in 0..SUMS / 4 {
+                let pair = |first: usize| kernel.add(sums[first], sums[first + SUMS / 4]);
+                total = kernel.add(total, kernel.add(pair(at), pair(at + SUMS / 2)));
+            }
+            done = sources.len();
+        }
+        for (&source, &weight) in sources[done..].iter().zip(&self.weights[done..]) {
+            total = kernel.multiply_add(source, weight.into(), total);
+        }
+        self.times_value(kernel, values, total)
+    }
+}
