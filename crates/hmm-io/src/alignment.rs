@@ -15,7 +15,7 @@ pub fn read_alignment(mut input: Input) -> Result<Vec<Record>> {
         Format::Table => stockholm(input)?,
     };
     let Some(width) = rows.first().map(|row| row.letters.len()).filter(|&width| width > 0) else {
-        return refuse(Place::File, "it holds no alignment; give Stockholm or aligned FASTA".into());
+        return refuse(Place::File, "it holds no alignment; give rows with at least one column".into());
     };
     for Record { name, letters } in &mut rows {
         if letters.len() != width {
@@ -25,7 +25,7 @@ pub fn read_alignment(mut input: Input) -> Result<Vec<Record>> {
         for (letter, column) in letters.iter_mut().zip(1..) {
             *letter = match *letter {
                 b'-' | b'.' | b'_' | b'~' | b'?' => b'-',
-                letter if letter.is_ascii_alphabetic() => letter.to_ascii_uppercase(),
+                letter if letter.is_ascii_alphanumeric() => letter.to_ascii_uppercase(),
                 other => {
                     let problem = format!("{} is neither a letter nor a gap; replace it", quoted([other]));
                     return refuse(Place::Letter(name.clone(), column), problem);

@@ -93,10 +93,13 @@ impl Lines {
                 }
                 ("HMM", letters) => {
                     let Some((name, length)) = name.zip(length) else {
-                        return self.damaged(format!(
-                            "the header needs a NAME, and a LENG from 1 to {}",
+                        let problem = format!(
+                            "the header needs a NAME, and a LENG from 1 to the limit of {}",
                             limits::PROFILE_NODES
-                        ));
+                        );
+                        return Err(self
+                            .input
+                            .line_error(format!("{problem}; correct it, or build a shorter profile")));
                     };
                     let alphabet = Alphabet::new(letters, None).ok();
                     let Some(alphabet) = alphabet.filter(|own| own.is_dna() || *own == Alphabet::protein()) else {

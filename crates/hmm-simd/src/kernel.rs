@@ -9,8 +9,8 @@ use std::ops::Range;
 use hmm_core::{Domain, Extent, Kernel, Likelihoods, Limits, MaxPlus, Table};
 use hmm_vector::{Pack, Scalar, Vector};
 
-use crate::wide_rows::{WIDE_ROW, fold_wide};
-use crate::{outer_products, transpose};
+use crate::wide_rows::WIDE_ROW;
+use crate::{outer_products, transpose, wide_rows};
 
 /// A cell has `U` vectors `V`. With `MAX` it holds Viterbi's logs, and otherwise probabilities. The code is compiled
 /// for the instruction set of `I`.
@@ -131,17 +131,14 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
 
     #[inline(always)]
     fn extents(&self, row: &[Pack<V, U>], mut report: impl FnMut(usize, Extent)) {
+        if Self::LANES == 1 && row.len() >= WIDE_ROW {
+            return report(0, wide_rows::extent::<I, V, U>(row, 0.0, 1.0));
+        }
         let (zero, one) = (Pack::constant(0.0), Pack::constant(1.0));
         let mut largest = zero;
         let mut smallest = one;
         let mut smallest_nonzero = one;
-        if Self::LANES == 1 && row.len() >= WIDE_ROW {
-            largest = fold_wide(row, zero, Pack::max, Pack::max);
-            smallest = fold_wide(row, one, Pack::min, Pack::min);
-            smallest_nonzero =
-                fold_wide(row, one, |least, cell| least.min(cell.if_greater(zero, cell, one)), Pack::min);
-        }
-        for &cell in if Self::LANES == 1 && row.len() >= WIDE_ROW { &[] } else { row } {
+        for &cell in row {
             largest = largest.max(cell);
             smallest = smallest.min(cell);
             smallest_nonzero = smallest_nonzero.min(cell.if_greater(zero, cell, one));
@@ -173,9 +170,9 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
             || {
                 transpose::gather_logs(lanes, width, rows);
                 if Self::LANES == 1 && width >= WIDE_ROW {
-                    return transpose::into_weights::<V, U, MAX, true>(width, rows, shifts, lowest);
+                    return wide_rows::into_weights::<I, V, U, MAX>(width, rows, shifts, &mut lowest[0]);
                 }
-                transpose::into_weights::<V, U, MAX, false>(width, rows, shifts, lowest);
+                transpose::into_weights::<V, U, MAX>(width, rows, shifts, lowest);
             },
         );
     }

@@ -6,7 +6,6 @@ use hmm_core::{GRID_ROUNDER, Likelihoods};
 use hmm_vector::{Pack, Vector};
 
 use crate::WIDEST;
-use crate::wide_rows::fold_wide;
 
 /// [`hmm_core::on_grid`] in every lane.
 #[inline(always)]
@@ -89,9 +88,9 @@ pub(crate) fn gather_logs<V: Vector, const U: usize>(lanes: &[Likelihoods<'_>], 
     }
 }
 
-/// Turns rows of logs into weights; see [`Kernel::load`](hmm_core::Kernel::load). `WIDE` is for long rows of one chain.
+/// Turns rows of logs into weights; see [`Kernel::load`](hmm_core::Kernel::load).
 #[inline(always)]
-pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool, const WIDE: bool>(
+pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool>(
     width: usize,
     rows: &mut [Pack<V, U>],
     shifts: &mut [f64],
@@ -99,13 +98,12 @@ pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool, const WID
 ) {
     let (impossible, zero) = (Pack::constant(f64::NEG_INFINITY), Pack::constant(0.0));
     let round = |logs: Pack<V, U>| if MAX { on_grid(logs) } else { logs };
-    let lower = |low: Pack<V, U>, log: Pack<V, U>| low.min(log.if_greater(impossible, log, zero));
     let mut low = zero;
     for (step, row) in rows.chunks_exact_mut(width).enumerate() {
         let mut top = zero;
         if let Some(shifts) = shifts.get_mut(step * U * V::WIDTH..(step + 1) * U * V::WIDTH) {
-            top = if WIDE { fold_wide(row, impossible, Pack::max, Pack::max) } else { row[0] };
-            for &cell in if WIDE { &[] } else { &row[1..] } {
+            top = row[0];
+            for &cell in &row[1..] {
                 top = top.max(cell);
             }
             top = round(top.if_greater(impossible, top, zero));
@@ -114,16 +112,14 @@ pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool, const WID
             }
         }
         let mut row_low = zero;
-        for cell in &mut *row {
+        for cell in row {
             *cell = round(round(*cell) - top);
-            if !WIDE {
-                row_low = lower(row_low, *cell);
-            }
+            row_low = row_low.min(cell.if_greater(impossible, *cell, zero));
             if !MAX && U * V::WIDTH > 1 {
                 *cell = hmm_vector::exp(*cell);
             }
         }
-        low = if WIDE { fold_wide(row, low, lower, Pack::min) } else { low.min(row_low) };
+        low = low.min(row_low);
     }
     for (lane, lowest) in lowest.iter_mut().enumerate() {
         *lowest = low.lane(lane);

@@ -1,5 +1,7 @@
 //! Writing paths of states, as BED segments or as a row for each step.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use markova::io::{Batch, Cells, Format, Line, NumberedLines};
 use markova::{Model, PosteriorReader, Span};
@@ -33,6 +35,8 @@ pub struct Extras {
 pub struct About<'a> {
     pub number: usize,
     pub log_probability: f64,
+    /// Whether the path was chosen for its labels alone, so that its states do not tell touching domains apart.
+    pub has_only_labels: bool,
     pub posteriors: Option<&'a PosteriorReader<'a>>,
 }
 
@@ -149,11 +153,18 @@ impl<'a> PathWriter<'a> {
             });
         }
         let model = self.run.model();
-        let segments = match model.flanks().next().is_some() && self.format == Some(PathFormat::Bed) && !self.is_chosen
-        {
-            true => model.domains(states),
-            false => self.run.hmm.segments(states).into_iter().map(|segment| segment.steps).collect(),
-        };
+        let mut segments: Vec<_> = self.run.hmm.segments(states).into_iter().map(|segment| segment.steps).collect();
+        if model.flanks().next().is_some() {
+            let domains = model.domains(states);
+            let is_inside =
+                |steps: &Range<usize>| domains.binary_search_by_key(&steps.start, |domain| domain.start).is_ok();
+            let (inside, flanks): (Vec<_>, _) = segments.into_iter().partition(is_inside);
+            segments = if about.has_only_labels { inside } else { domains };
+            if self.format != Some(PathFormat::Bed) || self.is_chosen {
+                segments.extend(flanks);
+                segments.sort_by_key(|steps| steps.start);
+            }
+        }
         segments.into_iter().try_for_each(|steps| {
             let value = model.state_labels()[states[steps.start] as usize];
             self.segment(batch, Stretch { piece, steps, value }, about)

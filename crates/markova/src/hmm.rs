@@ -138,7 +138,17 @@ impl Hmm {
 
     /// The most probable path, as runs of labels. Two domains of a profile stay apart even if they touch.
     pub fn decode<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Vec<Segment<'_>>> {
-        Ok(self.segments(&self.viterbi(sequence)?.states))
+        let states = self.viterbi(sequence)?.states;
+        let mut domain_ends = self.model.domains(&states).into_iter().map(|domain| domain.end).peekable();
+        let mut segments = Vec::new();
+        for Segment { mut steps, label } in self.segments(&states) {
+            while let Some(end) = domain_ends.next_if(|&end| end < steps.end) {
+                segments.extend((end > steps.start).then_some(Segment { steps: steps.start..end, label }));
+                steps.start = end.max(steps.start);
+            }
+            segments.push(Segment { steps, label });
+        }
+        Ok(segments)
     }
 
     /// Any path of this model's states, as runs of labels. A state that the model lacks has the label "".
@@ -152,13 +162,7 @@ impl Hmm {
                 label: label(&run[0]).map_or("", |&at| &self.model.labels()[at as usize]),
             }
         };
-        let mut rest = states;
-        let mut pieces = Vec::new();
-        for domain in self.model.domains(states) {
-            pieces.extend(rest.split_off(..domain.end - (states.len() - rest.len())));
-        }
-        let runs = pieces.into_iter().chain([rest]).flat_map(|piece| piece.chunk_by(|a, b| label(a) == label(b)));
-        runs.map(segment).collect()
+        states.chunk_by(|a, b| label(a) == label(b)).map(segment).collect()
     }
 
     /// The probability of each state at each step. For less memory, see [`Hmm::stream_posteriors`].

@@ -135,7 +135,8 @@ impl Suite {
             ("lanes", !has_lanes || taken.lane_steps > 0),
             ("one chain at a time", taken.single_steps > 0),
             ("seams", taken.seam_steps > 0),
-            ("warm-ups", taken.warm_up_steps > 0),
+            // The rows of an approximate kernel need never meet closely enough.
+            ("warm-ups", self.tolerance.log > LOG_TOLERANCE || taken.warm_up_steps > 0),
             ("stored backpointers", !stores_pointers || taken.pointer_steps > 0),
             ("threads", workers.were_used.load(Ordering::Relaxed)),
             ("the guard", !is_guarded || taken.guard_position.is_some()),

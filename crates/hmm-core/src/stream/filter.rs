@@ -232,7 +232,7 @@ impl Stream {
         require!(out.len() == states, "a forecast needs room for {states} numbers, not {}", out.len());
         require!(
             ahead == 0 || !self.plan.chain().varies(),
-            "the chain's moves depend on steps that have not arrived; push those with their observations missing"
+            "the chain's moves depend on steps that have not arrived; to forecast, give those steps with their observations missing"
         );
         if ahead > 1 && (self.power.exponent == ahead - 1 || Power::suits(self.plan.chain(), ahead - 1)) {
             self.multiply_by_power(ahead - 1, out);

@@ -60,7 +60,7 @@ impl<K: Kernel> Weighted<K> {
             Shape::Diagonal => {
                 let value = self.times_value(kernel, values, kernel.weight(1.0, 0.0).into());
                 for ((target, &source), &weight) in targets.iter_mut().zip(sources).zip(&self.weights) {
-                    *target = kernel.multiply_add(kernel.multiply(source, value), weight.into(), *target);
+                    add_to(kernel, target, kernel.multiply(source, value), weight);
                 }
             }
         }
@@ -110,7 +110,7 @@ impl<K: Kernel> Weighted<K> {
     fn spread(&self, kernel: &K, values: &[K::Cell], source: K::Cell, targets: &mut [K::Cell]) {
         let source = self.times_value(kernel, values, source);
         for (target, &weight) in targets.iter_mut().zip(&self.weights) {
-            *target = kernel.multiply_add(source, weight.into(), *target);
+            add_to(kernel, target, source, weight);
         }
     }
 
@@ -125,7 +125,7 @@ impl<K: Kernel> Weighted<K> {
             let width = std::hint::black_box(SUMS);
             for (sources, weights) in sources.chunks(width).zip(self.weights.chunks(width)) {
                 for ((sum, &source), &weight) in sums.iter_mut().zip(sources).zip(weights) {
-                    *sum = kernel.multiply_add(source, weight.into(), *sum);
+                    add_to(kernel, sum, source, weight);
                 }
             }
             for at in 0..SUMS / 4 {
@@ -139,4 +139,12 @@ impl<K: Kernel> Weighted<K> {
         }
         self.times_value(kernel, values, total)
     }
+}
+
+/// Adds `source` × `weight` to `target`.
+#[inline(always)]
+fn add_to<K: Kernel>(kernel: &K, target: &mut K::Cell, source: K::Cell, weight: K::Number) {
+    // Without the factor of 1, a maximum would be compiled into a conditional store, which is slow.
+    let kept = if K::DOMAIN == Domain::MaxPlus { kernel.multiply(*target, kernel.cell(0.0)) } else { *target };
+    *target = kernel.multiply_add(source, weight.into(), kept);
 }

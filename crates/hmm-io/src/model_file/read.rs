@@ -45,7 +45,9 @@ pub fn read_model_with(mut input: Input, families: &[FamilyType]) -> Result<Mode
         Some(b'{') | None => None,
         Some(b'H') if input.buffered().trim_ascii_start().starts_with(b"HMMER") => return hmmer::read_model(input),
         Some(b'/') => Some("a model file is JSON, which has no comments; remove the text above the {"),
-        Some(_) => Some("this is not a model file, which is JSON and opens with {"),
+        Some(_) => {
+            Some("this is not a model file, which is JSON and opens with {, or a profile as `hmmconvert -a` writes it")
+        }
     };
     if let Some(problem) = problem {
         return Err(input.error(Place::File, problem));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use hmm_model::{Alphabet, Values, suggestion};
+use hmm_model::{Alphabet, Values};
 
 use super::{Content, Field};
 use crate::alignment::read_alignment;
@@ -33,11 +33,9 @@ pub(super) fn fill(input: Input, rows: &[(&str, &Alphabet)], batch: &mut Batch) 
     }
     for (&(leaf, alphabet), column) in rows.iter().zip(&mut batch.columns) {
         let (Some(record), Values::ByteCodes(codes)) = (places.get(leaf), column) else {
-            let names: Vec<&str> = records.iter().map(|record| record.name.as_str()).collect();
             let problem = format!(
-                "the tree has the leaf {}, but no record has that name; {}",
+                "the tree has the leaf {}, but no record has that name; rename a record, add one of gaps, or prune the leaf",
                 quoted(leaf),
-                suggestion(leaf, &names)
             );
             return Err(Error::content(&file, Place::File, problem));
         };

@@ -30,7 +30,9 @@ impl Model {
             if self.parts.iter().any(|part| part.family.look_back() > 0 && part.categorical().is_none()) {
                 let problem =
                     "ordinary residuals do not suit an autoregression, as later rows depend on the value itself";
-                return Err(Error::Invalid(format!("{problem}; use forecast residuals")));
+                return Err(Error::Invalid(format!(
+                    "{problem}; judge each value by the earlier ones alone, as is the default"
+                )));
             }
             betas = plan.backward_lattice(&bound)?;
         }

@@ -58,20 +58,19 @@ impl Family for Copying {
         (1..sequence.width()).filter(has_gaps).filter_map(in_column).min_by_key(|fault| fault.step)
     }
 
-    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
+    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], _: &mut Vec<f64>) {
         let query = &sequence.numbers(0)[steps.clone()];
-        let equal = libm::log1p(-self.mismatch);
-        // A missing query equals nothing, and has log 1 in every state.
-        let unequal = libm::log(self.mismatch);
-        scratch.clear();
-        scratch.extend(query.iter().map(|allele| if allele.is_nan() { 0.0 } else { unequal }));
+        let (equal, unequal) = (libm::log1p(-self.mismatch).to_bits(), libm::log(self.mismatch).to_bits());
         hmm_vector::fastest(
             #[inline(always)]
             || {
                 for (state, logs) in logs.chunks_exact_mut(steps.len()).enumerate() {
                     let alleles = query.iter().zip(&sequence.numbers(1 + state)[steps.clone()]);
-                    for ((log, (allele, own)), &unequal) in logs.iter_mut().zip(alleles).zip(&*scratch) {
-                        *log = if allele == own { equal } else { unequal };
+                    for (log, (allele, own)) in logs.iter_mut().zip(alleles) {
+                        // Masks vectorise, where a choice between floats becomes a branch.
+                        let is_equal = u64::from(allele == own).wrapping_neg();
+                        let is_seen = u64::from(!allele.is_nan()).wrapping_neg();
+                        *log = f64::from_bits((is_equal & equal | !is_equal & unequal) & is_seen);
                     }
                 }
             },

@@ -18,7 +18,7 @@ pub struct Fault {
 
 impl Fault {
     pub(crate) fn missing(step: usize, column: usize) -> Self {
-        let cause = "this covariate is missing where the model needs it; fill it in, or leave the row out".to_owned();
+        let cause = "this value is missing where the model needs it; fill it in, or leave the row out".to_owned();
         Self { step, column, cause }
     }
 

@@ -13,7 +13,7 @@ use super::dynamics::rates::{Rates, RatesAt};
 use super::dynamics::{Durations, Dynamics, Jump};
 use super::{histories, stationary};
 use crate::buffer::grown;
-use crate::data::Sequence;
+use crate::data::{Alphabet, Kind, Sequence};
 use crate::error::{Error, Result};
 use crate::parameters::{Parameters, Reader};
 
@@ -161,14 +161,30 @@ impl Model {
         visit: &mut dyn FnMut(usize, &RatesAt<'_>, f64),
     ) {
         let Some(rates) = self.rates() else { return };
+        let has_exact = rates.is_exact.contains(&true);
         let mut latest: Option<(Vec<f64>, RatesAt<'_>)> = None;
         for (at, distance) in self.distances(sequence, steps.clone()).enumerate() {
             let covariates = self.centred_covariates(sequence, steps.start + at);
             latest.take_if(|(before, _)| *before != covariates);
             let (_, own) =
                 latest.get_or_insert_with(|| (covariates.clone(), rates.at(self.effects.as_deref(), &covariates)));
+            own.is_seen = !has_exact || sequence.is_labelled || self.observes(sequence, steps.start + at);
             visit(at, own, distance);
         }
+    }
+
+    /// Whether any value of a step is not missing.
+    pub(crate) fn observes(&self, sequence: Sequence<'_>, step: usize) -> bool {
+        let row = sequence.slice(step..step + 1);
+        self.inputs().enumerate().any(|(column, input)| match input.kind {
+            Kind::Numbers(_) => row.values(column).any(|value| !value.is_nan()),
+            Kind::Symbols(alphabet) => {
+                let (mut code, specials) = (Alphabet::MISSING, alphabet.specials());
+                let read = |code: &mut u32, digit: u32| *code = digit.wrapping_sub(specials as u32);
+                alphabet.for_digits(row.column(column), specials, [&mut code].into_iter(), read);
+                code != Alphabet::MISSING
+            }
+        })
     }
 
     /// See [`hmm_core::Source::fill_transitions`].

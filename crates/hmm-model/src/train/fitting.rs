@@ -61,6 +61,7 @@ impl Trainer {
             summary.observations > 0,
             "every observation is missing, so there is nothing to train on; check the columns",
         )?;
+        sample.check_entries(&base)?;
         let fixed = self.fixed_in(&base)?;
         let smoothing = self.smoothing.unwrap_or_else(|| self.default_smoothing(sample));
         let m_step = MStep { fixed: &fixed, smoothing, columns: &summary.columns, is_new };

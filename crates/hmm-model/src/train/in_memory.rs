@@ -42,10 +42,27 @@ impl<'a> InMemory<'a> {
     }
 
     /// Adds the known labels of the sequences.
-    pub fn with_labels(self, labels: impl Into<Arc<Labels>>) -> Result<Self> {
+    pub fn with_labels(mut self, labels: impl Into<Arc<Labels>>) -> Result<Self> {
         let labels = labels.into();
         labels.check_lengths(&self.sequences.iter().map(Sequence::steps).collect::<Vec<_>>())?;
+        self.sequences.iter_mut().for_each(|sequence| sequence.is_labelled = true);
         Ok(Self { labels: Some(labels), ..self })
+    }
+
+    /// Under labels, every step is a possible time of entry into an exact state, so each must say something.
+    pub(super) fn check_entries(&self, model: &Model) -> Result<()> {
+        let Some(labels) = self.labels.as_ref().filter(|_| model.exact().next().is_some()) else { return Ok(()) };
+        for (index, &sequence) in self.sequences.iter().enumerate() {
+            let mut is_labelled = vec![false; sequence.steps()];
+            labels.segments(index).iter().for_each(|segment| is_labelled[segment.steps.clone()].fill(true));
+            if let Some(step) =
+                (1..sequence.steps()).find(|&step| !is_labelled[step] && !model.observes(sequence, step))
+            {
+                let cause = "this row has neither a value nor a label, which an exact state needs; leave it out".into();
+                return Err(Error::Observation { position: step + 1, column: None, cause }.within(index));
+            }
+        }
+        Ok(())
     }
 
     /// Lets a search run its starts side by side on these threads. The result is the same.

@@ -213,7 +213,9 @@ impl Run {
     fn jump(&mut self, ahead: Iterate, way: &[f64], problem: &Problem<'_>) -> Result<bool> {
         let next = ahead.next(problem)?;
         let log_likelihood = next.statistics.log_likelihood();
-        if next.narrow.collapsed.is_some() || next.objective <= self.objective() {
+        // A step that would lose is shortened, so it need not bring a state back from beyond its floor.
+        let may_pass_a_floor = !next.narrow.is_empty() && ahead.model.parts.iter().any(|part| part.may_overshoot());
+        if next.narrow.collapsed.is_some() || may_pass_a_floor || next.objective <= self.objective() {
             return Ok(false);
         }
         // Where the way went below a floor, the M-step has taken some of its gain back.

@@ -8,6 +8,7 @@ use super::problem::Problem;
 use super::trainer::{Origin, StateLabels, Topology, Trainer};
 use super::{collinearity, new_model, stationary_start, timing};
 use crate::error::{Error, Result, suggestion};
+use crate::families::Residues;
 use crate::families::{Gaussian, Mixture, Smoothing};
 use crate::limits;
 use crate::model::builder::check_parts;
@@ -100,6 +101,16 @@ impl Trainer {
         let mut fixed = Fixed::default();
         for (group, state) in &self.fixed {
             fixed.add(model, group, state.as_deref())?;
+        }
+        // A profile's inserts and flanks emit the background, against which its scores are taken.
+        for (index, part) in model.parts.iter().enumerate().filter(|(_, part)| part.is::<Residues>()) {
+            let [rows, background] = ["probabilities", "background"].map(|key| part.parameters().numbers(key));
+            let Some((rows, background)) = rows.zip(background) else { continue };
+            for (_, name) in
+                model.states().iter().enumerate().filter(|(state, _)| rows.row(*state) == background.values())
+            {
+                fixed.add(model, &format!("emissions[{index}].probabilities"), Some(name))?;
+            }
         }
         Ok(fixed)
     }

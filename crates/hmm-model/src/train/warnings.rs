@@ -111,11 +111,11 @@ pub(super) fn about_narrow_states(model: &Model, narrow: &NarrowStates) -> Vec<N
         notes.push(Note::new(NoteKind::Collapsed, text));
     }
     if let [report, others @ ..] = &narrow.held[..] {
-        let others = if others.is_empty() { String::new() } else { format!(", as are {} more", others.len()) };
+        let others = if others.is_empty() { String::new() } else { format!(", and so are {} more", others.len()) };
         let text = format!(
             "state {:?} repeats one value of {}{}, so its variance is held at a lower bound, that of rounding to the \
-             column's resolution{others}. The states are sound, but the likelihood depends on that bound; \
-             if the value is no measurement, make it missing, and if the column has only a few values, fit it as categorical",
+             column's resolution{others}. The state takes no other value, and the likelihood depends on that bound; \
+             if the value is no measurement, make it missing, and if the column has only a few values, fit it as bernoulli or categorical",
             model.states()[report.state],
             column_name(model, report.column),
             value(report)

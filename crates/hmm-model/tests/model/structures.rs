@@ -104,7 +104,7 @@ fn rates_and_durations_are_found_from_nothing() {
     ];
     for (truth, trainer) in models {
         let truth = truth.build().unwrap();
-        let found = fit(trainer, [&simulate(&truth, 4000, 1)]).model;
+        let found = fit(trainer, [&simulate(&truth, 6000, 1)]).model;
         let stays = |model: &Model| [0, 1, 2].map(|state| model.mean_stay(state));
         assert_close(&stays(&found), &stays(&truth), 0.12, "mean stays");
     }

@@ -73,6 +73,10 @@ impl Args {
                 || !self.mean_posterior && self.min_length.is_none() && self.format != Some(PathFormat::Bed),
             "a tree has no segments for --format bed, --min-length or --mean-posterior; leave that or --tree out",
         )?;
+        usage::require(
+            !run.reads_trees() || !is_whole_paths,
+            "--top and --beam need a sequence; leave that or --tree out",
+        )?;
         if let Some(width) = self.beam.filter(|&width| width < run.model().states().len()) {
             note(format_args!("a beam of {width} is approximate, and may miss the most probable path"));
         }
@@ -135,6 +139,7 @@ impl Args {
             runs.drain(..).for_each(|(piece, states)| paths[piece].extend(states));
             Ok(())
         })?;
+        let about = About { has_only_labels: self.method == Method::Posterior, ..about };
         paths.iter().enumerate().try_for_each(|(piece, states)| writer.path(batch, piece, states, about))
     }
 

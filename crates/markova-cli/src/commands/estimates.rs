@@ -12,11 +12,11 @@ use crate::run::{RunArgs, locate_in};
 
 /// The parameters of a fitted model, with standard errors and 95% intervals
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  markova estimates elk.json elk.csv --by animal")]
+#[command(mut_arg("log_likelihoods", |option| option.hide(true)), after_help = "Example:\n  markova estimates elk.json elk.csv --by animal")]
 pub struct Args {
     /// The model file
     model: PathBuf,
-    /// The data that it was fitted to; - is stdin
+    /// The data that it was fitted to; - is stdin. After a fit with labels, use `fit --estimates`
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Parameters that were not estimated, as they were given to `fit --fix`

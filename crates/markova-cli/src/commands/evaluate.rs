@@ -15,7 +15,7 @@ use crate::run::check_files;
 /// What ready models and `fit` call the positions that hold no feature.
 const BACKGROUND: &str = "background";
 
-/// Hold called intervals against an annotation: sensitivity, precision and F1
+/// Compare called intervals with an annotation: sensitivity, precision and F1
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   markova decode cpg.json genome.fa --only island | markova evaluate - islands.bed --min-length 200

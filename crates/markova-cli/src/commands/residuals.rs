@@ -10,10 +10,11 @@ use markova::{Activity, Model, Residuals};
 use crate::options::KeepArgs;
 use crate::output::number_or_na;
 use crate::run::{Run, RunArgs, locate};
+use crate::usage;
 
 /// The pseudo-residual of each value, which is standard normal if the model is right
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  markova residuals quakes.json quakes.csv --keep year")]
+#[command(mut_arg("log_likelihoods", |option| option.hide(true)), after_help = "Example:\n  markova residuals quakes.json quakes.csv --keep year")]
 pub struct Args {
     /// The model file
     model: PathBuf,
@@ -42,6 +43,7 @@ pub fn numeric_columns<'a>(model: &'a Model, what: &str) -> Result<Vec<(usize, &
 
 /// The residuals of each column of numbers in a piece.
 pub fn of_piece(run: &Run<'_>, batch: &Batch, piece: &Piece, ordinary: bool) -> Result<Vec<Vec<f64>>> {
+    usage::require(!run.reads_trees(), "residuals need a sequence; leave out --tree")?;
     let kind = if ordinary { Residuals::Ordinary } else { Residuals::Forecast };
     let columns = run.hmm.residuals(batch.sequence(piece), kind);
     Ok(columns.map_err(|error| locate(error, batch, piece, piece.range.start))?.into_iter().flatten().collect())

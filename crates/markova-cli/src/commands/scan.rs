@@ -130,7 +130,7 @@ impl Args {
         let mut input = Input::open(&self.motif)?;
         let file = input.name().to_owned();
         let opening = input.fill_buf().with_context(|| format!("{file}: cannot read it"))?;
-        if opening.trim_ascii_start().starts_with(b"{") {
+        if [&b"{"[..], b"HMMER"].iter().any(|start| opening.trim_ascii_start().starts_with(start)) {
             let names = vec![input.stem()];
             let model = read_model(input)?;
             model.notes().iter().for_each(|text| note(format_args!("{file}: {text}")));
@@ -157,11 +157,12 @@ impl Args {
         let mut out_of_reach = scanner.out_of_reach();
         if let Some(first) = out_of_reach.next() {
             let name = &names[first];
+            let remedy = if has_rate { "raise --rate" } else { "lower --threshold" };
             let others = match out_of_reach.count() {
                 0 => String::new(),
                 count => format!(" and {count} more"),
             };
-            note(format_args!("no word reaches the threshold of {name:?}{others}; raise --rate or lower --threshold"));
+            note(format_args!("no word reaches the threshold of {name:?}{others}; {remedy}"));
         }
     }
 

@@ -1,5 +1,6 @@
 //! `markova score`
 
+use std::collections::BTreeSet;
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -43,6 +44,10 @@ impl Args {
         let models: Vec<&Path> = [&self.model].into_iter().chain(&self.against).map(PathBuf::as_path).collect();
         let (mut run, mut output) = self.run.start(&models, &self.inputs, &[])?;
         let rival = self.against.as_ref().map(|path| run.with_model(path)).transpose()?;
+        ensure!(
+            rival.as_ref().is_none_or(|rival| aligned_rows(rival) == aligned_rows(&run)),
+            "--against: the two models do not read the same rows of an alignment; give both a phylogeny with the same leaves"
+        );
         let extras = [
             is_profile(&run).then_some("bits"),
             self.best_path.then_some("best_path"),
@@ -116,6 +121,13 @@ impl Args {
 
 fn is_profile(run: &Run) -> bool {
     run.model().flanks().next().is_some() && run.model().alphabet().is_some()
+}
+
+/// The names of the rows that a model reads from an alignment.
+fn aligned_rows<'a>(run: &'a Run) -> BTreeSet<Option<&'a str>> {
+    let rows =
+        run.model().inputs().filter(|input| matches!(input.kind, Kind::Symbols(alphabet) if alphabet.is_aligned()));
+    rows.filter(|_| !run.reads_logs()).map(|input| input.name).collect()
 }
 
 /// Whether what is read for one model suits the other.

@@ -64,7 +64,7 @@ impl Simulation {
         usage::require(is_apart, "the sample and --bed need different files; change -o or --bed")?;
         if letters.is_none() {
             let columns = model.inputs().map(|input| input.name.unwrap_or("value"));
-            let numbers = model.covariates().filter(|own| own.indicator.is_none()).map(|own| own.name);
+            let numbers = model.covariates().filter(is_number).map(|own| own.name);
             let options = args.table.options();
             let texts = text_columns(&model, &options);
             output.header(["sequence", "position", "state"].into_iter().chain(columns).chain(numbers).chain(texts))?;
@@ -158,15 +158,15 @@ impl Simulator<'_> {
 
     fn write_rows(&mut self, sample: &Sample, name: &str, done: usize, table: Option<(&Batch, &Piece)>) -> Result<()> {
         let model = self.model;
-        let covariates = model.covariates().map(|own| own.indicator.is_none().then_some(Kind::Numbers(own.domain)));
+        let covariates = model.covariates().map(|own| is_number(&own).then_some(Kind::Numbers(own.domain)));
         let kinds = model.inputs().map(|input| Some(input.kind)).chain(covariates);
         let columns: Vec<(Kind<'_>, &Values)> =
             kinds.zip(&sample.columns).filter_map(|(kind, values)| Some((kind?, values))).collect();
         sample.states.iter().enumerate().try_for_each(|(step, &state)| {
             self.output.line(|line| {
                 let line = line.text(name).count(done + step + 1).text(model.label(state as usize));
-                let line = columns.iter().fold(line, |line, &(kind, values)| cell(line, kind, values, step));
-                line.texts(table.into_iter().flat_map(|(table, piece)| table.kept(piece, done + step)))
+                let kept = || table.into_iter().flat_map(|(table, piece)| table.kept(piece, done + step));
+                columns.iter().fold(line, |line, &(kind, values)| cell(line, kind, values, step, kept())).texts(kept())
             })
         })
     }
@@ -174,7 +174,13 @@ impl Simulator<'_> {
 
 /// The columns that are copied from the table as they are.
 fn text_columns<'a>(model: &'a Model, options: &'a TableOptions) -> impl Iterator<Item = &'a str> {
-    model.levels().iter().map(|(column, _)| column).chain(options.tree.iter().flatten()).map(String::as_str)
+    let panel = model.covariates().filter(|own| own.domain == Domain::ALLELE).map(|own| own.name);
+    panel
+        .chain(model.levels().iter().map(|(column, _)| column).chain(options.tree.iter().flatten()).map(String::as_str))
+}
+
+fn is_number(covariate: &markova::model::Covariate<'_>) -> bool {
+    covariate.indicator.is_none() && covariate.domain != Domain::ALLELE
 }
 
 fn letters(model: &Model) -> Result<Vec<u8>> {
@@ -191,13 +197,20 @@ fn write_letters(output: &mut Output, letters: &[u8], codes: &[u32]) -> Result<(
     output.write(&lines.collect::<Vec<u8>>())
 }
 
-fn cell<'a>(line: Line<'a>, kind: Kind<'_>, values: &Values, step: usize) -> Line<'a> {
+/// A long allele is held only as a hash, so its text is taken from the `kept` cells of the panel.
+fn cell<'a, 'b>(
+    line: Line<'a>,
+    kind: Kind<'_>,
+    values: &Values,
+    step: usize,
+    mut kept: impl Iterator<Item = &'b str>,
+) -> Line<'a> {
     match (kind, values) {
         (Kind::Symbols(alphabet), Values::Codes(codes)) => line.text(&alphabet.symbols()[codes[step] as usize]),
         (_, Values::Numbers(numbers)) if numbers[step].is_nan() => line.text("NA"),
         (Kind::Numbers(domain), Values::Numbers(counts)) if domain.is_whole() => line.count(counts[step] as usize),
         (Kind::Numbers(Domain::ALLELE), Values::Numbers(alleles)) if let Some(text) = Allele::text(alleles[step]) => {
-            line.text(&text)
+            line.text(kept.find(|cell| Allele::code(cell) == alleles[step]).unwrap_or(&text))
         }
         (_, Values::Numbers(numbers)) => line.number(numbers[step]),
         _ => unreachable!("symbols are simulated as codes"),

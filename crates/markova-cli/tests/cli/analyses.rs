@@ -117,3 +117,38 @@ fn the_guides_analysis_matches_statsmodels() {
         );
     }
 }
+
+#[test]
+fn the_error_of_a_lag_does_not_depend_on_an_offset() {
+    let folder = Folder::new();
+    let growth = numbers(&folder.read("us-growth.csv").replace(',', "\t"), "growth");
+    let [near, far] = [0.0, 1000.0].map(|offset| {
+        folder
+            .write("x.csv", growth.iter().fold("y\n".to_owned(), |text, value| format!("{text}{}\n", value + offset)));
+        folder.run("fit x.csv --states 2 --emit gaussian:y --order 1 --restarts 4 -o x.json --estimates e.tsv");
+        let table = folder.read("e.tsv");
+        let lags = column(&table, "parameter").into_iter().zip(column(&table, "se")).filter(|row| row.0 == "lags");
+        lags.map(|row| row.1.parse::<f64>().unwrap()).sum::<f64>()
+    });
+    assert!((far / near - 1.0).abs() < 0.01, "{near} and {far}");
+}
+
+#[test]
+fn a_stray_word_does_not_turn_numbers_into_levels() {
+    let folder = Folder::new();
+    folder.write("x.csv", "y,x\n1,?\n2,1\n4,2\n3,3\n6,4\n5,5\n");
+    assert!(folder.fail("fit x.csv --states 1 --emit gaussian:y~x -o x.json").contains("--na"));
+}
+
+#[test]
+fn a_weibull_state_on_one_value_keeps_to_the_floor() {
+    let folder = Folder::new();
+    let value = |at: usize| if (at / 50).is_multiple_of(2) { 1.0 } else { 5.0 + (at * at % 397) as f64 / 100.0 };
+    folder.write("x.csv", (0..400).fold("y\n".to_owned(), |text, at| format!("{text}{:.2}\n", value(at))));
+    folder.run("fit x.csv --states 2 --emit weibull:y -o x.json --estimates e.tsv");
+    let table = folder.read("e.tsv");
+    let shapes =
+        column(&table, "parameter").into_iter().zip(numbers(&table, "estimate")).filter(|row| row.0 == "shapes");
+    // The floor is 0.01² / 12, and a shape k has a variance of about 1 / k² at a scale of 1.
+    assert!((300.0..360.0).contains(&shapes.map(|row| row.1).fold(0.0, f64::max)), "{table}");
+}

@@ -91,3 +91,51 @@ fn a_fault_is_named_with_its_place() {
         assert!(wanted.iter().all(|part| message.contains(part)), "{message}");
     }
 }
+
+#[test]
+fn a_row_without_a_result_is_no_time_of_death() {
+    let folder = folder();
+    folder.write("x.csv", "years,result\n0,negative\n5,NA\n");
+    let (well, ill) = ((-0.23_f64 * 5.0).exp(), (-0.25_f64 * 5.0).exp());
+    let dead = 1.0 - well - 0.2 * (well - ill) / 0.02;
+    assert!((numbers(&folder.run("posterior disease.json x.csv"), "dead")[1] - dead).abs() < 1e-12);
+    assert!((numbers(&folder.run("score disease.json x.csv"), "log_likelihood")[0] - 0.95_f64.ln()).abs() < 1e-12);
+
+    // A label makes it one.
+    folder.write("x.csv", "years,result,known\n0,negative,\n5,NA,dead\n");
+    let fit = "fit x.csv --from disease.json --labels known --iterations 0 -o y.json";
+    let density = well * 0.03 + 0.2 * (well - ill) / 0.02 * 0.25;
+    assert!((numbers(&folder.run(fit), "log_likelihood")[0] - (0.95 * density).ln()).abs() < 1e-12);
+    folder.write("x.csv", "years,result,known\n0,negative,\n2,NA,\n5,NA,dead\n");
+    assert!(folder.fail(fit).contains("position 2"));
+}
+
+#[test]
+fn a_profile_keeps_its_domains_whole_and_its_background() {
+    let folder = folder();
+    assert_eq!(folder.run("decode family.hmm members.fa --method posterior").lines().count(), 12);
+    folder.run("fit members.fa --from family.hmm --iterations 3 -o trained.json");
+    let [before, after] = ["family.hmm", "trained.json"].map(|model| {
+        let table = folder.run(&format!("score {model} members.fa"));
+        numbers(&table, "log_likelihood")[0] - numbers(&table, "bits")[0] * std::f64::consts::LN_2
+    });
+    assert!((before - after).abs() < 1e-9, "the null model went from {before} to {after}");
+}
+
+#[test]
+fn long_alleles_are_sampled_whole() {
+    let folder = folder();
+    folder.write("x.csv", "pos,h1,h2,h3,h4\n1,ACGTACGTA,ACGTACGTA,ACGTACGTA,ACGTACGTA\n");
+    let sample = folder.run("sample copying.json --covariates x.csv");
+    assert_eq!(["query", "h4"].map(|name| column(&sample, name)[0]), ["ACGTACGTA"; 2]);
+}
+
+#[test]
+fn odds_need_the_same_rows_of_an_alignment() {
+    let folder = folder();
+    assert!(folder.fail("score conservation.json alignment.fa --against promoter.json").contains("same leaves"));
+    assert_eq!(
+        numbers(&folder.run("score conservation.json alignment.fa --against conservation.json"), "log_odds"),
+        [0.0]
+    );
+}

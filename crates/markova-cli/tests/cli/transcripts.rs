@@ -34,3 +34,32 @@ fn every_command_has_an_example_in_its_help() {
         assert!(examples.contains(&format!("markova {command}")) && completions.contains(command), "{command}");
     }
 }
+
+/// The tutorial writes files, so it runs in a scratch folder. In its results, `…` stands for further digits.
+#[test]
+fn the_tutorial_works_as_written() {
+    let (folder, page) = (Folder::new(), std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap());
+    let (mut printed, mut results) = (String::new(), 0);
+    for (kind, text) in page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
+        match kind {
+            "json" => folder.write("weather.json", text),
+            "csv" => folder.write("days.csv", text),
+            "sh" => {
+                printed = text
+                    .replace("examples/data/", "")
+                    .lines()
+                    .map(|line| folder.run(&line["markova".len()..]))
+                    .collect()
+            }
+            _ => {
+                let (got, wanted) = (printed.split_whitespace(), text.split_whitespace());
+                let fits = |(got, wanted): (&str, &str)| {
+                    wanted.strip_suffix('…').map_or(got == wanted, |start| got.starts_with(start))
+                };
+                assert!(got.clone().count() == wanted.clone().count() && got.zip(wanted).all(fits), "{printed}");
+                results += 1;
+            }
+        }
+    }
+    assert_eq!(results, 5);
+}

@@ -68,7 +68,7 @@ impl Cursor<'_> {
         }
         let before = self.rest;
         let length = self.word()?.parse().ok().filter(|length| (0.0..=1e100).contains(length));
-        length.map_or_else(|| Self { rest: before, ..*self }.fault("a branch needs a length of 0 or more"), Ok)
+        length.map_or_else(|| Self { rest: before, ..*self }.fault("a branch needs a length from 0 to 1e100"), Ok)
     }
 }
 

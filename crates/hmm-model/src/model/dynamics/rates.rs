@@ -122,7 +122,13 @@ impl Rates {
         let mut into_exact = vec![0.0; self.states()];
         rates.iter().filter(|rate| self.is_exact[rate.1]).for_each(|&(from, _, rate)| into_exact[from] += rate);
         let log_mass = libm::log1p(into_exact.into_iter().fold(0.0, f64::max));
-        RatesAt { own: self, generator: Generator::new(self.states(), rates.iter().copied()), rates, log_mass }
+        RatesAt {
+            own: self,
+            generator: Generator::new(self.states(), rates.iter().copied()),
+            rates,
+            log_mass,
+            is_seen: true,
+        }
     }
 }
 
@@ -134,6 +140,8 @@ pub(crate) struct RatesAt<'a> {
     /// Densities can lift a row's sum above 1, which the algorithms do not allow. So the step's moves are divided by a
     /// number with this log, and its emissions are multiplied by it.
     pub log_mass: f64,
+    /// Whether anything is seen at the end of the step. If not, it can be no known time of entry into an exact state.
+    pub is_seen: bool,
 }
 
 impl RatesAt<'_> {
@@ -154,7 +162,7 @@ impl RatesAt<'_> {
     }
 
     fn is_entry(&self, from: usize, to: usize) -> bool {
-        from != to && self.own.is_exact[to]
+        from != to && self.own.is_exact[to] && self.is_seen
     }
 
     /// The log of each edge of the chain that runs.

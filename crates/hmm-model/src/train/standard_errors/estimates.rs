@@ -163,7 +163,7 @@ impl Estimates {
     /// A warning if the model is not at a maximum of these data's likelihood, where alone the errors hold.
     pub fn note(&self) -> Option<Note> {
         let text = "the model is not at a maximum of the likelihood of these data, so the errors do not hold; \
-                    fit it to them first";
+                    fit it to them first, with no pseudocount, and with any labels that it had";
         (self.information.shortfall > 0.05 || self.information.is_saddle).then(|| Note::new(NoteKind::Unfinished, text))
     }
 

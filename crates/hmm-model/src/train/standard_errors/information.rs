@@ -18,6 +18,9 @@ pub(super) const STEP: f64 = 1e-4;
 /// A coordinate with less information than this, in its units, is flat. For a probability near 0 the information is
 /// its expected count.
 const FLAT: f64 = 0.01;
+/// With more information than this in each step, a coordinate needs a shorter step than its unit suggests. The lag of
+/// a series that lies far from 0 is one.
+const STEEP: f64 = 1e3;
 /// A combination of coordinates with a smaller share of their own information is flat too.
 const DEPENDENT: f64 = 1e-7;
 
@@ -48,14 +51,19 @@ impl Information {
             let statistics = data.statistics(&vector.model(&point).ok()?).ok()?;
             vector.gradient(&point, &statistics).ok().map(DVector::from_vec)
         };
+        let steps: f64 =
+            statistics.counts.occupancy(&vector.model(vector.point())?).iter().map(|state| state.steps).sum();
         let mut matrix = DMatrix::zeros(size, size);
         let mut is_flat = vec![true; size];
         for (at, coordinate) in coordinates.iter().enumerate() {
-            let step = STEP * coordinate.unit;
+            let column_for = |step: f64| Some((gradient_at(at, -step)? - gradient_at(at, step)?) / (2.0 * step));
             // A step that leaves the family's range shows a boundary.
-            let Some((down, up)) = gradient_at(at, -step).zip(gradient_at(at, step)) else { continue };
-            matrix.set_column(at, &((down - up) / (2.0 * step)));
-            let own = matrix[(at, at)] * coordinate.unit * coordinate.unit;
+            let Some(mut column) = column_for(STEP * coordinate.unit) else { continue };
+            let own = column[at] * coordinate.unit * coordinate.unit;
+            if own > STEEP * steps {
+                column = column_for(STEP * coordinate.unit * (steps / own).sqrt()).unwrap_or(column);
+            }
+            matrix.set_column(at, &column);
             let is_at_zero = coordinate.link == Link::Sqrt && vector.point()[at].abs() < 1e-3;
             is_flat[at] = !own.is_finite() || own.abs() < FLAT || coordinate.is_held || is_at_zero;
         }

@@ -242,6 +242,12 @@ impl NewModel {
             };
             let [reference, others @ ..] = &levels[..] else { continue };
             ensure!(!others.is_empty(), "the covariate {column:?} is constant, so it can have no effect; leave it out");
+            let (numbers, words): (Vec<_>, Vec<_>) = levels.iter().partition(|level| level.parse::<f64>().is_ok());
+            ensure!(
+                numbers.len() < 4 || words.len() > 2,
+                "the covariate {column:?} holds numbers, and also {words:?}; give --na for what means missing, \
+                 or put a letter before each number to make them levels"
+            );
             note(format_args!("{column:?} is text, so the effects of {others:?} are measured against {reference:?}"));
             next += others.len();
             all.push((column.to_owned(), levels));
