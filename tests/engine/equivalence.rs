@@ -18,12 +18,27 @@ fn passes(outcome: Result<(), String>) {
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }
 
+fn backend_passes(backend: Backend) {
+    let planner = Planner::default().with_backend(backend).unwrap().with_threads(1).unwrap();
+    passes(suite().run(&|chain| planner.plan(chain)));
+}
+
+#[cfg(feature = "logspace")]
 #[test]
-fn each_backend_of_the_library() {
-    for backend in Backend::available() {
-        let planner = Planner::default().with_backend(backend).unwrap().with_threads(1).unwrap();
-        passes(suite().run(&|chain| planner.plan(chain)).map_err(|failure| format!("{backend}: {failure}")));
-    }
+fn backend_logspace() {
+    backend_passes(Backend::LogSpace);
+}
+
+#[cfg(feature = "scaled")]
+#[test]
+fn backend_scaled() {
+    backend_passes(Backend::Scaled);
+}
+
+#[cfg(feature = "simd")]
+#[test]
+fn backend_simd() {
+    backend_passes(Backend::Simd);
 }
 
 #[test]

@@ -61,7 +61,12 @@ impl<F: Float> Kernel for LogSpace<F> {
 
     #[inline]
     fn add(&self, a: LogCell<F>, b: LogCell<F>) -> LogCell<F> {
-        LogCell::of(LongLog::sum_exp([a.log, b.log].into_iter()))
+        // Most sums start from a probability of 0.
+        match (a.log.is_possible(), b.log.is_possible()) {
+            (true, true) => LogCell::of(LongLog::sum_exp([a.log, b.log].into_iter())),
+            (true, false) => a,
+            (false, _) => b,
+        }
     }
 
     #[inline(always)]
