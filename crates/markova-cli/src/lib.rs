@@ -1,0 +1,62 @@
+//! The `markova` command, as a library for the program and for the Python package. This is no stable interface.
+
+mod bed_names;
+mod commands;
+mod draw;
+mod labels;
+mod messages;
+mod options;
+mod output;
+mod paths;
+mod provenance;
+mod run;
+mod stretches;
+mod usage;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use markova::Model;
+
+/// Hidden Markov models for genomes and tables.
+#[derive(Parser)]
+#[command(
+    name = "markova",
+    version,
+    propagate_version = true,
+    after_help = "\
+Example:
+  markova example cpg -o cpg.json
+  markova decode cpg.json genome.fa.gz --only island"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// Runs the command line whose first word is the program's name, and gives the exit status. Bad usage ends the process.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let matches = Cli::command().get_matches_from(arguments);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match cli.command.run(matches.subcommand().map_or(&matches, |(_, own)| own)) {
+        Ok(()) => 0,
+        Err(error) if error.is::<output::ClosedPipe>() => 0,
+        Err(error) => {
+            messages::error(&error);
+            if error.is::<usage::BadUsage>() { 2 } else { 1 }
+        }
+    }
+}
+
+/// The picture that `markova plot` draws of a model, as SVG.
+pub fn draw_model(model: &Model, title: &str, width: u16) -> String {
+    draw::model(model, &draw::printable(title, usize::from(width) / 11), width.into())
+}
+
+/// Writes a file as `-o` does: whole or not at all, and as gzip if its name says so.
+pub fn write_file(path: &Path, text: &str) -> anyhow::Result<()> {
+    let mut output = output::Output::create(path, [] as [&Path; 0])?;
+    output.write(text.as_bytes())?;
+    output.finish()
+}
