@@ -52,6 +52,7 @@ pub use model::{
 pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reader, Sharing};
 pub use random::Random;
 pub use tails::Tails;
+pub use train::k_means;
 pub use train::{
     Caveat, DataSummary, Dataset, Estimates, Fit, Fixed, InMemory, ParameterVector, Planner, Quantity, Stage, Starts,
     Statistics, Status, Template, Topology, Trainer, Training, Uncertainty,

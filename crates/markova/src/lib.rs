@@ -38,6 +38,7 @@ mod error;
 mod fit;
 mod folding;
 mod hmm;
+mod joined;
 #[cfg(doctest)]
 mod manual;
 mod observations;

@@ -22,6 +22,11 @@ pub(super) fn distance(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
 }
 
+/// The group of each row of `values`, after so many `rounds` of k-means. Panics without a whole row or a group.
+pub fn k_means(values: &[f64], dimensions: usize, groups: usize, rounds: usize, seed: u64) -> Vec<usize> {
+    Points { values: values.to_vec(), dimensions }.k_means(groups, rounds, &mut rand::SeedableRng::seed_from_u64(seed))
+}
+
 impl Points {
     /// Describes each window by its symbols' frequencies, and by the mean of its standardised numbers or, for
     /// states that differ `in_spread`, of their absolute values.

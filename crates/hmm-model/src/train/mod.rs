@@ -60,6 +60,7 @@ pub use constraints::Fixed;
 pub use dataset::{DataSummary, Dataset};
 pub use fit::{Fit, Starts, Status};
 pub use in_memory::{InMemory, Planner};
+pub use k_means::k_means;
 pub use parameter_vector::ParameterVector;
 pub use progress::{Stage, Training};
 pub use standard_errors::{Caveat, Estimates, Quantity, Uncertainty};
