@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use hmm_vector::Pack;
 use rand::RngExt;
 
 use super::family::Family;
@@ -17,7 +18,7 @@ use crate::data::summary::Summary;
 use crate::error::Result;
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::{Random, draw};
-use crate::special::log_sum_exp;
+use crate::scoring::dot;
 use crate::tails::Tails;
 
 /// The most components that a template may ask for.
@@ -35,15 +36,25 @@ impl Mixture {
         state * self.normals.components..(state + 1) * self.normals.components
     }
 
-    /// The weighted log-densities of a state's components at one step, from `logs[normal * steps + step]`.
-    fn terms<'a>(
-        &'a self,
-        logs: &'a [f64],
-        steps: usize,
-        state: usize,
-        step: usize,
-    ) -> impl Iterator<Item = f64> + Clone + 'a {
-        self.of_state(state).map(move |normal| self.log_weights[normal] + logs[normal * steps + step])
+    /// Turns a state's `logs[component * steps + step]` into weighted densities, divided by the largest at each step.
+    /// Writes the log of that largest one to `peaks`, and the sum of the quotients to `totals`.
+    #[inline(always)]
+    fn weigh(&self, state: usize, logs: &mut [f64], peaks: &mut [f64], totals: &mut [f64]) {
+        let log_weights = &self.log_weights[self.of_state(state)];
+        peaks.fill(f64::NEG_INFINITY);
+        for (logs, log_weight) in logs.chunks_exact_mut(peaks.len()).zip(log_weights) {
+            for (log, peak) in logs.iter_mut().zip(&mut *peaks) {
+                *log += log_weight;
+                *peak = if *log > *peak { *log } else { *peak };
+            }
+        }
+        totals.fill(0.0);
+        for logs in logs.chunks_exact_mut(peaks.len()) {
+            for ((log, peak), total) in logs.iter_mut().zip(&*peaks).zip(&mut *totals) {
+                *log = hmm_vector::exp(Pack([*log - peak])).0[0];
+                *total += *log;
+            }
+        }
     }
 }
 
@@ -72,13 +83,18 @@ impl Family for Mixture {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
-        let size = self.normals.count() * steps.len();
-        let (components, scratch) = grown(scratch, size + self.normals.scratch_length()).split_at_mut(size);
-        self.normals.log_densities(sequence.slice(steps.clone()), components, scratch);
-        for (state, logs) in logs.chunks_exact_mut(steps.len()).enumerate() {
-            for (step, log) in logs.iter_mut().enumerate() {
-                *log = log_sum_exp(self.terms(components, steps.len(), state, step));
-            }
+        let length = steps.len();
+        let size = self.normals.count() * length;
+        let (components, scratch) = grown(scratch, size + length + self.normals.scratch_length()).split_at_mut(size);
+        let (totals, scratch) = scratch.split_at_mut(length);
+        self.normals.log_densities(sequence.slice(steps), components, scratch);
+        let by_state = components.chunks_exact_mut(self.normals.components * length);
+        for (state, (logs, components)) in logs.chunks_exact_mut(length).zip(by_state).enumerate() {
+            hmm_vector::fastest(
+                #[inline(always)]
+                || self.weigh(state, components, logs, totals),
+            );
+            logs.iter_mut().zip(&*totals).for_each(|(log, total)| *log += libm::log(*total));
         }
     }
 
@@ -139,22 +155,25 @@ impl Family for Mixture {
         let scratch = grown(scratch, 2 * size + normals.scratch_length().max(normals.moments_scratch()));
         let (logs, scratch) = scratch.split_at_mut(size);
         let (weights, scratch) = scratch.split_at_mut(size);
+        let mut peaks = [0.0; BATCH];
+        let mut factors = [0.0; BATCH];
         for (first, posteriors) in steps.step_by(BATCH).zip(posteriors.chunks(BATCH * states)) {
             let (steps, length) = (posteriors.len() / states, padded(posteriors.len() / states));
             let (batch, weights) = (sequence.slice(first..first + steps), &mut weights[..normals.count() * length]);
             normals.log_densities(batch, &mut logs[..normals.count() * steps], scratch);
             weights.fill(0.0);
-            for (at, posterior) in posteriors.iter().enumerate().filter(|entry| *entry.1 > 0.0) {
-                let (state, step) = (at % states, at / states);
-                let peak = self.terms(logs, steps, state, step).fold(f64::NEG_INFINITY, f64::max);
-                let mut total = 0.0;
-                for (normal, term) in self.of_state(state).zip(self.terms(logs, steps, state, step)) {
-                    weights[normal * length + step] = libm::exp(term - peak);
-                    total += weights[normal * length + step];
+            for (state, logs) in logs.chunks_exact_mut(normals.components * steps).take(states).enumerate() {
+                hmm_vector::fastest(
+                    #[inline(always)]
+                    || self.weigh(state, logs, &mut peaks[..steps], &mut factors[..steps]),
+                );
+                for (factor, row) in factors.iter_mut().zip(posteriors.chunks_exact(states)) {
+                    *factor = row[state] / *factor;
                 }
-                for normal in self.of_state(state) {
-                    weights[normal * length + step] *= posterior / total;
-                    counts[normal] += weights[normal * length + step];
+                for (normal, densities) in self.of_state(state).zip(logs.chunks_exact(steps)) {
+                    let terms = densities.iter().zip(&factors).map(|(density, factor)| density * factor);
+                    weights[normal * length..].iter_mut().zip(terms).for_each(|(weight, term)| *weight = term);
+                    counts[normal] += dot(densities, &factors);
                 }
             }
             normals.accumulate(batch, weights, moments, scratch);

@@ -17,7 +17,8 @@ use crate::data::summary::Summary;
 use crate::error::Result;
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::Random;
-use crate::special::{SMALL_COUNT, deviance, poisson_peak};
+use crate::scoring::{add_scaled, dot};
+use crate::special::{LOG_FACTORIALS, SMALL_COUNT, deviance, poisson_peak};
 use crate::tails::Tails;
 
 const MOST_TRIALS: usize = u32::MAX as usize;
@@ -40,6 +41,32 @@ fn load_row(sequence: &Sequence<'_>, step: usize, row: &mut [f64]) -> f64 {
 fn observed_mass(row: &[f64], probabilities: &[f64]) -> f64 {
     let observed = row.iter().zip(probabilities).filter(|cell| !cell.0.is_nan());
     if row.iter().any(|count| count.is_nan()) { observed.map(|cell| cell.1).sum() } else { 1.0 }
+}
+
+impl Multinomial {
+    /// The plain formula, column by column, which is right for complete rows with small totals. Writes the totals too.
+    #[inline(always)]
+    fn plain_log_densities(&self, sequence: Sequence<'_>, logs: &mut [f64], totals: &mut [f64]) {
+        let log_factorials = &LOG_FACTORIALS[..];
+        let log_factorial = |count: f64| log_factorials.get(count as u32 as usize).copied().unwrap_or(0.0);
+        let steps = totals.len();
+        let (ways, others) = logs.split_at_mut(steps);
+        totals.fill(0.0);
+        ways.fill(0.0);
+        for column in 0..self.width {
+            add_scaled(totals, 1.0, sequence.numbers(column));
+            ways.iter_mut().zip(sequence.numbers(column)).for_each(|(ways, &count)| *ways -= log_factorial(count));
+        }
+        ways.iter_mut().zip(&*totals).for_each(|(ways, &total)| *ways += log_factorial(total));
+        others.chunks_exact_mut(steps).for_each(|logs| logs.copy_from_slice(ways));
+        for (logs, log_probabilities) in logs.chunks_exact_mut(steps).zip(self.logs.chunks(self.width)) {
+            for (column, &log_probability) in log_probabilities.iter().enumerate() {
+                for (log, &count) in logs.iter_mut().zip(sequence.numbers(column)) {
+                    *log += if count > 0.0 { count * log_probability } else { 0.0 };
+                }
+            }
+        }
+    }
 }
 
 impl Family for Multinomial {
@@ -70,8 +97,12 @@ impl Family for Multinomial {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
-        let row = grown(scratch, self.width);
-        for step in steps.clone() {
+        let (row, totals) = grown(scratch, self.width + steps.len()).split_at_mut(self.width);
+        hmm_vector::fastest(
+            #[inline(always)]
+            || self.plain_log_densities(sequence.slice(steps.clone()), logs, totals),
+        );
+        for (step, _) in steps.clone().zip(totals).filter(|(_, total)| total.is_nan() || **total >= SMALL_COUNT) {
             let total = load_row(&sequence, step, row);
             // A large total takes the saddle-point form: Poisson counts, divided by the chance of their sum.
             let shared = if total < SMALL_COUNT { Poisson::shared } else { poisson_peak };
@@ -151,6 +182,16 @@ impl Family for Multinomial {
         counts: &mut [f64],
         scratch: &mut Vec<f64>,
     ) {
+        let columns = || (0..self.width).map(|column| &sequence.numbers(column)[steps.clone()]);
+        if !columns().any(|column| column.iter().fold(false, |any, count| any | count.is_nan())) {
+            let states = self.probabilities.len() / self.width;
+            let weights = grown(scratch, steps.len());
+            for (state, counts) in counts.chunks_mut(self.width).enumerate() {
+                weights.iter_mut().zip(posteriors.chunks_exact(states)).for_each(|(weight, row)| *weight = row[state]);
+                counts.iter_mut().zip(columns()).for_each(|(sum, column)| *sum += dot(weights, column));
+            }
+            return;
+        }
         let row = grown(scratch, self.width);
         for (step, weights) in steps.zip(posteriors.chunks(self.probabilities.len() / self.width)) {
             let total = load_row(&sequence, step, row);
