@@ -1,0 +1,474 @@
+"""A model with its parameters, and the questions that it answers."""
+
+import json
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from markova import _command, _native, _scan
+from markova._columns import library_of
+from markova._command import Figure
+from markova._errors import Error, ParameterError, warn, whole
+from markova._families import Names, listed
+from markova._layout import Data, Field, Layout, distinct_names, make_frame
+from markova._results import Counts, Fit, Path, Sample
+from markova._settings import planner, seed_of
+from markova._stream import Stream
+from markova._table import tabulate
+from markova._training import Options, fixed_groups, for_extension, read_labels
+from markova._types import Array, FilePath, Floats, Frame, Input, Integers, PerRow, Seed
+
+
+class Model:
+    """A hidden Markov model with its parameters. It is what the command line keeps in a file, and never changes.
+
+    Its methods take observations as an array with a row for each step, a data frame, a string of letters,
+    `LogLikelihoods`, or a list of sequences. `lengths` gives the lengths of consecutive sequences. `by` names a column,
+    or has a value for each row: the rows with the same value are one sequence. Results for each row come in the order
+    and the nesting of the input. States are numbered as in `states`.
+
+    Args:
+        states: The names of the states, or their number.
+        keys: The other keys of a model file, such as `start`, `transitions` and `emissions`. Arrays may be NumPy's.
+
+    Attributes:
+        training: The figures of the fit that made it, if one did.
+    """
+
+    training: Fit | None
+
+    def __init__(self, states: int | Iterable[str], **keys: Any) -> None:
+        if isinstance(states, int | np.integer):
+            states = [f"state{number + 1}" for number in range(whole("states", states, 1, 1 << 20))]
+        if isinstance(keys.get("emissions"), Mapping):
+            keys["emissions"] = [keys["emissions"]]
+        entries = {"format": 1, "states": listed(states), **keys}
+        text = json.dumps({key: _plain(value, key) for key, value in entries.items()})
+        self._adopt(_parse(text), None)
+        warn(self._native.notes())
+
+    def _adopt(self, native: _native.Model, training: Fit | None) -> None:
+        self._native = native
+        self._layout = Layout([Field(*field) for field in native.fields()])
+        self._width = sum(native.widths())
+        self.training = training
+
+    @classmethod
+    def _wrap(cls, native: _native.Model, training: Fit | None = None) -> Self:
+        model = cls.__new__(cls)
+        model._adopt(native, training)
+        return model
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """Read a model file."""
+        model = cls._wrap(_native.Model.read(path))
+        warn(model._native.notes())
+        return model
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Read the text of a model file."""
+        model = cls._wrap(_parse(text))
+        warn(model._native.notes())
+        return model
+
+    @classmethod
+    def example(cls, name: str) -> Self:
+        """One of the ready models that `markova example` lists, such as "cpg" or "casino"."""
+        return cls.from_json(_command.run(["example", "--", name]))
+
+    def save(self, path: FilePath) -> None:
+        """Write the model file. A file that exists is replaced whole or not at all."""
+        _native.write_file(path, self.to_json())
+
+    def to_json(self) -> str:
+        """The text of the model file. It reads back bit for bit."""
+        return self._native.to_json()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The keys of the model file, which the constructor takes."""
+        keys: dict[str, Any] = json.loads(self.to_json())
+        return keys
+
+    def replace(self, **keys: Any) -> Self:
+        """A copy with other values under some keys of the model file. None removes a key."""
+        return type(self)(**{key: value for key, value in (self.to_dict() | keys).items() if value is not None})
+
+    def __getstate__(self) -> tuple[str, Fit | None]:
+        return self.to_json(), self.training
+
+    def __setstate__(self, state: tuple[str, Fit | None]) -> None:
+        self._adopt(_parse(state[0]), state[1])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self.to_json() == other.to_json()
+
+    def __hash__(self) -> int:
+        return hash(self.to_json())
+
+    def __repr__(self) -> str:
+        families = ", ".join(self._native.families()) or "no emissions"
+        return f"<markova.Model of {len(self.states)} state(s): {families}>"
+
+    def __str__(self) -> str:
+        return self._native.describe()
+
+    def _repr_svg_(self) -> str:
+        return self.plot().svg
+
+    @property
+    def states(self) -> list[str]:
+        """The names of the states."""
+        return self._native.states()
+
+    @property
+    def labels(self) -> list[str]:
+        """The label of each state. Several states may share one."""
+        return self._native.labels()
+
+    @property
+    def columns(self) -> list[str | None]:
+        """The columns that it reads, in the order that an array must have: observations first, and then covariates."""
+        names = [field.name for field in self._layout.fields]
+        return [name for at, name in enumerate(names) if name is None or name not in names[:at]]
+
+    @property
+    def start(self) -> Floats:
+        """The probability of each state at the first step."""
+        return self._native.start()
+
+    @property
+    def transitions(self) -> Floats:
+        """The matrix with a row for each state that is left, with any covariates at their centres."""
+        return self._native.transitions(None)
+
+    @property
+    def emissions(self) -> list[dict[str, Any]]:
+        """Each part's keys in the model file, with their numbers as arrays whose first index is the state."""
+        return [_with_arrays(part) for part in self.to_dict()["emissions"]]
+
+    def transitions_at(self, covariates: Mapping[str, Any]) -> Floats:
+        """The matrix of the moves into a row whose covariates have these values."""
+        return self._native.transitions(self._covariate_row(covariates))
+
+    def stationary_distribution(self, covariates: Mapping[str, Any] | None = None) -> Floats:
+        """The share of time in each state in the long run, if covariates keep these values or their centres."""
+        row = None if covariates is None else self._covariate_row(covariates)
+        return np.array(self._native.stationary_distribution(row))
+
+    def _covariate_row(self, values: Mapping[str, Any]) -> list[float]:
+        fields = self._layout.fields[self._width :]
+        names = [field.name for field in fields]
+        if not names or set(values) - set(names):
+            raise Error(f"the model's covariates are {list(dict.fromkeys(names))}, not {list(values)}")
+        data = Layout(fields).read({name: [values.get(name)] for name in names if name is not None})
+        return [float(column[0]) for column in data.columns]
+
+    def _hmm(self) -> _native.Hmm:
+        return _native.Hmm(self._native, planner())
+
+    def score(self, X: Input, lengths: Any = None, *, by: Any = None) -> float:
+        """The log-likelihood of all the sequences. It is -inf if one is impossible."""
+        return math.fsum(self.score_sequences(X, lengths, by=by).tolist())
+
+    def score_sequences(self, X: Input, lengths: Any = None, *, by: Any = None) -> Floats:
+        """The log-likelihood of each sequence, in order of first appearance."""
+        data = self._layout.read(X, lengths, by)
+        with data.rows:
+            return self._hmm().score(data)
+
+    def posterior(self, X: Input, lengths: Any = None, *, by: Any = None) -> PerRow:
+        """The probability of each state at each row, given its whole sequence."""
+        data = self._layout.read(X, lengths, by)
+        with data.rows:
+            return data.rows.shaped(self._hmm().posterior(data)[0])
+
+    def viterbi(self, X: Input, lengths: Any = None, *, by: Any = None) -> PerRow:
+        """The state at each row on the most probable path."""
+        data = self._layout.read(X, lengths, by)
+        return data.rows.shaped(self._path(data))
+
+    def posterior_path(self, X: Input, lengths: Any = None, *, by: Any = None) -> PerRow:
+        """The states of the possible path that has the largest expected number of right labels."""
+        data = self._layout.read(X, lengths, by)
+        return data.rows.shaped(self._path(data, "posterior"))
+
+    def _path(self, data: Data, method: str = "viterbi") -> Integers:
+        with data.rows:
+            return self._hmm().path(data, method, False)[0]
+
+    def decode(self, X: Input, lengths: Any = None, *, by: Any = None, method: str = "viterbi") -> Frame:
+        """A path as runs of labels: a frame of `sequence`, `start`, `end` and `label`, 0-based and half-open.
+
+        Args:
+            method: "viterbi", or "posterior" for `posterior_path`.
+        """
+        table = tabulate(X, lengths, by, self._layout)
+        names, of_state = np.unique(self.labels, return_inverse=True)
+        labels = of_state[self._path(self._layout.encode(table), method)]
+        firsts = table.rows.starts
+        starts = np.union1d(np.flatnonzero(np.diff(labels, prepend=-1)), firsts[firsts < len(labels)])
+        sequences = np.searchsorted(firsts, starts, side="right") - 1
+        keys = table.rows.names
+        columns = {
+            "sequence": [keys[sequence] for sequence in sequences],
+            "start": starts - firsts[sequences],
+            "end": np.append(starts, len(labels))[1:] - firsts[sequences],
+            "label": names[labels[starts]].tolist(),
+        }
+        return make_frame(columns, table.source)
+
+    def filter(self, X: Input, lengths: Any = None, *, by: Any = None, lag: int = 0, ahead: int = 0) -> PerRow:
+        """The probability of each state at each row, given only the rows so far.
+
+        Args:
+            lag: Use this many later rows too. The last rows use what there is.
+            ahead: Give instead the forecast of the state this many steps after each row.
+        """
+        if lag and ahead:
+            raise Error("lag looks back and ahead looks forward; give only one of them")
+        data = self._layout.read(X, lengths, by)
+        with data.rows:
+            if ahead:
+                return data.rows.shaped(self._hmm().forecast(data, whole("ahead", ahead, most=10**6))[0])
+            return data.rows.shaped(self._hmm().smooth(data, whole("lag", lag)))
+
+    def log_predictive(self, X: Input, lengths: Any = None, *, by: Any = None) -> PerRow:
+        """The log density of each row given those before it: an anomaly score, low where the row was a surprise."""
+        data = self._layout.read(X, lengths, by)
+        with data.rows:
+            return data.rows.shaped(self._hmm().forecast(data, 0)[1])
+
+    def forecast(self, X: Input, steps: int = 1, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> Frame:
+        """A frame with a row for each of the `steps` after one sequence.
+
+        It has `ahead`, the probability of each state, and the mean and the quantiles of each column of numbers.
+        """
+        table = tabulate(X, None, None, self._layout)
+        stream = self.stream()
+        stream._push(_single(self._layout.encode(table)))
+        horizons = range(1, whole("steps", steps, 1, 10**6) + 1)
+        shares = np.array([stream.forecast(ahead) for ahead in horizons])
+        rows = [stream.forecast_observations(ahead, quantiles) for ahead in horizons]
+        columns = [list(horizons), *shares.T, *([row[name] for row in rows] for name in rows[0])]
+        return make_frame(
+            dict(zip(distinct_names(["ahead", *self.states, *rows[0]]), columns, strict=True)), table.source
+        )
+
+    def stream(self, lag: int = 0, *, decode: bool = False) -> Stream:
+        """Open a sequence that is still arriving.
+
+        Args:
+            lag: Release each step's probabilities once this many later observations have arrived.
+            decode: Also release the most probable path, as it becomes certain.
+        """
+        return Stream(self, lag, decode)
+
+    def best_paths(self, X: Input, count: int) -> list[Path]:
+        """The `count` most probable paths through one sequence, best first; all possible ones if they are fewer."""
+        data = _single(self._layout.read(X))
+        return [Path(*path) for path in self._hmm().best_paths(data, whole("count", count, least=1))]
+
+    def beam_search(self, X: Input, width: int, lengths: Any = None, *, by: Any = None) -> PerRow:
+        """An approximation of `viterbi` that keeps the `width` best states at each step."""
+        data = self._layout.read(X, lengths, by)
+        with data.rows:
+            return data.rows.shaped(self._hmm().beam_search(data, whole("width", width, least=1)))
+
+    def sample_paths(self, X: Input, count: int, *, random_state: Seed = None) -> Integers:
+        """Draw `count` paths through one sequence from their posterior, one to a row."""
+        data = _single(self._layout.read(X))
+        states = self._hmm().sample_paths(data, whole("count", count, least=1), seed_of(random_state))
+        return states.reshape(count, sum(data.lengths))
+
+    def score_path(self, X: Input, states: Any, lengths: Any = None, *, by: Any = None) -> float:
+        """The log probability of the observations together with a path, given by the states' indices or names."""
+        path, table = tabulate(X, lengths, by, self._layout).beside("the path", states)
+        names = self.states if path.dtype.kind not in "iu" else list(map(str, range(len(self.states))))
+        codes = Layout([Field(None, _native.Alphabet(names, None))]).read(path.astype(object), table.rows.lengths)
+        with table.rows:
+            return math.fsum(self._hmm().score_path(self._layout.encode(table), codes.columns[0]))
+
+    def expected_counts(self, X: Input, lengths: Any = None, *, by: Any = None) -> Counts:
+        """How often the chain is expected to start in each state, to make each move, and to end in each state."""
+        data = self._layout.read(X, lengths, by)
+        with data.rows:
+            return Counts(*self._hmm().counts(data))
+
+    def forward_lattice(self, X: Input) -> Floats:
+        """log α of one sequence: the log probability of the rows so far, and of each state."""
+        return self._hmm().lattice(_single(self._layout.read(X)), False)
+
+    def backward_lattice(self, X: Input) -> Floats:
+        """log β of one sequence: the log probability of the later rows, given each state."""
+        return self._hmm().lattice(_single(self._layout.read(X)), True)
+
+    def viterbi_lattice(self, X: Input) -> tuple[Floats, Integers]:
+        """log δ of one sequence, and the backpointers, which are -1 where there is none."""
+        return self._hmm().viterbi_lattice(_single(self._layout.read(X)))
+
+    def sample(self, n_steps: int | None = None, *, covariates: Input = None, random_state: Seed = None) -> Sample:
+        """Simulate a sequence.
+
+        Args:
+            n_steps: Its length. A model with end probabilities may stop sooner, and needs none.
+            covariates: In place of `n_steps`, a row of the model's covariates for each step.
+        """
+        given = Layout(self._layout.fields[self._width :])
+        if bool(given.fields) != (covariates is not None) or given.fields and n_steps is not None:
+            names = ", ".join(map(str, self.columns[self._width :]))
+            raise Error(f"give covariates with the columns {names}, and no n_steps" if names else "give n_steps alone")
+        if n_steps is None and not given.fields and "end" not in self.to_dict():
+            raise Error("the model has no end probabilities, so it never stops; give n_steps")
+        table = tabulate(covariates, None, None, given) if given.fields else None
+        data = None if table is None else _single(given.encode(table))
+        steps = None if n_steps is None else whole("n_steps", n_steps)
+        states, values = self._native.sample(planner(), steps, data, seed_of(random_state))
+        columns = [_symbols_or_numbers(field, own) for field, own in zip(self._layout.fields, values, strict=False)]
+        if table is not None:
+            columns += [table.column(index)[: len(states)] for index in dict.fromkeys(given.select(table))]
+        names_given = [name for name in self.columns if name is not None]
+        if columns and len(names_given) == len(columns):
+            return Sample(make_frame(dict(zip(names_given, columns, strict=True)), covariates), states)
+        if len(columns) == 1 and self._layout.fields[0].alphabet is not None:
+            return Sample(columns[0], states)
+        kind = np.float64 if all(own.dtype.kind in "fiu" for own in columns) else object
+        return Sample(np.array(columns, dtype=kind).reshape(len(columns), len(states)).T, states)
+
+    def fit(self, X: Input, lengths: Any = None, *, by: Any = None, labels: Any = None, **options: Any) -> "Model":
+        """The model that plain EM leads to from this one. `options` are `HMM`'s, such as `iterations` or `fix`."""
+        from markova._estimator import HMM
+
+        return HMM(init=self, **options).fit(X, labels, lengths=lengths, by=by).model_
+
+    def estimates(self, X: Input, lengths: Any = None, *, by: Any = None, labels: Any = None, fix: Names = ()) -> Frame:
+        """The parameters with their standard errors and 95% intervals, given the data that it was fitted to.
+
+        The frame has `parameter`, `state`, `to`, `column`, `covariate`, `estimate`, `se`, `lower`, `upper`, and a
+        `note` that says why a value has no error. Give `labels` and `fix` as they were given to the fit.
+        """
+        known, table = read_labels(tabulate(X, lengths, by, self._layout), labels)
+        data = self._layout.encode(table)
+        trainer = _native.Trainer.of_model(self._native, Options(fixed_groups(fix)))
+        with data.rows:
+            rows, note = trainer.estimates(planner(), self._native, data, for_extension(known))
+        warn([note] if note else [])
+        return make_frame({name: [row[name] for row in rows] for name in rows[0]}, table.source)
+
+    def residuals(self, X: Input, lengths: Any = None, *, by: Any = None, ordinary: bool = False) -> Frame:
+        """The pseudo-residuals of each column of numbers, which are standard normal if the model is right.
+
+        The frame has a row for each row of the input, with its index, and also `sequence` and `position`, from 1.
+
+        Args:
+            ordinary: Judge each value given all other rows, and not only the earlier ones.
+        """
+        numeric = self._numeric_columns()
+        if not numeric:
+            raise Error("residuals need a column of numbers, and the model has none; see log_predictive")
+        table = tabulate(X, lengths, by, self._layout)
+        rows = table.rows
+        with rows:
+            residuals = self._hmm().residuals(self._layout.encode(table), bool(ordinary))
+        sequences = rows.ungrouped(np.repeat(np.arange(len(rows.lengths)), rows.lengths))
+        positions = rows.ungrouped(np.arange(table.steps) - np.repeat(rows.starts, rows.lengths) + 1)
+        keys = sequences if rows.keys is None else [rows.keys[sequence] for sequence in sequences]
+        columns = [keys, positions, *(rows.ungrouped(residuals[at]) for at in numeric)]
+        names = distinct_names(["sequence", "position", *numeric.values()])
+        index = table.source.index if library_of(table.source) == "pandas" and not rows.nesting else None
+        return make_frame(dict(zip(names, columns, strict=True)), table.source, index)
+
+    def _observed_names(self) -> list[str]:
+        """A name for each column that the model describes."""
+        fields = self._layout.fields[: self._width]
+        return [own.name or ("value" if len(fields) == 1 else f"value{at + 1}") for at, own in enumerate(fields)]
+
+    def _numeric_columns(self) -> dict[int, str]:
+        return {at: name for at, name in enumerate(self._observed_names()) if self._layout.fields[at].alphabet is None}
+
+    def scan(self, sequences: Any, window: int, *, step: int = 1, **options: Any) -> Frame:
+        """Score every window of so many letters against a background. `options` are those of `markova.scan`."""
+        return _scan.scan_windows(self, sequences, whole("window", window, 1), whole("step", step, 1), **options)
+
+    def plot(
+        self,
+        X: Input = None,
+        lengths: Any = None,
+        *,
+        by: Any = None,
+        kind: str = "sequence",
+        against: str | None = None,
+        sequence: Hashable = None,
+        rows: slice | None = None,
+        only: Names = (),
+        time: Any = None,
+        title: str = "",
+        width: int = 1000,
+    ) -> Figure:
+        """Draw the model; or with `X`, a decoded sequence or a check of the fit.
+
+        Args:
+            kind: "sequence", "residuals", "ordinary residuals" or "histogram".
+            against: Draw instead the transitions and the long-run shares against this covariate, with 95% bands.
+            sequence: The index or the key of the sequence to draw. The default is the first.
+            rows: The part of it to draw, such as `slice(100, 300)`.
+            only: Draw the posteriors of only these labels.
+            time: A column's name, or a value for each row, to label the axis with.
+            title: The heading.
+            width: In pixels.
+        """
+        width = whole("width", width, 600, 10_000)
+        if X is None:
+            return Figure(self._native.draw(title, width))
+        table = tabulate(X, lengths, by, self._layout)
+        if against is None and kind == "sequence":
+            return _command.plot_sequence(self, table, sequence, rows, listed(only), time, title, width)
+        return _command.plot_check(self, table, kind, against, title, width)
+
+    def compare(self, X: Input, lengths: Any = None, *, by: Any = None) -> Frame:
+        """The error and the time of each numerical strategy on these data, as `markova compare` gives them."""
+        return _command.compare(self, tabulate(X, lengths, by, self._layout))
+
+
+def _single(data: Data) -> Data:
+    if len(data.lengths) != 1:
+        raise Error(f"this takes one sequence, not {len(data.lengths)}; ask about each in turn")
+    return data
+
+
+def _parse(text: str) -> _native.Model:
+    try:
+        return _native.Model.from_json(text)
+    except Error as error:
+        raise ParameterError(error.cause.removeprefix("the model: ")) from None
+
+
+def _plain(value: Any, place: str) -> Any:
+    """A value of the model file as JSON can write it."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(own, f"{place}.{key}") for key, own in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(own, place) for own in value]
+    if hasattr(value, "__array__") or isinstance(value, range):
+        return _plain(np.asarray(value).tolist(), place)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ParameterError(f"{place}: {value} is not a finite number")
+    return value
+
+
+def _with_arrays(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_arrays(own) for key, own in value.items()}
+    return np.array(value, dtype=np.float64) if isinstance(value, list) and not isinstance(value[0], str) else value
+
+
+def _symbols_or_numbers(field: Field, values: Array) -> Array:
+    """A simulated column. Symbols that spell whole numbers become those."""
+    if field.alphabet is None:
+        return values
+    symbols = field.alphabet.symbols
+    are_whole = all(symbol.isdecimal() and symbol == str(int(symbol)) and len(symbol) < 16 for symbol in symbols)
+    return np.array(list(map(int, symbols)) if are_whole else symbols)[values]

@@ -1,0 +1,103 @@
+"""How the rows of an input are divided into sequences, and the way back for results."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any, Literal
+
+import numpy as np
+
+from markova._columns import Refusal, as_array, factorise
+from markova._errors import Error, ObservationError
+from markova._types import Array, PerRow
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The sequences of an input. As a context, it gives an error the key of its sequence.
+
+    Attributes:
+        lengths: Of each sequence.
+        keys: Each sequence's value of `by`, or its name.
+        order: The input's rows, sequence by sequence, unless they are in that order already.
+        nesting: How the sequences were held, if they were held apart.
+    """
+
+    lengths: list[int]
+    keys: list[Hashable] | None = None
+    order: Array | None = None
+    nesting: Literal["list", "dict", "array"] | None = None
+
+    @classmethod
+    def of_lengths(cls, lengths: Any, rows: int) -> "Rows":
+        """Consecutive sequences."""
+        given = as_array(lengths)
+        if given.ndim != 1 or given.size and given.dtype.kind not in "iu" or (given < 0).any():
+            raise Error("lengths must be a list of whole numbers from 0, one for each sequence")
+        counts: list[int] = given.tolist()
+        if sum(counts) != rows:
+            raise Error(
+                f"the lengths add up to {sum(counts)}, but there are {rows} rows; give a length to each sequence"
+            )
+        return cls(counts)
+
+    @classmethod
+    def of_keys(cls, keys: Array) -> "Rows":
+        """A sequence for each distinct key, in order of first appearance. Its rows need not be next to each other."""
+        distinct, indices = factorise(keys)
+        if (indices < 0).any():
+            raise Error(f"`by` is missing in row {np.argmax(indices < 0) + 1}; give every row a sequence, or drop it")
+        run_starts = np.flatnonzero(np.diff(indices, prepend=-1))
+        appearing = np.argsort(np.unique(indices[run_starts], return_index=True)[1])
+        order = None
+        if len(run_starts) > len(distinct):
+            order = np.argsort(np.argsort(appearing)[indices], kind="stable")
+        lengths = np.bincount(indices, minlength=len(distinct))[appearing]
+        return cls(lengths.tolist(), [distinct[index] for index in appearing], order)
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The keys, or else the indices."""
+        return list(range(len(self.lengths))) if self.keys is None else self.keys
+
+    @property
+    def starts(self) -> Array:
+        """The first row of each sequence, once they are grouped."""
+        return np.cumsum([0, *self.lengths], dtype=np.int64)[:-1]
+
+    def grouped(self, values: Array) -> Array:
+        """Values in the input's order, sequence by sequence."""
+        return values if self.order is None else values[self.order]
+
+    def ungrouped(self, values: Array) -> Array:
+        """The other way."""
+        if self.order is None:
+            return values
+        restored = np.empty_like(values)
+        restored[self.order] = values
+        return restored
+
+    def shaped(self, values: Array) -> PerRow:
+        """Results for the grouped rows, in the order and the nesting of the input."""
+        if self.nesting is None:
+            return self.ungrouped(values)
+        if self.nesting == "array":
+            return values.reshape(len(self.lengths), max(self.lengths, default=0), *values.shape[1:])
+        pieces = [values[start : start + length] for start, length in zip(self.starts, self.lengths, strict=True)]
+        return pieces if self.nesting == "list" else dict(zip(self.names, pieces, strict=True))
+
+    def refused(self, refusal: Refusal, column: str | None) -> ObservationError:
+        """The error for a value among the grouped rows."""
+        sequence = int(np.searchsorted(self.starts, refusal.row, side="right")) - 1
+        position = refusal.row - int(self.starts[sequence]) + 1
+        place = f"position {position}" if column is None else f'position {position}, column "{column}"'
+        error = ObservationError(f"{place}: {refusal.cause}", sequence, position)
+        error.key = self.keys[sequence] if self.keys else None
+        return error
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, Error) and error.sequence is not None and self.keys:
+            error.key = self.keys[error.sequence]

@@ -1,0 +1,222 @@
+"""Training, scoring and decoding on a Dask frame or bag. It needs the extra `dask`.
+
+The sequences of a frame are its rows with the same value of `by`, in their order. Those that span partitions are
+joined. Each item of a bag is a sequence. Work runs on the current client, or else on Dask's default scheduler.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import dask
+import dask.bag
+import numpy as np
+
+from markova import _native
+from markova._columns import in_order, symbols_in
+from markova._errors import Error, whole
+from markova._estimator import HMM
+from markova._layout import Data, distinct_names, make_frame
+from markova._model import Model
+from markova._partitions import Excerpt, as_table, join_excerpts, whole_sequences
+from markova._settings import planner, settings
+from markova._table import Expectation, Table
+
+__all__ = ["decode", "fit", "posterior", "score", "score_sequences"]
+
+_FAN_IN = 16
+"""How many answers one task merges."""
+_SAMPLED_PARTITIONS = 64
+_Question: TypeAlias = Callable[[Model, Table, str | None], Any]
+
+
+def fit(data: Any, model: Model | HMM, *, by: str | None = None, sample_steps: int = 200_000, **options: Any) -> Model:
+    """Fit a model by Baum-Welch, to data that need not fit on one machine.
+
+    Each iteration sends the model to the workers, and gets back only sums. They are added in a fixed order, so neither
+    the number of workers nor the loss of one changes the result.
+
+    Args:
+        data: A Dask frame or bag.
+        model: A `Model` to improve by plain EM; or an `HMM`, whose search for a new model runs on a sample.
+        by: The column that says which sequence a row belongs to.
+        sample_steps: About how many steps the sample has.
+        options: Arguments of `HMM`, such as `iterations`, `tolerance` or `fix`.
+
+    Returns:
+        The model. Its attribute `training` has the figures of the fit.
+    """
+    if not isinstance(model, Model | HMM):
+        raise TypeError(f"give a markova.Model or a markova.HMM, not a {type(model).__name__}")
+    hmm = HMM(**({"init": model} if isinstance(model, Model) else model.get_params(deep=False)) | options)
+    by = by if by is not None or hmm.by is None else str(hmm.by)
+    expected = hmm._expectation()
+    partitions = whole_sequences(data, by)
+
+    def on_tables(work: Callable[[Table], Any], every: int = 1) -> list[Any]:
+        task = dask.delayed(functools.partial(_on_table, work, by, expected), name="markova-read", pure=False)
+        return [task(partitions[number], number) for number in range(0, len(partitions), every)]
+
+    def survey(column: int) -> list[str]:
+        found = dask.compute(*on_tables(functools.partial(_symbols, column)))
+        return in_order({symbol for own in found for symbol in own})
+
+    every = math.ceil(len(partitions) / _SAMPLED_PARTITIONS)
+    share = math.ceil(whole("sample_steps", sample_steps, least=1) / math.ceil(len(partitions) / every))
+    sample = join_excerpts(dask.compute(*on_tables(functools.partial(Excerpt.of, steps=share), every)), by)
+    trainer, layout = hmm._prepare(sample, None, survey)
+    dataset = _Dataset(dask.persist(*on_tables(layout.encode)))
+    try:
+        hmm._train(trainer, layout.encode(sample), None, dataset)
+    except Error as error:
+        raise dataset.refusals.get(error.cause, error) from None
+    return hmm.model_
+
+
+def _on_table(work: Callable[[Table], Any], by: str | None, expected: Expectation, partition: Any, number: int) -> Any:
+    return work(as_table(partition, number, by, expected))
+
+
+def _symbols(column: int, table: Table) -> list[str]:
+    return symbols_in(table.column(column)) if table.steps else []
+
+
+class _Dataset:
+    """What training asks of its data. The partitions stay on the workers, encoded once.
+
+    Attributes:
+        refusals: The errors that workers raised, by their text, which is all that the extension keeps of them.
+    """
+
+    def __init__(self, partitions: Sequence[Any]) -> None:
+        self.partitions = partitions
+        self.refusals: dict[str, ValueError] = {}
+
+    def statistics(self, model: _native.Model) -> Any:
+        return self._ask(model, _statistics, _merge_statistics)
+
+    def summary(self, model: _native.Model) -> Any:
+        return self._ask(model, _summary, _merge_summaries)
+
+    def log_likelihood(self, model: _native.Model) -> Any:
+        return self._ask(model, _log_likelihood, math.fsum)
+
+    def _ask(self, model: _native.Model, question: Callable[[str, Data], Any], merge: Callable[[Any], Any]) -> Any:
+        text = dask.delayed(model.to_json(), traverse=False)
+        answers = [dask.delayed(question)(text, partition) for partition in self.partitions]
+        while len(answers) > 1:
+            answers = [dask.delayed(merge)(answers[at : at + _FAN_IN]) for at in range(0, len(answers), _FAN_IN)]
+        try:
+            return answers[0].compute()
+        except ValueError as error:
+            self.refusals[str(error)] = error
+            raise
+
+
+@functools.lru_cache(maxsize=2)
+def _parsed(text: str) -> _native.Model:
+    return _native.Model.from_json(text)
+
+
+@contextmanager
+def _running(text: str, data: Data) -> Iterator[_native.Hmm]:
+    """A model for one task. Dask runs a task on each of its threads, so the task uses no others."""
+    with settings(threads=1), data.rows:
+        yield _native.Hmm(_parsed(text), planner())
+
+
+def _statistics(text: str, data: Data) -> bytes:
+    with _running(text, data) as hmm:
+        return _native.count(hmm, data)
+
+
+def _summary(text: str, data: Data) -> bytes:
+    with _running(text, data) as hmm:
+        return _native.summarise(hmm, data)
+
+
+def _log_likelihood(text: str, data: Data) -> float:
+    with _running(text, data) as hmm:
+        return math.fsum(hmm.score(data).tolist())
+
+
+def _merge_statistics(answers: list[bytes]) -> bytes:
+    return _native.merge_statistics(*answers)
+
+
+def _merge_summaries(answers: list[bytes]) -> bytes:
+    return _native.merge_summaries(*answers)
+
+
+def score(data: Any, model: Model, *, by: str | None = None) -> float:
+    """The log-likelihood of all the sequences."""
+    return math.fsum(dask.compute(*_by_partition(_total, data, model, by)))
+
+
+def score_sequences(data: Any, model: Model, *, by: str | None = None) -> Any:
+    """Each sequence's log-likelihood, lazily: a bag of numbers, or a frame of `by` and `log_likelihood`."""
+    return _collection(_scores, data, model, by)
+
+
+def decode(data: Any, model: Model, *, by: str | None = None) -> Any:
+    """The states of the most probable paths, lazily: a bag of arrays, or the frame with the column `state`.
+
+    The rows keep their index. Those of a sequence that spanned partitions come together in one.
+    """
+    return _collection(_states, data, model, by)
+
+
+def posterior(data: Any, model: Model, *, by: str | None = None) -> Any:
+    """The probability of each state, lazily: a bag of arrays, or the frame with a column named after each state."""
+    return _collection(_posteriors, data, model, by)
+
+
+def _by_partition(question: _Question, data: Any, model: Model, by: str | None) -> list[Any]:
+    if not isinstance(model, Model):
+        raise TypeError(f"give a markova.Model, not a {type(model).__name__}; a fitted HMM has model_")
+    task = dask.delayed(functools.partial(_answer, question, model, by), name="markova-answer", pure=False)
+    return [task(partition, number) for number, partition in enumerate(whole_sequences(data, by))]
+
+
+def _answer(question: _Question, model: Model, by: str | None, partition: Any, number: int) -> Any:
+    with settings(threads=1):
+        return question(model, as_table(partition, number, by, model._layout), by)
+
+
+def _collection(question: _Question, data: Any, model: Model, by: str | None) -> Any:
+    answers = _by_partition(question, data, model, by)
+    if isinstance(data, dask.bag.Bag):
+        return dask.bag.from_delayed(answers)
+    from dask.dataframe import from_delayed
+
+    return from_delayed(answers, meta=_answer(question, model, by, data._meta, 0).iloc[:0], verify_meta=False)
+
+
+def _total(model: Model, table: Table, by: str | None) -> float:
+    return model.score(table)
+
+
+def _scores(model: Model, table: Table, by: str | None) -> Any:
+    scores = model.score_sequences(table)
+    if table.rows.nesting:
+        return scores.tolist()
+    firsts = table.rows.grouped(np.arange(table.steps))[table.rows.starts] if by is not None else None
+    sequences = make_frame({}, index=[0]) if firsts is None else table.source[[by]].iloc[firsts].reset_index(drop=True)
+    return _with_columns(sequences, ["log_likelihood"], [scores])
+
+
+def _states(model: Model, table: Table, by: str | None) -> Any:
+    states = model.viterbi(table)
+    return states if table.rows.nesting else _with_columns(table.source, ["state"], [states])
+
+
+def _posteriors(model: Model, table: Table, by: str | None) -> Any:
+    probabilities = model.posterior(table)
+    return probabilities if table.rows.nesting else _with_columns(table.source, model.states, probabilities.T)
+
+
+def _with_columns(frame: Any, names: list[str], columns: Any) -> Any:
+    free = distinct_names([*map(str, frame.columns), *names])[-len(names) :]
+    return frame.assign(**dict(zip(free, columns, strict=True)))

@@ -1,0 +1,10 @@
+"""hmmlearn's classes, on markova's engine.
+
+Write `from markova.hmmlearn import hmm`, or call `install` before importing code that uses hmmlearn.
+"""
+
+from markova.hmmlearn import base, hmm, utils
+from markova.hmmlearn._install import VERSION as __version__
+from markova.hmmlearn._install import install
+
+__all__ = ["__version__", "base", "hmm", "install", "utils"]

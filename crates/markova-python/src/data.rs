@@ -1,0 +1,239 @@
+//! NumPy's arrays as sequences, without a copy.
+
+use std::ops::Range;
+
+use markova::io::{Content, Field, Gap, Input, TableOptions};
+use markova::model::Strided;
+use markova::{Column, Observations, Sequence};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use crate::error::{Failure, Result, invalid};
+
+/// Sequences that lie one after another.
+#[derive(FromPyObject)]
+pub struct Data<'py> {
+    #[pyo3(from_py_with = arrays)]
+    columns: Vec<Array<'py>>,
+    /// Log-likelihoods with a column for each state, in place of `columns`.
+    logs: Option<PyReadonlyArray2<'py, f64>>,
+    lengths: Vec<usize>,
+}
+
+enum Array<'py> {
+    Double(PyReadonlyArray1<'py, f64>),
+    Single(PyReadonlyArray1<'py, f32>),
+    Codes(PyReadonlyArray1<'py, u32>),
+    Letters(PyReadonlyArray1<'py, u8>),
+}
+
+fn arrays<'py>(list: &Bound<'py, PyAny>) -> PyResult<Vec<Array<'py>>> {
+    let array = |column: Bound<'py, PyAny>| {
+        Ok(if let Ok(array) = column.cast::<PyArray1<f64>>() {
+            Array::Double(array.try_readonly()?)
+        } else if let Ok(array) = column.cast::<PyArray1<f32>>() {
+            Array::Single(array.try_readonly()?)
+        } else if let Ok(array) = column.cast::<PyArray1<u32>>() {
+            Array::Codes(array.try_readonly()?)
+        } else {
+            Array::Letters(column.cast::<PyArray1<u8>>()?.try_readonly()?)
+        })
+    };
+    list.try_iter()?.map(|column| array(column?)).collect()
+}
+
+/// The memory from an array's first value to its last, and how far apart the values are.
+fn span<'a, T: Element>(array: &'a PyReadonlyArray1<'_, T>) -> Result<(&'a [T], usize)> {
+    if let Ok(values) = array.as_slice() {
+        return Ok((values, 1));
+    }
+    let bytes = usize::try_from(array.strides()[0]).unwrap_or(0);
+    if array.is_empty() || bytes == 0 || !bytes.is_multiple_of(size_of::<T>()) || !array.data().is_aligned() {
+        return Err(invalid("a column must be aligned, and run forward in memory"));
+    }
+    let stride = bytes / size_of::<T>();
+    // SAFETY: the values of an array lie in one allocation, which the borrow keeps alive. The first is aligned, the
+    // slice ends at the last, and `Strided` reads nothing between them.
+    #[allow(unsafe_code)]
+    let values = unsafe { std::slice::from_raw_parts(array.data(), (array.len() - 1) * stride + 1) };
+    Ok((values, stride))
+}
+
+/// The values of an array whose last index varies fastest.
+pub fn contiguous<'a, T: Element, D: numpy::ndarray::Dimension>(
+    array: &'a numpy::PyReadonlyArray<'_, T, D>,
+) -> Result<&'a [T]> {
+    let values = array.as_slice().ok().filter(|_| array.is_c_contiguous());
+    values.ok_or_else(|| invalid("an array must be aligned and in C order"))
+}
+
+/// Hands rows of `width` values to NumPy.
+pub fn matrix<T: Element>(py: Python<'_>, values: Vec<T>, width: usize) -> PyResult<Bound<'_, PyArray2<T>>> {
+    let rows = values.len() / width;
+    values.into_pyarray(py).reshape([rows, width])
+}
+
+impl Data<'_> {
+    /// Borrows the arrays in a form that other threads may read.
+    pub fn view(&self) -> Result<View<'_>> {
+        let mut columns = Vec::with_capacity(self.columns.len());
+        for array in &self.columns {
+            columns.push(match array {
+                Array::Double(array) => match span(array)? {
+                    (values, 1) => Column::Numbers(values),
+                    (values, stride) => Column::Strided(Strided::new(values, stride)),
+                },
+                Array::Single(array) => {
+                    span(array).map(|(values, stride)| Column::Strided(Strided::from_f32(values, stride)))?
+                }
+                Array::Codes(array) => Column::Codes(contiguous(array)?),
+                Array::Letters(array) => Column::Letters(contiguous(array)?),
+            });
+        }
+        let steps = self.lengths.iter().fold(0, |sum: usize, &length| sum.saturating_add(length));
+        let mut given = columns.iter().map(Column::steps).chain(self.logs.iter().map(|logs| logs.shape()[0]));
+        if given.any(|rows| rows != steps) || columns.is_empty() && self.logs.is_none() {
+            return Err(invalid(format!("give at least one column, and each the {steps} rows of the sequences")));
+        }
+        let logs =
+            self.logs.as_ref().map(|logs| contiguous(logs).map(|values| (values, logs.shape()[1]))).transpose()?;
+        Ok(View { columns, logs, lengths: &self.lengths, steps })
+    }
+}
+
+/// Borrowed [`Data`].
+pub struct View<'a> {
+    columns: Vec<Column<'a>>,
+    /// With the length of a row.
+    logs: Option<(&'a [f64], usize)>,
+    lengths: &'a [usize],
+    pub steps: usize,
+}
+
+impl View<'_> {
+    /// The rows of each sequence.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.lengths.iter().scan(0, |end, length| {
+            *end += length;
+            Some(*end - length..*end)
+        })
+    }
+
+    /// For work that needs the observations themselves.
+    pub fn sequences(&self) -> Result<Vec<Sequence<'_>>> {
+        if self.logs.is_some() {
+            return Err(invalid("this needs the observations themselves, and not their log-likelihoods"));
+        }
+        let all = Sequence::from(&self.columns);
+        Ok(self.ranges().map(|rows| all.slice(rows)).collect())
+    }
+
+    /// Some rows, as one sequence.
+    pub fn rows(&self, rows: Range<usize>) -> Result<Observations<'_>> {
+        Ok(match self.logs {
+            Some((logs, states)) => {
+                Observations::log_likelihoods(states, &logs[rows.start * states..rows.end * states])?
+            }
+            None => Sequence::from(&self.columns).slice(rows).into(),
+        })
+    }
+
+    pub fn observations(&self) -> Result<Vec<Observations<'_>>> {
+        self.each(|rows| self.rows(rows))
+    }
+
+    /// Does `work` on the rows of each sequence in turn.
+    pub fn each<T>(&self, mut work: impl FnMut(Range<usize>) -> Result<T>) -> Result<Vec<T>> {
+        self.ranges().enumerate().map(|(at, rows)| work(rows).map_err(|error| error.in_sequence(at))).collect()
+    }
+
+    /// About the operations of one pass under a model.
+    pub fn operations(&self, model: &markova::Model) -> usize {
+        const PER_DENSITY: usize = 20;
+        let chain = model.chain();
+        let edges = chain.transitions().edge_count() * if chain.varies() { PER_DENSITY } else { 1 };
+        self.steps.saturating_mul(edges + PER_DENSITY * self.columns.len() * chain.states())
+    }
+}
+
+/// The symbols of a column, and how words are read as them.
+#[pyclass(frozen, module = "markova._native")]
+pub struct Alphabet(pub markova::Alphabet);
+
+#[pymethods]
+impl Alphabet {
+    #[new]
+    fn new(symbols: Vec<String>, unknown: Option<&str>) -> Result<Self> {
+        Ok(Self(markova::Alphabet::new(symbols, unknown)?))
+    }
+
+    /// The alphabet that these letters would have in a FASTA file.
+    #[staticmethod]
+    fn of_letters(letters: &[u8]) -> Result<Option<Self>> {
+        let input = Input::new("the letters", std::io::Cursor::new([b">all\n", letters].concat()));
+        let options = TableOptions { gap: Some(Gap::None), ..TableOptions::default() };
+        let batch =
+            markova::io::collect([input], &[Field::new(None, Content::Words)], &options).map_err(Failure::from)?;
+        Ok(batch.alphabet(0).cloned().map(Self))
+    }
+
+    #[getter]
+    fn symbols(&self) -> &[String] {
+        self.0.symbols()
+    }
+
+    #[getter]
+    fn is_dna(&self) -> bool {
+        self.0.is_dna()
+    }
+
+    #[getter]
+    fn reads_letters(&self) -> bool {
+        self.0.fits_bytes() && self.listed().all(|symbol| symbol.len() == 1)
+    }
+
+    #[getter]
+    fn has_words(&self) -> bool {
+        self.listed().any(|symbol| symbol.chars().count() != 1)
+    }
+
+    /// The share of the symbols that are numbers or truth values.
+    fn numeric_share(&self) -> f64 {
+        let numbers = self.listed().filter_map(markova::Alphabet::value_of).count();
+        numbers as f64 / self.listed().count().max(1) as f64
+    }
+
+    fn is_listed(&self, word: &str) -> bool {
+        self.0.listed(word).is_some()
+    }
+
+    /// A single letter is also read as it is in a string: in either case, and N as missing in DNA.
+    fn code(&self, word: &str) -> Option<u32> {
+        self.0.code(word).or_else(|| {
+            let &[letter] = word.as_bytes() else { return None };
+            match self.0.letter_codes()[usize::from(letter)] {
+                markova::Alphabet::NO_LETTER => None,
+                // Special codes count down from the largest, in either width.
+                code if code > markova::Alphabet::NO_LETTER => Some(code as i8 as u32),
+                code => Some(code.into()),
+            }
+        })
+    }
+
+    fn __getnewargs__(&self) -> (&[String], Option<&str>) {
+        (self.0.symbols(), self.0.unknown().map(|code| self.0.symbols()[code as usize].as_str()))
+    }
+
+    fn refusal(&self, word: &str) -> String {
+        self.0.refusal(word)
+    }
+}
+
+impl Alphabet {
+    /// The symbols, apart from the one that stands for all others.
+    fn listed(&self) -> impl Iterator<Item = &str> {
+        let symbols = (0..).zip(self.0.symbols());
+        symbols.filter(|(code, _)| Some(*code) != self.0.unknown()).map(|(_, symbol)| symbol.as_str())
+    }
+}

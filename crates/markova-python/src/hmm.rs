@@ -1,0 +1,273 @@
+//! The questions that a model answers about sequences. Results with a row for each step lie one after another.
+
+use markova::{Lattice, Residuals, StreamOptions};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::data::{Data, View, contiguous, matrix};
+use crate::error::{Result, invalid};
+use crate::model::Model;
+use crate::task::{self, Planner, Task};
+
+pub type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
+pub type Matrix<'py, T = f64> = Bound<'py, PyArray2<T>>;
+
+/// How many passes a question is taken to cost if it runs step by step.
+const STEP_BY_STEP: usize = 20;
+
+/// A model, and where it is to run.
+#[pyclass(frozen)]
+pub struct Hmm {
+    pub model: Py<Model>,
+    pub planner: Planner,
+}
+
+impl Hmm {
+    /// Puts a question that costs about so many `passes` over the data.
+    pub fn ask<T: Send>(
+        &self,
+        py: Python<'_>,
+        data: &Data<'_>,
+        passes: usize,
+        question: impl FnOnce(&markova::Hmm, &View<'_>, &Task) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let model = &self.model.get().0;
+        let view = data.view()?;
+        task::run(py, self.planner, view.operations(model).saturating_mul(passes), |task| {
+            question(&markova::Hmm::with_planner(model.clone(), task.planner.clone()), &view, task)
+        })
+    }
+
+    fn rows<'py, T: numpy::Element>(&self, py: Python<'py>, values: Vec<T>) -> PyResult<Matrix<'py, T>> {
+        matrix(py, values, self.model.get().0.states().len())
+    }
+}
+
+/// States as the integers that NumPy indexes with.
+pub fn indices(states: &[u32]) -> impl Iterator<Item = i64> {
+    states.iter().map(|&state| state.into())
+}
+
+fn keep_run(part: &mut Vec<u32>, _: markova::Span, states: &[u32]) {
+    part.extend_from_slice(states);
+}
+
+/// An empty vector with room for a row of `width` values at each step, if there is that much memory.
+fn room<T>(steps: usize, width: usize) -> Result<Vec<T>> {
+    let cells = steps.saturating_mul(width);
+    markova::engine::require_memory(cells.saturating_mul(size_of::<T>()), width, steps)?;
+    Ok(Vec::with_capacity(cells))
+}
+
+#[pymethods]
+impl Hmm {
+    #[new]
+    fn new(model: Py<Model>, planner: Planner) -> Self {
+        Self { model, planner }
+    }
+
+    fn score<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<Vector<'py>> {
+        Ok(self.ask(py, &data, 1, |hmm, view, _| Ok(hmm.score_all(view.observations()?)?))?.into_pyarray(py))
+    }
+
+    /// The states of Viterbi's path or of posterior decoding, and each sequence's log probability if it is wanted.
+    fn path<'py>(
+        &self,
+        py: Python<'py>,
+        data: Data<'py>,
+        method: &str,
+        is_scored: bool,
+    ) -> PyResult<(Vector<'py, i64>, Vector<'py>)> {
+        let (states, scores) = self.ask(py, &data, 3, |hmm, view, _| {
+            let sequences = view.observations()?;
+            let mut states = room(view.steps, 1)?;
+            let mut scores = Vec::new();
+            let commit = |part: &mut Vec<u32>| {
+                states.extend(indices(part));
+                part.clear();
+                Result::Ok(())
+            };
+            match method {
+                "viterbi" if is_scored => scores = hmm.stream_paths(sequences, Vec::new, keep_run, commit)?,
+                "viterbi" => hmm.stream_states(sequences, Vec::new, keep_run, commit)?,
+                "posterior" => hmm.stream_posterior_paths(sequences, Vec::new, keep_run, commit)?,
+                _ => return Err(invalid(format!("there is no method {method:?}; use viterbi or posterior"))),
+            }
+            Ok((states, scores))
+        })?;
+        Ok((states.into_pyarray(py), scores.into_pyarray(py)))
+    }
+
+    /// The posteriors, and each sequence's log-likelihood.
+    fn posterior<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<(Matrix<'py>, Vector<'py>)> {
+        let (rows, scores) = self.ask(py, &data, 4, |hmm, view, _| {
+            let posteriors = hmm.posterior_all(view.observations()?)?.into_iter();
+            let (lattices, scores): (_, Vec<f64>) =
+                posteriors.map(|own| (own.probabilities, own.log_likelihood)).unzip();
+            Ok((Lattice::join(lattices), scores))
+        })?;
+        Ok((self.rows(py, rows)?, scores.into_pyarray(py)))
+    }
+
+    /// The expected starts, moves and ends, summed over the sequences.
+    fn counts<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<(Vector<'py>, Matrix<'py>, Vector<'py>)> {
+        let (moves, counts) = self.ask(py, &data, 4, |hmm, view, _| {
+            let counts = hmm.expected_counts(view.observations()?)?;
+            Ok((square(hmm.model(), &counts.edges)?, counts))
+        })?;
+        Ok((counts.start.into_pyarray(py), self.rows(py, moves)?, counts.end.into_pyarray(py)))
+    }
+
+    /// Each step's distribution given the rows up to `lag` later.
+    fn smooth<'py>(&self, py: Python<'py>, data: Data<'py>, lag: usize) -> PyResult<Matrix<'py>> {
+        const CELLS_AT_ONCE: usize = 1 << 16;
+        let rows = self.ask(py, &data, STEP_BY_STEP, |hmm, view, task| {
+            let states = hmm.model().states().len();
+            let size = CELLS_AT_ONCE.div_ceil(states);
+            let mut all = room(view.steps, states)?;
+            let mut stream = hmm.stream_with(StreamOptions { lag: Some(lag), undecided: None })?;
+            view.each(|rows| {
+                stream.reset();
+                for first in rows.clone().step_by(size) {
+                    task.check()?;
+                    stream.push(view.rows(first..rows.end.min(first + size))?)?;
+                    stream.smoothed().for_each(|row| all.extend_from_slice(row));
+                }
+                if lag > 0 {
+                    all.extend(stream.ending()?.smoothed);
+                }
+                Ok(())
+            })?;
+            Ok(all)
+        })?;
+        self.rows(py, rows)
+    }
+
+    /// After each row: the distribution so many steps `ahead`, and the row's log density given those before.
+    fn forecast<'py>(&self, py: Python<'py>, data: Data<'py>, ahead: usize) -> PyResult<(Matrix<'py>, Vector<'py>)> {
+        let (rows, densities) = self.ask(py, &data, STEP_BY_STEP, |hmm, view, task| {
+            let mut all = room(view.steps, hmm.model().states().len())?;
+            let mut densities = room(view.steps, 1)?;
+            let mut stream = hmm.stream()?;
+            view.each(|rows| {
+                stream.reset();
+                for row in rows {
+                    task.check()?;
+                    stream.push(view.rows(row..row + 1)?)?;
+                    densities.push(stream.log_predictive());
+                    all.extend_from_slice(stream.forecast(ahead)?);
+                }
+                Ok(())
+            })?;
+            Ok((all, densities))
+        })?;
+        Ok((self.rows(py, rows)?, densities.into_pyarray(py)))
+    }
+
+    /// log α, or log β.
+    fn lattice<'py>(&self, py: Python<'py>, data: Data<'py>, is_backward: bool) -> PyResult<Matrix<'py>> {
+        let rows = self.ask(py, &data, STEP_BY_STEP, |hmm, view, _| {
+            let lattices = view.each(|rows| {
+                let sequence = view.rows(rows)?;
+                Ok(if is_backward { hmm.backward_lattice(sequence)? } else { hmm.forward_lattice(sequence)? })
+            });
+            Ok(Lattice::join(lattices?))
+        })?;
+        self.rows(py, rows)
+    }
+
+    /// log δ and the backpointers, with −1 where there is none.
+    fn viterbi_lattice<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<(Matrix<'py>, Matrix<'py, i64>)> {
+        let (logs, pointers) = self.ask(py, &data, STEP_BY_STEP, |hmm, view, _| {
+            let mut pointers = Vec::new();
+            let logs = view.each(|rows| {
+                let lattice = hmm.viterbi_lattice(view.rows(rows)?)?;
+                pointers.extend(lattice.backpointers.as_slice().iter().map(|state| state.map_or(-1, i64::from)));
+                Ok(lattice.logs)
+            })?;
+            Ok((Lattice::join(logs), pointers))
+        })?;
+        Ok((self.rows(py, logs)?, self.rows(py, pointers)?))
+    }
+
+    fn beam_search<'py>(&self, py: Python<'py>, data: Data<'py>, width: usize) -> PyResult<Vector<'py, i64>> {
+        let states: Vec<i64> = self.ask(py, &data, STEP_BY_STEP, |hmm, view, _| {
+            let paths = view.each(|rows| Ok(hmm.beam_search(view.rows(rows)?, width)?))?;
+            Ok(paths.iter().flat_map(|path| indices(&path.states)).collect())
+        })?;
+        Ok(states.into_pyarray(py))
+    }
+
+    /// The best paths through all the rows as one sequence, with their log probabilities.
+    fn best_paths<'py>(
+        &self,
+        py: Python<'py>,
+        data: Data<'py>,
+        count: usize,
+    ) -> PyResult<Vec<(Vector<'py, i64>, f64)>> {
+        let passes = count.saturating_mul(STEP_BY_STEP);
+        let paths =
+            self.ask(py, &data, passes, |hmm, view, _| Ok(hmm.best_paths(view.rows(0..view.steps)?, count)?))?;
+        Ok(paths.iter().map(|path| (PyArray1::from_iter(py, indices(&path.states)), path.log_probability)).collect())
+    }
+
+    /// Paths that are drawn from the posterior of all the rows as one sequence, one after another.
+    fn sample_paths<'py>(
+        &self,
+        py: Python<'py>,
+        data: Data<'py>,
+        count: usize,
+        seed: u64,
+    ) -> PyResult<Vector<'py, i64>> {
+        let states: Vec<i64> = self.ask(py, &data, count.saturating_mul(STEP_BY_STEP), |hmm, view, _| {
+            let paths = hmm.sample_paths(view.rows(0..view.steps)?, count, seed)?;
+            Ok(paths.iter().flat_map(|path| indices(path)).collect())
+        })?;
+        Ok(states.into_pyarray(py))
+    }
+
+    fn score_path(&self, py: Python<'_>, data: Data<'_>, states: PyReadonlyArray1<'_, u32>) -> PyResult<Vec<f64>> {
+        let states = contiguous(&states)?;
+        self.ask(py, &data, 1, |hmm, view, _| {
+            if states.len() != view.steps {
+                return Err(invalid(format!(
+                    "the path has {} states; give one for each of {} rows",
+                    states.len(),
+                    view.steps
+                )));
+            }
+            view.each(|rows| Ok(hmm.score_path(view.rows(rows.clone())?, &states[rows])?))
+        })
+    }
+
+    /// The pseudo-residuals of each column. A column of symbols has none.
+    fn residuals<'py>(&self, py: Python<'py>, data: Data<'py>, is_ordinary: bool) -> PyResult<Vec<Vector<'py>>> {
+        let kind = if is_ordinary { Residuals::Ordinary } else { Residuals::Forecast };
+        let columns = self.ask(py, &data, STEP_BY_STEP, |hmm, view, task| {
+            let mut columns = vec![Vec::new(); hmm.model().width()];
+            let mut sequences = view.sequences()?.into_iter();
+            view.each(|_| {
+                task.check()?;
+                let own = sequences.next().map(|sequence| hmm.residuals(sequence, kind)).transpose()?;
+                for (all, more) in columns.iter_mut().zip(own.unwrap_or_default()) {
+                    all.extend(more.unwrap_or_default());
+                }
+                Ok(())
+            })?;
+            Ok(columns)
+        })?;
+        Ok(columns.into_iter().map(|column| column.into_pyarray(py)).collect())
+    }
+}
+
+/// The counts of a model's edges, as a matrix with a row for each state that is left.
+pub fn square(model: &markova::Model, edges: &[f64]) -> Result<Vec<f64>> {
+    let states = model.states().len();
+    let mut counts = room(states, states)?;
+    counts.resize(states * states, 0.0);
+    for ((from, to, _), count) in model.state_chain().transitions().edges().zip(edges) {
+        counts[from * states + to] = *count;
+    }
+    Ok(counts)
+}

@@ -1,0 +1,41 @@
+//! `markova._native`, the extension module of the Python package.
+//!
+//! The package in `python/markova` turns what users pass into plain arrays, and words the interface. This module only
+//! hands those arrays to the library, with the interpreter released. `python/markova/_native.pyi` has its types.
+
+mod command;
+mod data;
+mod error;
+mod hmm;
+mod model;
+mod partitions;
+mod potentials;
+mod priors;
+mod scan;
+mod statistics;
+mod stream;
+mod task;
+mod trainer;
+
+/// The compiled part of markova. Its names may change with any release.
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        command::{run_command, write_file},
+        data::Alphabet,
+        hmm::Hmm,
+        model::Model,
+        partitions::{count, merge_statistics, merge_summaries, summarise},
+        potentials::{chain_marginals, chain_paths},
+        priors::{dirichlet_mode, normal_means, normal_spreads, poisson_rates},
+        scan::{read_motifs, read_records, scan_motifs, scan_windows},
+        statistics::{accumulate, expect, k_means, log_densities},
+        stream::Stream,
+        task::{Planner, cores},
+        trainer::Trainer,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

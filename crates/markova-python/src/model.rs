@@ -1,0 +1,221 @@
+//! A model: making, describing and simulating it.
+
+use std::io::Cursor;
+use std::path::PathBuf;
+
+use markova::io::{Content, Field, Input};
+use markova::model::{Array, FamilyType, Parameter};
+use markova::{Emission, Values};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyArray2, PyArrayDyn, PyReadonlyArrayDyn};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyList, PyString};
+
+use crate::data::{Alphabet, Data, matrix};
+use crate::error::{Failure, Result};
+use crate::task::{self, Planner};
+
+/// The value of one key of a part, as in the model file.
+pub struct Value(pub Parameter);
+
+impl FromPyObject<'_, '_> for Value {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        Ok(Self(if let Ok(array) = value.cast::<PyArrayDyn<f64>>() {
+            Parameter::Numbers(numbers(&array.try_readonly()?))
+        } else if value.is_instance_of::<PyString>() {
+            Parameter::Word(value.extract()?)
+        } else if value.is_instance_of::<PyList>() {
+            Parameter::Words(value.extract::<Vec<String>>()?.into())
+        } else if value.is_instance_of::<PyBool>() {
+            Parameter::Flag(value.extract()?)
+        } else {
+            value.extract::<f64>()?.into()
+        }))
+    }
+}
+
+fn numbers(array: &PyReadonlyArrayDyn<'_, f64>) -> Array {
+    Array::from_shape(array.shape(), array.as_array().iter().copied().collect())
+}
+
+/// A column's name and alphabet; and for an indicator, the levels of its column and the index of its own.
+type FieldDescription = (Option<String>, Option<Alphabet>, Option<(Vec<String>, usize)>);
+
+#[pyclass(frozen)]
+pub struct Model(pub markova::Model);
+
+#[pymethods]
+impl Model {
+    #[staticmethod]
+    fn read(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        task::release(py, || Ok(Self(markova::io::read_model(Input::open(path)?)?)))
+    }
+
+    #[staticmethod]
+    fn from_json(py: Python<'_>, text: String) -> PyResult<Self> {
+        task::release(py, || Ok(Self(markova::io::read_model(Input::new("the model", Cursor::new(text))?)?)))
+    }
+
+    /// A plain chain with at most one part, whose states are numbered. It spares a short call the writing of JSON.
+    #[staticmethod]
+    fn from_arrays(
+        start: PyReadonlyArrayDyn<'_, f64>,
+        transitions: PyReadonlyArrayDyn<'_, f64>,
+        part: Option<(String, Vec<(String, Value)>)>,
+    ) -> Result<Self> {
+        let states = (0..start.len()).map(|state| state.to_string());
+        let mut builder = markova::Model::builder(states).start(numbers(&start)).transitions(numbers(&transitions));
+        if let Some((family, keys)) = part {
+            let emission = Emission::new(FamilyType::named(&family)?);
+            builder = builder.emission(keys.into_iter().fold(emission, |part, (key, value)| part.with(&key, value.0)));
+        }
+        Ok(Self(builder.build()?))
+    }
+
+    fn to_json(&self) -> String {
+        markova::io::model_to_json(&self.0)
+    }
+
+    fn describe(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn draw(&self, py: Python<'_>, title: &str, width: u16) -> PyResult<String> {
+        task::release(py, || Ok(markova_cli::draw_model(&self.0, title, width)))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.0.notes().iter().map(ToString::to_string).collect()
+    }
+
+    /// The family of each part.
+    fn families(&self) -> Vec<&str> {
+        self.0.parts().iter().map(|part| part.name()).collect()
+    }
+
+    fn states(&self) -> &[String] {
+        self.0.states()
+    }
+
+    /// The label of each state.
+    fn labels(&self) -> Vec<&str> {
+        (0..self.0.states().len()).map(|state| self.0.label(state)).collect()
+    }
+
+    /// The number of columns that each part describes. The covariates follow them among the fields.
+    fn widths(&self) -> Vec<usize> {
+        self.0.parts().iter().map(|part| part.family().width()).collect()
+    }
+
+    /// The columns that it reads.
+    fn fields(&self) -> Vec<FieldDescription> {
+        let describe = |field: Field<'_>| {
+            let name = field.name.map(str::to_owned);
+            match field.content {
+                Content::Symbols(alphabet) => (name, Some(Alphabet(alphabet.clone())), None),
+                Content::Indicator(indicator) => (name, None, Some((indicator.levels.to_vec(), indicator.level))),
+                _ => (name, None, None),
+            }
+        };
+        Field::of(&self.0).into_iter().map(describe).collect()
+    }
+
+    fn start<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        self.0.state_chain().start().to_pyarray(py)
+    }
+
+    /// The transitions at these values of the covariates, or at their centres.
+    fn transitions<'py>(&self, py: Python<'py>, covariates: Option<Vec<f64>>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let transitions = match covariates {
+            Some(values) => self.0.transitions_at(&values).map_err(Failure::from)?,
+            None => self.0.state_chain().transitions().clone(),
+        };
+        let states = transitions.states();
+        markova::engine::require_memory(8 * states * states, states, 1).map_err(Failure::from)?;
+        let mut values = vec![0.0; states * states];
+        transitions.edges().for_each(|(from, to, probability)| values[from * states + to] = probability);
+        matrix(py, values, states)
+    }
+
+    fn stationary_distribution(&self, py: Python<'_>, covariates: Option<Vec<f64>>) -> PyResult<Vec<f64>> {
+        task::release(py, || match covariates {
+            Some(values) => Ok(self.0.stationary_distribution_at(&values)?),
+            None => Ok(self.0.stationary_distribution()?),
+        })
+    }
+
+    /// The states and the columns of one sequence. It has `steps`, or a step for each row of `covariates`, or else
+    /// goes on until the model ends it.
+    fn sample<'py>(
+        &self,
+        py: Python<'py>,
+        planner: Planner,
+        steps: Option<usize>,
+        covariates: Option<Data<'py>>,
+        seed: u64,
+    ) -> PyResult<(Bound<'py, PyArray1<i64>>, Vec<Bound<'py, PyAny>>)> {
+        let model = &self.0;
+        let covariates = covariates.as_ref().map(Data::view).transpose()?;
+        let steps = covariates.as_ref().map(|view| view.steps).or(steps);
+        let operations = steps.map_or(usize::MAX, |steps| steps.saturating_mul(100 * (model.width() + 1)));
+        let (states, columns) = task::run(py, planner, operations, |task| {
+            let given = covariates.as_ref().map(|view| view.sequences()).transpose()?;
+            simulate(model, steps, given.and_then(|given| given.first().copied()), seed, task)
+        })?;
+        let array = |values: Values| match values {
+            Values::Codes(codes) => codes.into_pyarray(py).into_any(),
+            Values::ByteCodes(codes) => codes.into_pyarray(py).into_any(),
+            Values::Numbers(numbers) => numbers.into_pyarray(py).into_any(),
+        };
+        Ok((states.into_pyarray(py), columns.into_iter().take(model.width()).map(array).collect()))
+    }
+}
+
+/// Simulates some steps at a time, so that Ctrl-C is heard.
+fn simulate(
+    model: &markova::Model,
+    steps: Option<usize>,
+    covariates: Option<markova::Sequence<'_>>,
+    seed: u64,
+    task: &task::Task,
+) -> Result<(Vec<i64>, Vec<Values>)> {
+    const STEPS_AT_ONCE: usize = 1 << 16;
+    match steps {
+        // Vectors that grow take up to twice their length.
+        Some(steps) if model.chain().end().is_none() => {
+            let bytes = steps.saturating_mul(16 * (model.width() + model.covariates().len() + 1));
+            markova::engine::require_memory(bytes, model.states().len(), steps)?;
+        }
+        Some(_) => {}
+        None => model.check_ends()?,
+    }
+    let steps = steps.unwrap_or(usize::MAX);
+    let mut sampler = model.sampler(seed);
+    let mut states = Vec::new();
+    let mut columns = sampler.take(0).columns;
+    while states.len() < steps && !sampler.has_ended() {
+        task.check()?;
+        let done = states.len();
+        let count = STEPS_AT_ONCE.min(steps - done);
+        let sample = match covariates {
+            Some(covariates) => sampler.take_given(covariates.slice(done..done + count)).map_err(|mut error| {
+                if let markova::model::Error::Observation { position, .. } = &mut error {
+                    *position += done;
+                }
+                error
+            })?,
+            None => sampler.take(count),
+        };
+        states.extend(sample.states.into_iter().map(i64::from));
+        for pair in columns.iter_mut().zip(sample.columns) {
+            match pair {
+                (Values::Codes(all), Values::Codes(more)) => all.extend(more),
+                (Values::Numbers(all), Values::Numbers(more)) => all.extend(more),
+                _ => unreachable!("every sample of a model has the same kinds of column"),
+            }
+        }
+    }
+    Ok((states, columns))
+}
