@@ -97,11 +97,12 @@ pub struct Spreads<'py> {
     floor: f64,
 }
 
-/// (scale + Σ γ (x − mean)(x − mean)ᵀ + prior weight × (mean − prior mean)(mean − prior mean)ᵀ) / (degrees + Σ γ).
+/// (scale + Σ γ (x − centre)² + prior weight × (mean − prior mean)²) / (degrees + Σ γ), with outer products as squares.
 #[pyfunction]
 pub fn normal_spreads<'py>(
     py: Python<'py>,
     normals: Normals<'py>,
+    centres: Rows<'py>,
     means: Rows<'py>,
     spreads: Spreads<'py>,
 ) -> Bound<'py, PyArray3<f64>> {
@@ -110,6 +111,7 @@ pub fn normal_spreads<'py>(
             .map(|rows| rows.as_array());
     let [second, present, scale, degrees] =
         [&normals.second, &spreads.present, &spreads.scale, &spreads.degrees].map(|arrays| arrays.as_array());
+    let centres = centres.as_array();
     let (groups, width, columns) = present.dim();
     let size = means.nrows() / groups;
     let members = |group: usize| group * size..(group + 1) * size;
@@ -120,7 +122,7 @@ pub fn normal_spreads<'py>(
         let (row, column) = if columns == 1 { (row, 0) } else { (row.max(column), row.min(column)) };
         let scatter = |normal: usize| {
             let pair = [(normal, row), (normal, if columns == 1 { row } else { column })];
-            let shifts = pair.map(|at| means[at] - origin[at]);
+            let shifts = pair.map(|at| centres[at] - origin[at]);
             let pulls = pair.map(|at| prior_weight[at].sqrt() * (means[at] - prior_mean[at]));
             let cross = shifts[0] * first[pair[1]] + shifts[1] * first[pair[0]];
             second[(normal, row, column)] - cross + weights[pair[0]] * shifts[0] * shifts[1] + pulls[0] * pulls[1]

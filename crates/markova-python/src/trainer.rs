@@ -63,7 +63,9 @@ impl Form {
             Some("spherical") => Some(Covariance::Spherical),
             Some("tied") => Some(Covariance::Tied),
             Some(other) => {
-                return Err(invalid(format!("there is no covariance {other:?}; use diagonal, full, spherical or tied")));
+                return Err(invalid(format!(
+                    "there is no covariance {other:?}; use diagonal, full, spherical or tied"
+                )));
             }
         };
         let complete = |mut trainer: markova::Trainer| {

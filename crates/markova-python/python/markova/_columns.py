@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from markova import _native
-from markova._types import Array
+from markova._types import Array, Floats
 
 MISSING = 2**32 - 1
 """The code of a missing symbol."""
@@ -57,6 +57,11 @@ def _of_extension_type(values: Any) -> Array:
             return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
         return np.asarray(values.to_numpy(getattr(values.dtype, "numpy_dtype", np.float64)))
     return np.asarray(values.to_numpy(object, na_value=None))
+
+
+def as_doubles(values: Any) -> Floats:
+    """An array of any shape as the extension reads it whole: aligned, and with its last index varying fastest."""
+    return np.require(values, np.float64, ["C", "A"])
 
 
 def is_missing(value: Any) -> bool:

@@ -131,7 +131,8 @@ def _inputs(model: "Model", table: Table, chosen: int | None, time: Any = None) 
                 symbols = np.array([*field.alphabet.symbols, ""], dtype=object)
                 columns[name] = symbols[np.minimum(values, len(symbols) - 1)]
             else:
-                columns[name] = values if field.alphabet is field.indicator is None else _words(table.column(index))
+                is_numeric = field.alphabet is None and field.indicator is None
+                columns[name] = values if is_numeric else _words(table.column(index))
     by, axis = distinct_names([*columns, "sequence", time if isinstance(time, str) else "time"])[-2:]
     columns[by] = sequences if chosen is None else np.full(len(sequences), title, dtype=object)
     options.append(f"--by={by}")

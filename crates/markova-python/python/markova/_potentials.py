@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from markova import _native
+from markova._columns import as_doubles
 from markova._errors import Error
 from markova._results import Marginals, Path
 from markova._rows import Rows
@@ -15,8 +15,8 @@ from markova._types import Floats
 
 
 def _scores(state_scores: ArrayLike, pair_scores: ArrayLike, lengths: Any) -> tuple[Floats, Floats, list[int]]:
-    states = np.require(state_scores, np.float64, "CA")
-    pairs = np.require(pair_scores, np.float64, "CA")
+    states = as_doubles(state_scores)
+    pairs = as_doubles(pair_scores)
     if states.ndim != 2 or pairs.ndim not in (2, 3) or pairs.shape[-2:] != (states.shape[1],) * 2:
         wanted = "steps × states, and states × states or moves × states × states"
         raise Error(f"the scores need the shapes {wanted}, not {states.shape} and {pairs.shape}")

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markova._columns import LETTERS, as_array, library_of, suggestion
+from markova._columns import LETTERS, as_array, as_doubles, library_of, suggestion
 from markova._errors import Error
 from markova._rows import Rows
 from markova._types import Array, Floats, Input
@@ -22,7 +22,7 @@ class LogLikelihoods:
     """
 
     def __init__(self, values: ArrayLike) -> None:
-        self.values: Floats = np.require(values, np.float64, "CA")
+        self.values: Floats = as_doubles(values)
         if self.values.ndim != 2:
             raise Error(
                 f"log-likelihoods need a row for each step and a column for each state, not {self.values.shape}"

@@ -1,6 +1,7 @@
 """Checking and converting the arrays that hmmlearn's classes are given."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from markova import _native
 from markova._columns import as_array, as_numbers, library_of
 from markova._errors import Error, ParameterError
 from markova._rows import Rows
+from markova._settings import seed_of
 from markova._types import Array, Floats, Seed
 
 _SUM_TOLERANCE = 1.001e-5
@@ -26,7 +28,9 @@ def as_matrix(X: Any) -> Array:
 
 
 def rows_of(X: Array, lengths: Any) -> Rows:
-    return Rows([len(X)]) if lengths is None else Rows.of_lengths(np.atleast_1d(lengths), len(X))
+    if lengths is None or isinstance(lengths, np.ndarray) and lengths.tolist() == [len(X)]:
+        return Rows([len(X)])
+    return Rows.of_lengths(np.atleast_1d(lengths), len(X))
 
 
 def numeric_columns(X: Array) -> list[Array]:
@@ -40,11 +44,10 @@ def floats(values: Any) -> Floats:
 def shaped(name: str, values: Any, *shape: int | None) -> Floats:
     """A parameter that must have this shape, in which None is any length but 0."""
     array = floats(values)
-    if (
-        array.ndim != len(shape)
-        or not array.size
-        or any(own not in (None, given) for own, given in zip(shape, array.shape, strict=True))
-    ):
+    if array.shape == shape and array.size:
+        return array
+    fits = (own in (None, given) for own, given in zip(shape, array.shape, strict=False))
+    if array.ndim != len(shape) or not array.size or not all(fits):
         wanted = ", ".join("n_features" if own is None else str(own) for own in shape)
         raise ParameterError(f"{name} needs the shape ({wanted}), not {array.shape}")
     return array
@@ -61,6 +64,8 @@ def distributions(name: str, values: Any, *shape: int | None) -> Floats:
 
 def broadcast(name: str, prior: Any, shape: tuple[int, ...]) -> Floats:
     """A prior in the shape of its parameter. One that does not fit the last indices is taken to be by state."""
+    if isinstance(prior, int | float) and math.isfinite(prior):
+        return np.full(shape, float(prior))
     array = floats(prior)
     if not np.isfinite(array).all():
         raise ParameterError(f"{name} must hold finite numbers, not {prior!r}")
@@ -87,6 +92,11 @@ def generator(random_state: Seed) -> np.random.RandomState:
     if isinstance(random_state, np.random.Generator):
         return np.random.RandomState(random_state.bit_generator)
     return np.random.RandomState(np.random.randint(2**31) if random_state is None else random_state)
+
+
+def quick_generator(random_state: Seed) -> np.random.Generator:
+    """A generator for starting values. Seeding a RandomState takes longer than a short fit."""
+    return np.random.default_rng(seed_of(random_state))
 
 
 def native_model(start: Any, transitions: Any, family: str | None, keys: dict[str, Any]) -> _native.Model:

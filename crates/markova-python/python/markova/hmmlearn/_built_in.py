@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from markova import _native
-from markova._columns import Refusal
+from markova._columns import Refusal, as_doubles
 from markova._errors import Error
 from markova._layout import Data
 from markova._rows import Rows
@@ -101,7 +101,7 @@ class BuiltIn(BaseHMM):
     ) -> None:
         super()._accumulate_sufficient_statistics(stats, X, lattice, posteriors, fwdlattice, bwdlattice)
         data = self._contiguous(X, Rows([len(X)]))
-        self._add_sums(stats, _native.accumulate(self._hmm(), data, np.require(posteriors, np.float64, "CA")))
+        self._add_sums(stats, _native.accumulate(self._hmm(), data, as_doubles(posteriors)))
 
     def _check(self) -> None:
         super()._check()
@@ -129,12 +129,12 @@ class BuiltIn(BaseHMM):
     def _sampling_keys(self) -> dict[str, Any]:
         return {}
 
-    def _some_points(self, X: Array, random: np.random.RandomState) -> Floats:
+    def _some_points(self, X: Array, random: np.random.Generator) -> Floats:
         """Rows to take starting values from, with the column's mean for a missing value.
 
         They are sorted, so that on small data the order of the sequences changes nothing.
         """
-        chosen = X if len(X) <= _MOST_CLUSTERED else X[random.randint(len(X), size=_MOST_CLUSTERED)]
+        chosen = X if len(X) <= _MOST_CLUSTERED else X[random.integers(len(X), size=_MOST_CLUSTERED)]
         try:
             points = np.column_stack(numeric_columns(chosen)).astype(np.float64)
         except Refusal:
@@ -148,7 +148,7 @@ class BuiltIn(BaseHMM):
         return np.ascontiguousarray(points[np.lexsort(points.T)])
 
 
-def cluster(points: Floats, groups: int, random: np.random.RandomState) -> tuple[Floats, Integers]:
+def cluster(points: Floats, groups: int, random: np.random.Generator) -> tuple[Floats, Integers]:
     """The centres of the best of a few runs of k-means, and each point's group."""
 
     def attempt() -> tuple[float, Floats, Integers]:
@@ -156,7 +156,7 @@ def cluster(points: Floats, groups: int, random: np.random.RandomState) -> tuple
         sizes = np.bincount(members, minlength=groups)[:, np.newaxis]
         sums = np.column_stack([np.bincount(members, column, groups) for column in points.T])
         # With fewer distinct points than groups, the others start between two points, and so differ.
-        ends = points[random.randint(len(points), size=(2, groups))]
+        ends = points[random.integers(len(points), size=(2, groups))]
         spare = ends[0] + random.uniform(size=(groups, 1)) * (ends[1] - ends[0])
         centres = np.where(sizes > 0, sums / np.maximum(sizes, 1), spare)
         return float(np.square(points - centres[members]).sum()), centres, members

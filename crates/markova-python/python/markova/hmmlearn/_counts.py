@@ -9,7 +9,14 @@ from markova._columns import MISSING, Refusal, as_numbers
 from markova._errors import Error, ParameterError, whole
 from markova._rows import Rows
 from markova._types import Array, Floats, Seed
-from markova.hmmlearn._arrays import broadcast, dirichlet_mode, distributions, floats, generator, shaped
+from markova.hmmlearn._arrays import (
+    broadcast,
+    dirichlet_mode,
+    distributions,
+    floats,
+    quick_generator,
+    shaped,
+)
 from markova.hmmlearn._built_in import BuiltIn, add_weights, cluster, weights_of
 
 _MOST_SYMBOLS = 1 << 22
@@ -23,7 +30,7 @@ class _Probabilities(BuiltIn):
     def _init(self, X: Array, lengths: Any = None) -> None:
         super()._init(X, lengths)
         if self._needs_init("e", "emissionprob_"):
-            weights = 1 - generator(self.random_state).uniform(size=(self.n_components, self.n_features))
+            weights = 1 - quick_generator(self.random_state).uniform(size=(self.n_components, self.n_features))
             self.emissionprob_ = weights / weights.sum(axis=1, keepdims=True)
 
     def _check_emissions(self) -> None:
@@ -149,7 +156,7 @@ class MultinomialHMM(_Probabilities):
         return {"probabilities": self.emissionprob_}
 
     def _sampling_keys(self) -> dict[str, Any]:
-        totals = np.unique(self.n_trials) if self.n_trials is not None else ()
+        totals = np.unique(self.n_trials) if self.n_trials is not None else np.empty(0)
         if len(totals) != 1:
             raise Error("sampling needs one total for all rows; set n_trials to a number")
         return {"trials": whole("n_trials", totals[0])}
@@ -209,7 +216,7 @@ class PoissonHMM(BuiltIn):
     def _init(self, X: Array, lengths: Any = None) -> None:
         super()._init(X, lengths)
         if self._needs_init("l", "lambdas_"):
-            random = generator(self.random_state)
+            random = quick_generator(self.random_state)
             # Square roots of counts have about the same spread at any rate.
             centres = cluster(np.sqrt(np.maximum(self._some_points(X, random), 0)), self.n_components, random)[0]
             # A rate of 0 would stay 0.

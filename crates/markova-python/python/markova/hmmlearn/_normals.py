@@ -7,7 +7,14 @@ import numpy as np
 from markova import _native
 from markova._errors import ParameterError, whole
 from markova._types import Array, Floats, Seed
-from markova.hmmlearn._arrays import broadcast, dirichlet_mode, distributions, floats, generator, shaped
+from markova.hmmlearn._arrays import (
+    broadcast,
+    dirichlet_mode,
+    distributions,
+    floats,
+    quick_generator,
+    shaped,
+)
 from markova.hmmlearn._built_in import BuiltIn, add_weights, cluster, weights_of
 from markova.hmmlearn.utils import fill_covars
 
@@ -40,6 +47,7 @@ class _NormalHMM(BuiltIn):
     """Its statistics have a row for each normal distribution: for each state, or for each component of each state."""
 
     _sample_type = np.float64
+    _updates_covariances_first = False
     covariance_type: str
     min_covar: float
     means_: Any
@@ -121,7 +129,7 @@ class _NormalHMM(BuiltIn):
 
     def _initialize_sufficient_statistics(self) -> dict[str, Any]:
         means = floats(self.means_).reshape(-1, self.n_features)
-        own = {name: np.zeros(means.shape) for name in ("missing", "obs", "obs**2")}
+        own: dict[str, Any] = {name: np.zeros(means.shape) for name in ("missing", "obs", "obs**2")}
         own["post"] = np.zeros(len(means))
         if self._has_matrices:
             own["obs*obs.T"] = np.zeros((*means.shape, self.n_features))
@@ -159,15 +167,17 @@ class _NormalHMM(BuiltIn):
             prior_mean=broadcast("means_prior", self.means_prior, shape).reshape(means.shape),
             prior_weight=self._means_weights(shape).reshape(means.shape),
         )
+        earlier = means
         if "m" in self.params:
-            means = _native.normal_means(normals, means)
+            means = _native.normal_means(normals, earlier)
             self.means_ = means.reshape(shape)
         if "c" in self.params:
+            centres = earlier if self._updates_covariances_first else means
             present = self._spreads()
             arrays = (present, *self._covariance_prior(present.shape))
             old, scale, degrees = (array.reshape(-1, features, columns) for array in arrays)
             spreads = Spreads(old, scale, degrees, self.covariance_type == "spherical", self.min_covar)
-            self._set_spreads(_native.normal_spreads(normals, means, spreads).reshape(present.shape))
+            self._set_spreads(_native.normal_spreads(normals, centres, means, spreads).reshape(present.shape))
 
     def _means_weights(self, shape: tuple[int, ...]) -> Floats:
         return broadcast("means_weight", self.means_weight, shape)
@@ -269,7 +279,7 @@ class GaussianHMM(_NormalHMM):
         needs_means = self._needs_init("m", "means_")
         needs_covariances = self._needs_init("c", "covars_")
         if needs_means or needs_covariances:
-            random = generator(self.random_state)
+            random = quick_generator(self.random_state)
             points = self._some_points(X, random)
             if needs_means:
                 self.means_ = cluster(points, self.n_components, random)[0]
@@ -301,6 +311,9 @@ class GMMHMM(_NormalHMM):
     """
 
     _family = "gaussian_mixture"
+    # As in hmmlearn, the covariances are taken about the means of the iteration before. That is a conditional M-step
+    # (Meng and Rubin 1993): it raises the likelihood too, and has the same fixed points.
+    _updates_covariances_first = True
     weights_: Any
     covars_: Any
 
@@ -365,7 +378,7 @@ class GMMHMM(_NormalHMM):
         needs_means = self._needs_init("m", "means_")
         needs_covariances = self._needs_init("c", "covars_")
         if needs_means or needs_covariances:
-            random = generator(self.random_state)
+            random = quick_generator(self.random_state)
             points = self._some_points(X, random)
             if needs_means:
                 members = cluster(points, self.n_components, random)[1]
@@ -399,7 +412,8 @@ class GMMHMM(_NormalHMM):
         """The normal prior of each mean brings one more power of the covariance's determinant."""
         features = self.n_features
         nothing = np.zeros(shape)
-        scale, degrees = nothing, nothing
+        scale: Floats = nothing
+        degrees: Floats = nothing
         if self._has_matrices:
             if self.covars_prior is not None:
                 scale = broadcast("covars_prior", self.covars_prior, shape)

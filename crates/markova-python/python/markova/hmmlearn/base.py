@@ -11,13 +11,23 @@ from typing import Any, Self
 import numpy as np
 
 from markova import _native
+from markova._columns import as_doubles
 from markova._errors import Error, not_fitted, whole
 from markova._layout import Data
 from markova._parameters import Estimator
 from markova._rows import Rows
 from markova._settings import planner, seed_of
 from markova._types import Array, Floats, Integers, Seed
-from markova.hmmlearn._arrays import as_matrix, dirichlet_mode, distributions, floats, generator, native_model, rows_of
+from markova.hmmlearn._arrays import (
+    as_matrix,
+    dirichlet_mode,
+    distributions,
+    floats,
+    generator,
+    native_model,
+    quick_generator,
+    rows_of,
+)
 from markova.hmmlearn._monitor import ConvergenceMonitor
 
 __all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor"]
@@ -190,7 +200,7 @@ class BaseHMM(Estimator):
 
     def _overrides(self, *hooks: str) -> bool:
         """Whether any of these methods is the user's own."""
-        return not all(getattr(getattr(self, hook), "__module__", "").startswith("markova.") for hook in hooks)
+        return not all(str(getattr(getattr(self, hook), "__module__", "")).startswith("markova.") for hook in hooks)
 
     def _prepare(self, X: Any, lengths: Any) -> tuple[_native.Hmm, Data]:
         """The model and the data for a question."""
@@ -215,7 +225,7 @@ class BaseHMM(Estimator):
             logs = self._compute_log_likelihood(X)
         if np.shape(logs) != (len(X), self.n_components):
             raise Error(f"the likelihoods need the shape {(len(X), self.n_components)}, not {np.shape(logs)}")
-        return np.require(logs, np.float64, "CA")
+        return as_doubles(logs)
 
     def _do_estep(self, X: Array, lengths: Any) -> tuple[dict[str, Any], float]:
         """The statistics and the log-likelihood under the present parameters."""
@@ -263,7 +273,7 @@ class BaseHMM(Estimator):
         wanted = [name for code, name in (("s", "startprob_"), ("t", "transmat_")) if self._needs_init(code, name)]
         if wanted:
             # Random enough for seeds to differ, and far from the zeros that EM is slow to leave.
-            rows = generator(self.random_state).dirichlet(np.full(self.n_components, 5.0), self.n_components + 1)
+            rows = quick_generator(self.random_state).dirichlet(np.full(self.n_components, 5.0), self.n_components + 1)
             for name in wanted:
                 setattr(self, name, rows[0] if name == "startprob_" else rows[1:])
         free = sum(count for code, count in self._get_n_fit_scalars_per_param().items() if code in self.params)
@@ -320,7 +330,7 @@ class BaseHMM(Estimator):
             stats["start"] += posteriors[0]
         if "t" in self.params:
             # Plain likelihoods may have underflowed.
-            logs = np.require(lattice, np.float64, "CA") if self.implementation == "log" else self._log_likelihoods(X)
+            logs = as_doubles(lattice) if self.implementation == "log" else self._log_likelihoods(X)
             stats["trans"] += self._chain().counts(Data([], Rows([len(logs)]), logs))[1]
 
     def _do_mstep(self, stats: dict[str, Any]) -> None:
