@@ -81,12 +81,18 @@ impl<'a> Strided<'a> {
     pub(super) fn copy_to(&self, out: &mut [f64]) {
         let first = self.first.min(self.values.len());
         match self.values {
-            Floats::Double(values) => {
-                out.iter_mut().zip(values[first..].chunks(self.stride)).for_each(|(slot, row)| *slot = row[0]);
-            }
-            Floats::Single(values) => {
-                out.iter_mut().zip(values[first..].chunks(self.stride)).for_each(|(slot, row)| *slot = row[0].into());
-            }
+            Floats::Double(values) => gather(&values[first..], self.stride, out),
+            Floats::Single(values) => gather(&values[first..], self.stride, out),
         }
     }
+}
+
+/// Writes every `stride`-th value.
+fn gather<T: Copy + Into<f64>>(values: &[T], stride: usize, out: &mut [f64]) {
+    // Whole rows need no check of their length, so that loop is unrolled. The last row may be cut short.
+    let rows = values.chunks_exact(stride);
+    if let (Some(slot), Some(&last)) = (out.get_mut(rows.len()), rows.remainder().first()) {
+        *slot = last.into();
+    }
+    out.iter_mut().zip(rows).for_each(|(slot, row)| *slot = row[0].into());
 }

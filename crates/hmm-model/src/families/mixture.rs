@@ -2,6 +2,7 @@
 //!
 //! The statistics are each component's weight, and then the [moments](super::moments).
 
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 use std::ops::Range;
 
 use hmm_vector::Pack;
@@ -29,6 +30,21 @@ pub(crate) struct Mixture {
     normals: Normals,
     weights: Vec<f64>,
     log_weights: Vec<f64>,
+}
+
+/// The logarithm of a finite number from 1, without libm's branches, so that a loop over it vectorises.
+#[inline(always)]
+fn log_from_one(x: f64) -> f64 {
+    const FRACTION_BITS: u32 = 52;
+    const ROUNDER: f64 = (1u64 << FRACTION_BITS) as f64;
+    // x = 2ᵏ m, with m between √½ and √2.
+    let k = (x.to_bits() - FRAC_1_SQRT_2.to_bits()) >> FRACTION_BITS;
+    let m = f64::from_bits(x.to_bits() - (k << FRACTION_BITS));
+    // log m = 2 (s + s³/3 + s⁵/5 + …).
+    let s = (m - 1.0) / (m + 1.0);
+    let odd_numbers = [21.0, 19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0];
+    let series = odd_numbers.iter().fold(0.0, |sum, odd| sum * (s * s) + 2.0 / odd);
+    (f64::from_bits(ROUNDER.to_bits() | k) - ROUNDER) * LN_2 + s * series
 }
 
 impl Mixture {
@@ -92,9 +108,11 @@ impl Family for Mixture {
         for (state, (logs, components)) in logs.chunks_exact_mut(length).zip(by_state).enumerate() {
             hmm_vector::fastest(
                 #[inline(always)]
-                || self.weigh(state, components, logs, totals),
+                || {
+                    self.weigh(state, components, logs, totals);
+                    logs.iter_mut().zip(&*totals).for_each(|(log, total)| *log += log_from_one(*total));
+                },
             );
-            logs.iter_mut().zip(&*totals).for_each(|(log, total)| *log += libm::log(*total));
         }
     }
 
@@ -217,6 +235,17 @@ impl Family for Mixture {
                     / (width as f64).sqrt();
                 mean.iter_mut().zip(&direction).for_each(|(mean, direction)| *mean += along * direction);
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_logarithm_is_libms_within_rounding() {
+        for x in (0..100_000).map(|step| 1.0001f64.powi(step)).chain([1.0 + f64::EPSILON, 2.0, 4096.0]) {
+            let exact = libm::log(x);
+            assert!((super::log_from_one(x) - exact).abs() <= 4.0 * f64::EPSILON * exact, "{x}");
         }
     }
 }
