@@ -154,7 +154,8 @@ def as_codes(values: Array, alphabet: _native.Alphabet) -> Array:
     if values.dtype == LETTERS and alphabet.reads_letters:
         return np.ascontiguousarray(values).view(np.uint8)
     distinct, indices = factorise(values)
-    share = alphabet.numeric_share() if values.dtype.kind in "fiu" else 1.0
+    are_numbers = not any(isinstance(value, str | bytes | bool | np.bool_) for value in distinct)
+    share = alphabet.numeric_share() if are_numbers else 1.0
     symbols = len(alphabet.symbols)
     codes = []
     for index, word in enumerate(map(spell, distinct)):

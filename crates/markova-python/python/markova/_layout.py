@@ -45,6 +45,10 @@ class Data:
     def lengths(self) -> list[int]:
         return self.rows.lengths
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Dask unpickles an array where it lies in a message, which may be at any byte.
+        vars(self).update(state, columns=[np.require(column, requirements=["A"]) for column in state["columns"]])
+
     def __sizeof__(self) -> int:
         """Dask asks, to know when a worker must spill to disk."""
         return sum(column.nbytes for column in self.columns) + 64 * len(self.lengths)
