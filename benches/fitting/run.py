@@ -20,7 +20,6 @@ from typing import Any
 import numpy as np
 from hmmlearn import hmm
 from scipy.optimize import linear_sum_assignment
-
 from simulate import KINDS, Data, Integers
 
 # A fit has reached the reference if its log-likelihood is at most this much lower.

@@ -6,7 +6,6 @@ import time
 from typing import Any
 
 from hmmlearn import hmm
-
 from workloads import Instance, Workload
 
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)

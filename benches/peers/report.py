@@ -7,7 +7,6 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
-
 from workloads import OPERATIONS, Workload
 
 TITLES = dict(zip(OPERATIONS, ("Score", "Viterbi", "Posterior", "E-step", "EM iteration"), strict=True))
