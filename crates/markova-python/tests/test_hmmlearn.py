@@ -470,3 +470,19 @@ def test_install_stands_in_for_hmmlearn_and_opens_its_pickles():
     done = subprocess.run([sys.executable, "-c", program], input=pickle.dumps((fitted, X)), capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     close(list(map(float, done.stdout.split())), [fitted.score(X), fitted.fit(X).score(X)])
+
+
+def test_install_holds_in_the_workers_of_joblib():
+    program = """if True:
+        import joblib, markova.hmmlearn
+        markova.hmmlearn.install()
+
+        def origin():
+            import hmmlearn.hmm
+            from hmmlearn.base import BaseHMM
+            return hmmlearn.hmm.GaussianHMM.__module__, BaseHMM.__module__
+
+        print(*set(joblib.Parallel(2)(joblib.delayed(origin)() for _ in range(2))))
+    """
+    printed = subprocess.run([sys.executable, "-W", "error", "-c", program], capture_output=True, text=True).stdout
+    assert printed == "('markova.hmmlearn.hmm', 'markova.hmmlearn.base')\n"

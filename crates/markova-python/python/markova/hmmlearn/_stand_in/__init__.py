@@ -1,0 +1,1 @@
+"""`install` puts this folder first on the search path, which spawned processes inherit."""
