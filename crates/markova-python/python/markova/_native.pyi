@@ -9,6 +9,37 @@ from markova._training import NewModel, Options
 from markova._types import Array, FilePath, Floats, Integers
 from markova.hmmlearn._normals import Normals, Spreads
 
+__all__ = [
+    "Alphabet",
+    "Hmm",
+    "Model",
+    "Planner",
+    "Stream",
+    "Trainer",
+    "VERSION",
+    "accumulate",
+    "chain_marginals",
+    "chain_paths",
+    "cores",
+    "count",
+    "dirichlet_mode",
+    "expect",
+    "k_means",
+    "log_densities",
+    "merge_statistics",
+    "merge_summaries",
+    "normal_means",
+    "normal_spreads",
+    "poisson_rates",
+    "read_motifs",
+    "read_records",
+    "run_command",
+    "scan_motifs",
+    "scan_windows",
+    "summarise",
+    "write_file",
+]
+
 VERSION: str
 
 _Labels: TypeAlias = tuple[list[str], Array] | None
