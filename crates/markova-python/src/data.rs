@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use markova::io::{Content, Field, Gap, Input, TableOptions};
-use markova::model::Strided;
-use markova::{Column, Observations, Sequence};
+use markova::model::{Allele, Strided};
+use markova::{Column, Observations, Sequence, Tree};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -19,6 +19,8 @@ pub struct Data<'py> {
     /// Log-likelihoods with a column for each state, in place of `columns`.
     logs: Option<PyReadonlyArray2<'py, f64>>,
     lengths: Vec<usize>,
+    /// If the sequences are trees, each row's parent within its own. A root has −1.
+    parents: Option<PyReadonlyArray1<'py, i64>>,
 }
 
 enum Array<'py> {
@@ -92,14 +94,31 @@ impl Data<'_> {
             });
         }
         let steps = self.lengths.iter().fold(0, |sum: usize, &length| sum.saturating_add(length));
-        let mut given = columns.iter().map(Column::steps).chain(self.logs.iter().map(|logs| logs.shape()[0]));
-        if given.any(|rows| rows != steps) || columns.is_empty() && self.logs.is_none() {
+        let others = self.logs.iter().map(|logs| logs.shape()[0]).chain(self.parents.iter().map(|own| own.len()));
+        let given: Vec<usize> = columns.iter().map(Column::steps).chain(others).collect();
+        if given.is_empty() || given.iter().any(|&rows| rows != steps) {
             return Err(invalid(format!("give at least one column, and each the {steps} rows of the sequences")));
         }
         let logs =
             self.logs.as_ref().map(|logs| contiguous(logs).map(|values| (values, logs.shape()[1]))).transpose()?;
-        Ok(View { columns, logs, lengths: &self.lengths, steps })
+        let mut view = View { columns, logs, lengths: &self.lengths, trees: None, steps };
+        if let Some(parents) = &self.parents {
+            let parents = contiguous(parents)?;
+            view.trees = Some(view.each(|rows| Ok((rows.clone(), tree(&parents[rows])?)))?);
+        }
+        Ok(view)
     }
+}
+
+fn tree(parents: &[i64]) -> Result<Tree> {
+    Tree::new(parents.iter().map(|&parent| usize::try_from(parent).ok())).map_err(|error| match error {
+        markova::engine::Error::Cycle { members } => {
+            let position = members.iter().min().map_or(0, |row| row + 1);
+            let cause = "this node is its own ancestor; give the root no parent".to_owned();
+            markova::model::Error::Observation { position, column: None, cause }.into()
+        }
+        other => other.into(),
+    })
 }
 
 /// Borrowed [`Data`].
@@ -108,6 +127,8 @@ pub struct View<'a> {
     /// With the length of a row.
     logs: Option<(&'a [f64], usize)>,
     lengths: &'a [usize],
+    /// If the sequences are trees, each with its rows.
+    trees: Option<Vec<(Range<usize>, Tree)>>,
     pub steps: usize,
 }
 
@@ -125,17 +146,28 @@ impl View<'_> {
         if self.logs.is_some() {
             return Err(invalid("this needs the observations themselves, and not their log-likelihoods"));
         }
+        self.each(|rows| self.sequence(rows))
+    }
+
+    fn sequence(&self, rows: Range<usize>) -> Result<Sequence<'_>> {
         let all = Sequence::from(&self.columns);
-        Ok(self.ranges().map(|rows| all.slice(rows)).collect())
+        let Some(trees) = &self.trees else { return Ok(all.slice(rows)) };
+        let at = trees.binary_search_by_key(&(rows.start, rows.end), |(own, _)| (own.start, own.end));
+        let at = at.map_err(|_| invalid("the rows of a tree do not arrive in order; use posterior"))?;
+        // A simulation may be given a tree's shape alone.
+        Ok(if self.columns.is_empty() { all } else { all.slice(rows) }.on_tree(&trees[at].1))
     }
 
     /// Some rows, as one sequence.
     pub fn rows(&self, rows: Range<usize>) -> Result<Observations<'_>> {
         Ok(match self.logs {
+            Some(_) if self.trees.is_some() => {
+                return Err(invalid("log-likelihoods on a tree are columns; give them to model.on_log_likelihoods()"));
+            }
             Some((logs, states)) => {
                 Observations::log_likelihoods(states, &logs[rows.start * states..rows.end * states])?
             }
-            None => Sequence::from(&self.columns).slice(rows).into(),
+            None => self.sequence(rows)?.into(),
         })
     }
 
@@ -151,10 +183,30 @@ impl View<'_> {
     /// About the operations of one pass under a model.
     pub fn operations(&self, model: &markova::Model) -> usize {
         const PER_DENSITY: usize = 20;
+        // A step may take a matrix exponential, or follow every age of a stay.
+        const PER_TIMED_EDGE: usize = 1000;
         let chain = model.chain();
-        let edges = chain.transitions().edge_count() * if chain.varies() { PER_DENSITY } else { 1 };
+        let is_timed = model.transition_rates().is_some() || model.durations().is_some();
+        let per_edge = match (is_timed, chain.varies()) {
+            (true, _) => PER_TIMED_EDGE,
+            (false, true) => PER_DENSITY,
+            (false, false) => 1,
+        };
+        let edges = chain.transitions().edge_count() * per_edge;
         self.steps.saturating_mul(edges + PER_DENSITY * self.columns.len() * chain.states())
     }
+}
+
+/// The number that stands for an allele: its own if it spells one, and NaN if it is missing.
+#[pyfunction]
+pub fn allele_code(text: &str) -> f64 {
+    if markova::Alphabet::is_missing(text) { f64::NAN } else { text.parse().unwrap_or_else(|_| Allele::code(text)) }
+}
+
+/// The allele that a number stands for, if that is text.
+#[pyfunction]
+pub fn allele_text(code: f64) -> Option<String> {
+    Allele::text(code)
 }
 
 /// The symbols of a column, and how words are read as them.
@@ -186,6 +238,11 @@ impl Alphabet {
     #[getter]
     fn is_dna(&self) -> bool {
         self.0.is_dna()
+    }
+
+    #[getter]
+    fn is_aligned(&self) -> bool {
+        self.0.is_aligned()
     }
 
     #[getter]

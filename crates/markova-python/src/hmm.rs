@@ -71,6 +71,15 @@ impl Hmm {
         Ok(self.ask(py, &data, 1, |hmm, view, _| Ok(hmm.score_all(view.observations()?)?))?.into_pyarray(py))
     }
 
+    /// Each sequence's log-odds against a profile's background.
+    fn bits<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<Vector<'py>> {
+        let bits = self.ask(py, &data, 1, |hmm, view, _| {
+            let sequences = view.observations()?;
+            Ok(hmm.bits(sequences.iter().copied(), &hmm.score_all(sequences.iter().copied())?)?)
+        })?;
+        Ok(bits.into_pyarray(py))
+    }
+
     /// The states of Viterbi's path or of posterior decoding, and each sequence's log probability if it is wanted.
     fn path<'py>(
         &self,
@@ -116,7 +125,8 @@ impl Hmm {
             let counts = hmm.expected_counts(view.observations()?)?;
             Ok((square(hmm.model(), &counts.edges)?, counts))
         })?;
-        Ok((counts.start.into_pyarray(py), self.rows(py, moves)?, counts.end.into_pyarray(py)))
+        let moves = matrix(py, moves, counted(&self.model.get().0).states())?;
+        Ok((counts.start.into_pyarray(py), moves, counts.end.into_pyarray(py)))
     }
 
     /// Each step's distribution given the rows up to `lag` later.
@@ -261,12 +271,17 @@ impl Hmm {
     }
 }
 
+/// The transitions whose edges a model's expected counts belong to.
+fn counted(model: &markova::Model) -> &markova::engine::Transitions {
+    if model.transition_rates().is_some() { model.chain() } else { model.state_chain() }.transitions()
+}
+
 /// The counts of a model's edges, as a matrix with a row for each state that is left.
 pub fn square(model: &markova::Model, edges: &[f64]) -> Result<Vec<f64>> {
-    let states = model.states().len();
+    let states = counted(model).states();
     let mut counts = room(states, states)?;
     counts.resize(states * states, 0.0);
-    for ((from, to, _), count) in model.state_chain().transitions().edges().zip(edges) {
+    for ((from, to, _), count) in counted(model).edges().zip(edges) {
         counts[from * states + to] = *count;
     }
     Ok(counts)

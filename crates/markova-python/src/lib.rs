@@ -23,7 +23,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         command::{run_command, write_file},
-        data::Alphabet,
+        data::{Alphabet, allele_code, allele_text},
         hmm::Hmm,
         model::Model,
         partitions::{count, merge_statistics, merge_summaries, summarise},

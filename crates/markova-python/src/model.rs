@@ -4,15 +4,15 @@ use std::io::Cursor;
 use std::path::PathBuf;
 
 use markova::io::{Content, Field, Input};
-use markova::model::{Array, FamilyType, Parameter};
+use markova::model::{Array, Domain, FamilyType, Parameter};
 use markova::{Emission, Values};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2, PyArrayDyn, PyReadonlyArrayDyn};
+use numpy::{PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyList, PyString};
 
-use crate::data::{Alphabet, Data, matrix};
-use crate::error::{Failure, Result};
+use crate::data::{Alphabet, Data, contiguous, matrix};
+use crate::error::{Failure, Result, invalid};
 use crate::task::{self, Planner};
 
 /// The value of one key of a part, as in the model file.
@@ -40,8 +40,9 @@ fn numbers(array: &PyReadonlyArrayDyn<'_, f64>) -> Array {
     Array::from_shape(array.shape(), array.as_array().iter().copied().collect())
 }
 
-/// A column's name and alphabet; and for an indicator, the levels of its column and the index of its own.
-type FieldDescription = (Option<String>, Option<Alphabet>, Option<(Vec<String>, usize)>);
+/// A column's name and alphabet; and for an indicator, the levels of its column and the index of its own; and
+/// whether it holds alleles.
+type FieldDescription = (Option<String>, Option<Alphabet>, Option<(Vec<String>, usize)>, bool);
 
 #[pyclass(frozen)]
 pub struct Model(pub markova::Model);
@@ -99,6 +100,42 @@ impl Model {
         self.0.states()
     }
 
+    fn silent(&self) -> &[String] {
+        self.0.silent()
+    }
+
+    fn along(&self) -> Option<&str> {
+        self.0.along()
+    }
+
+    fn is_profile(&self) -> bool {
+        self.0.flanks().next().is_some()
+    }
+
+    /// The first step of each domain in a profile's path, and the step after its last.
+    fn domains(&self, path: PyReadonlyArray1<'_, u32>) -> Result<Vec<(usize, usize)>> {
+        Ok(self.0.domains(contiguous(&path)?).into_iter().map(|steps| (steps.start, steps.end)).collect())
+    }
+
+    fn on_log_likelihoods(&self) -> Result<Self> {
+        Ok(Self(self.0.on_log_likelihoods()?))
+    }
+
+    fn mean_stays(&self) -> Vec<f64> {
+        (0..self.0.states().len()).map(|state| self.0.mean_stay(state)).collect()
+    }
+
+    /// Each `(from, to, rate)` that is not 0, in continuous time.
+    fn transition_rates(&self) -> Option<Vec<(usize, usize, f64)>> {
+        self.0.transition_rates().map(<[_]>::to_vec)
+    }
+
+    fn transitions_over<'py>(&self, py: Python<'py>, distance: f64) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let problem = "this needs a model with transition_rates, and a finite distance of at least 0";
+        let moves = task::release(py, || self.0.transitions_over(distance).ok_or_else(|| invalid(problem)))?;
+        matrix(py, moves.transpose().as_slice().to_vec(), moves.ncols())
+    }
+
     /// The label of each state.
     fn labels(&self) -> Vec<&str> {
         (0..self.0.states().len()).map(|state| self.0.label(state)).collect()
@@ -114,9 +151,11 @@ impl Model {
         let describe = |field: Field<'_>| {
             let name = field.name.map(str::to_owned);
             match field.content {
-                Content::Symbols(alphabet) => (name, Some(Alphabet(alphabet.clone())), None),
-                Content::Indicator(indicator) => (name, None, Some((indicator.levels.to_vec(), indicator.level))),
-                _ => (name, None, None),
+                Content::Symbols(alphabet) => (name, Some(Alphabet(alphabet.clone())), None, false),
+                Content::Indicator(indicator) => {
+                    (name, None, Some((indicator.levels.to_vec(), indicator.level)), false)
+                }
+                content => (name, None, None, matches!(content, Content::Numbers(Domain::ALLELE))),
             }
         };
         Field::of(&self.0).into_iter().map(describe).collect()
@@ -169,7 +208,7 @@ impl Model {
             Values::ByteCodes(codes) => codes.into_pyarray(py).into_any(),
             Values::Numbers(numbers) => numbers.into_pyarray(py).into_any(),
         };
-        Ok((states.into_pyarray(py), columns.into_iter().take(model.width()).map(array).collect()))
+        Ok((states.into_pyarray(py), columns.into_iter().map(array).collect()))
     }
 }
 
@@ -198,7 +237,8 @@ fn simulate(
     while states.len() < steps && !sampler.has_ended() {
         task.check()?;
         let done = states.len();
-        let count = STEPS_AT_ONCE.min(steps - done);
+        let is_tree = covariates.is_some_and(|own| own.tree().is_some());
+        let count = if is_tree { steps } else { STEPS_AT_ONCE.min(steps - done) };
         let sample = match covariates {
             Some(covariates) => sampler.take_given(covariates.slice(done..done + count)).map_err(|mut error| {
                 if let markova::model::Error::Observation { position, .. } = &mut error {

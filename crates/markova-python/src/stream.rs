@@ -46,7 +46,7 @@ impl Stream {
 impl Stream {
     #[new]
     fn new(hmm: &Hmm, lag: usize, decodes: bool) -> Result<Self> {
-        let undecided = decodes.then(|| markova::Stream::MAX_CELLS / hmm.model.get().0.chain().states());
+        let undecided = decodes.then(|| markova::Stream::MAX_CELLS / hmm.model.get().0.for_streams().chain().states());
         Self::open(hmm, |hmm| hmm.stream_with(StreamOptions { lag: Some(lag), undecided }))
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use markova::engine::Chain;
 use markova::model::{FamilyType, Quantity, Stage, Training};
-use markova::{Covariance, Fit, Labels, Smoothing, Status, Template, Topology};
+use markova::{Covariance, DurationFamily, Fit, Labels, Smoothing, Status, Template, Topology};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
@@ -47,6 +47,9 @@ struct Form {
     state_labels: Vec<String>,
     parts: Vec<Part>,
     transitions_on: Vec<String>,
+    along: Option<String>,
+    exact: Vec<String>,
+    durations: Option<String>,
     levels: Vec<(String, Vec<String>)>,
     is_left_to_right: bool,
     has_end: bool,
@@ -68,9 +71,20 @@ impl Form {
                 )));
             }
         };
+        let durations = match self.durations.as_deref() {
+            None => None,
+            Some("poisson") => Some(DurationFamily::Poisson),
+            Some("negative_binomial") => Some(DurationFamily::NegativeBinomial),
+            Some(other) => {
+                return Err(invalid(format!("there are no durations {other:?}; use poisson or negative_binomial")));
+            }
+        };
         let complete = |mut trainer: markova::Trainer| {
             trainer = templates.iter().cloned().fold(trainer, markova::Trainer::emission);
             trainer = trainer.transitions_on(&self.transitions_on);
+            trainer = self.along.as_deref().into_iter().fold(trainer, markova::Trainer::along);
+            trainer = self.exact.iter().map(String::as_str).fold(trainer, markova::Trainer::exact);
+            trainer = durations.into_iter().fold(trainer, markova::Trainer::durations);
             trainer = self.levels.iter().fold(trainer, |trainer, (column, levels)| trainer.levels(column, levels));
             trainer = covariance.into_iter().fold(trainer, markova::Trainer::covariance);
             trainer = trainer.topology(if self.is_left_to_right { Topology::LeftToRight } else { Topology::Full });

@@ -36,6 +36,7 @@ from markova._scan import Motif, read_fasta, read_motifs, scan
 from markova._settings import configure, settings
 from markova._stream import Stream
 from markova._table import LogLikelihoods
+from markova._tree import Tree
 
 __all__ = [
     "HMM",
@@ -70,6 +71,7 @@ __all__ = [
     "Sample",
     "Stream",
     "StudentT",
+    "Tree",
     "VonMises",
     "Weibull",
     "WrappedCauchy",

@@ -170,6 +170,14 @@ def as_codes(values: Array, alphabet: _native.Alphabet) -> Array:
     return np.array([*codes, MISSING], dtype=np.uint32)[indices]
 
 
+def as_alleles(values: Array) -> Array:
+    """Numbers as they are, and text as the numbers that stand for it."""
+    if not is_text(values):
+        return as_numbers(values)
+    distinct, indices = factorise(values)
+    return np.array([*(_native.allele_code(spell(value)) for value in distinct), np.nan])[indices]
+
+
 def as_indicator(values: Array, levels: Sequence[str], level: int) -> Array:
     """1 where a column of text has one of its levels, and 0 where it has another."""
     distinct, indices = factorise(values)

@@ -106,7 +106,7 @@ def _inputs(model: "Model", table: Table, chosen: int | None, time: Any = None) 
     sequences = np.repeat(np.arange(len(data.lengths)), data.lengths)
     rows = slice(None) if chosen is None else sequences == chosen
     title = "sequence" if chosen is None or table.rows.keys is None else "_".join(str(table.rows.keys[chosen]).split())
-    if is_letters(table) and times is None and data.columns[0].dtype == np.uint8:
+    if is_letters(table) and times is None and table.parents is None and data.columns[0].dtype == np.uint8:
         pieces = np.split(data.columns[0], table.rows.starts[1:])
         records = [piece.tobytes().decode() for at, piece in enumerate(pieces) if chosen in (None, at)]
         if all(letters.isalnum() for letters in records):
@@ -136,6 +136,11 @@ def _inputs(model: "Model", table: Table, chosen: int | None, time: Any = None) 
     by, axis = distinct_names([*columns, "sequence", time if isinstance(time, str) else "time"])[-2:]
     columns[by] = sequences if chosen is None else np.full(len(sequences), title, dtype=object)
     options.append(f"--by={by}")
+    if table.parents is not None:
+        node, parent = distinct_names([*columns, axis, "node", "parent"])[-2:]
+        columns[node] = np.arange(table.steps) - table.rows.starts[sequences]
+        columns[parent] = _words(np.where(table.parents < 0, np.nan, table.parents))
+        options.append(f"--tree={node},{parent}")
     if times is not None:
         columns[axis] = _words(np.datetime_as_string(times, "s") if times.dtype.kind == "M" else times)
         options.append(f"--time={axis}")

@@ -20,14 +20,15 @@ from markova._results import Fit, Progress, Sample
 from markova._settings import planner, seed_of
 from markova._table import Expectation, Table, tabulate
 from markova._training import Labels, NewModel, Options, fixed_groups, for_extension, read_labels, states_to_try
+from markova._tree import Tree
 from markova._types import Array, Frame, Input, PerRow, Seed
 
 
 class HMM(Estimator):
     """A hidden Markov model to be fitted. The defaults need no tuning.
 
-    Observations are an array with a row for each step, a data frame, a string of letters, or a list of sequences.
-    `lengths` or `by` divides the rows into sequences. NaN, None and `pandas.NA` are missing.
+    Observations are an array with a row for each step, a data frame, a string of letters, a list of sequences, or a
+    `Tree`. `lengths` or `by` divides the rows into sequences. NaN, None and `pandas.NA` are missing.
 
     Args:
         n_states: A number; several, of which the best by BIC is kept; or a dict with the number for each label. The
@@ -35,6 +36,9 @@ class HMM(Estimator):
         emissions: A family for all columns; a dict from a column, or a tuple of them, to its family; or a list with
             a family for each column. The default is `Gaussian` for numbers and `Categorical` for text.
         transitions_on: Covariates that act on the transitions. A row's values drive the move into that row.
+        along: A column of times or positions. The model then has rates in continuous time, in place of transitions.
+        exact: With `along`, the absorbing states whose time of entry is known: by their labels, or as "state3".
+        durations: "poisson" or "negative_binomial", to give each state's stay, less 1, a distribution of that family.
         topology: "full", or "left-to-right".
         end: Whether to estimate the probability that a sequence ends after each state.
         stationary: Whether the start is the stationary distribution of the transitions.
@@ -69,6 +73,9 @@ class HMM(Estimator):
         emissions: Emissions = None,
         *,
         transitions_on: Names = (),
+        along: str | int | None = None,
+        exact: Names = (),
+        durations: str | None = None,
         topology: str = "full",
         end: bool = False,
         stationary: bool = False,
@@ -86,6 +93,9 @@ class HMM(Estimator):
         self.n_states = n_states
         self.emissions = emissions
         self.transitions_on = transitions_on
+        self.along = along
+        self.exact = exact
+        self.durations = durations
         self.topology = topology
         self.end = end
         self.stationary = stationary
@@ -120,7 +130,7 @@ class HMM(Estimator):
 
     def _expectation(self) -> Expectation:
         if self.init is None:
-            return Wanted.of(self.emissions, self.transitions_on)
+            return Wanted.of(self.emissions, self.transitions_on, self.along)
         if not isinstance(self.init, Model):
             raise TypeError(f"init must be a markova.Model, not {type(self.init).__name__}; a fitted HMM has model_")
         return self.init._layout
@@ -134,13 +144,16 @@ class HMM(Estimator):
         if self.init is not None:
             self._refuse_a_form_beside(self.init)
             return _native.Trainer.of_model(self.init._native, self._options()), self.init._layout
-        form = Form(Wanted.of(self.emissions, self.transitions_on), table, survey, labels is not None)
+        form = Form(Wanted.of(self.emissions, self.transitions_on, self.along), table, survey, labels is not None)
         counts, state_labels = states_to_try(self.n_states, labels)
         new_model = NewModel(
             counts=counts,
             state_labels=state_labels,
             parts=form.parts,
             transitions_on=form.transitions_on,
+            along=None if self.along is None else str(self.along),
+            exact=listed(self.exact),
+            durations=self.durations,
             levels=form.levels,
             is_left_to_right=self.topology == "left-to-right",
             has_end=bool(self.end),
@@ -154,6 +167,9 @@ class HMM(Estimator):
             "n_states": self.n_states not in (None, len(init.states)),
             "emissions": self.emissions is not None,
             "transitions_on": bool(listed(self.transitions_on)),
+            "along": self.along is not None,
+            "exact": bool(listed(self.exact)),
+            "durations": self.durations is not None,
             "topology": self.topology != "full",
             "end": self.end,
         }
@@ -200,6 +216,7 @@ class HMM(Estimator):
             return by
         if self.by is not None or not self.__sklearn_is_fitted__():
             return self.by
+        X = X.X if isinstance(X, Tree) else X
         names = X if isinstance(X, Mapping) else getattr(X, "columns", ())
         return self._fitted_by if isinstance(self._fitted_by, int) or self._fitted_by in list(names) else None
 

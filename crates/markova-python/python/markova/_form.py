@@ -41,9 +41,11 @@ class Wanted:
 
     families: list[tuple[Family | None, list[str] | None]]
     transitions_on: list[str]
+    along: list[str]
+    is_alignment = False
 
     @classmethod
-    def of(cls, emissions: Emissions, transitions_on: Any) -> "Wanted":
+    def of(cls, emissions: Emissions, transitions_on: Any, along: str | int | None) -> "Wanted":
         families: list[tuple[Any, list[str] | None]]
         if isinstance(emissions, Mapping):
             families = [(family, listed(columns)) for columns, family in emissions.items()]
@@ -54,13 +56,13 @@ class Wanted:
         if not families or emissions is not None and not all(isinstance(family, Family) for family, _ in families):
             example = 'markova.Gaussian(), or {"count": markova.Poisson()}'
             raise TypeError(f"emissions must be a family, or a list or a dict of them, as in {example}")
-        return cls(families, listed(transitions_on))
+        return cls(families, listed(transitions_on), [] if along is None else [str(along)])
 
     @property
     def covariates(self) -> list[str]:
         """The columns that the model is conditional on, in the order in which it reads them."""
         of_parts = [name for family, _ in self.families if family for name in [*listed(family.on), *family._amounts()]]
-        return list(dict.fromkeys(self.transitions_on + of_parts))
+        return list(dict.fromkeys(self.transitions_on + self.along + of_parts))
 
     @property
     def reads_the_rest(self) -> bool:

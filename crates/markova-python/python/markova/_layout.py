@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markova import _native
-from markova._columns import Refusal, as_codes, as_indicator, as_numbers, library_of
+from markova._columns import Refusal, as_alleles, as_codes, as_indicator, as_numbers, library_of
 from markova._errors import Error
 from markova._rows import Rows
 from markova._table import Table, tabulate
-from markova._types import Array, Floats, Frame, Input
+from markova._types import Array, Floats, Frame, Input, Integers
 
 
 class Field(NamedTuple):
@@ -21,13 +21,17 @@ class Field(NamedTuple):
         name: The table's column, if the model names it.
         alphabet: The symbols, unless it holds numbers.
         indicator: For a covariate of text, the column's levels and the index of the one that counts as 1.
+        has_alleles: Whether it may hold numbers or text, which are only compared.
     """
 
     name: str | None
     alphabet: _native.Alphabet | None = None
     indicator: tuple[list[str], int] | None = None
+    has_alleles: bool = False
 
     def encode(self, values: Array) -> Array:
+        if self.has_alleles:
+            return as_alleles(values)
         if self.alphabet is not None:
             return as_codes(values, self.alphabet)
         return as_numbers(values) if self.indicator is None else as_indicator(values, *self.indicator)
@@ -40,6 +44,7 @@ class Data:
     columns: list[Array]
     rows: Rows
     logs: Floats | None = None
+    parents: Integers | None = None
 
     @property
     def lengths(self) -> list[int]:
@@ -80,6 +85,19 @@ class Layout:
     """The observed columns of a model, and then its covariates."""
 
     fields: list[Field]
+    model: _native.Model | None = None
+
+    @classmethod
+    def of(cls, model: _native.Model) -> "Layout":
+        return cls([Field(*field) for field in model.fields()], model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A model's alphabets may read more letters than their symbols say, such as the gaps of an alignment.
+        return (Layout, (self.fields,)) if self.model is None else (_layout_of_file, (self.model.to_json(),))
+
+    @property
+    def is_alignment(self) -> bool:
+        return any(field.alphabet is not None and field.alphabet.is_aligned for field in self.fields)
 
     @property
     def columns(self) -> int:
@@ -97,7 +115,7 @@ class Layout:
 
     def encode(self, table: Table) -> Data:
         if table.logs is not None:
-            return Data([], table.rows, table.rows.grouped(table.logs))
+            return Data([], table.rows, table.rows.grouped(table.logs), table.parents)
         if not self.fields:
             raise Error("the model has no emissions; pass markova.LogLikelihoods in place of observations")
         if not table.steps and not table.is_named:
@@ -110,7 +128,11 @@ class Layout:
             except Refusal as refusal:
                 name = table.names[index] if table.is_named or len(table.names) > 1 else None
                 raise table.rows.refused(refusal, name) from None
-        return Data(columns, table.rows)
+        return Data(columns, table.rows, parents=table.parents)
+
+
+def _layout_of_file(text: str) -> Layout:
+    return Layout.of(_native.Model.from_json(text))
 
 
 def make_frame(columns: dict[str, Any], like: Any = None, index: Any = None) -> Frame:

@@ -18,6 +18,7 @@ from markova._settings import planner, seed_of
 from markova._stream import Stream
 from markova._table import tabulate
 from markova._training import Options, fixed_groups, for_extension, read_labels
+from markova._tree import Tree
 from markova._types import Array, FilePath, Floats, Frame, Input, Integers, PerRow, Seed
 
 
@@ -25,9 +26,9 @@ class Model:
     """A hidden Markov model with its parameters. It is what the command line keeps in a file, and never changes.
 
     Its methods take observations as an array with a row for each step, a data frame, a string of letters,
-    `LogLikelihoods`, or a list of sequences. `lengths` gives the lengths of consecutive sequences. `by` names a column,
-    or has a value for each row: the rows with the same value are one sequence. Results for each row come in the order
-    and the nesting of the input. States are numbered as in `states`.
+    `LogLikelihoods`, a `Tree`, or a list of sequences. `lengths` gives the lengths of consecutive sequences. `by` names
+    a column, or has a value for each row: the rows with the same value are one sequence. Results for each row come in
+    the order and the nesting of the input. States are numbered as in `states`.
 
     Args:
         states: The names of the states, or their number.
@@ -51,7 +52,7 @@ class Model:
 
     def _adopt(self, native: _native.Model, training: Fit | None) -> None:
         self._native = native
-        self._layout = Layout([Field(*field) for field in native.fields()])
+        self._layout = Layout.of(native)
         self._width = sum(native.widths())
         self.training = training
 
@@ -63,7 +64,7 @@ class Model:
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        """Read a model file."""
+        """Read a model file, or a profile in the format of HMMER 3."""
         model = cls._wrap(_native.Model.read(path))
         warn(model._native.notes())
         return model
@@ -97,6 +98,13 @@ class Model:
         """A copy with other values under some keys of the model file. None removes a key."""
         return type(self)(**{key: value for key, value in (self.to_dict() | keys).items() if value is not None})
 
+    def on_log_likelihoods(self) -> Self:
+        """A copy whose emissions read a column of log-likelihoods for each state, under the state's name.
+
+        Unlike `LogLikelihoods`, these go with covariates, times, durations and trees.
+        """
+        return self._wrap(self._native.on_log_likelihoods())
+
     def __getstate__(self) -> tuple[str, Fit | None]:
         return self.to_json(), self.training
 
@@ -125,6 +133,11 @@ class Model:
         return self._native.states()
 
     @property
+    def silent(self) -> list[str]:
+        """The names of the states that emit nothing. In `start` and `transitions` they come after the others."""
+        return self._native.silent()
+
+    @property
     def labels(self) -> list[str]:
         """The label of each state. Several states may share one."""
         return self._native.labels()
@@ -138,12 +151,39 @@ class Model:
     @property
     def start(self) -> Floats:
         """The probability of each state at the first step."""
-        return self._native.start()
+        return self._native.start()[: len(self.states) + len(self.silent)]
 
     @property
     def transitions(self) -> Floats:
-        """The matrix with a row for each state that is left, with any covariates at their centres."""
-        return self._native.transitions(None)
+        """The matrix with a row for each state that is left, with any covariates at their centres.
+
+        Along a column, it is over a distance of 1. With durations, it says which state follows a stay.
+        """
+        if self.transition_rates is not None:
+            return self.transitions_over(1.0)
+        return self._between_own_states(self._native.transitions(None))
+
+    def _between_own_states(self, moves: Floats) -> Floats:
+        """A chain with jumps makes them through one more state, which is the last."""
+        own = len(self.states) + len(self.silent)
+        return moves[:own, :own] + moves[:own, own:] @ moves[own:, :own]
+
+    @property
+    def transition_rates(self) -> Floats | None:
+        """In continuous time, the generator Q, whose rows sum to 0. Any covariates are at their centres."""
+        entries = self._native.transition_rates()
+        if entries is None:
+            return None
+        rates = np.zeros((len(self.states), len(self.states)))
+        for source, target, rate in entries:
+            rates[source, target] = rate
+        np.fill_diagonal(rates, -rates.sum(axis=1))
+        return rates
+
+    @property
+    def mean_stays(self) -> Floats:
+        """How long an unbroken stay in each state lasts on average: in steps, or as a distance along the column."""
+        return np.array(self._native.mean_stays())
 
     @property
     def emissions(self) -> list[dict[str, Any]]:
@@ -152,7 +192,11 @@ class Model:
 
     def transitions_at(self, covariates: Mapping[str, Any]) -> Floats:
         """The matrix of the moves into a row whose covariates have these values."""
-        return self._native.transitions(self._covariate_row(covariates))
+        return self._between_own_states(self._native.transitions(self._covariate_row(covariates)))
+
+    def transitions_over(self, distance: float) -> Floats:
+        """In continuous time, exp(Q × distance): the probability of each column's state that long after a row's."""
+        return self._native.transitions_over(distance)
 
     def stationary_distribution(self, covariates: Mapping[str, Any] | None = None) -> Floats:
         """The share of time in each state in the long run, if covariates keep these values or their centres."""
@@ -180,6 +224,12 @@ class Model:
         with data.rows:
             return self._hmm().score(data)
 
+    def bits(self, X: Input, lengths: Any = None, *, by: Any = None) -> Floats:
+        """For a profile, each sequence's log-odds: the full-sequence score of `hmmsearch --max --nonull2`."""
+        data = self._layout.read(X, lengths, by)
+        with data.rows:
+            return self._hmm().bits(data)
+
     def posterior(self, X: Input, lengths: Any = None, *, by: Any = None) -> PerRow:
         """The probability of each state at each row, given its whole sequence."""
         data = self._layout.read(X, lengths, by)
@@ -203,23 +253,34 @@ class Model:
     def decode(self, X: Input, lengths: Any = None, *, by: Any = None, method: str = "viterbi") -> Frame:
         """A path as runs of labels: a frame of `sequence`, `start`, `end` and `label`, 0-based and half-open.
 
+        Of a profile's path it has the domains alone.
+
         Args:
             method: "viterbi", or "posterior" for `posterior_path`.
         """
         table = tabulate(X, lengths, by, self._layout)
+        if table.parents is not None:
+            raise Error("a tree has no runs of labels; use viterbi or posterior_path")
         names, of_state = np.unique(self.labels, return_inverse=True)
-        labels = of_state[self._path(self._layout.encode(table), method)]
+        path = self._path(self._layout.encode(table), method)
         firsts = table.rows.starts
-        starts = np.union1d(np.flatnonzero(np.diff(labels, prepend=-1)), firsts[firsts < len(labels)])
+        starts, ends = self._domains(path, firsts) if self._native.is_profile() else _runs(of_state[path], firsts)
         sequences = np.searchsorted(firsts, starts, side="right") - 1
         keys = table.rows.names
         columns = {
             "sequence": [keys[sequence] for sequence in sequences],
             "start": starts - firsts[sequences],
-            "end": np.append(starts, len(labels))[1:] - firsts[sequences],
-            "label": names[labels[starts]].tolist(),
+            "end": ends - firsts[sequences],
+            "label": names[of_state[path[starts]]].tolist(),
         }
         return make_frame(columns, table.source)
+
+    def _domains(self, path: Integers, firsts: Integers) -> tuple[Integers, Integers]:
+        """As `_runs`, for the domains of a profile."""
+        paths = zip(firsts, np.split(path.astype(np.uint32), firsts[1:]), strict=False)
+        spans = [(first + start, first + end) for first, own in paths for start, end in self._native.domains(own)]
+        starts, ends = np.array(spans, dtype=np.int64).reshape(-1, 2).T
+        return starts, ends
 
     def filter(self, X: Input, lengths: Any = None, *, by: Any = None, lag: int = 0, ahead: int = 0) -> PerRow:
         """The probability of each state at each row, given only the rows so far.
@@ -293,7 +354,10 @@ class Model:
             return math.fsum(self._hmm().score_path(self._layout.encode(table), codes.columns[0]))
 
     def expected_counts(self, X: Input, lengths: Any = None, *, by: Any = None) -> Counts:
-        """How often the chain is expected to start in each state, to make each move, and to end in each state."""
+        """How often the chain is expected to start in each state, to make each move, and to end in each state.
+
+        Silent states come after the others. So does one more, through which a chain with `jump` makes its jumps.
+        """
         data = self._layout.read(X, lengths, by)
         with data.rows:
             return Counts(*self._hmm().counts(data))
@@ -315,28 +379,42 @@ class Model:
 
         Args:
             n_steps: Its length. A model with end probabilities may stop sooner, and needs none.
-            covariates: In place of `n_steps`, a row of the model's covariates for each step.
+            covariates: In place of `n_steps`, a row for each step with the model's covariates, times or haplotypes.
+                With a `Tree` of them, the sample's `X` is a tree of the same shape.
         """
         given = Layout(self._layout.fields[self._width :])
-        if bool(given.fields) != (covariates is not None) or given.fields and n_steps is not None:
-            names = ", ".join(map(str, self.columns[self._width :]))
+        needs_rows = bool(given.fields) or isinstance(covariates, Tree)
+        if needs_rows != (covariates is not None) or needs_rows and n_steps is not None:
+            names = ", ".join(map(str, self.columns[self._width :][:8]))
             raise Error(f"give covariates with the columns {names}, and no n_steps" if names else "give n_steps alone")
-        if n_steps is None and not given.fields and "end" not in self.to_dict():
+        if n_steps is None and not needs_rows and "end" not in self.to_dict():
             raise Error("the model has no end probabilities, so it never stops; give n_steps")
-        table = tabulate(covariates, None, None, given) if given.fields else None
-        data = None if table is None else _single(given.encode(table))
+        table = tabulate(covariates, None, None, given) if needs_rows else None
+        data = None
+        if table is not None:
+            data = _single(given.encode(table) if given.fields else Data([], table.rows, parents=table.parents))
         steps = None if n_steps is None else whole("n_steps", n_steps)
         states, values = self._native.sample(planner(), steps, data, seed_of(random_state))
-        columns = [_symbols_or_numbers(field, own) for field, own in zip(self._layout.fields, values, strict=False)]
-        if table is not None:
-            columns += [table.column(index)[: len(states)] for index in dict.fromkeys(given.select(table))]
-        names_given = [name for name in self.columns if name is not None]
-        if columns and len(names_given) == len(columns):
-            return Sample(make_frame(dict(zip(names_given, columns, strict=True)), covariates), states)
+        columns = list(map(_symbols_or_numbers, self._layout.fields[: self._width], values))
+        if table is not None and given.fields:
+            sources = dict(zip(given.select(table), zip(given.fields, values[self._width :], strict=True), strict=True))
+            # A step into an exact state is moved back to the time of entry.
+            along = self._native.along()
+            columns += [
+                own if field.name == along else table.column(at)[: len(own)] for at, (field, own) in sources.items()
+            ]
+        X = self._as_observations(columns, len(states), None if table is None else table.source)
+        return Sample(X if table is None or table.parents is None else Tree(X, table.parents), states)
+
+    def _as_observations(self, columns: list[Array], steps: int, like: Any) -> Any:
+        """A frame if the model names its columns, and otherwise an array."""
+        names = [name for name in self.columns if name is not None]
+        if columns and len(names) == len(columns):
+            return make_frame(dict(zip(names, columns, strict=True)), like)
         if len(columns) == 1 and self._layout.fields[0].alphabet is not None:
-            return Sample(columns[0], states)
+            return columns[0]
         kind = np.float64 if all(own.dtype.kind in "fiu" for own in columns) else object
-        return Sample(np.array(columns, dtype=kind).reshape(len(columns), len(states)).T, states)
+        return np.array(columns, dtype=kind).reshape(len(columns), steps).T
 
     def fit(self, X: Input, lengths: Any = None, *, by: Any = None, labels: Any = None, **options: Any) -> "Model":
         """The model that plain EM leads to from this one. `options` are `HMM`'s, such as `iterations` or `fix`."""
@@ -387,7 +465,14 @@ class Model:
         return [own.name or ("value" if len(fields) == 1 else f"value{at + 1}") for at, own in enumerate(fields)]
 
     def _numeric_columns(self) -> dict[int, str]:
-        return {at: name for at, name in enumerate(self._observed_names()) if self._layout.fields[at].alphabet is None}
+        """The columns whose numbers have a distribution."""
+        families = np.repeat(self._native.families(), self._native.widths()).tolist()
+        columns = enumerate(zip(self._observed_names(), self._layout.fields, families, strict=False))
+        return {
+            at: name
+            for at, (name, field, family) in columns
+            if field.alphabet is None and family not in ("copy", "log_likelihoods")
+        }
 
     def scan(self, sequences: Any, window: int, *, step: int = 1, **options: Any) -> Frame:
         """Score every window of so many letters against a background. `options` are those of `markova.scan`."""
@@ -433,6 +518,12 @@ class Model:
         return _command.compare(self, tabulate(X, lengths, by, self._layout))
 
 
+def _runs(labels: Integers, firsts: Integers) -> tuple[Integers, Integers]:
+    """The first row of each run of one label, and the row after its last. Sequences begin at `firsts`."""
+    starts = np.union1d(np.flatnonzero(np.diff(labels, prepend=-1)), firsts[firsts < len(labels)])
+    return starts, np.append(starts, len(labels))[1:]
+
+
 def _single(data: Data) -> Data:
     if len(data.lengths) != 1:
         raise Error(f"this takes one sequence, not {len(data.lengths)}; ask about each in turn")
@@ -467,6 +558,10 @@ def _with_arrays(value: Any) -> Any:
 
 def _symbols_or_numbers(field: Field, values: Array) -> Array:
     """A simulated column. Symbols that spell whole numbers become those."""
+    if field.has_alleles:
+        codes, indices = np.unique(values, return_inverse=True)
+        alleles = [_native.allele_text(code) or code for code in codes.tolist()]
+        return np.array(alleles, dtype=object)[indices] if any(isinstance(own, str) for own in alleles) else values
     if field.alphabet is None:
         return values
     symbols = field.alphabet.symbols

@@ -8,10 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markova._columns import LETTERS, as_array, as_doubles, library_of, suggestion
+from markova._columns import LETTERS, Refusal, as_array, as_doubles, library_of, suggestion
 from markova._errors import Error
 from markova._rows import Rows
-from markova._types import Array, Floats, Input
+from markova._tree import Tree, parents_by_index, parents_by_name
+from markova._types import Array, Floats, Input, Integers
 
 
 class LogLikelihoods:
@@ -30,11 +31,15 @@ class LogLikelihoods:
 
 
 class Expectation(Protocol):
-    """What decides between the two readings of a list of lists, and of a list of strings."""
+    """What decides between the two readings of a list of lists, and of several strings."""
 
     @property
     def columns(self) -> int | None:
         """How many columns are wanted, if that is known."""
+
+    @property
+    def is_alignment(self) -> bool:
+        """Whether a dict of strings has the rows of one alignment, and not several sequences."""
 
     def are_letters(self, strings: Sequence[str]) -> bool:
         """Whether each string is a sequence of letters, and not one word."""
@@ -53,6 +58,7 @@ class Table:
         reserved: The columns that name sequences or hold labels.
         logs: Log-likelihoods in place of columns.
         source: The frame or the series, which results take their library and index from.
+        parents: If the sequences are trees, each row's parent within its own. A root has -1.
     """
 
     names: list[str]
@@ -63,6 +69,7 @@ class Table:
     reserved: frozenset[str] = frozenset()
     logs: Floats | None = None
     source: Any = None
+    parents: Integers | None = None
     _read_already: dict[int, Array] = field(default_factory=dict, init=False)
 
     @property
@@ -103,6 +110,8 @@ class Table:
 
 def tabulate(X: Input, lengths: Any, by: Any, expected: Expectation) -> Table:
     """Observations in any form, divided into sequences by `lengths`, by `by`, or as they were nested."""
+    if isinstance(X, Tree):
+        return _on_trees(tabulate(X.X, lengths, by, expected), X)
     table = X if isinstance(X, Table) else _of_anything(X, expected)
     if lengths is None and by is None:
         return table
@@ -114,12 +123,26 @@ def tabulate(X: Input, lengths: Any, by: Any, expected: Expectation) -> Table:
     return replace(table, rows=Rows.of_keys(keys))
 
 
+def _on_trees(table: Table, tree: Tree) -> Table:
+    parents, table = table.beside("parent", tree.parent)
+    nodes, table = (None, table) if tree.node is None else table.beside("node", tree.node)
+    try:
+        indices = (
+            parents_by_index(parents, table.rows) if nodes is None else parents_by_name(nodes, parents, table.rows)
+        )
+    except Refusal as refusal:
+        raise table.rows.refused(refusal, None) from None
+    return replace(table, parents=indices)
+
+
 def _is_collection(value: Any) -> bool:
     return isinstance(value, LogLikelihoods) or hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
 
 
 def _of_anything(X: Input, expected: Expectation) -> Table:
-    if isinstance(X, Mapping) and X and all(isinstance(own, str) for own in X.values()):
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Tree):
+        raise TypeError("give one Tree, with a list of tables in it, or with `by` to tell the trees apart")
+    if isinstance(X, Mapping) and X and not expected.is_alignment and all(isinstance(own, str) for own in X.values()):
         table = of_sequences(list(X.values()))
         return replace(table, rows=replace(table.rows, keys=list(X), nesting="dict"))
     if isinstance(X, list | tuple) and X and _are_sequences(X, expected):
@@ -202,7 +225,7 @@ def _of_sequence(X: Input) -> Table:
 def _of_columns(columns: Mapping[Any, Any]) -> Table:
     arrays = [as_array(values) for values in columns.values()]
     if len({array.shape for array in arrays}) != 1 or arrays[0].ndim != 1:
-        raise Error("a dict must hold columns of one length, or else a string for each named sequence")
+        raise Error("a dict must hold columns or aligned records of one length, or a string for each named sequence")
     return Table(list(map(str, columns)), arrays.__getitem__, Rows([len(arrays[0])]), is_named=True)
 
 

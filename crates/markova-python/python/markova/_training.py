@@ -33,6 +33,9 @@ class NewModel(NamedTuple):
     state_labels: list[str]
     parts: list[Part]
     transitions_on: list[str]
+    along: str | None
+    exact: list[str]
+    durations: str | None
     levels: list[tuple[str, list[str]]]
     is_left_to_right: bool
     has_end: bool
