@@ -64,7 +64,7 @@ pub fn read_model_with(mut input: Input, families: &[FamilyType]) -> Result<Mode
         input.error(Place::Line(error.line() as u64), format!("{kind}{cause} (at character {})", error.column()))
     })?;
     drop(text);
-    builder(tree, &[families, &FamilyType::built_in()].concat())
+    builder(tree, &[families, &FamilyType::built_in(), &[FamilyType::log_likelihoods()]].concat())
         .and_then(|builder| builder.build().map_err(|error| error.to_string()))
         .map_err(|problem| input.error(Place::File, problem))
 }

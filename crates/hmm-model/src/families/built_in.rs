@@ -1,7 +1,7 @@
 //! The families that come with this crate, by name.
 
 use super::{
-    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Copying, Exponential, FamilyType, Gamma, Gaussian,
+    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Copying, Exponential, FamilyType, Gamma, Gaussian, GivenLogs,
     Independent, Lognormal, Mixture, Multinomial, NegativeBinomial, Phylogeny, Poisson, Residues, StudentT, VonMises,
     Weibull, WrappedCauchy,
 };
@@ -32,6 +32,11 @@ impl FamilyType {
             Self::of::<Phylogeny>(),
             Self::of::<Residues>(),
         ]
+    }
+
+    /// The emissions of [`Model::on_log_likelihoods`](crate::Model::on_log_likelihoods), which have no parameters.
+    pub fn log_likelihoods() -> Self {
+        Self::of::<GivenLogs>()
     }
 
     /// The built-in family of this name.
