@@ -13,6 +13,7 @@ use pyo3::types::{PyBool, PyList, PyString};
 
 use crate::data::{Alphabet, Data, contiguous, matrix};
 use crate::error::{Failure, Result, invalid};
+use crate::hmm::Vector;
 use crate::task::{self, Planner};
 
 /// The value of one key of a part, as in the model file.
@@ -194,7 +195,7 @@ impl Model {
         steps: Option<usize>,
         covariates: Option<Data<'py>>,
         seed: u64,
-    ) -> PyResult<(Bound<'py, PyArray1<i64>>, Vec<Bound<'py, PyAny>>)> {
+    ) -> PyResult<(Vector<'py, i64>, Vec<Bound<'py, PyAny>>)> {
         let model = &self.0;
         let covariates = covariates.as_ref().map(Data::view).transpose()?;
         let steps = covariates.as_ref().map(|view| view.steps).or(steps);
