@@ -24,8 +24,9 @@ const LARGEST_LATTICE: usize = 1 << 19;
 const MOST_EDGE_WEIGHTS: usize = 1 << 21;
 /// Blocks grow so that the checkpoints of one direction hold at most this many numbers.
 const CHECKPOINT_CELLS: usize = 1 << 21;
-/// Progress is reported about once in this many steps.
+/// Progress is reported about once in this many steps, or for a large chain once in this many moves along its edges.
 const PROGRESS_STEPS: usize = 1 << 16;
+const PROGRESS_MOVES: usize = 1 << 22;
 
 /// Where a block lies.
 #[derive(Clone, Copy, Debug)]
@@ -158,12 +159,16 @@ impl<'a> Batch<'a> {
         self.places[blocks.start].offset..last.offset + last.steps
     }
 
-    /// Counts finished steps, and fails if the caller wants to stop.
+    /// Counts finished steps, and fails if the caller wants to stop. Work that counts as 0 steps always asks.
     #[inline]
     pub fn tick(&self, steps: usize) -> Result<()> {
         let Some(progress) = &self.schedule.progress else { return Ok(()) };
         let before = self.done.fetch_add(steps, Ordering::Relaxed);
-        if before / PROGRESS_STEPS == (before + steps) / PROGRESS_STEPS {
+        let chain = &self.pool.factories().chain;
+        // A weight that is made anew for each step costs as much as many moves.
+        let moves = chain.transitions().edge_count() + 64 * chain.step_values();
+        let interval = (PROGRESS_MOVES / moves.max(1)).clamp(1, PROGRESS_STEPS);
+        if steps > 0 && before / interval == (before + steps) / interval {
             return Ok(());
         }
         let fraction = (before + steps) as f64 / self.work as f64;
