@@ -225,7 +225,7 @@ def _of_sequence(X: Input) -> Table:
 def _of_columns(columns: Mapping[Any, Any]) -> Table:
     arrays = [as_array(values) for values in columns.values()]
     if len({array.shape for array in arrays}) != 1 or arrays[0].ndim != 1:
-        raise Error("a dict must hold columns or aligned records of one length, or a string for each named sequence")
+        raise Error("a dict must hold aligned records or columns of one length, or a string for each named sequence")
     return Table(list(map(str, columns)), arrays.__getitem__, Rows([len(arrays[0])]), is_named=True)
 
 
