@@ -4,7 +4,6 @@ Needs the package with its extra `dask`. Run it from the repository's root: `pyt
 """
 
 import os
-import statistics
 import time
 from typing import Any
 
@@ -17,6 +16,7 @@ import markova.dask
 
 STATES = 8
 ITERATIONS = 7
+SEQUENCES = 1000
 SEQUENCE_STEPS = 10_000
 MODEL = markova.Model(
     STATES,
@@ -30,35 +30,37 @@ def sequence(seed: int, steps: int) -> Any:
     return MODEL.sample(steps, random_state=seed).X
 
 
-def iteration_seconds(fit: Any) -> float:
-    """The median time on the clock between the reports of two iterations."""
-    seen: dict[int, float] = {}
+def iteration_seconds(fit: Any, client: Client | None = None) -> str:
+    """The median times between the reports of two iterations. This process holds the client and the scheduler."""
+    seen: dict[int, list[float]] = {}
 
     def note(progress: markova.Progress) -> None:
-        seen.setdefault(progress.iteration, time.perf_counter())
+        if progress.iteration not in seen:
+            workers = client.run(time.process_time).values() if client else [0.0]
+            seen[progress.iteration] = [time.perf_counter(), time.process_time(), *workers]
 
     fit(iterations=ITERATIONS, tolerance=0, progress=note)
-    return statistics.median(seen[at] - seen[at - 1] for at in seen if at > 1 and at - 1 in seen)
+    spans = [np.subtract(seen[at], seen[at - 1]) for at in seen if at > 1 and at - 1 in seen]
+    clock, own, *workers = np.median(spans, axis=0)
+    return (
+        f"{clock:.3f} s on the clock; processor time {own:.3f} s here, and {max(workers):.3f} s in the busiest worker"
+    )
 
 
-def on_cluster(sequences: int, steps: int, partitions: int) -> float:
+def on_cluster(client: Client, sequences: int, steps: int, partitions: int) -> str:
     bag = dask.bag.range(sequences, npartitions=partitions).map(sequence, steps)
-    return iteration_seconds(lambda **options: markova.dask.fit(bag, MODEL, **options))
+    return iteration_seconds(lambda **options: markova.dask.fit(bag, MODEL, **options), client)
 
 
 def main() -> None:
     markova.configure(threads=1)
-    sequences = 1600
-    data = [sequence(seed, SEQUENCE_STEPS) for seed in range(sequences)]
-    alone = iteration_seconds(lambda **options: MODEL.fit(data, **options))
-    data.clear()
-    print(f"{sequences * SEQUENCE_STEPS} steps, without Dask, on one thread: {alone:.3f} s")
-    for workers in (count for count in (1, 2, 4, 8, 16) if count <= (os.cpu_count() or 1)):
+    data = [sequence(seed, SEQUENCE_STEPS) for seed in range(SEQUENCES)]
+    print("Without Dask:", iteration_seconds(lambda **options: MODEL.fit(data, **options)))
+    for workers in (count for count in (1, 2, 4, 8) if count <= (os.cpu_count() or 1)):
         options = {"n_workers": workers, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with LocalCluster(**options) as cluster, Client(cluster):
-            print(f"{workers} workers, 8 partitions: {on_cluster(sequences, SEQUENCE_STEPS, 8):.3f} s")
-            for partitions in (2, 100, 300):
-                print(f"  {partitions} partitions of 10 steps: {on_cluster(partitions, 10, partitions):.3f} s")
+        with LocalCluster(**options) as cluster, Client(cluster) as client:
+            print(f"{workers} worker(s), 8 partitions:", on_cluster(client, SEQUENCES, SEQUENCE_STEPS, 8))
+            print(f"{workers} worker(s), 100 partitions of 10 steps:", on_cluster(client, 100, 10, 100))
 
 
 if __name__ == "__main__":
