@@ -64,8 +64,8 @@ impl<F: Float> Kernel for LogSpace<F> {
         // Most sums start from a probability of 0.
         match (a.log.is_possible(), b.log.is_possible()) {
             (true, true) => LogCell::of(LongLog::sum_exp([a.log, b.log].into_iter())),
-            (true, false) => a,
-            (false, _) => b,
+            (true, false) => LogCell::of(a.log),
+            (false, _) => LogCell::of(b.log),
         }
     }
 

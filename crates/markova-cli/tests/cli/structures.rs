@@ -75,7 +75,7 @@ fn a_fault_is_named_with_its_place() {
     for (command, text, wanted) in [
         (tree, "cell,mother,marker\na,,1\nb,z,2\n".to_owned(), ["row 2", "\"z\""]),
         (tree, "cell,mother,marker\na,,1\na,a,2\n".to_owned(), ["rows 1 and 2", "\"a\""]),
-        (tree, "cell,mother,marker\na,,1\nb,c,2\nc,b,2\n".to_owned(), ["row", "ancestor"]),
+        (tree, "cell,mother,marker\na,,1\nb,c,2\nc,b,2\n".to_owned(), ["row 2", "cycle"]),
         ("score disease.json x", "years,result\n2,negative\n1,negative\n".to_owned(), ["position 2", "sort"]),
         ("score disease.json x", "years,result\n2,negative\nNA,negative\n".to_owned(), ["position 2", "missing"]),
         ("show x", cycle.to_owned(), ["\"p\"", "\"q\""]),
