@@ -141,7 +141,8 @@ impl<'a> InMemory<'a> {
         if model.needs_horizon() {
             return self.score(&*model.exact_for(self.longest(), &mut |model| Ok(vec![self.score(model)?]))?);
         }
-        let bound = self.bind(model)?;
+        let mut bound = self.bind(model)?;
+        bound.iter_mut().for_each(|bound| bound.sequence.is_labelled = false);
         Ok(total(self.run(model, |plan| plan.score(&sources(&bound)))?))
     }
 

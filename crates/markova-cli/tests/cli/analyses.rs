@@ -122,7 +122,7 @@ fn the_guides_analysis_matches_statsmodels() {
 fn the_error_of_a_lag_does_not_depend_on_an_offset() {
     let folder = Folder::new();
     let growth = numbers(&folder.read("us-growth.csv").replace(',', "\t"), "growth");
-    let [near, far] = [0.0, 1000.0].map(|offset| {
+    let [near, far] = [0.0, 10_000.0].map(|offset| {
         folder
             .write("x.csv", growth.iter().fold("y\n".to_owned(), |text, value| format!("{text}{}\n", value + offset)));
         folder.run("fit x.csv --states 2 --emit gaussian:y --order 1 --restarts 4 -o x.json --estimates e.tsv");

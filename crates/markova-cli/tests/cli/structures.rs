@@ -103,9 +103,10 @@ fn a_row_without_a_result_is_no_time_of_death() {
 
     // A label makes it one.
     folder.write("x.csv", "years,result,known\n0,negative,\n5,NA,dead\n");
-    let fit = "fit x.csv --from disease.json --labels known --iterations 0 -o y.json";
+    let fit = "fit x.csv --from disease.json --labels known --iterations 0 -o y.json --history h.tsv";
+    folder.run(fit);
     let density = well * 0.03 + 0.2 * (well - ill) / 0.02 * 0.25;
-    assert!((numbers(&folder.run(fit), "log_likelihood")[0] - (0.95 * density).ln()).abs() < 1e-12);
+    assert!((numbers(&folder.read("h.tsv"), "log_likelihood")[0] - (0.95 * density).ln()).abs() < 1e-12);
     folder.write("x.csv", "years,result,known\n0,negative,\n2,NA,\n5,NA,dead\n");
     assert!(folder.fail(fit).contains("position 2"));
 }

@@ -4,6 +4,8 @@
 //! has no inverse where a parameter is on a boundary or the likelihood is flat. Those directions are set aside, and
 //! the rest is inverted as if they were known.
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::estimates::Caveat;
@@ -18,9 +20,9 @@ pub(super) const STEP: f64 = 1e-4;
 /// A coordinate with less information than this, in its units, is flat. For a probability near 0 the information is
 /// its expected count.
 const FLAT: f64 = 0.01;
-/// With more information than this in each step, a coordinate needs a shorter step than its unit suggests. The lag of
-/// a series that lies far from 0 is one.
-const STEEP: f64 = 1e3;
+/// A slope is taken together with an intercept if its share of information beyond that one's lies in this range. So it
+/// is with the lag of a series that lies far from 0. Below the range, the two cannot be told apart.
+const NEAR_AN_INTERCEPT: Range<f64> = 1e-12..1e-3;
 /// A combination of coordinates with a smaller share of their own information is flat too.
 const DEPENDENT: f64 = 1e-7;
 
@@ -45,27 +47,52 @@ impl Information {
         let statistics = data.statistics(&vector.model(vector.point())?)?;
         let coordinates = vector.coordinates(&statistics)?;
         let gradient = DVector::from_vec(vector.gradient(vector.point(), &statistics)?);
-        let gradient_at = |at: usize, step: f64| -> Option<DVector<f64>> {
-            let mut point = vector.point().to_vec();
-            point[at] += step;
-            let statistics = data.statistics(&vector.model(&point).ok()?).ok()?;
-            vector.gradient(&point, &statistics).ok().map(DVector::from_vec)
+        let gradient_at = |offset: DVector<f64>| -> Option<DVector<f64>> {
+            let point = offset + DVector::from_column_slice(vector.point());
+            let statistics = data.statistics(&vector.model(point.as_slice()).ok()?).ok()?;
+            vector.gradient(point.as_slice(), &statistics).ok().map(DVector::from_vec)
         };
-        let steps: f64 =
-            statistics.counts.occupancy(&vector.model(vector.point())?).iter().map(|state| state.steps).sum();
+        // The matrix is taken along these axes, of which most are the coordinates' own.
+        let mut axes = DMatrix::<f64>::identity(size, size);
+        let column_along = |axes: &DMatrix<f64>, at: usize, unit: f64| {
+            let step = STEP * unit;
+            Some((gradient_at(axes.column(at) * -step)? - gradient_at(axes.column(at) * step)?) / (2.0 * step))
+        };
         let mut matrix = DMatrix::zeros(size, size);
         let mut is_flat = vec![true; size];
         for (at, coordinate) in coordinates.iter().enumerate() {
-            let column_for = |step: f64| Some((gradient_at(at, -step)? - gradient_at(at, step)?) / (2.0 * step));
             // A step that leaves the family's range shows a boundary.
-            let Some(mut column) = column_for(STEP * coordinate.unit) else { continue };
+            let Some(column) = column_along(&axes, at, coordinate.unit) else { continue };
             let own = column[at] * coordinate.unit * coordinate.unit;
-            if own > STEEP * steps {
-                column = column_for(STEP * coordinate.unit * (steps / own).sqrt()).unwrap_or(column);
-            }
-            matrix.set_column(at, &column);
             let is_at_zero = coordinate.link == Link::Sqrt && vector.point()[at].abs() < 1e-3;
             is_flat[at] = !own.is_finite() || own.abs() < FLAT || coordinate.is_held || is_at_zero;
+            matrix.set_column(at, &column);
+        }
+
+        // Such a slope gets an axis along which the intercept makes up for it.
+        let with_link =
+            |link: Link| (0..size).filter(|&at| !is_flat[at] && coordinates[at].link == link).collect::<Vec<_>>();
+        let intercepts = with_link(Link::Location);
+        let mut partners = Vec::new();
+        for at in with_link(Link::Identity) {
+            let beyond = |other: usize| 1.0 - matrix[(at, other)].powi(2) / matrix[(other, other)] / matrix[(at, at)];
+            let Some(&partner) = intercepts.iter().find(|&&other| beyond(other).abs() < NEAR_AN_INTERCEPT.end) else {
+                continue;
+            };
+            let unit = coordinates[at].unit / beyond(partner).abs().max(NEAR_AN_INTERCEPT.start).sqrt();
+            axes[(partner, at)] = -matrix[(at, partner)] / matrix[(partner, partner)];
+            let is_apart =
+                |column: &DVector<f64>| NEAR_AN_INTERCEPT.contains(&(axes.column(at).dot(column) / matrix[(at, at)]));
+            match column_along(&axes, at, unit).filter(is_apart) {
+                Some(column) => {
+                    matrix.set_column(at, &column);
+                    partners.push((at, partner));
+                }
+                None => axes[(partner, at)] = 0.0,
+            }
+        }
+        for &(at, partner) in &partners {
+            matrix.set_row(at, &(matrix.row(at) + matrix.row(partner) * axes[(partner, at)]));
         }
 
         let kept: Vec<usize> = (0..size).filter(|&at| !is_flat[at]).collect();
@@ -86,6 +113,11 @@ impl Information {
                 for (row, &at) in kept.iter().enumerate() {
                     target[(at, axis)] = eigen.eigenvectors[(row, axis)] * errors[row] * length;
                 }
+            }
+        }
+        for &(at, partner) in &partners {
+            for own in [&mut directions, &mut flat_directions] {
+                own.set_row(partner, &(own.row(partner) + own.row(at) * axes[(partner, at)]));
             }
         }
         let gradient = DVector::from_fn(size, |at, _| if is_flat[at] { 0.0 } else { gradient[at] });
