@@ -152,3 +152,10 @@ fn a_weibull_state_on_one_value_keeps_to_the_floor() {
     // The floor is 0.01² / 12, and a shape k has a variance of about 1 / k² at a scale of 1.
     assert!((300.0..360.0).contains(&shapes.map(|row| row.1).fold(0.0, f64::max)), "{table}");
 }
+
+#[test]
+fn a_fit_that_stalls_on_the_way_to_separation_says_so() {
+    let form = "--states 2 --stationary --emit gaussian:growth --share variances --transitions-on rate --order 2";
+    let notes = Folder::new().notes(&format!("fit us-growth.csv {form} --seed 1 -o x.json"));
+    assert!(notes.contains("separation"), "{notes}");
+}

@@ -28,11 +28,13 @@ pub(crate) fn separation(model: &Model, data: &dyn Dataset, fixed: &Fixed, colum
         return None;
     }
     let estimates = Estimates::new(model, data, fixed).ok()?;
+    // EM can stall on the way to separation. The fit is then at no maximum, and its errors have not grown in full.
+    let widest = if estimates.note().is_some() { 1.0 } else { 3.0 };
     let describe = |quantity: &Quantity| {
         let name = quantity.covariate.as_deref()?;
         let Uncertainty { estimate, error, caveat, .. } = quantity.value;
         let is_unbounded =
-            caveat == Some(Caveat::NotIdentified) || error.is_some_and(|error| error > 3.0 * estimate.abs());
+            caveat == Some(Caveat::NotIdentified) || error.is_some_and(|error| error > widest * estimate.abs());
         let state = quantity.state.as_deref().unwrap_or("any state");
         let outcome = match (&quantity.to, &quantity.column) {
             (Some(to), _) => format!("the move from {state} to {to}"),
