@@ -6,7 +6,7 @@ use hmm_core::{Buffer, Likelihoods, Source, Table, Tree};
 
 use super::definition::Model;
 use crate::buffer::grown;
-use crate::data::kind::Domain;
+use crate::data::kind::{Domain, Kind};
 use crate::data::sequence::{Column, Sequence};
 use crate::error::Result;
 use crate::families::Contexts;
@@ -51,6 +51,29 @@ impl Model {
         self.bounds.as_ref().is_some_and(|bounds| {
             bounds.len() == sequence.width() && !sequence.ragged && bounds.iter().enumerate().all(admits)
         })
+    }
+
+    /// Marks each step at which some value is not missing.
+    pub(crate) fn mark_observed(&self, sequence: Sequence<'_>, observed: &mut [bool]) {
+        for (column, input) in self.inputs().enumerate() {
+            match input.kind {
+                Kind::Numbers(_) => sequence.for_blocks_of_numbers(column, &mut |first, values| {
+                    observed[first..].iter_mut().zip(values).for_each(|(seen, value)| *seen |= !value.is_nan());
+                }),
+                Kind::Symbols(alphabet) => {
+                    // With one special code, the missing value has the digit 0.
+                    let slots = observed.iter_mut();
+                    alphabet.for_digits(sequence.column(column), 1, slots, |seen, digit| *seen |= digit != 0);
+                }
+            }
+        }
+    }
+
+    /// Whether some value of a step is not missing.
+    pub(crate) fn observes(&self, sequence: Sequence<'_>, step: usize) -> bool {
+        let mut observed = [false];
+        self.mark_observed(sequence.slice(step..step + 1), &mut observed);
+        observed[0]
     }
 
     /// Sums the parts' log-densities. With several parts, `logs` has room for a second block, for the terms.

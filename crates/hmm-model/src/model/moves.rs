@@ -13,7 +13,7 @@ use super::dynamics::rates::{Rates, RatesAt};
 use super::dynamics::{Durations, Dynamics, Jump};
 use super::{histories, stationary};
 use crate::buffer::grown;
-use crate::data::{Alphabet, Kind, Sequence};
+use crate::data::Sequence;
 use crate::error::{Error, Result};
 use crate::parameters::{Parameters, Reader};
 
@@ -171,20 +171,6 @@ impl Model {
             own.is_seen = !has_exact || sequence.is_labelled || self.observes(sequence, steps.start + at);
             visit(at, own, distance);
         }
-    }
-
-    /// Whether any value of a step is not missing.
-    pub(crate) fn observes(&self, sequence: Sequence<'_>, step: usize) -> bool {
-        let row = sequence.slice(step..step + 1);
-        self.inputs().enumerate().any(|(column, input)| match input.kind {
-            Kind::Numbers(_) => row.values(column).any(|value| !value.is_nan()),
-            Kind::Symbols(alphabet) => {
-                let (mut code, specials) = (Alphabet::MISSING, alphabet.specials());
-                let read = |code: &mut u32, digit: u32| *code = digit.wrapping_sub(specials as u32);
-                alphabet.for_digits(row.column(column), specials, [&mut code].into_iter(), read);
-                code != Alphabet::MISSING
-            }
-        })
     }
 
     /// See [`hmm_core::Source::fill_transitions`].

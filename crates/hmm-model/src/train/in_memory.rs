@@ -9,7 +9,7 @@ use super::labelled::{self, Masked};
 use super::statistics::{Counts, Statistics};
 use super::windows::Window;
 use super::{dataset, timing, transition_scoring};
-use crate::data::{Kind, Labels, Sequence, Summary};
+use crate::data::{Labels, Sequence, Summary};
 use crate::error::{Error, Result, shown};
 use crate::model::{Bound, Model, histories};
 
@@ -53,11 +53,10 @@ impl<'a> InMemory<'a> {
     pub(super) fn check_entries(&self, model: &Model) -> Result<()> {
         let Some(labels) = self.labels.as_ref().filter(|_| model.exact().next().is_some()) else { return Ok(()) };
         for (index, &sequence) in self.sequences.iter().enumerate() {
-            let mut is_labelled = vec![false; sequence.steps()];
-            labels.segments(index).iter().for_each(|segment| is_labelled[segment.steps.clone()].fill(true));
-            if let Some(step) =
-                (1..sequence.steps()).find(|&step| !is_labelled[step] && !model.observes(sequence, step))
-            {
+            let mut is_known = vec![false; sequence.steps()];
+            labels.segments(index).iter().for_each(|segment| is_known[segment.steps.clone()].fill(true));
+            model.mark_observed(sequence, &mut is_known);
+            if let Some(step) = (1..sequence.steps()).find(|&step| !is_known[step]) {
                 let cause = "this row has neither a value nor a label, which an exact state needs; leave it out".into();
                 return Err(Error::Observation { position: step + 1, column: None, cause }.within(index));
             }
@@ -212,18 +211,7 @@ impl<'a> InMemory<'a> {
             for first in (0..sequence.steps()).step_by(BLOCK) {
                 let block = sequence.slice(first..sequence.steps().min(first + BLOCK));
                 let mut observed = [false; BLOCK];
-                for (column, input) in model.inputs().enumerate() {
-                    match input.kind {
-                        Kind::Numbers(_) => block.for_blocks_of_numbers(column, &mut |first, values| {
-                            observed[first..].iter_mut().zip(values).for_each(|(seen, value)| *seen |= !value.is_nan());
-                        }),
-                        Kind::Symbols(alphabet) => {
-                            // With one special code, the missing value has the digit 0.
-                            let slots = observed.iter_mut();
-                            alphabet.for_digits(block.column(column), 1, slots, |seen, digit| *seen |= digit != 0);
-                        }
-                    }
-                }
+                model.mark_observed(block, &mut observed);
                 count += observed[..block.steps()].iter().filter(|seen| **seen).count();
             }
         }

@@ -1,7 +1,7 @@
 //! How long a model stays in its states, where its transition probabilities do not say.
 
-use markova::Model;
 use markova::model::Durations;
+use markova::{Hmm, Model, Observations};
 
 use super::axis::{Axis, extent};
 use super::canvas::printable;
@@ -47,16 +47,17 @@ fn shares(model: &Model) -> Option<Chart> {
     let stays = states.clone().map(|state| model.mean_stay(state)).filter(|stay| stay.is_finite());
     let furthest = 3.0 * stays.reduce(f64::max)?;
     let step = model.transitions_over(furthest / POINTS as f64)?;
-    let advance = |shares: &Vec<f64>| {
-        Some(states.clone().map(|to| states.clone().map(|from| shares[from] * step[(from, to)]).sum()).collect())
-    };
-    let start = model.state_chain().start().to_vec();
-    let rows: Vec<Vec<f64>> = std::iter::successors(Some(start), advance).take(POINTS + 1).collect();
+    let moves: Vec<Vec<f64>> = step.row_iter().map(|row| row.iter().copied().collect()).collect();
+    let plain = Model::builder(model.states()).start(model.state_chain().start()).transitions(moves).build().ok()?;
+    // Where nothing is observed, the posteriors are the probabilities of the states.
+    let logs = vec![0.0; (POINTS + 1) * states.len()];
+    let unobserved = Observations::log_likelihoods(states.len(), &logs).ok()?;
+    let shares = Hmm::new(plain).posterior(unobserved).ok()?.probabilities;
     let place = |at: usize| furthest * at as f64 / POINTS as f64;
     Some(Chart {
         heading: "The states after a distance from the start".to_owned(),
         x: Axis::linear(printable(model.along()?, 40), 0.0..furthest, 8),
         y: Axis::linear("probability", -0.02..1.02, 6),
-        layers: lines(model, |state| rows.iter().enumerate().map(|(at, row)| (place(at), row[state])).collect()),
+        layers: lines(model, |state| (0..=POINTS).map(|at| (place(at), shares[(at, state)])).collect()),
     })
 }
