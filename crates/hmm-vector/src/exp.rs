@@ -4,16 +4,20 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use crate::{Pack, Scalar, Vector};
 
-/// 1/n!. On |r| ≤ ½ ln 2 the first term left out is below 2⁻⁵², or 2⁻²⁷ after eight terms.
-const TAYLOR: [f64; 13] = {
-    let mut terms = [1.0; 13];
-    let mut n = 1;
-    while n < terms.len() {
-        terms[n] = terms[n - 1] / n as f64;
-        n += 1;
-    }
-    terms
-};
+/// The polynomial that equals (eʳ − 1 − r) / r² at ten Chebyshev points of |r| ≤ ½ ln 2, from its lowest power. It gives
+/// eʳ to within 2⁻⁵⁵, and its first six terms give that to within 2⁻²⁷.
+const COEFFICIENTS: [f64; 10] = [
+    0.5000000000000001,
+    0.16666666666666669,
+    0.041666666666624164,
+    0.008333333333330065,
+    0.0013888888917196719,
+    0.00019841269863040545,
+    2.4801521322368692e-5,
+    2.7557268480310024e-6,
+    2.7620075879983367e-7,
+    2.5100375832561234e-8,
+];
 
 /// ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 const LN_2_HEAD: f64 = 0.693359375;
@@ -21,12 +25,12 @@ const LN_2_TAIL: f64 = -2.121_944_400_546_905_7e-4;
 
 /// eˣ for x ≤ 0, −∞ included, within three units in the last place.
 ///
-/// Results within a factor of 16 of the denormal range, or in it, are 0.
+/// Results more than a factor of √2 into the denormal range are 0.
 #[inline(always)]
 pub fn exp<V: Vector, const U: usize>(x: Pack<V, U>) -> Pack<V, U> {
     let bias = f64::from(V::Scalar::EXPONENT_BIAS);
-    let lowest = Pack::constant((5.0 - bias) * LN_2);
-    let clamped = x.max(lowest);
+    // At this bound, the bits of 2ᵏ are those of 0.
+    let clamped = x.max(Pack::constant(-bias * LN_2));
     // Adding this rounds x / ln 2 to a whole number k, and leaves k + bias in the lowest bits.
     let rounder = Pack::constant(1.5 * (1u64 << V::Scalar::FRACTION_BITS) as f64 + bias);
     let biased = clamped.mul_add(Pack::constant(LOG2_E), rounder);
@@ -34,15 +38,16 @@ pub fn exp<V: Vector, const U: usize>(x: Pack<V, U>) -> Pack<V, U> {
     let r = k.mul_add(Pack::constant(-LN_2_TAIL), k.mul_add(Pack::constant(-LN_2_HEAD), clamped));
 
     // Odd and even terms apart, to halve the chain of dependent operations.
-    let last = if V::Scalar::FRACTION_BITS > 23 { 12 } else { 8 };
+    let terms = &COEFFICIENTS[..if V::Scalar::FRACTION_BITS > 23 { 10 } else { 6 }];
     let square = r * r;
-    let (mut even, mut odd) = (Pack::constant(TAYLOR[last]), Pack::constant(TAYLOR[last - 1]));
-    for half in (1..last / 2).rev() {
-        even = even.mul_add(square, Pack::constant(TAYLOR[2 * half]));
-        odd = odd.mul_add(square, Pack::constant(TAYLOR[2 * half - 1]));
+    let mut even = Pack::constant(terms[terms.len() - 2]);
+    let mut odd = Pack::constant(terms[terms.len() - 1]);
+    for half in (0..terms.len() / 2 - 1).rev() {
+        even = even.mul_add(square, Pack::constant(terms[2 * half]));
+        odd = odd.mul_add(square, Pack::constant(terms[2 * half + 1]));
     }
-    let series = even.mul_add(r, odd).mul_add(r, Pack::constant(1.0));
-    x.if_greater(lowest, series * biased.shift_into_exponent(), Pack::constant(0.0))
+    let series = odd.mul_add(r, even).mul_add(square, r) + Pack::constant(1.0);
+    series * biased.shift_into_exponent()
 }
 
 #[cfg(test)]
