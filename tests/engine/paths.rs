@@ -1,10 +1,12 @@
 //! Sampled paths, ranked paths and beam search.
 
+use std::array::from_fn;
 use std::collections::HashMap;
+use std::f64::consts::TAU;
 
 use hmm_compare::Enumeration;
 use markova::engine::{self, Layout};
-use markova::{Emission, Error, Hmm, Model};
+use markova::{Emission, Error, Hmm, Model, Sequence};
 
 use crate::{assert_close, noise, on_each_backend, one_way};
 
@@ -83,4 +85,29 @@ fn a_narrow_beam_is_approximate_and_says_when_it_runs_out() {
     assert_eq!(hmm.beam_search(&codes, 1).unwrap().states, [0, 1, 1, 1, 1]);
     let exhausted = Hmm::new(one_way([[0.95, 0.05], [0.0, 1.0]])).beam_search(&codes, 1);
     assert!(matches!(exhausted, Err(Error::Inference(engine::Error::BeamExhausted { position: 3 }))), "{exhausted:?}");
+}
+
+#[test]
+fn a_gaussian_path_scores_the_densities_of_its_own_states() {
+    const STATES: usize = 5;
+    const COLUMNS: usize = 7;
+    let means: [[f64; COLUMNS]; STATES] = from_fn(|state| from_fn(|column| ((state * 3 + column) % 4) as f64));
+    let variances: [[f64; COLUMNS]; STATES] = from_fn(|state| from_fn(|column| 1.0 + (state + column) as f64 / 8.0));
+    let matrices: [[[f64; COLUMNS]; COLUMNS]; STATES] =
+        from_fn(|state| from_fn(|i| from_fn(|j| if i == j { variances[state][i] } else { 0.0 })));
+    let mut rows: Vec<f64> = noise(3 * 2000 * COLUMNS).chunks(3).map(|bits| bits.iter().sum::<u32>().into()).collect();
+    rows[1234] = f64::NAN;
+    let density = |state: u32, row: &[f64]| -> f64 {
+        let terms = row.iter().zip(means[state as usize]).zip(variances[state as usize]);
+        let terms = terms.map(|((x, mean), variance)| -((x - mean).powi(2) / variance + (TAU * variance).ln()) / 2.0);
+        terms.filter(|term| !term.is_nan()).sum()
+    };
+    for emission in [Emission::gaussian(means, variances), Emission::full_gaussian(means, matrices)] {
+        let builder = Model::builder(["a", "b", "c", "d", "e"]).start([0.2; STATES]);
+        let emission = emission.columns((0..COLUMNS).map(|column| format!("x{column}")));
+        let hmm = Hmm::new(builder.transitions([[0.2; STATES]; STATES]).emission(emission).build().unwrap());
+        let path = hmm.viterbi(Sequence::from_rows(&rows, COLUMNS)).unwrap();
+        let terms = path.states.iter().zip(rows.chunks(COLUMNS)).map(|(&state, row)| density(state, row) + 0.2f64.ln());
+        assert_close(&[path.log_probability], &[terms.sum()], 1e-12);
+    }
 }

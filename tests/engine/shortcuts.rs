@@ -1,6 +1,6 @@
 //! Passes that are saved only on long sequences or large chains, beyond the suite's sizes.
 
-use hmm_core::{Chain, Error, Layout, LogLikelihoods, Plan, Source, Span, Symbols, Table, Transitions};
+use hmm_core::{Chain, Error, Layout, LogLikelihoods, Plan, Source, Span, Sum, Symbols, Table, Transitions};
 use hmm_simd::Isa;
 
 use crate::{assert_close, noise};
@@ -126,4 +126,80 @@ fn an_impossible_sequence_keeps_its_number_in_a_later_task() {
         hmm_simd::plan(&tied_chain(2, 0.0)).with_layout(Layout { block: Some(1), task: Some(1), ..Layout::default() });
     let error = plan.viterbi(&[&possible, &possible, &impossible]).unwrap_err();
     assert_eq!(error, Error::Impossible { sequence: 2, position: 3 });
+}
+
+/// Numbers below 4 that look random.
+fn bases(length: usize) -> Vec<u32> {
+    noise(2 * length).as_chunks().0.iter().map(|[high, low]| 2 * high + low).collect()
+}
+
+/// A table whose weights tie often.
+fn tied_table(states: usize, rows: usize, scale: f64) -> Table {
+    Table::new(states, bases(states * rows).iter().map(|&base| scale * f64::from(1 + base) / 4.0).collect()).unwrap()
+}
+
+#[test]
+fn four_symbols_are_looked_up_together_and_any_other_alone() {
+    let mut symbols: Vec<u32> = bases(120_000).iter().map(|base| base + 2).collect();
+    symbols[70_000] = 0;
+    symbols[119_990] = 1;
+    let reads = (0..200).map(|read| &symbols[read * 600..][..50 + 2 * read]);
+    let sequences: Vec<&[u32]> = reads.chain([&symbols[..]]).collect();
+    for states in [2, 3, 4, 5, 8] {
+        let chain = tied_chain(states, -2.0);
+        let (scalar, plans) = (hmm_scaled::plan(&chain), Isa::available().into_iter());
+        let plans: Vec<Plan> = plans.map(|isa| hmm_simd::plan_for(&chain, isa)).collect();
+        // The second table meets engines that have joined the symbols of the first.
+        for table in [tied_table(states, 6, 1.0), tied_table(states, 6, 0.3)] {
+            let sources: Vec<Symbols> = sequences.iter().map(|index| Symbols::new(&table, index).unwrap()).collect();
+            let sources: Vec<&dyn Source> = sources.iter().map(|source| source as &dyn Source).collect();
+            let answers = |plan: &Plan| {
+                let mut posteriors = vec![0.0; plan.cells(&sources).unwrap()];
+                let scores = plan.posteriors_into(&sources, &mut posteriors).unwrap();
+                (scores, posteriors, plan.viterbi(&sources).unwrap())
+            };
+            let (scores, posteriors, paths) = answers(&scalar);
+            for found in plans.iter().map(answers) {
+                assert_close(&found.0, &scores, 1e-11);
+                assert_close(&found.1, &posteriors, 1e-11);
+                assert!(found.2.iter().zip(&paths).all(|(a, b)| a.states == b.states), "{states} states");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_long_path_scores_the_sum_of_its_terms() {
+    let (chain, table, symbols) = (tied_chain(3, -2.0), tied_table(3, 4, 1.0), bases(20_000));
+    let path = hmm_simd::plan(&chain).viterbi(&[&Symbols::new(&table, &symbols).unwrap()]).unwrap().remove(0);
+    let states: Vec<usize> = path.states.iter().map(|&state| state as usize).collect();
+    let moves = states.windows(2).map(|pair| chain.transitions().log(pair[0], pair[1]));
+    let emissions = symbols.iter().zip(&states).map(|(&symbol, state)| table.logs()[3 * symbol as usize + state]);
+    let expected: Sum = moves.chain(emissions).chain([chain.start_logs()[states[0]]]).collect();
+    assert_close(&[path.log_probability], &[expected.value()], 1e-14);
+}
+
+#[test]
+fn rows_that_are_seldom_re_centred_give_the_scalar_path() {
+    let symbols = bases(30_000);
+    for states in [2, 3, 4, 8, 11] {
+        let weights = |edge: usize| if edge % states == (edge / states + 1) % states { 0.5 } else { 0.25 / 16.0 };
+        let mut matrix: Vec<f64> = (0..states * states).map(weights).collect();
+        matrix[0] = 0.0;
+        let mut start = vec![1e-300; states];
+        start[0] = 1.0;
+        let lacking_an_edge = Chain::new(&start, Transitions::dense(states, &matrix).unwrap(), None).unwrap();
+        let chains = [0.0, -30.0, -250.0, -500.0].map(|lowest| tied_chain(states, lowest));
+        // Steps that cost from a little to most of the range in which sums are exact.
+        for (chain, scale) in chains.iter().chain([&lacking_an_edge]).flat_map(|c| [1.0, 1e-4, 1e-250].map(|s| (c, s)))
+        {
+            let table = tied_table(states, 4, scale);
+            let sources: [&dyn Source; 1] = [&Symbols::new(&table, &symbols).unwrap()];
+            let expected = hmm_scaled::plan(chain).viterbi(&sources).unwrap();
+            for isa in Isa::available() {
+                let paths = hmm_simd::plan_for(chain, isa).viterbi(&sources).unwrap();
+                assert!(paths[0].states == expected[0].states, "{states} states, emissions of {scale:e}");
+            }
+        }
+    }
 }

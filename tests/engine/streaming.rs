@@ -6,7 +6,7 @@ use markova::model::{Domain, Family, FamilyType, KeyLink, Kind, Parameters, Rand
 use markova::{Emission, Error, Hmm, Model, Stream, StreamOptions};
 use markova::{Observations, Sequence};
 
-use crate::{assert_close, levels, on_each_backend, one_way, umbrella};
+use crate::{assert_close, levels, noise, on_each_backend, one_way, umbrella};
 
 const EVERYTHING: StreamOptions = StreamOptions { lag: Some(2), undecided: Some(1000) };
 
@@ -191,5 +191,54 @@ fn only_an_intact_stream_of_the_same_model_resumes() {
         assert!(
             [&damaged[..], &saved[..at]].iter().all(|bytes| matches!(hmm.resume(bytes), Err(Error::SavedStream(_))))
         );
+    }
+}
+
+/// A chain of any size on two symbols, in which each state mostly stays or moves on by one.
+fn ring(states: usize) -> Model {
+    let row = |from: usize| -> Vec<f64> {
+        let weight = |to: usize| [0.6, 0.3].get((to + states - from) % states).copied().unwrap_or(0.0);
+        (0..states).map(|to| weight(to) + 0.1 / states as f64).collect()
+    };
+    let ones = (0..states).map(|state| (1 + state) as f64 / (2 + states) as f64);
+    let emission = Emission::categorical(["0", "1"], ones.map(|one| vec![1.0 - one, one]).collect::<Vec<_>>());
+    let builder = Model::builder((0..states).map(|state| state.to_string())).start(vec![1.0 / states as f64; states]);
+    builder.transitions((0..states).map(row).collect::<Vec<_>>()).emission(emission).build().unwrap()
+}
+
+#[test]
+fn a_stream_resumes_to_the_bit_between_its_rescales() {
+    let symbols = noise(700);
+    let ones = vec![1; 700];
+    for (model, symbols) in [(ring(4), &symbols), (one_way([[0.9, 0.1], [0.1, 0.9]]), &ones)] {
+        for hmm in on_each_backend(model) {
+            let mut steady = hmm.stream().unwrap();
+            let mut saved = steady.save();
+            for symbol in symbols.chunks(1) {
+                let mut resumed = hmm.resume(&saved).unwrap();
+                steady.push(symbol).unwrap();
+                resumed.push(symbol).unwrap();
+                assert_eq!(readings(&mut resumed), readings(&mut steady));
+                saved = resumed.save();
+            }
+            let resumed = hmm.resume(&saved).unwrap();
+            let score = hmm.score(symbols).unwrap();
+            assert_close(&[steady.log_likelihood(), resumed.log_likelihood()], &[score; 2], 1e-12);
+        }
+    }
+}
+
+#[test]
+fn a_long_lag_gives_the_posteriors_of_what_has_arrived_at_every_width() {
+    let symbols = noise(150);
+    for states in 2..=12 {
+        let hmm = Hmm::new(ring(states));
+        let mut stream = hmm.stream_with(StreamOptions { lag: Some(50), undecided: None }).unwrap();
+        stream.push(&symbols).unwrap();
+        assert_eq!(stream.smoothed().len(), 100);
+        for (step, row) in stream.smoothed().enumerate() {
+            let posterior = hmm.posterior(&symbols[..step + 51]).unwrap();
+            assert_close(row, posterior.probabilities.row(step).unwrap(), 1e-12);
+        }
     }
 }

@@ -34,6 +34,12 @@ pub trait Source: Sync {
     /// The likelihoods of `steps`, which is never empty. `buffer` is reused between calls.
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a>;
 
+    /// The log-likelihood of each of `steps` in its own one of `states`, in any order. It is worth giving where it costs
+    /// much less than those of all states.
+    fn along_path<'a>(&self, _steps: Range<usize>, _states: &[u32], _buffer: &'a mut Buffer) -> Option<&'a [f64]> {
+        None
+    }
+
     /// For a [varying](crate::Chain::varying) chain: the log probabilities of the moves *into* each of `steps`, as
     /// `logs[value * steps.len() + step]`. Unless edges [share them](crate::Chain::varying_in), the values are in the
     /// order of [`Transitions::edges`](crate::Transitions::edges).
@@ -257,7 +263,12 @@ impl Table {
             emits_every_row: peaks.clone().all(|peak| peak > 0.0),
             logs_on_grid: logs.iter().copied().map(on_grid).collect(),
             logs,
-            bounds: Bounds { emission: libm::log(smallest), peak: libm::log(peaks.fold(1.0, least)), transition: 0.0 },
+            bounds: Bounds {
+                emission: libm::log(smallest),
+                peak: libm::log(peaks.fold(1.0, least)),
+                transition: 0.0,
+                always_emits: !probabilities.contains(&0.0),
+            },
             probabilities: probabilities.into(),
         })
     }
@@ -275,6 +286,7 @@ impl Table {
     }
 
     /// The number of rows.
+    #[inline]
     pub fn rows(&self) -> usize {
         self.rows
     }

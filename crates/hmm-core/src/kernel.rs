@@ -66,6 +66,16 @@ pub trait Kernel: Clone + Send + Sync + 'static {
         self.number(value).into()
     }
 
+    /// A cell with `number(lane)` in each lane.
+    #[inline(always)]
+    fn side_by_side(&self, number: impl Fn(usize) -> Self::Number) -> Self::Cell {
+        let mut cell = number(0).into();
+        for lane in 1..Self::LANES {
+            self.set(&mut cell, lane, self.value(&number(lane).into(), lane));
+        }
+        cell
+    }
+
     /// The number for an edge or a symbol, whose probability and log are both known.
     #[inline(always)]
     fn weight(&self, probability: f64, log: f64) -> Self::Number {

@@ -1,7 +1,7 @@
 //! A chain, prepared for a backend's kernels.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::chain::{Chain, Transitions};
 use crate::engine::EngineFactory;
@@ -9,7 +9,7 @@ use crate::kernel::Kernel;
 use crate::max_plus_kernels::{LongMaxPlus, MaxPlus};
 use crate::numerics::Domain;
 use crate::schedule::{Activity, EnginePool, Layout, Progress, Schedule, Workers};
-use crate::transition::{Dense, Transition};
+use crate::transition::{Dense, Sparse, Transition};
 
 /// A chain and the kernels that will run it. Make it once and use it often, from any thread.
 ///
@@ -18,8 +18,10 @@ use crate::transition::{Dense, Transition};
 pub struct Plan {
     /// The engines that sum over paths.
     pub(crate) sums: EnginePool,
-    /// The engines that keep the best path.
-    pub(crate) maxima: EnginePool,
+    /// The engines that keep the best path, and the factories that were given for them. Training makes a plan for
+    /// every iteration and never decodes, so the pool waits until it is needed.
+    maxima: OnceLock<EnginePool>,
+    decoders: Vec<EngineFactory>,
     pub(crate) schedule: Schedule,
     name: String,
 }
@@ -49,7 +51,8 @@ impl Plan {
     }
 
     fn from_factory(name: String, chain: &Chain, sums: EngineFactory) -> Self {
-        Self { sums: EnginePool::new(chain, sums), maxima: scalar_maxima(chain), schedule: Schedule::default(), name }
+        let sums = EnginePool::new(chain, sums);
+        Self { sums, maxima: OnceLock::new(), decoders: Vec::new(), schedule: Schedule::default(), name }
     }
 
     /// Uses `kernel` for sums, or for Viterbi if that is its domain. A kernel with several lanes takes the groups of
@@ -74,9 +77,23 @@ impl Plan {
     }
 
     fn with_factory(mut self, factory: EngineFactory) -> Self {
-        let pool = if factory.abilities.domain == Domain::MaxPlus { &mut self.maxima } else { &mut self.sums };
-        pool.add(factory);
+        if factory.abilities.domain == Domain::MaxPlus {
+            self.decoders.push(factory);
+            self.maxima.take();
+        } else {
+            self.sums.add(factory);
+        }
         self
+    }
+
+    /// The engines that keep the best path.
+    pub(crate) fn maxima(&self) -> &EnginePool {
+        self.maxima.get_or_init(|| {
+            let mut pool = scalar_maxima(self.chain());
+            self.decoders.iter().for_each(|factory| pool.add(factory.clone()));
+            pool.follow(self.schedule.layout);
+            pool
+        })
     }
 
     /// Where the guard fires on a sum, redoes the block with `kernel` instead of returning
@@ -87,17 +104,22 @@ impl Plan {
         self
     }
 
+    /// The same, with loops that are compiled for `STATES` states if the chain is plain and has that many.
+    pub fn with_fallback_for<const STATES: usize, K: Kernel>(mut self, kernel: K) -> Self {
+        if !self.chain().is_plain() || self.chain().states() != STATES {
+            return self.with_fallback(kernel);
+        }
+        let factory =
+            EngineFactory::new::<STATES, _, _>(kernel, |kernel, chain| Sparse::new(kernel, chain.transitions()));
+        self.sums.factories_mut().fallbacks.push(factory);
+        self
+    }
+
     /// Overrides how work is cut up.
     pub fn with_layout(mut self, layout: Layout) -> Self {
         self.schedule.layout = layout;
-        for pool in [&mut self.sums, &mut self.maxima] {
-            let factories = pool.factories_mut();
-            factories.longest_interval = layout.rescale_interval.map_or(usize::MAX, |steps| steps.max(1));
-            factories.is_dirty = layout.dirty_memory;
-            if layout.single_lane {
-                factories.wide = None;
-            }
-        }
+        self.sums.follow(layout);
+        self.maxima.take();
         self
     }
 
@@ -122,12 +144,12 @@ impl Plan {
     /// The chain [for Viterbi](Chain::for_viterbi).
     #[inline]
     pub(crate) fn viterbi_chain(&self) -> &Chain {
-        &self.maxima.factories().chain
+        &self.maxima().factories().chain
     }
 
     /// The same plan, for another chain with the same edges.
     pub(crate) fn with_chain(&self, chain: &Chain) -> Plan {
-        Plan { sums: self.sums.for_chain(chain), maxima: self.maxima.for_chain(chain), ..self.clone() }
+        Plan { sums: self.sums.for_chain(chain), maxima: OnceLock::new(), ..self.clone() }
     }
 
     /// Engines that take maxima backward, which those for Viterbi need not be able to.
@@ -154,13 +176,13 @@ impl Plan {
 
     /// Whether Viterbi stores its backpointers, and so takes one pass where it would take two.
     pub fn stores_pointers(&self) -> bool {
-        self.maxima.factories().stores_pointers()
+        self.maxima().factories().stores_pointers()
     }
 
     /// What the engines have done in all finished calls, including whether the guard fired. A clone starts afresh.
     pub fn activity(&self) -> Activity {
         let mut activity = self.sums.activity();
-        activity.merge(self.maxima.activity());
+        activity.merge(self.maxima.get().map(EnginePool::activity).unwrap_or_default());
         activity
     }
 

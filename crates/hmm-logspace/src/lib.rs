@@ -46,5 +46,6 @@ pub fn split_plan(chain: &Chain) -> Plan {
 
 /// Makes a plan carry on in log space wherever its guard fires, so that it never loses a state.
 pub fn as_fallback(plan: Plan) -> Plan {
-    plan.with_fallback(SplitLog).with_fallback(LogSpace::<f64>::new())
+    // With two states, loops of unknown length would cost more than the arithmetic.
+    plan.with_fallback_for::<2, _>(SplitLog).with_fallback(LogSpace::<f64>::new())
 }

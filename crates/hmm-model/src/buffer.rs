@@ -8,3 +8,13 @@ pub(crate) fn grown<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &
     }
     &mut buffer[..length]
 }
+
+/// The numbers in a cache line.
+pub(crate) const LINE: usize = 8;
+
+/// `memory` from its first cache line on, so that no vector lies across two. That skips fewer than [`LINE`] numbers.
+#[inline]
+pub(crate) fn aligned(memory: &mut [f64]) -> &mut [f64] {
+    let skipped = memory.as_ptr().align_offset(LINE * size_of::<f64>()) % LINE;
+    &mut memory[skipped..]
+}

@@ -12,19 +12,23 @@ use hmm_vector::{Pack, Scalar, Vector};
 use crate::wide_rows::WIDE_ROW;
 use crate::{outer_products, transpose, wide_rows};
 
+/// Logs become weights in tiles of steps that stay in the first-level cache, unless those would be too short.
+const TILE_BYTES: usize = 16 << 10;
+const SHORTEST_TILE: usize = 32;
+
 /// A cell has `U` vectors `V`. With `MAX` it holds Viterbi's logs, and otherwise probabilities. The code is compiled
 /// for the instruction set of `I`.
-pub(crate) struct Simd<V, const U: usize, const MAX: bool, I = V>(PhantomData<(V, I)>);
-
-impl<V, const U: usize, const MAX: bool, I> Simd<V, U, MAX, I> {
-    pub fn new() -> Self {
-        Self(PhantomData)
-    }
+#[derive(Clone)]
+pub(crate) struct Simd<V: Vector, const U: usize, const MAX: bool, I = V> {
+    /// 1, where the compiler cannot see it and turn a product with it back into a sum.
+    one: V::Scalar,
+    instructions: PhantomData<I>,
 }
 
-impl<V, const U: usize, const MAX: bool, I> Clone for Simd<V, U, MAX, I> {
-    fn clone(&self) -> Self {
-        Self::new()
+impl<V: Vector, const U: usize, const MAX: bool, I> Simd<V, U, MAX, I> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { one: V::Scalar::from_f64(1.0), instructions: PhantomData }
     }
 }
 
@@ -75,6 +79,18 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
     }
 
     #[inline(always)]
+    fn side_by_side(&self, number: impl Fn(usize) -> Self::Number) -> Pack<V, U> {
+        let mut cell = Pack::<V, U>::constant(0.0);
+        for place in 0..U {
+            cell.0[place] = V::from_fn(
+                #[inline(always)]
+                |lane| number(place * V::WIDTH + lane).0.to_f64(),
+            );
+        }
+        cell
+    }
+
+    #[inline(always)]
     fn add(&self, a: Pack<V, U>, b: Pack<V, U>) -> Pack<V, U> {
         if MAX { a.max(b) } else { a + b }
     }
@@ -86,7 +102,15 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
 
     #[inline(always)]
     fn multiply_add(&self, a: Pack<V, U>, b: Pack<V, U>, sum: Pack<V, U>) -> Pack<V, U> {
-        if MAX { sum.max(a + b) } else { a.mul_add(b, sum) }
+        if !MAX {
+            return a.mul_add(b, sum);
+        }
+        let mut product = a + b;
+        if const { V::HAS_SEPARATE_FMA && U > 1 } {
+            // The same bits, from units that would otherwise stand idle.
+            product.0[U - 1] = a.0[U - 1].mul_add(V::splat(self.one), b.0[U - 1]);
+        }
+        sum.max(product)
     }
 
     #[inline(always)]
@@ -168,11 +192,17 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
         I::enter(
             #[inline(always)]
             || {
-                transpose::gather_logs(lanes, width, rows);
                 if Self::LANES == 1 && width >= WIDE_ROW {
+                    transpose::gather_logs(lanes, 0, width, rows);
                     return wide_rows::into_weights::<I, V, U, MAX>(width, rows, shifts, &mut lowest[0]);
                 }
-                transpose::into_weights::<V, U, MAX>(width, rows, shifts, lowest);
+                let tile = (TILE_BYTES / (width * size_of::<Pack<V, U>>())).max(SHORTEST_TILE).next_multiple_of(2);
+                let mut shifts = shifts.chunks_mut(tile * Self::LANES);
+                lowest.fill(0.0);
+                for (number, rows) in rows.chunks_mut(tile * width).enumerate() {
+                    transpose::gather_logs(lanes, number * tile, width, rows);
+                    transpose::into_weights::<V, U, MAX>(width, rows, shifts.next().unwrap_or_default(), lowest);
+                }
             },
         );
     }

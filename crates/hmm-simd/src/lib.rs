@@ -65,7 +65,7 @@ pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
         (false, true) => "sparse",
         (false, false) => "dense",
     };
-    let plan = Plan::new(format!("simd ({}), {kind}", V::NAME), chain, OneChain::<V, false>::new());
+    let plan = Plan::new(["simd (", V::NAME, "), ", kind].concat(), chain, OneChain::<V, false>::new());
     if chain.is_banded() {
         return plan.with_kernel(OneChain::<V, false>::new()).with_kernel(OneChain::<D, true>::new());
     }
@@ -80,7 +80,7 @@ pub fn with_sums<V: Vector>(plan: Plan) -> Plan {
 }
 
 fn with_decoders<D: Vector<Scalar = f64>>(plan: Plan) -> Plan {
-    if const { size_of::<D>() == 64 } { decoders::<D, 1, 2>(plan) } else { decoders::<D, 2, 4>(plan) }
+    if const { size_of::<D>() == 64 } { decoders::<D, 1>(plan) } else { decoders::<D, 2>(plan) }
 }
 
 /// A cell has `U` vectors, or `MORE` for two states.
@@ -89,20 +89,23 @@ fn sums<V: Vector, const U: usize, const MORE: usize>(plan: Plan) -> Plan {
         let plan = plan.with_transition::<STATES, _, _>(OneChain::<V, false>::new(), Dense::new);
         plan.with_transition::<STATES, _, _>(Simd::<V, U, false>::new(), Dense::new)
     }
-    let plan = plan.with_kernel(OneChain::<V, false>::new()).with_kernel(Simd::<V, U, false>::new());
-    match plan.chain().states() {
-        2 => small::<V, 2, MORE>(plan),
-        3 => small::<V, 3, U>(plan),
-        4 => small::<V, 4, U>(plan),
-        8 => small::<V, 8, U>(plan),
-        _ => with_states_in_lanes::<V, false>(plan),
+    match (plan.chain().states(), plan.chain().is_plain()) {
+        (2, true) => small::<V, 2, MORE>(plan),
+        (3, true) => small::<V, 3, U>(plan),
+        (4, true) => small::<V, 4, U>(plan),
+        (8, true) => small::<V, 8, U>(plan),
+        _ => {
+            let plan = plan.with_kernel(OneChain::<V, false>::new()).with_kernel(Simd::<V, U, false>::new());
+            with_states_in_lanes::<V, false>(plan)
+        }
     }
 }
 
-fn decoders<D: Vector<Scalar = f64>, const U: usize, const MORE: usize>(plan: Plan) -> Plan {
+fn decoders<D: Vector<Scalar = f64>, const U: usize>(plan: Plan) -> Plan {
     fn lanes<D: Vector<Scalar = f64>, const STATES: usize, const U: usize>(plan: Plan) -> Plan {
         let kernel = Simd::<D, U, true>::new();
-        if can_rank(plan.chain().transitions()) {
+        // With two states, comparing costs less than ranking.
+        if const { STATES != 2 } && can_rank(plan.chain().transitions()) {
             plan.with_transition::<STATES, _, _>(kernel, WithPointers::<D, U, true>::new)
         } else {
             plan.with_transition::<STATES, _, _>(kernel, WithPointers::<D, U, false>::new)
@@ -112,15 +115,15 @@ fn decoders<D: Vector<Scalar = f64>, const U: usize, const MORE: usize>(plan: Pl
     fn one_chain<const STATES: usize>(plan: Plan) -> Plan {
         plan.with_transition::<STATES, _, _>(Simd::new(), WithPointers::<f64, 1, false>::new)
     }
-    let plan = with_states_in_lanes::<D, true>(plan.with_kernel(Simd::<D, U, true>::new()));
+    let without_pointers = |plan: Plan| with_states_in_lanes::<D, true>(plan.with_kernel(Simd::<D, U, true>::new()));
     match plan.chain().states() {
-        _ if plan.chain().transitions().is_sparse() => plan,
-        2 => lanes::<D, 2, MORE>(one_chain::<2>(plan)),
+        _ if !plan.chain().is_plain() || plan.chain().transitions().is_sparse() => without_pointers(plan),
+        2 => lanes::<D, 2, U>(one_chain::<2>(plan)),
         3 => lanes::<D, 3, U>(one_chain::<3>(plan)),
         4 => lanes::<D, 4, U>(one_chain::<4>(plan)),
-        8 => lanes::<D, 8, U>(plan),
-        ..=Pointers::MAX_STATES => lanes::<D, 0, U>(plan),
-        _ => plan,
+        8 => lanes::<D, 8, U>(with_states_in_lanes::<D, true>(plan)),
+        ..=Pointers::MAX_STATES => lanes::<D, 0, U>(with_states_in_lanes::<D, true>(plan)),
+        _ => without_pointers(plan),
     }
 }
 

@@ -14,6 +14,8 @@ use crate::kernel::Simd;
 use crate::transpose;
 
 const HALF_GRID: f64 = 1.0 / (1u64 << 41) as f64;
+/// Further below 0 than this, [`on_grid`] rounds to a coarser grid.
+const ROUNDED_RANGE: f64 = 2048.0;
 /// A whole number added to this can be read off the lowest bits.
 const INTEGER_BASE: f64 = (1u64 << 52) as f64;
 
@@ -25,6 +27,7 @@ pub(crate) struct WithPointers<V: Vector, const U: usize, const RANKED: bool> {
     matrix: Dense<MaxPlus<V, U>>,
     /// What turns the first state's digit into its pointer.
     first_place_value: f64,
+    headroom: f64,
 }
 
 #[inline(always)]
@@ -32,10 +35,15 @@ fn rank_unit(states: usize) -> f64 {
     HALF_GRID / states.next_power_of_two() as f64
 }
 
+/// How far the best state of a row may lie below log 1 while ranking stays exact.
+fn headroom(transitions: &Transitions) -> f64 {
+    let exact_range = rank_unit(transitions.states()) * (1u64 << f64::MANTISSA_DIGITS) as f64;
+    exact_range.min(ROUNDED_RANGE) - 1.0 + transitions.lowest_log()
+}
+
 /// Whether ranking is exact for this matrix.
 pub(crate) fn can_rank(transitions: &Transitions) -> bool {
-    let exact_range = rank_unit(transitions.states()) * (1u64 << f64::MANTISSA_DIGITS) as f64;
-    transitions.is_full() && -transitions.lowest_log() < exact_range - 1.0
+    transitions.is_full() && headroom(transitions) > 0.0
 }
 
 impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> WithPointers<V, U, RANKED> {
@@ -45,6 +53,7 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> WithPointers<V
         Self {
             matrix: Dense::with_weights(kernel, transitions, term),
             first_place_value: if RANKED { 1.0 / unit } else { 1.0 },
+            headroom: if RANKED { headroom(transitions) } else { f64::INFINITY },
         }
     }
 
@@ -69,6 +78,10 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<Max
     for WithPointers<V, U, RANKED>
 {
     const STORES_POINTERS: bool = true;
+
+    fn headroom(&self) -> f64 {
+        self.headroom
+    }
 
     fn propagate(
         &mut self,

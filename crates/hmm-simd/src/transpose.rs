@@ -49,9 +49,14 @@ pub(crate) fn gather_row<V: Vector, const U: usize>(
     }
 }
 
-/// Copies each lane's logs into `rows`. Steps beyond the end of a lane get log 1.
+/// Copies each lane's logs from step `first` on into `rows`. Steps beyond the end of a lane get log 1.
 #[inline(always)]
-pub(crate) fn gather_logs<V: Vector, const U: usize>(lanes: &[Likelihoods<'_>], width: usize, rows: &mut [Pack<V, U>]) {
+pub(crate) fn gather_logs<V: Vector, const U: usize>(
+    lanes: &[Likelihoods<'_>],
+    first: usize,
+    width: usize,
+    rows: &mut [Pack<V, U>],
+) {
     for place in 0..U {
         // An unused lane repeats the last one in use, which keeps the vector on the fast path.
         let logs_of = |lane: usize| lanes[(place * V::WIDTH + lane).min(lanes.len() - 1)];
@@ -61,25 +66,25 @@ pub(crate) fn gather_logs<V: Vector, const U: usize>(lanes: &[Likelihoods<'_>], 
             if let Likelihoods::Logs { logs, steps } = logs_of(lane) {
                 columns[lane] = (logs, steps);
             }
-            pairs_in_common = pairs_in_common.min(columns[lane].1 / 2);
+            pairs_in_common = pairs_in_common.min(columns[lane].1.saturating_sub(first) / 2);
         }
         let (together, ragged) = rows.split_at_mut(2 * pairs_in_common * width);
-        for at in 0..width {
+        for at in 0..if pairs_in_common > 0 { width } else { 0 } {
             let mut pairs: [&[[f64; 2]]; WIDEST] = [&[]; WIDEST];
             for lane in 0..V::WIDTH {
                 let (logs, steps) = columns[lane];
-                pairs[lane] = &logs[at * steps..].as_chunks().0[..pairs_in_common];
+                pairs[lane] = &logs[at * steps + first..].as_chunks().0[..pairs_in_common];
             }
             for pair in 0..pairs_in_common {
-                let [first, second] = V::gather_pairs(
+                let [even, odd] = V::gather_pairs(
                     #[inline(always)]
                     |lane| &pairs[lane][pair],
                 );
-                together[2 * pair * width + at].0[place] = first;
-                together[(2 * pair + 1) * width + at].0[place] = second;
+                together[2 * pair * width + at].0[place] = even;
+                together[(2 * pair + 1) * width + at].0[place] = odd;
             }
         }
-        for (step, row) in (2 * pairs_in_common..).zip(ragged.chunks_exact_mut(width)) {
+        for (step, row) in (first + 2 * pairs_in_common..).zip(ragged.chunks_exact_mut(width)) {
             for (at, cell) in row.iter_mut().enumerate() {
                 cell.0[place] =
                     V::from_fn(|lane| if step < logs_of(lane).steps() { logs_of(lane).log(step, at) } else { 0.0 });
@@ -115,20 +120,32 @@ pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool>(
         for cell in row {
             *cell = round(round(*cell) - top);
             row_low = row_low.min(cell.if_greater(impossible, *cell, zero));
-            if !MAX && U * V::WIDTH > 1 {
-                *cell = hmm_vector::exp(*cell);
-            }
         }
         low = low.min(row_low);
     }
     for (lane, lowest) in lowest.iter_mut().enumerate() {
-        *lowest = low.lane(lane);
+        *lowest = lowest.min(low.lane(lane));
     }
-    if !MAX && U * V::WIDTH == 1 {
-        // For one chain, this vectorises only in a loop of its own.
-        for cell in rows {
-            *cell = hmm_vector::exp(*cell);
+    if !MAX {
+        exponentiate(rows);
+    }
+}
+
+#[inline(always)]
+fn exponentiate<V: Vector, const U: usize>(mut cells: &mut [Pack<V, U>]) {
+    // Each exponential is a long chain of operations, so four go in step. For one chain, the compiler vectorises.
+    if const { V::WIDTH > 1 } {
+        let fours;
+        (fours, cells) = cells.as_chunks_mut();
+        for [a, b, c, d] in fours {
+            for at in 0..U {
+                Pack([a.0[at], b.0[at], c.0[at], d.0[at]]) =
+                    hmm_vector::exp(Pack([a.0[at], b.0[at], c.0[at], d.0[at]]));
+            }
         }
+    }
+    for cell in cells {
+        *cell = hmm_vector::exp(*cell);
     }
 }
 

@@ -15,8 +15,16 @@ pub(crate) fn is_detected() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
 }
 
+/// This needs only SSE, which every such processor has, and is harmless at any address.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
+}
+
 #[target_feature(enable = "avx2,fma")]
 fn enabled<R>(work: impl FnOnce() -> R) -> R {
+    // Without an aligned variable the stack is not aligned, and spilled registers may lie across cache lines or pages.
+    std::hint::black_box(&std::mem::MaybeUninit::<__m256d>::uninit());
     work()
 }
 
@@ -38,9 +46,10 @@ pub(crate) use operator;
 
 /// The part of `Vector` that differs between `f64` and `f32` only in the names of the intrinsics.
 macro_rules! common {
-    ($float:ty, $width:literal, $splat:ident, $fma:ident, $max:ident, $min:ident, $compare:ident, $blend:ident) => {
+    ($float:ty, $width:literal, $splat:ident, $fma:ident, $max:ident, $min:ident, $compare:ident) => {
         type Scalar = $float;
         const WIDTH: usize = $width;
+        const HAS_SEPARATE_FMA: bool = true;
         const NAME: &'static str = "AVX2+FMA";
 
         #[inline(always)]
@@ -80,7 +89,11 @@ macro_rules! common {
 
         #[inline(always)]
         fn if_greater(self, other: Self, then: Self, otherwise: Self) -> Self {
-            Self(unsafe { $blend(otherwise.0, then.0, $compare::<_CMP_GT_OQ>(self.0, other.0)) })
+            // Unlike a blend, this becomes one instruction where `otherwise` is 0.
+            unsafe {
+                let mask = cast($compare::<_CMP_GT_OQ>(self.0, other.0));
+                Self(cast(_mm256_or_pd(_mm256_and_pd(mask, cast(then.0)), _mm256_andnot_pd(mask, cast(otherwise.0)))))
+            }
         }
     };
 }
@@ -94,7 +107,7 @@ operator!(F64x4, Mul, mul, _mm256_mul_pd);
 operator!(F64x4, Div, div, _mm256_div_pd);
 
 impl Vector for F64x4 {
-    common!(f64, 4, _mm256_set1_pd, _mm256_fmadd_pd, _mm256_max_pd, _mm256_min_pd, _mm256_cmp_pd, _mm256_blendv_pd);
+    common!(f64, 4, _mm256_set1_pd, _mm256_fmadd_pd, _mm256_max_pd, _mm256_min_pd, _mm256_cmp_pd);
 
     #[inline(always)]
     fn shift_into_exponent(self) -> Self {
@@ -137,7 +150,7 @@ operator!(F32x8, Mul, mul, _mm256_mul_ps);
 operator!(F32x8, Div, div, _mm256_div_ps);
 
 impl Vector for F32x8 {
-    common!(f32, 8, _mm256_set1_ps, _mm256_fmadd_ps, _mm256_max_ps, _mm256_min_ps, _mm256_cmp_ps, _mm256_blendv_ps);
+    common!(f32, 8, _mm256_set1_ps, _mm256_fmadd_ps, _mm256_max_ps, _mm256_min_ps, _mm256_cmp_ps);
 
     #[inline(always)]
     fn shift_into_exponent(self) -> Self {

@@ -18,6 +18,8 @@ pub(crate) fn is_detected() -> bool {
 
 #[target_feature(enable = "avx512f,avx2,fma")]
 fn enabled<R>(work: impl FnOnce() -> R) -> R {
+    // This aligns the stack, as for AVX2.
+    std::hint::black_box(&std::mem::MaybeUninit::<__m512d>::uninit());
     work()
 }
 

@@ -14,9 +14,11 @@ mod dispatch;
 mod exp;
 mod pack;
 mod portable;
+mod prefetch;
 mod vector;
 
 pub use dispatch::{Isa, Task, fastest};
 pub use exp::exp;
 pub use pack::Pack;
+pub use prefetch::prefetch;
 pub use vector::{Scalar, Vector};

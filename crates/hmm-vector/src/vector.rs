@@ -30,6 +30,8 @@ pub trait Vector:
     const WIDTH: usize;
     /// How many such vectors the instruction set has registers for.
     const REGISTERS: usize = 16;
+    /// Whether [`Vector::mul_add`] is one instruction that may run on other units than sums and maxima, as on AMD's Zen.
+    const HAS_SEPARATE_FMA: bool = false;
     /// The instruction set, for messages.
     const NAME: &'static str;
 

@@ -108,7 +108,18 @@ impl Stream {
     /// [`Stream::steps`] shows. Positions in errors count from the start of the stream.
     #[inline]
     pub fn push<'a>(&mut self, observations: impl Into<Observations<'a>>) -> Result<()> {
-        match observations.into().0 {
+        let given = observations.into().0;
+        if let Given::Data(sequence) = &given
+            && self.folded.is_none()
+            && let Some(symbol) = self.model.bind_symbol(sequence)
+        {
+            return Ok(self.engine.push(&symbol)?);
+        }
+        self.push_any(given)
+    }
+
+    fn push_any(&mut self, given: Given<'_>) -> Result<()> {
+        match given {
             Given::Logs(logs) => self.push_logs(&logs),
             Given::Data(sequence) => match self.model.bind(sequence) {
                 Ok(bound) if self.look_back == 0 && self.folded.is_none() || sequence.tree().is_some() => {
@@ -259,8 +270,12 @@ impl Stream {
 
     /// With a [lag](StreamOptions::lag) L: the rows `P(zₜ = j | x₁…xₜ₊L)` that the last push released.
     pub fn smoothed(&self) -> std::slice::ChunksExact<'_, f64> {
-        let rows = self.folded.as_ref().map_or(self.engine.smoothed(), |folded| &folded.smoothed);
-        rows.chunks_exact(self.model.states().len())
+        self.smoothed_values().chunks_exact(self.model.states().len())
+    }
+
+    /// Those rows, one after another.
+    pub fn smoothed_values(&self) -> &[f64] {
+        self.folded.as_ref().map_or(self.engine.smoothed(), |folded| &folded.smoothed)
     }
 
     /// When [decoding](StreamOptions::undecided): the next states of the Viterbi path, which the last

@@ -119,7 +119,7 @@ impl Plan {
         };
 
         let mut memory = Memory { places: vec![0; source.states()], ..Memory::default() };
-        let start = (0..).zip(self.maxima.start.view().logs());
+        let start = (0..).zip(self.maxima().start.view().logs());
         let mut predicted: Vec<Entry> = start.map(|(state, score)| Entry { state, link: 0, score }).collect();
         let mut checkpoints = Vec::new();
         let mut last_row = Vec::new();
@@ -134,7 +134,7 @@ impl Plan {
 
         let mut finalists: Vec<(u32, &Entry)> = (0..).zip(&last_row).collect();
         finalists.sort_unstable_by_key(|(_, entry)| entry.state);
-        let end = |entry: &Entry| entry.score.plus(self.maxima.end.view().log(entry.state as usize));
+        let end = |entry: &Entry| entry.score.plus(self.maxima().end.view().log(entry.state as usize));
         let (mut link, score) = best(finalists.iter().map(|&(place, entry)| (place, end(entry))));
         if steps > 0 && !score.is_possible() {
             return Err(exhausted(steps));

@@ -28,7 +28,7 @@ impl Plan {
 
     /// Fails where a source gives something unusable, or where its last path dies. Viterbi cannot underflow.
     pub(super) fn check_possible(&self, source: &dyn Source) -> Result<()> {
-        let (pool, steps) = (&self.maxima, source.steps());
+        let (pool, steps) = (self.maxima(), source.steps());
         let mut buffer = Buffer::default();
         for start in (0..steps).step_by(SEARCH_STEPS) {
             let steps = start..steps.min(start + SEARCH_STEPS);

@@ -84,9 +84,9 @@ impl Plan {
 
     fn rank(&self, source: &dyn Source, count: usize) -> Result<Vec<Path>> {
         let sources = [source];
-        let batch = Batch::new(&self.schedule, &self.maxima, &sources, 1, count.max(1))?;
+        let batch = Batch::new(&self.schedule, self.maxima(), &sources, 1, count.max(1))?;
         let deltas = Checkpoints::sweep(&batch, Direction::Forward)?;
-        let mut engines = self.maxima.take();
+        let mut engines = self.maxima().take();
         let mut buffer = Buffer::default();
         let mut delta = Row::default();
         let mut paths: Vec<Path> = Vec::new();
@@ -108,7 +108,7 @@ impl Plan {
                 let mut known = detour.step.min(place.start + place.steps);
                 if known == source.steps() {
                     known -= 1;
-                    let ends = (0..).zip(self.maxima.end.values.iter().copied());
+                    let ends = (0..).zip(self.maxima().end.values.iter().copied());
                     let (last, score) = detours.choose(outcome.updated.view(), known, ends);
                     states[known] = Some(last).filter(|_| score.is_possible()).ok_or(place.lost(0))?;
                 }

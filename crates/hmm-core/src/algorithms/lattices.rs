@@ -107,8 +107,8 @@ impl Plan {
     pub fn viterbi_lattice(&self, source: &dyn Source) -> Result<ViterbiLattice> {
         let (cells, states) = (self.cells(&[source])?, source.states());
         let mut lattice = ViterbiLattice { logs: Vec::with_capacity(cells), backpointers: Vec::with_capacity(cells) };
-        let mut engines = self.maxima.take();
-        let mut predicted = self.maxima.start.clone();
+        let mut engines = self.maxima().take();
+        let mut predicted = self.maxima().start.clone();
         let mut delta_before = Row::default();
         let [mut emission_buffer, mut move_buffer] = [Buffer::default(), Buffer::default()];
         for step in 0..source.steps() {

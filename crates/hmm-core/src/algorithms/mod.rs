@@ -14,6 +14,7 @@ mod k_best;
 mod lattices;
 mod meeting;
 mod path;
+mod path_scorer;
 mod posterior_decoding;
 mod posterior_reader;
 mod potentials;

@@ -69,12 +69,40 @@ impl Plan {
     }
 }
 
-/// Sets `sums[label]` to the rounded posterior of each label.
-#[inline]
-fn label_gains(labels: &[u32], posteriors: &[f64], sums: &mut [f64]) {
-    sums.fill(0.0);
-    labels.iter().zip(posteriors).for_each(|(&label, share)| sums[label as usize] += share);
-    sums.iter_mut().for_each(|sum| *sum = rounded(*sum));
+/// Sets `gains[state * steps + step]` from the `posteriors` of some steps of `source`. A state gets −∞ where it cannot
+/// emit the observation, however likely its label is.
+fn write_gains(labels: &[u32], source: &dyn Source, first: usize, posteriors: &[f64], gains: &mut [f64]) {
+    let states = labels.len();
+    let steps = posteriors.len() / states;
+    // Each label's sum goes to the place of its first state, and is copied from there to the others.
+    let mut first_states = vec![None; states];
+    for (state, &label) in labels.iter().enumerate() {
+        let owner = *first_states[label as usize].get_or_insert(state);
+        let cells = gains[owner * steps..][..steps].iter_mut().zip(posteriors.chunks_exact(states));
+        if owner == state {
+            cells.for_each(|(sum, row)| *sum = row[state]);
+        } else {
+            cells.for_each(|(sum, row)| *sum += row[state]);
+        }
+    }
+    for (state, &label) in labels.iter().enumerate() {
+        match first_states[label as usize].filter(|&owner| owner != state) {
+            Some(owner) => gains.copy_within(owner * steps..(owner + 1) * steps, state * steps),
+            None => gains[state * steps..][..steps].iter_mut().for_each(|sum| *sum = rounded(*sum)),
+        }
+    }
+    // Such a state's posterior is 0.
+    if posteriors.iter().fold(0, |zeros, &posterior| zeros | u64::from(posterior == 0.0)) != 0 {
+        let mut buffer = Buffer::default();
+        let emissions = source.fill(first..first + steps, &mut buffer);
+        for (state, gains) in gains.chunks_exact_mut(steps).enumerate() {
+            for (step, gain) in gains.iter_mut().enumerate() {
+                // The least of the two needs no branch: a log plus this is −∞, or else above any gain.
+                let ceiling = emissions.log(step, state) + f64::MAX / 2.0;
+                *gain = if ceiling < *gain { ceiling } else { *gain };
+            }
+        }
+    }
 }
 
 #[inline]
@@ -104,8 +132,7 @@ struct Chosen<'a, P> {
     problem: Problem<'a>,
     states: Vec<u32>,
     runs: Vec<(Span, Range<usize>)>,
-    sums: Vec<f64>,
-    buffer: Buffer,
+    gains: Vec<f64>,
     part: P,
 }
 
@@ -113,31 +140,27 @@ impl<'a, C: Consumer<u32>> Consumer<f64> for Choices<'a, C> {
     type Part = Chosen<'a, C::Part>;
 
     fn new_part(&mut self) -> Self::Part {
-        let (sums, part) = (vec![0.0; self.problem.labels.len()], self.consumer.new_part());
-        Chosen { problem: self.problem, states: Vec::new(), runs: Vec::new(), sums, buffer: Buffer::default(), part }
+        let part = self.consumer.new_part();
+        Chosen { problem: self.problem, states: Vec::new(), runs: Vec::new(), gains: Vec::new(), part }
     }
 
     fn visit(chosen: &mut Self::Part, span: Span, posteriors: &[f64]) {
-        let Chosen { problem: Problem { chain, sources, labels, has_own_labels }, states, sums, .. } = chosen;
+        let Chosen { problem: Problem { chain, sources, labels, has_own_labels }, states, gains, .. } = chosen;
         let rows = posteriors.chunks_exact(labels.len());
         chosen.runs.push((span, states.len()..states.len() + rows.len()));
         if *has_own_labels {
             return states.extend(rows.map(|row| first_best(row.iter().copied().map(rounded))));
         }
-        // A label can be likely while one of its states is impossible.
-        let source = sources[span.sequence];
-        let emissions = source.fill(span.start..span.start + rows.len(), &mut chosen.buffer);
-        for (at, row) in rows.enumerate() {
-            let step = span.start + at;
-            let end = chain.end().filter(|_| step + 1 == source.steps());
-            let is_possible = |state: usize| {
-                let may_start = step > 0 || chain.start()[state] > 0.0;
-                emissions.log(at, state).is_finite() && may_start && end.is_none_or(|end| end[state] > 0.0)
-            };
-            label_gains(labels, row, sums);
-            let gain = |(state, &label): (usize, &u32)| if is_possible(state) { sums[label as usize] } else { -1.0 };
-            states.push(first_best(labels.iter().enumerate().map(gain)));
+        let (source, steps) = (sources[span.sequence], rows.len());
+        let gains = grown(gains, posteriors.len(), 0.0);
+        write_gains(labels, source, span.start, posteriors, gains);
+        let first_row = Some(chain.start()).filter(|_| span.start == 0);
+        let last_row = chain.end().filter(|_| span.start + steps == source.steps());
+        for (step, probabilities) in [(0, first_row), (steps - 1, last_row)] {
+            let impossible = probabilities.into_iter().flatten().enumerate().filter(|(_, p)| **p == 0.0);
+            impossible.for_each(|(state, _)| gains[state * steps + step] = f64::NEG_INFINITY);
         }
+        append_first_best(gains, steps, states);
     }
 
     fn commit(&mut self, chosen: &mut Self::Part) -> Result<()> {
@@ -160,6 +183,19 @@ fn first_best(gains: impl Iterator<Item = f64>) -> u32 {
         highest = if gain > highest { gain } else { highest };
     }
     best
+}
+
+/// [`first_best`] for each step of `gains[state * steps + step]`, which it spoils. This vectorises along the steps.
+fn append_first_best(gains: &mut [f64], steps: usize, states: &mut Vec<u32>) {
+    let (highest, others) = gains.split_at_mut(steps);
+    let first = states.len();
+    states.resize(first + steps, 0);
+    for (state, gains) in (1..).zip(others.chunks_exact(steps)) {
+        for ((best, highest), &gain) in states[first..].iter_mut().zip(&mut *highest).zip(gains) {
+            *best += u32::from(gain > *highest) * (state - *best);
+            *highest = if *highest > gain { *highest } else { gain };
+        }
+    }
 }
 
 /// The gains of one sequence, as the log-likelihoods of [`Chain::permitted`].
@@ -185,28 +221,19 @@ impl Source for Gains<'_> {
         let Buffer { logs: gains, scratch: posteriors, .. } = buffer;
         let gains = grown(gains, count * states, 0.0);
         posteriors.clear();
-        if let Err(error) = self.reader.read_rows(self.sequence, steps.clone(), &mut |rows| posteriors.extend(rows)) {
+        let read = self.reader.read_rows(self.sequence, steps.clone(), &mut |rows| {
+            // The steps mostly lie on one page, and need no copy.
+            if rows.len() == gains.len() {
+                write_gains(self.labels, self.source, steps.start, rows, gains);
+            } else {
+                posteriors.extend(rows);
+            }
+        });
+        if let Err(error) = read {
             self.failure.get_or_init(|| error);
             gains.fill(f64::NEG_INFINITY);
-            return Likelihoods::Logs { logs: gains, steps: count };
-        }
-        let mut label_sums = vec![0.0; count * states];
-        for (state, &label) in self.labels.iter().enumerate() {
-            let sums = &mut label_sums[label as usize * count..][..count];
-            sums.iter_mut().zip(posteriors.chunks_exact(states)).for_each(|(sum, row)| *sum += row[state]);
-        }
-        for (gains, &label) in gains.chunks_exact_mut(count).zip(self.labels) {
-            gains.iter_mut().zip(&label_sums[label as usize * count..]).for_each(|(gain, &sum)| *gain = rounded(sum));
-        }
-        // A label can be likely while one of its states cannot emit the observation. That state's posterior is 0.
-        if posteriors.contains(&0.0) {
-            let mut emission_buffer = Buffer::default();
-            let emissions = self.source.fill(steps, &mut emission_buffer);
-            for (state, gains) in gains.chunks_exact_mut(count).enumerate() {
-                for (step, gain) in gains.iter_mut().enumerate() {
-                    *gain = if emissions.log(step, state).is_finite() { *gain } else { f64::NEG_INFINITY };
-                }
-            }
+        } else if !posteriors.is_empty() {
+            write_gains(self.labels, self.source, steps.start, posteriors, gains);
         }
         Likelihoods::Logs { logs: gains, steps: count }
     }

@@ -44,12 +44,12 @@ struct Page {
     rows: Vec<f64>,
 }
 
-/// Appends the posteriors of each block to a page.
-struct Filling<'a>(Smoother<'a>, &'a mut Vec<f64>);
+/// Writes the posteriors of each block to a page.
+struct Filling<'a>(Smoother<'a>);
 
 impl Pass for Filling<'_> {
     fn run(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>]) {
-        self.0.run(engines, places, alphas, &mut |_, posteriors, _| self.1.extend_from_slice(posteriors));
+        self.0.run(engines, places, alphas, &mut |_, _, _| {});
     }
 }
 
@@ -128,8 +128,10 @@ impl Pages<'_> {
                 None => Page::default(),
             }
         };
-        page.rows.clear();
-        let mut filling = Filling(Smoother::new(batch, &self.betas, Wanted::Posteriors(Order::Input)), &mut page.rows);
+        let steps = batch.steps_of(blocks.clone());
+        page.rows.resize(steps.len() * batch.states, 0.0);
+        let mut filling = Filling(Smoother::new(batch, &self.betas, Wanted::Posteriors(Order::Input)));
+        filling.0.out = Some((&mut page.rows, steps.start));
         let filled = batch.run_blocks(&self.alphas, batch.places[blocks.clone()].iter(), Order::Input, &mut filling);
         filled.map_err(|error| self.plan.explain(batch.sources, error))?;
         Ok(Page { blocks, ..page })

@@ -14,10 +14,11 @@ use std::ops::Range;
 use super::backtracking::Backtracking;
 use super::consumer::{Callbacks, Consumer, Span, share};
 use super::meeting::Boundaries;
-use super::path::{Path, score_part};
+use super::path::Path;
+use super::path_scorer::PathScorer;
 use super::tree::are_trees;
 use crate::chain::Direction;
-use crate::emissions::{Buffer, Source};
+use crate::emissions::Source;
 use crate::error::{Error, Result};
 use crate::memory::{grown, zeros};
 use crate::numerics::Sum;
@@ -91,14 +92,20 @@ impl Plan {
         out: Option<&mut [u32]>,
         consumer: &mut C,
     ) -> Result<Vec<f64>> {
-        let batch = &Batch::new(&self.schedule, &self.maxima, sources, 1, 1)?;
+        let batch = &Batch::new(&self.schedule, self.maxima(), sources, 1, 1)?;
         // Where the paths may never meet, every task but a sequence's first is traced twice. That only saves memory.
         let is_one_task =
             out.is_some() && sources.len() == 1 && batch.places.len() > TASK_GROUPS && !may_forget(self.chain());
         let task_steps = if is_one_task { usize::MAX } else { TASK_GROUPS * batch.group_size() * batch.block_length };
-        let mut boundaries = Boundaries::new(batch.tasks(task_steps).collect(), out.is_none());
-        let mut paths = Paths { batch, out, consumer, scores: vec![Sum::default(); sources.len()] };
+        let is_streamed = out.is_none();
+        let mut paths = Paths { batch, out, consumer, is_scored, scores: vec![Sum::default(); sources.len()] };
         let mut deltas = Checkpoints::new(batch, Direction::Forward, true);
+        if batch.checkpoints == 0 {
+            // Each sequence is one block, which is run as it is traced.
+            paths.trace(Backtracking { batch, deltas: &deltas }, &mut batch.tasks(task_steps), &|_| 0)?;
+            return Ok(paths.scores());
+        }
+        let mut boundaries = Boundaries::new(batch.tasks(task_steps).collect(), is_streamed);
         let mut traced = 0;
         while let Some(task) = boundaries.tasks.get(traced) {
             // Recursion: δ and ψ for a further stretch, in the memory of the backpointers that are done with.
@@ -107,30 +114,22 @@ impl Plan {
             // Backtracking: through the tasks whose last state is known by now.
             let backtracking = Backtracking { batch, deltas: &deltas };
             let settled = boundaries.settle(backtracking, traced)?;
-            batch.schedule.run_tasks(
-                boundaries.tasks[traced..settled].iter().cloned(),
-                &mut paths,
-                |task, blocks| {
-                    let next = boundaries.state_after(&blocks);
-                    let visit = &mut |span, states: &[u32]| C::visit(&mut task.part, span, states);
-                    task.tracer.run(backtracking, blocks, next, is_scored, visit)
-                },
-            )?;
+            let tasks = &mut boundaries.tasks[traced..settled].iter().cloned();
+            paths.trace(backtracking, tasks, &|blocks| boundaries.state_after(blocks))?;
             traced = settled;
         }
-        Ok(paths.scores.into_iter().map(Sum::value).collect())
+        Ok(paths.scores())
     }
 }
 
 /// The path through one task.
-#[derive(Default)]
 struct Tracer<'a> {
     /// The task's share of the caller's path. Without one, the states go to `own`.
     out: Option<&'a mut [u32]>,
     own: Vec<u32>,
     /// Each block's sequence, and its share of that sequence's score.
     scores: Vec<(usize, Sum)>,
-    buffers: [Buffer; 2],
+    scorer: PathScorer<'a>,
 }
 
 impl Tracer<'_> {
@@ -152,9 +151,7 @@ impl Tracer<'_> {
             let following = (!place.is_last).then(|| path.get(own.end).copied().unwrap_or(next));
             let (source, states) = (batch.sources[place.sequence], &path[own]);
             if is_scored {
-                let chain = &batch.pool.factories().chain;
-                let score = score_part(chain, source, place.start, states, following, &mut self.buffers)?;
-                self.scores.push((place.sequence, score));
+                self.scores.push((place.sequence, self.scorer.score(source, place.start, states, following)?));
             }
             visit(Span { sequence: place.sequence, start: place.start }, states);
         }
@@ -173,14 +170,40 @@ struct Paths<'a, 'c, C> {
     batch: &'a Batch<'a>,
     out: Option<&'a mut [u32]>,
     consumer: &'c mut C,
+    is_scored: bool,
     scores: Vec<Sum>,
+}
+
+impl<C: Consumer<u32>> Paths<'_, '_, C> {
+    /// Traces some tasks, each from the state after it.
+    fn trace(
+        &mut self,
+        backtracking: Backtracking<'_>,
+        tasks: &mut dyn Iterator<Item = Range<usize>>,
+        state_after: &(dyn Fn(&Range<usize>) -> u32 + Sync),
+    ) -> Result<()> {
+        let is_scored = self.is_scored;
+        self.batch.schedule.run_tasks(tasks, self, |task, blocks| {
+            let next = state_after(&blocks);
+            let visit = &mut |span, states: &[u32]| C::visit(&mut task.part, span, states);
+            task.tracer.run(backtracking, blocks, next, is_scored, visit)
+        })
+    }
+
+    fn scores(self) -> Vec<f64> {
+        self.scores.into_iter().map(Sum::value).collect()
+    }
 }
 
 impl<'a, C: Consumer<u32>> Tasks for Paths<'a, '_, C> {
     type Task = Task<'a, C>;
 
     fn new_task(&mut self) -> Self::Task {
-        Task { tracer: Tracer::default(), part: self.consumer.new_part() }
+        let scorer = PathScorer::new(&self.batch.pool.factories().chain);
+        Task {
+            tracer: Tracer { out: None, own: Vec::new(), scores: Vec::new(), scorer },
+            part: self.consumer.new_part(),
+        }
     }
 
     fn begin(&mut self, task: &mut Self::Task, blocks: Range<usize>) {

@@ -74,14 +74,14 @@ impl Adjacency {
             Direction::Backward => (edge.from as usize, edge.to),
         };
         let mut offsets = vec![0; states + 1];
-        edges.iter().for_each(|edge| offsets[ends(edge).0 + 1] += 1);
+        edges.iter().for_each(|edge| offsets[ends(edge).0] += 1);
         (0..states).for_each(|state| offsets[state + 1] += offsets[state]);
-        let mut next_slots = offsets.clone();
-        let mut numbers = vec![0; edges.len()];
-        for (number, edge) in (0..).zip(edges) {
-            let slot = &mut next_slots[ends(edge).0];
-            numbers[*slot] = number;
-            *slot += 1;
+        // Each offset moves back from the end of its state's edges to their start.
+        let mut numbers: Vec<u32> = (0..edges.len() as u32).collect();
+        for (number, edge) in edges.iter().enumerate().rev() {
+            let slot = &mut offsets[ends(edge).0];
+            *slot -= 1;
+            numbers[*slot] = number as u32;
         }
         let grouped = || numbers.iter().map(|&number| &edges[number as usize]);
         Self {

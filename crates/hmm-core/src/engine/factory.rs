@@ -22,14 +22,14 @@ pub(crate) struct Abilities {
 
 /// Makes an engine. Its argument says whether to fill the engine's memory with NaN before each block.
 type Make = dyn Fn(bool) -> Box<dyn Engine> + Send + Sync;
-type Prepare = dyn Fn(&Chain) -> Box<Make> + Send + Sync;
+type Prepare = dyn Fn(&Chain) -> Arc<Make> + Send + Sync;
 
 /// Makes the engines of one chain. They share a transition, which is prepared once.
 #[derive(Clone)]
 pub(crate) struct EngineFactory {
     pub abilities: Abilities,
     prepare: Arc<Prepare>,
-    prepared: Arc<OnceLock<Box<Make>>>,
+    prepared: OnceLock<Arc<Make>>,
 }
 
 impl EngineFactory {
@@ -58,20 +58,20 @@ impl EngineFactory {
             deepest_log: K::DEEPEST_LOG,
             stores_pointers: T::STORES_POINTERS,
         };
-        let prepare = move |chain: &Chain| -> Box<Make> {
+        let prepare = move |chain: &Chain| -> Arc<Make> {
             let transition = prepare(&kernel, chain);
             let (kernel, chain) = (kernel.clone(), chain.clone());
-            Box::new(move |is_dirty| {
+            Arc::new(move |is_dirty| {
                 let stepping = Box::new(Stepping::<T, STATES>(transition.clone()));
                 Box::new(KernelEngine::new(kernel.clone(), stepping, &chain, is_dirty))
             })
         };
-        Self { abilities, prepare: Arc::new(prepare), prepared: Arc::default() }
+        Self { abilities, prepare: Arc::new(prepare), prepared: OnceLock::new() }
     }
 
     /// The same kind of engines, for another chain with the same edges.
     pub fn unprepared(&self) -> Self {
-        Self { prepared: Arc::default(), ..self.clone() }
+        Self { prepared: OnceLock::new(), ..self.clone() }
     }
 
     pub fn make(&self, chain: &Chain, is_dirty: bool) -> Box<dyn Engine> {

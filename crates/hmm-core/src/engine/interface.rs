@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::chain::Direction;
-use crate::emissions::Source;
+use crate::emissions::{Buffer, Likelihoods, Source, Table};
 use crate::numerics::{Row, RowView, Scaling};
 
 /// Consecutive steps of one sequence, with the rows at their two ends: the work of one lane.
@@ -29,6 +29,15 @@ impl<'a> Block<'a> {
     pub fn from_row(source: &'a dyn Source, steps: Range<usize>, row: RowView<'a>) -> Self {
         let (start, steps) = (steps.start, steps.len());
         Self { source, start, steps, entry: row, exit: row, is_last: false, shares_a_step: false }
+    }
+
+    /// Its symbols, if its source gives one for each step and they are of `table`. They may lie beyond its rows.
+    #[inline(always)]
+    pub fn symbols<'b>(&'b self, table: &Table, buffer: &'b mut Buffer) -> Option<&'b [u32]> {
+        match self.source.fill(self.start..self.start + self.steps, buffer) {
+            Likelihoods::Indexed { table: own, index } if own.is(table) && index.len() == self.steps => Some(index),
+            _ => None,
+        }
     }
 
     /// The steps whose results come from this block.
@@ -66,7 +75,7 @@ pub(crate) trait Engine: Send {
     fn load(&mut self, direction: Direction, blocks: &[Block<'_>], scaling: &mut Scaling) -> u32;
 
     /// In place of one step that is loaded, loads another, if it is a symbol of the same table and the chain is fixed.
-    fn load_symbol(&mut self, source: &dyn Source, step: usize) -> bool;
+    fn load_symbol(&mut self, block: &Block<'_>) -> bool;
 
     /// Gives every state of every lane probability zero.
     fn clear(&mut self);
@@ -95,6 +104,9 @@ pub(crate) trait Engine: Send {
     /// Searches the lattice for the states from step `first` that lead to `next`, the state after `path`.
     fn trace(&self, lane: usize, first: usize, path: &mut [u32], next: u32);
 
-    /// Packs the backpointers that were found in the first `steps` of a lane.
-    fn pointers(&self, lane: usize, steps: usize, out: &mut Vec<u8>);
+    /// Stores the backpointers that were found in each lane, given its steps and where they go.
+    fn pointers(&mut self, lanes: &mut dyn Iterator<Item = (usize, &mut Vec<u8>)>);
+
+    /// See [`Transition::headroom`](crate::Transition::headroom).
+    fn headroom(&self) -> f64;
 }

@@ -6,7 +6,6 @@ use super::interface::{Block, Engine, Keep, Which};
 use super::steps::{Call, Loops, Rows, rescale};
 use super::weights::Weights;
 use crate::chain::{Chain, Direction};
-use crate::emissions::Source;
 use crate::kernel::Kernel;
 use crate::memory::grown;
 use crate::numerics::{DEEP_LOG, Domain, Form, Row, Scaling};
@@ -45,7 +44,7 @@ impl<K: Kernel> KernelEngine<K> {
     fn make_room(&mut self, keep: Keep) {
         let (cells, rows) = (self.steps * self.states, &mut self.rows);
         if K::DOMAIN == Domain::MaxPlus && self.loops.stores_pointers() {
-            grown(&mut rows.pointers, self.steps * Pointers::words(self.states) * K::LANES, 0);
+            grown(&mut rows.pointers, Pointers::room(self.states, self.steps) * K::LANES, 0);
         }
         if keep == Keep::Lattice {
             grown(&mut rows.lattice, cells, self.blank);
@@ -90,8 +89,8 @@ impl<K: Kernel> Engine for KernelEngine<K> {
         )
     }
 
-    fn load_symbol(&mut self, source: &dyn Source, step: usize) -> bool {
-        self.weights.load_symbol(source, step)
+    fn load_symbol(&mut self, block: &Block<'_>) -> bool {
+        self.weights.load_symbol(block)
     }
 
     fn clear(&mut self) {
@@ -193,8 +192,16 @@ impl<K: Kernel> Engine for KernelEngine<K> {
         self.loops.trace(&self.kernel, &self.weights, &self.rows, (lane, first), path, next);
     }
 
-    fn pointers(&self, lane: usize, steps: usize, out: &mut Vec<u8>) {
-        let words = &self.rows.pointers[..steps * Pointers::words(self.states) * K::LANES];
-        Pointers::store(self.states, words, K::LANES, lane, out);
+    fn pointers(&mut self, lanes: &mut dyn Iterator<Item = (usize, &mut Vec<u8>)>) {
+        if const { matches!(K::DOMAIN, Domain::MaxPlus) } {
+            K::enter(
+                #[inline(always)]
+                || Pointers::store(self.states, self.steps, &mut self.rows.pointers, K::LANES, lanes),
+            );
+        }
+    }
+
+    fn headroom(&self) -> f64 {
+        self.loops.headroom()
     }
 }

@@ -5,6 +5,7 @@
 
 mod factory;
 mod interface;
+mod joint;
 mod kernel_engine;
 mod steps;
 mod weights;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::interface::Keep;
+use super::joint::JointView;
 use super::weights::{RUN, Weights};
 use crate::chain::Direction;
 use crate::emissions::Table;
@@ -42,6 +43,9 @@ pub(super) struct Call<'a, K: Kernel> {
 pub(super) trait Loops<K: Kernel>: Send {
     fn stores_pointers(&self) -> bool;
 
+    /// See [`Transition::headroom`].
+    fn headroom(&self) -> f64;
+
     fn run(&mut self, call: &mut Call<'_, K>);
 
     /// See [`Transition::pairs`].
@@ -57,6 +61,10 @@ pub(super) struct Stepping<T, const STATES: usize>(pub T);
 impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for Stepping<T, STATES> {
     fn stores_pointers(&self) -> bool {
         T::STORES_POINTERS
+    }
+
+    fn headroom(&self) -> f64 {
+        self.0.headroom()
     }
 
     fn run(&mut self, call: &mut Call<'_, K>) {
@@ -118,18 +126,22 @@ fn run<K: Kernel, T: Transition<K>, const STATES: usize, const SMOOTHS: bool>(
         Keep::Posteriors => (&mut rows.lattice, &mut []),
         Keep::Pairs => (&mut rows.lattice, &mut rows.backward),
     };
+    let states = if STATES == 0 { rows.predicted.len() } else { STATES };
     let mut halves = Halves::<K, T, SMOOTHS> {
         kernel,
         transition,
         direction,
         table: weights.table.as_ref(),
         symbols: &weights.symbols,
+        joint: if weights.table.is_some() { weights.joint.view(states) } else { None },
         emissions: &weights.emissions,
         transitions: &weights.transitions,
         edges: weights.edges,
         reuses_forward_weights: direction != weights.direction,
         since: scaling.since,
         interval: scaling.interval,
+        next_centred: steps.start,
+        last_step: steps.end - 1,
         scaling,
         kept,
         alphas,
@@ -138,7 +150,6 @@ fn run<K: Kernel, T: Transition<K>, const STATES: usize, const SMOOTHS: bool>(
         pointers: &mut rows.pointers,
     };
     if const { STATES == 0 } {
-        let states = rows.predicted.len();
         recur(&mut halves, direction, steps, &mut rows.predicted[..states], &mut rows.updated[..states]);
     } else {
         // Local arrays of a known length stay in registers.
@@ -157,6 +168,7 @@ struct Halves<'a, K: Kernel, T, const SMOOTHS: bool> {
     direction: Direction,
     table: Option<&'a Table>,
     symbols: &'a [[u32; RUN]],
+    joint: Option<JointView<'a, K>>,
     emissions: &'a [K::Cell],
     transitions: &'a [K::Cell],
     edges: usize,
@@ -165,6 +177,9 @@ struct Halves<'a, K: Kernel, T, const SMOOTHS: bool> {
     /// Copies of two fields of `scaling`, which stay in registers.
     since: usize,
     interval: usize,
+    /// Viterbi re-centres its first row, its last, and those an interval apart.
+    next_centred: usize,
+    last_step: usize,
     scaling: &'a mut Scaling,
     /// Where the updated rows go, unless it is empty.
     kept: &'a mut [K::Cell],
@@ -193,7 +208,9 @@ impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for Halves<'_, K, T,
             }
             self.since += 1;
         }
-        if let Some(table) = self.table {
+        if let Some(joint) = &self.joint {
+            joint.look_up(kernel, step, updated);
+        } else if let Some(table) = self.table {
             let symbols = &self.symbols[step / RUN * K::LANES..][..K::LANES];
             kernel.look_up(
                 table,
@@ -204,8 +221,15 @@ impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for Halves<'_, K, T,
         } else {
             updated.copy_from_slice(&self.emissions[step * states..][..states]);
         }
-        if let Some(shift) = kernel.weigh(predicted, updated) {
-            self.scaling.lanes[0].logs += shift;
+        if const { T::STORES_POINTERS } && step != self.next_centred {
+            for (cell, &before) in updated.iter_mut().zip(&*predicted) {
+                *cell = kernel.multiply(before, *cell);
+            }
+        } else {
+            self.next_centred = self.last_step.min(step.saturating_add(self.interval));
+            if let Some(shift) = kernel.weigh(predicted, updated) {
+                self.scaling.lanes[0].logs += shift;
+            }
         }
         if !self.kept.is_empty() {
             self.kept[step * states..][..states].copy_from_slice(updated);

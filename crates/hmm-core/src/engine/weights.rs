@@ -8,12 +8,13 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::interface::Block;
+use super::joint::Joint;
 use crate::chain::{Chain, Direction};
-use crate::emissions::{Buffer, Likelihoods, Source, Table, read};
+use crate::emissions::{Buffer, Likelihoods, Table, read};
 use crate::kernel::{Kernel, MAX_LANES};
 use crate::memory::grown;
 use crate::moves::read_transitions;
-use crate::numerics::{Bounds, Scaling, Sum};
+use crate::numerics::{Bounds, Scaling, Sum, Sums};
 
 /// Each lane's symbols are kept in runs of this many, so that all lanes' lie at fixed offsets.
 pub(super) const RUN: usize = 64;
@@ -31,6 +32,7 @@ pub(super) struct Weights<K: Kernel> {
     /// The table that all lanes share, and `symbols[step / RUN * LANES + lane][step % RUN]`.
     pub table: Option<Table>,
     pub symbols: Vec<[u32; RUN]>,
+    pub joint: Joint<K>,
     /// Without such a table, a row for each step, and the log that was taken out of each lane of it.
     pub emissions: Vec<K::Cell>,
     shifts: Vec<f64>,
@@ -49,9 +51,11 @@ fn copy_runs(symbols: &[u32], runs: &mut [[u32; RUN]], stride: usize) -> usize {
     }
     let mut highest = [0; 8];
     let (whole, rest) = symbols.as_chunks::<RUN>();
-    let last_run = &mut runs[whole.len() * stride];
-    last_run[..rest.len()].copy_from_slice(rest);
-    raise(&mut highest, last_run);
+    if !rest.is_empty() {
+        let last_run = &mut runs[whole.len() * stride];
+        last_run[..rest.len()].copy_from_slice(rest);
+        raise(&mut highest, last_run);
+    }
     for (number, run) in whole.iter().enumerate() {
         raise(&mut highest, run);
         runs[number * stride] = *run;
@@ -78,6 +82,7 @@ impl<K: Kernel> Weights<K> {
             most_varying,
             table: None,
             symbols: Vec::new(),
+            joint: Joint::new(),
             emissions: Vec::new(),
             shifts: Vec::new(),
             transitions: Vec::new(),
@@ -107,7 +112,7 @@ impl<K: Kernel> Weights<K> {
         let is_shared =
             |table: &&Table| blocks[1..].iter().all(|block| block.source.table().is_some_and(|other| other.is(table)));
         let mut unusable = match blocks[0].source.table().filter(is_shared) {
-            Some(table) => self.load_symbols(table, blocks, steps, scaling),
+            Some(table) => self.load_symbols(kernel, table, blocks, steps, scaling),
             None => self.load_densities(kernel, blocks, steps, blank, scaling),
         };
         if self.edges > 0 {
@@ -118,13 +123,11 @@ impl<K: Kernel> Weights<K> {
 
     /// See [`Engine::load_symbol`](super::Engine::load_symbol).
     #[inline]
-    pub fn load_symbol(&mut self, source: &dyn Source, step: usize) -> bool {
+    pub fn load_symbol(&mut self, block: &Block<'_>) -> bool {
         let Some(table) = self.table.as_ref().filter(|_| self.edges == 0) else { return false };
-        match &source.fill(step..step + 1, &mut self.buffers[0]) {
-            Likelihoods::Indexed { table: own, index: [symbol] }
-                if own.is(table) && (*symbol as usize) < table.rows() =>
-            {
-                self.symbols[0][0] = *symbol;
+        match block.symbols(table, &mut self.buffers[0]) {
+            Some(&[symbol]) if (symbol as usize) < table.rows() => {
+                self.symbols[0][0] = symbol;
                 true
             }
             _ => false,
@@ -132,30 +135,39 @@ impl<K: Kernel> Weights<K> {
     }
 
     #[inline(always)]
-    fn load_symbols(&mut self, table: &Table, blocks: &[Block<'_>], steps: usize, scaling: &mut Scaling) -> u32 {
+    fn load_symbols(
+        &mut self,
+        kernel: &K,
+        table: &Table,
+        blocks: &[Block<'_>],
+        steps: usize,
+        scaling: &mut Scaling,
+    ) -> u32 {
         if table.states() != self.states {
             self.table = Table::new(self.states, vec![1.0; self.states]).ok();
             self.symbols = vec![[0; RUN]; (steps / RUN + 1) * K::LANES];
+            self.joint = Joint::new();
             return u32::MAX;
         }
         // Lanes and steps without an observation keep stale symbols, which must be rows of this table.
         if !self.table.as_ref().is_some_and(|own| own.is(table)) {
             self.table = Some(table.clone());
             self.symbols.clear();
+            self.joint = Joint::new();
         }
-        let symbols = grown(&mut self.symbols, (steps / RUN + 1) * K::LANES, [0; RUN]);
+        for lane in &mut scaling.lanes[..blocks.len()] {
+            lane.bounds = Bounds { transition: self.lowest_transition, ..table.bounds() };
+        }
+        if self.joint.load(kernel, table, blocks, steps, &mut self.buffers[0]) {
+            return 0;
+        }
+        let runs = grown(&mut self.symbols, steps.div_ceil(RUN) * K::LANES, [0; RUN]);
         let mut unusable = 0;
         for (lane, block) in blocks.iter().enumerate() {
-            scaling.lanes[lane].bounds = Bounds { transition: self.lowest_transition, ..table.bounds() };
-            let is_usable = match &block.source.fill(block.start..block.start + block.steps, &mut self.buffers[0]) {
-                Likelihoods::Indexed { table: own, index } if own.is(table) && index.len() == block.steps => {
-                    copy_runs(index, &mut symbols[lane..], K::LANES) < table.rows()
-                }
-                _ => false,
-            };
-            if !is_usable {
+            let symbols = block.symbols(table, &mut self.buffers[0]);
+            if symbols.is_none_or(|symbols| copy_runs(symbols, &mut runs[lane..], K::LANES) >= table.rows()) {
                 unusable |= 1 << lane;
-                symbols[lane..].iter_mut().step_by(K::LANES).for_each(|run| run.fill(0));
+                runs[lane..].iter_mut().step_by(K::LANES).for_each(|run| run.fill(0));
             }
         }
         unusable
@@ -183,7 +195,7 @@ impl<K: Kernel> Weights<K> {
                 let mut lowest = [0.0; MAX_LANES];
                 let unusable = self.load_logs(kernel, blocks, 0..steps, &mut lowest);
                 for (lane, &emission) in scaling.lanes.iter_mut().zip(&lowest) {
-                    lane.bounds = Bounds { emission, peak: 0.0, transition: self.lowest_transition };
+                    lane.bounds = Bounds { emission, transition: self.lowest_transition, ..Bounds::default() };
                 }
                 unusable
             }
@@ -248,7 +260,8 @@ impl<K: Kernel> Weights<K> {
                 }
             },
         );
-        let mut bounds = [Bounds { transition: self.lowest_transition, ..table.bounds() }; MAX_LANES];
+        let mut bounds =
+            [Bounds { transition: self.lowest_transition, always_emits: false, ..table.bounds() }; MAX_LANES];
         outer_steps.sort_unstable();
         outer_steps.dedup();
         for step in outer_steps {
@@ -293,18 +306,15 @@ impl<K: Kernel> Weights<K> {
     /// the kernel put into idle lanes reaches no result.
     #[inline(always)]
     pub fn add_shifts(&self, steps: Range<usize>, scaling: &mut Scaling) {
-        // The two parts of the sums are kept apart, so that the loop over lanes vectorises.
-        let mut rounded = [0.0; MAX_LANES];
-        let mut residues = [0.0; MAX_LANES];
-        for shifts in self.shifts[steps.start * K::LANES..steps.end * K::LANES].chunks_exact(K::LANES) {
-            for lane in 0..K::LANES {
-                let mut sum = Sum::from_parts(rounded[lane], residues[lane]);
-                sum += shifts[lane];
-                [rounded[lane], residues[lane]] = sum.parts();
-            }
+        let shifts = &self.shifts[steps.start * K::LANES..steps.end * K::LANES];
+        if const { K::LANES == 1 } {
+            scaling.lanes[0].logs += shifts.iter().copied().collect::<Sum>();
+            return;
         }
-        for lane in 0..K::LANES {
-            scaling.lanes[lane].logs += Sum::from_parts(rounded[lane], residues[lane]);
+        let mut sums = Sums::<MAX_LANES>::new();
+        for shifts in shifts.chunks_exact(K::LANES) {
+            sums.add(shifts);
         }
+        scaling.lanes.iter_mut().zip(sums.totals()).for_each(|(lane, total)| lane.logs += total);
     }
 }

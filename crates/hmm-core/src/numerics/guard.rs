@@ -41,12 +41,19 @@ impl Limits {
     /// For `f64`, whose normal range ends at 2⁻¹⁰²².
     pub const DOUBLE: Limits = Limits { exact: -1000, trusted: -900, tolerance: 1e-13 };
     /// For `f32`, whose normal range ends at 2⁻¹²⁶.
-    pub const SINGLE: Limits = Limits { exact: -120, trusted: -90, tolerance: 4e-6 };
+    pub const SINGLE: Limits = Limits { exact: -120, trusted: -90, tolerance: 2e-5 };
 
     /// The smallest number that it is safe to divide by.
     #[inline(always)]
     pub const fn smallest_divisor(self) -> f64 {
         if self.trusted < f64::MIN_EXP { f64::MIN_POSITIVE } else { power_of_two(self.trusted) }
+    }
+
+    /// Whether a row passes the second test as it is, and has fallen too little for a rescale to gain anything.
+    #[inline]
+    pub(crate) fn need_no_rescale(self, row: &[f64]) -> bool {
+        let Extent { largest, smallest, .. } = Extent::of(row.iter().copied());
+        smallest >= self.smallest_divisor() && largest >= power_of_two(self.trusted / 40)
     }
 }
 
@@ -97,7 +104,7 @@ impl Extent {
     }
 }
 
-/// How low the factors of one block's steps go. Each field is a log, and leaves out factors of zero.
+/// How low the factors of one block's steps go. Each log leaves out factors of zero.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Bounds {
     /// The lowest emission weight.
@@ -106,6 +113,25 @@ pub(crate) struct Bounds {
     pub peak: f64,
     /// The lowest transition.
     pub transition: f64,
+    /// Whether it is known that no emission weight is zero.
+    pub always_emits: bool,
+}
+
+impl Bounds {
+    /// Those of no steps at all.
+    pub const NONE: Self = Self { emission: 0.0, peak: 0.0, transition: 0.0, always_emits: true };
+
+    /// Those that hold for both.
+    #[inline]
+    pub fn lowest(self, other: Self) -> Self {
+        let lower = |a: f64, b: f64| if a < b { a } else { b };
+        Self {
+            emission: lower(self.emission, other.emission),
+            peak: lower(self.peak, other.peak),
+            transition: lower(self.transition, other.transition),
+            always_emits: self.always_emits && other.always_emits,
+        }
+    }
 }
 
 /// The guard of one lane.

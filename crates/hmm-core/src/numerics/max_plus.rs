@@ -1,10 +1,13 @@
 //! Viterbi's arithmetic, which every backend must reproduce bit for bit.
 //!
 //! Log terms are rounded to multiples of 2⁻⁴⁰, so that sums below 2¹³ are exact. Paths with the same terms in
-//! another order then tie exactly, and chunks meet exactly at their seams. Rows are re-centred at every step.
-//! Ties go to the lowest final state, then the lowest predecessor.
+//! another order then tie exactly, and chunks meet exactly at their seams. Rows are re-centred at every step,
+//! or less often where that gives the same bits. Ties go to the lowest final state, then the lowest predecessor.
 
 use super::long_log::LongLog;
+
+/// Sums on the grid are exact while they are smaller than this.
+pub(crate) const EXACT_RANGE: f64 = 8192.0;
 
 /// Subtracting this and adding it back rounds to the grid.
 pub const GRID_ROUNDER: f64 = 6144.0;

@@ -10,6 +10,32 @@ use super::sum::Sum;
 /// With factors below this log, rows of logs are re-centred at every step, so that huge terms cannot pile up.
 const OUTLIER_LOG: f64 = -1e6;
 
+/// What is known of how a chain moves its mass, which bounds how fast a row can fall.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mixing {
+    SomeEdges,
+    /// The guard's second test will do, and only the row's total matters.
+    EveryEdge,
+    /// The same, and every row of the matrix sums to about 1.
+    EveryEdgeAndNoLoss,
+}
+
+impl Mixing {
+    /// The most steps in which a row falls by at most `budget` bits.
+    #[inline]
+    fn steps_within(self, budget: i32, bounds: Bounds) -> i32 {
+        let through_peaks = budget / bits(bounds.transition + bounds.peak);
+        match self {
+            Self::SomeEdges => budget / bits(bounds.transition + bounds.emission),
+            // The total loses only what the emissions take, and each entry has a transition's share of it.
+            Self::EveryEdgeAndNoLoss if bounds.always_emits => {
+                through_peaks.max((budget - bits(bounds.transition)) / bits(bounds.emission))
+            }
+            _ => through_peaks,
+        }
+    }
+}
+
 /// The scale and the guard of one lane.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Lane {
@@ -37,23 +63,13 @@ impl Scaling {
 
     /// Sets how often to rescale, from the bounds of the first `lanes`. `multiplies` says that α may be multiplied by β.
     #[inline]
-    pub fn choose_interval(
-        &mut self,
-        domain: Domain,
-        lanes: usize,
-        has_every_edge: bool,
-        multiplies: bool,
-        longest: usize,
-    ) {
-        // With every edge present the guard's second test will do, and only the row's total matters.
-        let fall = |bounds: Bounds| bounds.transition + if has_every_edge { bounds.peak } else { bounds.emission };
+    pub fn choose_interval(&mut self, domain: Domain, lanes: usize, mixing: Mixing, multiplies: bool, longest: usize) {
         let bounds = self.lanes[..lanes].iter().map(|lane| lane.bounds);
         self.interval = match domain {
             Domain::Linear(limits) if longest > 1 => {
                 // A row may fall this many bits and still be trusted, as must its product with another.
-                let budget = -limits.trusted / 9 * if has_every_edge && !multiplies { 8 } else { 4 };
-                let steepest = bounds.map(fall).fold(0.0, f64::min);
-                ((budget / bits(steepest)) as usize).clamp(1, longest)
+                let budget = -limits.trusted / 9 * if mixing != Mixing::SomeEdges && !multiplies { 8 } else { 4 };
+                (mixing.steps_within(budget, bounds.fold(Bounds::NONE, Bounds::lowest)) as usize).clamp(1, longest)
             }
             Domain::Log if bounds.clone().any(|bounds| bounds.emission + bounds.transition < OUTLIER_LOG) => 1,
             _ => longest,
@@ -65,6 +81,12 @@ impl Scaling {
     pub fn open(&mut self, lane: usize, smallest: f64) {
         self.restart(lane);
         self.lanes[lane].guard = Guard::new(smallest, self.lanes[lane].bounds, self.since);
+    }
+
+    /// Has a lane's guard count from a row at the last rescale, whose smallest non-zero entry was `smallest`.
+    #[inline]
+    pub fn reset_guard(&mut self, lane: usize, smallest: f64) {
+        self.lanes[lane].guard = Guard::new(smallest, self.lanes[lane].bounds, 0);
     }
 
     /// Counts a lane's scale from the row that it holds now.
@@ -92,7 +114,9 @@ impl Scaling {
     #[inline]
     pub fn scale(&self, lane: usize) -> Sum {
         let mut scale = self.lanes[lane].logs;
-        scale += self.lanes[lane].exponent as f64 * LN_2;
+        if self.lanes[lane].exponent != 0 {
+            scale += self.lanes[lane].exponent as f64 * LN_2;
+        }
         scale
     }
 }

@@ -17,12 +17,6 @@ impl Sum {
         if self.rounded.is_finite() { self.rounded + self.residue } else { self.rounded }
     }
 
-    /// The sum with these [`parts`](Sum::parts).
-    #[inline]
-    pub fn from_parts(rounded: f64, residue: f64) -> Self {
-        Self { rounded, residue }
-    }
-
     /// The rounded sum and what rounding has dropped from it.
     pub fn parts(self) -> [f64; 2] {
         [self.rounded, if self.rounded.is_finite() { self.residue } else { 0.0 }]
@@ -79,6 +73,37 @@ impl FromIterator<f64> for Sum {
         let mut sum = Sum::default();
         terms.into_iter().for_each(|term| sum += term);
         sum
+    }
+}
+
+/// `N` such sums side by side. Their two parts are kept apart, so that adding to all of them vectorises.
+pub(crate) struct Sums<const N: usize> {
+    rounded: [f64; N],
+    residues: [f64; N],
+}
+
+impl<const N: usize> Sums<N> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { rounded: [0.0; N], residues: [0.0; N] }
+    }
+
+    /// Adds a term to each of the first sums.
+    #[inline(always)]
+    pub fn add(&mut self, terms: &[f64]) {
+        for (at, &term) in terms.iter().enumerate() {
+            let mut sum = Sum { rounded: self.rounded[at], residue: self.residues[at] };
+            sum += term;
+            self.rounded[at] = sum.rounded;
+            self.residues[at] = sum.residue;
+        }
+    }
+
+    #[inline(always)]
+    pub fn totals(&self) -> impl Iterator<Item = Sum> {
+        // Left to see that single sums are read, the compiler would add to them singly too.
+        let Self { rounded, residues } = std::hint::black_box(self);
+        rounded.iter().zip(residues).map(|(&rounded, &residue)| Sum { rounded, residue })
     }
 }
 

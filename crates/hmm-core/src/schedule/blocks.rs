@@ -65,7 +65,7 @@ pub(crate) struct Batch<'a> {
     pub block_length: usize,
     /// Every block, in order.
     pub places: Vec<Place>,
-    pub(super) checkpoints: usize,
+    pub checkpoints: usize,
     /// The steps that all passes of the call will take, and those that they have taken.
     work: usize,
     done: AtomicUsize,

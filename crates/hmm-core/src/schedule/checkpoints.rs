@@ -200,9 +200,13 @@ impl Checkpoints {
             .map(|(stored, ranges)| (Recording { route, stored }, ranges, Chunks::default(), Ok(())))
             .collect();
         batch.schedule.each(tasks.iter_mut(), |(recording, ranges, chunks, result)| {
-            *result = chunks
-                .guess(route, ranges.iter().cloned(), 0, recording)
-                .and_then(|()| chunks.rerun_side_by_side(route, recording));
+            *result = chunks.guess(route, ranges.iter().cloned(), 0, recording);
+        });
+        tasks.iter().try_for_each(|(.., result)| result.clone())?;
+        let exits = tasks.iter().map(|(_, _, chunks, _)| chunks.exit());
+        let entries: Vec<_> = std::iter::once(Some(self.row.clone())).chain(exits).collect();
+        batch.schedule.each(tasks.iter_mut().zip(entries), |((recording, _, chunks, result), entry)| {
+            *result = chunks.rerun_side_by_side(route, entry, recording);
         });
         for (mut recording, _, mut chunks, result) in tasks {
             result?;

@@ -11,6 +11,8 @@ const THREAD_CHUNK_STEPS: usize = 1 << 15;
 /// that their seams would be slow to close.
 const MANY_TRANSITIONS: usize = 1 << 10;
 const STICKY_LOG: f64 = -0.01;
+/// With this many, a second thread gains more than even such seams cost.
+const VERY_MANY_TRANSITIONS: usize = 1 << 14;
 /// Chunks of fewer blocks would spend their time on seams.
 const FEWEST_BLOCKS: usize = 4;
 
@@ -27,8 +29,10 @@ pub(super) fn cut(batch: &Batch<'_>, order: &[Place], direction: Direction, most
     let is_quick = || (0..batch.states).all(|state| transitions.log(state, state) < STICKY_LOG);
     let shortest = THREAD_CHUNK_STEPS / if transitions.edge_count() >= MANY_TRANSITIONS && is_quick() { 4 } else { 1 };
     let steps_per_lane = order.len() * batch.block_length / batch.lanes;
-    let tasks =
-        share_out(steps_per_lane / shortest).max((steps_per_lane / most_steps.max(shortest)).next_power_of_two());
+    let fills_two_threads =
+        transitions.edge_count() >= VERY_MANY_TRANSITIONS && steps_per_lane >= THREAD_CHUNK_STEPS / 2;
+    let for_threads = share_out(steps_per_lane / shortest).max(if fills_two_threads { 2 } else { 1 });
+    let tasks = for_threads.max((steps_per_lane / most_steps.max(shortest)).next_power_of_two());
     let even = order.len().div_ceil(tasks * batch.lanes);
     let (length, guesses) = match batch.schedule.layout.chunk {
         Some(0) => (even, false),

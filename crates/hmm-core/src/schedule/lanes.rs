@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::chain::{Chain, Direction};
 use crate::engine::{Abilities, Block, Engine, Keep, Which};
-use crate::numerics::{Domain, Extent, Form, LongLog, Row, RowView, Scaling, Sum};
+use crate::numerics::{Bounds, Domain, EXACT_RANGE, Extent, Form, LongLog, Mixing, Row, RowView, Scaling, Sum};
 use crate::traceback::Pointers;
 
 /// Where a block got to. Scales count from the row that it started with.
@@ -33,10 +33,11 @@ pub(crate) struct ScaledEngine {
     abilities: Abilities,
     scaling: Scaling,
     states: usize,
-    has_every_edge: bool,
+    mixing: Mixing,
     varies: bool,
     /// Whether the best path never runs through a state that is far behind, given that no state starts at zero.
     leader_always_wins: bool,
+    headroom: f64,
     /// Scratch memory for converting a row.
     values: Vec<f64>,
 }
@@ -44,12 +45,19 @@ pub(crate) struct ScaledEngine {
 impl ScaledEngine {
     pub(super) fn new(engine: Box<dyn Engine>, abilities: Abilities, chain: &Chain) -> Self {
         let has_every_edge = chain.has_every_edge();
+        let keeps_mass = |state: usize| chain.transitions().outgoing(state).weights.iter().sum::<f64>() > 0.999;
+        let mixing = match has_every_edge {
+            false => Mixing::SomeEdges,
+            true if !chain.varies() && (0..chain.states()).all(keeps_mass) => Mixing::EveryEdgeAndNoLoss,
+            true => Mixing::EveryEdge,
+        };
         Self {
+            headroom: engine.headroom(),
             engine,
             abilities,
             scaling: Scaling::new(abilities.lanes),
             states: chain.states(),
-            has_every_edge,
+            mixing,
             varies: chain.varies(),
             leader_always_wins: abilities.domain == Domain::MaxPlus
                 && has_every_edge
@@ -82,17 +90,28 @@ impl ScaledEngine {
     /// With `holds_entry`, the engine still has the block's entry row from the step before.
     #[inline]
     pub(super) fn step(&mut self, block: &Block<'_>, holds_entry: bool, outcome: &mut Outcome) {
-        if holds_entry && self.engine.load_symbol(block.source, block.start) {
+        self.scaling.since = 0;
+        // Logs in an engine have more digits than are saved, and a resumed stream must get the same bits.
+        if holds_entry && self.abilities.domain.is_linear() && self.engine.load_symbol(block) {
             outcome.lost_at = None;
             self.scaling.restart(0);
         } else {
             let unusable = self.engine.load(Direction::Forward, std::slice::from_ref(block), &mut self.scaling);
             outcome.lost_at = (unusable != 0 || self.is_too_deep(0, block)).then_some(0);
-            self.scaling.since = 0;
             self.open(0, &block.entry);
         }
         self.engine.run(Direction::Forward, Keep::Nothing, 0..1, &mut self.scaling);
         self.save_updated(0, outcome);
+        let is_lazy = self.abilities.longest_interval > 1 && block.entry.form == Form::Linear;
+        if is_lazy && let Domain::Linear(limits) = self.abilities.domain {
+            // This depends on the row alone, so that a stream which is resumed rescales where it would have.
+            self.engine.get(Which::Predicted, 0, &mut outcome.predicted);
+            if limits.need_no_rescale(&outcome.predicted.values) {
+                outcome.predicted_scale = outcome.updated_scale;
+                return;
+            }
+            self.scaling.reset_guard(0, Extent::of(block.entry.values.iter().copied()).smallest_nonzero);
+        }
         self.finish(0, 1, None, outcome);
     }
 
@@ -115,17 +134,33 @@ impl ScaledEngine {
     fn load(&mut self, direction: Direction, keep: Keep, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
         let unusable = self.engine.load(direction, blocks, &mut self.scaling);
         let Abilities { domain, longest_interval, .. } = self.abilities;
-        self.scaling.choose_interval(
-            domain,
-            blocks.len(),
-            self.has_every_edge,
-            keep != Keep::Nothing,
-            longest_interval,
-        );
+        let multiplies = keep != Keep::Nothing;
+        self.scaling.choose_interval(domain, blocks.len(), self.mixing, multiplies, longest_interval);
+        if domain == Domain::MaxPlus {
+            self.scaling.interval = if multiplies { 1 } else { self.centring_interval(blocks).min(longest_interval) };
+        }
         for (lane, (block, outcome)) in blocks.iter().zip(outcomes).enumerate() {
             let is_lost = unusable >> lane & 1 == 1 || self.is_too_deep(lane, block);
             outcome.lost_at = is_lost.then_some(0);
         }
+    }
+
+    /// How many steps apart Viterbi may re-centre its rows, and still get the bits that it would at every step.
+    ///
+    /// Sums on the grid are exact within a range, and there a common offset changes nothing. Either the leader is kept
+    /// well within it and the states outside cannot matter, or no state can leave it in the whole block.
+    #[inline]
+    fn centring_interval(&self, blocks: &[Block<'_>]) -> usize {
+        let mut lanes = self.scaling.lanes.iter().map(|lane| lane.bounds).zip(blocks);
+        if self.leader_always_wins {
+            let fall = lanes.map(|(bounds, _)| -bounds.transition - bounds.peak).fold(1.0, f64::max);
+            return 1 + (self.headroom.min(EXACT_RANGE / 2.0) / fall) as usize;
+        }
+        let stays_exact = |(bounds, block): (Bounds, &Block<'_>)| {
+            let lowest = block.entry.values.iter().copied().filter(|log| log.is_finite()).fold(0.0, f64::min);
+            lowest + block.steps as f64 * (bounds.transition + bounds.emission) > 1.0 - EXACT_RANGE
+        };
+        if self.headroom >= EXACT_RANGE && lanes.all(stays_exact) { EXACT_RANGE as usize } else { 1 }
     }
 
     /// Whether a block has logs that are too far below 0 for the kernel.
@@ -178,12 +213,11 @@ impl ScaledEngine {
             }
             done = stop;
         }
-        for (lane, (block, outcome)) in blocks.iter().zip(outcomes).enumerate() {
-            if self.abilities.stores_pointers {
-                self.engine.pointers(lane, block.steps, &mut outcome.pointers);
-            } else {
-                outcome.pointers.clear();
-            }
+        let pointers = outcomes.iter_mut().map(|outcome| &mut outcome.pointers);
+        if self.abilities.stores_pointers {
+            self.engine.pointers(&mut blocks.iter().map(|block| block.steps).zip(pointers));
+        } else {
+            pointers.for_each(Vec::clear);
         }
     }
 

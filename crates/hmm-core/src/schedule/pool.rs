@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::activity::Activity;
 use super::fallback::{Engines, Factories};
+use super::threads::Layout;
 use crate::chain::{Chain, Direction};
 use crate::engine::EngineFactory;
 use crate::numerics::{Domain, Form, Row, on_grid};
@@ -37,7 +38,8 @@ impl Clone for EnginePool {
 impl EnginePool {
     pub fn new(chain: &Chain, single: EngineFactory) -> Self {
         let is_max_plus = single.abilities.domain == Domain::MaxPlus;
-        let chain = &if is_max_plus { chain.for_viterbi() } else { chain.clone() };
+        let own = is_max_plus.then(|| chain.for_viterbi());
+        let chain = own.as_ref().unwrap_or(chain);
         let row = |probabilities: &[f64], logs: &[f64]| {
             // The way through many silent states can be less likely than a float can say.
             let has_underflowed = |(&p, &log): (&f64, &f64)| p < f64::MIN_POSITIVE && log.is_finite();
@@ -49,7 +51,8 @@ impl EnginePool {
                 Row::new(Form::Linear, probabilities.to_vec())
             }
         };
-        let ones = row(&vec![1.0; chain.states()], &vec![0.0; chain.states()]);
+        let (form, one) = if is_max_plus { (Form::Log, 0.0) } else { (Form::Linear, 1.0) };
+        let ones = Row::new(form, vec![one; chain.states()]);
         let factories = Factories {
             chain: chain.clone(),
             single,
@@ -83,8 +86,18 @@ impl EnginePool {
 
     /// For changing the factories. Engines that were already made are dropped.
     pub fn factories_mut(&mut self) -> &mut Factories {
-        self.idle().clear();
+        self.idle.get_mut().unwrap_or_else(PoisonError::into_inner).clear();
         Arc::make_mut(&mut self.factories)
+    }
+
+    /// Takes over what a layout says about engines.
+    pub fn follow(&mut self, layout: Layout) {
+        let factories = self.factories_mut();
+        factories.longest_interval = layout.rescale_interval.map_or(usize::MAX, |steps| steps.max(1));
+        factories.is_dirty = layout.dirty_memory;
+        if layout.single_lane {
+            factories.wide = None;
+        }
     }
 
     /// Adds a factory beside the first if it has several lanes, and otherwise in its place.

@@ -122,14 +122,21 @@ impl Chunks {
         Ok(())
     }
 
-    /// Runs the chunks again, side by side, each from the row that the one before it ended with. This usually leaves
-    /// only the first for [`Chunks::rerun_in_order`].
-    pub fn rerun_side_by_side(&mut self, route: Route<'_>, pass: &mut dyn Pass) -> Result<()> {
-        for number in 1..self.chunks.len() {
-            let [.., before, chunk] = &mut self.chunks[..=number] else { continue };
-            if !route.begins(chunk.blocks.start) && before.failure.is_none() {
-                chunk.start_from(before.exit.view());
+    /// The row that the last chunk ended with, unless it failed.
+    pub fn exit(&self) -> Option<Row> {
+        self.chunks.last().filter(|chunk| chunk.failure.is_none()).map(|chunk| chunk.exit.clone())
+    }
+
+    /// Runs the chunks again, side by side, each from the row that the one before it ended with. For the first, that is
+    /// `entry`. This usually leaves nothing for [`Chunks::rerun_in_order`].
+    pub fn rerun_side_by_side(&mut self, route: Route<'_>, entry: Option<Row>, pass: &mut dyn Pass) -> Result<()> {
+        let mut before = entry.as_ref();
+        for chunk in &mut self.chunks {
+            let is_sound = chunk.failure.is_none();
+            if let Some(row) = before.filter(|_| !route.begins(chunk.blocks.start)) {
+                chunk.start_from(row.view());
             }
+            before = is_sound.then_some(&chunk.exit);
         }
         self.longest_rerun = self.walk(route, 0, pass)?;
         Ok(())

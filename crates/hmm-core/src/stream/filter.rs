@@ -52,12 +52,12 @@ impl Plan {
     pub fn resume(&self, mut saved: SavedStream) -> Result<Stream> {
         let states = self.chain().states();
         require!(saved.fits(self.chain()), "the saved stream is damaged, or is not of a chain with {states} states");
-        saved.lag.iter_mut().for_each(|lag| lag.reserve());
+        saved.lag.iter_mut().for_each(|lag| lag.prepare(self.chain()));
         Ok(Stream {
             power: Power::default(),
-            plan: self.clone(),
             sums: self.sums.new_engines(),
-            maxima: self.maxima.new_engines(),
+            maxima: self.maxima().new_engines(),
+            plan: self.clone(),
             pending: saved.newest.clone(),
             row: Row::default(),
             buffer: Buffer::default(),
@@ -80,6 +80,9 @@ impl Stream {
     pub fn push(&mut self, source: &dyn Source) -> Result<()> {
         self.forget_released();
         self.plan.accept(source)?;
+        if source.steps() == 1 {
+            return self.take_one(source, 0).map_err(|error| self.explain(error, source, 0));
+        }
         let SavedStream { latest, lag, viterbi, .. } = &self.saved;
         let only_filters = latest.is_none() && viterbi.is_none() && lag.as_ref().is_none_or(|lag| lag.lag() == 0);
         let steps = source.steps();
@@ -291,7 +294,7 @@ impl Stream {
             smoothed.map_err(|error| error.after_steps(position - lag.waiting.steps()))?;
         }
         if let Some(viterbi) = self.saved.viterbi.as_ref().filter(|_| position > 0) {
-            ending.decided = viterbi.rest(&self.plan.maxima).ok_or(Error::Impossible { sequence: 0, position })?;
+            ending.decided = viterbi.rest(self.plan.maxima()).ok_or(Error::Impossible { sequence: 0, position })?;
         }
         Ok(ending)
     }

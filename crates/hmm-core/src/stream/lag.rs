@@ -12,7 +12,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::matrices::SlidingProduct;
+use super::matrices::{SlidingProduct, reweigh};
 use super::window::Window;
 use crate::algorithms::{Targets, smooth};
 use crate::chain::Chain;
@@ -20,7 +20,7 @@ use crate::emissions::Source;
 use crate::engine::Block;
 use crate::error::{Error, Result};
 use crate::moves::Moves;
-use crate::numerics::RowView;
+use crate::numerics::{Form, RowView};
 use crate::plan::Plan;
 use crate::schedule::Engines;
 
@@ -37,6 +37,9 @@ pub(super) struct Lag {
     product: Option<SlidingProduct>,
     #[serde(skip)]
     shares: Vec<(u32, f64)>,
+    /// With such a product and a plain chain: aᵢⱼ, a row for each j.
+    #[serde(skip)]
+    incoming: Vec<f64>,
 }
 
 impl Lag {
@@ -44,7 +47,7 @@ impl Lag {
         let states = plan.chain().states();
         let pays = lag >= STEPS_PER_STATE * states && lag.saturating_mul(states * states) <= MOST_MATRIX_CELLS;
         let waiting = Window::new(plan.chain(), lag + 1, &plan.sums.start);
-        Self { waiting, product: pays.then(|| SlidingProduct::new(states)), shares: Vec::new() }
+        Self { waiting, product: pays.then(|| SlidingProduct::new(states)), shares: Vec::new(), incoming: Vec::new() }
     }
 
     pub fn lag(&self) -> usize {
@@ -59,9 +62,15 @@ impl Lag {
         self.waiting.fits(chain) && self.product.as_ref().is_none_or(fits)
     }
 
-    pub fn reserve(&mut self) {
-        let lag = self.lag();
-        self.product.iter_mut().for_each(|product| product.reserve(lag));
+    /// Takes all the memory that it will need.
+    pub fn prepare(&mut self, chain: &Chain) {
+        let (lag, states) = (self.lag(), chain.states());
+        let Some(product) = &mut self.product else { return };
+        product.reserve(lag);
+        if chain.is_plain() {
+            self.incoming = vec![0.0; states * states];
+            chain.transitions().edges().for_each(|(from, to, p)| self.incoming[to * states + from] = p);
+        }
     }
 
     pub fn clear(&mut self) {
@@ -83,11 +92,15 @@ impl Lag {
         let states = newest.values.len();
         if let Some(product) = self.product.as_mut().filter(|_| self.waiting.steps() > 1) {
             product.push(|matrix| {
+                if before.form == Form::Linear && !self.incoming.is_empty() {
+                    return reweigh(before.values, &self.incoming, matrix);
+                }
                 for (state, row) in (0..).zip(matrix.chunks_exact_mut(states)) {
                     moves.predecessors(before, 0, state, &mut self.shares);
                     let total: f64 = self.shares.iter().map(|(_, share)| share).sum();
-                    let possible = self.shares.iter().filter(|(_, share)| *share > 0.0);
-                    possible.for_each(|&(from, share)| row[from as usize] = share / total);
+                    if total > 0.0 {
+                        self.shares.iter().for_each(|&(from, share)| row[from as usize] = share / total);
+                    }
                 }
             });
         }

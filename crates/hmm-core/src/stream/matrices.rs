@@ -8,10 +8,52 @@ use crate::chain::{Chain, Transitions};
 /// `product = rows × matrix`, for a square `matrix` of `states` rows.
 #[inline]
 pub(super) fn multiply(states: usize, rows: &[f64], matrix: &[f64], product: &mut [f64]) {
-    for (row, sums) in rows.chunks_exact(states).zip(product.chunks_exact_mut(states)) {
-        for (column, sum) in sums.iter_mut().enumerate() {
-            *sum = (0..states).map(|inner| row[inner] * matrix[inner * states + column]).sum();
+    match states {
+        2 => multiply_in_panels::<2>(2, rows, matrix, product),
+        3 => multiply_in_panels::<3>(3, rows, matrix, product),
+        4 => multiply_in_panels::<4>(4, rows, matrix, product),
+        5..8 => multiply_in_panels::<4>(states, rows, matrix, product),
+        8 => multiply_in_panels::<8>(8, rows, matrix, product),
+        9.. => multiply_in_panels::<8>(states, rows, matrix, product),
+        _ => multiply_in_panels::<1>(states, rows, matrix, product),
+    }
+}
+
+/// The same, `WIDTH` columns at a time, whose sums stay in registers.
+#[inline(always)]
+fn multiply_in_panels<const WIDTH: usize>(states: usize, rows: &[f64], matrix: &[f64], product: &mut [f64]) {
+    let matrix = &matrix[..states * states];
+    for (row, product) in rows.chunks_exact(states).zip(product.chunks_exact_mut(states)) {
+        // The last panel is moved back to fit.
+        for first in (0..states.div_ceil(WIDTH)).map(|panel| (panel * WIDTH).min(states - WIDTH)) {
+            let mut sums = [0.0; WIDTH];
+            for (inner, share) in row.iter().enumerate() {
+                let line = &matrix[inner * states + first..][..WIDTH];
+                (0..WIDTH).for_each(|column| sums[column] += share * line[column]);
+            }
+            product[first..][..WIDTH].copy_from_slice(&sums);
         }
+    }
+}
+
+/// Sets each row of `out` to that of `matrix` times `weights`, divided by its sum unless that is 0.
+pub(super) fn reweigh(weights: &[f64], matrix: &[f64], out: &mut [f64]) {
+    #[inline(always)]
+    fn rows(weights: &[f64], matrix: &[f64], out: &mut [f64]) {
+        for (row, line) in out.chunks_exact_mut(weights.len()).zip(matrix.chunks_exact(weights.len())) {
+            let shares = weights.iter().zip(line).map(|(weight, entry)| weight * entry);
+            let total: f64 = shares.clone().sum();
+            let total = if total > 0.0 { total } else { 1.0 };
+            row.iter_mut().zip(shares).for_each(|(entry, share)| *entry = share / total);
+        }
+    }
+    // With few states, loops of unknown length would cost more than the arithmetic.
+    match weights.len() {
+        2 => rows(&weights[..2], matrix, out),
+        3 => rows(&weights[..3], matrix, out),
+        4 => rows(&weights[..4], matrix, out),
+        8 => rows(&weights[..8], matrix, out),
+        _ => rows(weights, matrix, out),
     }
 }
 

@@ -61,7 +61,7 @@ impl SavedStream {
             scale: Sum::default(),
             latest: chain.varies().then(|| Window::new(chain, 2, start)),
             lag: options.lag.map(|lag| Lag::new(plan, lag)),
-            viterbi: options.undecided.map(|limit| OnlineViterbi::new(limit, &plan.maxima.start)),
+            viterbi: options.undecided.map(|limit| OnlineViterbi::new(limit, &plan.maxima().start)),
         })
     }
 
@@ -89,7 +89,7 @@ impl SavedStream {
         }
         self.latest.iter_mut().for_each(|latest| latest.truncate(0));
         self.lag.iter_mut().for_each(Lag::clear);
-        self.viterbi.iter_mut().for_each(|viterbi| viterbi.clear(&plan.maxima.start));
+        self.viterbi.iter_mut().for_each(|viterbi| viterbi.clear(&plan.maxima().start));
     }
 
     /// Makes `outcome`, which covers `steps`, the newest. It is left with memory to reuse.

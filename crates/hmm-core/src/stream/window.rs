@@ -47,6 +47,12 @@ impl Window {
         self.entries.len()
     }
 
+    /// Where a step lies in the ring. A remainder would take a division.
+    #[inline]
+    fn slot(&self, step: usize) -> usize {
+        (self.oldest + step).checked_sub(self.capacity()).unwrap_or(self.oldest + step)
+    }
+
     /// The predicted row at the oldest step.
     pub fn entry(&self) -> RowView<'_> {
         self.entries[self.oldest].view()
@@ -55,7 +61,7 @@ impl Window {
     /// Appends one step of `source`, whose predicted row is `entry`.
     pub fn push(&mut self, entry: RowView<'_>, source: &dyn Source, step: usize, buffer: &mut Buffer) -> Result<()> {
         let capacity = self.capacity();
-        let slot = (self.oldest + self.held) % capacity;
+        let slot = self.slot(self.held);
         let store = |rings: &mut [f64], logs: Likelihoods<'_>| {
             rings.chunks_exact_mut(capacity).enumerate().for_each(|(at, ring)| ring[slot] = logs.log(0, at));
         };
@@ -75,7 +81,7 @@ impl Window {
     }
 
     pub fn drop_oldest(&mut self) {
-        self.oldest = (self.oldest + 1) % self.capacity();
+        self.oldest = self.slot(1);
         self.held -= 1;
     }
 

@@ -67,6 +67,23 @@ impl<K: Kernel> Dense<K> {
     }
 }
 
+/// Computes as many panels of `WIDTH` targets as there are from the `first` on, and returns the first target left over.
+#[inline(always)]
+fn multiply_panels<K: Kernel, const WIDTH: usize>(
+    kernel: &K,
+    from: &[K::Cell],
+    panels: &[K::Number],
+    first: usize,
+    to: &mut [K::Cell],
+) -> usize {
+    let count = (from.len() - first) / WIDTH;
+    for number in 0..count {
+        let target = first + number * WIDTH;
+        multiply_panel::<K, WIDTH>(kernel, from, &panels[target * from.len()..], &mut to[target..]);
+    }
+    first + count * WIDTH
+}
+
 /// Computes the `WIDTH` sums of one panel.
 #[inline(always)]
 fn multiply_panel<K: Kernel, const WIDTH: usize>(
@@ -116,21 +133,24 @@ impl<K: Kernel> Transition<K> for Dense<K> {
     fn propagate(&mut self, kernel: &K, direction: Direction, _: &[K::Cell], from: &[K::Cell], to: &mut [K::Cell]) {
         let states = from.len();
         let panels = &self.panels[direction as usize][..states * states];
+        // The widths are those of `panel_width`. Taken in turn, they fold away where the states are known.
         let mut first = 0;
-        while first < states {
-            let width = panel_width::<K>(states - first);
-            let panel = &panels[first * states..];
-            let to = &mut to[first..];
-            match width {
-                32 if const { K::REGISTERS >= 32 } => multiply_panel::<K, 32>(kernel, from, panel, to),
-                16 if const { K::REGISTERS >= 16 } => multiply_panel::<K, 16>(kernel, from, panel, to),
-                8 if const { K::REGISTERS >= 8 } => multiply_panel::<K, 8>(kernel, from, panel, to),
-                4 => multiply_panel::<K, 4>(kernel, from, panel, to),
-                3 => multiply_panel::<K, 3>(kernel, from, panel, to),
-                2 => multiply_panel::<K, 2>(kernel, from, panel, to),
-                _ => multiply_panel::<K, 1>(kernel, from, panel, to),
-            }
-            first += width;
+        if const { K::REGISTERS >= 32 } {
+            first = multiply_panels::<K, 32>(kernel, from, panels, first, to);
+        }
+        if const { K::REGISTERS >= 16 } {
+            first = multiply_panels::<K, 16>(kernel, from, panels, first, to);
+        }
+        if const { K::REGISTERS >= 8 } {
+            first = multiply_panels::<K, 8>(kernel, from, panels, first, to);
+        }
+        first = multiply_panels::<K, 4>(kernel, from, panels, first, to);
+        let (panel, to) = (&panels[first * states..], &mut to[first..]);
+        match states % 4 {
+            3 => multiply_panel::<K, 3>(kernel, from, panel, to),
+            2 => multiply_panel::<K, 2>(kernel, from, panel, to),
+            1 => multiply_panel::<K, 1>(kernel, from, panel, to),
+            _ => {}
         }
     }
 

@@ -29,6 +29,11 @@ pub trait Transition<K: Kernel>: Clone + Send + Sync + 'static {
     #[inline(always)]
     fn propagate_with_pointers(&mut self, _kernel: &K, _from: &[K::Cell], _to: &mut [K::Cell], _words: &mut [u32]) {}
 
+    /// If it stores backpointers: how far the leader of a row may sink below log 1 before the row is re-centred.
+    fn headroom(&self) -> f64 {
+        0.0
+    }
+
     /// For Viterbi: the lowest `i` with the largest `from[i] · aᵢⱼ` in one lane, for `j = state`. Sums never ask for it,
     /// and nor does Viterbi if the transition stores its backpointers.
     fn predecessor(&self, _kernel: &K, _weights: &[K::Cell], _from: &[K::Cell], _lane: usize, _state: u32) -> u32 {

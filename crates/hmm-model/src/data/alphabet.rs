@@ -106,6 +106,11 @@ impl Alphabet {
         Ok(alphabet)
     }
 
+    /// Whether it was made of this very list, and this unknown symbol.
+    pub(crate) fn is_made_of(&self, symbols: &Arc<[String]>, unknown: Option<&str>) -> bool {
+        Arc::ptr_eq(&self.symbols, symbols) && self.unknown.map(|code| &*symbols[code as usize]) == unknown
+    }
+
     /// The alphabet for the rows of an alignment, in which a gap is a missing value.
     pub(crate) fn aligned(mut self) -> Self {
         for gap in
@@ -284,7 +289,6 @@ impl Alphabet {
     pub(crate) fn covers(&self, column: Column<'_>, specials: usize) -> bool {
         let mut largest = 0;
         match column {
-            _ if column.steps() == 1 => self.for_digits(column, specials, 0..1, |_, digit| largest = digit),
             // Staying in bytes checks four times as many values an instruction.
             Column::ByteCodes(codes) => {
                 largest = codes.iter().fold(0, |most: u8, code| most.max(code.wrapping_add(specials as u8))).into();

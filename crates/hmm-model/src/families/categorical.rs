@@ -29,9 +29,14 @@ pub(crate) struct Categorical {
 }
 
 /// The alphabet and the order, if their table is within the limit.
-fn read_structure(reader: &mut Reader<'_>) -> Result<(Alphabet, usize)> {
-    let alphabet = Alphabet::checked(reader.words("symbols")?, reader.word("unknown")?.as_deref())
-        .map_err(|(key, cause)| reader.error(key, None, cause))?;
+fn read_structure(reader: &mut Reader<'_>) -> Result<(Arc<Alphabet>, usize)> {
+    let (symbols, unknown) = (reader.words("symbols")?, reader.word("unknown")?);
+    let alphabet = match reader.alphabet.filter(|earlier| earlier.is_made_of(&symbols, unknown.as_deref())) {
+        Some(earlier) => Arc::clone(earlier),
+        None => Alphabet::checked(symbols, unknown.as_deref())
+            .map_err(|(key, cause)| reader.error(key, None, cause))?
+            .into(),
+    };
     let order = reader.count("order", limits::ORDER)?.unwrap_or(0);
     let (states, symbols, limit) = (reader.states(), alphabet.symbols().len(), limits::CELLS);
     if table_size(states, symbols + 1, order).is_none() {

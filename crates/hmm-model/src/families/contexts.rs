@@ -5,6 +5,7 @@
 //! ambiguity letters other than N and X, and the rare sequence that holds one is computed step by step.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use hmm_core::Table;
 
@@ -21,7 +22,7 @@ const BATCH: usize = 128;
 
 #[derive(Debug)]
 pub(crate) struct Contexts {
-    alphabet: Alphabet,
+    pub(crate) alphabet: Arc<Alphabet>,
     pub(super) order: usize,
     /// The number of special codes that have a digit.
     specials: usize,
@@ -34,20 +35,26 @@ pub(super) fn table_size(states: usize, digits: usize, order: usize) -> Option<u
 }
 
 /// The rows that a row stands for, if one of its digits is missing or ambiguous.
-enum Expansion {
+enum Expansion<'a> {
     /// The row has only symbols. This is its index among AAA, AAC and so on.
     Plain(usize),
     /// The step's own symbol is missing, so it has probability 1.
     Missing,
     /// The step's own symbol is one of several, whose probabilities add up.
-    Sum(Vec<usize>),
+    Sum(&'a [usize]),
     /// The context is one of several, whose probabilities are averaged.
-    Average(Vec<usize>),
+    Average(&'a [usize]),
 }
 
 /// Expands the last digit of a row that is no symbol. Symbols have the highest digits, so the rows that come of
-/// it are all later ones.
-fn expand(alphabet: &Alphabet, order: usize, specials: usize, row: usize) -> Expansion {
+/// it are all later ones. They are listed in `rows`.
+fn expand<'a>(
+    alphabet: &Alphabet,
+    order: usize,
+    specials: usize,
+    row: usize,
+    rows: &'a mut Vec<usize>,
+) -> Expansion<'a> {
     let symbols = alphabet.symbols().len();
     let radix = symbols + specials;
     let places = (0..=order as u32).map(|place| radix.pow(place)).map(|unit| (unit, row / unit % radix));
@@ -56,11 +63,12 @@ fn expand(alphabet: &Alphabet, order: usize, specials: usize, row: usize) -> Exp
     };
     let code = (digit as u32).wrapping_sub(specials as u32);
     let with_symbol = |symbol: usize| row + (symbol + specials - digit) * unit;
-    let rows = match code {
+    rows.clear();
+    match code {
         Alphabet::MISSING if unit == 1 => return Expansion::Missing,
-        Alphabet::MISSING => (0..symbols).map(with_symbol).collect(),
-        _ => alphabet.members(code).iter().map(|&symbol| with_symbol(symbol as usize)).collect(),
-    };
+        Alphabet::MISSING => rows.extend((0..symbols).map(with_symbol)),
+        _ => rows.extend(alphabet.members(code).iter().map(|&symbol| with_symbol(symbol as usize))),
+    }
     if unit == 1 { Expansion::Sum(rows) } else { Expansion::Average(rows) }
 }
 
@@ -69,8 +77,9 @@ fn tabulate(alphabet: &Alphabet, order: usize, specials: usize, states: usize, p
     let rows = (alphabet.symbols().len() + specials).pow(order as u32 + 1);
     let per_state = probabilities.len() / states;
     let mut table = vec![0.0; rows * states];
+    let mut listed = Vec::new();
     for row in (0..rows).rev() {
-        let expansion = expand(alphabet, order, specials, row);
+        let expansion = expand(alphabet, order, specials, row, &mut listed);
         for state in 0..states {
             let sum = |rows: &[usize]| rows.iter().map(|later| table[later * states + state]).sum::<f64>();
             table[row * states + state] = match &expansion {
@@ -86,7 +95,7 @@ fn tabulate(alphabet: &Alphabet, order: usize, specials: usize, states: usize, p
 
 impl Contexts {
     /// From `probabilities[state][context][symbol]`.
-    pub(super) fn new(alphabet: Alphabet, order: usize, states: usize, probabilities: &[f64]) -> Result<Self> {
+    pub(super) fn new(alphabet: Arc<Alphabet>, order: usize, states: usize, probabilities: &[f64]) -> Result<Self> {
         let digits = alphabet.symbols().len() + alphabet.specials();
         let small = table_size(states, digits, order).is_some_and(|cells| cells <= SMALL_TABLE);
         let specials = if small || order == 0 { alphabet.specials() } else { 1 };
@@ -96,7 +105,12 @@ impl Contexts {
 
     /// Without a context, from `probabilities[digit][state]` for every digit of the alphabet.
     pub(super) fn from_digits(alphabet: Alphabet, states: usize, probabilities: Vec<f64>) -> Result<Self> {
-        Ok(Self { specials: alphabet.specials(), alphabet, order: 0, table: Table::new(states, probabilities)? })
+        Ok(Self {
+            specials: alphabet.specials(),
+            alphabet: alphabet.into(),
+            order: 0,
+            table: Table::new(states, probabilities)?,
+        })
     }
 
     /// The row of some codes that all have digits, oldest first.
@@ -120,11 +134,12 @@ impl Contexts {
         let per_state = self.alphabet.symbols().len().pow(self.order as u32 + 1);
         let mut cells = cells.to_vec();
         let mut counts = vec![0.0; states * per_state];
+        let mut listed = Vec::new();
         for row in 0..self.table.rows() {
             if cells[row * states..][..states].iter().all(|count| *count == 0.0) {
                 continue;
             }
-            let expansion = expand(&self.alphabet, self.order, self.specials, row);
+            let expansion = expand(&self.alphabet, self.order, self.specials, row, &mut listed);
             for state in 0..states {
                 let count = cells[row * states + state];
                 match &expansion {
@@ -170,16 +185,24 @@ impl Contexts {
         self.specials == self.alphabet.specials() || self.alphabet.covers(column, self.specials)
     }
 
+    /// The row of a column's only step, if it has one without a context.
+    #[inline(always)]
+    pub(crate) fn only_row(&self, column: Column<'_>) -> Option<u32> {
+        let mut row = u32::MAX;
+        self.alphabet.for_digits(column, self.specials, 0..1, |_, digit| row = digit);
+        (self.order == 0 && self.alphabet.fits_bytes() && (row as usize) < self.radix()).then_some(row)
+    }
+
     /// Writes the rows of the steps from `first` on.
     #[inline(always)]
     pub(crate) fn rows(&self, column: Column<'_>, first: usize, rows: &mut [u32]) {
-        match rows {
-            // A stream pushes one step at a time.
-            [row] if self.order == 0 => {
-                let step = column.slice(first..first + 1);
-                self.alphabet.for_digits(step, self.specials, [row].into_iter(), |row, digit| *row = digit);
-            }
-            _ => self.many_rows(column, first, rows),
+        // A stream takes one step at a time.
+        if let [row] = rows
+            && let Some(only) = self.only_row(column.slice(first..first + 1))
+        {
+            *row = only;
+        } else {
+            self.many_rows(column, first, rows);
         }
     }
 
@@ -193,6 +216,10 @@ impl Contexts {
     #[inline(always)]
     fn write_rows(&self, column: Column<'_>, first: usize, rows: &mut [u32]) {
         let end = first + rows.len();
+        if let Column::Letters(bytes) | Column::ByteCodes(bytes) = column {
+            // Chunks take turns, which hides from the processor that each is read in order.
+            hmm_vector::prefetch(bytes, end, rows.len());
+        }
         self.alphabet.for_digits(column.slice(first..end), self.specials, rows.iter_mut(), |row, digit| *row = digit);
         let mut unit = 1;
         for lag in 1..=self.order {

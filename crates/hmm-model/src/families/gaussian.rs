@@ -18,7 +18,7 @@ use crate::random::Random;
 use crate::tails::Tails;
 
 #[derive(Debug)]
-pub(crate) struct Gaussian(Normals);
+pub(crate) struct Gaussian(pub Normals);
 
 impl Family for Gaussian {
     fn name() -> &'static str {

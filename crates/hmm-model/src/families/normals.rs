@@ -7,6 +7,7 @@ use nalgebra::DMatrix;
 use rand::RngExt;
 
 use super::covariance::{Constraint, key};
+use crate::buffer::{LINE, aligned, grown};
 use crate::data::kind::Domain;
 use crate::data::sequence::Sequence;
 use crate::data::summary::Summary;
@@ -18,7 +19,11 @@ use crate::special::LOG_TWO_PI;
 use crate::tails::Tails;
 
 /// The steps of the widest tile.
-const TILE: usize = 16;
+const TILE: usize = 32;
+/// The steps of a tile along a path, where each distribution has only a few.
+const PATH_TILE: usize = 16;
+/// With fewer whitening factors in all distributions, sorting a path's steps costs more than it saves.
+const FEWEST_FOR_PATHS: usize = 32;
 /// Values up to this many standard deviations from a mean cannot overflow a log-density.
 const REACH: f64 = 1e135;
 /// A column that the others explain up to this share of its variance makes a covariance singular.
@@ -202,17 +207,22 @@ impl Normals {
     }
 
     pub(super) fn scratch_length(&self) -> usize {
-        self.width * if self.full { (2 * TILE).max(self.width + 1) } else { TILE }
+        LINE + self.width * if self.full { (2 * TILE).max(self.width + 1) } else { TILE }
     }
 
     /// Writes `logs[normal * steps + step]` for the whole of `sequence`.
     pub(super) fn log_densities(&self, sequence: Sequence<'_>, logs: &mut [f64], scratch: &mut [f64]) {
+        let scratch = aligned(scratch);
         let any_missing = hmm_vector::fastest(
             #[inline(always)]
             || {
-                let done = self.tiles::<TILE>(&sequence, 0, logs, scratch);
-                let done = self.tiles::<4>(&sequence, done, logs, scratch);
-                self.tiles::<1>(&sequence, done, logs, scratch);
+                if self.width == 1 {
+                    self.one_column(sequence.numbers(0), logs);
+                } else {
+                    let done = self.tiles::<TILE>(&sequence, 0, logs, scratch);
+                    let done = self.tiles::<4>(&sequence, done, logs, scratch);
+                    self.tiles::<1>(&sequence, done, logs, scratch);
+                }
                 logs[..sequence.steps()].iter().fold(0, |any, log| any | u64::from(log.is_nan())) != 0
             },
         );
@@ -223,6 +233,18 @@ impl Normals {
                 } else {
                     self.marginalise_diagonal(normal, &sequence, logs);
                 }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn one_column(&self, values: &[f64], logs: &mut [f64]) {
+        for (normal, &peak) in self.peaks.iter().enumerate() {
+            let (mean, gain) = (self.means[normal], self.whiteners[normal]);
+            let share = values.len().div_ceil(self.count());
+            hmm_vector::prefetch(values, values.len() + normal * share, share);
+            for (log, &value) in logs[normal * values.len()..].iter_mut().zip(values) {
+                [*log] = diagonal_tile(&[[value]], &[mean], &[gain], peak);
             }
         }
     }
@@ -238,23 +260,73 @@ impl Normals {
     ) -> usize {
         let (steps, width) = (sequence.steps(), self.width);
         let (values, centred) = scratch.as_chunks_mut::<T>().0.split_at_mut(width);
-        let size = if self.full { width * (width + 1) / 2 } else { width };
         let mut first = first;
         while first + T <= steps {
             for (column, values) in values.iter_mut().enumerate() {
                 values.copy_from_slice(&sequence.numbers(column)[first..first + T]);
             }
-            for (normal, &peak) in self.peaks.iter().enumerate() {
-                let (mean, whitener) = (self.mean(normal), &self.whiteners[normal * size..][..size]);
-                let tile = match self.full {
-                    true => full_tile(values, mean, whitener, peak, &mut centred[..width]),
-                    false => diagonal_tile(values, mean, whitener, peak),
-                };
-                logs[normal * steps + first..][..T].copy_from_slice(&tile);
+            for normal in 0..self.count() {
+                // Several columns of several chunks are more streams than the processor follows by itself. Asking
+                // for a few at a time lets them arrive during the arithmetic.
+                let mut column = normal;
+                while T == TILE && column < width {
+                    hmm_vector::prefetch(sequence.numbers(column), first + T, T);
+                    column += self.count();
+                }
+                logs[normal * steps + first..][..T].copy_from_slice(&self.tile(normal, values, centred));
             }
             first += T;
         }
         first
+    }
+
+    /// One distribution's log-densities of `values[column][step]`.
+    #[inline(always)]
+    fn tile<const T: usize>(&self, normal: usize, values: &[[f64; T]], centred: &mut [[f64; T]]) -> [f64; T] {
+        let size = if self.full { self.width * (self.width + 1) / 2 } else { self.width };
+        let (mean, whitener) = (self.mean(normal), &self.whiteners[normal * size..][..size]);
+        match self.full {
+            true => full_tile(values, mean, whitener, self.peaks[normal], &mut centred[..self.width]),
+            false => diagonal_tile(values, mean, whitener, self.peaks[normal]),
+        }
+    }
+
+    /// Whether [`Normals::along_path`] is quicker than [`Normals::log_densities`] on so many steps.
+    pub(crate) fn is_quicker_along_path(&self, steps: usize) -> bool {
+        self.whiteners.len() >= FEWEST_FOR_PATHS && self.count() > 2 && steps >= 2 * PATH_TILE
+    }
+
+    /// Writes each step's log-density under its own one of `normals`, sorted by those. A missing value gives NaN.
+    pub(crate) fn along_path(
+        &self,
+        sequence: Sequence<'_>,
+        normals: &[u32],
+        logs: &mut [f64],
+        order: &mut Vec<u32>,
+        scratch: &mut Vec<f64>,
+    ) {
+        (0..self.width).for_each(|column| hmm_vector::prefetch(sequence.numbers(column), 0, normals.len()));
+        let ends = sort_steps(normals, self.count(), order);
+        let scratch = aligned(grown(scratch, self.scratch_length()));
+        let [whole, tiles @ ..] = scratch.as_chunks_mut::<PATH_TILE>().0 else { return };
+        let (values, centred) = tiles.split_at_mut(self.width);
+        hmm_vector::fastest(
+            #[inline(always)]
+            || {
+                let mut first = 0;
+                for (normal, &end) in ends.iter().enumerate() {
+                    for steps in order[first..end].chunks(PATH_TILE) {
+                        for (column, values) in values.iter_mut().enumerate() {
+                            let numbers = sequence.numbers(column);
+                            values.iter_mut().zip(steps).for_each(|(value, &step)| *value = numbers[step as usize]);
+                        }
+                        *whole = self.tile(normal, values, centred);
+                        logs[first..][..steps.len()].copy_from_slice(&whole[..steps.len()]);
+                        first += steps.len();
+                    }
+                }
+            },
+        );
     }
 
     fn marginalise_diagonal(&self, normal: usize, sequence: &Sequence<'_>, logs: &mut [f64]) {
@@ -299,6 +371,22 @@ impl Normals {
             }
         }
     }
+}
+
+/// Sets `order` to the steps sorted by their `keys`, which are below `count`, and returns where each key's steps end.
+fn sort_steps(keys: &[u32], count: usize, order: &mut Vec<u32>) -> Vec<usize> {
+    let mut places = vec![0; count];
+    keys.iter().for_each(|&key| places[key as usize] += 1);
+    let mut first = 0;
+    for place in &mut places {
+        first += std::mem::replace(place, first);
+    }
+    order.resize(keys.len(), 0);
+    for (step, &key) in (0..).zip(keys) {
+        order[places[key as usize]] = step;
+        places[key as usize] += 1;
+    }
+    places
 }
 
 #[inline(always)]

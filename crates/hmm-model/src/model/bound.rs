@@ -37,6 +37,14 @@ impl Model {
         Ok(Bound { model: self, sequence, context: 0, tabled })
     }
 
+    /// A much quicker [`Model::bind`], which streams wait for, if the sequence is one symbol that needs no context.
+    #[inline(always)]
+    pub fn bind_symbol(&self, sequence: &Sequence<'_>) -> Option<impl Source + use<'_>> {
+        let is_one_value = sequence.steps() == 1 && sequence.width() == 1 && sequence.tree().is_none();
+        let contexts = self.tabled.as_deref().filter(|_| is_one_value)?;
+        Some(OneSymbol { table: contexts.table(), row: [contexts.only_row(sequence.column(0))?] })
+    }
+
     /// The only part's table, if it has a row for every step, which shows that all are valid.
     fn table_for(&self, sequence: &Sequence<'_>) -> Option<&Contexts> {
         self.tabled.as_deref().filter(|contexts| sequence.width() == 1 && contexts.reads(sequence.column(0)))
@@ -135,17 +143,31 @@ impl Bound<'_> {
     fn emission_logs<'a>(&self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a mut [f64] {
         let size = steps.len() * self.states();
         let room = size * self.model.parts.len().min(2);
+        let logs = self.with_slices(steps, &mut buffer.logs, room, |sequence, steps, logs| {
+            self.model.log_densities(sequence, steps, logs, &mut buffer.scratch);
+        });
+        &mut logs[..size]
+    }
+
+    /// Has `fill` write `room` numbers of `memory`, given a sequence without strided columns and `steps` within that.
+    #[inline(always)]
+    fn with_slices<'a>(
+        &self,
+        steps: Range<usize>,
+        memory: &'a mut Vec<f64>,
+        room: usize,
+        fill: impl FnOnce(Sequence<'_>, Range<usize>, &mut [f64]),
+    ) -> &'a mut [f64] {
         if !self.sequence.is_strided() {
-            let logs = grown(&mut buffer.logs, room);
-            self.model.log_densities(self.sequence, steps, logs, &mut buffer.scratch);
-            return &mut logs[..size];
+            let logs = grown(memory, room);
+            fill(self.sequence, steps, logs);
+            return logs;
         }
         let block = self.sequence.slice(steps.start.saturating_sub(self.model.look_back())..steps.end);
-        let (logs, copies) = grown(&mut buffer.logs, room + block.width() * block.steps()).split_at_mut(room);
+        let (logs, copies) = grown(memory, room + block.width() * block.steps()).split_at_mut(room);
         let columns = block.contiguous(copies);
-        let steps = block.steps() - steps.len()..block.steps();
-        self.model.log_densities((&columns).into(), steps, logs, &mut buffer.scratch);
-        &mut logs[..size]
+        fill((&columns).into(), block.steps() - steps.len()..block.steps(), logs);
+        logs
     }
 
     /// Drops the first steps, which still serve as the context of later ones; see [`Model::look_back`].
@@ -189,6 +211,18 @@ impl Source for Bound<'_> {
         Likelihoods::Logs { steps: steps.len(), logs: self.logs(steps, buffer) }
     }
 
+    fn along_path<'a>(&self, steps: Range<usize>, states: &[u32], buffer: &'a mut Buffer) -> Option<&'a [f64]> {
+        // A chain that varies or has histories may add terms of its own to the densities.
+        let ([part], None) = (&*self.model.parts, &self.model.running_chain) else { return None };
+        let normals = &part.gaussian().filter(|gaussian| gaussian.0.is_quicker_along_path(states.len()))?.0;
+        let steps = steps.start + self.context..steps.end + self.context;
+        let logs = self.with_slices(steps, &mut buffer.logs, states.len(), |sequence, steps, logs| {
+            normals.along_path(sequence.slice(steps), states, logs, &mut buffer.index, &mut buffer.scratch);
+        });
+        let has_missing = logs.iter().fold(false, |any, log| any | log.is_nan());
+        (!has_missing).then_some(logs)
+    }
+
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
         self.model.transition_logs(self.sequence, steps.start + self.context..steps.end + self.context, buffer)
     }
@@ -196,5 +230,30 @@ impl Source for Bound<'_> {
     #[inline]
     fn tree(&self) -> Option<&Tree> {
         self.sequence.tree()
+    }
+}
+
+struct OneSymbol<'a> {
+    table: &'a Table,
+    row: [u32; 1],
+}
+
+impl Source for OneSymbol<'_> {
+    #[inline]
+    fn states(&self) -> usize {
+        self.table.states()
+    }
+
+    #[inline]
+    fn steps(&self) -> usize {
+        1
+    }
+
+    fn table(&self) -> Option<&Table> {
+        Some(self.table)
+    }
+
+    fn fill<'a>(&'a self, _: Range<usize>, _: &'a mut Buffer) -> Likelihoods<'a> {
+        Likelihoods::Indexed { table: self.table, index: &self.row }
     }
 }

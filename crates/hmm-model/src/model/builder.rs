@@ -199,8 +199,14 @@ impl ModelBuilder {
         let mut notes = Vec::new();
         let centres = Arc::clone(&self.covariate_keys.centres);
         let states = &names.with_silent;
-        let mut reader =
-            Reader { parameters: &mut self.chain, states, part: None, centres: &centres, notes: &mut notes };
+        let mut reader = Reader {
+            parameters: &mut self.chain,
+            states,
+            part: None,
+            centres: &centres,
+            notes: &mut notes,
+            alphabet: None,
+        };
         self.keys.check_combinations(&reader, None)?;
         let (chain, dynamics) = self.keys.read(&mut reader)?;
         let effects = TransitionEffects::read(&mut reader)?;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::names::{owned, repeated};
 use super::sharing;
-use crate::data::{Column, Sequence, Summary};
+use crate::data::{Alphabet, Column, Sequence, Summary};
 use crate::error::{Note, Result, suggestion};
 use crate::families::family::{Family, FamilyType};
-use crate::families::{Categorical, ZeroMass};
+use crate::families::{Categorical, Gaussian, ZeroMass};
 use crate::parameters::{Array, Centres, EFFECTS, Numbers, Parameter, Parameters, Reader, is_under};
 
 /// A family with its parameters, whose first index is the state. Building the model checks them.
@@ -19,12 +19,14 @@ pub struct Emission {
     pub(crate) columns: Option<Arc<[String]>>,
     /// Those of the model that it is part of.
     pub(crate) centres: Arc<Centres>,
+    /// That of a categorical part, once it has been checked. Training would otherwise rebuild it at every iteration.
+    pub(crate) alphabet: Option<Arc<Alphabet>>,
 }
 
 impl Emission {
     /// Any family, to be given its parameters by [`Emission::with`]. The built-in ones also have constructors.
     pub fn new(family: FamilyType) -> Self {
-        Self { family, parameters: Parameters::default(), columns: None, centres: Arc::default() }
+        Self { family, parameters: Parameters::default(), columns: None, centres: Arc::default(), alphabet: None }
     }
 
     /// Sets a parameter by its key in the model file.
@@ -70,8 +72,14 @@ impl Emission {
         let keys = self.family.all_keys();
         let rank = |key: &str| keys.iter().position(|known| is_under(key, known));
         self.parameters.0.sort_by_key(|entry| rank(&entry.0));
-        let mut reader =
-            Reader { parameters: &mut self.parameters, states, part: Some(index), centres: &self.centres, notes };
+        let mut reader = Reader {
+            parameters: &mut self.parameters,
+            states,
+            part: Some(index),
+            centres: &self.centres,
+            notes,
+            alphabet: self.alphabet.as_ref(),
+        };
         if let Some((key, _)) = reader.parameters.iter().find(|entry| rank(entry.0).is_none()) {
             let hint = suggestion(key, &[&keys[..], &["columns"]].concat());
             return Err(reader.error(key, None, format!("the {name} family has no such key; {hint}")));
@@ -99,7 +107,10 @@ impl Emission {
                 return Err(reader.error("columns", None, format!("{name:?} cannot be its own covariate")));
             }
         }
-        Ok(Part { emission: self, family, span: first_column..first_column + width, covariate_columns: Vec::new() })
+        let span = first_column..first_column + width;
+        let mut part = Part { emission: self, family, span, covariate_columns: Vec::new() };
+        part.emission.alphabet = part.categorical().map(|categorical| Arc::clone(&categorical.contexts.alphabet));
+        Ok(part)
     }
 }
 
@@ -188,6 +199,10 @@ impl Part {
     }
 
     pub(crate) fn categorical(&self) -> Option<&Categorical> {
+        (&*self.family as &dyn std::any::Any).downcast_ref()
+    }
+
+    pub(crate) fn gaussian(&self) -> Option<&Gaussian> {
         (&*self.family as &dyn std::any::Any).downcast_ref()
     }
 

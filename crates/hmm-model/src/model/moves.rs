@@ -80,8 +80,14 @@ impl Model {
     /// Both at once.
     pub(crate) fn with_chain_and_timing(&self, mut chain: Chain, timing: &[f64]) -> Result<Self> {
         let (parameters, notes) = (&mut Parameters::default(), &mut Vec::new());
-        let reader =
-            Reader { parameters, states: self.states(), part: None, centres: &self.covariate_keys.centres, notes };
+        let reader = Reader {
+            parameters,
+            states: self.states(),
+            part: None,
+            centres: &self.covariate_keys.centres,
+            notes,
+            alphabet: None,
+        };
         let dynamics = match &*self.dynamics {
             Dynamics::Plain | Dynamics::Flanks(_) => Arc::clone(&self.dynamics),
             Dynamics::Rates(rates) => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::array::Array;
 use super::keys::{Centres, Parameter, Parameters};
 use super::probabilities::{ROUNDED, Rescaler};
+use crate::data::Alphabet;
 use crate::error::{Error, Note, Result, shown};
 use crate::limits;
 
@@ -17,6 +18,8 @@ pub struct Reader<'a> {
     pub(crate) part: Option<usize>,
     pub(crate) centres: &'a Centres,
     pub(crate) notes: &'a mut Vec<Note>,
+    /// The alphabet that these parameters had when they were last read.
+    pub(crate) alphabet: Option<&'a Arc<Alphabet>>,
 }
 
 pub(crate) fn place(part: Option<usize>, key: &str, state: Option<&String>) -> String {

@@ -228,6 +228,7 @@ impl Template {
         let mut emission = self.emission.clone();
         let width = columns.len();
         let mut reader = Reader {
+            alphabet: None,
             parameters: &mut emission.parameters,
             states,
             part: Some(index),
