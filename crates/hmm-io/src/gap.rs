@@ -4,6 +4,15 @@ use std::ops::Range;
 
 use hmm_model::Model;
 
+static IS_UNKNOWN: [bool; 256] = {
+    let mut table = [false; 256];
+    table[b'N' as usize] = true;
+    table[b'n' as usize] = true;
+    table[b'X' as usize] = true;
+    table[b'x' as usize] = true;
+    table
+};
+
 /// Where a DNA record is cut into separate sequences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {
@@ -44,7 +53,8 @@ impl Gap {
     /// The first gap at or after `from`.
     fn find(self, letters: &[u8], mut from: usize) -> Option<Range<usize>> {
         let Self::AtLeast(shortest) = self else { return None };
-        let is_unknown = |letter: &&u8| matches!(letter, b'N' | b'n' | b'X' | b'x');
+        // A `match` on the four letters would begin with a test of their range, which DNA makes unpredictable.
+        let is_unknown = |letter: &&u8| IS_UNKNOWN[usize::from(**letter)];
         // A gap holds one of every `shortest` letters, so the others need no look.
         loop {
             let probe = (from..letters.len()).step_by(shortest.max(1)).find(|&at| is_unknown(&&letters[at]))?;

@@ -1,7 +1,7 @@
 //! Writing TSV, BED and bedGraph.
 
 /// Copying this many bytes takes two instructions, where copying fewer takes a call.
-const COPIED: usize = 32;
+pub(crate) const COPIED: usize = 32;
 
 /// One line of tab-separated output, appended to a buffer cell by cell.
 ///
@@ -74,14 +74,14 @@ impl<'a> Line<'a> {
     /// Adds a number with the fewest digits that read back to the same bits; log 0 is `-inf`.
     #[inline]
     pub fn number(self, number: f64) -> Self {
-        // Adding zero turns -0 into 0.
-        self.cell(zmij::Buffer::new().format(number + 0.0).as_bytes())
+        self.numbers([number])
     }
 
     /// Adds several numbers.
     #[inline]
     pub fn numbers(self, numbers: impl IntoIterator<Item = f64>) -> Self {
-        numbers.into_iter().fold(self, Self::number)
+        format_numbers::<4>(numbers, |digits| _ = Line { buffer: self.buffer, ..self }.cell(digits));
+        self
     }
 
     /// Ends the line, which needs at least one cell.
@@ -98,6 +98,28 @@ impl<'a> Line<'a> {
         self.buffer.extend_from_slice(bytes);
         self.buffer.push(b'\t');
         self
+    }
+}
+
+/// Shows `write` the text of each number, as [`Line::number`] has it.
+///
+/// Digits that were just written are slow to copy, so `AHEAD` numbers are formatted before the first is shown.
+#[inline]
+pub(crate) fn format_numbers<const AHEAD: usize>(numbers: impl IntoIterator<Item = f64>, mut write: impl FnMut(&[u8])) {
+    let mut numbers = numbers.into_iter();
+    let mut buffers: [_; AHEAD] = std::array::from_fn(|_| zmij::Buffer::new());
+    loop {
+        let mut texts = [""; AHEAD];
+        let mut count = 0;
+        for (buffer, number) in buffers.iter_mut().zip(&mut numbers) {
+            // Adding zero turns -0 into 0.
+            texts[count] = buffer.format(number + 0.0);
+            count += 1;
+        }
+        texts[..count].iter().for_each(|text| write(text.as_bytes()));
+        if count < AHEAD {
+            return;
+        }
     }
 }
 
@@ -129,6 +151,16 @@ impl Cells {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.length
+    }
+
+    /// Writes them to the start of `text`, and may spoil up to [`COPIED`] bytes after them.
+    #[inline(always)]
+    pub(crate) fn copy_to(&self, text: &mut [u8]) {
+        let Some((first, others)) = self.padded.split_first_chunk::<COPIED>() else { return };
+        text[..COPIED].copy_from_slice(first);
+        if !others.is_empty() {
+            text[COPIED..][..others.len()].copy_from_slice(others);
+        }
     }
 
     #[inline]

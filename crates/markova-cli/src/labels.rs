@@ -14,6 +14,10 @@ pub struct LabelShares<'a> {
     /// The states of each label.
     members: Vec<Vec<usize>>,
     sums: Vec<f64>,
+    /// Scratch memory for many rows: `columns[label * steps + step]`, their total at each step, and the result.
+    columns: Vec<f64>,
+    totals: Vec<f64>,
+    shares: Vec<f64>,
 }
 
 impl<'a> LabelShares<'a> {
@@ -23,7 +27,8 @@ impl<'a> LabelShares<'a> {
         for (state, &label) in model.state_labels().iter().enumerate() {
             members[label as usize].push(state);
         }
-        Ok(Self { model, chosen: chosen_labels(model, only)?, members, sums: vec![0.0; model.labels().len()] })
+        let (chosen, sums) = (chosen_labels(model, only)?, vec![0.0; model.labels().len()]);
+        Ok(Self { model, chosen, members, sums, columns: Vec::new(), totals: Vec::new(), shares: Vec::new() })
     }
 
     /// The header of a table with a column for each chosen label.
@@ -34,6 +39,11 @@ impl<'a> LabelShares<'a> {
         )
     }
 
+    /// The number of chosen labels.
+    pub fn width(&self) -> usize {
+        self.chosen.len()
+    }
+
     /// The share of each chosen label in a row of the states' probabilities.
     #[inline]
     pub fn each<'b>(&'b mut self, row: &'b [f64]) -> impl Iterator<Item = f64> {
@@ -41,11 +51,52 @@ impl<'a> LabelShares<'a> {
         self.chosen.iter().map(move |&label| sums[label] / total)
     }
 
-    /// The share of the chosen labels together.
-    #[inline]
-    pub fn together(&mut self, row: &[f64]) -> f64 {
-        let (sums, total) = add_up(&self.members, &mut self.sums, row);
-        self.chosen.iter().map(|&label| sums[label]).sum::<f64>() / total
+    /// For consecutive rows: the shares of the chosen labels, row by row.
+    pub fn each_in<'b>(&'b mut self, rows: &'b [f64]) -> &'b [f64] {
+        let states = self.model.states().len();
+        if self.chosen.iter().copied().eq(0..states) {
+            return rows;
+        }
+        self.add_up_rows(rows);
+        let (steps, width) = (self.totals.len(), self.chosen.len());
+        self.shares.resize(steps * width, 0.0);
+        for (column, &label) in self.chosen.iter().enumerate() {
+            let parts = self.columns[label * steps..].iter().zip(&self.totals);
+            self.shares.chunks_exact_mut(width).zip(parts).for_each(|(row, (sum, total))| row[column] = sum / total);
+        }
+        &self.shares
+    }
+
+    /// For each of some consecutive rows: the share of the chosen labels together.
+    pub fn together_in(&mut self, rows: &[f64]) -> &[f64] {
+        self.add_up_rows(rows);
+        let steps = self.totals.len();
+        self.shares.clear();
+        self.shares.resize(steps, 0.0);
+        self.chosen.iter().for_each(|&label| add(&mut self.shares, &self.columns[label * steps..]));
+        self.shares.iter_mut().zip(&self.totals).for_each(|(share, total)| *share /= total);
+        &self.shares
+    }
+
+    /// [`add_up`] for many rows, a state at a time, which needs no short inner loop.
+    fn add_up_rows(&mut self, rows: &[f64]) {
+        let states = self.model.states().len();
+        let (steps, has_own_labels) = (rows.len() / states, self.members.len() == states);
+        self.columns.resize(self.members.len() * steps, 0.0);
+        self.totals.clear();
+        self.totals.resize(steps, f64::from(has_own_labels));
+        for (label, sums) in self.columns.chunks_exact_mut(steps).enumerate() {
+            if has_own_labels && !self.chosen.contains(&label) {
+                continue;
+            }
+            sums.fill(0.0);
+            for &state in &self.members[label] {
+                sums.iter_mut().zip(rows.chunks_exact(states)).for_each(|(sum, row)| *sum += row[state]);
+            }
+            if !has_own_labels {
+                add(&mut self.totals, sums);
+            }
+        }
     }
 
     /// The share of any one label.
@@ -68,4 +119,8 @@ fn add_up<'a>(members: &[Vec<usize>], sums: &'a mut [f64], row: &'a [f64]) -> (&
         total += *sum;
     }
     (sums, total)
+}
+
+fn add(sums: &mut [f64], terms: &[f64]) {
+    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
 }

@@ -80,10 +80,19 @@ impl PlainRows {
     }
 }
 
-/// Appends the stretches of labels in a run of states.
+/// Appends the stretches of labels in consecutive states. Neighbours may still have to be joined.
 pub fn find_segments(model: &Model, found: &mut Vec<Stretch>, span: Span, states: &[u32]) {
+    const RUN: usize = 128;
     let labels = model.state_labels();
-    stretches::find(found, span, states.iter().map(|&state| labels[state as usize]));
+    for (start, run) in (span.start..).step_by(RUN).zip(states.chunks(RUN)) {
+        // Most runs have one state, and this test vectorises.
+        if run.iter().fold(0, |others, state| others | (state ^ run[0])) == 0 {
+            let value = labels[run[0] as usize];
+            found.push(Stretch { piece: span.sequence, steps: start..start + run.len(), value });
+        } else {
+            stretches::find(found, Span { start, ..span }, run.iter().map(|&state| labels[state as usize]));
+        }
+    }
 }
 
 impl<'a> PathWriter<'a> {

@@ -88,20 +88,16 @@ pub(super) fn encode(batch: &mut Batch, alphabet: &Alphabet, gap: Gap) -> Result
 
 /// Stops at the first letter without a code, which it leaves as it is.
 fn translate(letters: &mut [u8], codes: &[u8; 256]) -> std::result::Result<(), usize> {
-    const RUN: usize = 32;
-    let (runs, _) = letters.as_chunks_mut::<RUN>();
-    let mut done = 0;
-    for run in runs {
-        let mut coded = [0; RUN];
+    // Codes are written singly and read as vectors, which is slow until the writes have reached the cache.
+    const RUN: usize = 512;
+    let mut coded = [0; RUN];
+    for (number, run) in letters.chunks_mut(RUN).enumerate() {
+        let coded = &mut coded[..run.len()];
         coded.iter_mut().zip(&*run).for_each(|(code, &letter)| *code = codes[usize::from(letter)]);
-        if coded.iter().fold(false, |refused, &code| refused | (code == Alphabet::NO_LETTER)) {
-            break;
+        if let Some(at) = memchr::memchr(Alphabet::NO_LETTER, coded) {
+            return Err(number * RUN + at);
         }
-        *run = coded;
-        done += RUN;
-    }
-    for (step, letter) in letters.iter_mut().enumerate().skip(done) {
-        *letter = Some(codes[usize::from(*letter)]).filter(|&code| code != Alphabet::NO_LETTER).ok_or(step)?;
+        run.copy_from_slice(coded);
     }
     Ok(())
 }

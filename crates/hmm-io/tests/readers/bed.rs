@@ -98,3 +98,14 @@ fn numbered_lines_are_those_that_are_formatted_afresh() {
         assert_eq!(counted, afresh, "{name} {first}");
     }
 }
+
+#[test]
+fn many_numbered_lines_of_numbers_are_those_written_one_by_one() {
+    let numbers: Vec<f64> = (0..3 * 1100).map(|at| 1.0 / f64::from(1 + at)).collect();
+    let (mut text, mut expected) = (Vec::new(), String::new());
+    NumberedLines::bed("chr", 0).write_numbers(&mut text, 3, &numbers);
+    for (at, [a, b, c]) in numbers.as_chunks().0.iter().enumerate() {
+        expected += &format!("chr\t{at}\t{}\t{a:?}\t{b:?}\t{c:?}\n", at + 1);
+    }
+    assert_eq!(String::from_utf8(text).unwrap(), expected);
+}

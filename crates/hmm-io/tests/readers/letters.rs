@@ -91,3 +91,11 @@ fn a_gap_is_found_wherever_it_starts() {
         }
     }
 }
+
+#[test]
+fn a_stray_letter_is_found_at_its_position_however_far_in() {
+    for before in [100, 511, 512, 513, 5000] {
+        let text = format!(">a\n{}-{}\n", "A".repeat(before), "CGT".repeat(400));
+        assert_says(&letters(&text), &[&format!("position {}", before + 1), "marks a gap"]);
+    }
+}

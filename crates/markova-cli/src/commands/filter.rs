@@ -160,7 +160,7 @@ impl Filter<'_> {
             }
             // The rows before an impossible one are still answered.
             let pushed = stream.push(self.run.observe(batch, piece, steps)?);
-            stream.smoothed().try_for_each(|row| rows.write_waiting(row))?;
+            rows.write_waiting(stream.smoothed_values())?;
             pushed.map_err(locate)?;
         }
         Ok(())
@@ -171,8 +171,7 @@ impl Filter<'_> {
         if self.stream.steps() == 0 {
             return Ok(());
         }
-        let states = self.run.model().states().len();
-        self.stream.ending()?.smoothed.chunks_exact(states).try_for_each(|row| self.rows.write_waiting(row))?;
+        self.rows.write_waiting(&self.stream.ending()?.smoothed)?;
         self.stream.reset();
         Ok(())
     }
@@ -199,8 +198,22 @@ impl Rows<'_> {
         })
     }
 
-    fn write_waiting(&mut self, row: &[f64]) -> Result<()> {
-        let kept = self.kept.pop_front().unwrap_or_default();
-        self.write(row, &[], kept)
+    /// Writes consecutive rows that have waited for their lag.
+    fn write_waiting(&mut self, rows: &[f64]) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.has_any = true;
+        let width = self.shares.width();
+        let shares = self.shares.each_in(rows);
+        self.output.append(|text| {
+            if self.kept.is_empty() {
+                return self.lines.write_numbers(text, width, shares);
+            }
+            for row in shares.chunks_exact(width) {
+                let kept = self.kept.pop_front().unwrap_or_default();
+                self.lines.start(text).numbers(row.iter().copied()).texts(kept).end();
+            }
+        })
     }
 }

@@ -80,49 +80,42 @@ impl Args {
 
 /// Worker threads make the text, which costs more than the posteriors do.
 fn every_step(run: &Run, batch: &Batch, shares: &LabelShares, format: Format, output: &mut Output) -> Result<()> {
-    let states = run.model().states().len();
-    let visit = |(text, shares): &mut (Vec<u8>, LabelShares), span: Span, rows: &[f64]| {
-        let rows = rows.chunks_exact(states);
-        match format {
-            Format::Tsv => table_rows(text, batch, span, rows, shares),
-            Format::Bedgraph => track_lines(text, batch, span, rows.map(|row| shares.together(row))),
-        }
+    let (width, has_kept) = (shares.width(), !run.keep().is_empty());
+    let visit = |(text, shares): &mut (Vec<u8>, LabelShares), span: Span, rows: &[f64]| match format {
+        Format::Tsv => table_rows(text, batch, span, shares.each_in(rows), width, has_kept),
+        Format::Bedgraph => track_lines(text, batch, span, shares.together_in(rows)),
     };
     let commit = |(text, _): &mut (Vec<u8>, _)| output.write(text).map(|()| text.clear());
     run.hmm.stream_posteriors(run.observations(batch)?, || (Vec::new(), shares.clone()), visit, commit).map(drop)
 }
 
-fn table_rows<'a>(
-    text: &mut Vec<u8>,
-    batch: &Batch,
-    span: Span,
-    rows: impl Iterator<Item = &'a [f64]>,
-    shares: &mut LabelShares,
-) {
+fn table_rows(text: &mut Vec<u8>, batch: &Batch, span: Span, shares: &[f64], width: usize, has_kept: bool) {
     let piece = &batch.pieces()[span.sequence];
     let mut lines = NumberedLines::rows(batch.name(piece.record), None, piece.range.start + span.start + 1);
-    for (step, row) in (span.start..).zip(rows) {
-        lines.start(text).numbers(shares.each(row)).texts(batch.kept(piece, step)).end();
+    if !has_kept {
+        return lines.write_numbers(text, width, shares);
+    }
+    for (step, row) in (span.start..).zip(shares.chunks_exact(width)) {
+        lines.start(text).numbers(row.iter().copied()).texts(batch.kept(piece, step)).end();
     }
 }
 
-fn track_lines(text: &mut Vec<u8>, batch: &Batch, span: Span, values: impl Iterator<Item = f64>) {
+fn track_lines(text: &mut Vec<u8>, batch: &Batch, span: Span, values: &[f64]) {
     let piece = &batch.pieces()[span.sequence];
     let name = batch.name(piece.record);
     if batch.format() == markova::io::Format::Letters {
-        let mut lines = NumberedLines::bed(name, piece.range.start + span.start);
-        return values.for_each(|value| lines.start(text).number(value).end());
+        return NumberedLines::bed(name, piece.range.start + span.start).write_numbers(text, 1, values);
     }
-    for (step, value) in (span.start..).zip(values) {
+    for (step, &value) in (span.start..).zip(values) {
         let interval = batch.interval(piece, step..step + 1);
         Line::bed(text).text(name).count(interval.start).count(interval.end).number(value).end();
     }
 }
 
 fn rounded_track(run: &Run, batch: &Batch, shares: &LabelShares, digits: u32, output: &mut Output) -> Result<()> {
-    let (states, scale, mut joiner) = (run.model().states().len(), f64::from(10u32.pow(digits)), Joiner::default());
+    let (scale, mut joiner) = (f64::from(10u32.pow(digits)), Joiner::default());
     let visit = |(found, shares): &mut (Vec<Stretch>, LabelShares), span: Span, rows: &[f64]| {
-        stretches::find(found, span, rows.chunks_exact(states).map(|row| (shares.together(row) * scale + 0.5) as u32));
+        stretches::find(found, span, shares.together_in(rows).iter().map(|share| (share * scale + 0.5) as u32));
     };
     let mut write = |Stretch { piece, steps, value }| {
         let piece = &batch.pieces()[piece];
