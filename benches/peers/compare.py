@@ -6,21 +6,27 @@ import math
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import hmmlearn_driver
+import libhmm_driver
 import report
 import workloads
 from report import Results, Timing
 from workloads import OPERATIONS, Instance, Workload
 
-# How far an answer may be from hmmlearn's, relatively. rust-bio approximates the exponential.
-TOLERANCES = {"rust-bio": 1e-3, "GHMM": 1e-7}
+# How far an answer may be from hmmlearn's, relatively. rust-bio approximates the exponential, and libhmm's logs
+# round more as they grow.
+TOLERANCES = {"rust-bio": 1e-3, "libhmm": 1e-3, "markova single": 1e-4, "GHMM": 1e-7}
 TOLERANCE = 1e-8
 # Steps times states squared, for slow contestants: log space, and peers on large chains.
 SAMPLE_CELLS = 4_000_000
 LARGE_SAMPLE_CELLS = 100_000_000
+# These are far slower than the other peers in most cells. So they first run on a sample of this many cells, and then
+# at full length only where they took less than twice the time of the fastest.
+SCREENED = ("hmmlearn-rs scaling", "libhmm")
+SCREENING_CELLS = 2_000_000
 INFERENCE = OPERATIONS[:3]
 LADDER = ("scalar", "lazy", "vectors", "chunks-eager")
 
@@ -42,6 +48,8 @@ class Trial:
                 seconds, answer = hmmlearn_driver.measure(self.work, self.instance, variant, operation, self.budget)
             except ValueError:
                 return Timing(math.nan, math.nan)
+        elif library == "libhmm":
+            seconds, answer = libhmm_driver.measure(self.work, self.instance, operation, self.budget)
         else:
             program = self.build / ("ghmm" if library == "GHMM" else f"release/{library}")
             command = [str(program), str(self.path), operation, str(self.budget), *variant.split()]
@@ -70,8 +78,21 @@ def limit(build: Path, work: Workload) -> Timing:
     return Timing(1e9 * work.states**2 / rate, math.nan)
 
 
+def screen(build: Path, work: Workload, steps: int) -> dict[str, list[str]]:
+    """For each operation, those of `SCREENED` that may be the fastest peer."""
+    sample = replace(work, sequences=min(work.sequences, 100))
+    trial = prepare(build, 0.01, sample, min(steps, SCREENING_CELLS // max(8, work.states) ** 2))
+
+    def contenders(operation: str) -> list[str]:
+        times = {name: trial.measure(name, operation).nanoseconds for name in ("hmmlearn scaling", "GHMM", *SCREENED)}
+        return [name for name in SCREENED if not any(2 * other <= times[name] for other in times.values())]
+
+    return {operation: contenders(operation) for operation in (*INFERENCE, "em")}
+
+
 def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, dict[str, Timing]]:
     steps = max(100, int(work.steps * scale))
+    contenders = screen(build, work, steps) if work.against != "nothing" else {}
     trial, cells = prepare(build, budget, work, steps), dict[str, dict[str, Timing]]()
     plain = work.chain == "quick" and work.sequences == 1 and not work.columns and work.steps > 100
     # Scaling may lose a state where chains never mix, so there the judge is log space.
@@ -82,11 +103,15 @@ def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, d
                 operation, ["markova"], "markova logspace" if operation == "score" else "markova"
             )
             continue
-        contestants = ["markova"] if work.against == "limit" else ["hmmlearn scaling", "GHMM", "markova"]
+        contestants = ["markova"]
+        if work.against == "peer":
+            contestants += ["hmmlearn scaling", "GHMM", *contenders[operation]]
         if work.steps > 100 and work.sequences == 1 and work.chain in ("quick", "sticky") and not work.columns:
             contestants += ["markova two-threads"]
         if plain and operation in INFERENCE:
             contestants += ["markova portable"]
+        if plain and operation in ("score", "posterior") and work.states >= 8:
+            contestants += ["markova single", "markova double"]
         if plain and operation == "score":
             contestants += [f"markova {variant}" for variant in LADDER if work.states <= 64 or variant == "vectors"]
         cells[operation] = trial.contest(operation, contestants, "markova" if work.against == "limit" else judge)
@@ -97,7 +122,7 @@ def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, d
         own["limit"] = limit(build, work)
         trial = prepare(build, budget, work, min(steps, LARGE_SAMPLE_CELLS // work.states**2))
         for operation, cell in cells.items():
-            cell |= trial.contest(operation, ["GHMM", "markova"], judge) | cell
+            cell |= trial.contest(operation, ["GHMM", *contenders[operation], "markova"], judge) | cell
     cells["estep"] = cells["em"] | own
     if plain and work.states <= 64:
         trial = prepare(build, budget, work, min(steps, SAMPLE_CELLS // max(4, work.states) ** 2))

@@ -1,11 +1,10 @@
 """Times hmmlearn through its public methods."""
 
-import copy
 import logging
-import time
 from typing import Any
 
 from hmmlearn import hmm
+from stopwatch import shortest_time
 from workloads import Instance, Workload
 
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
@@ -29,16 +28,10 @@ def measure(
 ) -> tuple[float, float]:
     """The shortest time in seconds, and the answer that the other drivers print too."""
     data, lengths = instance.data if work.columns else instance.data.astype(int), instance.lengths
-    original, shortest, spent = build(work, instance, implementation), float("inf"), 0.0
     call = {"score": "score", "viterbi": "decode", "posterior": "predict_proba", "em": "fit"}[operation]
-    runs = 0
-    while spent < budget or (runs < 3 and shortest < 1.5):
-        runs += 1
-        model = copy.deepcopy(original)
-        started = time.perf_counter()
-        result = getattr(model, call)(data, lengths)
-        seconds = time.perf_counter() - started
-        shortest, spent = min(shortest, seconds), spent + seconds
+    shortest, result = shortest_time(
+        lambda: build(work, instance, implementation), lambda model: getattr(model, call)(data, lengths), budget
+    )
     if operation == "viterbi":
         return shortest, float(result[0])
     if operation == "posterior":

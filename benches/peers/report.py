@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from workloads import OPERATIONS, Workload
 
 TITLES = dict(zip(OPERATIONS, ("Score", "Viterbi", "Posterior", "E-step", "EM iteration"), strict=True))
-PEERS = {"GHMM": "G", "hmmlearn scaling": "h", "hmmlearn log": "l"}
+PEERS = {"GHMM": "G", "hmmlearn scaling": "h", "hmmlearn log": "l", "hmmlearn-rs scaling": "r", "libhmm": "L"}
 
 
 @dataclass
@@ -70,6 +70,11 @@ def speedup(cell: Cell) -> str:
     return f"{ratio(cell, 'markova', 'markova two-threads'):.2f}×"
 
 
+def single_precision(cell: Cell) -> str:
+    own, double = "markova single", "markova double"
+    return f"{number(cell[own].nanoseconds)} / {number(cell[double].nanoseconds)} = {ratio(cell, double, own):.2f}×"
+
+
 def tables(results: Results) -> dict[str, str]:
     titles, inference = list(TITLES.values()), OPERATIONS[:3]
 
@@ -110,6 +115,13 @@ def tables(results: Results) -> dict[str, str]:
             (
                 [name, *(times(cells[op], ["markova portable"])[0] for op in inference)]
                 for name, cells in having(results, "score", "markova portable")
+            ),
+        ),
+        "single": table(
+            ["Work", titles[0], titles[2]],
+            (
+                [name, *(single_precision(cells[op]) for op in ("score", "posterior"))]
+                for name, cells in having(results, "score", "markova single")
             ),
         ),
         "scalar": table(

@@ -2,7 +2,8 @@
 
 use drivers::{SYMBOLS, Work};
 use hmm_simd::Isa;
-use markova::engine::{Layout, Plan, Source};
+use hmm_vector::{Task, Vector};
+use markova::engine::{Chain, Layout, Plan, Source};
 use markova::model::Array;
 use markova::{Backend, Emission, Hmm, Model, Planner, Sequence, Trainer, Values};
 
@@ -41,6 +42,17 @@ fn columns(work: &Work, rows: &[f64]) -> Vec<Values> {
         .collect()
 }
 
+/// Makes the plan of the strategy `simd-f32`.
+struct SinglePrecision<'a>(&'a Chain);
+
+impl Task for SinglePrecision<'_> {
+    type Output = Plan;
+
+    fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) -> Plan {
+        hmm_simd::with_sums::<Single>(hmm_simd::plan(self.0))
+    }
+}
+
 /// Plans that the library would not choose, to show where the speed comes from.
 fn experiment(variant: &str, hmm: &Hmm) -> Option<Plan> {
     let (chain, one_chain) = (hmm.model().chain(), Layout { single_lane: true, ..Layout::default() });
@@ -51,6 +63,8 @@ fn experiment(variant: &str, hmm: &Hmm) -> Option<Plan> {
         "vectors" => hmm_simd::plan(chain).with_layout(one_chain),
         "chunks-eager" => hmm_simd::plan(chain).with_layout(every_step(Layout::default())),
         "portable" => hmm_simd::plan_for(chain, Isa::PORTABLE),
+        "double" => hmm_simd::plan(chain),
+        "single" => Isa::best().dispatch(SinglePrecision(chain)),
         _ => return None,
     })
 }
