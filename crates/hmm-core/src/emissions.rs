@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::chain::MOST_MASS;
 use crate::error::{Error, Result, require};
-use crate::numerics::{Bounds, on_grid};
+use crate::numerics::{Bounds, Extent, on_grid};
 use crate::tree::Tree;
 
 /// One sequence, seen through a model's emissions.
@@ -253,21 +253,20 @@ impl Table {
                 "emissions: row {row}, state {state} has {p}, which is no probability"
             );
         }
-        let least = |least: f64, p: f64| if p > 0.0 { least.min(p) } else { least };
-        let peaks = probabilities.chunks(states).map(|row| row.iter().copied().fold(0.0, f64::max));
+        let all = Extent::of(probabilities.iter().copied());
+        let peaks = Extent::of(probabilities.chunks(states).map(|row| Extent::of(row.iter().copied()).largest));
         let logs: Arc<[f64]> = probabilities.iter().copied().map(libm::log).collect();
-        let smallest = probabilities.iter().copied().fold(1.0, least);
         Ok(Self {
             states,
             rows: probabilities.len() / states,
-            emits_every_row: peaks.clone().all(|peak| peak > 0.0),
+            emits_every_row: peaks.smallest > 0.0,
             logs_on_grid: logs.iter().copied().map(on_grid).collect(),
             logs,
             bounds: Bounds {
-                emission: libm::log(smallest),
-                peak: libm::log(peaks.fold(1.0, least)),
+                emission: libm::log(all.smallest_nonzero.min(1.0)),
+                peak: libm::log(peaks.smallest_nonzero.min(1.0)),
                 transition: 0.0,
-                always_emits: !probabilities.contains(&0.0),
+                always_emits: all.smallest > 0.0,
             },
             probabilities: probabilities.into(),
         })

@@ -229,8 +229,9 @@ impl Family for Categorical {
     fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
         let smoothing = update.smoothing();
         let mut counts = self.contexts.symbol_counts(statistics);
-        let mut totals = vec![0.0; self.symbols];
+        let mut totals = Vec::new();
         if smoothing == Smoothing::Unseen {
+            totals.resize(self.symbols, 0.0);
             counts.iter().enumerate().for_each(|(at, count)| totals[at % self.symbols] += count);
         }
         for (state, counts) in counts.chunks_mut(self.context_count() * self.symbols).enumerate() {

@@ -42,7 +42,7 @@ impl Iterate {
     pub fn maximise(&self, problem: &Problem<'_>) -> Result<(Model, NarrowStates)> {
         let counts = &self.statistics.counts;
         let (model, narrow) = problem.m_step.maximise(&self.model, counts)?;
-        let narrow = NarrowStates::judge(&narrow, &model, &counts.occupancy(&self.model), problem.path_is_known);
+        let narrow = NarrowStates::judge(&narrow, &model, || counts.occupancy(&self.model), problem.path_is_known);
         Ok((model, narrow))
     }
 

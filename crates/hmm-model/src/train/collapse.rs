@@ -26,7 +26,16 @@ pub(super) struct NarrowStates {
 
 impl NarrowStates {
     /// Judges what an M-step reported. If labels give the path, a state is a regime by definition.
-    pub fn judge(reports: &[Narrow], model: &Model, occupancy: &[Occupancy], path_is_known: bool) -> Self {
+    pub fn judge(
+        reports: &[Narrow],
+        model: &Model,
+        occupancy: impl FnOnce() -> Vec<Occupancy>,
+        path_is_known: bool,
+    ) -> Self {
+        if reports.is_empty() {
+            return Self::default();
+        }
+        let occupancy = occupancy();
         let is_held = |state: usize, column: usize| reports.contains(&Narrow { state, column, at_floor: true });
         let total: f64 = occupancy.iter().map(|own| own.steps).sum();
         let mut states = Self::default();

@@ -153,7 +153,7 @@ impl Trainer {
             is_new: false,
         };
         let (next, narrow) = m_step.maximise(&model, &statistics.counts)?;
-        let narrow = NarrowStates::judge(&narrow, &next, &statistics.counts.occupancy(&model), false);
+        let narrow = NarrowStates::judge(&narrow, &next, || statistics.counts.occupancy(&model), false);
         Ok(Model { notes: warnings::about_narrow_states(&next, &narrow), ..next })
     }
 }
