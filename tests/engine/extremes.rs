@@ -38,6 +38,43 @@ fn viterbi_keeps_the_order_of_states_that_an_outlier_put_far_behind() {
 }
 
 #[test]
+fn a_route_through_silent_states_may_be_less_likely_than_any_float() {
+    // State 0 leads to state 1 only by way of all silent states, in their order or against it.
+    for (silent, is_reversed) in [(600, false), (600, true), (2000, false)] {
+        let mut route: Vec<usize> = (2..2 + silent).collect();
+        if is_reversed {
+            route.reverse();
+        }
+        route.push(1);
+        let edges = route.windows(2).map(|pair| (pair[0], pair[1], 0.25)).chain([(0, route[0], 1.0)]);
+        let mut start = vec![0.0; 2 + silent];
+        start[0] = 1.0;
+        let chain = Chain::new(&start, Transitions::sparse(2 + silent, edges).unwrap(), None).unwrap();
+        let chain = chain.with_silent(silent).unwrap();
+        let logs = LogLikelihoods::new(2, &[0.0; 4]).unwrap();
+        let expected = silent as f64 * 0.25f64.ln();
+        for backend in Backend::available() {
+            let plan = Planner::default().with_backend(backend).unwrap().plan(&chain);
+            assert_close(&plan.score(&[&logs]).unwrap(), &[expected], 1e-12);
+            let mut posteriors = [0.0; 4];
+            assert_close(&plan.posteriors_into(&[&logs], &mut posteriors).unwrap(), &[expected], 1e-12);
+            assert_close(&posteriors, &[1.0, 0.0, 0.0, 1.0], 1e-12);
+        }
+    }
+}
+
+#[test]
+fn a_leader_that_cannot_emit_leaves_the_state_far_behind_it() {
+    // State 1 can only be stayed in. It falls far behind state 0, which cannot emit symbol 1 but can follow it.
+    let table = Table::new(2, vec![1.0, 0.01, 0.0, 0.99]).unwrap();
+    let symbols = [vec![0; 1000], vec![1, 0]].concat();
+    let expected = 1001.0 * (0.5f64 * 0.01).ln() + 0.5f64.ln() + 0.99f64.ln() + 101f64.ln();
+    for plan in plans(&[0.5, 0.5], &[1.0, 0.0, 0.5, 0.5]) {
+        assert_close(&plan.score(&[&Symbols::new(&table, &symbols).unwrap()]).unwrap(), &[expected], 1e-12);
+    }
+}
+
+#[test]
 fn huge_logs_that_cancel_leave_the_small_ones() {
     let logs = [1e15, 1e15, -1.3, -1.3, -1e15, -1e15];
     let source = LogLikelihoods::new(2, &logs).unwrap();

@@ -35,7 +35,7 @@ pub(crate) struct Number {
 }
 
 impl Number {
-    /// Below every other number, and three of them can be multiplied without overflow.
+    /// Below every other number, as a sum needs any zero to be. Three of them can be multiplied without overflow.
     const ZERO: Number = Number { coarse: i64::MIN / 4, fine: 0.0 };
 
     #[inline(always)]
@@ -72,8 +72,10 @@ impl Number {
     fn plus(self, other: Self) -> Self {
         match self.coarse - other.coarse {
             0 => Self { fine: self.fine + other.fine, ..self },
-            gap @ 1.. => Self { fine: self.fine + other.fine * power(-gap), ..self },
-            gap => Self { fine: other.fine + self.fine * power(gap), ..other },
+            gap @ 1..=5 => Self { fine: self.fine + other.fine * power(-gap), ..self },
+            gap @ -5..0 => Self { fine: other.fine + self.fine * power(gap), ..other },
+            6.. => self,
+            _ => other,
         }
     }
 
@@ -81,7 +83,11 @@ impl Number {
     fn tidy(self) -> Self {
         // Positive floats are ordered as their bits are, so one comparison tests both ends of the range.
         let (low, high) = (FINE_RANGE.start.to_bits(), FINE_RANGE.end.to_bits());
-        if self.fine.to_bits().wrapping_sub(low) < high - low { self } else { self.shifted_into_range() }
+        if self.fine.to_bits().wrapping_sub(low) < high - low {
+            return self;
+        }
+        std::hint::cold_path();
+        self.shifted_into_range()
     }
 
     #[inline]
@@ -149,20 +155,41 @@ impl Kernel for SplitLog {
         a.times(b).tidy()
     }
 
-    /// The next product brings the fine part back into its range.
     #[inline(always)]
     fn multiply_add(&self, a: Number, b: Number, sum: Number) -> Number {
-        sum.plus(a.times(b))
+        sum.plus(a.times(b)).tidy()
+    }
+
+    /// Whatever is done with this row next brings it back into range.
+    #[inline(always)]
+    fn weigh(&self, predicted: &[Number], row: &mut [Number]) -> Option<LongLog> {
+        row.iter_mut().zip(predicted).for_each(|(number, before)| *number = before.times(*number));
+        None
+    }
+
+    /// No product is multiplied again here, so only their sum is brought back into range.
+    #[inline(always)]
+    fn dot(&self, a: &[Number], b: &[Number]) -> Number {
+        let mut sum = a[0].times(b[0]);
+        for (a, &b) in a[1..].iter().zip(&b[1..a.len()]) {
+            sum = sum.plus(a.times(b));
+        }
+        sum.tidy()
     }
 
     #[inline(always)]
     fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, row: &mut [Number]) {
         let first = symbol(0) * row.len();
-        let terms = table.probabilities()[first..].iter().zip(&table.logs()[first..]);
+        let probabilities = &table.probabilities()[first..][..row.len()];
         if table.lowest_log() >= LOWEST_FINE_LOG {
-            row.iter_mut().zip(terms).for_each(|(number, (&fine, _))| *number = Number { coarse: 0, fine });
+            for (number, &fine) in row.iter_mut().zip(probabilities) {
+                *number = Number { coarse: if fine == 0.0 { Number::ZERO.coarse } else { 0 }, fine };
+            }
         } else {
-            row.iter_mut().zip(terms).for_each(|(number, (&p, &log))| *number = Number::of(p, log));
+            let terms = probabilities.iter().zip(&table.logs()[first..][..row.len()]);
+            for (number, (&probability, &log)) in row.iter_mut().zip(terms) {
+                *number = Number::of(probability, log);
+            }
         }
     }
 
