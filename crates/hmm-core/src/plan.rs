@@ -9,7 +9,7 @@ use crate::kernel::Kernel;
 use crate::max_plus_kernels::{LongMaxPlus, MaxPlus};
 use crate::numerics::Domain;
 use crate::schedule::{Activity, EnginePool, Layout, Progress, Schedule, Workers};
-use crate::transition::{Dense, Sparse, Transition};
+use crate::transition::{Dense, Transition, Unrolled};
 
 /// A chain and the kernels that will run it. Make it once and use it often, from any thread.
 ///
@@ -109,8 +109,7 @@ impl Plan {
         if !self.chain().is_plain() || self.chain().states() != STATES {
             return self.with_fallback(kernel);
         }
-        let factory =
-            EngineFactory::new::<STATES, _, _>(kernel, |kernel, chain| Sparse::new(kernel, chain.transitions()));
+        let factory = EngineFactory::new::<STATES, _, _>(kernel, Unrolled::<K, STATES>::new);
         self.sums.factories_mut().fallbacks.push(factory);
         self
     }

@@ -46,6 +46,12 @@ pub fn split_plan(chain: &Chain) -> Plan {
 
 /// Makes a plan carry on in log space wherever its guard fires, so that it never loses a state.
 pub fn as_fallback(plan: Plan) -> Plan {
-    // With two states, loops of unknown length would cost more than the arithmetic.
-    plan.with_fallback_for::<2, _>(SplitLog).with_fallback(LogSpace::<f64>::new())
+    // With few states, loops of unknown length would cost more than the arithmetic.
+    let plan = match plan.chain().states() {
+        2 => plan.with_fallback_for::<2, _>(SplitLog),
+        3 => plan.with_fallback_for::<3, _>(SplitLog),
+        4 => plan.with_fallback_for::<4, _>(SplitLog),
+        _ => plan.with_fallback(SplitLog),
+    };
+    plan.with_fallback(LogSpace::<f64>::new())
 }

@@ -222,6 +222,8 @@ impl Case {
             (3, Sticky, Symbols, &[65_400]),
             (4, Dense, Symbols, &[66_600]),
             (3, Dense, Symbols, &[530_003]),
+            // Two diagonals, where an odd number of states has three.
+            (24, LeftToRight, SymbolsWithHoles, &[6000, 40, 700]),
         ];
         let case = |(seed, &(states, moves, emits, lengths)): (u64, &(usize, Moves, Emits, &[usize]))| Case {
             states,
@@ -368,7 +370,7 @@ impl Case {
             _ if from >= states || to >= states => random.random_bool(0.6),
             Moves::Holes => next || random.random(),
             Moves::Ring => next || to == from || to == (from * 7 + 3) % states && from.is_multiple_of(2),
-            Moves::LeftToRight => (from..=from + 2).contains(&to),
+            Moves::LeftToRight => (from..=from + 1 + states % 2).contains(&to),
             Moves::Periodic => to % 2 != from % 2 || states == 1,
             Moves::Reducible => to % 2 == from % 2,
             _ => true,

@@ -2,13 +2,16 @@
 
 mod band;
 mod dense;
+mod diagonals;
 mod general;
 mod operator;
 mod per_step;
 mod silent;
 mod sparse;
+mod unrolled;
 
 pub use dense::Dense;
 pub(crate) use general::General;
 pub use operator::Transition;
 pub use sparse::Sparse;
+pub(crate) use unrolled::Unrolled;

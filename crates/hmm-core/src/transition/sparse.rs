@@ -1,7 +1,9 @@
 //! A list of edges: a step costs what its edges cost.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::diagonals::Diagonals;
 use super::operator::{Transition, best_edge};
 use crate::chain::{Direction, Transitions};
 use crate::kernel::Kernel;
@@ -15,13 +17,15 @@ struct Feeds<N> {
     offsets: Vec<u32>,
     /// The state at the other end of each edge, and its weight.
     edges: Vec<(u32, N)>,
+    /// The same edges again, for the states that have a quicker loop.
+    diagonals: Diagonals<N>,
 }
 
 impl<N> Feeds<N> {
     #[inline(always)]
-    fn by_state(&self) -> impl Iterator<Item = &[(u32, N)]> {
-        let mut rest = &self.edges[..];
-        self.offsets.windows(2).map(move |range| {
+    fn of(&self, states: Range<usize>) -> impl Iterator<Item = &[(u32, N)]> {
+        let mut rest = &self.edges[self.offsets[states.start] as usize..];
+        self.offsets[states.start..states.end + 1].windows(2).map(move |range| {
             let own;
             (own, rest) = rest.split_at((range[1] - range[0]) as usize);
             own
@@ -39,7 +43,8 @@ impl<K: Kernel> Sparse<K> {
     /// Lists the edges.
     pub fn new(kernel: &K, transitions: &Transitions) -> Self {
         let list = |direction: Direction| {
-            let mut feeds = Feeds { offsets: vec![0], edges: Vec::with_capacity(transitions.edge_count()) };
+            let diagonals = Diagonals::new(kernel, transitions, direction);
+            let mut feeds = Feeds { offsets: vec![0], edges: Vec::with_capacity(transitions.edge_count()), diagonals };
             for state in 0..transitions.states() {
                 let edges = transitions.feeding(direction, state);
                 let weights = edges.weights.iter().zip(edges.logs).map(|(&p, &log)| kernel.weight(p, log));
@@ -55,28 +60,32 @@ impl<K: Kernel> Sparse<K> {
 impl<K: Kernel> Transition<K> for Sparse<K> {
     #[inline(always)]
     fn propagate(&mut self, kernel: &K, direction: Direction, _: &[K::Cell], from: &[K::Cell], to: &mut [K::Cell]) {
-        let zero = kernel.cell(K::DOMAIN.zero());
-        for (cell, edges) in to.iter_mut().zip(self.feeds[direction as usize].by_state()) {
-            let Some((&(first, weight), others)) = edges.split_first() else {
-                *cell = zero;
-                continue;
-            };
-            let mut sum = kernel.multiply(from[first as usize], weight.into());
-            // Left-to-right chains mostly stay or move on by one, and entering a loop would cost as much as that edge.
-            if let [(other, weight)] = *others {
-                sum = kernel.multiply_add(from[other as usize], weight.into(), sum);
-            } else {
-                for &(other, weight) in others {
-                    sum = kernel.multiply_add(from[other as usize], weight.into(), sum);
-                }
+        let (feeds, zero) = (&self.feeds[direction as usize], kernel.cell(K::DOMAIN.zero()));
+        let alike = &feeds.diagonals.states;
+        feeds.diagonals.propagate(kernel, from, &mut to[alike.clone()]);
+        for states in [0..alike.start, alike.end..to.len()] {
+            for (cell, edges) in to[states.clone()].iter_mut().zip(feeds.of(states)) {
+                *cell = match *edges {
+                    [] => zero,
+                    // Entering a loop would cost as much as the second edge.
+                    [(first, a), (second, b)] => {
+                        kernel.dot(&[from[first as usize], from[second as usize]], &[a.into(), b.into()])
+                    }
+                    [(first, weight), ref others @ ..] => {
+                        let mut sum = kernel.multiply(from[first as usize], weight.into());
+                        for &(other, weight) in others {
+                            sum = kernel.multiply_add(from[other as usize], weight.into(), sum);
+                        }
+                        sum
+                    }
+                };
             }
-            *cell = sum;
         }
     }
 
     #[inline(always)]
     fn predecessor(&self, kernel: &K, _: &[K::Cell], from: &[K::Cell], lane: usize, state: u32) -> u32 {
-        let Feeds { offsets, edges } = &self.feeds[Direction::Forward as usize];
+        let Feeds { offsets, edges, .. } = &self.feeds[Direction::Forward as usize];
         let edges = &edges[offsets[state as usize] as usize..offsets[state as usize + 1] as usize];
         best_edge(kernel, from, lane, edges.iter().map(|&(other, weight)| (other, weight.into())))
     }
@@ -88,7 +97,7 @@ impl<K: Kernel> Transition<K> for Sparse<K> {
         for (from, to) in from.chunks(COUNT_STEPS * states).zip(to.chunks(COUNT_STEPS * states)) {
             let steps = from.len() / states;
             let mut counts = counts.iter_mut();
-            for (state, edges) in outgoing.by_state().enumerate() {
+            for (state, edges) in outgoing.of(0..states).enumerate() {
                 for (&(next, weight), count) in edges.iter().zip(&mut counts) {
                     let next = next as usize;
                     let mut sum = kernel.multiply(from[state], to[next]);

@@ -1,0 +1,43 @@
+//! A matrix of very few states, for kernels in log space, which cannot count pairs as [`Dense`](super::Dense) does.
+
+use super::operator::Transition;
+use super::sparse::Sparse;
+use crate::chain::{Chain, Direction};
+use crate::kernel::Kernel;
+
+/// A sum for each of `STATES` states. With no loop of unknown length, the rows stay in registers.
+#[derive(Clone)]
+pub(crate) struct Unrolled<K: Kernel, const STATES: usize> {
+    /// `weights[direction][target][source]`.
+    weights: [[[K::Cell; STATES]; STATES]; 2],
+    for_pairs: Sparse<K>,
+}
+
+impl<K: Kernel, const STATES: usize> Unrolled<K, STATES> {
+    pub fn new(kernel: &K, chain: &Chain) -> Self {
+        let mut weights = [[[kernel.cell(K::DOMAIN.zero()); STATES]; STATES]; 2];
+        for state in 0..STATES {
+            let edges = chain.transitions().outgoing(state);
+            for (at, &next) in edges.states.iter().enumerate() {
+                let weight = kernel.weight(edges.weights[at], edges.logs[at]).into();
+                weights[Direction::Forward as usize][next as usize][state] = weight;
+                weights[Direction::Backward as usize][state][next as usize] = weight;
+            }
+        }
+        Self { weights, for_pairs: Sparse::new(kernel, chain.transitions()) }
+    }
+}
+
+impl<K: Kernel, const STATES: usize> Transition<K> for Unrolled<K, STATES> {
+    #[inline(always)]
+    fn propagate(&mut self, kernel: &K, direction: Direction, _: &[K::Cell], from: &[K::Cell], to: &mut [K::Cell]) {
+        for (cell, weights) in to.iter_mut().zip(&self.weights[direction as usize]) {
+            *cell = kernel.dot(from, weights);
+        }
+    }
+
+    #[inline(always)]
+    fn pairs(&mut self, kernel: &K, weights: &mut [K::Cell], from: &[K::Cell], to: &[K::Cell], counts: &mut [f64]) {
+        self.for_pairs.pairs(kernel, weights, from, to, counts);
+    }
+}
