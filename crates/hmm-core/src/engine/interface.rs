@@ -74,8 +74,9 @@ pub(crate) trait Engine: Send {
     /// whose source gave something unusable.
     fn load(&mut self, direction: Direction, blocks: &[Block<'_>], scaling: &mut Scaling) -> u32;
 
-    /// In place of one step that is loaded, loads another, if it is a symbol of the same table and the chain is fixed.
-    fn load_symbol(&mut self, block: &Block<'_>) -> bool;
+    /// Goes on from one step to the block's, and reads the updated and the predicted row. Does nothing and returns false
+    /// unless that step is a symbol of the same table, and the chain is fixed. Streams wait for this, so it is one call.
+    fn step_on(&mut self, block: &Block<'_>, scaling: &mut Scaling, updated: &mut Row, predicted: &mut Row) -> bool;
 
     /// Gives every state of every lane probability zero.
     fn clear(&mut self);

@@ -89,8 +89,16 @@ impl<K: Kernel> Engine for KernelEngine<K> {
         )
     }
 
-    fn load_symbol(&mut self, block: &Block<'_>) -> bool {
-        self.weights.load_symbol(block)
+    fn step_on(&mut self, block: &Block<'_>, scaling: &mut Scaling, updated: &mut Row, predicted: &mut Row) -> bool {
+        // Logs in an engine have more digits than are saved, and a resumed stream must get the same bits.
+        if const { K::LANES > 1 || !K::DOMAIN.is_linear() } || !self.weights.load_symbol(block) {
+            return false;
+        }
+        scaling.restart(0);
+        self.loops.step(&self.kernel, &self.weights, &mut self.rows, scaling);
+        self.get(Which::Updated, 0, updated);
+        self.get(Which::Predicted, 0, predicted);
+        true
     }
 
     fn clear(&mut self) {
@@ -112,6 +120,7 @@ impl<K: Kernel> Engine for KernelEngine<K> {
         }
     }
 
+    #[inline(always)]
     fn get(&self, which: Which, lane: usize, row: &mut Row) {
         let cells = match which {
             Which::Predicted => &self.rows.predicted,

@@ -39,6 +39,13 @@ pub(super) struct Call<'a, K: Kernel> {
     pub steps: Range<usize>,
 }
 
+impl<'a, K: Kernel> Call<'a, K> {
+    #[inline(always)]
+    fn first_step(kernel: &'a K, weights: &'a Weights<K>, rows: &'a mut Rows<K>, scaling: &'a mut Scaling) -> Self {
+        Self { kernel, weights, rows, scaling, direction: Direction::Forward, keep: Keep::Nothing, steps: 0..1 }
+    }
+}
+
 /// The loops that depend on the transition.
 pub(super) trait Loops<K: Kernel>: Send {
     fn stores_pointers(&self) -> bool;
@@ -47,6 +54,9 @@ pub(super) trait Loops<K: Kernel>: Send {
     fn headroom(&self) -> f64;
 
     fn run(&mut self, call: &mut Call<'_, K>);
+
+    /// [`Loops::run`] for the first step forward alone.
+    fn step(&mut self, kernel: &K, weights: &Weights<K>, rows: &mut Rows<K>, scaling: &mut Scaling);
 
     /// See [`Transition::pairs`].
     fn pairs(&mut self, kernel: &K, weights: &mut [K::Cell], from: &[K::Cell], to: &[K::Cell], counts: &mut [f64]);
@@ -78,6 +88,18 @@ impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for Stepping<T, 
                 #[inline(always)]
                 || run::<K, T, STATES, false>(&mut self.0, call),
             );
+        }
+    }
+
+    fn step(&mut self, kernel: &K, weights: &Weights<K>, rows: &mut Rows<K>, scaling: &mut Scaling) {
+        if const { STATES > 0 && K::LANES == 1 && K::DOMAIN.is_linear() } {
+            // With few states, setting up a loop costs more than the step. Here the compiler sees that there is none.
+            K::enter(
+                #[inline(always)]
+                || run::<K, T, STATES, false>(&mut self.0, &mut Call::first_step(kernel, weights, rows, scaling)),
+            );
+        } else {
+            self.run(&mut Call::first_step(kernel, weights, rows, scaling));
         }
     }
 

@@ -121,7 +121,7 @@ impl<K: Kernel> Weights<K> {
         unusable
     }
 
-    /// See [`Engine::load_symbol`](super::Engine::load_symbol).
+    /// In place of one step that is loaded, loads another, if it is a symbol of the same table and the chain is fixed.
     #[inline]
     pub fn load_symbol(&mut self, block: &Block<'_>) -> bool {
         let Some(table) = self.table.as_ref().filter(|_| self.edges == 0) else { return false };

@@ -91,21 +91,23 @@ impl ScaledEngine {
     #[inline]
     pub(super) fn step(&mut self, block: &Block<'_>, holds_entry: bool, outcome: &mut Outcome) {
         self.scaling.since = 0;
-        // Logs in an engine have more digits than are saved, and a resumed stream must get the same bits.
-        if holds_entry && self.abilities.domain.is_linear() && self.engine.load_symbol(block) {
+        let Outcome { updated, predicted, .. } = outcome;
+        if holds_entry && self.engine.step_on(block, &mut self.scaling, updated, predicted) {
             outcome.lost_at = None;
-            self.scaling.restart(0);
         } else {
             let unusable = self.engine.load(Direction::Forward, std::slice::from_ref(block), &mut self.scaling);
             outcome.lost_at = (unusable != 0 || self.is_too_deep(0, block)).then_some(0);
             self.open(0, &block.entry);
+            self.engine.run(Direction::Forward, Keep::Nothing, 0..1, &mut self.scaling);
+            self.engine.get(Which::Updated, 0, updated);
+            if self.abilities.domain.is_linear() {
+                self.engine.get(Which::Predicted, 0, predicted);
+            }
         }
-        self.engine.run(Direction::Forward, Keep::Nothing, 0..1, &mut self.scaling);
-        self.save_updated(0, outcome);
+        outcome.updated_scale = self.scaling.scale(0);
         let is_lazy = self.abilities.longest_interval > 1 && block.entry.form == Form::Linear;
         if is_lazy && let Domain::Linear(limits) = self.abilities.domain {
             // This depends on the row alone, so that a stream which is resumed rescales where it would have.
-            self.engine.get(Which::Predicted, 0, &mut outcome.predicted);
             if limits.need_no_rescale(&outcome.predicted.values) {
                 outcome.predicted_scale = outcome.updated_scale;
                 return;
