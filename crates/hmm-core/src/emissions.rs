@@ -126,8 +126,10 @@ pub(crate) fn check_logs(logs: &[f64], steps: Range<usize>, highest: f64, what: 
 
 #[inline(always)]
 fn are_usable(logs: &[f64], highest: f64) -> bool {
-    // Without an early exit, this loop vectorises.
-    logs.iter().fold(0u64, |faults, &log| faults | u64::from(!is_usable(log, highest))) == 0
+    // Without an early exit, these loops vectorise. The first is the quicker, and will do unless a log is −∞.
+    let is_in_range = |log: f64| (log <= highest) & (log >= -Likelihoods::MAX_LOG);
+    logs.iter().fold(u64::MAX, |all, &log| all & if is_in_range(log) { u64::MAX } else { 0 }) != 0
+        || logs.iter().fold(0u64, |faults, &log| faults | u64::from(!is_usable(log, highest))) == 0
 }
 
 #[inline(always)]

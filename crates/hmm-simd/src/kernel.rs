@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use hmm_core::{Domain, Extent, Kernel, Likelihoods, Limits, MaxPlus, Table};
+use hmm_core::{Domain, Extent, GRID_ROUNDER, Kernel, Likelihoods, Limits, MaxPlus, Table};
 use hmm_vector::{Pack, Scalar, Vector};
 
 use crate::wide_rows::WIDE_ROW;
@@ -29,6 +29,18 @@ impl<V: Vector, const U: usize, const MAX: bool, I> Simd<V, U, MAX, I> {
     #[inline(always)]
     pub fn new() -> Self {
         Self { one: V::Scalar::from_f64(1.0), instructions: PhantomData }
+    }
+
+    /// `a + b`, from the units for products if those would otherwise stand idle. The bits are the same.
+    #[inline(always)]
+    pub fn add_elsewhere<const N: usize>(&self, a: Pack<V, N>, b: Pack<V, N>) -> Pack<V, N> {
+        if V::HAS_SEPARATE_FMA { a.mul_add(Pack::splat(self.one), b) } else { a + b }
+    }
+
+    /// [`hmm_core::on_grid`] in every lane.
+    #[inline(always)]
+    pub fn on_grid(&self, logs: Pack<V, U>) -> Pack<V, U> {
+        self.add_elsewhere(logs, Pack::constant(-GRID_ROUNDER)) + Pack::constant(GRID_ROUNDER)
     }
 }
 
@@ -106,9 +118,8 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
             return a.mul_add(b, sum);
         }
         let mut product = a + b;
-        if const { V::HAS_SEPARATE_FMA && U > 1 } {
-            // The same bits, from units that would otherwise stand idle.
-            product.0[U - 1] = a.0[U - 1].mul_add(V::splat(self.one), b.0[U - 1]);
+        if const { U > 1 } {
+            Pack([product.0[U - 1]]) = self.add_elsewhere(Pack([a.0[U - 1]]), Pack([b.0[U - 1]]));
         }
         sum.max(product)
     }
@@ -194,14 +205,14 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
             || {
                 if Self::LANES == 1 && width >= WIDE_ROW {
                     transpose::gather_logs(lanes, 0, width, rows);
-                    return wide_rows::into_weights::<I, V, U, MAX>(width, rows, shifts, &mut lowest[0]);
+                    return wide_rows::into_weights(self, width, rows, shifts, &mut lowest[0]);
                 }
                 let tile = (TILE_BYTES / (width * size_of::<Pack<V, U>>())).max(SHORTEST_TILE).next_multiple_of(2);
                 let mut shifts = shifts.chunks_mut(tile * Self::LANES);
                 lowest.fill(0.0);
                 for (number, rows) in rows.chunks_mut(tile * width).enumerate() {
                     transpose::gather_logs(lanes, number * tile, width, rows);
-                    transpose::into_weights::<V, U, MAX>(width, rows, shifts.next().unwrap_or_default(), lowest);
+                    transpose::into_weights(self, width, rows, shifts.next().unwrap_or_default(), lowest);
                 }
             },
         );

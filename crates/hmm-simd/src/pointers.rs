@@ -11,7 +11,6 @@ use hmm_core::{Dense, Direction, Kernel, Pointers, Transition, Transitions, on_g
 use hmm_vector::{Pack, Vector};
 
 use crate::kernel::Simd;
-use crate::transpose;
 
 const HALF_GRID: f64 = 1.0 / (1u64 << 41) as f64;
 /// Further below 0 than this, [`on_grid`] rounds to a coarser grid.
@@ -116,7 +115,7 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<Max
             let mut place_value = self.first_place_value;
             for state in word * per_word..states.min((word + 1) * per_word) {
                 let (score, digit) = if RANKED {
-                    let score = transpose::on_grid(to[state]);
+                    let score = kernel.on_grid(to[state]);
                     (score, score - to[state])
                 } else {
                     self.compare(from, state)

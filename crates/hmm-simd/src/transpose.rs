@@ -2,16 +2,11 @@
 
 use std::ops::Range;
 
-use hmm_core::{GRID_ROUNDER, Likelihoods};
+use hmm_core::Likelihoods;
 use hmm_vector::{Pack, Vector};
 
 use crate::WIDEST;
-
-/// [`hmm_core::on_grid`] in every lane.
-#[inline(always)]
-pub(crate) fn on_grid<V: Vector, const U: usize>(logs: Pack<V, U>) -> Pack<V, U> {
-    (logs - Pack::constant(GRID_ROUNDER)) + Pack::constant(GRID_ROUNDER)
-}
+use crate::kernel::Simd;
 
 /// Fills each lane of `row` from line `line(lane)` of `values`.
 #[inline(always)]
@@ -95,14 +90,15 @@ pub(crate) fn gather_logs<V: Vector, const U: usize>(
 
 /// Turns rows of logs into weights; see [`Kernel::load`](hmm_core::Kernel::load).
 #[inline(always)]
-pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool>(
+pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool, I>(
+    kernel: &Simd<V, U, MAX, I>,
     width: usize,
     rows: &mut [Pack<V, U>],
     shifts: &mut [f64],
     lowest: &mut [f64],
 ) {
     let (impossible, zero) = (Pack::constant(f64::NEG_INFINITY), Pack::constant(0.0));
-    let round = |logs: Pack<V, U>| if MAX { on_grid(logs) } else { logs };
+    let round = |logs: Pack<V, U>| if MAX { kernel.on_grid(logs) } else { logs };
     let mut low = zero;
     for (step, row) in rows.chunks_exact_mut(width).enumerate() {
         let mut top = zero;
@@ -116,12 +112,16 @@ pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool>(
                 top.0[place].store(&mut shifts[place * V::WIDTH..]);
             }
         }
-        let mut row_low = zero;
         for cell in row {
             *cell = round(round(*cell) - top);
-            row_low = row_low.min(cell.if_greater(impossible, *cell, zero));
+            low = low.min(*cell);
         }
-        low = low.min(row_low);
+    }
+    if (0..U * V::WIDTH).any(|lane| low.lane(lane) == f64::NEG_INFINITY) {
+        low = zero;
+        for cell in &*rows {
+            low = low.min(cell.if_greater(impossible, *cell, zero));
+        }
     }
     for (lane, lowest) in lowest.iter_mut().enumerate() {
         *lowest = lowest.min(low.lane(lane));

@@ -3,6 +3,8 @@
 use hmm_core::Extent;
 use hmm_vector::{Pack, Vector};
 
+use crate::kernel::Simd;
+
 /// Shorter rows gain nothing.
 pub(crate) const WIDE_ROW: usize = 64;
 
@@ -38,12 +40,13 @@ pub(crate) fn extent<I: Vector, V: Vector, const U: usize>(row: &[Pack<V, U>], z
 /// [`into_weights`](crate::transpose::into_weights) for such rows.
 #[inline(always)]
 pub(crate) fn into_weights<I: Vector, V: Vector, const U: usize, const MAX: bool>(
+    kernel: &Simd<V, U, MAX, I>,
     width: usize,
     rows: &mut [Pack<V, U>],
     shifts: &mut [f64],
     lowest: &mut f64,
 ) {
-    let round = |logs: Pack<V, U>| if MAX { crate::transpose::on_grid(logs) } else { logs };
+    let round = |logs: Pack<V, U>| if MAX { kernel.on_grid(logs) } else { logs };
     *lowest = 0.0;
     for (step, row) in rows.chunks_exact_mut(width).enumerate() {
         let Extent { largest, smallest_nonzero, .. } = extent::<I, V, U>(row, f64::NEG_INFINITY, f64::INFINITY);

@@ -22,7 +22,7 @@ use crate::tails::Tails;
 const TILE: usize = 32;
 /// The steps of a tile along a path, where each distribution has only a few.
 const PATH_TILE: usize = 16;
-/// With fewer whitening factors in all distributions, sorting a path's steps costs more than it saves.
+/// With fewer whitening factors in all full covariances, sorting a path's steps costs more than it saves.
 const FEWEST_FOR_PATHS: usize = 32;
 /// Values up to this many standard deviations from a mean cannot overflow a log-density.
 const REACH: f64 = 1e135;
@@ -293,10 +293,11 @@ impl Normals {
 
     /// Whether [`Normals::along_path`] is quicker than [`Normals::log_densities`] on so many steps.
     pub(crate) fn is_quicker_along_path(&self, steps: usize) -> bool {
-        self.whiteners.len() >= FEWEST_FOR_PATHS && self.count() > 2 && steps >= 2 * PATH_TILE
+        let repays_sorting = self.whiteners.len() >= FEWEST_FOR_PATHS && steps >= 2 * PATH_TILE;
+        self.count() > 2 && (!self.full || repays_sorting)
     }
 
-    /// Writes each step's log-density under its own one of `normals`, sorted by those. A missing value gives NaN.
+    /// Writes each step's log-density under its own one of `normals`, in any order. A missing value gives NaN.
     pub(crate) fn along_path(
         &self,
         sequence: Sequence<'_>,
@@ -306,6 +307,9 @@ impl Normals {
         scratch: &mut Vec<f64>,
     ) {
         (0..self.width).for_each(|column| hmm_vector::prefetch(sequence.numbers(column), 0, normals.len()));
+        if !self.full {
+            return self.diagonal_along_path(sequence, normals, logs);
+        }
         let ends = sort_steps(normals, self.count(), order);
         let scratch = aligned(grown(scratch, self.scratch_length()));
         let [whole, tiles @ ..] = scratch.as_chunks_mut::<PATH_TILE>().0 else { return };
@@ -327,6 +331,17 @@ impl Normals {
                 }
             },
         );
+    }
+
+    fn diagonal_along_path(&self, sequence: Sequence<'_>, normals: &[u32], logs: &mut [f64]) {
+        logs.iter_mut().zip(normals).for_each(|(log, &normal)| *log = self.peaks[normal as usize]);
+        let whiteners = &self.whiteners[..self.means.len()];
+        for column in 0..self.width {
+            for ((log, &value), &normal) in logs.iter_mut().zip(sequence.numbers(column)).zip(normals) {
+                let at = normal as usize * self.width + column;
+                [*log] = diagonal_tile(&[[value]], &[self.means[at]], &[whiteners[at]], *log);
+            }
+        }
     }
 
     fn marginalise_diagonal(&self, normal: usize, sequence: &Sequence<'_>, logs: &mut [f64]) {
