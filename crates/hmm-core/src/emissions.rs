@@ -1,7 +1,7 @@
 //! How observations reach the recursions: as likelihoods per state, a block of steps at a time.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::chain::MOST_MASS;
 use crate::error::{Error, Result, require};
@@ -222,7 +222,7 @@ impl Likelihoods<'_> {
     #[inline]
     pub fn log(&self, step: usize, state: usize) -> f64 {
         match *self {
-            Likelihoods::Indexed { table, index } => table.logs[index[step] as usize * table.states + state],
+            Likelihoods::Indexed { table, index } => table.logs()[index[step] as usize * table.states + state],
             Likelihoods::Logs { logs, steps } => logs[state * steps + step],
         }
     }
@@ -233,8 +233,8 @@ impl Likelihoods<'_> {
 pub struct Table {
     states: usize,
     probabilities: Arc<[f64]>,
-    logs: Arc<[f64]>,
-    logs_on_grid: Arc<[f64]>,
+    /// The logs as they are, and on the grid. Training makes a table for every iteration, and seldom needs either.
+    logs: Arc<[OnceLock<Vec<f64>>; 2]>,
     rows: usize,
     bounds: Bounds,
     emits_every_row: bool,
@@ -257,13 +257,11 @@ impl Table {
         }
         let all = Extent::of(probabilities.iter().copied());
         let peaks = Extent::of(probabilities.chunks(states).map(|row| Extent::of(row.iter().copied()).largest));
-        let logs: Arc<[f64]> = probabilities.iter().copied().map(libm::log).collect();
         Ok(Self {
             states,
             rows: probabilities.len() / states,
             emits_every_row: peaks.smallest > 0.0,
-            logs_on_grid: logs.iter().copied().map(on_grid).collect(),
-            logs,
+            logs: Arc::default(),
             bounds: Bounds {
                 emission: libm::log(all.smallest_nonzero.min(1.0)),
                 peak: libm::log(peaks.smallest_nonzero.min(1.0)),
@@ -301,13 +299,13 @@ impl Table {
     /// The logarithms of [`Table::probabilities`].
     #[inline]
     pub fn logs(&self) -> &[f64] {
-        &self.logs
+        self.logs[0].get_or_init(|| self.probabilities.iter().copied().map(libm::log).collect())
     }
 
     /// Those logarithms, rounded by [`on_grid`] for Viterbi.
     #[inline]
     pub fn logs_on_grid(&self) -> &[f64] {
-        &self.logs_on_grid
+        self.logs[1].get_or_init(|| self.logs().iter().copied().map(on_grid).collect())
     }
 
     /// The log of the smallest probability that is not zero.

@@ -76,21 +76,24 @@ impl Adjacency {
         let mut offsets = vec![0; states + 1];
         edges.iter().for_each(|edge| offsets[ends(edge).0] += 1);
         (0..states).for_each(|state| offsets[state + 1] += offsets[state]);
-        // Each offset moves back from the end of its state's edges to their start.
-        let mut numbers: Vec<u32> = (0..edges.len() as u32).collect();
-        for (number, edge) in edges.iter().enumerate().rev() {
-            let slot = &mut offsets[ends(edge).0];
-            *slot -= 1;
-            numbers[*slot] = number as u32;
-        }
-        let grouped = || numbers.iter().map(|&number| &edges[number as usize]);
-        Self {
+        let mut own = Self {
             offsets,
-            states: grouped().map(|edge| ends(edge).1).collect(),
-            weights: grouped().map(|edge| edge.weight).collect(),
-            logs: grouped().map(|edge| edge.log).collect(),
-            numbers,
+            states: vec![0; edges.len()],
+            weights: vec![0.0; edges.len()],
+            logs: vec![0.0; edges.len()],
+            numbers: vec![0; edges.len()],
+        };
+        // Each offset moves back from the end of its state's edges to their start.
+        for (number, edge) in edges.iter().enumerate().rev() {
+            let (state, other) = ends(edge);
+            own.offsets[state] -= 1;
+            let slot = own.offsets[state];
+            own.states[slot] = other;
+            own.weights[slot] = edge.weight;
+            own.logs[slot] = edge.log;
+            own.numbers[slot] = number as u32;
         }
+        own
     }
 
     #[inline]
@@ -141,7 +144,7 @@ impl Transitions {
     /// From `(from, to, weight, log)`. A weight may have underflowed where its log has not.
     pub(crate) fn build(states: usize, edges: impl Iterator<Item = (usize, usize, f64, f64)>) -> Result<Self> {
         require!((1..=MAX_STATES).contains(&states), "a chain needs 1 to {MAX_STATES} states, not {states}");
-        let mut list = Vec::new();
+        let mut list = Vec::with_capacity(2 * states);
         let mut mass = vec![0.0; states];
         for (from, to, weight, log) in edges {
             require!(from.max(to) < states, "transitions: edge {from} → {to} leaves the {states} states");

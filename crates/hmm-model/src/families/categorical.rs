@@ -180,7 +180,7 @@ impl Family for Categorical {
     }
 
     fn statistics(&self) -> usize {
-        self.contexts.table().logs().len()
+        self.contexts.table().probabilities().len()
     }
 
     fn accumulate(

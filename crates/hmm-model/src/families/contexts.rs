@@ -57,16 +57,35 @@ fn expand<'a>(
 ) -> Expansion<'a> {
     let symbols = alphabet.symbols().len();
     let radix = symbols + specials;
-    let places = (0..=order as u32).map(|place| radix.pow(place)).map(|unit| (unit, row / unit % radix));
-    let Some((unit, digit)) = places.clone().find(|place| place.1 < specials) else {
-        return Expansion::Plain(places.rev().fold(0, |plain, (_, digit)| plain * symbols + digit - specials));
-    };
+    let (mut unit, mut rest) = (1, row);
+    let (mut plain, mut plain_unit) = (0, 1);
+    for _ in 0..=order {
+        let digit = rest % radix;
+        if digit < specials {
+            return expand_digit(alphabet, specials, row, (unit, digit), rows);
+        }
+        plain += (digit - specials) * plain_unit;
+        plain_unit *= symbols;
+        unit *= radix;
+        rest /= radix;
+    }
+    Expansion::Plain(plain)
+}
+
+/// Expands the `digit` of a row in the place that is worth `unit`.
+fn expand_digit<'a>(
+    alphabet: &Alphabet,
+    specials: usize,
+    row: usize,
+    (unit, digit): (usize, usize),
+    rows: &'a mut Vec<usize>,
+) -> Expansion<'a> {
     let code = (digit as u32).wrapping_sub(specials as u32);
     let with_symbol = |symbol: usize| row + (symbol + specials - digit) * unit;
     rows.clear();
     match code {
         Alphabet::MISSING if unit == 1 => return Expansion::Missing,
-        Alphabet::MISSING => rows.extend((0..symbols).map(with_symbol)),
+        Alphabet::MISSING => rows.extend((0..alphabet.symbols().len()).map(with_symbol)),
         _ => rows.extend(alphabet.members(code).iter().map(|&symbol| with_symbol(symbol as usize))),
     }
     if unit == 1 { Expansion::Sum(rows) } else { Expansion::Average(rows) }
