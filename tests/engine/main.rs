@@ -3,6 +3,7 @@
 mod allocations;
 #[cfg(feature = "io")]
 mod by_hand;
+mod cache;
 mod chains;
 mod covariates;
 mod equivalence;

@@ -34,6 +34,13 @@ pub trait Source: Sync {
     /// The likelihoods of `steps`, which is never empty. `buffer` is reused between calls.
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a>;
 
+    /// Whether its logs take longer to compute than to copy. Forward-backward then keeps them between its passes, if
+    /// they are few enough.
+    #[inline]
+    fn is_costly(&self) -> bool {
+        false
+    }
+
     /// The log-likelihood of each of `steps` in its own one of `states`, in any order. It is worth giving where it costs
     /// much less than those of all states.
     fn along_path<'a>(&self, _steps: Range<usize>, _states: &[u32], _buffer: &'a mut Buffer) -> Option<&'a [f64]> {

@@ -88,7 +88,14 @@ impl Plan {
         if are_trees(sources) {
             return self.smooth_trees(sources, wanted, out, consumer);
         }
-        let batch = &Batch::new(&self.schedule, &self.sums, sources, 2, 1)?;
+        let mut memory = Vec::new();
+        let mut batch = Batch::new(&self.schedule, &self.sums, sources, 2, 1)?;
+        let cached = batch.cache(&mut memory)?;
+        let cached: Vec<&dyn Source> = cached.iter().map(|source| source as _).collect();
+        if !cached.is_empty() {
+            batch.sources = &cached;
+        }
+        let batch = &batch;
         let explain = |error| self.explain(sources, error);
 
         // Backward: β from the end of each sequence, kept at the checkpoints.

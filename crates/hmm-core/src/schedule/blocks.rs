@@ -67,7 +67,7 @@ pub(crate) struct Batch<'a> {
     pub places: Vec<Place>,
     pub checkpoints: usize,
     /// The steps that all passes of the call will take, and those that they have taken.
-    work: usize,
+    pub(super) work: usize,
     done: AtomicUsize,
 }
 

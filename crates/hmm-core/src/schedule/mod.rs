@@ -7,6 +7,7 @@
 
 mod activity;
 mod blocks;
+mod cache;
 mod checkpoints;
 mod chunking;
 mod fallback;

@@ -24,6 +24,8 @@ const TILE: usize = 32;
 const PATH_TILE: usize = 16;
 /// With fewer whitening factors in all full covariances, sorting a path's steps costs more than it saves.
 const FEWEST_FOR_PATHS: usize = 32;
+/// A density with more whitening factors than this is worth keeping between the passes of forward-backward.
+const MOST_CHEAP_FACTORS: usize = 20;
 /// Values up to this many standard deviations from a mean cannot overflow a log-density.
 const REACH: f64 = 1e135;
 /// A column that the others explain up to this share of its variance makes a covariance singular.
@@ -289,6 +291,11 @@ impl Normals {
             true => full_tile(values, mean, whitener, self.peaks[normal], &mut centred[..self.width]),
             false => diagonal_tile(values, mean, whitener, self.peaks[normal]),
         }
+    }
+
+    /// Whether computing a density again is as quick as keeping it in memory.
+    pub(crate) fn is_cheap(&self) -> bool {
+        self.whiteners.len() <= MOST_CHEAP_FACTORS * self.count()
     }
 
     /// Whether [`Normals::along_path`] is quicker than [`Normals::log_densities`] on so many steps.

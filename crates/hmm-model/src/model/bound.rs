@@ -5,11 +5,12 @@ use std::ops::Range;
 use hmm_core::{Buffer, Likelihoods, Source, Table, Tree};
 
 use super::definition::Model;
+use super::emission::Part;
 use crate::buffer::grown;
 use crate::data::kind::{Domain, Kind};
 use crate::data::sequence::{Column, Sequence};
 use crate::error::Result;
-use crate::families::Contexts;
+use crate::families::{Contexts, GivenLogs};
 
 /// A sequence that a model has checked and can give likelihoods for. Made by [`Model::bind`].
 #[derive(Clone, Copy, Debug)]
@@ -209,6 +210,13 @@ impl Source for Bound<'_> {
             return Likelihoods::Indexed { table: contexts.table(), index };
         }
         Likelihoods::Logs { steps: steps.len(), logs: self.logs(steps, buffer) }
+    }
+
+    fn is_costly(&self) -> bool {
+        let is_cheap =
+            |part: &Part| part.is::<GivenLogs>() || part.gaussian().is_some_and(|gaussian| gaussian.0.is_cheap());
+        let has_no_table = self.table().is_none() && self.inner_table().is_none();
+        has_no_table && (self.model.chain().varies() || !self.model.parts.iter().all(is_cheap))
     }
 
     fn along_path<'a>(&self, steps: Range<usize>, states: &[u32], buffer: &'a mut Buffer) -> Option<&'a [f64]> {

@@ -71,6 +71,10 @@ impl Source for Masked<'_> {
         Likelihoods::Logs { logs, steps: steps.len() }
     }
 
+    fn is_costly(&self) -> bool {
+        self.bound.is_costly()
+    }
+
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
         self.bound.fill_transitions(steps, buffer)
     }
