@@ -86,6 +86,18 @@ fn each_step_is_computed_once_and_gives_the_same_bits() {
 }
 
 #[test]
+fn viterbi_computes_each_step_once_too() {
+    for chain in [chain(), chain().varying()] {
+        let plan = Planner::default().plan(&chain);
+        for steps in [1, 90, 20_000] {
+            let (costly, cheap) = (Counting::new(steps, true), Counting::new(steps, false));
+            assert_eq!(plan.viterbi(&[&costly]).unwrap(), plan.viterbi(&[&cheap]).unwrap());
+            assert_eq!(costly.emissions.load(Relaxed), steps);
+        }
+    }
+}
+
+#[test]
 fn a_fault_is_still_named_by_its_sequence_and_position() {
     let batch = [Counting::new(5000, true), Counting { broken_at: Some(2999), ..Counting::new(4000, true) }];
     let error = e_step(&Planner::default().plan(&chain()), &batch).unwrap_err();

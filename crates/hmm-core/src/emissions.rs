@@ -34,8 +34,8 @@ pub trait Source: Sync {
     /// The likelihoods of `steps`, which is never empty. `buffer` is reused between calls.
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a>;
 
-    /// Whether its logs take longer to compute than to copy. Forward-backward then keeps them between its passes, if
-    /// they are few enough.
+    /// Whether its logs take longer to compute than to copy. Forward-backward and Viterbi then keep them between their
+    /// passes, if they are few enough.
     #[inline]
     fn is_costly(&self) -> bool {
         false

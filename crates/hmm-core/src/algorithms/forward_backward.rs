@@ -88,24 +88,19 @@ impl Plan {
         if are_trees(sources) {
             return self.smooth_trees(sources, wanted, out, consumer);
         }
-        let mut memory = Vec::new();
-        let mut batch = Batch::new(&self.schedule, &self.sums, sources, 2, 1)?;
-        let cached = batch.cache(&mut memory)?;
-        let cached: Vec<&dyn Source> = cached.iter().map(|source| source as _).collect();
-        if !cached.is_empty() {
-            batch.sources = &cached;
-        }
-        let batch = &batch;
-        let explain = |error| self.explain(sources, error);
-
-        // Backward: β from the end of each sequence, kept at the checkpoints.
-        let betas = &Checkpoints::sweep(batch, Direction::Backward).map_err(explain)?;
-        let counts = Counts { log_likelihoods: vec![0.0; sources.len()], ..wanted.zeros(self.chain()) };
-        let mut totals = Totals { batch, betas, wanted, out, consumer, counts };
-        let order = if let Wanted::Posteriors(order) = wanted { order } else { Order::Any };
-        // Forward: α into each block, which then gives its γ and ξ.
-        batch.run_forward(betas, order, &mut totals).map_err(explain)?;
-        let mut counts = totals.counts;
+        let batch = Batch::new(&self.schedule, &self.sums, sources, 2, 1)?;
+        let swept = batch.swept_steps();
+        let counts = batch.with_cache(swept, |batch| {
+            // Backward: β from the end of each sequence, kept at the checkpoints.
+            let betas = &Checkpoints::sweep(batch, Direction::Backward)?;
+            let counts = Counts { log_likelihoods: vec![0.0; sources.len()], ..wanted.zeros(self.chain()) };
+            let mut totals = Totals { batch, betas, wanted, out, consumer, counts };
+            let order = if let Wanted::Posteriors(order) = wanted { order } else { Order::Any };
+            // Forward: α into each block, which then gives its γ and ξ.
+            batch.run_forward(betas, order, &mut totals)?;
+            Ok(totals.counts)
+        });
+        let mut counts = counts.map_err(|error| self.explain(sources, error))?;
         if wanted == Wanted::Counts {
             self.chain().count_silent_boundaries(&mut counts.start, &mut counts.edges, &mut counts.end);
         }

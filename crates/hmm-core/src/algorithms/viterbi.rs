@@ -56,7 +56,7 @@ impl Plan {
         Callbacks::new(&new, &visit, &mut commit).serve(|consumer| self.decode(sources, true, None, consumer))
     }
 
-    /// As [`Plan::stream_paths`], without scoring the paths, which saves computing every density a second time.
+    /// As [`Plan::stream_paths`], without scoring the paths, which saves reading every density a second time.
     pub fn stream_states<T: Send, E: From<Error>>(
         &self,
         sources: &[&dyn Source],
@@ -82,23 +82,27 @@ impl Plan {
         if are_trees(sources) {
             return self.decode_trees(sources, out, consumer);
         }
-        self.run_viterbi(sources, is_scored, out, consumer).map_err(|error| self.explain(sources, error))
+        let batch = Batch::new(&self.schedule, self.maxima(), sources, 1, 1)?;
+        let searched_steps = if self.stores_pointers() { 0 } else { batch.swept_steps() };
+        let steps_again = if is_scored { batch.steps() } else { searched_steps };
+        let scores = batch.with_cache(steps_again, |batch| self.run_viterbi(batch, is_scored, out, consumer));
+        scores.map_err(|error| self.explain(sources, error))
     }
 
     fn run_viterbi<C: Consumer<u32>>(
         &self,
-        sources: &[&dyn Source],
+        batch: &Batch<'_>,
         is_scored: bool,
         out: Option<&mut [u32]>,
         consumer: &mut C,
     ) -> Result<Vec<f64>> {
-        let batch = &Batch::new(&self.schedule, self.maxima(), sources, 1, 1)?;
+        let sequences = batch.sources.len();
         // Where the paths may never meet, every task but a sequence's first is traced twice. That only saves memory.
         let is_one_task =
-            out.is_some() && sources.len() == 1 && batch.places.len() > TASK_GROUPS && !may_forget(self.chain());
+            out.is_some() && sequences == 1 && batch.places.len() > TASK_GROUPS && !may_forget(self.chain());
         let task_steps = if is_one_task { usize::MAX } else { TASK_GROUPS * batch.group_size() * batch.block_length };
         let is_streamed = out.is_none();
-        let mut paths = Paths { batch, out, consumer, is_scored, scores: vec![Sum::default(); sources.len()] };
+        let mut paths = Paths { batch, out, consumer, is_scored, scores: vec![Sum::default(); sequences] };
         let mut deltas = Checkpoints::new(batch, Direction::Forward, true);
         if batch.checkpoints == 0 {
             // Each sequence is one block, which is run as it is traced.

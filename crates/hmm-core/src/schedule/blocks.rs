@@ -134,6 +134,16 @@ impl<'a> Batch<'a> {
         first_of(sequences.start)..first_of(sequences.end)
     }
 
+    /// The steps of all sequences.
+    pub fn steps(&self) -> usize {
+        self.places.last().map_or(0, |last| last.offset + last.steps)
+    }
+
+    /// The steps that a sweep runs: those of all blocks but one in each sequence.
+    pub fn swept_steps(&self) -> usize {
+        self.checkpoints * self.block_length
+    }
+
     /// The blocks that fill the engines once.
     pub fn group_size(&self) -> usize {
         self.lanes

@@ -15,7 +15,7 @@ const MOST_CELLS: usize = 1 << 22;
 const PAGE: usize = 512;
 
 /// The logs of one sequence, as its source gave them.
-pub(crate) struct Cached<'a> {
+struct Cached<'a> {
     states: usize,
     /// The logs of one step: those of the states, and then those of the move into it.
     width: usize,
@@ -83,15 +83,24 @@ impl Page<'_> {
 }
 
 impl Batch<'_> {
-    /// Stand-ins for the sources, with their logs in `memory`. There are none unless that saves time and they fit.
-    ///
-    /// A source that gives something unusable is left for the passes to find and report.
-    pub fn cache<'m>(&mut self, memory: &'m mut Vec<f64>) -> Result<Vec<Cached<'m>>> {
+    /// Does `work` on this batch, which reads about `steps_again` of its steps more than once. If those are many, and
+    /// the logs of its sources are costly and fit in memory, they are kept there.
+    pub fn with_cache<R>(mut self, steps_again: usize, work: impl FnOnce(&Batch<'_>) -> Result<R>) -> Result<R> {
+        let mut memory = Vec::new();
+        let cached = if steps_again > self.steps() / 4 { self.cache(&mut memory)? } else { Vec::new() };
+        let sources: Vec<&dyn Source> = cached.iter().map(|source| source as _).collect();
+        let mut batch: Batch<'_> = self;
+        if !sources.is_empty() {
+            batch.sources = &sources;
+        }
+        work(&batch)
+    }
+
+    /// Stand-ins for all sources, or for none. One that gives something unusable is left for the passes to report.
+    fn cache<'m>(&mut self, memory: &'m mut Vec<f64>) -> Result<Vec<Cached<'m>>> {
         let (states, width) = (self.states, self.states + self.pool.factories().chain.step_values());
-        let total: usize = self.sources.iter().map(|source| source.steps()).sum();
-        // A sequence of one block is read only once.
-        let is_read_again = self.checkpoints > 0 && 4 * self.checkpoints * self.block_length >= total;
-        if !is_read_again || total > MOST_CELLS / width || !self.sources.iter().all(|source| source.is_costly()) {
+        let total = self.steps();
+        if total > MOST_CELLS / width || !self.sources.iter().all(|source| source.is_costly()) {
             return Ok(Vec::new());
         }
         self.work += total;

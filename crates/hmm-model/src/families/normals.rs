@@ -24,7 +24,7 @@ const TILE: usize = 32;
 const PATH_TILE: usize = 16;
 /// With fewer whitening factors in all full covariances, sorting a path's steps costs more than it saves.
 const FEWEST_FOR_PATHS: usize = 32;
-/// A density with more whitening factors than this is worth keeping between the passes of forward-backward.
+/// A density with more whitening factors than this is worth keeping between the passes of a call.
 const MOST_CHEAP_FACTORS: usize = 20;
 /// Values up to this many standard deviations from a mean cannot overflow a log-density.
 const REACH: f64 = 1e135;
