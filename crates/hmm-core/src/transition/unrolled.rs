@@ -15,15 +15,16 @@ pub(crate) struct Unrolled<K: Kernel, const STATES: usize> {
 
 impl<K: Kernel, const STATES: usize> Unrolled<K, STATES> {
     pub fn new(kernel: &K, chain: &Chain) -> Self {
-        let mut weights = [[[kernel.cell(K::DOMAIN.zero()); STATES]; STATES]; 2];
-        for state in 0..STATES {
-            let edges = chain.transitions().outgoing(state);
-            for (at, &next) in edges.states.iter().enumerate() {
-                let weight = kernel.weight(edges.weights[at], edges.logs[at]).into();
-                weights[Direction::Forward as usize][next as usize][state] = weight;
-                weights[Direction::Backward as usize][state][next as usize] = weight;
+        let feeding = |direction: Direction, target: usize| {
+            let edges = chain.transitions().feeding(direction, target);
+            let mut weights = [kernel.cell(K::DOMAIN.zero()); STATES];
+            for (at, &source) in edges.states.iter().enumerate() {
+                weights[source as usize] = kernel.weight(edges.weights[at], edges.logs[at]).into();
             }
-        }
+            weights
+        };
+        let weights = [Direction::Forward, Direction::Backward]
+            .map(|direction| std::array::from_fn(|target| feeding(direction, target)));
         Self { weights, for_pairs: Sparse::new(kernel, chain.transitions()) }
     }
 }
