@@ -10,6 +10,7 @@ files; the others are the CPU seconds of whole commands.
 import csv
 import json
 import math
+import re
 import resource
 import subprocess
 import sys
@@ -96,7 +97,7 @@ def profile(markova: str, folder: Path, model: Path, targets: Path) -> list[Row]
     rows, text = [], targets.read_text()
     for copies in [1, math.ceil(RESIDUES / len(text))]:
         data, hits = folder / "targets.fa", folder / "hits.txt"
-        data.write_text("".join(text.replace(">", f">{copy}-") for copy in range(copies)))
+        data.write_text("".join(re.sub(r"> *", f">{copy}-", text) for copy in range(copies)))
         ours, scores = timed(markova, "score", model, data, "--threads", "1")
         options = ["--max", "--nonull2", "--cpu", "0", "-o", "/dev/null"]
         theirs, _ = timed("hmmsearch", *options, "--tblout", hits, model, data)
