@@ -93,6 +93,9 @@ fn sums<V: Vector, const U: usize, const MORE: usize>(plan: Plan) -> Plan {
         (2, true) => small::<V, 2, MORE>(plan),
         (3, true) => small::<V, 3, U>(plan),
         (4, true) => small::<V, 4, U>(plan),
+        (5, true) => small::<V, 5, U>(plan),
+        (6, true) => small::<V, 6, U>(plan),
+        (7, true) => small::<V, 7, U>(plan),
         (8, true) => small::<V, 8, U>(plan),
         _ => {
             let plan = plan.with_kernel(OneChain::<V, false>::new()).with_kernel(Simd::<V, U, false>::new());
@@ -121,6 +124,9 @@ fn decoders<D: Vector<Scalar = f64>, const U: usize>(plan: Plan) -> Plan {
         2 => lanes::<D, 2, U>(one_chain::<2>(plan)),
         3 => lanes::<D, 3, U>(one_chain::<3>(plan)),
         4 => lanes::<D, 4, U>(one_chain::<4>(plan)),
+        5 => lanes::<D, 5, U>(with_states_in_lanes::<D, true>(plan)),
+        6 => lanes::<D, 6, U>(with_states_in_lanes::<D, true>(plan)),
+        7 => lanes::<D, 7, U>(with_states_in_lanes::<D, true>(plan)),
         8 => lanes::<D, 8, U>(with_states_in_lanes::<D, true>(plan)),
         ..=Pointers::MAX_STATES => lanes::<D, 0, U>(with_states_in_lanes::<D, true>(plan)),
         _ => without_pointers(plan),
