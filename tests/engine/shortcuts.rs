@@ -145,7 +145,7 @@ fn four_symbols_are_looked_up_together_and_any_other_alone() {
     symbols[119_990] = 1;
     let reads = (0..200).map(|read| &symbols[read * 600..][..50 + 2 * read]);
     let sequences: Vec<&[u32]> = reads.chain([&symbols[..]]).collect();
-    for states in [2, 3, 4, 5, 8] {
+    for states in 2..=8 {
         let chain = tied_chain(states, -2.0);
         let (scalar, plans) = (hmm_scaled::plan(&chain), Isa::available().into_iter());
         let plans: Vec<Plan> = plans.map(|isa| hmm_simd::plan_for(&chain, isa)).collect();
@@ -182,7 +182,7 @@ fn a_long_path_scores_the_sum_of_its_terms() {
 #[test]
 fn rows_that_are_seldom_re_centred_give_the_scalar_path() {
     let symbols = bases(30_000);
-    for states in [2, 3, 4, 8, 11] {
+    for states in (2..=8).chain([11]) {
         let weights = |edge: usize| if edge % states == (edge / states + 1) % states { 0.5 } else { 0.25 / 16.0 };
         let mut matrix: Vec<f64> = (0..states * states).map(weights).collect();
         matrix[0] = 0.0;

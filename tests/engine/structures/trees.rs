@@ -65,3 +65,18 @@ fn a_phylogeny_sums_over_its_ancestors() {
     let columns = rows.map(|row| markova::Column::Letters(row.as_bytes()));
     assert_enumerated(&builder.emission(emission).build().unwrap(), columns[..].into(), joint);
 }
+
+#[test]
+fn an_outlier_at_the_root_may_favour_a_state_in_which_no_tree_starts() {
+    let transitions = [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]];
+    let model = Model::builder(["a", "b", "wide"]).start([0.25, 0.75, 0.0]).transitions(transitions);
+    let emission = Emission::gaussian([[0.0], [0.0], [0.0]], [[1.0], [1.0], [1e12]]);
+    let tree = Tree::new([None, Some(0), Some(0)]).unwrap();
+    let data = Sequence::from(&[1e6, 0.0, 0.0]).on_tree(&tree);
+    for hmm in crate::on_each_backend(model.emission(emission).build().unwrap()) {
+        // Nothing tells the first two states apart.
+        let root = hmm.posterior(data).unwrap().probabilities.as_slice()[..3].to_vec();
+        crate::assert_close(&root, &[0.25, 0.75, 0.0], 1e-12);
+        assert_eq!(hmm.viterbi(data).unwrap().states, [1, 1, 1]);
+    }
+}

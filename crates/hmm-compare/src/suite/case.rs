@@ -245,7 +245,7 @@ impl Case {
         lengths: impl Fn(usize, Layout, &mut ChaCha8Rng) -> Vec<usize>,
     ) -> impl Strategy<Value = Case> {
         use {Emits::*, Moves::*};
-        let states = prop_oneof![3 => 1..=5usize, 1 => Just(8), 3 => 1..=33usize];
+        let states = prop_oneof![3 => 1..=4usize, 2 => 5..=8usize, 3 => 1..=33usize];
         let moves = select(&[Dense, Sticky, Holes, Ring, LeftToRight, Periodic, Reducible, Tiny, Uniform, Jump]);
         let emits = select(&[Symbols, SymbolsWithHoles, TinySymbols, Ties, Densities, Outliers, Mixed]);
         let silent = prop_oneof![4 => Just(0), 1 => 1..=4usize];

@@ -82,7 +82,20 @@ impl<'a> Forest<'a> {
         for (index, &source) in sources.iter().enumerate() {
             forest.read(source, is_on_grid, &mut buffer).map_err(|error| error.in_sequence(index))?;
         }
+        forest.rule_out_at_roots(chain.start_logs());
         Ok(forest)
+    }
+
+    /// A row is centred on its largest log. At a root, that must not be of a state in which no tree starts, or the
+    /// states that matter could be too deep to keep their digits.
+    fn rule_out_at_roots(&mut self, start_logs: &[f64]) {
+        for (tree, first) in self.trees.iter().zip(&self.firsts) {
+            for path in tree.paths(0) {
+                let row = &mut self.logs[(first + path[0] as usize) * self.states..][..self.states];
+                let ruled_out = row.iter_mut().zip(start_logs).filter(|(_, start)| !start.is_finite());
+                ruled_out.for_each(|(log, _)| *log = LongLog::impossible());
+            }
+        }
     }
 
     fn read(&mut self, source: &'a dyn Source, is_on_grid: bool, buffer: &mut Buffer) -> Result<()> {
