@@ -23,6 +23,8 @@ TOLERANCE = 1e-8
 # Steps times states squared, for slow contestants: log space, and peers on large chains.
 SAMPLE_CELLS = 4_000_000
 LARGE_SAMPLE_CELLS = 100_000_000
+# Sequences of up to this many steps are only held against the peers.
+SHORT_STEPS = 2000
 # These are far slower than the other peers in most cells. So they first run on a sample of this many cells, and then
 # at full length only where they took less than twice the time of the fastest.
 SCREENED = ("hmmlearn-rs scaling", "libhmm")
@@ -94,7 +96,7 @@ def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, d
     steps = max(100, int(work.steps * scale))
     contenders = screen(build, work, steps) if work.against != "nothing" else {}
     trial, cells = prepare(build, budget, work, steps), dict[str, dict[str, Timing]]()
-    plain = work.chain == "quick" and work.sequences == 1 and not work.columns and work.steps > 100
+    plain = work.chain == "quick" and work.sequences == 1 and not work.columns and work.steps > SHORT_STEPS
     # Scaling may lose a state where chains never mix, so there the judge is log space.
     judge = "hmmlearn log" if work.chain in ("periodic", "left-to-right") else "hmmlearn scaling"
     for operation in (*INFERENCE, "em"):
@@ -106,7 +108,7 @@ def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, d
         contestants = ["markova"]
         if work.against == "peer":
             contestants += ["hmmlearn scaling", "GHMM", *contenders[operation]]
-        if work.steps > 100 and work.sequences == 1 and work.chain in ("quick", "sticky") and not work.columns:
+        if work.steps > SHORT_STEPS and work.sequences == 1 and work.chain in ("quick", "sticky") and not work.columns:
             contestants += ["markova two-threads"]
         if plain and operation in INFERENCE:
             contestants += ["markova portable"]

@@ -48,6 +48,7 @@ def catalogue() -> list[Workload]:
         *(Workload(f"Gaussian 16 x 13, {c}", 16, MILLION, c, columns=13) for c in both),
         *(Workload(f"Gaussian full 8 x 8, {c}", 8, MILLION, c, columns=8, full=True) for c in both),
         *(Workload(f"100 symbols, {n} states", n, 100, "quick") for n in (2, 4, 16)),
+        *(Workload(f"2,000 symbols, {n} states", n, 2000, "quick") for n in (2, 5, 16)),
         *(Workload(f"Seams never agree, {n} states", n, MILLION, "periodic") for n in (2, 4, 16)),
         Workload("Guard fires, 64 states", 64, 100_000, "left-to-right"),
         Workload("1,000 states of 3 edges", 1000, 200_000, "ring", "nothing"),

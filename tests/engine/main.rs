@@ -15,6 +15,7 @@ mod scan;
 mod shortcuts;
 mod streaming;
 mod structures;
+mod uncut;
 
 use markova::{Backend, Emission, Hmm, Model};
 

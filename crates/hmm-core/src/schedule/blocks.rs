@@ -5,6 +5,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::chunking::FEWEST_BLOCKS;
+use super::fallback::Factories;
 use super::pool::EnginePool;
 use super::threads::Schedule;
 use crate::emissions::{Source, require_sequence};
@@ -18,6 +20,8 @@ const CACHED_CELLS: usize = 1 << 14;
 /// Shorter blocks would spend their time on entering and leaving the kernel, and cut short reads in two.
 const SHORTEST_BLOCK: usize = 160;
 const LONGEST_CACHED_BLOCK: usize = 1024;
+/// A lattice may outgrow the cache up to this many numbers, where that spares all checkpoints.
+const MOST_UNCUT_CELLS: usize = 3 << 16;
 /// With many states a lattice is kept within this many numbers all the same, down to a few steps.
 const LARGEST_LATTICE: usize = 1 << 19;
 /// The same, for the transitions of a varying chain.
@@ -82,15 +86,18 @@ impl<'a> Batch<'a> {
     ) -> Result<Self> {
         let (chain, lanes) = (&pool.factories().chain, pool.factories().lanes());
         let states = chain.states();
-        let mut total = 0;
+        let (mut total, mut longest) = (0, 0);
         for source in sources {
             require_sequence(*source, states)?;
-            total += source.steps();
+            let steps = source.steps();
+            total += steps;
+            longest = steps.max(longest);
         }
         let edges = chain.step_values();
         let holds_rows = passes > 0 || edges > 0 || sources.iter().any(|source| source.table().is_none());
         let length = match schedule.layout.block {
             Some(steps) => steps.min(total).max(1),
+            None if is_best_uncut(pool.factories(), total, longest) => longest.max(1),
             None if holds_rows => lattice_length(states, edges, lanes, total),
             None => {
                 cached_length(LONGEST_CACHED_BLOCK, lanes, total).max(total.saturating_mul(states) / CHECKPOINT_CELLS)
@@ -206,9 +213,22 @@ fn cut(sources: &[&dyn Source], length: usize, total: usize) -> (Vec<Place>, usi
     (places, checkpoints_before)
 }
 
+/// Whether cuts would only add sweeps, because whole sequences fill the lanes or else chunks could not.
+fn is_best_uncut(factories: &Factories, total: usize, longest: usize) -> bool {
+    let (chain, lanes) = (&factories.chain, factories.lanes());
+    let held_rows = longest.saturating_mul(if factories.lanes_pay(total, longest) { lanes } else { 1 });
+    let fits = held_rows.saturating_mul(chain.states() + chain.step_values()) <= MOST_UNCUT_CELLS;
+    fits && (!has_chunks(lanes, total) || (lanes > 1 && total >= lanes * longest))
+}
+
+/// Whether so many steps can give every lane a chunk.
+fn has_chunks(lanes: usize, total: usize) -> bool {
+    total > FEWEST_BLOCKS * lanes * SHORTEST_BLOCK
+}
+
 /// At most `longest`, and less where a sequence of middling length needs short blocks to fill the lanes.
 fn cached_length(longest: usize, lanes: usize, total: usize) -> usize {
-    if total > 4 * lanes * SHORTEST_BLOCK { (total / (16 * lanes)).clamp(SHORTEST_BLOCK, longest) } else { longest }
+    if has_chunks(lanes, total) { (total / (16 * lanes)).clamp(SHORTEST_BLOCK, longest) } else { longest }
 }
 
 /// The length of blocks for which a row is held at every step.

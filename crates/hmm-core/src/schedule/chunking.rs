@@ -14,7 +14,7 @@ const STICKY_LOG: f64 = -0.01;
 /// With this many, a second thread gains more than even such seams cost.
 const VERY_MANY_TRANSITIONS: usize = 1 << 14;
 /// Chunks of fewer blocks would spend their time on seams.
-const FEWEST_BLOCKS: usize = 4;
+pub(super) const FEWEST_BLOCKS: usize = 4;
 
 /// Whether a pass in `direction` begins a sequence at this block.
 #[inline]

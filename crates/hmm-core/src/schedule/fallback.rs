@@ -8,10 +8,14 @@ use super::lanes::{Outcome, ScaledEngine};
 use crate::chain::{Chain, Direction};
 use crate::engine::{Abilities, Block, EngineFactory};
 use crate::error::{Error, Result};
+use crate::memory::keep_freed_memory;
 use crate::numerics::{Form, RowView, centre};
 
 /// As a rule, the guard of a linear kernel fires on a row whose logs differ by more than this.
 const HOPELESS_SPREAD: f64 = 420.0;
+/// Lanes pay once a third of them are filled. From this many states it takes two thirds, because one dense chain then
+/// makes good use of vectors by itself.
+const STATES_THAT_FILL_VECTORS: usize = 16;
 
 /// The engines that a plan can make for one semiring.
 #[derive(Clone)]
@@ -32,6 +36,14 @@ impl Factories {
         self.wide.as_ref().map_or(1, |wide| wide.abilities.lanes)
     }
 
+    /// Whether blocks of so many `steps` in all run faster side by side, where each lane takes as long as the `longest`.
+    #[inline]
+    pub fn lanes_pay(&self, steps: usize, longest: usize) -> bool {
+        let is_dense = || self.chain.is_plain() && !self.chain.transitions().is_sparse();
+        let thirds = if self.chain.states() >= STATES_THAT_FILL_VECTORS && is_dense() { 2 } else { 1 };
+        steps > longest && 3 * steps >= thirds * self.lanes() * longest
+    }
+
     /// Whether the engine that runs long sequences stores its backpointers.
     pub fn stores_pointers(&self) -> bool {
         self.wide.as_ref().unwrap_or(&self.single).abilities.stores_pointers
@@ -39,6 +51,7 @@ impl Factories {
 
     #[cold]
     fn engine(&self, number: usize) -> Box<ScaledEngine> {
+        keep_freed_memory();
         let factory = match number {
             SINGLE => &self.single,
             WIDE => self.wide.as_ref().unwrap_or(&self.single),
@@ -83,8 +96,8 @@ impl Engines {
         if self.outcomes.len() < blocks.len() {
             self.outcomes.resize_with(blocks.len(), Outcome::default);
         }
-        // Lanes pay once a third of them are filled.
-        let is_wide = blocks.len() > 1 && 3 * blocks.len() >= self.factories.lanes();
+        let steps = blocks.iter().map(|block| block.steps);
+        let is_wide = blocks.len() > 1 && self.factories.lanes_pay(steps.clone().sum(), steps.fold(0, usize::max));
         let width = if is_wide { blocks.len() } else { 1 };
         // From the last, because a path is traced from its end.
         for group in (0..blocks.len() / width).rev().map(|number| number * width..(number + 1) * width) {
