@@ -1,5 +1,7 @@
 //! Memory for large results, and for scratch.
 
+use std::ops::{Deref, DerefMut};
+
 use crate::error::{Result, require};
 
 /// Before a call takes more memory than this, it asks whether it can have it.
@@ -53,6 +55,37 @@ pub(crate) fn keep_freed_memory() {
         // SAFETY: `free` gets what `malloc` gave, and accepts null.
         #[allow(unsafe_code)]
         ONCE.call_once(|| unsafe { libc::free(std::hint::black_box(libc::malloc(BYTES))) });
+    }
+}
+
+/// A row that is written at every step, with unused memory on both sides.
+///
+/// Beside a matrix that other threads read, it would share their cache lines, or be caught by their prefetching. That
+/// can take away all that a second thread gains.
+pub(crate) struct Padded<T>(Box<[T]>);
+
+impl<T: Clone> Padded<T> {
+    const MARGIN: usize = 256usize.div_ceil(size_of::<T>());
+
+    pub fn new(length: usize, blank: T) -> Self {
+        Self(vec![blank; length + 2 * Self::MARGIN].into())
+    }
+}
+
+impl<T: Clone> Deref for Padded<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.0[Self::MARGIN..self.0.len() - Self::MARGIN]
+    }
+}
+
+impl<T: Clone> DerefMut for Padded<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        let end = self.0.len() - Self::MARGIN;
+        &mut self.0[Self::MARGIN..end]
     }
 }
 

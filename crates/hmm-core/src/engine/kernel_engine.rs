@@ -7,7 +7,7 @@ use super::steps::{Call, Loops, Rows, rescale};
 use super::weights::Weights;
 use crate::chain::{Chain, Direction};
 use crate::kernel::Kernel;
-use crate::memory::grown;
+use crate::memory::{Padded, grown};
 use crate::numerics::{DEEP_LOG, Domain, Form, Row, Scaling};
 use crate::traceback::Pointers;
 
@@ -29,8 +29,8 @@ impl<K: Kernel> KernelEngine<K> {
         let states = chain.states();
         let blank = kernel.cell(if is_dirty { f64::NAN } else { K::DOMAIN.zero() });
         let rows = Rows {
-            predicted: vec![blank; states],
-            updated: vec![blank; states],
+            predicted: Padded::new(states, blank),
+            updated: Padded::new(states, blank),
             lattice: Vec::new(),
             posteriors: Vec::new(),
             backward: Vec::new(),
@@ -123,8 +123,8 @@ impl<K: Kernel> Engine for KernelEngine<K> {
     #[inline(always)]
     fn get(&self, which: Which, lane: usize, row: &mut Row) {
         let cells = match which {
-            Which::Predicted => &self.rows.predicted,
-            Which::Updated => &self.rows.updated,
+            Which::Predicted => &self.rows.predicted[..],
+            Which::Updated => &self.rows.updated[..],
             Which::Lattice(step) => &self.rows.lattice[step * self.states..][..self.states],
         };
         row.form = if K::DOMAIN.is_linear() { Form::Linear } else { Form::Log };

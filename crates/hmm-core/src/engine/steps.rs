@@ -8,6 +8,7 @@ use super::weights::{RUN, Weights};
 use crate::chain::Direction;
 use crate::emissions::Table;
 use crate::kernel::Kernel;
+use crate::memory::Padded;
 use crate::numerics::{Domain, Scaling};
 use crate::recursion::{Step, recur};
 use crate::traceback::{Pointers, trace_back};
@@ -15,8 +16,8 @@ use crate::transition::Transition;
 
 /// The rows that an engine holds. A lattice has the rows of all steps, one after another.
 pub(super) struct Rows<K: Kernel> {
-    pub predicted: Vec<K::Cell>,
-    pub updated: Vec<K::Cell>,
+    pub predicted: Padded<K::Cell>,
+    pub updated: Padded<K::Cell>,
     /// α or δ. Making the posteriors divides each α by its Σαβ.
     pub lattice: Vec<K::Cell>,
     /// γ.
