@@ -65,13 +65,39 @@ fn weigh_unseen(counts: &mut [f64], totals: &[f64], unknown: Option<u32>) {
     counts.iter_mut().for_each(|count| *count = count.max(least));
 }
 
+/// Adds each step's posteriors to its row of `counts`.
+///
+/// An addition waits for the last one to the same row. So with few rows, the steps take turns among several tables.
 #[inline(always)]
 fn count_rows<const STATES: usize>(rows: &[u32], posteriors: &[f64], counts: &mut [f64]) {
-    let counts = counts.as_chunks_mut::<STATES>().0;
-    for (&row, weights) in rows.iter().zip(posteriors.as_chunks::<STATES>().0) {
-        let sums = &mut counts[row as usize];
-        *sums = std::array::from_fn(|state| sums[state] + weights[state]);
+    const TABLES: usize = 4;
+    const FEW_ROWS: usize = 16;
+    /// A vector that lay across two cache lines would make the wait longer.
+    #[repr(align(64))]
+    struct Tables<const STATES: usize>([[[f64; STATES]; FEW_ROWS]; TABLES]);
+
+    let (counts, posteriors) = (counts.as_chunks_mut::<STATES>().0, posteriors.as_chunks::<STATES>().0);
+    let mut done = 0;
+    if counts.len() <= FEW_ROWS && rows.len() >= 4 * TABLES * FEW_ROWS {
+        let mut tables = Tables([[[0.0; STATES]; FEW_ROWS]; TABLES]);
+        for (rows, weights) in rows.as_chunks::<TABLES>().0.iter().zip(posteriors.as_chunks::<TABLES>().0) {
+            for turn in 0..TABLES {
+                add_row(&mut tables.0[turn][rows[turn] as usize], &weights[turn]);
+            }
+            done += TABLES;
+        }
+        for table in &tables.0 {
+            counts.iter_mut().zip(table).for_each(|(counts, sums)| add_row(counts, sums));
+        }
     }
+    for (&row, weights) in rows[done..].iter().zip(&posteriors[done..]) {
+        add_row(&mut counts[row as usize], weights);
+    }
+}
+
+#[inline(always)]
+fn add_row<const STATES: usize>(sums: &mut [f64; STATES], terms: &[f64; STATES]) {
+    *sums = std::array::from_fn(|state| sums[state] + terms[state]);
 }
 
 impl Categorical {

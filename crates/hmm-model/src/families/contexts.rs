@@ -18,7 +18,7 @@ use crate::limits;
 /// The largest table that has rows for every ambiguity letter in every place of a context.
 const SMALL_TABLE: usize = 1 << 16;
 /// Steps whose rows are worked out together on the stack.
-const BATCH: usize = 128;
+const BATCH: usize = 512;
 
 #[derive(Debug)]
 pub(crate) struct Contexts {
