@@ -32,6 +32,8 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     const DEEPEST_LOG: f64 = f64::INFINITY;
     /// How many cells fit in registers beside their operands: 4, 8, 16 or 32.
     const REGISTERS: usize = 16;
+    /// Whether [`Kernel::pick`] is as quick as loading a cell.
+    const PICKS_QUICKLY: bool = false;
 
     /// The number with this value. A log may be positive, and a probability above 1.
     fn number(&self, value: f64) -> Self::Number;
@@ -74,6 +76,12 @@ pub trait Kernel: Clone + Send + Sync + 'static {
             self.set(&mut cell, lane, self.value(&number(lane).into(), lane));
         }
         cell
+    }
+
+    /// A cell whose lane `k` has the one of `four` that bits `2k` and `2k + 1` of `digits` name.
+    #[inline(always)]
+    fn pick(&self, four: &[Self::Number; 4], digits: u32) -> Self::Cell {
+        self.side_by_side(|lane| four[(digits >> (2 * lane)) as usize % 4])
     }
 
     /// The number for an edge or a symbol, whose probability and log are both known.

@@ -74,6 +74,7 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
         ..=4 => 4,
         cells => cells,
     };
+    const PICKS_QUICKLY: bool = V::PICKS_QUICKLY;
 
     #[inline(always)]
     fn number(&self, value: f64) -> Self::Number {
@@ -103,6 +104,16 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
     }
 
     #[inline(always)]
+    fn pick(&self, four: &[Self::Number; 4], digits: u32) -> Pack<V, U> {
+        let four = [four[0].0, four[1].0, four[2].0, four[3].0];
+        let mut cell = Pack::<V, U>::constant(0.0);
+        for place in 0..U {
+            cell.0[place] = V::pick(&four, digits >> (2 * place * V::WIDTH));
+        }
+        cell
+    }
+
+    #[inline(always)]
     fn add(&self, a: Pack<V, U>, b: Pack<V, U>) -> Pack<V, U> {
         if MAX { a.max(b) } else { a + b }
     }
@@ -117,7 +128,7 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
         if !MAX {
             return a.mul_add(b, sum);
         }
-        let mut product = a + b;
+        let mut product = if const { V::REGISTERS >= 32 } { self.add_elsewhere(a, b) } else { a + b };
         if const { U > 1 } {
             Pack([product.0[U - 1]]) = self.add_elsewhere(Pack([a.0[U - 1]]), Pack([b.0[U - 1]]));
         }
@@ -133,13 +144,13 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
         }
     }
 
-    /// For one chain, in four running sums, so that the additions overlap.
+    /// Cells of one vector go into four running sums, so that the additions overlap.
     #[inline(always)]
     fn dot(&self, a: &[Pack<V, U>], b: &[Pack<V, U>]) -> Pack<V, U> {
         let b = &b[..a.len()];
         let mut sum = self.multiply(a[0], b[0]);
         let mut done = 1;
-        if Self::LANES == 1 && a.len() >= 8 {
+        if U == 1 && a.len() >= 8 {
             let mut sums = [self.cell(Self::DOMAIN.zero()); 4];
             for (a, b) in a.as_chunks::<4>().0.iter().zip(b.as_chunks::<4>().0) {
                 for at in 0..4 {

@@ -86,7 +86,7 @@ fn with_decoders<D: Vector<Scalar = f64>>(plan: Plan) -> Plan {
 /// A cell has `U` vectors, or `MORE` for two states.
 fn sums<V: Vector, const U: usize, const MORE: usize>(plan: Plan) -> Plan {
     fn small<V: Vector, const STATES: usize, const U: usize>(plan: Plan) -> Plan {
-        let plan = plan.with_transition::<STATES, _, _>(OneChain::<V, false>::new(), Dense::new);
+        let plan = plan.with_transition::<STATES, _, _>(OneChain::<V::Narrow, false>::new(), Dense::new);
         plan.with_transition::<STATES, _, _>(Simd::<V, U, false>::new(), Dense::new)
     }
     match (plan.chain().states(), plan.chain().is_plain()) {
@@ -134,6 +134,10 @@ fn decoders<D: Vector<Scalar = f64>, const U: usize>(plan: Plan) -> Plan {
 }
 
 fn with_states_in_lanes<V: Vector, const MAX: bool>(plan: Plan) -> Plan {
-    let fits = plan.chain().states() >= V::WIDTH && !plan.chain().transitions().is_sparse();
-    if fits { plan.with_transition::<0, _, _>(OneChain::<V, MAX>::new(), StatesInLanes::new) } else { plan }
+    match plan.chain().states() {
+        _ if plan.chain().transitions().is_sparse() => plan,
+        states if states >= V::WIDTH => plan.with_transition::<0, _, _>(OneChain::<V, MAX>::new(), StatesInLanes::new),
+        _ if const { V::Narrow::WIDTH < V::WIDTH } => with_states_in_lanes::<V::Narrow, MAX>(plan),
+        _ => plan,
+    }
 }

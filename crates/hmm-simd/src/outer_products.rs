@@ -6,6 +6,9 @@ use hmm_vector::{Pack, Vector};
 const STEPS: usize = 64;
 /// The target states whose cells, over that many steps, stay in the second-level cache.
 const TARGETS: usize = 48;
+/// Rows of this many states would put a tile's cells into the same few sets of the first-level cache, so its sources
+/// are copied next to each other.
+const LONG_ROW: usize = 32;
 
 /// See [`Kernel::outer_products`](hmm_core::Kernel::outer_products).
 #[inline(always)]
@@ -15,17 +18,17 @@ pub(crate) fn add<V: Vector, const U: usize>(
     states: usize,
     products: &mut [f64],
 ) {
-    for (from, to) in from.chunks(STEPS * states).zip(to.chunks(STEPS * states)) {
-        match states {
-            1 => add_tiles::<V, U, 1, 1>(from, to, states, products),
-            2 => add_tiles::<V, U, 2, 2>(from, to, states, products),
-            3 => add_tiles::<V, U, 3, 3>(from, to, states, products),
-            // With one chain, the compiler puts the targets of a tile into vectors.
-            4..8 if const { U * V::WIDTH == 1 } => add_tiles::<V, U, 4, 4>(from, to, states, products),
-            _ if const { U * V::WIDTH == 1 } => add_tiles::<V, U, 4, 8>(from, to, states, products),
-            4..=20 => add_tiles::<V, U, 4, 2>(from, to, states, products),
-            _ => add_tiles::<V, U, 4, 3>(from, to, states, products),
-        }
+    match states {
+        1 => add_tiles::<V, U, 1, 1>(from, to, states, products),
+        2 => add_tiles::<V, U, 2, 2>(from, to, states, products),
+        3 => add_tiles::<V, U, 3, 3>(from, to, states, products),
+        // With one chain, the compiler puts the targets of a tile into vectors.
+        4..8 if const { U * V::WIDTH == 1 } => add_tiles::<V, U, 4, 4>(from, to, states, products),
+        _ if const { U * V::WIDTH == 1 } => add_tiles::<V, U, 4, 8>(from, to, states, products),
+        4..=20 if const { V::REGISTERS >= 32 } => add_tiles::<V, U, 4, 4>(from, to, states, products),
+        _ if const { V::REGISTERS >= 32 } => add_tiles::<V, U, 4, 6>(from, to, states, products),
+        4..=20 => add_tiles::<V, U, 4, 2>(from, to, states, products),
+        _ => add_tiles::<V, U, 4, 3>(from, to, states, products),
     }
 }
 
@@ -37,15 +40,27 @@ fn add_tiles<V: Vector, const U: usize, const I: usize, const J: usize>(
     states: usize,
     products: &mut [f64],
 ) {
-    for band in (0..states).step_by(TARGETS) {
-        for first_i in (0..states).step_by(I) {
-            for first_j in (band..states.min(band + TARGETS)).step_by(J) {
+    let mut copies = Vec::new();
+    for (from, to) in from.chunks(STEPS * states).zip(to.chunks(STEPS * states)) {
+        for band in (0..states).step_by(TARGETS) {
+            for first_i in (0..states).step_by(I) {
                 // The last tile is moved back to fit, and what it shares with its neighbour is dropped.
-                let (top, left) = (first_i.min(states - I), first_j.min(states - J));
-                let sums = tile::<V, U, I, J>(&from[top..], &to[left..], states);
-                for i in first_i..top + I {
-                    for j in first_j..left + J {
-                        products[i * states + j] += sums[i - top][j - left].total();
+                let top = first_i.min(states - I);
+                let (mut sources, mut stride) = (&from[top..], states);
+                if U * V::WIDTH > 1 && states >= LONG_ROW {
+                    copies.clear();
+                    for row in from.chunks_exact(states) {
+                        copies.extend_from_slice(&row[top..][..I]);
+                    }
+                    (sources, stride) = (&copies, I);
+                }
+                for first_j in (band..states.min(band + TARGETS)).step_by(J) {
+                    let left = first_j.min(states - J);
+                    let sums = tile::<V, U, I, J>(sources, stride, &to[left..], states);
+                    for i in first_i..top + I {
+                        for j in first_j..left + J {
+                            products[i * states + j] += sums[i - top][j - left].total();
+                        }
                     }
                 }
             }
@@ -53,16 +68,17 @@ fn add_tiles<V: Vector, const U: usize, const I: usize, const J: usize>(
     }
 }
 
-/// The sums for the first `I` states of each row of `from`, and the first `J` of each row of `to`.
+/// The sums for the first `I` cells of each row of `from`, and the first `J` of each row of `to`.
 #[inline(always)]
 fn tile<V: Vector, const U: usize, const I: usize, const J: usize>(
     from: &[Pack<V, U>],
+    from_stride: usize,
     to: &[Pack<V, U>],
-    states: usize,
+    to_stride: usize,
 ) -> [[V; J]; I] {
     let mut sums = [[V::constant(0.0); J]; I];
-    let mut first = 0;
-    while let (Some(from), Some(to)) = (from.get(first..first + I), to.get(first..first + J)) {
+    let (mut source, mut target) = (0, 0);
+    while let (Some(from), Some(to)) = (from.get(source..source + I), to.get(target..target + J)) {
         for place in 0..U {
             for i in 0..I {
                 for j in 0..J {
@@ -70,7 +86,8 @@ fn tile<V: Vector, const U: usize, const I: usize, const J: usize>(
                 }
             }
         }
-        first += states;
+        source += from_stride;
+        target += to_stride;
     }
     sums
 }

@@ -152,22 +152,33 @@ fn exponentiate<V: Vector, const U: usize>(mut cells: &mut [Pack<V, U>]) {
 /// See [`Kernel::unload`](hmm_core::Kernel::unload).
 #[inline(always)]
 pub(crate) fn scatter<V: Vector, const U: usize>(rows: &[Pack<V, U>], targets: &[Range<usize>], out: &mut [f64]) {
+    // The cells of consecutive rows lie as the numbers of each lane will, so the width of a row does not matter.
+    let eights = rows.as_chunks::<8>().0;
     for (place, targets) in targets.chunks(V::WIDTH).enumerate() {
-        let shortest = targets.iter().map(Range::len).fold(rows.len(), usize::min);
-        let in_common = if targets.len() == V::WIDTH && V::WIDTH > 1 { shortest } else { 0 };
         let mut starts = [0; WIDEST];
-        starts.iter_mut().zip(targets).for_each(|(start, target)| *start = target.start);
-        // The cells of consecutive rows lie as the numbers of each lane will, so the width of a row does not matter.
-        let pairs = rows[..in_common].as_chunks::<2>().0;
-        for (at, [first, second]) in pairs.iter().enumerate() {
-            V::scatter_pairs(
-                [first.0[place], second.0[place]],
+        let mut counts = [0; WIDEST];
+        for (lane, target) in targets.iter().enumerate() {
+            starts[lane] = target.start;
+            counts[lane] = if V::WIDTH > 1 { eights.len().min(target.len() / 8) } else { 0 };
+        }
+        let longest = counts.into_iter().fold(0, usize::max);
+        for (at, cells) in eights[..longest].iter().enumerate() {
+            let mut vectors = [cells[0].0[place]; 8];
+            for next in 1..8 {
+                vectors[next] = cells[next].0[place];
+            }
+            V::scatter_eights(
+                vectors,
                 #[inline(always)]
-                |lane, pair| out[starts[lane] + 2 * at..][..2].copy_from_slice(&pair),
+                |lane, run| {
+                    if at < counts[lane] {
+                        out[starts[lane] + 8 * at..][..8].copy_from_slice(&run);
+                    }
+                },
             );
         }
         for (lane, target) in targets.iter().enumerate() {
-            for (value, cell) in out[target.clone()].iter_mut().zip(rows).skip(2 * pairs.len()) {
+            for (value, cell) in out[target.clone()].iter_mut().zip(rows).skip(8 * counts[lane]) {
                 *value = cell.0[place].lane(lane);
             }
         }

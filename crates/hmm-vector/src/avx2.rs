@@ -11,6 +11,7 @@ use wide::bytemuck::{cast, cast_mut, cast_ref};
 
 use crate::Vector;
 
+#[inline]
 pub(crate) fn is_detected() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
 }
@@ -41,13 +42,13 @@ macro_rules! operator {
     };
 }
 
-#[cfg(feature = "avx512")]
 pub(crate) use operator;
 
 /// The part of `Vector` that differs between `f64` and `f32` only in the names of the intrinsics.
 macro_rules! common {
     ($float:ty, $width:literal, $splat:ident, $fma:ident, $max:ident, $min:ident, $compare:ident) => {
         type Scalar = $float;
+        type Narrow = Self;
         const WIDTH: usize = $width;
         const HAS_SEPARATE_FMA: bool = true;
         const NAME: &'static str = "AVX2+FMA";
@@ -124,14 +125,45 @@ impl Vector for F64x4 {
     }
 
     #[inline(always)]
-    fn scatter_pairs([first, second]: [Self; 2], mut put: impl FnMut(usize, [f64; 2])) {
-        unsafe {
-            let (even, odd) = (_mm256_unpacklo_pd(first.0, second.0), _mm256_unpackhi_pd(first.0, second.0));
-            put(0, cast(_mm256_castpd256_pd128(even)));
-            put(1, cast(_mm256_castpd256_pd128(odd)));
-            put(2, cast(_mm256_extractf128_pd::<1>(even)));
-            put(3, cast(_mm256_extractf128_pd::<1>(odd)));
+    fn scatter_eights([a, b, c, d, e, f, g, h]: [Self; 8], mut put: impl FnMut(usize, [f64; 8])) {
+        let first = transposed([a.0, b.0, c.0, d.0]);
+        let second = transposed([e.0, f.0, g.0, h.0]);
+        for lane in 0..4 {
+            put(lane, cast([first[lane], second[lane]]));
         }
+    }
+}
+
+#[inline(always)]
+fn transposed([a, b, c, d]: [__m256d; 4]) -> [__m256d; 4] {
+    unsafe {
+        let even = [_mm256_unpacklo_pd(a, b), _mm256_unpacklo_pd(c, d)];
+        let odd = [_mm256_unpackhi_pd(a, b), _mm256_unpackhi_pd(c, d)];
+        [
+            _mm256_permute2f128_pd::<0x20>(even[0], even[1]),
+            _mm256_permute2f128_pd::<0x20>(odd[0], odd[1]),
+            _mm256_permute2f128_pd::<0x31>(even[0], even[1]),
+            _mm256_permute2f128_pd::<0x31>(odd[0], odd[1]),
+        ]
+    }
+}
+
+/// [`Vector::scatter_eights`] for vectors of `f32`, by way of the vectors `D` of `f64`, which have half their lanes.
+#[inline(always)]
+pub(crate) fn scatter_widened<D: Vector>(vectors: [impl Vector; 8], mut put: impl FnMut(usize, [f64; 8])) {
+    for first in [0, D::WIDTH] {
+        let mut halves = [D::constant(0.0); 8];
+        for at in 0..8 {
+            halves[at] = D::from_fn(
+                #[inline(always)]
+                |lane| vectors[at].lane(first + lane),
+            );
+        }
+        D::scatter_eights(
+            halves,
+            #[inline(always)]
+            |lane, run| put(first + lane, run),
+        );
     }
 }
 
@@ -164,5 +196,10 @@ impl Vector for F32x8 {
             let high = _mm256_set_m128(narrowed(pair(6), pair(7)), narrowed(pair(2), pair(3)));
             [Self(_mm256_shuffle_ps::<0b10_00_10_00>(low, high)), Self(_mm256_shuffle_ps::<0b11_01_11_01>(low, high))]
         }
+    }
+
+    #[inline(always)]
+    fn scatter_eights(vectors: [Self; 8], put: impl FnMut(usize, [f64; 8])) {
+        scatter_widened::<F64x4>(vectors, put);
     }
 }

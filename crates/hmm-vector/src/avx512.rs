@@ -1,6 +1,6 @@
-//! AVX-512F.
+//! AVX-512, as x86-64-v4 has it: the foundation, with the extensions VL, DQ and BW.
 //!
-//! Every block here is sound if the processor has that feature. The types are private, and other crates meet them
+//! Every block here is sound if the processor has those features. The types are private, and other crates meet them
 //! only as type arguments of a task that `Isa::dispatch` runs after detecting it.
 #![allow(unsafe_code)]
 
@@ -12,11 +12,16 @@ use wide::bytemuck::{cast, cast_mut, cast_ref};
 use crate::Vector;
 use crate::avx2::{self, operator};
 
+#[inline]
 pub(crate) fn is_detected() -> bool {
-    avx2::is_detected() && is_x86_feature_detected!("avx512f")
+    avx2::is_detected()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512bw")
 }
 
-#[target_feature(enable = "avx512f,avx2,fma")]
+#[target_feature(enable = "avx512f,avx512vl,avx512dq,avx512bw,avx2,fma")]
 fn enabled<R>(work: impl FnOnce() -> R) -> R {
     // This aligns the stack, as for AVX2.
     std::hint::black_box(&std::mem::MaybeUninit::<__m512d>::uninit());
@@ -29,6 +34,8 @@ macro_rules! common {
         type Scalar = $float;
         const WIDTH: usize = $width;
         const REGISTERS: usize = 32;
+        const HAS_SEPARATE_FMA: bool = true;
+        const PICKS_QUICKLY: bool = true;
         const NAME: &'static str = "AVX-512";
 
         #[inline(always)]
@@ -82,6 +89,7 @@ operator!(F64x8, Mul, mul, _mm512_mul_pd);
 operator!(F64x8, Div, div, _mm512_div_pd);
 
 impl Vector for F64x8 {
+    type Narrow = avx2::F64x4;
     common!(
         f64,
         8,
@@ -99,6 +107,11 @@ impl Vector for F64x8 {
     }
 
     #[inline(always)]
+    fn total(self) -> f64 {
+        unsafe { _mm512_reduce_add_pd(self.0) }
+    }
+
+    #[inline(always)]
     fn gather_pairs<'a>(pair: impl Fn(usize) -> &'a [f64; 2]) -> [Self; 2] {
         let even: __m512d = cast([*pair(0), *pair(2), *pair(4), *pair(6)]);
         let odd: __m512d = cast([*pair(1), *pair(3), *pair(5), *pair(7)]);
@@ -107,12 +120,29 @@ impl Vector for F64x8 {
     }
 
     #[inline(always)]
-    fn scatter_pairs([first, second]: [Self; 2], mut put: impl FnMut(usize, [f64; 2])) {
-        let even: [[f64; 2]; 4] = cast(unsafe { _mm512_unpacklo_pd(first.0, second.0) });
-        let odd: [[f64; 2]; 4] = cast(unsafe { _mm512_unpackhi_pd(first.0, second.0) });
-        for at in 0..4 {
-            put(2 * at, even[at]);
-            put(2 * at + 1, odd[at]);
+    fn scatter_eights(vectors: [Self; 8], mut put: impl FnMut(usize, [f64; 8])) {
+        let mut rows = vectors;
+        // Three rounds of interleaving each row with the one four further on make a transpose.
+        for _ in 0..3 {
+            let before = rows;
+            for at in 0..4 {
+                let (first, second) = (before[at].0, before[at + 4].0);
+                rows[2 * at].0 = unsafe { _mm512_permutex2var_pd(first, cast([0u64, 8, 1, 9, 2, 10, 3, 11]), second) };
+                rows[2 * at + 1].0 =
+                    unsafe { _mm512_permutex2var_pd(first, cast([4u64, 12, 5, 13, 6, 14, 7, 15]), second) };
+            }
+        }
+        for (lane, row) in rows.iter().enumerate() {
+            put(lane, cast(row.0));
+        }
+    }
+
+    #[inline(always)]
+    fn pick(four: &[f64; 4], digits: u32) -> Self {
+        // A permutation reads three bits of each index. With the four held twice, the third changes nothing.
+        unsafe {
+            let indices = _mm512_srlv_epi64(_mm512_set1_epi32(digits as i32), cast([0u64, 2, 4, 6, 8, 10, 12, 14]));
+            Self(_mm512_permutexvar_pd(indices, _mm512_broadcast_f64x4(cast(*four))))
         }
     }
 }
@@ -126,6 +156,7 @@ operator!(F32x16, Mul, mul, _mm512_mul_ps);
 operator!(F32x16, Div, div, _mm512_div_ps);
 
 impl Vector for F32x16 {
+    type Narrow = avx2::F32x8;
     common!(
         f32,
         16,
@@ -140,5 +171,20 @@ impl Vector for F32x16 {
     #[inline(always)]
     fn shift_into_exponent(self) -> Self {
         Self(cast(unsafe { _mm512_slli_epi32::<23>(cast(self.0)) }))
+    }
+
+    #[inline(always)]
+    fn scatter_eights(vectors: [Self; 8], put: impl FnMut(usize, [f64; 8])) {
+        avx2::scatter_widened::<F64x8>(vectors, put);
+    }
+
+    #[inline(always)]
+    fn pick(four: &[f32; 4], digits: u32) -> Self {
+        let places = [0u32, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30];
+        // This permutation reads two bits of each index, and stays within each group of four lanes.
+        unsafe {
+            let indices = _mm512_srlv_epi32(_mm512_set1_epi32(digits as i32), cast(places));
+            Self(_mm512_permutevar_ps(_mm512_broadcast_f32x4(cast(*four)), indices))
+        }
     }
 }

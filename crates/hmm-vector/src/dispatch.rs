@@ -19,21 +19,28 @@ pub struct Isa(Kind);
 enum Kind {
     Portable,
     /// Portable vectors as wide as AVX-512's, so that its kernels can be tested on any processor.
-    #[cfg(feature = "avx512")]
+    #[cfg(feature = "wide-portable")]
     WidePortable,
+    #[cfg(target_arch = "x86_64")]
     Avx2,
-    #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+    #[cfg(target_arch = "x86_64")]
     Avx512,
 }
 
 cfg_if::cfg_if! {
     if #[cfg(target_arch = "x86_64")] {
-        use crate::avx2::{F32x8 as BestSingle, F64x4 as BestDouble, is_detected};
-    } else {
-        use wide::{f32x4 as BestSingle, f64x2 as BestDouble};
+        use crate::{avx2, avx512};
 
-        fn is_detected() -> bool {
-            false
+        /// The instruction sets that are found at run time, from the slowest.
+        #[inline]
+        fn detected() -> impl DoubleEndedIterator<Item = Isa> {
+            let avx2 = avx2::is_detected().then_some(Isa(Kind::Avx2));
+            let avx512 = avx512::is_detected().then_some(Isa(Kind::Avx512));
+            [avx2, avx512].into_iter().flatten()
+        }
+    } else {
+        fn detected() -> impl DoubleEndedIterator<Item = Isa> {
+            std::iter::empty()
         }
     }
 }
@@ -42,21 +49,19 @@ impl Isa {
     /// `wide`, with whatever the build enabled: SSE2 or NEON by default.
     pub const PORTABLE: Isa = Isa(Kind::Portable);
 
-    /// The fastest instruction set of this processor, of those whose speed is known.
+    /// Portable vectors of 512 bits. They are slow, and serve to test the kernels of AVX-512 on any processor.
+    #[cfg(feature = "wide-portable")]
+    pub const WIDE_PORTABLE: Isa = Isa(Kind::WidePortable);
+
+    /// The fastest instruction set of this processor.
     #[inline]
     pub fn best() -> Isa {
-        Isa(if is_detected() { Kind::Avx2 } else { Kind::Portable })
+        detected().next_back().unwrap_or(Isa::PORTABLE)
     }
 
-    /// Every instruction set that this processor can run.
+    /// Every instruction set of this processor, from the slowest.
     pub fn available() -> Vec<Isa> {
-        let mut all = vec![Isa::PORTABLE, Isa::best()];
-        all.dedup();
-        #[cfg(feature = "avx512")]
-        all.push(Isa(Kind::WidePortable));
-        #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-        all.extend(crate::avx512::is_detected().then_some(Isa(Kind::Avx512)));
-        all
+        std::iter::once(Isa::PORTABLE).chain(detected()).collect()
     }
 
     /// Its name, for messages.
@@ -77,11 +82,12 @@ impl Isa {
     pub fn dispatch<T: Task>(self, task: T) -> T::Output {
         match self.0 {
             Kind::Portable => task.run::<wide::f64x2, wide::f32x4>(),
-            #[cfg(feature = "avx512")]
+            #[cfg(feature = "wide-portable")]
             Kind::WidePortable => task.run::<wide::f64x8, wide::f32x16>(),
-            Kind::Avx2 => task.run::<BestDouble, BestSingle>(),
-            #[cfg(all(target_arch = "x86_64", feature = "avx512"))]
-            Kind::Avx512 => task.run::<crate::avx512::F64x8, crate::avx512::F32x16>(),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => task.run::<avx2::F64x4, avx2::F32x8>(),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512 => task.run::<avx512::F64x8, avx512::F32x16>(),
         }
     }
 }
@@ -92,5 +98,11 @@ impl Isa {
 /// operations, so the results are the same bits on every processor.
 #[inline(always)]
 pub fn fastest<R>(work: impl FnOnce() -> R) -> R {
-    if is_detected() { BestDouble::enter(work) } else { work() }
+    match Isa::best().0 {
+        #[cfg(target_arch = "x86_64")]
+        Kind::Avx512 => avx512::F64x8::enter(work),
+        #[cfg(target_arch = "x86_64")]
+        Kind::Avx2 => avx2::F64x4::enter(work),
+        _ => work(),
+    }
 }

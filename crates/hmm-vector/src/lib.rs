@@ -1,14 +1,11 @@
 //! A small vector trait, so that markova's kernels are written once for every instruction set.
 //!
 //! `wide` implements it on every target, but fixes its instructions at build time: a default x86-64
-//! build gets SSE2. So x86-64 has a second implementation, which [`Isa::dispatch`] picks at run time.
-//!
-//! The feature `avx512` adds AVX-512 to [`Isa::available`], with portable vectors of the same width for testing. Its
-//! speed has not been measured, so [`Isa::best`] never picks it.
+//! build gets SSE2. So x86-64 has two more, for AVX2 and AVX-512, and [`Isa::best`] picks one at run time.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
-#[cfg(all(target_arch = "x86_64", feature = "avx512"))]
+#[cfg(target_arch = "x86_64")]
 mod avx512;
 mod dispatch;
 mod exp;

@@ -5,11 +5,13 @@ use wide::bytemuck::{cast, cast_mut, cast_ref};
 use crate::{Scalar, Vector};
 
 macro_rules! portable {
-    ($vector:ty, $bits:ty, $float:ty, $width:literal) => {
+    ($vector:ty, $bits:ty, $float:ty, $width:literal, $narrow:ty) => {
         impl Vector for $vector {
             type Scalar = $float;
+            type Narrow = $narrow;
             const WIDTH: usize = $width;
             const REGISTERS: usize = if size_of::<Self>() == 64 { 32 } else { 16 };
+            const PICKS_QUICKLY: bool = size_of::<Self>() == 64;
             const NAME: &'static str = if size_of::<Self>() == 64 { "wide portable" } else { "portable" };
 
             #[inline(always)]
@@ -55,9 +57,9 @@ macro_rules! portable {
     };
 }
 
-portable!(wide::f64x2, wide::u64x2, f64, 2);
-portable!(wide::f32x4, wide::u32x4, f32, 4);
-#[cfg(feature = "avx512")]
-portable!(wide::f64x8, wide::u64x8, f64, 8);
-#[cfg(feature = "avx512")]
-portable!(wide::f32x16, wide::u32x16, f32, 16);
+portable!(wide::f64x2, wide::u64x2, f64, 2, Self);
+portable!(wide::f32x4, wide::u32x4, f32, 4, Self);
+#[cfg(feature = "wide-portable")]
+portable!(wide::f64x8, wide::u64x8, f64, 8, wide::f64x2);
+#[cfg(feature = "wide-portable")]
+portable!(wide::f32x16, wide::u32x16, f32, 16, wide::f32x4);

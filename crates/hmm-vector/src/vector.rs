@@ -26,12 +26,16 @@ pub trait Vector:
 {
     /// The type of a lane.
     type Scalar: Scalar;
+    /// The vector for rows that are too short to fill this one. It is this type itself unless that has 512 bits.
+    type Narrow: Vector<Scalar = Self::Scalar>;
     /// The number of lanes.
     const WIDTH: usize;
     /// How many such vectors the instruction set has registers for.
     const REGISTERS: usize = 16;
     /// Whether [`Vector::mul_add`] is one instruction that may run on other units than sums and maxima, as on AMD's Zen.
     const HAS_SEPARATE_FMA: bool = false;
+    /// Whether [`Vector::pick`] is as quick as a load.
+    const PICKS_QUICKLY: bool = false;
     /// The instruction set, for messages.
     const NAME: &'static str;
 
@@ -114,12 +118,18 @@ pub trait Vector:
         ]
     }
 
-    /// Transposes on the way out: `put(k, pair)` gets lane `k` of both vectors.
+    /// Transposes on the way out: `put(k, run)` gets lane `k` of all eight vectors.
     #[inline(always)]
-    fn scatter_pairs(vectors: [Self; 2], mut put: impl FnMut(usize, [f64; 2])) {
+    fn scatter_eights(vectors: [Self; 8], mut put: impl FnMut(usize, [f64; 8])) {
         for lane in 0..Self::WIDTH {
-            put(lane, [vectors[0].lane(lane), vectors[1].lane(lane)]);
+            put(lane, std::array::from_fn(|at| vectors[at].lane(lane)));
         }
+    }
+
+    /// A vector whose lane `k` is the one of `four` that bits `2k` and `2k + 1` of `digits` name.
+    #[inline(always)]
+    fn pick(four: &[Self::Scalar; 4], digits: u32) -> Self {
+        Self::from_fn(|lane| four[(digits >> (2 * lane)) as usize % 4].to_f64())
     }
 }
 
@@ -142,6 +152,7 @@ macro_rules! scalar {
 
         impl Vector for $float {
             type Scalar = $float;
+            type Narrow = Self;
             const WIDTH: usize = 1;
             const NAME: &'static str = "scalar";
 

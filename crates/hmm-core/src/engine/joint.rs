@@ -1,7 +1,8 @@
 //! Looking up the symbols of four lanes at once.
 //!
 //! Four lanes that each hold one of four symbols, such as the bases of DNA, have 256 joint symbols. A table with a row
-//! for each has their weights side by side already, so a vector is loaded whole.
+//! for each has their weights side by side already, so a vector is loaded whole. A kernel that can pick among four
+//! numbers as quickly needs only one of those rows, the one that has each symbol in turn.
 
 use super::interface::Block;
 use crate::emissions::{Buffer, Table};
@@ -10,7 +11,8 @@ use crate::memory::grown;
 
 /// The lanes of a joint symbol, and the symbols that each may hold: the last rows of a table.
 const FOUR: usize = 4;
-const ROWS: usize = 256;
+/// The joint symbol whose lanes hold 0, 1, 2 and 3.
+const EACH_IN_TURN: usize = 0b11_10_01_00;
 /// A larger joint table would push the lattice out of the cache.
 const MOST_BYTES: usize = 64 << 10;
 /// Joining is tried once this many symbols for each state have been looked up without it.
@@ -36,6 +38,7 @@ pub(super) struct JointView<'a, K: Kernel> {
 
 impl<K: Kernel> Joint<K> {
     const IS_POSSIBLE: bool = K::LANES.is_multiple_of(FOUR) && K::LANES <= FOUR * size_of::<u32>();
+    const ROWS: usize = if K::PICKS_QUICKLY { 1 } else { 256 };
 
     pub fn new() -> Self {
         Self { symbols: Vec::new(), weights: Vec::new(), first: 0, looked_up: 0 }
@@ -49,7 +52,8 @@ impl<K: Kernel> Joint<K> {
         }
         self.symbols.clear();
         self.looked_up += steps * blocks.len();
-        let is_suitable = ROWS * table.states() * size_of::<[K::Number; FOUR]>() <= MOST_BYTES && table.rows() >= FOUR;
+        let entries = Self::ROWS * table.states();
+        let is_suitable = entries * size_of::<[K::Number; FOUR]>() <= MOST_BYTES && table.rows() >= FOUR;
         if !is_suitable || self.looked_up < SYMBOLS_PER_STATE * table.states() {
             return false;
         }
@@ -78,9 +82,10 @@ impl<K: Kernel> Joint<K> {
     #[cold]
     fn tabulate(&mut self, kernel: &K, table: &Table) {
         let (states, slack) = (table.states(), CACHE_LINE / size_of::<K::Number>());
-        let weights = grown(&mut self.weights, ROWS * states * FOUR + slack, kernel.number(K::DOMAIN.zero()));
+        let weights = grown(&mut self.weights, Self::ROWS * states * FOUR + slack, kernel.number(K::DOMAIN.zero()));
         self.first = weights.as_ptr().align_offset(CACHE_LINE).min(slack);
         for (joint, row) in weights[self.first..].chunks_exact_mut(states * FOUR).enumerate() {
+            let joint = if K::PICKS_QUICKLY { EACH_IN_TURN } else { joint };
             for lane in 0..FOUR {
                 let symbol = table.rows() - FOUR + (joint >> (2 * lane)) % FOUR;
                 for (state, at) in (symbol * states..(symbol + 1) * states).enumerate() {
@@ -96,7 +101,10 @@ impl<K: Kernel> Joint<K> {
         if const { !Self::IS_POSSIBLE } || self.symbols.is_empty() {
             return None;
         }
-        Some(JointView { symbols: &self.symbols, weights: &self.weights[self.first..].as_chunks().0[..ROWS * states] })
+        Some(JointView {
+            symbols: &self.symbols,
+            weights: &self.weights[self.first..].as_chunks().0[..Self::ROWS * states],
+        })
     }
 }
 
@@ -104,6 +112,13 @@ impl<K: Kernel> JointView<'_, K> {
     /// Sets `row` to the emission weights of `step`.
     #[inline(always)]
     pub fn look_up(&self, kernel: &K, step: usize, row: &mut [K::Cell]) {
+        if const { K::PICKS_QUICKLY } {
+            let (digits, weights) = (self.symbols[step], &self.weights[..row.len()]);
+            for (cell, four) in row.iter_mut().zip(weights) {
+                *cell = kernel.pick(four, digits);
+            }
+            return;
+        }
         let (states, symbols) = (row.len(), self.symbols[step].to_le_bytes());
         let mut lines = [&self.weights[..0]; size_of::<u32>()];
         for group in 0..(K::LANES / FOUR).min(lines.len()) {

@@ -93,27 +93,40 @@ fn multiply_panel<K: Kernel, const WIDTH: usize>(
     to: &mut [K::Cell],
 ) {
     let lines = &panel.as_chunks::<WIDTH>().0[..from.len()];
-    let mut sums = [[from[0]; WIDTH]; 2];
-    // A narrow panel of single numbers would wait for each addition, so it sums odd and even sources apart.
-    let parts = if K::LANES == 1 && WIDTH < K::REGISTERS && from.len() >= 4 { 2 } else { 1 };
-    for part in 0..parts {
+    let mut sums = first_line(kernel, from[0], &lines[0]);
+    // A narrow panel would wait for each addition, so it sums odd and even sources apart.
+    if const { 2 * WIDTH <= K::REGISTERS } && (WIDTH >= 4 || from.len() >= 4) {
+        let mut odd_sums = first_line(kernel, from[1], &lines[1]);
+        let (shares, last_share) = from[2..].as_chunks::<2>();
+        for (shares, lines) in shares.iter().zip(lines[2..].as_chunks::<2>().0) {
+            add_line(kernel, shares[0], &lines[0], &mut sums);
+            add_line(kernel, shares[1], &lines[1], &mut odd_sums);
+        }
+        if let [share] = *last_share {
+            add_line(kernel, share, &lines[from.len() - 1], &mut sums);
+        }
         for target in 0..WIDTH {
-            sums[part][target] = kernel.multiply(from[part], lines[part][target].into());
+            sums[target] = kernel.add(sums[target], odd_sums[target]);
+        }
+    } else {
+        for (&share, line) in from[1..].iter().zip(&lines[1..]) {
+            add_line(kernel, share, line, &mut sums);
         }
     }
-    let mut source = parts;
-    while source + parts <= from.len() {
-        for part in 0..parts {
-            add_line(kernel, from[source + part], &lines[source + part], &mut sums[part]);
-        }
-        source += parts;
+    to[..WIDTH].copy_from_slice(&sums);
+}
+
+#[inline(always)]
+fn first_line<K: Kernel, const WIDTH: usize>(
+    kernel: &K,
+    share: K::Cell,
+    line: &[K::Number; WIDTH],
+) -> [K::Cell; WIDTH] {
+    let mut products = [share; WIDTH];
+    for target in 0..WIDTH {
+        products[target] = kernel.multiply(share, line[target].into());
     }
-    if source < from.len() {
-        add_line(kernel, from[source], &lines[source], &mut sums[0]);
-    }
-    for (target, cell) in to[..WIDTH].iter_mut().enumerate() {
-        *cell = if parts == 2 { kernel.add(sums[0][target], sums[1][target]) } else { sums[0][target] };
-    }
+    products
 }
 
 #[inline(always)]
