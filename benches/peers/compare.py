@@ -31,6 +31,7 @@ SCREENED = ("hmmlearn-rs scaling", "libhmm")
 SCREENING_CELLS = 2_000_000
 INFERENCE = OPERATIONS[:3]
 LADDER = ("scalar", "lazy", "vectors", "chunks-eager")
+HAS_AVX512 = "avx512bw" in Path("/proc/cpuinfo").read_text(encoding="utf-8").split()
 
 
 @dataclass
@@ -111,9 +112,11 @@ def run(build: Path, budget: float, work: Workload, scale: float) -> dict[str, d
         if work.steps > SHORT_STEPS and work.sequences == 1 and work.chain in ("quick", "sticky") and not work.columns:
             contestants += ["markova two-threads"]
         if plain and operation in INFERENCE:
-            contestants += ["markova portable"]
+            contestants += ["markova portable", "markova double"]
+        if plain and operation in INFERENCE and HAS_AVX512:
+            contestants += ["markova avx2"]
         if plain and operation in ("score", "posterior") and work.states >= 8:
-            contestants += ["markova single", "markova double"]
+            contestants += ["markova single"]
         if plain and operation == "score":
             contestants += [f"markova {variant}" for variant in LADDER if work.states <= 64 or variant == "vectors"]
         cells[operation] = trial.contest(operation, contestants, "markova" if work.against == "limit" else judge)

@@ -70,9 +70,8 @@ def speedup(cell: Cell) -> str:
     return f"{ratio(cell, 'markova', 'markova two-threads'):.2f}×"
 
 
-def single_precision(cell: Cell) -> str:
-    own, double = "markova single", "markova double"
-    return f"{number(cell[own].nanoseconds)} / {number(cell[double].nanoseconds)} = {ratio(cell, double, own):.2f}×"
+def gain(cell: Cell, own: str, other: str) -> str:
+    return f"{number(cell[own].nanoseconds)} / {number(cell[other].nanoseconds)} = {ratio(cell, other, own):.2f}×"
 
 
 def tables(results: Results) -> dict[str, str]:
@@ -110,6 +109,13 @@ def tables(results: Results) -> dict[str, str]:
             ],
             ([name, *times(cells["score"], ladder)] for name, cells in having(results, "score", "markova vectors")),
         ),
+        "avx512": table(
+            ["Work", *titles[:3]],
+            (
+                [name, *(gain(cells[op], "markova double", "markova avx2") for op in inference)]
+                for name, cells in having(results, "score", "markova avx2")
+            ),
+        ),
         "portable": table(
             ["Work", *titles[:3]],
             (
@@ -120,7 +126,7 @@ def tables(results: Results) -> dict[str, str]:
         "single": table(
             ["Work", titles[0], titles[2]],
             (
-                [name, *(single_precision(cells[op]) for op in ("score", "posterior"))]
+                [name, *(gain(cells[op], "markova single", "markova double") for op in ("score", "posterior"))]
                 for name, cells in having(results, "score", "markova single")
             ),
         ),

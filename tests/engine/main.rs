@@ -16,6 +16,7 @@ mod shortcuts;
 mod streaming;
 mod structures;
 mod uncut;
+mod widths;
 
 use markova::{Backend, Emission, Hmm, Model};
 

@@ -26,7 +26,7 @@ mod wide_rows;
 
 use hmm_core::{Chain, Dense, Plan, Pointers};
 pub use hmm_vector::Isa;
-use hmm_vector::{Task, Vector};
+use hmm_vector::{Scalar, Task, Vector};
 use kernel::Simd;
 use pointers::{WithPointers, can_rank};
 use states::StatesInLanes;
@@ -74,7 +74,7 @@ pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
 
 /// Makes a plan sum with vectors `V`, and leaves its decoding as it is.
 pub fn with_sums<V: Vector>(plan: Plan) -> Plan {
-    // A cell has 64 bytes, and twice that for two states. That is enough to hide the latency of a step, and few enough
+    // A cell has 64 bytes, and twice that for two states in `f64`. That hides the latency of a step, and is little enough
     // to stay in registers. AVX2 and AVX-512 then have the same lanes, and so cut their work in the same places.
     if const { size_of::<V>() == 64 } { sums::<V, 1, 2>(plan) } else { sums::<V, 2, 4>(plan) }
 }
@@ -83,14 +83,15 @@ fn with_decoders<D: Vector<Scalar = f64>>(plan: Plan) -> Plan {
     if const { size_of::<D>() == 64 } { decoders::<D, 1>(plan) } else { decoders::<D, 2>(plan) }
 }
 
-/// A cell has `U` vectors, or `MORE` for two states.
+/// A cell has `U` vectors, or `MORE` for two states in `f64`.
 fn sums<V: Vector, const U: usize, const MORE: usize>(plan: Plan) -> Plan {
     fn small<V: Vector, const STATES: usize, const U: usize>(plan: Plan) -> Plan {
         let plan = plan.with_transition::<STATES, _, _>(OneChain::<V::Narrow, false>::new(), Dense::new);
         plan.with_transition::<STATES, _, _>(Simd::<V, U, false>::new(), Dense::new)
     }
     match (plan.chain().states(), plan.chain().is_plain()) {
-        (2, true) => small::<V, 2, MORE>(plan),
+        (2, true) if const { V::Scalar::FRACTION_BITS == f64::FRACTION_BITS } => small::<V, 2, MORE>(plan),
+        (2, true) => small::<V, 2, U>(plan),
         (3, true) => small::<V, 3, U>(plan),
         (4, true) => small::<V, 4, U>(plan),
         (5, true) => small::<V, 5, U>(plan),

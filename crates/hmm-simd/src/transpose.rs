@@ -8,6 +8,9 @@ use hmm_vector::{Pack, Vector};
 use crate::WIDEST;
 use crate::kernel::Simd;
 
+/// How many numbers ahead of its writes a lane asks for memory.
+const PREFETCH_DISTANCE: usize = 32;
+
 /// Fills each lane of `row` from line `line(lane)` of `values`.
 #[inline(always)]
 pub(crate) fn gather_row<V: Vector, const U: usize>(
@@ -172,7 +175,10 @@ pub(crate) fn scatter<V: Vector, const U: usize>(rows: &[Pack<V, U>], targets: &
                 #[inline(always)]
                 |lane, run| {
                     if at < counts[lane] {
-                        out[starts[lane] + 8 * at..][..8].copy_from_slice(&run);
+                        let first = starts[lane] + 8 * at;
+                        // The processor does not follow so many short streams by itself.
+                        hmm_vector::prefetch(out, first + PREFETCH_DISTANCE, 1);
+                        out[first..][..8].copy_from_slice(&run);
                     }
                 },
             );

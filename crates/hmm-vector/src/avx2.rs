@@ -11,7 +11,6 @@ use wide::bytemuck::{cast, cast_mut, cast_ref};
 
 use crate::Vector;
 
-#[inline]
 pub(crate) fn is_detected() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
 }
@@ -148,23 +147,29 @@ fn transposed([a, b, c, d]: [__m256d; 4]) -> [__m256d; 4] {
     }
 }
 
-/// [`Vector::scatter_eights`] for vectors of `f32`, by way of the vectors `D` of `f64`, which have half their lanes.
+/// [`Vector::scatter_eights`] for vectors of `f32`. `widen` turns the two halves of one into vectors of `f64`.
 #[inline(always)]
-pub(crate) fn scatter_widened<D: Vector>(vectors: [impl Vector; 8], mut put: impl FnMut(usize, [f64; 8])) {
-    for first in [0, D::WIDTH] {
-        let mut halves = [D::constant(0.0); 8];
-        for at in 0..8 {
-            halves[at] = D::from_fn(
-                #[inline(always)]
-                |lane| vectors[at].lane(first + lane),
-            );
-        }
-        D::scatter_eights(
-            halves,
-            #[inline(always)]
-            |lane, run| put(first + lane, run),
-        );
+#[expect(clippy::redundant_closure, reason = "a call through `&mut put` might not be inlined")]
+pub(crate) fn scatter_widened<S: Vector, D: Vector>(
+    vectors: [S; 8],
+    widen: impl Fn(S) -> [D; 2],
+    mut put: impl FnMut(usize, [f64; 8]),
+) {
+    let mut low = [D::constant(0.0); 8];
+    let mut high = low;
+    for at in 0..8 {
+        [low[at], high[at]] = widen(vectors[at]);
     }
+    D::scatter_eights(
+        low,
+        #[inline(always)]
+        |lane, run| put(lane, run),
+    );
+    D::scatter_eights(
+        high,
+        #[inline(always)]
+        |lane, run| put(D::WIDTH + lane, run),
+    );
 }
 
 /// Two pairs, one after the other, in single precision.
@@ -180,6 +185,14 @@ operator!(F32x8, Add, add, _mm256_add_ps);
 operator!(F32x8, Sub, sub, _mm256_sub_ps);
 operator!(F32x8, Mul, mul, _mm256_mul_ps);
 operator!(F32x8, Div, div, _mm256_div_ps);
+
+impl F32x8 {
+    #[inline(always)]
+    fn widened(self) -> [F64x4; 2] {
+        let [low, high]: [__m128; 2] = cast(self.0);
+        unsafe { [F64x4(_mm256_cvtps_pd(low)), F64x4(_mm256_cvtps_pd(high))] }
+    }
+}
 
 impl Vector for F32x8 {
     common!(f32, 8, _mm256_set1_ps, _mm256_fmadd_ps, _mm256_max_ps, _mm256_min_ps, _mm256_cmp_ps);
@@ -200,6 +213,6 @@ impl Vector for F32x8 {
 
     #[inline(always)]
     fn scatter_eights(vectors: [Self; 8], put: impl FnMut(usize, [f64; 8])) {
-        scatter_widened::<F64x4>(vectors, put);
+        scatter_widened(vectors, Self::widened, put);
     }
 }

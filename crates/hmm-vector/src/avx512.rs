@@ -12,7 +12,6 @@ use wide::bytemuck::{cast, cast_mut, cast_ref};
 use crate::Vector;
 use crate::avx2::{self, operator};
 
-#[inline]
 pub(crate) fn is_detected() -> bool {
     avx2::is_detected()
         && is_x86_feature_detected!("avx512f")
@@ -155,6 +154,14 @@ operator!(F32x16, Sub, sub, _mm512_sub_ps);
 operator!(F32x16, Mul, mul, _mm512_mul_ps);
 operator!(F32x16, Div, div, _mm512_div_ps);
 
+impl F32x16 {
+    #[inline(always)]
+    fn widened(self) -> [F64x8; 2] {
+        let [low, high]: [__m256; 2] = cast(self.0);
+        unsafe { [F64x8(_mm512_cvtps_pd(low)), F64x8(_mm512_cvtps_pd(high))] }
+    }
+}
+
 impl Vector for F32x16 {
     type Narrow = avx2::F32x8;
     common!(
@@ -175,7 +182,7 @@ impl Vector for F32x16 {
 
     #[inline(always)]
     fn scatter_eights(vectors: [Self; 8], put: impl FnMut(usize, [f64; 8])) {
-        avx2::scatter_widened::<F64x8>(vectors, put);
+        avx2::scatter_widened(vectors, Self::widened, put);
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! Choosing an instruction set at run time.
 
+use std::sync::LazyLock;
+
 use crate::Vector;
 
 /// Work that is generic over the vector types.
@@ -32,14 +34,13 @@ cfg_if::cfg_if! {
         use crate::{avx2, avx512};
 
         /// The instruction sets that are found at run time, from the slowest.
-        #[inline]
-        fn detected() -> impl DoubleEndedIterator<Item = Isa> {
+        fn detected() -> impl Iterator<Item = Isa> {
             let avx2 = avx2::is_detected().then_some(Isa(Kind::Avx2));
             let avx512 = avx512::is_detected().then_some(Isa(Kind::Avx512));
             [avx2, avx512].into_iter().flatten()
         }
     } else {
-        fn detected() -> impl DoubleEndedIterator<Item = Isa> {
+        fn detected() -> impl Iterator<Item = Isa> {
             std::iter::empty()
         }
     }
@@ -56,7 +57,8 @@ impl Isa {
     /// The fastest instruction set of this processor.
     #[inline]
     pub fn best() -> Isa {
-        detected().next_back().unwrap_or(Isa::PORTABLE)
+        static BEST: LazyLock<Isa> = LazyLock::new(|| detected().last().unwrap_or(Isa::PORTABLE));
+        *BEST
     }
 
     /// Every instruction set of this processor, from the slowest.

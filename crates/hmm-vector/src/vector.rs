@@ -201,3 +201,44 @@ macro_rules! scalar {
 
 scalar!(f64);
 scalar!(f32);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Isa, Task};
+
+    struct MovesLanes;
+
+    fn moves_lanes<V: Vector>() {
+        let vectors = std::array::from_fn(|at| V::from_fn(|lane| (8 * lane + at) as f64));
+        let mut scattered = vec![[f64::NAN; 8]; V::WIDTH];
+        V::scatter_eights(vectors, |lane, run| scattered[lane] = run);
+        let counting: Vec<f64> = (0..8 * V::WIDTH).map(|number| number as f64).collect();
+        assert_eq!(scattered.as_flattened(), counting, "{}", V::NAME);
+
+        let [even, odd] = V::gather_pairs(|lane| &counting.as_chunks().0[lane]);
+        assert!((0..V::WIDTH).all(|lane| [even.lane(lane), odd.lane(lane)] == counting[2 * lane..][..2]));
+        assert_eq!(odd.total(), V::WIDTH.pow(2) as f64);
+
+        for digits in [0, u32::MAX, 0x1b4e_d287, 0xe4b1_2d78] {
+            let picked = V::pick(&[10.0, 11.0, 12.0, 13.0].map(V::Scalar::from_f64), digits);
+            for lane in 0..V::WIDTH {
+                assert_eq!(picked.lane(lane), f64::from(10 + (digits >> (2 * lane)) % 4), "{}", V::NAME);
+            }
+        }
+    }
+
+    impl Task for MovesLanes {
+        type Output = ();
+
+        fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) {
+            moves_lanes::<Double>();
+            moves_lanes::<Single>();
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_moves_lanes_to_their_places() {
+        Isa::available().into_iter().for_each(|isa| isa.dispatch(MovesLanes));
+    }
+}

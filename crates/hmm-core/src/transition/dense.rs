@@ -19,10 +19,17 @@ pub struct Dense<K: Kernel> {
     products: Vec<f64>,
 }
 
+/// The targets that are left over from wide panels form one last panel, of fewer than this many.
+///
+/// With lanes and many registers, several narrow panels would each wait for their additions.
+const fn last_panel_limit<K: Kernel>() -> usize {
+    if K::LANES > 1 && K::REGISTERS >= 16 { 16 } else { 4 }
+}
+
 /// The width of the next panel, when `left` targets remain.
 #[inline(always)]
 fn panel_width<K: Kernel>(left: usize) -> usize {
-    if left == 3 { 3 } else { 1 << left.min(K::REGISTERS).ilog2() }
+    if left < last_panel_limit::<K>() { left } else { 1 << left.min(K::REGISTERS).ilog2() }
 }
 
 impl<K: Kernel> Dense<K> {
@@ -154,17 +161,24 @@ impl<K: Kernel> Transition<K> for Dense<K> {
         if const { K::REGISTERS >= 16 } {
             first = multiply_panels::<K, 16>(kernel, from, panels, first, to);
         }
-        if const { K::REGISTERS >= 8 } {
-            first = multiply_panels::<K, 8>(kernel, from, panels, first, to);
+        if const { last_panel_limit::<K>() == 4 } {
+            if const { K::REGISTERS >= 8 } {
+                first = multiply_panels::<K, 8>(kernel, from, panels, first, to);
+            }
+            first = multiply_panels::<K, 4>(kernel, from, panels, first, to);
         }
-        first = multiply_panels::<K, 4>(kernel, from, panels, first, to);
         let (panel, to) = (&panels[first * states..], &mut to[first..]);
-        match states % 4 {
-            3 => multiply_panel::<K, 3>(kernel, from, panel, to),
-            2 => multiply_panel::<K, 2>(kernel, from, panel, to),
-            1 => multiply_panel::<K, 1>(kernel, from, panel, to),
-            _ => {}
+        macro_rules! last_panel {
+            ($($width:literal)*) => {
+                match states % last_panel_limit::<K>() {
+                    $($width if const { $width < last_panel_limit::<K>() } => {
+                        multiply_panel::<K, $width>(kernel, from, panel, to);
+                    })*
+                    _ => {}
+                }
+            };
         }
+        last_panel!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
     }
 
     #[inline(always)]

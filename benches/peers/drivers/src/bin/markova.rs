@@ -63,7 +63,7 @@ fn experiment(variant: &str, hmm: &Hmm) -> Option<Plan> {
         "vectors" => hmm_simd::plan(chain).with_layout(one_chain),
         "chunks-eager" => hmm_simd::plan(chain).with_layout(every_step(Layout::default())),
         "portable" => hmm_simd::plan_for(chain, Isa::PORTABLE),
-        "avx2" => hmm_simd::plan_for(chain, Isa::available().into_iter().find(|isa| isa.name() == "AVX2+FMA")?),
+        "avx2" => hmm_simd::plan_for(chain, Isa::available().into_iter().find(|isa| isa.name() == "AVX2+FMA").unwrap()),
         "double" => hmm_simd::plan(chain),
         "single" => Isa::best().dispatch(SinglePrecision(chain)),
         _ => return None,
