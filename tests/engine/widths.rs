@@ -69,7 +69,7 @@ fn the_counts_of_symbols_are_the_sums_of_their_posteriors() {
                 .unwrap()
         };
         let before = model(distributions(states, 4));
-        let posteriors = Hmm::new(before.clone()).posterior(&sequence).unwrap().probabilities;
+        let posteriors = Hmm::new(before.clone()).posterior(sequence).unwrap().probabilities;
         let mut expected = vec![0.0; states * 4];
         for (row, &symbol) in posteriors.as_slice().chunks(states).zip(&symbols) {
             (0..states).for_each(|state| expected[4 * state + symbol as usize] += row[state]);
@@ -78,7 +78,7 @@ fn the_counts_of_symbols_are_the_sums_of_their_posteriors() {
             let total: f64 = row.iter().sum();
             row.iter_mut().for_each(|count| *count /= total);
         }
-        let statistics = Planner::default().count(&before, &[sequence], None).unwrap();
+        let statistics = Planner::default().count(&before, [sequence], None).unwrap();
         let after = Trainer::from_model(before).maximise(&statistics).unwrap();
         assert_close(after.parts()[0].parameters().numbers("probabilities").unwrap().values(), &expected, 1e-11);
     }
