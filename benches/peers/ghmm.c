@@ -185,8 +185,8 @@ int main(int count, char **arguments) {
     double shortest = INFINITY, answer = NAN;
     ghmm_dmodel *d = NULL;
     ghmm_cmodel *c = NULL;
-    /* Anything quicker than 1.5 s is run at least three times. */
-    for (double spent = 0, runs = 0; spent < atof(arguments[3]) || (runs < 3 && shortest < 1.5); runs++) {
+    /* Anything quicker than 1.5 s is run at least three times, and the rest twice. */
+    for (double spent = 0, runs = 0; spent < atof(arguments[3]) || runs < (shortest < 1.5 ? 3 : 2); runs++) {
         if (!spent || operation == 'e') d = columns ? NULL : discrete(), c = columns ? continuous() : NULL;
         double started = now();
         answer = run(operation, d, c);

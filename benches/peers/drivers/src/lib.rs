@@ -5,7 +5,7 @@ use std::time::Instant;
 /// The alphabet of the categorical workloads.
 pub const SYMBOLS: usize = 4;
 
-/// Anything quicker than this is run at least three times.
+/// Anything quicker than this is run at least three times, and the rest twice.
 const SLOW_SECONDS: f64 = 1.5;
 
 /// A file written by `workloads.py`, and what to do with it.
@@ -57,7 +57,7 @@ impl Work {
             let result = std::hint::black_box(run());
             let seconds = started.elapsed().as_secs_f64();
             (shortest, spent) = (shortest.min(seconds), spent + seconds);
-            if spent >= self.budget && (runs >= 3 || seconds >= SLOW_SECONDS) {
+            if spent >= self.budget && runs >= if shortest < SLOW_SECONDS { 3 } else { 2 } {
                 return println!("{shortest:e} {:e}", answer(result));
             }
         }
