@@ -102,7 +102,8 @@ impl Plan {
             out.is_some() && sequences == 1 && batch.places.len() > TASK_GROUPS && !may_forget(self.chain());
         let task_steps = if is_one_task { usize::MAX } else { TASK_GROUPS * batch.group_size() * batch.block_length };
         let is_streamed = out.is_none();
-        let mut paths = Paths { batch, out, consumer, is_scored, scores: vec![Sum::default(); sequences] };
+        let scores = vec![Sum::default(); sequences];
+        let mut paths = Paths { batch, out, consumer, is_scored, scores, spare: Vec::new() };
         let mut deltas = Checkpoints::new(batch, Direction::Forward, true);
         if batch.checkpoints == 0 {
             // Each sequence is one block, which is run as it is traced.
@@ -170,12 +171,14 @@ struct Task<'a, C: Consumer<u32>> {
 }
 
 /// The paths of a whole batch.
-struct Paths<'a, 'c, C> {
+struct Paths<'a, 'c, C: Consumer<u32>> {
     batch: &'a Batch<'a>,
     out: Option<&'a mut [u32]>,
     consumer: &'c mut C,
     is_scored: bool,
     scores: Vec<Sum>,
+    /// Tasks kept for the next stretch. A part may hold megabytes of text, and fresh pages cost as much as writing it.
+    spare: Vec<Task<'a, C>>,
 }
 
 impl<C: Consumer<u32>> Paths<'_, '_, C> {
@@ -203,6 +206,9 @@ impl<'a, C: Consumer<u32>> Tasks for Paths<'a, '_, C> {
     type Task = Task<'a, C>;
 
     fn new_task(&mut self) -> Self::Task {
+        if let Some(task) = self.spare.pop() {
+            return task;
+        }
         let scorer = PathScorer::new(&self.batch.pool.factories().chain);
         Task {
             tracer: Tracer { out: None, own: Vec::new(), scores: Vec::new(), scorer },
@@ -217,5 +223,12 @@ impl<'a, C: Consumer<u32>> Tasks for Paths<'a, '_, C> {
     fn commit(&mut self, task: &mut Self::Task) -> Result<()> {
         task.tracer.scores.drain(..).for_each(|(sequence, score)| self.scores[sequence] += score);
         self.consumer.commit(&mut task.part)
+    }
+
+    fn retire(&mut self, task: Self::Task) {
+        // Without checkpoints there is no further stretch.
+        if self.batch.checkpoints > 0 {
+            self.spare.push(task);
+        }
     }
 }

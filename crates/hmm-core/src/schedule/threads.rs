@@ -64,6 +64,9 @@ pub(crate) trait Tasks {
 
     /// Takes a task's results. Tasks are committed in order.
     fn commit(&mut self, task: &mut Self::Task) -> Result<()>;
+
+    /// Takes back a task after the last commit, in case its memory is of further use.
+    fn retire(&mut self, _task: Self::Task) {}
 }
 
 impl Schedule {
@@ -98,12 +101,14 @@ impl Schedule {
         let threads = if ranges.peek().is_some() { self.threads() } else { 1 };
         let mut ranges = std::iter::once(first).chain(ranges);
         if threads == 1 {
-            let task = &mut tasks.new_task();
-            return ranges.try_for_each(|range| {
-                tasks.begin(task, range.clone());
-                work(task, range)?;
-                tasks.commit(task)
-            });
+            let mut task = tasks.new_task();
+            for range in ranges {
+                tasks.begin(&mut task, range.clone());
+                work(&mut task, range)?;
+                tasks.commit(&mut task)?;
+            }
+            tasks.retire(task);
+            return Ok(());
         }
         let mut slots: Vec<(T::Task, Range<usize>, Result<()>)> = Vec::new();
         loop {
@@ -117,6 +122,7 @@ impl Schedule {
                 count += 1;
             }
             if count == 0 {
+                slots.into_iter().for_each(|(task, ..)| tasks.retire(task));
                 return Ok(());
             }
             self.each(slots[..count].iter_mut(), |(task, range, result)| *result = work(task, range.clone()));
