@@ -48,7 +48,7 @@ impl Plan {
             if self.chain().has_every_edge() && !self.chain().varies() && !are_trees(sources) {
                 let has_own_labels = (0..).zip(labels).all(|(state, &label)| state == label);
                 let problem = Problem { chain: self.chain(), sources, labels, has_own_labels };
-                let mut choices = Choices { problem, consumer };
+                let mut choices = Choices { problem, part: consumer.new_part(), consumer };
                 return self.forward_backward(sources, Wanted::Posteriors(Order::Any), None, &mut choices).map(drop);
             }
             self.decode_gains(sources, labels, consumer)
@@ -122,26 +122,26 @@ struct Problem<'a> {
 }
 
 /// Chooses the best state of each step, and shows the paths to a consumer.
-struct Choices<'a, C> {
+struct Choices<'a, C: Consumer<u32>> {
     problem: Problem<'a>,
     consumer: &'a mut C,
+    /// One part serves all tasks, a run at a time, so that it stays in the cache.
+    part: C::Part,
 }
 
 /// One task's choices. They are made in any order, and are sorted before they are shown.
-struct Chosen<'a, P> {
+struct Chosen<'a> {
     problem: Problem<'a>,
     states: Vec<u32>,
     runs: Vec<(Span, Range<usize>)>,
     gains: Vec<f64>,
-    part: P,
 }
 
 impl<'a, C: Consumer<u32>> Consumer<f64> for Choices<'a, C> {
-    type Part = Chosen<'a, C::Part>;
+    type Part = Chosen<'a>;
 
     fn new_part(&mut self) -> Self::Part {
-        let part = self.consumer.new_part();
-        Chosen { problem: self.problem, states: Vec::new(), runs: Vec::new(), gains: Vec::new(), part }
+        Chosen { problem: self.problem, states: Vec::new(), runs: Vec::new(), gains: Vec::new() }
     }
 
     fn visit(chosen: &mut Self::Part, span: Span, posteriors: &[f64]) {
@@ -166,10 +166,11 @@ impl<'a, C: Consumer<u32>> Consumer<f64> for Choices<'a, C> {
     fn commit(&mut self, chosen: &mut Self::Part) -> Result<()> {
         chosen.runs.sort_unstable_by_key(|(span, _)| (span.sequence, span.start));
         for (span, run) in chosen.runs.drain(..) {
-            C::visit(&mut chosen.part, span, &chosen.states[run]);
+            C::visit(&mut self.part, span, &chosen.states[run]);
+            self.consumer.commit(&mut self.part)?;
         }
         chosen.states.clear();
-        self.consumer.commit(&mut chosen.part)
+        Ok(())
     }
 }
 
