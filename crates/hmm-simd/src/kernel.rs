@@ -128,8 +128,10 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
         if !MAX {
             return a.mul_add(b, sum);
         }
-        let mut product = if const { V::REGISTERS >= 32 } { self.add_elsewhere(a, b) } else { a + b };
-        if const { U > 1 } {
+        let mut product = a + b;
+        if const { V::REGISTERS >= 32 } {
+            product = self.add_elsewhere(a, b);
+        } else if const { U > 1 } {
             Pack([product.0[U - 1]]) = self.add_elsewhere(Pack([a.0[U - 1]]), Pack([b.0[U - 1]]));
         }
         sum.max(product)

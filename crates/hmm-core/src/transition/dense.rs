@@ -101,7 +101,8 @@ fn multiply_panel<K: Kernel, const WIDTH: usize>(
 ) {
     let lines = &panel.as_chunks::<WIDTH>().0[..from.len()];
     let mut sums = first_line(kernel, from[0], &lines[0]);
-    // A narrow panel would wait for each addition, so it sums odd and even sources apart.
+    // A narrow panel would wait for each addition, so it sums odd and even sources apart. There are never
+    // fewer sources than `WIDTH`, so testing that first only spares wider panels the test at run time.
     if const { 2 * WIDTH <= K::REGISTERS } && (WIDTH >= 4 || from.len() >= 4) {
         let mut odd_sums = first_line(kernel, from[1], &lines[1]);
         let (shares, last_share) = from[2..].as_chunks::<2>();

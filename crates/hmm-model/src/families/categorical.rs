@@ -72,13 +72,15 @@ fn weigh_unseen(counts: &mut [f64], totals: &[f64], unknown: Option<u32>) {
 fn count_rows<const STATES: usize>(rows: &[u32], posteriors: &[f64], counts: &mut [f64]) {
     const TABLES: usize = 4;
     const FEW_ROWS: usize = 16;
+    /// Fewer steps would not repay clearing the tables and adding them up.
+    const FEWEST_STEPS: usize = 4 * TABLES * FEW_ROWS;
     /// A vector that lay across two cache lines would make the wait longer.
     #[repr(align(64))]
     struct Tables<const STATES: usize>([[[f64; STATES]; FEW_ROWS]; TABLES]);
 
     let (counts, posteriors) = (counts.as_chunks_mut::<STATES>().0, posteriors.as_chunks::<STATES>().0);
     let mut done = 0;
-    if counts.len() <= FEW_ROWS && rows.len() >= 4 * TABLES * FEW_ROWS {
+    if counts.len() <= FEW_ROWS && rows.len() >= FEWEST_STEPS {
         let mut tables = Tables([[[0.0; STATES]; FEW_ROWS]; TABLES]);
         for (rows, weights) in rows.as_chunks::<TABLES>().0.iter().zip(posteriors.as_chunks::<TABLES>().0) {
             for turn in 0..TABLES {
