@@ -17,6 +17,7 @@
 //!
 //! | Folder | Holds |
 //! |---|---|
+//! | `numerics` | Special functions, tails of distributions and the matrix exponential |
 //! | `data` | Columns, sequences, alphabets and labels |
 //! | `parameters` | Arrays of numbers under their keys, and their checks |
 //! | `families` | The emission families, one to a file |
@@ -31,12 +32,10 @@ mod error;
 mod families;
 pub mod limits;
 mod model;
+mod numerics;
 mod parameters;
 mod random;
-mod rate_matrix;
 mod scoring;
-mod special;
-mod tails;
 mod train;
 
 pub use data::{Allele, Alphabet, Column, Domain, Kind, Labels, Sequence, Strided, Summary, Values};
@@ -49,9 +48,9 @@ pub use model::{
     Bound, Covariate, DurationFamily, Durations, Emission, Indicator, Input, Jump, Model, ModelBuilder, Motif, Part,
     Profile, ProfileNode, Sample, Sampler,
 };
+pub use numerics::Tails;
 pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reader, Sharing};
 pub use random::Random;
-pub use tails::Tails;
 pub use train::k_means;
 pub use train::{
     Caveat, DataSummary, Dataset, Estimates, Fit, Fixed, InMemory, ParameterVector, Planner, Quantity, Stage, Starts,

@@ -6,8 +6,7 @@ use libm::{exp, log};
 
 use crate::data::{Domain, Kind, Sequence};
 use crate::model::{Model, Part, histories};
-use crate::special::log_sum_exp;
-use crate::tails::{Tails, log_add};
+use crate::numerics::{Tails, log_add, log_sum_exp};
 
 /// The distribution of a column at a step. Made by [`Model::distribution`] and [`Model::forecast`].
 ///

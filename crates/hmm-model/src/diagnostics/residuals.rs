@@ -8,7 +8,7 @@ use super::distribution::Distribution;
 use crate::data::Sequence;
 use crate::error::{Error, Result};
 use crate::model::Model;
-use crate::special::log_sum_exp;
+use crate::numerics::log_sum_exp;
 
 /// What a pseudo-residual's distribution is conditional on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,10 +1,14 @@
 //! The families that come with this crate, by name.
 
-use super::{
-    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Copying, Exponential, FamilyType, Gamma, Gaussian, GivenLogs,
-    Independent, Lognormal, Mixture, Multinomial, NegativeBinomial, Phylogeny, Poisson, Residues, StudentT, VonMises,
-    Weibull, WrappedCauchy,
+use super::discrete::{Categorical, Copying, Multinomial, Phylogeny, Residues};
+use super::family::FamilyType;
+use super::gaussian::{Gaussian, Mixture};
+use super::given_logs::GivenLogs;
+use super::univariate::{
+    Bernoulli, Beta, BetaBinomial, Binomial, Exponential, Gamma, Lognormal, NegativeBinomial, Poisson, StudentT,
+    VonMises, Weibull, WrappedCauchy,
 };
+use super::wrappers::Independent;
 use crate::error::{Error, Result, suggestion};
 
 impl FamilyType {

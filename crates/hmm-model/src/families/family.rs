@@ -5,15 +5,12 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::effects::Fault;
 use super::update::Update;
-use crate::data::kind::Kind;
-use crate::data::sequence::Sequence;
-use crate::data::summary::Summary;
+use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
+use crate::numerics::Tails;
 use crate::parameters::{KeyLink, Parameters, Reader};
 use crate::random::Random;
-use crate::tails::Tails;
 
 /// A distribution over one or more columns, with parameters for each state.
 ///
@@ -213,5 +210,36 @@ impl FamilyType {
     /// Every key that a part may have, in the order in which they are saved.
     pub(crate) fn all_keys(&self) -> Vec<&'static str> {
         [self.keys, &(self.conditional_keys)(), &["zeros", "shared"]].concat()
+    }
+}
+
+/// A value that a family cannot read, given the rest of its row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    /// The step, counted from 0.
+    pub step: usize,
+    /// The index among the family's columns and then its covariates.
+    pub column: usize,
+    /// What is wrong, and what would be right.
+    pub cause: String,
+}
+
+impl Fault {
+    pub(crate) fn missing(step: usize, column: usize) -> Self {
+        let cause = "this value is missing where the model needs it; fill it in, or leave the row out".to_owned();
+        Self { step, column, cause }
+    }
+
+    /// The first step that is `needed` at which one of these columns is missing.
+    pub(crate) fn first_missing(
+        sequence: Sequence<'_>,
+        columns: Range<usize>,
+        needed: &dyn Fn(usize) -> bool,
+    ) -> Option<Self> {
+        let in_column = |column: usize| {
+            let mut missing = sequence.values(column).enumerate().filter(|(_, value)| value.is_nan());
+            missing.find(|(step, _)| needed(*step)).map(|(step, _)| Self::missing(step, column))
+        };
+        columns.filter_map(in_column).min_by_key(|fault| fault.step)
     }
 }

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::effects::Fault;
-use super::family::Family;
+use super::family::{Family, Fault};
 use super::update::Update;
 use crate::data::{Domain, Kind, Sequence};
 use crate::error::Result;

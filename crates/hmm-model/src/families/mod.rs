@@ -1,70 +1,37 @@
-//! The families of emissions, one to a file, and what several of them share.
+//! The families of emissions. Each module uses only those above it.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `update` | The parameters that an M-step changes |
+//! | `family` | [`Family`], which every family implements |
+//! | `effects` | The effects of covariates on a family's mean |
+//! | `univariate` | [`Univariate`], the short way to write a family, and the distributions of one number |
+//! | `wrappers` | Families made from another: independent columns, a regression, and a point mass at zero |
+//! | `gaussian` | Normal distributions, their mixtures and their autoregressions |
+//! | `discrete` | Families of symbols, alleles and rows of counts |
+//! | `given_logs` | Log-likelihoods that the caller has computed |
+//! | `built_in` | The families by name |
 
-mod bernoulli;
-mod beta;
-mod beta_binomial;
-mod binomial;
 mod built_in;
-mod categorical;
-mod contexts;
-mod copying;
-mod covariance;
+mod discrete;
 mod effects;
-mod exponential;
 pub(crate) mod family;
-mod gamma;
 mod gaussian;
-mod gaussian_regression;
 mod given_logs;
-mod independent;
-mod lognormal;
-mod mean_link;
-mod mixture;
-mod moments;
-mod multinomial;
-mod negative_binomial;
-mod normal_estimates;
-mod normals;
-mod phylogeny;
-mod poisson;
-mod predictor;
-mod regression;
-mod residues;
-mod student_t;
 mod univariate;
 pub(crate) mod update;
-mod von_mises;
-mod weibull;
-mod wrapped_cauchy;
-mod zero_mass;
+mod wrappers;
 
-pub(crate) use bernoulli::Bernoulli;
-pub(crate) use beta::Beta;
-pub(crate) use beta_binomial::BetaBinomial;
-pub(crate) use binomial::Binomial;
-pub(crate) use categorical::Categorical;
-pub(crate) use contexts::Contexts;
-pub(crate) use copying::Copying;
-pub use covariance::Covariance;
-pub use effects::Fault;
-pub(crate) use exponential::Exponential;
-pub use family::{Family, FamilyType};
-pub(crate) use gamma::Gamma;
-pub(crate) use gaussian::Gaussian;
+pub(crate) use discrete::{Categorical, Contexts, Copying, Multinomial, Phylogeny, Residues};
+pub use family::{Family, FamilyType, Fault};
+pub use gaussian::Covariance;
+pub(crate) use gaussian::{Gaussian, Mixture};
 pub(crate) use given_logs::GivenLogs;
-pub use independent::Independent;
-pub(crate) use lognormal::Lognormal;
-pub use mean_link::MeanLink;
-pub(crate) use mixture::Mixture;
-pub(crate) use multinomial::Multinomial;
-pub(crate) use negative_binomial::NegativeBinomial;
-pub(crate) use phylogeny::Phylogeny;
-pub(crate) use poisson::Poisson;
-pub(crate) use residues::Residues;
-pub(crate) use student_t::StudentT;
-pub use univariate::{Estimate, Univariate};
+pub(crate) use univariate::{
+    Bernoulli, Beta, BetaBinomial, Binomial, Exponential, Gamma, Lognormal, NegativeBinomial, Poisson, StudentT,
+    VonMises, Weibull, WrappedCauchy,
+};
+pub use univariate::{Estimate, MeanLink, Univariate};
 pub use update::{NO_DATA, Smoothing, Update};
-pub(crate) use von_mises::VonMises;
-pub(crate) use weibull::Weibull;
-pub(crate) use wrapped_cauchy::WrappedCauchy;
-pub(crate) use zero_mass::ZeroMass;
+pub use wrappers::Independent;
+pub(crate) use wrappers::ZeroMass;

@@ -1,6 +1,6 @@
 //! What a family works with in an M-step.
 
-use crate::data::summary::Summary;
+use crate::data::Summary;
 use crate::parameters::Parameters;
 
 /// A state whose posteriors sum to less than this has no data, and keeps its parameters.

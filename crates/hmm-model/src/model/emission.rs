@@ -7,8 +7,7 @@ use super::names::{owned, repeated};
 use super::sharing;
 use crate::data::{Alphabet, Column, Sequence, Summary};
 use crate::error::{Note, Result, suggestion};
-use crate::families::family::{Family, FamilyType};
-use crate::families::{Categorical, Gaussian, ZeroMass};
+use crate::families::{Categorical, Family, FamilyType, Gaussian, ZeroMass};
 use crate::parameters::{Array, Centres, EFFECTS, Numbers, Parameter, Parameters, Reader, is_under};
 
 /// A family with its parameters, whose first index is the state. Building the model checks them.

@@ -11,7 +11,7 @@ use hmm_core::{Direction, Sum, Transitions};
 
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::special::log_sum_exp;
+use crate::numerics::log_sum_exp;
 
 /// Below this many states, a matrix is quicker than maps of edges.
 const FEW_STATES: usize = 64;

@@ -18,9 +18,9 @@ use hmm_core::{Chain, Transitions};
 use crate::error::{Error, Result, shown, suggestion};
 use crate::families::{NegativeBinomial, Poisson, Univariate};
 use crate::limits;
+use crate::numerics::{Tails, log_add};
 use crate::parameters::Reader;
 use crate::random::Random;
-use crate::tails::{Tails, log_add};
 
 pub(crate) const MEANS: [f64; 2] = [1.0, 1e12];
 pub(crate) const SIZES: [f64; 2] = [1e-9, 1e12];

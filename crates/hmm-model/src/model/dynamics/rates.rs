@@ -9,9 +9,8 @@ use crate::error::{Result, shown, suggestion};
 use crate::limits;
 use crate::model::stationary::mark;
 use crate::model::transition_effects::TransitionEffects;
+use crate::numerics::{Generator, log_add, log_sum_exp};
 use crate::parameters::Reader;
-use crate::rate_matrix::Generator;
-use crate::special::log_sum_exp;
 
 pub(crate) const KEY: &str = "transition_rates";
 /// With distances of up to 1e145 and any effects that are allowed, products of these stay finite.
@@ -180,7 +179,7 @@ impl RatesAt<'_> {
     pub fn expect(&self, distance: f64, pairs: &[f64], moves: &mut [f64], means: &mut [f64]) {
         let (states, logs) = (self.own.states(), self.log_probabilities(distance));
         let mut weights = vec![f64::NEG_INFINITY; states * states];
-        let mut add = |at: usize, log: f64| weights[at] = crate::tails::log_add(weights[at], log - logs[at]);
+        let mut add = |at: usize, log: f64| weights[at] = log_add(weights[at], log - logs[at]);
         moves.fill(0.0);
         for (&at, &pair) in self.own.possible.iter().zip(pairs).filter(|(_, pair)| **pair > 0.0) {
             let (from, to) = (at / states, at % states);

@@ -1,0 +1,248 @@
+//! A mixture of normal distributions in each state.
+//!
+//! The statistics are each component's weight, and then the moments of the normal distributions.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
+use std::ops::Range;
+
+use hmm_vector::Pack;
+use rand::RngExt;
+
+use super::normals::{BATCH, Normals, padded};
+use crate::buffer::grown;
+use crate::data::{Kind, Sequence, Summary};
+use crate::error::Result;
+use crate::families::family::Family;
+use crate::families::update::Update;
+use crate::numerics::Tails;
+use crate::parameters::{KeyLink, Link, Parameters, Reader};
+use crate::random::{Random, draw};
+use crate::scoring::dot;
+
+/// The most components that a template may ask for.
+const MOST_COMPONENTS: usize = 4096;
+
+#[derive(Debug)]
+pub(crate) struct Mixture {
+    normals: Normals,
+    weights: Vec<f64>,
+    log_weights: Vec<f64>,
+}
+
+/// The logarithm of a finite number from 1, without libm's branches, so that a loop over it vectorises.
+#[inline(always)]
+fn log_from_one(x: f64) -> f64 {
+    const FRACTION_BITS: u32 = 52;
+    const ROUNDER: f64 = (1u64 << FRACTION_BITS) as f64;
+    // x = 2ᵏ m, with m between √½ and √2.
+    let k = (x.to_bits() - FRAC_1_SQRT_2.to_bits()) >> FRACTION_BITS;
+    let m = f64::from_bits(x.to_bits() - (k << FRACTION_BITS));
+    // log m = 2 (s + s³/3 + s⁵/5 + …).
+    let s = (m - 1.0) / (m + 1.0);
+    let odd_numbers = [21.0, 19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0];
+    let series = odd_numbers.iter().fold(0.0, |sum, odd| sum * (s * s) + 2.0 / odd);
+    (f64::from_bits(ROUNDER.to_bits() | k) - ROUNDER) * LN_2 + s * series
+}
+
+impl Mixture {
+    fn of_state(&self, state: usize) -> Range<usize> {
+        state * self.normals.components..(state + 1) * self.normals.components
+    }
+
+    /// Turns a state's `logs[component * steps + step]` into weighted densities, divided by the largest at each step.
+    /// Writes the log of that largest one to `peaks`, and the sum of the quotients to `totals`.
+    #[inline(always)]
+    fn weigh(&self, state: usize, logs: &mut [f64], peaks: &mut [f64], totals: &mut [f64]) {
+        let log_weights = &self.log_weights[self.of_state(state)];
+        peaks.fill(f64::NEG_INFINITY);
+        for (logs, log_weight) in logs.chunks_exact_mut(peaks.len()).zip(log_weights) {
+            for (log, peak) in logs.iter_mut().zip(&mut *peaks) {
+                *log += log_weight;
+                *peak = if *log > *peak { *log } else { *peak };
+            }
+        }
+        totals.fill(0.0);
+        for logs in logs.chunks_exact_mut(peaks.len()) {
+            for ((log, peak), total) in logs.iter_mut().zip(&*peaks).zip(&mut *totals) {
+                *log = hmm_vector::exp(Pack([*log - peak])).0[0];
+                *total += *log;
+            }
+        }
+    }
+}
+
+impl Family for Mixture {
+    fn name() -> &'static str {
+        "gaussian_mixture"
+    }
+
+    fn keys() -> &'static [&'static str] {
+        &["constraint", "weights", "means", "variances", "covariances"]
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self> {
+        let components = reader.length("weights", 1)?;
+        let weights = reader.distributions("weights", &[(components, "components")])?;
+        let log_weights = weights.iter().copied().map(libm::log).collect();
+        Ok(Self { normals: Normals::read(reader, Some(components))?, weights, log_weights })
+    }
+
+    fn width(&self) -> usize {
+        self.normals.width
+    }
+
+    fn kind(&self, column: usize) -> Kind<'_> {
+        Kind::Numbers(self.normals.domains[column])
+    }
+
+    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
+        let length = steps.len();
+        let size = self.normals.count() * length;
+        let (components, scratch) = grown(scratch, size + length + self.normals.scratch_length()).split_at_mut(size);
+        let (totals, scratch) = scratch.split_at_mut(length);
+        self.normals.log_densities(sequence.slice(steps), components, scratch);
+        let by_state = components.chunks_exact_mut(self.normals.components * length);
+        for (state, (logs, components)) in logs.chunks_exact_mut(length).zip(by_state).enumerate() {
+            hmm_vector::fastest(
+                #[inline(always)]
+                || {
+                    self.weigh(state, components, logs, totals);
+                    logs.iter_mut().zip(&*totals).for_each(|(log, total)| *log += log_from_one(*total));
+                },
+            );
+        }
+    }
+
+    fn is_bounded(&self) -> bool {
+        true
+    }
+
+    fn mean(&self, state: usize, column: usize) -> Option<f64> {
+        Some(self.of_state(state).map(|normal| self.weights[normal] * self.normals.mean(normal)[column]).sum())
+    }
+
+    fn spread(&self, state: usize, column: usize) -> Option<f64> {
+        let mean = self.mean(state, column)?;
+        let second_moment = |normal: usize| {
+            let distance = self.normals.mean(normal)[column] - mean;
+            self.weights[normal] * (self.normals.variance(normal, column) + distance * distance)
+        };
+        Some(self.of_state(state).map(second_moment).sum())
+    }
+
+    fn tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<Tails> {
+        let component = |normal: usize| (self.log_weights[normal], self.normals.tails(normal, column, row[column]));
+        Some(Tails::mixed(&self.of_state(state).map(component).collect::<Vec<_>>()))
+    }
+
+    fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
+        let component = draw(self.weights[self.of_state(state)].iter().copied(), random);
+        self.normals.sample(self.of_state(state).start + component, random, row);
+    }
+
+    fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters> {
+        let components = reader.count("components", MOST_COMPONENTS)?.unwrap_or(2);
+        if components == 0 || components * columns.len() * reader.states() > crate::limits::CELLS {
+            return Err(reader.error(
+                "components",
+                None,
+                "give at least 1, and stay within the limit of a model's size",
+            ));
+        }
+        let weights = reader.in_every_state(&[components], &vec![1.0 / components as f64; components]);
+        Ok(Normals::guess(reader, Some(components), columns).without("components").with("weights", weights))
+    }
+
+    fn statistics(&self) -> usize {
+        self.normals.count() + self.normals.statistics()
+    }
+
+    fn accumulate(
+        &self,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        posteriors: &[f64],
+        statistics: &mut [f64],
+        scratch: &mut Vec<f64>,
+    ) {
+        let (normals, states, size) = (&self.normals, self.normals.states(), self.normals.count() * BATCH);
+        let (counts, moments) = statistics.split_at_mut(normals.count());
+        let scratch = grown(scratch, 2 * size + normals.scratch_length().max(normals.moments_scratch()));
+        let (logs, scratch) = scratch.split_at_mut(size);
+        let (weights, scratch) = scratch.split_at_mut(size);
+        let mut peaks = [0.0; BATCH];
+        let mut factors = [0.0; BATCH];
+        for (first, posteriors) in steps.step_by(BATCH).zip(posteriors.chunks(BATCH * states)) {
+            let (steps, length) = (posteriors.len() / states, padded(posteriors.len() / states));
+            let (batch, weights) = (sequence.slice(first..first + steps), &mut weights[..normals.count() * length]);
+            normals.log_densities(batch, &mut logs[..normals.count() * steps], scratch);
+            weights.fill(0.0);
+            for (state, logs) in logs.chunks_exact_mut(normals.components * steps).take(states).enumerate() {
+                hmm_vector::fastest(
+                    #[inline(always)]
+                    || self.weigh(state, logs, &mut peaks[..steps], &mut factors[..steps]),
+                );
+                for (factor, row) in factors.iter_mut().zip(posteriors.chunks_exact(states)) {
+                    *factor = row[state] / *factor;
+                }
+                for (normal, densities) in self.of_state(state).zip(logs.chunks_exact(steps)) {
+                    let terms = densities.iter().zip(&factors).map(|(density, factor)| density * factor);
+                    weights[normal * length..].iter_mut().zip(terms).for_each(|(weight, term)| *weight = term);
+                    counts[normal] += dot(densities, &factors);
+                }
+            }
+            normals.accumulate(batch, weights, moments, scratch);
+        }
+    }
+
+    fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
+        let (counts, moments) = statistics.split_at(self.normals.count());
+        let smoothing = update.smoothing();
+        for (state, counts) in counts.chunks(self.normals.components).enumerate() {
+            update.row("weights", state).into_iter().for_each(|row| smoothing.distribute(counts, row));
+        }
+        self.normals.maximise(moments, update);
+    }
+
+    fn links(&self) -> Vec<KeyLink> {
+        [KeyLink::new("weights", Link::Simplex)].into_iter().chain(self.normals.links()).collect()
+    }
+
+    fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
+        let (counts, moments) = statistics.split_at(self.normals.count());
+        let in_weights = counts.iter().zip(&self.weights).map(|(count, weight)| count / weight).collect();
+        let [in_means, in_spreads] = self.normals.gradient(moments)?;
+        Some(vec![in_weights, in_means, in_spreads])
+    }
+
+    /// Sets each state's components in a row, along a random direction in which its data spread.
+    fn perturb(&self, random: &mut Random, update: &mut Update<'_>) {
+        let (width, components) = (self.width(), self.normals.components);
+        let mut direction = vec![0.0; width];
+        for state in 0..self.normals.states() {
+            let Some(means) = update.row("means", state) else { continue };
+            let first = self.of_state(state).start;
+            self.normals.deviate(first, random, &mut direction);
+            for (column, direction) in direction.iter_mut().enumerate() {
+                *direction = self.normals.variance(first, column).sqrt().copysign(*direction);
+            }
+            for (component, mean) in means.chunks_mut(width).enumerate() {
+                let along = (2.0 * (component as f64 + random.random_range(0.25..0.75)) / components as f64 - 1.0)
+                    * 1.5
+                    / (width as f64).sqrt();
+                mean.iter_mut().zip(&direction).for_each(|(mean, direction)| *mean += along * direction);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_logarithm_is_libms_within_rounding() {
+        for x in (0..100_000).map(|step| 1.0001f64.powi(step)).chain([1.0 + f64::EPSILON, 2.0, 4096.0]) {
+            let exact = libm::log(x);
+            assert!((super::log_from_one(x) - exact).abs() <= 4.0 * f64::EPSILON * exact, "{x}");
+        }
+    }
+}

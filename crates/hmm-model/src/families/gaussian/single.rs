@@ -1,0 +1,124 @@
+//! One normal distribution in each state.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::normals::{BATCH, Normals, padded};
+use super::regression::GaussianRegression;
+use crate::buffer::grown;
+use crate::data::{Kind, Sequence, Summary};
+use crate::error::Result;
+use crate::families::family::Family;
+use crate::families::update::Update;
+use crate::numerics::Tails;
+use crate::parameters::{KeyLink, Parameters, Reader};
+use crate::random::Random;
+
+#[derive(Debug)]
+pub(crate) struct Gaussian(pub Normals);
+
+impl Family for Gaussian {
+    fn name() -> &'static str {
+        "gaussian"
+    }
+
+    fn keys() -> &'static [&'static str] {
+        Normals::KEYS
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self> {
+        Normals::read(reader, None).map(Self)
+    }
+
+    fn conditional_keys() -> Vec<&'static str> {
+        vec!["effects", "order", "about_means", "lags"]
+    }
+
+    fn read_conditional(reader: &mut Reader<'_>) -> Result<Option<Arc<dyn Family>>> {
+        let has_lags = ["order", "about_means", "lags"].iter().any(|key| reader.has(key));
+        if has_lags || reader.parameters.covariates().next().is_some() {
+            return Ok(Some(Arc::new(GaussianRegression::read(reader)?)));
+        }
+        Ok(None)
+    }
+
+    fn width(&self) -> usize {
+        self.0.width
+    }
+
+    fn kind(&self, column: usize) -> Kind<'_> {
+        Kind::Numbers(self.0.domains[column])
+    }
+
+    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
+        self.0.log_densities(sequence.slice(steps), logs, grown(scratch, self.0.scratch_length()));
+    }
+
+    fn is_bounded(&self) -> bool {
+        true
+    }
+
+    fn mean(&self, state: usize, column: usize) -> Option<f64> {
+        Some(self.0.mean(state)[column])
+    }
+
+    fn spread(&self, state: usize, column: usize) -> Option<f64> {
+        Some(self.0.variance(state, column))
+    }
+
+    fn tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<Tails> {
+        Some(self.0.tails(state, column, row[column]))
+    }
+
+    fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
+        self.0.sample(state, random, row);
+    }
+
+    fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters> {
+        let parameters = Normals::guess(reader, None, columns);
+        let order = reader.count("order", crate::limits::LAGS)?.unwrap_or(0);
+        let shape = [order, columns.len(), columns.len()];
+        match shape.iter().product::<usize>() {
+            0 => Ok(parameters),
+            size if size > crate::limits::COEFFICIENTS => Err(reader.error("order", None, "there are too many lags")),
+            size => Ok(parameters.with("lags", reader.in_every_state(&shape, &vec![0.0; size]))),
+        }
+    }
+
+    fn statistics(&self) -> usize {
+        self.0.statistics()
+    }
+
+    fn accumulate(
+        &self,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        posteriors: &[f64],
+        statistics: &mut [f64],
+        scratch: &mut Vec<f64>,
+    ) {
+        let states = self.0.count();
+        let (weights, scratch) = grown(scratch, states * BATCH + self.0.moments_scratch()).split_at_mut(states * BATCH);
+        for (first, posteriors) in steps.step_by(BATCH).zip(posteriors.chunks(BATCH * states)) {
+            let steps = posteriors.len() / states;
+            let weights = &mut weights[..states * padded(steps)];
+            for (state, weights) in weights.chunks_exact_mut(padded(steps)).enumerate() {
+                weights.iter_mut().zip(posteriors.chunks_exact(states)).for_each(|(weight, row)| *weight = row[state]);
+                weights[steps..].fill(0.0);
+            }
+            self.0.accumulate(sequence.slice(first..first + steps), weights, statistics, scratch);
+        }
+    }
+
+    fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
+        self.0.maximise(statistics, update);
+    }
+
+    fn links(&self) -> Vec<KeyLink> {
+        self.0.links().to_vec()
+    }
+
+    fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
+        Some(self.0.gradient(statistics)?.into())
+    }
+}

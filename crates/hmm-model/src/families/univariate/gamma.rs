@@ -1,0 +1,124 @@
+//! Positive numbers, such as durations and step lengths: the mean is shape × scale.
+
+use libm::log;
+use rand_distr::Distribution;
+
+use super::distribution::{Estimate, Univariate};
+use super::mean_link::MeanLink;
+use crate::data::{Domain, Summary};
+use crate::numerics::{SMALL_COUNT, Tails, deviance, digamma_gap, falling_root, log_shortfall, poisson_peak};
+use crate::parameters::Link;
+use crate::random::Random;
+
+/// The shapes that a model may have.
+const SHAPES: [f64; 2] = [1e-10, 1e20];
+
+#[derive(Debug)]
+pub(crate) struct Gamma {
+    shape: f64,
+    scale: f64,
+    /// The terms of the log-density that do not depend on the value.
+    constant: f64,
+}
+
+impl Univariate for Gamma {
+    const NAME: &'static str = "gamma";
+    const KEYS: &'static [&'static str] = &["shapes", "scales"];
+    const LINKS: &'static [Link] = &[Link::Log, Link::Log];
+    const DOMAIN: Domain = Domain::POSITIVE;
+    const MEAN: Option<(usize, MeanLink)> = Some((1, MeanLink::Multiply));
+
+    type Sums = [f64; 2];
+
+    fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
+        let (shape, scale) = (parameters[0], parameters[1]);
+        if !(SHAPES[0]..=SHAPES[1]).contains(&shape) {
+            return Err(("shapes", "from 1e-10 to 1e20"));
+        }
+        if !(1e-250..=1e250).contains(&scale) {
+            return Err(("scales", "from 1e-250 to 1e250"));
+        }
+        let plain = -libm::lgamma(shape) - shape * log(scale);
+        Ok(Self { shape, scale, constant: if shape < SMALL_COUNT { plain } else { poisson_peak(shape) + log(shape) } })
+    }
+
+    fn shared(value: f64) -> f64 {
+        log(value)
+    }
+
+    /// Large shapes take the saddle-point form, as the terms of the plain one cancel.
+    #[inline(always)]
+    fn log_density(&self, value: f64, log_value: f64) -> f64 {
+        if self.shape < SMALL_COUNT {
+            self.constant + (self.shape - 1.0) * log_value - value / self.scale
+        } else {
+            self.constant - log_value - deviance(self.shape, value / self.scale)
+        }
+    }
+
+    fn safe_range(&self) -> Option<[f64; 2]> {
+        Some([self.scale * f64::MIN_POSITIVE, self.scale * 1e250])
+    }
+
+    fn mean(&self) -> Option<f64> {
+        Some(self.shape * self.scale)
+    }
+
+    fn tails(&self, value: f64) -> Option<Tails> {
+        Some(Tails::gamma(self.shape, value / self.scale))
+    }
+
+    fn sample(&self, random: &mut Random) -> f64 {
+        let value = rand_distr::Gamma::new(self.shape, self.scale).map_or(0.0, |gamma| gamma.sample(random));
+        // A small shape gives values that underflow, and zero has no density.
+        value.max(f64::MIN_POSITIVE * self.scale.max(1.0))
+    }
+
+    fn spread(&self) -> Option<f64> {
+        Some(self.shape * self.scale * self.scale)
+    }
+
+    fn guess(column: &Summary) -> Vec<f64> {
+        let mean = if column.mean > 0.0 { column.mean } else { 1.0 };
+        let shape = (mean * mean / column.spread()).clamp(1e-3, 1e12);
+        vec![shape, mean / shape]
+    }
+
+    /// Relative to the present mean, so that neither units nor an offset cost digits.
+    fn terms(&self, value: f64) -> [f64; 2] {
+        let ratio = value / (self.shape * self.scale);
+        [ratio, log_shortfall(ratio - 1.0, ratio)]
+    }
+
+    fn maximise(&self, [ratio, shortfall]: [f64; 2], estimate: &mut Estimate<'_, '_>) {
+        let mean = self.shape * self.scale * ratio;
+        let mut shape = self.shape;
+        if estimate.is_free("shapes") && estimate.is_free("scales") {
+            // The log of the mean less the mean of the logs.
+            let gap = shortfall - log_shortfall(ratio - 1.0, ratio);
+            let mut most = (mean * mean / estimate.floor()).clamp(1.0, 1e18);
+            // The bound moves with the mean. Forcing the shape down after it would lower the likelihood.
+            if self.shape < 2.0 * most {
+                most = most.max(self.shape);
+            }
+            shape = falling_root([SHAPES[0], most], |shape| digamma_gap(shape)[0] - gap);
+            if shape == most {
+                estimate.hold();
+            }
+        } else if estimate.is_free("shapes") {
+            let mean_log = log(self.shape) + ratio - 1.0 - shortfall;
+            shape = falling_root(SHAPES, |shape| mean_log - log(shape) + digamma_gap(shape)[0]);
+        }
+        estimate.set("shapes", shape);
+        estimate.set("scales", mean / shape);
+    }
+
+    fn gradient(&self, [ratio, shortfall]: [f64; 2]) -> Option<Vec<f64>> {
+        let mean_log_ratio = ratio - 1.0 - shortfall;
+        Some(vec![mean_log_ratio + digamma_gap(self.shape)[0], self.shape * (ratio - 1.0) / self.scale])
+    }
+
+    fn information(&self) -> f64 {
+        self.shape
+    }
+}

@@ -1,0 +1,116 @@
+//! Counts that vary more than Poisson counts do: the variance is mean + mean² / size.
+
+use libm::{log, log1p};
+use rand_distr::Distribution;
+
+use super::distribution::{Estimate, Univariate};
+use super::mean_link::MeanLink;
+use super::poisson;
+use crate::data::{Domain, Summary};
+use crate::numerics::{Tails, deviance, digamma_gap, log_shortfall, newton_step, poisson_peak, stirling_error};
+use crate::parameters::Link;
+use crate::random::Random;
+
+#[derive(Debug)]
+pub(crate) struct NegativeBinomial {
+    mean: f64,
+    size: f64,
+    log_of_zero: f64,
+    stirling: f64,
+    gap: [f64; 2],
+}
+
+/// The sizes that training may reach. At the upper end the counts are Poisson to six digits.
+fn sizes(mean: f64) -> [f64; 2] {
+    [1e-6, 1e6 * mean.max(1.0)]
+}
+
+impl Univariate for NegativeBinomial {
+    const NAME: &'static str = "negative_binomial";
+    const KEYS: &'static [&'static str] = &["means", "sizes"];
+    const LINKS: &'static [Link] = &[Link::Log, Link::Log];
+    const DOMAIN: Domain = Domain::COUNT;
+    const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Multiply));
+
+    type Sums = [f64; 3];
+
+    fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
+        let (mean, size) = (parameters[0], parameters[1]);
+        if !(0.0..=1e18).contains(&mean) {
+            return Err(("means", "from 0 to 1e18"));
+        }
+        if !(1e-30..=1e30).contains(&size) {
+            return Err(("sizes", "from 1e-30 to 1e30"));
+        }
+        let log_of_zero = -size * log1p(mean / size);
+        Ok(Self { mean, size, log_of_zero, stirling: stirling_error(size), gap: digamma_gap(size) })
+    }
+
+    fn shared(count: f64) -> f64 {
+        if count > 0.0 { poisson_peak(count) } else { 0.0 }
+    }
+
+    /// The saddle-point form, which holds its accuracy for large counts and large sizes.
+    fn log_density(&self, count: f64, shared: f64) -> f64 {
+        if count == 0.0 {
+            return self.log_of_zero;
+        }
+        let (trials, expected) = (self.size + count, self.size + self.mean);
+        let (excess, ratio) = ((count - self.mean) / expected, trials / expected);
+        let deviances = self.size * log_shortfall(excess, ratio) + deviance(count, self.mean * ratio);
+        shared + stirling_error(trials) - self.stirling - log(trials / self.size) / 2.0 - deviances
+    }
+
+    fn safe_range(&self) -> Option<[f64; 2]> {
+        Some([0.0, f64::MAX])
+    }
+
+    fn mean(&self) -> Option<f64> {
+        Some(self.mean)
+    }
+
+    fn tails(&self, count: f64) -> Option<Tails> {
+        let total = self.size + self.mean;
+        let fewer_than = |count: f64| Tails::beta(self.size, count, self.size / total, self.mean / total);
+        Some(Tails {
+            below: if count > 0.0 { fewer_than(count).below } else { f64::NEG_INFINITY },
+            at: self.log_density(count, Self::shared(count)),
+            above: fewer_than(count + 1.0).above,
+        })
+    }
+
+    fn sample(&self, random: &mut Random) -> f64 {
+        let rate = rand_distr::Gamma::new(self.size, self.mean / self.size).map_or(0.0, |gamma| gamma.sample(random));
+        poisson::draw(rate, random)
+    }
+
+    fn guess(column: &Summary) -> Vec<f64> {
+        let mean = column.mean.clamp(1e-9, 1e15);
+        vec![mean, (mean * mean / (column.variance - mean).max(mean / 10.0)).clamp(1e-3, 1e15)]
+    }
+
+    /// The count, and the first two derivatives of its log-probability in the size.
+    fn terms(&self, count: f64) -> [f64; 3] {
+        let (trials, expected) = (self.size + count, self.size + self.mean);
+        let (excess, gap) = ((count - self.mean) / expected, digamma_gap(trials));
+        let slope = self.gap[0] - gap[0] - log_shortfall(excess, trials / expected);
+        [count, slope, self.gap[1] - gap[1] + excess * excess / trials]
+    }
+
+    /// The size has no closed form and takes one step. The best mean is the same for any size.
+    fn maximise(&self, [mean, slope, curvature]: [f64; 3], estimate: &mut Estimate<'_, '_>) {
+        if self.mean > 0.0 {
+            estimate.set("sizes", newton_step(self.size, slope, curvature, sizes(mean)));
+            estimate.set("means", poisson::smoothed_mean(mean, estimate));
+        }
+    }
+
+    fn gradient(&self, [mean, in_size, _]: [f64; 3]) -> Option<Vec<f64>> {
+        let in_mean = (mean - self.mean) / self.mean * self.size / (self.size + self.mean);
+        Some(vec![in_mean, in_size])
+    }
+
+    fn information(&self) -> f64 {
+        self.mean * self.size / (self.mean + self.size)
+    }
+}

@@ -1,0 +1,126 @@
+//! Counts whose variance equals their mean.
+
+use rand_distr::Distribution;
+
+use super::distribution::{Estimate, Univariate};
+use super::mean_link::MeanLink;
+use crate::data::{Domain, Summary};
+use crate::families::update::Smoothing;
+use crate::numerics::{LOG_FACTORIALS, SMALL_COUNT, Tails, deviance, poisson_peak};
+use crate::parameters::Link;
+use crate::random::Random;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Poisson {
+    rate: f64,
+    log_rate: f64,
+}
+
+/// Draws a count.
+pub(super) fn draw(rate: f64, random: &mut Random) -> f64 {
+    rand_distr::Poisson::new(rate.min(1e18)).map_or(0.0, |poisson| poisson.sample(random))
+}
+
+/// The mean count of a state, kept off zero if unseen outcomes are to stay possible.
+pub(super) fn smoothed_mean(mean: f64, estimate: &Estimate<'_, '_>) -> f64 {
+    match estimate.smoothing() {
+        Smoothing::None => mean,
+        Smoothing::AtLeast(count) => mean.max(count / estimate.weight().max(1.0)),
+        _ => mean.max(Smoothing::Unseen.apply(0.0, 1) / estimate.weight().max(1.0)),
+    }
+}
+
+impl Poisson {
+    #[inline(always)]
+    fn of_small(&self, count: f64, shared: f64) -> f64 {
+        (if count > 0.0 { count * self.log_rate } else { 0.0 }) - self.rate + shared
+    }
+}
+
+impl Univariate for Poisson {
+    const NAME: &'static str = "poisson";
+    const KEYS: &'static [&'static str] = &["rates"];
+    const LINKS: &'static [Link] = &[Link::Log];
+    const DOMAIN: Domain = Domain::COUNT;
+    const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Multiply));
+
+    type Sums = [f64; 1];
+
+    fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
+        let rate = parameters[0];
+        if !(0.0..=1e18).contains(&rate) {
+            return Err(("rates", "from 0 to 1e18"));
+        }
+        Ok(Self { rate, log_rate: libm::log(rate) })
+    }
+
+    #[inline(always)]
+    fn shared(count: f64) -> f64 {
+        if count < SMALL_COUNT { -LOG_FACTORIALS[count as u32 as usize] } else { poisson_peak(count) }
+    }
+
+    /// Large counts take the saddle-point form, as the terms of the plain one cancel.
+    fn log_density(&self, count: f64, shared: f64) -> f64 {
+        if count < SMALL_COUNT { self.of_small(count, shared) } else { shared - deviance(count, self.rate) }
+    }
+
+    fn safe_range(&self) -> Option<[f64; 2]> {
+        Some([0.0, f64::MAX])
+    }
+
+    #[inline(always)]
+    fn add_log_densities(&self, counts: &[f64], shared: &[f64], logs: &mut [f64]) {
+        let own = *self;
+        let mut large = 0;
+        for ((log, &count), &shared) in logs.iter_mut().zip(counts).zip(shared) {
+            let small = own.of_small(count, shared);
+            *log += if count < SMALL_COUNT { small } else { 0.0 };
+            large |= if count >= SMALL_COUNT { u64::MAX } else { 0 };
+        }
+        if large > 0 {
+            for step in (0..counts.len()).filter(|&step| counts[step] >= SMALL_COUNT) {
+                logs[step] += self.log_density(counts[step], shared[step]);
+            }
+        }
+    }
+
+    fn mean(&self) -> Option<f64> {
+        Some(self.rate)
+    }
+
+    /// There are at least k events if the k-th, whose time is gamma, comes before the rate.
+    fn tails(&self, count: f64) -> Option<Tails> {
+        Some(Tails {
+            below: if count > 0.0 { Tails::gamma(count, self.rate).above } else { f64::NEG_INFINITY },
+            at: self.log_density(count, Self::shared(count)),
+            above: Tails::gamma(count + 1.0, self.rate).below,
+        })
+    }
+
+    fn sample(&self, random: &mut Random) -> f64 {
+        draw(self.rate, random)
+    }
+
+    fn guess(column: &Summary) -> Vec<f64> {
+        vec![column.mean.clamp(1e-9, 1e15)]
+    }
+
+    #[inline(always)]
+    fn terms(&self, count: f64) -> [f64; 1] {
+        [count]
+    }
+
+    fn maximise(&self, [mean]: [f64; 1], estimate: &mut Estimate<'_, '_>) {
+        if self.rate > 0.0 {
+            estimate.set("rates", smoothed_mean(mean, estimate));
+        }
+    }
+
+    fn gradient(&self, [mean]: [f64; 1]) -> Option<Vec<f64>> {
+        Some(vec![mean / self.rate - 1.0])
+    }
+
+    fn information(&self) -> f64 {
+        self.rate
+    }
+}

@@ -1,0 +1,169 @@
+//! Angles in radians, such as wind directions and turning angles.
+
+use std::f64::consts::{PI, TAU};
+
+use libm::{cos, log, sin};
+use rand::RngExt;
+
+use super::distribution::{Estimate, Univariate};
+use super::mean_link::MeanLink;
+use crate::data::{Domain, Summary};
+use crate::numerics::{Tails, falling_root, log_add, versine};
+use crate::parameters::Link;
+use crate::random::Random;
+
+#[derive(Debug)]
+pub(crate) struct VonMises {
+    direction: f64,
+    concentration: f64,
+    log_peak: f64,
+}
+
+/// For the modified Bessel functions: log I₀(κ) − κ, and the circular variance 1 − I₁(κ) / I₀(κ).
+fn bessel(kappa: f64) -> [f64; 2] {
+    let mut term = 1.0;
+    let mut zero = 1.0;
+    if kappa < 25.0 {
+        let mut one = 1.0;
+        for k in (1..60).map(f64::from) {
+            term *= kappa * kappa / (4.0 * k * k);
+            zero += term;
+            one += term / (k + 1.0);
+        }
+        return [log(zero) - kappa, 1.0 - kappa / 2.0 * one / zero];
+    }
+    // The asymptotic series, whose terms for I₁ are those for I₀ times (2k + 1) / (1 − 2k).
+    let mut difference = 0.0;
+    for k in (1..25).map(f64::from) {
+        term *= (2.0 * k - 1.0) * (2.0 * k - 1.0) / (8.0 * k * kappa);
+        zero += term;
+        difference += term * 4.0 * k / (2.0 * k - 1.0);
+    }
+    [log(zero) - log(TAU * kappa) / 2.0, difference / zero]
+}
+
+/// The nodes and weights of Gauss and Legendre's rule of five points on −1 to 1.
+const QUADRATURE: [(f64, f64); 5] = [
+    (-0.906_179_845_938_664, 0.236_926_885_056_189_08),
+    (-0.538_469_310_105_683_1, 0.478_628_670_499_366_47),
+    (0.0, 0.568_888_888_888_888_9),
+    (0.538_469_310_105_683_1, 0.478_628_670_499_366_47),
+    (0.906_179_845_938_664, 0.236_926_885_056_189_08),
+];
+
+impl VonMises {
+    /// The log of the probability between two angles. The arc is cut at the peak and opposite it.
+    fn log_arc(&self, from: f64, to: f64) -> f64 {
+        let half_turn = |index: i32| {
+            let origin = f64::from(index) * PI;
+            let [low, high] = [from, to].map(|angle| (angle - self.direction - origin).clamp(0.0, PI));
+            if index % 2 == 0 { self.log_flank(low, high) } else { self.log_flank(PI - high, PI - low) }
+        };
+        (-4..4).map(half_turn).fold(f64::NEG_INFINITY, log_add)
+    }
+
+    /// The same between two distances from the peak, on panels over which the density falls by about a factor of e.
+    fn log_flank(&self, near: f64, far: f64) -> f64 {
+        let kappa = self.concentration;
+        // The fall of the log-density, as a product that does not cancel.
+        let fall = |beyond: f64| 2.0 * kappa * sin(near + beyond / 2.0) * sin(beyond / 2.0);
+        let mut sum = 0.0;
+        let mut done = 0.0;
+        while done < far - near && fall(done) < 40.0 {
+            let half = (far - near - done).min(1.0 / (kappa * sin(near + done).abs() + kappa.sqrt() + 2.0)) / 2.0;
+            let terms = QUADRATURE.iter().map(|(node, weight)| weight * libm::exp(-fall(done + half * (1.0 + node))));
+            sum += half * terms.sum::<f64>();
+            done += 2.0 * half;
+        }
+        self.log_peak - kappa * versine(near) + log(sum)
+    }
+}
+
+impl Univariate for VonMises {
+    const NAME: &'static str = "von_mises";
+    const KEYS: &'static [&'static str] = &["means", "concentrations"];
+    const LINKS: &'static [Link] = &[Link::Angle, Link::Sqrt];
+    const DOMAIN: Domain = Domain::ANGLE;
+    const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Turn));
+
+    type Sums = [f64; 2];
+
+    fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
+        let (direction, concentration) = (parameters[0], parameters[1]);
+        if !Self::DOMAIN.admits(direction) {
+            return Err(("means", "in radians, from -2π to 2π"));
+        }
+        if !(0.0..=1e14).contains(&concentration) {
+            return Err(("concentrations", "from 0 to 1e14"));
+        }
+        Ok(Self { direction, concentration, log_peak: -log(TAU) - bessel(concentration)[0] })
+    }
+
+    fn log_density(&self, angle: f64, _: f64) -> f64 {
+        self.log_peak - self.concentration * versine(angle - self.direction)
+    }
+
+    fn safe_range(&self) -> Option<[f64; 2]> {
+        Some(Self::DOMAIN.support())
+    }
+
+    fn tails(&self, angle: f64) -> Option<Tails> {
+        let angle = libm::remainder(angle, TAU);
+        Some(Tails { below: self.log_arc(-PI, angle), at: f64::NEG_INFINITY, above: self.log_arc(angle, PI) })
+    }
+
+    /// Directions cannot be averaged over states as numbers are.
+    fn mean(&self) -> Option<f64> {
+        None
+    }
+
+    /// By rejection, from the uniform or from a normal that lies above: 1 − cos θ ≥ 2θ²/π² within ±π.
+    fn sample(&self, random: &mut Random) -> f64 {
+        let kappa = self.concentration;
+        loop {
+            let (turn, envelope) = if kappa < 1.0 {
+                (random.random_range(-PI..PI), 0.0)
+            } else {
+                let normal: f64 = random.sample(rand_distr::StandardNormal);
+                (normal * PI / (2.0 * kappa.sqrt()), normal * normal / 2.0)
+            };
+            if turn.abs() <= PI && log(random.random()) <= envelope - kappa * versine(turn) {
+                return libm::remainder(self.direction + turn, TAU);
+            }
+        }
+    }
+
+    fn spread(&self) -> Option<f64> {
+        Some(1.0 / self.concentration.max(0.5))
+    }
+
+    fn guess(_: &Summary) -> Vec<f64> {
+        vec![0.0, 0.5]
+    }
+
+    fn terms(&self, angle: f64) -> [f64; 2] {
+        [sin(angle - self.direction), versine(angle - self.direction)]
+    }
+
+    fn maximise(&self, [sine, distance]: [f64; 2], estimate: &mut Estimate<'_, '_>) {
+        let turn = if estimate.is_free("means") { libm::atan2(sine, 1.0 - distance) } else { 0.0 };
+        estimate.set("means", libm::remainder(self.direction + turn, TAU));
+        if estimate.is_free("concentrations") {
+            let variance = versine(turn) + cos(turn) * distance - sin(turn) * sine;
+            let most = (1.0 / estimate.floor()).clamp(1.0, 1e13);
+            let concentration = falling_root([1e-12, most], |kappa| bessel(kappa)[1] - variance);
+            estimate.set("concentrations", concentration);
+            if concentration == most {
+                estimate.hold();
+            }
+        }
+    }
+
+    fn gradient(&self, [sine, distance]: [f64; 2]) -> Option<Vec<f64>> {
+        Some(vec![self.concentration * sine, bessel(self.concentration)[1] - distance])
+    }
+
+    fn information(&self) -> f64 {
+        self.concentration * (1.0 - bessel(self.concentration)[1])
+    }
+}

@@ -1,0 +1,9 @@
+//! Families that are made from a distribution, or from another family.
+
+mod independent;
+mod predictor;
+mod regression;
+mod zero_mass;
+
+pub use independent::Independent;
+pub(crate) use zero_mass::ZeroMass;
