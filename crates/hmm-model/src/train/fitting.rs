@@ -1,21 +1,22 @@
 //! Training from beginning to end.
 
-use super::collapse::NarrowStates;
-use super::dataset::{self, Dataset};
-use super::final_model::FinalModel;
+use super::direct::parameter_vector::ParameterVector;
+use super::e_step::dataset::{self, Dataset};
+use super::e_step::in_memory::{InMemory, Planner};
+use super::e_step::statistics::Statistics;
+use super::em::collapse::NarrowStates;
+use super::em::m_step::{LEAST_COUNT, MStep};
+use super::em::problem::Problem;
+use super::em::run::Run;
 use super::fit::{Fit, Status};
-use super::in_memory::{InMemory, Planner};
-use super::m_step::{LEAST_COUNT, MStep};
-use super::parameter_vector::ParameterVector;
-use super::problem::Problem;
+use super::new_model::final_model::FinalModel;
 use super::progress::Monitor;
-use super::run::Run;
-use super::search::Search;
+use super::search::contest::Search;
+use super::search::resize;
 use super::setup::require;
 use super::standard_errors::{Estimates, separation};
-use super::statistics::Statistics;
 use super::trainer::{Origin, Topology, Trainer};
-use super::{resize, warnings};
+use super::warnings;
 use crate::data::Sequence;
 use crate::error::{Error, Note, NoteKind, Result};
 use crate::families::Smoothing;

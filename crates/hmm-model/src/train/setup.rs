@@ -1,12 +1,15 @@
 //! From a trainer's options to the model that training begins with: the checks, the constraints and the defaults.
 
 use super::constraints::Fixed;
-use super::e_step::Accumulator;
-use super::in_memory::InMemory;
-use super::m_step::{LEAST_COUNT, MStep};
-use super::problem::Problem;
+use super::e_step::accumulator::Accumulator;
+use super::e_step::in_memory::InMemory;
+use super::em::m_step::{LEAST_COUNT, MStep};
+use super::em::problem::Problem;
+use super::em::stationary_start;
+use super::new_model::collinearity;
+use super::new_model::uniform_model;
+use super::timing;
 use super::trainer::{Origin, StateLabels, Topology, Trainer};
-use super::{collinearity, new_model, stationary_start, timing};
 use crate::error::{Error, Result, suggestion};
 use crate::families::{Gaussian, Mixture, Residues, Smoothing};
 use crate::limits;
@@ -58,7 +61,7 @@ impl Trainer {
             Origin::Given(model) => return Ok((self.constrained(Model::clone(model))?, None)),
             Origin::Count(states) => {
                 let known = self.labels.as_deref().or(sample.labels.as_deref());
-                new_model::state_labels(*states, known, self.topology)?
+                uniform_model::state_labels(*states, known, self.topology)?
             }
             Origin::Labelled(labels) => labels.clone(),
         };
@@ -69,7 +72,7 @@ impl Trainer {
                 return Err(Error::Invalid(format!("{problem}; use fewer states, or estimate no end")).within(short));
             }
         }
-        let (names, _) = new_model::names(&labels);
+        let (names, _) = uniform_model::names(&labels);
         if let Some(name) = self.exact.iter().find(|name| !names.contains(name)) {
             return Err(Error::Invalid(format!(
                 "there is no state {name:?} to make exact; {}",
@@ -81,7 +84,7 @@ impl Trainer {
 
     /// A new model whose states are all alike.
     pub(super) fn flat(&self, labels: &[Option<String>], sample: &InMemory<'_>) -> Result<Model> {
-        let model = self.constrained(new_model::flat(self, labels, sample)?)?;
+        let model = self.constrained(uniform_model::flat(self, labels, sample)?)?;
         if model.covariates.is_empty() {
             return Ok(model);
         }

@@ -9,7 +9,7 @@ use hmm_core::{Counts as ChainCounts, Jumps};
 use nalgebra::{DMatrix, DVector};
 
 use super::constraints::Fixed;
-use super::statistics::Counts;
+use super::e_step::statistics::Counts;
 use crate::families::NO_DATA;
 use crate::model::dynamics::Dynamics;
 use crate::model::dynamics::durations::{MEANS, SIZES};

@@ -12,8 +12,8 @@ use std::ops::Range;
 use hmm_core::Chain;
 
 use super::constraints::Fixed;
-use super::parameter_vector::add_stationary_slopes;
-use super::statistics::Counts;
+use super::direct::parameter_vector::add_stationary_slopes;
+use super::e_step::statistics::Counts;
 use crate::buffer::grown;
 use crate::data::{Sequence, Summary};
 use crate::error::Result;

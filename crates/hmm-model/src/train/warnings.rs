@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::collapse::NarrowStates;
-use super::e_step::Accumulator;
-use super::in_memory::InMemory;
-use super::m_step::MStep;
+use super::e_step::accumulator::Accumulator;
+use super::e_step::in_memory::InMemory;
+use super::em::collapse::NarrowStates;
+use super::em::m_step::MStep;
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::{Error, Note, NoteKind, Result, shown};
 use crate::families::update::Narrow;

@@ -15,8 +15,8 @@ use crate::error::{Error, Note, NoteKind, Result};
 use crate::limits;
 use crate::model::Model;
 use crate::train::constraints::Fixed;
-use crate::train::dataset::{self, Dataset};
-use crate::train::parameter_vector::ParameterVector;
+use crate::train::direct::parameter_vector::ParameterVector;
+use crate::train::e_step::dataset::{self, Dataset};
 
 /// Φ⁻¹(0.975).
 const Z_95: f64 = 1.959_963_984_540_054;

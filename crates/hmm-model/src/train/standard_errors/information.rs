@@ -11,9 +11,9 @@ use nalgebra::{DMatrix, DVector};
 use super::estimates::Caveat;
 use crate::error::{Error, Result};
 use crate::parameters::Link;
-use crate::train::coordinates::Coordinate;
-use crate::train::dataset::Dataset;
-use crate::train::parameter_vector::ParameterVector;
+use crate::train::direct::coordinates::Coordinate;
+use crate::train::direct::parameter_vector::ParameterVector;
+use crate::train::e_step::dataset::Dataset;
 
 /// The step of the differences, in a coordinate's units.
 pub(super) const STEP: f64 = 1e-4;

@@ -6,7 +6,7 @@ use crate::data::Summary;
 use crate::error::{Note, NoteKind};
 use crate::model::{Model, Part};
 use crate::train::constraints::Fixed;
-use crate::train::dataset::Dataset;
+use crate::train::e_step::dataset::Dataset;
 
 /// Names the covariates that decide a move or an outcome, so that a still larger effect would fit as well.
 pub(crate) fn separation(model: &Model, data: &dyn Dataset, fixed: &Fixed, columns: &[Summary]) -> Option<Note> {

@@ -1,0 +1,268 @@
+//! Training sequences in memory, and the E-step over them.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hmm_core::{Activity, Chain, Plan, Source, Sum, Workers};
+
+use super::accumulator::Summation;
+use super::dataset;
+use super::labelled::{self, Masked};
+use super::statistics::{Counts, Statistics};
+use super::windows::Window;
+use crate::data::{Labels, Sequence, Summary};
+use crate::error::{Error, Result, shown};
+use crate::model::{Bound, Model, histories};
+use crate::train::timing;
+use crate::train::transition_scoring;
+
+/// Prepares a chain for a backend, with its threads. Training names no backend of its own.
+pub type Planner<'a> = &'a (dyn Fn(&Chain) -> Plan + Sync);
+
+/// The squares of larger values overflow when they are summed.
+const LARGEST: f64 = 1e145;
+
+/// Borrowed sequences, with their labels if they have any: the usual [`Dataset`](crate::Dataset).
+pub struct InMemory<'a> {
+    pub(crate) sequences: Vec<Sequence<'a>>,
+    pub(crate) labels: Option<Arc<Labels>>,
+    pub(crate) columns: Vec<Summary>,
+    pub(crate) workers: Option<&'a dyn Workers>,
+    planner: Planner<'a>,
+    /// Shared with the subsets that are made of this.
+    activity: Arc<Mutex<Activity>>,
+}
+
+impl<'a> InMemory<'a> {
+    /// Summarises the sequences, which must all have the same columns.
+    pub fn new(sequences: Vec<Sequence<'a>>, planner: Planner<'a>) -> Result<Self> {
+        let width = sequences.first().map_or(0, Sequence::width);
+        for (index, sequence) in sequences.iter().enumerate() {
+            check_numbers(sequence, width).map_err(|error| error.within(index))?;
+        }
+        let columns = (0..width).map(|column| Summary::of(&sequences, column)).collect();
+        Ok(Self { sequences, labels: None, columns, workers: None, planner, activity: Arc::default() })
+    }
+
+    /// Adds the known labels of the sequences.
+    pub fn with_labels(mut self, labels: impl Into<Arc<Labels>>) -> Result<Self> {
+        let labels = labels.into();
+        labels.check_lengths(&self.sequences.iter().map(Sequence::steps).collect::<Vec<_>>())?;
+        self.sequences.iter_mut().for_each(|sequence| sequence.is_labelled = true);
+        Ok(Self { labels: Some(labels), ..self })
+    }
+
+    /// Under labels, every step is a possible time of entry into an exact state, so each must say something.
+    pub(crate) fn check_entries(&self, model: &Model) -> Result<()> {
+        let Some(labels) = self.labels.as_ref().filter(|_| model.exact().next().is_some()) else { return Ok(()) };
+        for (index, &sequence) in self.sequences.iter().enumerate() {
+            let mut is_known = vec![false; sequence.steps()];
+            labels.segments(index).iter().for_each(|segment| is_known[segment.steps.clone()].fill(true));
+            model.mark_observed(sequence, &mut is_known);
+            if let Some(step) = (1..sequence.steps()).find(|&step| !is_known[step]) {
+                let cause = "this row has neither a value nor a label, which an exact state needs; leave it out".into();
+                return Err(Error::Observation { position: step + 1, column: None, cause }.within(index));
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets a search run its starts side by side on these threads. The result is the same.
+    pub fn with_workers(self, workers: &'a dyn Workers) -> Self {
+        Self { workers: Some(workers), ..self }
+    }
+
+    pub(crate) fn steps(&self) -> usize {
+        self.sequences.iter().map(Sequence::steps).sum()
+    }
+
+    pub(crate) fn longest(&self) -> usize {
+        self.sequences.iter().map(Sequence::steps).max().unwrap_or(0)
+    }
+
+    pub(crate) fn has_trees(&self) -> bool {
+        self.sequences.iter().any(|sequence| sequence.tree().is_some())
+    }
+
+    /// The mean of the distances that are not 0, or 1 if there are none. The model must be able to read the data.
+    pub(crate) fn mean_distance(&self, model: &Model) -> f64 {
+        let sequences = self.sequences.iter().filter(|_| model.along.is_some());
+        let distances = sequences.flat_map(|&sequence| model.distances(sequence, 0..sequence.steps()));
+        let (count, total) =
+            distances.filter(|&distance| distance > 0.0).fold((0.0, 0.0), |sums, next| (sums.0 + 1.0, sums.1 + next));
+        if count > 0.0 { total / count } else { 1.0 }
+    }
+
+    /// Every sequence from end to end.
+    pub(crate) fn whole_sequences(&self) -> Vec<Window> {
+        self.sequences.iter().map(|sequence| 0..sequence.steps()).enumerate().collect()
+    }
+
+    /// Each window as a sequence of its own. The summaries stay those of all the data.
+    pub(crate) fn subset(&self, windows: &[Window]) -> Self {
+        Self {
+            sequences: windows.iter().map(|(at, steps)| self.sequences[*at].slice(steps.clone())).collect(),
+            labels: self.labels.as_ref().map(|labels| Arc::new(labels.pieces(windows.iter().cloned()))),
+            columns: self.columns.clone(),
+            activity: Arc::clone(&self.activity),
+            ..*self
+        }
+    }
+
+    /// Whether the labels leave only one path: every step has a label, and every label one state. Where the
+    /// transitions vary, histories count or there are trees, that does not spare the E-step.
+    pub(crate) fn path_is_known(&self, model: &Model) -> bool {
+        model.running_chain.is_none()
+            && !self.has_trees()
+            && model.labels().len() == model.states().len()
+            && self.labels.as_ref().is_some_and(|labels| labels.is_complete())
+    }
+
+    pub(crate) fn bind<'b>(&'b self, model: &'b Model) -> Result<Vec<Bound<'b>>> {
+        let mut bound = Vec::with_capacity(self.sequences.len());
+        for (index, sequence) in self.sequences.iter().enumerate() {
+            bound.push(model.bind(sequence).map_err(|error| error.within(index))?);
+        }
+        Ok(bound)
+    }
+
+    /// Runs `call` on a plan for the model's chain, and records what the backend did.
+    fn run<T>(&self, model: &Model, call: impl FnOnce(&Plan) -> hmm_core::Result<T>) -> Result<T> {
+        let plan = (self.planner)(model.chain());
+        let result = call(&plan);
+        self.activity.lock().unwrap_or_else(PoisonError::into_inner).merge(plan.activity());
+        Ok(result?)
+    }
+
+    pub(crate) fn recorded_activity(&self) -> Activity {
+        *self.activity.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The log-likelihood of the observations alone.
+    pub(crate) fn score(&self, model: &Model) -> Result<f64> {
+        if model.needs_horizon() {
+            return self.score(&*model.exact_for(self.longest(), &mut |model| Ok(vec![self.score(model)?]))?);
+        }
+        let mut bound = self.bind(model)?;
+        bound.iter_mut().for_each(|bound| bound.sequence.is_labelled = false);
+        Ok(total(self.run(model, |plan| plan.score(&sources(&bound)))?))
+    }
+
+    /// `posteriors[step * states + state]`, for one sequence after another. Labels are ignored.
+    pub(crate) fn posteriors(&self, model: &Model) -> Result<Vec<f64>> {
+        let bound = self.bind(model)?;
+        let mut posteriors = vec![0.0; self.steps() * model.chain().states()];
+        self.run(model, |plan| plan.posteriors_into(&sources(&bound), &mut posteriors))?;
+        let group = model.histories_per_state();
+        Ok(if group > 1 { histories::fold(&posteriors, group) } else { posteriors })
+    }
+
+    /// The statistics of the observations together with their labels.
+    pub(crate) fn e_step(&self, model: &Model) -> Result<Statistics> {
+        if model.needs_horizon() {
+            return self.e_step(&*dataset::exact_for(model, self, self.longest())?);
+        }
+        let bound = self.bind(model)?;
+        let Some(labels) = self.labels.as_deref() else { return self.forward_backward(model, &sources(&bound)) };
+        let indices = labels.indices_in(model.labels())?;
+        // A path that the model rules out is left to forward-backward, whose error has the position.
+        if self.path_is_known(model)
+            && let Some((log_likelihood, counts)) = labelled::count_paths(model, &bound, labels, &indices)
+        {
+            return Ok(Statistics::new(model, log_likelihood, &self.columns, counts));
+        }
+        let tables = labelled::tables(model);
+        let mask = |(sequence, &bound)| Masked {
+            bound,
+            segments: labels.segments(sequence),
+            indices: &indices,
+            tables: tables.as_ref(),
+        };
+        let masked: Vec<Masked<'_>> = bound.iter().enumerate().map(mask).collect();
+        self.forward_backward(model, &sources(&masked))
+    }
+
+    fn forward_backward(&self, model: &Model, sources: &[&dyn Source]) -> Result<Statistics> {
+        let mut summation = Summation::new(model, &self.sequences);
+        let expected = self.run(model, |plan| plan.expect_into(sources, None, &mut summation))?;
+        if let Some(failure) = summation.failure {
+            return Err(failure);
+        }
+        let mut sums = summation.sums;
+        timing::add_counts(model, &expected, &mut sums.timing);
+        let expected = model.fold_counts(expected);
+        if model.stationary && model.rates().is_some() && !model.start_varies() {
+            transition_scoring::add_start(model, &[], &expected.start, &mut sums.moves)?;
+        }
+        let counts = Counts {
+            start: expected.start,
+            edges: if model.rates().is_some() { sums.edges } else { expected.edges },
+            end: expected.end,
+            moves: sums.moves,
+            timing: sums.timing,
+            steps: sums.steps,
+            parts: sums.parts,
+        };
+        Ok(Statistics::new(model, total(expected.log_likelihoods), &self.columns, counts))
+    }
+
+    /// The number of steps at which something was observed. The model must be able to read the sequences.
+    pub(crate) fn observations(&self, model: &Model) -> usize {
+        const BLOCK: usize = 1024;
+        let mut count = 0;
+        for sequence in &self.sequences {
+            for first in (0..sequence.steps()).step_by(BLOCK) {
+                let block = sequence.slice(first..sequence.steps().min(first + BLOCK));
+                let mut observed = [false; BLOCK];
+                model.mark_observed(block, &mut observed);
+                count += observed[..block.steps()].iter().filter(|seen| **seen).count();
+            }
+        }
+        count
+    }
+}
+
+impl Statistics {
+    /// Runs the E-step on some sequences, with their labels if they have any.
+    pub fn count<'a>(
+        model: &Model,
+        sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
+        labels: Option<&Labels>,
+        planner: Planner<'_>,
+    ) -> Result<Self> {
+        let sequences: Vec<Sequence<'a>> = sequences.into_iter().map(Into::into).collect();
+        let data = InMemory::new(sequences, planner)?;
+        match labels {
+            Some(labels) => data.with_labels(labels.clone())?.e_step(model),
+            None => data.e_step(model),
+        }
+    }
+}
+
+/// Checks that a sequence has `width` columns, and no number too large to train on.
+fn check_numbers(sequence: &Sequence<'_>, width: usize) -> Result<()> {
+    if sequence.width() != width {
+        let problem = format!("it has {} column(s), but the first sequence has {width}", sequence.width());
+        return Err(Error::Invalid(format!("{problem}; give every sequence the same columns")));
+    }
+    for column in 0..width {
+        let mut too_large = None;
+        sequence.for_blocks_of_numbers(column, &mut |first, values| {
+            let step = values.iter().position(|value| value.abs() > LARGEST);
+            too_large = too_large.or(step.map(|step| (first + step, values[step])));
+        });
+        if let Some((step, value)) = too_large {
+            let cause = format!("{} is too large to train on; correct it or leave it out", shown(value));
+            let column = (width > 1).then(|| (column + 1).to_string());
+            return Err(Error::Observation { position: step + 1, column, cause });
+        }
+    }
+    Ok(())
+}
+
+fn sources(all: &[impl Source]) -> Vec<&dyn Source> {
+    all.iter().map(|source| source as &dyn Source).collect()
+}
+
+fn total(terms: Vec<f64>) -> f64 {
+    terms.into_iter().collect::<Sum>().value()
+}

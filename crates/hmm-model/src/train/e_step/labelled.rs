@@ -1,0 +1,141 @@
+//! The E-step under labels. They rule out some states at each step, and if they leave only one, it is enough to count.
+
+use std::iter::repeat_n;
+use std::ops::Range;
+
+use hmm_core::{Buffer, Likelihoods, Source, Sum, Table, Tree};
+
+use super::accumulator::Accumulator;
+use super::statistics::Counts;
+use crate::buffer::grown;
+use crate::data::labels::{Labels, Segment, clipped};
+use crate::model::{Bound, Model};
+
+/// The steps that are counted at once.
+const BLOCK: usize = 512;
+/// The most cells for which a table per label is worth making in every iteration.
+const SMALL_TABLES: usize = 1 << 16;
+
+/// A sequence whose likelihood is zero in the states that its labels rule out.
+pub(crate) struct Masked<'a> {
+    pub bound: Bound<'a>,
+    pub segments: &'a [Segment],
+    /// The model's index of each label that the segments use.
+    pub indices: &'a [u32],
+    /// From [`tables`].
+    pub tables: Option<&'a Table>,
+}
+
+/// A categorical model's table, followed by a copy for each label in which the other states have zeros.
+pub(crate) fn tables(model: &Model) -> Option<Table> {
+    let (plain, labels) = (model.tabled.as_ref()?.table().probabilities(), model.labels().len());
+    if plain.len().saturating_mul(labels + 1) > SMALL_TABLES {
+        return None;
+    }
+    let cells = || plain.iter().zip(model.state_labels().iter().cycle());
+    let masked = (0..labels as u32).flat_map(|label| cells().map(move |(&p, &own)| if own == label { p } else { 0.0 }));
+    Table::new(model.states().len(), plain.iter().copied().chain(masked).collect()).ok()
+}
+
+impl Source for Masked<'_> {
+    fn states(&self) -> usize {
+        self.bound.states()
+    }
+
+    fn steps(&self) -> usize {
+        self.bound.steps()
+    }
+
+    fn table(&self) -> Option<&Table> {
+        self.bound.tabled.and(self.tables)
+    }
+
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
+        if let (Some(table), Some(contexts)) = (self.tables, self.bound.tabled) {
+            let (index, rows) = (grown(&mut buffer.index, steps.len()), contexts.table().rows() as u32);
+            contexts.rows(self.bound.sequence.column(0), steps.start, index);
+            for Segment { steps, label } in clipped(self.segments, steps) {
+                index[steps].iter_mut().for_each(|row| *row += (self.indices[label as usize] + 1) * rows);
+            }
+            return Likelihoods::Indexed { table, index };
+        }
+        let logs = self.bound.logs(steps.clone(), buffer);
+        for segment in clipped(self.segments, steps.clone()) {
+            let model = self.bound.model;
+            let labels = model.state_labels().iter().flat_map(|label| repeat_n(label, model.histories_per_state()));
+            let states = logs.chunks_exact_mut(steps.len()).zip(labels);
+            for (logs, _) in states.filter(|state| *state.1 != self.indices[segment.label as usize]) {
+                logs[segment.steps.clone()].fill(f64::NEG_INFINITY);
+            }
+        }
+        Likelihoods::Logs { logs, steps: steps.len() }
+    }
+
+    fn is_costly(&self) -> bool {
+        self.bound.is_costly()
+    }
+
+    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
+        self.bound.fill_transitions(steps, buffer)
+    }
+
+    fn tree(&self) -> Option<&Tree> {
+        self.bound.tree()
+    }
+}
+
+/// Counts along the one path of each sequence that complete labels leave, when each label has one state.
+///
+/// Also gives the log-probability of the observations with their paths, unless the model rules one out.
+pub(crate) fn count_paths(
+    model: &Model,
+    bound: &[Bound<'_>],
+    labels: &Labels,
+    indices: &[u32],
+) -> Option<(f64, Counts)> {
+    let chain = &model.chain;
+    let states = chain.states();
+    // Labels are numbered in the order of their first states, so here a label's index is its state's.
+    let state_of = |segment: &Segment| indices[segment.label as usize] as usize;
+    let edge_list: Vec<(usize, usize)> = chain.transitions().edges().map(|(from, to, _)| (from, to)).collect();
+    let edge = |from: usize, to: usize| edge_list.binary_search(&(from, to)).ok();
+
+    let mut start = vec![0.0; states];
+    let mut edges = vec![0.0; edge_list.len()];
+    let mut end = vec![0.0; states];
+    let mut accumulator = Accumulator::new(model);
+    let mut log_terms = Vec::new();
+    let mut buffer = Buffer::default();
+    let mut weights = Vec::new();
+    for (sequence, source) in bound.iter().enumerate().filter(|(_, source)| source.steps() > 0) {
+        let segments = labels.segments(sequence);
+        start[state_of(segments.first()?)] += 1.0;
+        end[state_of(segments.last()?)] += 1.0;
+        for segment in segments.iter().filter(|segment| segment.steps.len() > 1) {
+            edges[edge(state_of(segment), state_of(segment))?] += (segment.steps.len() - 1) as f64;
+        }
+        for pair in segments.windows(2) {
+            edges[edge(state_of(&pair[0]), state_of(&pair[1]))?] += 1.0;
+        }
+        for first in (0..source.steps()).step_by(BLOCK) {
+            let steps = first..source.steps().min(first + BLOCK);
+            let block = source.fill(steps.clone(), &mut buffer);
+            weights.clear();
+            weights.resize(steps.len() * states, 0.0);
+            let mut log_emissions = 0.0;
+            for segment in clipped(segments, steps) {
+                let state = state_of(&segment);
+                for step in segment.steps {
+                    weights[step * states + state] = 1.0;
+                    log_emissions += block.log(step, state);
+                }
+            }
+            log_terms.push(log_emissions);
+            accumulator.add(model, source.sequence, first, &weights);
+        }
+    }
+    let counts = Counts { start, edges, end, parts: accumulator.parts, ..Counts::default() };
+    log_terms.push(counts.log_chain_probability(chain));
+    let is_possible = log_terms.iter().all(|term| term.is_finite());
+    is_possible.then(|| (log_terms.into_iter().collect::<Sum>().value(), counts))
+}

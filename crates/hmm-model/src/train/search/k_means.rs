@@ -1,0 +1,146 @@
+//! k-means on windows of the data, for a starting model.
+
+use rand::RngExt;
+
+use crate::data::Kind;
+use crate::model::Model;
+use crate::random::{Random, draw};
+use crate::train::e_step::in_memory::InMemory;
+use crate::train::e_step::windows::Window;
+
+/// Larger alphabets, and pairs of symbols, share this many features.
+const BUCKETS: usize = 61;
+
+/// A point for each window.
+pub(crate) struct Points {
+    values: Vec<f64>,
+    dimensions: usize,
+}
+
+/// The squared Euclidean distance.
+pub(crate) fn distance(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+}
+
+/// The group of each row of `values`, after so many `rounds` of k-means. Panics without a whole row or a group.
+pub fn k_means(values: &[f64], dimensions: usize, groups: usize, rounds: usize, seed: u64) -> Vec<usize> {
+    Points { values: values.to_vec(), dimensions }.k_means(groups, rounds, &mut rand::SeedableRng::seed_from_u64(seed))
+}
+
+impl Points {
+    /// Describes each window by its symbols' frequencies, and by the mean of its standardised numbers or, for
+    /// states that differ `in_spread`, of their absolute values.
+    pub fn new(model: &Model, data: &InMemory<'_>, windows: &[Window], in_spread: bool) -> Self {
+        let mut values = Vec::new();
+        for (sequence, steps) in windows {
+            let window = data.sequences[*sequence].slice(steps.clone());
+            for (column, input) in model.inputs().enumerate() {
+                let Kind::Symbols(alphabet) = input.kind else {
+                    let summary = &data.columns[column];
+                    let deviation = summary.spread().sqrt();
+                    let mut count = 0.0;
+                    let mut sum = 0.0;
+                    for value in window.values(column).filter(|value| !value.is_nan()) {
+                        let z = (value - summary.mean) / deviation;
+                        sum += if in_spread { z.abs() } else { z };
+                        count += 1.0;
+                    }
+                    values.push(sum / f64::max(count, 1.0));
+                    continue;
+                };
+                let symbols = alphabet.symbols().len();
+                let contexts = if model.parts[input.part].family.look_back() > 0 { symbols } else { 1 };
+                let buckets = BUCKETS.min(symbols * contexts);
+                let first = values.len();
+                values.resize(first + buckets, 0.0);
+                let share = 1.0 / steps.len() as f64;
+                let mut before = 0;
+                alphabet.for_digits(window.column(column), 0, steps.clone(), |_, code| {
+                    if (code as usize) < symbols {
+                        values[first + (before * symbols + code as usize) % buckets] += share;
+                        before = code as usize % contexts;
+                    }
+                });
+            }
+        }
+        Self { dimensions: values.len() / windows.len(), values }
+    }
+
+    pub fn iter(&self) -> std::slice::Chunks<'_, f64> {
+        self.values.chunks(self.dimensions)
+    }
+
+    fn point(&self, index: usize) -> &[f64] {
+        &self.values[index * self.dimensions..][..self.dimensions]
+    }
+
+    /// Replaces each coordinate by its rank, so that no outlier claims a group for itself.
+    pub fn ranked(mut self) -> Self {
+        for axis in 0..self.dimensions {
+            let mut sorted: Vec<f64> = self.iter().map(|point| point[axis]).collect();
+            sorted.sort_unstable_by(f64::total_cmp);
+            for value in self.values[axis..].iter_mut().step_by(self.dimensions) {
+                *value = (sorted.partition_point(|other| other < value)
+                    + sorted.partition_point(|other| other <= value)) as f64;
+            }
+        }
+        self
+    }
+
+    /// Each point's group, by k-means++ with the best of a few draws for each centre, and then Lloyd's rounds.
+    pub fn k_means(&self, groups: usize, rounds: usize, random: &mut Random) -> Vec<usize> {
+        let count = self.iter().len();
+        let mut centres = vec![self.point(random.random_range(0..count)).to_vec()];
+        let mut nearest: Vec<f64> = self.iter().map(|point| distance(point, &centres[0])).collect();
+        while centres.len() < groups {
+            let trials = (0..=rounds.min(3)).map(|_| {
+                let centre = self.point(draw(nearest.iter().copied(), random));
+                let nearer: Vec<f64> =
+                    self.iter().zip(&nearest).map(|(point, old)| distance(point, centre).min(*old)).collect();
+                (nearer.iter().sum::<f64>(), centre, nearer)
+            });
+            let Some((_, centre, nearer)) = trials.min_by(|a, b| a.0.total_cmp(&b.0)) else { break };
+            centres.push(centre.to_vec());
+            nearest = nearer;
+        }
+        let assign = |centres: &[Vec<f64>]| -> Vec<usize> {
+            let distances = |point| centres.iter().map(move |centre| distance(point, centre)).enumerate();
+            self.iter()
+                .map(|point| distances(point).min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |best| best.0))
+                .collect()
+        };
+        for _ in 0..rounds {
+            let mut sizes = vec![0.0; groups];
+            for (point, group) in self.iter().zip(assign(&centres)) {
+                sizes[group] += 1.0;
+                centres[group]
+                    .iter_mut()
+                    .zip(point)
+                    .for_each(|(centre, value)| *centre += (value - *centre) / sizes[group]);
+            }
+        }
+        assign(&centres)
+    }
+
+    /// Each point's group, by cutting the points at the `shares` along a direction in which they spread.
+    pub fn quantiles(&self, shares: &[f64], random: &mut Random) -> Vec<usize> {
+        let count = self.iter().len();
+        let mut positions: Vec<f64> = (0..count).map(|_| random.random()).collect();
+        // A few rounds of the power method lean a random direction towards the principal axis.
+        for _ in 0..random.random_range(1..=4) {
+            let mean = positions.iter().sum::<f64>() / count as f64;
+            let mut direction = vec![0.0; self.dimensions];
+            for (point, position) in self.iter().zip(&positions) {
+                direction.iter_mut().zip(point).for_each(|(sum, value)| *sum += value * (position - mean));
+            }
+            positions = self.iter().map(|point| point.iter().zip(&direction).map(|(a, b)| a * b).sum()).collect();
+        }
+        let mut order: Vec<usize> = (0..count).collect();
+        order.sort_by(|&a, &b| positions[a].total_cmp(&positions[b]));
+        let mut groups = vec![0; count];
+        for (rank, point) in order.into_iter().enumerate() {
+            groups[point] = shares.partition_point(|&share| share <= (rank as f64 + 0.5) / count as f64);
+        }
+        groups
+    }
+}
