@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::mean_link::MeanLink;
 use super::update::Update;
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
@@ -47,13 +48,21 @@ pub trait Family: Any + Debug + Send + Sync {
         Ok(None)
     }
 
+    /// Whether a part of several columns is the same model as one part for each column.
+    fn is_separable() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
     /// The number of columns.
     fn width(&self) -> usize;
 
     /// What a column may hold. No other method meets a value that is not of this kind.
     fn kind(&self, column: usize) -> Kind<'_>;
 
-    /// The names of the columns, if the parameters give them. A part's own `columns` come before these.
+    /// The names of the columns, if the parameters give them. A part's key `columns` overrules these.
     fn column_names(&self) -> &[String] {
         &[]
     }
@@ -72,9 +81,20 @@ pub trait Family: Any + Debug + Send + Sync {
     }
 
     /// The names of further columns of numbers that the densities depend on. Every sequence and row that the family
-    /// is given has them after its own columns.
+    /// is given has them after the columns that it describes.
     fn covariates(&self) -> &[String] {
         &[]
+    }
+
+    /// The key that `effects` move, and how they move it.
+    fn intercept(&self) -> Option<(&'static str, MeanLink)> {
+        None
+    }
+
+    /// A fault that shows only in a sequence as a whole, whose columns may be [strided](Sequence::values). It is asked
+    /// whenever [`first_fault`](Self::first_fault) is.
+    fn fault_in_whole(&self, _sequence: Sequence<'_>) -> Option<Fault> {
+        None
     }
 
     /// The first value that does not suit its covariates, or covariate that is missing where it is needed. It is
@@ -157,10 +177,16 @@ pub trait Family: Any + Debug + Send + Sync {
     /// [`ParameterVector`](crate::ParameterVector), and so of the count for AIC and BIC.
     fn links(&self) -> Vec<KeyLink>;
 
+    /// The least and the greatest value that training may give the numbers under a key. A number at either end is at
+    /// a maximum if its derivative points outwards.
+    fn range(&self, _key: &str) -> [f64; 2] {
+        [f64::MIN, f64::MAX]
+    }
+
     /// The derivatives of the weighted data's log-likelihood at these parameters: for each of the
     /// [`links`](Self::links), an array in the shape of its key. Without them a model is fitted by EM alone.
     ///
-    /// Treat every number as if it were free to move alone. Those that their link holds still are never read.
+    /// Treat every number as if it were free to move alone. A number that its link holds still is never read.
     fn gradient(&self, _statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
         None
     }
@@ -181,6 +207,7 @@ pub struct FamilyType {
     pub(crate) name: &'static str,
     pub(crate) keys: &'static [&'static str],
     pub(crate) conditional_keys: fn() -> Vec<&'static str>,
+    is_separable: bool,
     pub(crate) read: fn(&mut Reader<'_>) -> Result<Arc<dyn Family>>,
     pub(crate) guess: fn(&mut Reader<'_>, &[Summary]) -> Result<Parameters>,
 }
@@ -194,7 +221,14 @@ impl FamilyType {
                 None => Ok(Arc::new(F::read(reader)?)),
             }
         };
-        Self { name: F::name(), keys: F::keys(), conditional_keys: F::conditional_keys, read, guess: F::guess }
+        Self {
+            name: F::name(),
+            keys: F::keys(),
+            conditional_keys: F::conditional_keys,
+            is_separable: F::is_separable(),
+            read,
+            guess: F::guess,
+        }
     }
 
     /// The value of `family` in a model file.
@@ -205,6 +239,11 @@ impl FamilyType {
     /// Whether a part of this family may have a key, such as `exposure` or `order`.
     pub fn has_key(&self, key: &str) -> bool {
         self.all_keys().contains(&key)
+    }
+
+    /// Whether a part of several columns is the same model as one part for each column.
+    pub fn is_separable(&self) -> bool {
+        self.is_separable
     }
 
     /// Every key that a part may have, in the order in which they are saved.

@@ -3,6 +3,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `update` | The parameters that an M-step changes |
+//! | `mean_link` | How covariates move a mean |
 //! | `family` | [`Family`], which every family implements |
 //! | `effects` | The effects of covariates on a family's mean |
 //! | `univariate` | [`Univariate`], the short way to write a family, and the distributions of one number |
@@ -15,11 +16,12 @@
 mod built_in;
 mod discrete;
 mod effects;
-pub(crate) mod family;
+mod family;
 mod gaussian;
 mod given_logs;
+mod mean_link;
 mod univariate;
-pub(crate) mod update;
+mod update;
 mod wrappers;
 
 pub(crate) use discrete::{Categorical, Contexts, Copying, Multinomial, Phylogeny, Residues};
@@ -27,11 +29,13 @@ pub use family::{Family, FamilyType, Fault};
 pub use gaussian::Covariance;
 pub(crate) use gaussian::{Gaussian, Mixture};
 pub(crate) use given_logs::GivenLogs;
+pub use mean_link::MeanLink;
 pub(crate) use univariate::{
     Bernoulli, Beta, BetaBinomial, Binomial, Exponential, Gamma, Lognormal, NegativeBinomial, Poisson, StudentT,
     VonMises, Weibull, WrappedCauchy,
 };
-pub use univariate::{Estimate, MeanLink, Univariate};
+pub use univariate::{Estimate, Univariate};
+pub(crate) use update::Narrow;
 pub use update::{NO_DATA, Smoothing, Update};
 pub use wrappers::Independent;
 pub(crate) use wrappers::ZeroMass;

@@ -54,6 +54,26 @@ impl Smoothing {
             row.iter_mut().zip(counts).for_each(|(p, &count)| *p = smoothed(count, *p) / total.value());
         }
     }
+
+    /// The probability of an event, from how often it did and did not happen. A `present` one of 0 or 1 stays so.
+    pub(crate) fn probability(self, counts: [f64; 2], present: f64) -> f64 {
+        let mut row = [present, 1.0 - present];
+        self.distribute(&counts, &mut row);
+        // Rounding must not rule out the other outcome.
+        if row[1] > 0.0 { row[0].min(1f64.next_down()) } else { 1.0 }
+    }
+}
+
+/// The derivative of count × log(value) in the value. An outcome that never came adds nothing, even if it cannot come.
+#[inline(always)]
+pub(crate) fn slope_of_log(count: f64, value: f64) -> f64 {
+    if count == 0.0 { 0.0 } else { count / value }
+}
+
+/// The derivative of the log-likelihood in an event's probability, from how often it did and did not happen.
+#[inline(always)]
+pub(crate) fn slope_in_probability([did, did_not]: [f64; 2], probability: f64) -> f64 {
+    slope_of_log(did, probability) - slope_of_log(did_not, 1.0 - probability)
 }
 
 /// A state whose distribution has shrunk in one column.
@@ -90,11 +110,6 @@ impl Update<'_> {
     /// What the data hold in one of the part's columns.
     pub fn column(&self, column: usize) -> &Summary {
         &self.columns[column]
-    }
-
-    /// The standard deviation of one of the part's columns, or of a covariate after them.
-    pub(crate) fn deviation(&self, column: usize) -> f64 {
-        self.columns[column].spread().sqrt()
     }
 
     /// How counts are to become probabilities.

@@ -103,6 +103,13 @@ impl Model {
         let mut logs = Vec::new();
         let mut scratch = Vec::new();
         let mut copies = Vec::new();
+        let refused = |fault: Fault, first_step: usize| {
+            let column = part.all_columns().nth(fault.column).unwrap_or(part.span.start);
+            self.refused(Fault { step: first_step + fault.step, column, ..fault })
+        };
+        if let Some(fault) = part.with_columns(sequence, |columns| part.family.fault_in_whole(columns)) {
+            return Err(refused(fault, 0));
+        }
         for first in (0..sequence.steps()).step_by(STEPS) {
             let steps = STEPS.min(sequence.steps() - first);
             let block = sequence.slice(first.saturating_sub(part.family.look_back())..first + steps);
@@ -110,8 +117,7 @@ impl Model {
                 block.contiguous(grown(&mut copies, usize::from(block.is_strided()) * block.width() * block.steps()));
             let context = block.steps() - steps;
             if let Some(fault) = part.with_columns((&columns).into(), |own| part.family.first_fault(own)) {
-                let column = part.all_columns().nth(fault.column).unwrap_or(part.span.start);
-                return Err(self.refused(Fault { step: first - context + fault.step, column, ..fault }));
+                return Err(refused(fault, first - context));
             }
             if part.family.is_bounded() {
                 continue;

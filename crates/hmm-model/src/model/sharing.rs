@@ -86,7 +86,7 @@ impl Part {
             }
         }
         let is_left =
-            |key: &str, state| is_free(key, state) && !links.iter().any(|own| own.key == key && self.pools(own));
+            |key: &str, state| is_free(key, state) && !links.iter().any(|link| link.key == key && self.pools(link));
         let mut rest = Update { parameters: update.parameters, is_free: &is_left, narrow: Vec::new(), ..*update };
         self.family.maximise(statistics, &mut rest);
         update.narrow = rest.narrow;
@@ -119,15 +119,21 @@ fn pooled_proposals(link: &KeyLink, present: &[f64], proposed: &[f64], slopes: &
     let pooled = |(cell, &value): (usize, &f64)| {
         let mut total = 0.0;
         let mut weighted = 0.0;
+        let mut least = f64::INFINITY;
+        let mut most = f64::NEG_INFINITY;
         for at in (cell % period..proposed.len()).step_by(period) {
             let change = wrapped(proposed[at] - value);
             let curvature = slope_at(at) / change;
             if curvature.is_finite() && curvature > 0.0 {
+                let proposal = if link.link == Link::Angle { value + change } else { proposed[at] };
                 total += curvature;
-                weighted += curvature * change;
+                weighted += curvature * proposal;
+                least = least.min(proposal);
+                most = most.max(proposal);
             }
         }
-        if total > 0.0 { wrapped(value + weighted / total) } else { value }
+        // Every proposal is within the key's range, and rounding must not take their average out of it.
+        if total > 0.0 { wrapped((weighted / total).clamp(least, most)) } else { value }
     };
     present.iter().enumerate().map(pooled).collect()
 }

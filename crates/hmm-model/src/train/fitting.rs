@@ -1,5 +1,6 @@
 //! Training from beginning to end.
 
+use super::centring::Centring;
 use super::direct::parameter_vector::ParameterVector;
 use super::e_step::dataset::{self, Dataset};
 use super::e_step::in_memory::{InMemory, Planner};
@@ -64,6 +65,7 @@ impl Trainer {
         )?;
         sample.check_entries(&base)?;
         let fixed = self.fixed_in(&base)?;
+        let (base, centring) = Centring::new(base, &summary.columns, &fixed);
         let smoothing = self.smoothing.unwrap_or_else(|| self.default_smoothing(sample));
         let m_step = MStep { fixed: &fixed, smoothing, columns: &summary.columns, is_new };
         let faults = warnings::column_faults(&base, sample, &summary.columns);
@@ -118,6 +120,7 @@ impl Trainer {
             let text = "the iterations ran out before the fit converged; allow more, or carry on from this model";
             notes.push(Note::new(NoteKind::Unfinished, text));
         }
+        notes.extend(centring.undo(&mut result.model, data)?);
         Ok(Fit {
             model: result.model,
             log_likelihood: result.log_likelihood,

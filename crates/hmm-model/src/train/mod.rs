@@ -11,6 +11,7 @@
 //! | `standard_errors` | The observed information, and the intervals that follow from it |
 //! | `new_model` | The form of a model that is not given, and the order of its states |
 
+mod centring;
 mod chain_rows;
 mod constraints;
 mod direct;

@@ -3,10 +3,10 @@
 use crate::data::kind::{Domain, Kind};
 use crate::data::summary::Summary;
 use crate::error::{Error, Result};
-use crate::families::family::FamilyType;
 use crate::families::{
-    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Exponential, Family, Gamma, Gaussian, Independent, Lognormal,
-    Mixture, Multinomial, NegativeBinomial, Poisson, StudentT, VonMises, Weibull, WrappedCauchy, ZeroMass,
+    Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Exponential, Family, FamilyType, Gamma, Gaussian,
+    Independent, Lognormal, Mixture, Multinomial, NegativeBinomial, Poisson, StudentT, VonMises, Weibull,
+    WrappedCauchy, ZeroMass,
 };
 use crate::limits;
 use crate::model::Emission;

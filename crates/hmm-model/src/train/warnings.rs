@@ -8,7 +8,7 @@ use super::em::collapse::NarrowStates;
 use super::em::m_step::MStep;
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::{Error, Note, NoteKind, Result, shown};
-use crate::families::update::Narrow;
+use crate::families::Narrow;
 use crate::model::Model;
 
 /// Pairs of states are compared in models up to this size.

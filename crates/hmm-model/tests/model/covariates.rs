@@ -259,3 +259,82 @@ fn keys_that_do_not_combine_are_refused_by_name() {
     assert_says(&refusal(two_states().effect("x", [[1, 2], [0, 0]])), &["effects.x, state \"a\"", "must be 0"]);
     assert_says(&refusal(moving().centre("y", 1.0)), &["centres.y", "no such covariate"]);
 }
+
+/// The data with their covariates, from column `first` on, moved up by `offset`.
+fn with_offset(mut data: Vec<Values>, first: usize, offset: f64) -> Vec<Values> {
+    for values in &mut data[first..] {
+        if let Values::Numbers(values) = values {
+            values.iter_mut().for_each(|value| *value += offset);
+        }
+    }
+    data
+}
+
+#[test]
+fn a_year_as_a_covariate_needs_no_centre() {
+    let counts = [[1.0, 2.0, 3.0, 2.0].repeat(10), [7.0, 8.0, 9.0, 8.0].repeat(10)].concat();
+    let data = vec![Values::Numbers(counts), Values::Numbers([[2019.0; 40], [2020.0; 40]].concat())];
+    let emission = Emission::poisson([5]).effect("year", [0]);
+    let model = Model::builder(["all"]).start([1]).transitions([[1]]).emission(emission).build().unwrap();
+    let fit = fit(Trainer::from_model(model), [&data]);
+    // The rates are the two years' means, 2 and 8.
+    assert_close(&[fit.log_likelihood, score(&fit.model, &data)], &[-136.269_416_987_510_23; 2], 1e-8, "year");
+    assert_close(numbers(&fit.model, "rates"), &[4.0], 1e-4, "the rate between the years");
+    assert_says(&fit.notes[0].to_string(), &["year = 2019.5"]);
+}
+
+#[test]
+fn a_fit_is_the_same_wherever_a_covariate_lies() {
+    let emissions = [
+        Emission::gaussian([0, 3], [1, 1]),
+        Emission::gaussian([0, 3], [1, 1]).with("order", 1).with("lags", [0.2, 0.3]),
+        Emission::student_t([0, 4], [1, 1], [4, 4]),
+        Emission::poisson([2, 20]).zeros([0.1, 0.2]),
+        Emission::gamma([5, 5], [1, 6]),
+        Emission::von_mises([0, 3], [5, 5]),
+    ];
+    for emission in emissions {
+        let model = |on_moves: f64, on_means: f64| {
+            let builder = two_states().effect("x", [[0.0, on_moves], [-on_moves, 0.0]]);
+            builder.emission(emission.clone().effect("x", [on_means, -on_means])).build().unwrap()
+        };
+        let data = simulate(&model(0.5, 0.3), 600, 1);
+        let near = fit(Trainer::from_model(model(0.0, 0.0)).tolerance(1e-8), [&data]);
+        for offset in [10.0, 2020.0, 1.7e9] {
+            let about = format!("{} at {offset}", near.model.parts()[0].name());
+            let data = with_offset(data.clone(), 1, offset);
+            let far = fit(Trainer::from_model(model(0.0, 0.0)).tolerance(1e-8), [&data]);
+            assert_close(&[far.log_likelihood, score(&far.model, &data)], &[near.log_likelihood; 2], 1e-7, &about);
+            assert_eq!(far.model.covariates().all(|covariate| covariate.centre == 0.0), offset == 10.0, "{about}");
+        }
+    }
+}
+
+#[test]
+fn an_effect_is_fitted_through_a_distant_fixed_intercept() {
+    let data = vec![Values::Numbers([7.0, 9.0].repeat(20)), Values::Numbers([2019.9, 2020.1].repeat(20))];
+    let emission = Emission::poisson([1]).effect("year", [0]);
+    let model = Model::builder(["all"]).start([1]).transitions([[1]]).emission(emission).build().unwrap();
+    let fit = fit(Trainer::from_model(model).fix("rates"), [&data]);
+    assert_close(&[2020.0 * numbers(&fit.model, "effects.year")[0]], &[8f64.ln()], 1e-4, "effect");
+}
+
+#[test]
+fn a_shared_value_reaches_the_end_of_its_range() {
+    for share in (1..50).map(|fiftieths| f64::from(fiftieths) / 50.0) {
+        let cases = [
+            (Emission::gamma([1, 3], [1, 1]).zeros([share; 2]), "zeros", 1.5, 0.0),
+            (Emission::poisson([share; 2]), "rates", 0.0, 0.0),
+            (Emission::bernoulli([share; 2]), "probabilities", 0.0, 0.0),
+            (Emission::bernoulli([share; 2]), "probabilities", 1.0, 1.0),
+        ];
+        for (emission, key, value, wanted) in cases {
+            let builder = two_states().emission(emission.shared([key])).emission(Emission::gaussian([0, 2], [1, 1]));
+            let wave = |scale: f64| (0..60).map(move |step| scale * f64::from(step).sin());
+            let first = wave(f64::from(key == "zeros")).map(|change| value + change).collect();
+            let data = vec![Values::Numbers(first), Values::Numbers(wave(2.0).collect())];
+            let fit = fit(Trainer::from_model(builder.build().unwrap()).iterations(3), [&data]);
+            assert_eq!(numbers(&fit.model, key), [wanted; 2], "{key} from {share}");
+        }
+    }
+}

@@ -120,3 +120,23 @@ fn a_tree_is_simulated_and_learnt() {
     assert_close(&transitions(&found.model), &transitions(&truth), 0.02, "transitions");
     assert_close(numbers(&found.model, "means"), &[0.0, 3.0], 0.05, "means");
 }
+
+#[test]
+fn a_query_that_shares_no_allele_with_its_panel_is_refused() {
+    let model = two_states().emission(Emission::copy(0.01).columns(["query"])).build().unwrap();
+    let bound = |columns: [&str; 3], repeats: usize| {
+        let allele = |word: &str| word.parse().unwrap_or_else(|_| hmm_model::Allele::code(word));
+        let data =
+            columns.map(|words| Values::Numbers(words.split(' ').map(allele).collect::<Vec<_>>().repeat(repeats)));
+        model.bind(&data).map(|_| ()).map_err(|error| error.to_string())
+    };
+    assert_says(&bound(["0|1", "0", "1"], 1).unwrap_err(), &["\"query\"", "shares no allele", "0|1"]);
+    assert_says(&bound(["NaN 2 3", "0 1 1", "1 0 1"], 2).unwrap_err(), &["position 2", "shares no allele"]);
+    assert!(bound(["A C", "G T", "T T"], 200).is_err() && bound(["1", "0", "0"], 200).is_err());
+    // A third allele at one site, a run of private variants, one allele in common, and no query at all.
+    for (columns, repeats) in
+        [(["A", "C", "G"], 1), (["1", "0", "0"], 10), (["2 1", "0 0", "1 0"], 200), (["NaN", "0", "1"], 9)]
+    {
+        bound(columns, repeats).unwrap();
+    }
+}

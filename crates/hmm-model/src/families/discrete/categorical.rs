@@ -139,6 +139,10 @@ impl Family for Categorical {
         Ok(Self { contexts, states, symbols, cumulative: OnceLock::new() })
     }
 
+    fn is_separable() -> bool {
+        true
+    }
+
     fn width(&self) -> usize {
         1
     }

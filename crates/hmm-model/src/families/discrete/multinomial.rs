@@ -11,7 +11,7 @@ use crate::data::{Domain, Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
 use crate::families::univariate::{Binomial, Poisson, Univariate, tails_anywhere};
-use crate::families::update::Update;
+use crate::families::update::{Update, slope_of_log};
 use crate::numerics::{LOG_FACTORIALS, SMALL_COUNT, Tails, deviance, poisson_peak};
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::Random;
@@ -214,6 +214,6 @@ impl Family for Multinomial {
     }
 
     fn gradient(&self, counts: &[f64]) -> Option<Vec<Vec<f64>>> {
-        Some(vec![counts.iter().zip(&self.probabilities).map(|(count, p)| count / p).collect()])
+        Some(vec![counts.iter().zip(&self.probabilities).map(|(&count, &p)| slope_of_log(count, p)).collect()])
     }
 }

@@ -13,7 +13,7 @@ use crate::buffer::grown;
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
-use crate::families::update::Update;
+use crate::families::update::{Update, slope_of_log};
 use crate::numerics::Tails;
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::{Random, draw};
@@ -210,7 +210,8 @@ impl Family for Mixture {
 
     fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
         let (counts, moments) = statistics.split_at(self.normals.count());
-        let in_weights = counts.iter().zip(&self.weights).map(|(count, weight)| count / weight).collect();
+        let in_weights =
+            counts.iter().zip(&self.weights).map(|(&count, &weight)| slope_of_log(count, weight)).collect();
         let [in_means, in_spreads] = self.normals.gradient(moments)?;
         Some(vec![in_weights, in_means, in_spreads])
     }

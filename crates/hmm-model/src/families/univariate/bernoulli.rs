@@ -3,8 +3,9 @@
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
+use crate::families::update::slope_in_probability;
 use crate::numerics::Tails;
 use crate::parameters::Link;
 use crate::random::Random;
@@ -65,18 +66,16 @@ impl Univariate for Bernoulli {
 
     #[inline(always)]
     fn terms(&self, value: f64) -> [f64; 2] {
-        [1.0 - value, value]
+        [value, 1.0 - value]
     }
 
     fn maximise(&self, shares: [f64; 2], estimate: &mut Estimate<'_, '_>) {
-        let mut row = [1.0 - self.probability, self.probability];
-        estimate.smoothing().distribute(&shares.map(|share| share * estimate.weight()), &mut row);
-        // Rounding must not rule out a zero that has been seen.
-        estimate.set("probabilities", if row[0] > 0.0 { row[1].min(1f64.next_down()) } else { 1.0 });
+        let counts = shares.map(|share| share * estimate.weight());
+        estimate.set("probabilities", estimate.smoothing().probability(counts, self.probability));
     }
 
-    fn gradient(&self, [zeros, ones]: [f64; 2]) -> Option<Vec<f64>> {
-        Some(vec![ones / self.probability - zeros / (1.0 - self.probability)])
+    fn gradient(&self, shares: [f64; 2]) -> Option<Vec<f64>> {
+        Some(vec![slope_in_probability(shares, self.probability)])
     }
 
     fn information(&self) -> f64 {

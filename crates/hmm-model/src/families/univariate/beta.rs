@@ -4,12 +4,13 @@ use libm::{log, log1p};
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{Tails, beta_density, digamma_gap, falling_root, trigamma};
 use crate::parameters::Link;
 use crate::random::Random;
 
+pub(super) const MEANS: [f64; 2] = [1e-100, BELOW_ONE];
 const PRECISIONS: [f64; 2] = [1e-6, 1e15];
 const BELOW_ONE: f64 = 1f64.next_down();
 
@@ -59,6 +60,7 @@ impl Univariate for Beta {
     const NAME: &'static str = "beta";
     const KEYS: &'static [&'static str] = &["means", "precisions"];
     const LINKS: &'static [Link] = &[Link::Logit, Link::Log];
+    const RANGES: &'static [[f64; 2]] = &[MEANS, PRECISIONS];
     const DOMAIN: Domain = Domain::new(f64::MIN_POSITIVE, BELOW_ONE, "a share above 0 and below 1");
     const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::LogOdds));
 

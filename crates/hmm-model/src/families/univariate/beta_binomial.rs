@@ -3,9 +3,9 @@
 use libm::{log, log1p};
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use super::{beta, binomial};
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{Tails, beta_density, binomial_term, digamma_gap, log_add, newton_step};
 use crate::parameters::Link;
 use crate::random::Random;
@@ -61,6 +61,7 @@ impl Univariate for BetaBinomial {
     const NAME: &'static str = "beta_binomial";
     const KEYS: &'static [&'static str] = &["probabilities", "precisions"];
     const LINKS: &'static [Link] = &[Link::Logit, Link::Log];
+    const RANGES: &'static [[f64; 2]] = &[beta::MEANS, PRECISIONS];
     const DOMAIN: Domain = Domain::COUNT;
     const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::LogOdds));
     const HAS_TRIALS: bool = true;

@@ -3,8 +3,8 @@
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{Tails, binomial_term};
 use crate::parameters::Link;
 use crate::random::Random;

@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
 use crate::error::{Result, shown};
+use crate::families::mean_link::MeanLink;
 use crate::families::update::{Smoothing, Update};
 use crate::numerics::Tails;
 use crate::parameters::{KeyLink, Link, Reader};
@@ -21,6 +21,9 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
     const KEYS: &'static [&'static str];
     /// The constraint on each of the [`KEYS`](Self::KEYS). Those that are left out may be any number.
     const LINKS: &'static [Link] = &[];
+    /// The [range](crate::Family::range) of each of the [`KEYS`](Self::KEYS) in training. A key that is left out may
+    /// have any value that its link allows.
+    const RANGES: &'static [[f64; 2]] = &[];
     /// The values that the distribution is defined on.
     const DOMAIN: Domain;
     /// The index of the key that carries the mean, and how covariates move it. A family that gives this takes
@@ -162,6 +165,12 @@ pub(crate) fn checked<D: Univariate>(reader: &Reader<'_>, state: usize, paramete
 pub(crate) fn links<D: Univariate>() -> Vec<KeyLink> {
     let links = D::LINKS.iter().copied().chain(std::iter::repeat(Link::Identity));
     D::KEYS.iter().zip(links).map(|(key, link)| KeyLink::new(*key, link)).collect()
+}
+
+/// The range of one of a distribution's keys, or of an effect.
+pub(crate) fn range<D: Univariate>(key: &str) -> [f64; 2] {
+    let mut ranges = D::KEYS.iter().zip(D::RANGES);
+    ranges.find(|(known, _)| **known == key).map_or([f64::MIN, f64::MAX], |(_, range)| *range)
 }
 
 /// The tails at any number, also outside the support.

@@ -3,11 +3,13 @@
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::Tails;
 use crate::parameters::Link;
 use crate::random::Random;
+
+const RATES: [f64; 2] = [1e-250, 1e250];
 
 #[derive(Debug)]
 pub(crate) struct Exponential {
@@ -19,6 +21,7 @@ impl Univariate for Exponential {
     const NAME: &'static str = "exponential";
     const KEYS: &'static [&'static str] = &["rates"];
     const LINKS: &'static [Link] = &[Link::Log];
+    const RANGES: &'static [[f64; 2]] = &[RATES];
     const DOMAIN: Domain = Domain::new(0.0, f64::MAX, "a finite number of 0 or more");
     const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Divide));
 
@@ -26,7 +29,7 @@ impl Univariate for Exponential {
 
     fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
         let rate = parameters[0];
-        if !(1e-250..=1e250).contains(&rate) {
+        if !(RATES[0]..=RATES[1]).contains(&rate) {
             return Err(("rates", "from 1e-250 to 1e250"));
         }
         Ok(Self { rate, log_rate: libm::log(rate) })

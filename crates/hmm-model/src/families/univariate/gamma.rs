@@ -4,14 +4,15 @@ use libm::log;
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{SMALL_COUNT, Tails, deviance, digamma_gap, falling_root, log_shortfall, poisson_peak};
 use crate::parameters::Link;
 use crate::random::Random;
 
 /// The shapes that a model may have.
 const SHAPES: [f64; 2] = [1e-10, 1e20];
+const SCALES: [f64; 2] = [1e-250, 1e250];
 
 #[derive(Debug)]
 pub(crate) struct Gamma {
@@ -25,6 +26,7 @@ impl Univariate for Gamma {
     const NAME: &'static str = "gamma";
     const KEYS: &'static [&'static str] = &["shapes", "scales"];
     const LINKS: &'static [Link] = &[Link::Log, Link::Log];
+    const RANGES: &'static [[f64; 2]] = &[SHAPES, SCALES];
     const DOMAIN: Domain = Domain::POSITIVE;
     const MEAN: Option<(usize, MeanLink)> = Some((1, MeanLink::Multiply));
 
@@ -35,7 +37,7 @@ impl Univariate for Gamma {
         if !(SHAPES[0]..=SHAPES[1]).contains(&shape) {
             return Err(("shapes", "from 1e-10 to 1e20"));
         }
-        if !(1e-250..=1e250).contains(&scale) {
+        if !(SCALES[0]..=SCALES[1]).contains(&scale) {
             return Err(("scales", "from 1e-250 to 1e250"));
         }
         let plain = -libm::lgamma(shape) - shape * log(scale);

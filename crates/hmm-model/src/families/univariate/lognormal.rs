@@ -4,11 +4,14 @@ use libm::{exp, log};
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{LOG_TWO_PI, Tails};
 use crate::parameters::Link;
 use crate::random::Random;
+
+const LOG_MEANS: [f64; 2] = [-700.0, 700.0];
+const LOG_VARIANCES: [f64; 2] = [1e-200, 1e6];
 
 #[derive(Debug)]
 pub(crate) struct Lognormal {
@@ -21,6 +24,7 @@ impl Univariate for Lognormal {
     const NAME: &'static str = "lognormal";
     const KEYS: &'static [&'static str] = &["log_means", "log_variances"];
     const LINKS: &'static [Link] = &[Link::Identity, Link::Log];
+    const RANGES: &'static [[f64; 2]] = &[LOG_MEANS, LOG_VARIANCES];
     const DOMAIN: Domain = Domain::POSITIVE;
     const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::AddToLog));
 
@@ -28,10 +32,10 @@ impl Univariate for Lognormal {
 
     fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
         let (log_mean, log_variance) = (parameters[0], parameters[1]);
-        if log_mean.abs() > 700.0 {
+        if log_mean.abs() > LOG_MEANS[1] {
             return Err(("log_means", "from -700 to 700"));
         }
-        if !(1e-200..=1e6).contains(&log_variance) {
+        if !(LOG_VARIANCES[0]..=LOG_VARIANCES[1]).contains(&log_variance) {
             return Err(("log_variances", "from 1e-200 to 1e6"));
         }
         Ok(Self { log_mean, log_variance, constant: -(LOG_TWO_PI + log(log_variance)) / 2.0 })

@@ -4,12 +4,15 @@ use libm::{log, log1p};
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use super::poisson;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{Tails, deviance, digamma_gap, log_shortfall, newton_step, poisson_peak, stirling_error};
 use crate::parameters::Link;
 use crate::random::Random;
+
+/// The sizes that training may reach. At the upper end any counts are Poisson to within rounding.
+const SIZES: [f64; 2] = [1e-6, 1e30];
 
 #[derive(Debug)]
 pub(crate) struct NegativeBinomial {
@@ -29,6 +32,7 @@ impl Univariate for NegativeBinomial {
     const NAME: &'static str = "negative_binomial";
     const KEYS: &'static [&'static str] = &["means", "sizes"];
     const LINKS: &'static [Link] = &[Link::Log, Link::Log];
+    const RANGES: &'static [[f64; 2]] = &[poisson::RATES, SIZES];
     const DOMAIN: Domain = Domain::COUNT;
     const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Multiply));
 

@@ -3,12 +3,14 @@
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
-use crate::families::update::Smoothing;
+use crate::families::mean_link::MeanLink;
+use crate::families::update::{Smoothing, slope_of_log};
 use crate::numerics::{LOG_FACTORIALS, SMALL_COUNT, Tails, deviance, poisson_peak};
 use crate::parameters::Link;
 use crate::random::Random;
+
+pub(super) const RATES: [f64; 2] = [0.0, 1e18];
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Poisson {
@@ -18,7 +20,7 @@ pub(crate) struct Poisson {
 
 /// Draws a count.
 pub(super) fn draw(rate: f64, random: &mut Random) -> f64 {
-    rand_distr::Poisson::new(rate.min(1e18)).map_or(0.0, |poisson| poisson.sample(random))
+    rand_distr::Poisson::new(rate.min(RATES[1])).map_or(0.0, |poisson| poisson.sample(random))
 }
 
 /// The mean count of a state, kept off zero if unseen outcomes are to stay possible.
@@ -41,6 +43,7 @@ impl Univariate for Poisson {
     const NAME: &'static str = "poisson";
     const KEYS: &'static [&'static str] = &["rates"];
     const LINKS: &'static [Link] = &[Link::Log];
+    const RANGES: &'static [[f64; 2]] = &[RATES];
     const DOMAIN: Domain = Domain::COUNT;
     const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Multiply));
 
@@ -48,7 +51,7 @@ impl Univariate for Poisson {
 
     fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
         let rate = parameters[0];
-        if !(0.0..=1e18).contains(&rate) {
+        if !(RATES[0]..=RATES[1]).contains(&rate) {
             return Err(("rates", "from 0 to 1e18"));
         }
         Ok(Self { rate, log_rate: libm::log(rate) })
@@ -117,7 +120,7 @@ impl Univariate for Poisson {
     }
 
     fn gradient(&self, [mean]: [f64; 1]) -> Option<Vec<f64>> {
-        Some(vec![mean / self.rate - 1.0])
+        Some(vec![slope_of_log(mean, self.rate) - 1.0])
     }
 
     fn information(&self) -> f64 {

@@ -4,14 +4,15 @@ use libm::{log, log1p};
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{LOG_TWO_PI, Tails, digamma_gap, log_shortfall, newton_step, stirling_error};
 use crate::parameters::Link;
 use crate::random::Random;
 
 /// The degrees of freedom that training may reach. At the upper end the distribution is all but normal.
 const DEGREES: [f64; 2] = [0.5, 1e4];
+const SCALES: [f64; 2] = [1e-160, 1e160];
 
 #[derive(Debug)]
 pub(crate) struct StudentT {
@@ -36,6 +37,7 @@ impl Univariate for StudentT {
     const NAME: &'static str = "student_t";
     const KEYS: &'static [&'static str] = &["locations", "scales", "degrees_of_freedom"];
     const LINKS: &'static [Link] = &[Link::Location, Link::Log, Link::Log];
+    const RANGES: &'static [[f64; 2]] = &[[f64::MIN, f64::MAX], SCALES, DEGREES];
     const DOMAIN: Domain = Domain::REAL;
     const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Add));
 
@@ -43,7 +45,7 @@ impl Univariate for StudentT {
 
     fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
         let (location, scale, degrees) = (parameters[0], parameters[1], parameters[2]);
-        if !(1e-160..=1e160).contains(&scale) {
+        if !(SCALES[0]..=SCALES[1]).contains(&scale) {
             return Err(("scales", "from 1e-160 to 1e160"));
         }
         if !(0.05..=1e15).contains(&degrees) {

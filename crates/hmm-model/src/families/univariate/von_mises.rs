@@ -6,11 +6,13 @@ use libm::{cos, log, sin};
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{Tails, falling_root, log_add, versine};
 use crate::parameters::Link;
 use crate::random::Random;
+
+const CONCENTRATIONS: [f64; 2] = [0.0, 1e14];
 
 #[derive(Debug)]
 pub(crate) struct VonMises {
@@ -83,6 +85,7 @@ impl Univariate for VonMises {
     const NAME: &'static str = "von_mises";
     const KEYS: &'static [&'static str] = &["means", "concentrations"];
     const LINKS: &'static [Link] = &[Link::Angle, Link::Sqrt];
+    const RANGES: &'static [[f64; 2]] = &[[f64::MIN, f64::MAX], CONCENTRATIONS];
     const DOMAIN: Domain = Domain::ANGLE;
     const MEAN: Option<(usize, MeanLink)> = Some((0, MeanLink::Turn));
 
@@ -93,7 +96,7 @@ impl Univariate for VonMises {
         if !Self::DOMAIN.admits(direction) {
             return Err(("means", "in radians, from -2π to 2π"));
         }
-        if !(0.0..=1e14).contains(&concentration) {
+        if !(CONCENTRATIONS[0]..=CONCENTRATIONS[1]).contains(&concentration) {
             return Err(("concentrations", "from 0 to 1e14"));
         }
         Ok(Self { direction, concentration, log_peak: -log(TAU) - bessel(concentration)[0] })

@@ -4,13 +4,14 @@ use libm::{exp, log};
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{Tails, newton_step};
 use crate::parameters::Link;
 use crate::random::Random;
 
 const SHAPES: [f64; 2] = [0.01, 1e12];
+const SCALES: [f64; 2] = [1e-250, 1e250];
 /// Beyond this z, the log-density is below −1e260, and counts as −∞.
 const LARGEST_Z: f64 = 600.0;
 
@@ -34,6 +35,7 @@ impl Univariate for Weibull {
     const NAME: &'static str = "weibull";
     const KEYS: &'static [&'static str] = &["shapes", "scales"];
     const LINKS: &'static [Link] = &[Link::Log, Link::Log];
+    const RANGES: &'static [[f64; 2]] = &[SHAPES, SCALES];
     const DOMAIN: Domain = Domain::POSITIVE;
     const MEAN: Option<(usize, MeanLink)> = Some((1, MeanLink::Multiply));
     const MAY_OVERSHOOT: bool = true;
@@ -45,7 +47,7 @@ impl Univariate for Weibull {
         if !(SHAPES[0]..=SHAPES[1]).contains(&shape) {
             return Err(("shapes", "from 0.01 to 1e12"));
         }
-        if !(1e-250..=1e250).contains(&scale) {
+        if !(SCALES[0]..=SCALES[1]).contains(&scale) {
             return Err(("scales", "from 1e-250 to 1e250"));
         }
         Ok(Self { shape, scale, log_shape: log(shape), log_scale: log(scale) })
@@ -117,7 +119,7 @@ impl Univariate for Weibull {
             factor = shape / self.shape;
         }
         let log_power = log(power) + (factor - 1.0) * (tilted_mean + (factor - 1.0) * tilted_variance / 2.0);
-        estimate.set("scales", (self.scale * exp(log_power / (factor * self.shape))).clamp(1e-250, 1e250));
+        estimate.set("scales", (self.scale * exp(log_power / (factor * self.shape))).clamp(SCALES[0], SCALES[1]));
     }
 
     fn gradient(&self, [mean, power, first, _]: [f64; 4]) -> Option<Vec<f64>> {

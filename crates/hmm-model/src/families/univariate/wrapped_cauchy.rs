@@ -6,8 +6,8 @@ use libm::{atan2, cos, log, remainder, sin};
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
-use super::mean_link::MeanLink;
 use crate::data::{Domain, Summary};
+use crate::families::mean_link::MeanLink;
 use crate::numerics::{Tails, versine};
 use crate::parameters::Link;
 use crate::random::Random;

@@ -8,7 +8,7 @@ use crate::buffer::grown;
 use crate::data::{Domain, Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
-use crate::families::univariate::{Estimate, Univariate, checked, links, tails_anywhere};
+use crate::families::univariate::{Estimate, Univariate, checked, links, range, tails_anywhere};
 use crate::families::update::{NO_DATA, Update, is_narrow_by_chance};
 use crate::numerics::Tails;
 use crate::parameters::{KeyLink, Parameters, Reader};
@@ -80,6 +80,10 @@ impl<D: Univariate> Family for Independent<D> {
             return Ok(Some(Arc::new(Regression::<D>::read(reader)?)));
         }
         Ok(None)
+    }
+
+    fn is_separable() -> bool {
+        true
     }
 
     fn width(&self) -> usize {
@@ -194,6 +198,10 @@ impl<D: Univariate> Family for Independent<D> {
 
     fn links(&self) -> Vec<KeyLink> {
         links::<D>()
+    }
+
+    fn range(&self, key: &str) -> [f64; 2] {
+        range::<D>(key)
     }
 
     fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {

@@ -5,7 +5,7 @@ use crate::data::{Domain, Sequence};
 use crate::error::{Result, shown};
 use crate::families::effects::Effects;
 use crate::families::family::Fault;
-use crate::families::univariate::MeanLink;
+use crate::families::mean_link::MeanLink;
 use crate::families::update::Update;
 use crate::parameters::{Parameter, Reader};
 use crate::scoring;
@@ -176,10 +176,16 @@ impl Predictor {
     pub fn score(&self, state: usize, sums: &[f64], usual_eta: f64, update: &mut Update<'_>) {
         let (mean_key, link) = self.mean;
         let key = self.keys[mean_key];
-        let deviation = |(at, key): (usize, &String)| update.is_free(key, state).then(|| update.deviation(1 + at));
+        let intercept_is_free = update.is_free(key, state);
+        // Without an intercept to take up a covariate's mean, an effect moves η by its distance from the centre.
+        let deviation = |(at, key): (usize, &String)| {
+            let covariate = update.column(1 + at);
+            let origin = if intercept_is_free { covariate.mean } else { self.effects.centres[at] };
+            update.is_free(key, state).then(|| covariate.distance_from(origin))
+        };
         let deviations: Vec<Option<f64>> = self.effects.keys.iter().enumerate().map(deviation).collect();
         let longest = if link == MeanLink::Add { f64::INFINITY } else { scoring::LONGEST_STEP };
-        let step = scoring::step(sums, &deviations, update.is_free(key, state), longest);
+        let step = scoring::step(sums, &deviations, intercept_is_free, longest);
         for (key, change) in self.effects.keys.iter().zip(&step.effects) {
             update.row(key, state).into_iter().for_each(|row| row[0] += change);
         }

@@ -13,7 +13,8 @@ use super::predictor::Predictor;
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::{Family, Fault};
-use crate::families::univariate::{Estimate, MeanLink, Univariate, checked, links, tails_anywhere};
+use crate::families::mean_link::MeanLink;
+use crate::families::univariate::{Estimate, Univariate, checked, links, range, tails_anywhere};
 use crate::families::update::{NO_DATA, Update, is_narrow_by_chance};
 use crate::numerics::Tails;
 use crate::parameters::{KeyLink, Link, Reader};
@@ -120,6 +121,10 @@ impl<D: Univariate> Family for Regression<D> {
         &self.predictor.covariates
     }
 
+    fn intercept(&self) -> Option<(&'static str, MeanLink)> {
+        D::MEAN.map(|(key, link)| (D::KEYS[key], link))
+    }
+
     fn first_fault(&self, sequence: Sequence<'_>) -> Option<Fault> {
         self.predictor.first_fault(sequence)
     }
@@ -220,6 +225,10 @@ impl<D: Univariate> Family for Regression<D> {
     fn links(&self) -> Vec<KeyLink> {
         let effects = self.predictor.effects.keys.iter().map(|key| KeyLink::new(key.clone(), Link::Identity));
         links::<D>().into_iter().chain(effects).collect()
+    }
+
+    fn range(&self, key: &str) -> [f64; 2] {
+        range::<D>(key)
     }
 
     fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {

@@ -12,7 +12,8 @@ use rand::RngExt;
 use crate::data::{Column, Domain, Kind, Sequence, Summary};
 use crate::error::{Result, shown};
 use crate::families::family::{Family, Fault};
-use crate::families::update::Update;
+use crate::families::mean_link::MeanLink;
+use crate::families::update::{Update, slope_in_probability};
 use crate::numerics::{Tails, log_add};
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::Random;
@@ -90,6 +91,10 @@ impl Family for ZeroMass {
 
     fn covariates(&self) -> &[String] {
         self.family.covariates()
+    }
+
+    fn intercept(&self) -> Option<(&'static str, MeanLink)> {
+        self.family.intercept()
     }
 
     fn first_fault(&self, sequence: Sequence<'_>) -> Option<Fault> {
@@ -184,10 +189,7 @@ impl Family for ZeroMass {
         let smoothing = update.smoothing();
         for (state, counts) in own.iter().enumerate() {
             let Some([zero]) = update.row("zeros", state) else { continue };
-            let mut row = [*zero, 1.0 - *zero];
-            smoothing.distribute(counts, &mut row);
-            // Rounding must not rule out the family.
-            *zero = if row[1] > 0.0 { row[0].min(1f64.next_down()) } else { 1.0 };
+            *zero = smoothing.probability(*counts, *zero);
         }
         self.family.maximise(family, update);
     }
@@ -202,10 +204,14 @@ impl Family for ZeroMass {
         links
     }
 
+    fn range(&self, key: &str) -> [f64; 2] {
+        self.family.range(key)
+    }
+
     fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
         let (own, family) = self.split(statistics);
         let mut arrays = self.family.gradient(family)?;
-        arrays.push(own.iter().zip(&self.zeros).map(|([on, off], zero)| on / zero - off / (1.0 - zero)).collect());
+        arrays.push(own.iter().zip(&self.zeros).map(|(&counts, &zero)| slope_in_probability(counts, zero)).collect());
         Some(arrays)
     }
 

@@ -4,7 +4,7 @@
 //! [floor](crate::Summary::floor) stops that, but still rewards a state for every tie it takes. So the likelihood cannot
 //! judge such a state, and these rules do. A machine that is off is a regime. Zeros scattered through returns are not.
 
-use crate::families::update::Narrow;
+use crate::families::Narrow;
 use crate::model::Model;
 use crate::train::e_step::statistics::Occupancy;
 

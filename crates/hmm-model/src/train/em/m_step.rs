@@ -3,8 +3,7 @@
 use super::stationary_start;
 use crate::data::Summary;
 use crate::error::Result;
-use crate::families::update::Narrow;
-use crate::families::{NO_DATA, Smoothing, Update};
+use crate::families::{NO_DATA, Narrow, Smoothing, Update};
 use crate::model::builder::check_parts;
 use crate::model::{Model, Part};
 use crate::train::chain_rows;

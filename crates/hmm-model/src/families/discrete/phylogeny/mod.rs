@@ -24,6 +24,7 @@ use crate::scoring::LONGEST_STEP;
 
 /// Enough for codons.
 const MOST_SYMBOLS: usize = 64;
+const SCALES: [f64; 2] = [0.0, 1e30];
 /// The step in the log of a scale from which its derivative is taken.
 const STEP: f64 = 1e-5;
 
@@ -103,7 +104,7 @@ impl Family for Phylogeny {
             return Err(reader.error("tree", None, cause));
         }
         let scales = reader.numbers("scales", &[])?;
-        if let Some(state) = scales.iter().position(|scale| !(0.0..=1e30).contains(scale)) {
+        if let Some(state) = scales.iter().position(|scale| !(SCALES[0]..=SCALES[1]).contains(scale)) {
             return Err(reader.error("scales", Some(state), format!("{} is not from 0 to 1e30", shown(scales[state]))));
         }
         let mut leaf_of = vec![None; newick.parents.len()];
@@ -192,7 +193,10 @@ impl Family for Phylogeny {
     fn maximise(&self, sums: &[f64], update: &mut Update<'_>) {
         for (state, sums) in sums.chunks_exact(2).enumerate().filter(|(_, sums)| sums[1] > 0.0) {
             let step = (sums[0] / sums[1]).clamp(-LONGEST_STEP, LONGEST_STEP);
-            update.row("scales", state).into_iter().for_each(|scale| scale[0] *= libm::exp(step));
+            update
+                .row("scales", state)
+                .into_iter()
+                .for_each(|scale| scale[0] = SCALES[1].min(scale[0] * libm::exp(step)));
         }
     }
 
@@ -202,6 +206,10 @@ impl Family for Phylogeny {
 
     fn links(&self) -> Vec<KeyLink> {
         vec![KeyLink::new("scales", Link::Log)]
+    }
+
+    fn range(&self, _: &str) -> [f64; 2] {
+        SCALES
     }
 
     fn gradient(&self, sums: &[f64]) -> Option<Vec<Vec<f64>>> {

@@ -23,6 +23,7 @@ use crate::data::{Domain, Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::effects::Effects;
 use crate::families::family::{Family, Fault};
+use crate::families::mean_link::MeanLink;
 use crate::families::update::Update;
 use crate::limits;
 use crate::numerics::{LOG_TWO_PI, Tails};
@@ -153,6 +154,10 @@ impl Family for GaussianRegression {
 
     fn covariates(&self) -> &[String] {
         &self.effects.names
+    }
+
+    fn intercept(&self) -> Option<(&'static str, MeanLink)> {
+        Some(("means", MeanLink::Add))
     }
 
     fn look_back(&self) -> usize {
