@@ -42,22 +42,6 @@ pub fn zeros<T: Clone + Default>(length: usize) -> Vec<T> {
     values
 }
 
-/// Has the allocator keep the engines' memory between calls.
-///
-/// glibc gives free memory back to the system once there is twice as much as the largest block that was ever freed.
-/// Each iteration of a fit would then fault its lattices in again, which can take longer than computing them. So a
-/// larger block is freed once. It is never touched.
-pub(crate) fn keep_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        const BYTES: usize = 8 << 20;
-        static ONCE: std::sync::Once = std::sync::Once::new();
-        // SAFETY: `free` gets what `malloc` gave, and accepts null.
-        #[allow(unsafe_code)]
-        ONCE.call_once(|| unsafe { libc::free(std::hint::black_box(libc::malloc(BYTES))) });
-    }
-}
-
 /// A row that is written at every step, with unused memory on both sides.
 ///
 /// Beside a matrix that other threads read, it would share their cache lines, or be caught by their prefetching. That

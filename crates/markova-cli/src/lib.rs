@@ -37,6 +37,7 @@ struct Cli {
 
 /// Runs the command line whose first word is the program's name, and gives the exit status. Bad usage ends the process.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    keep_freed_memory();
     let matches = Cli::command().get_matches_from(arguments);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match cli.command.run(matches.subcommand().map_or(&matches, |(_, own)| own)) {
@@ -47,6 +48,14 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             if error.is::<usage::BadUsage>() { 2 } else { 1 }
         }
     }
+}
+
+/// Has glibc keep the engines' memory between calls. This changes the whole process, so the library leaves it alone.
+///
+/// glibc gives free memory back to the system once there is twice as much as the largest block that was ever freed.
+/// Each iteration of a fit would then fault its lattices in again. So a larger block is freed once, untouched.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 /// The picture that `markova plot` draws of a model, as SVG.

@@ -8,7 +8,6 @@ use super::lanes::{Outcome, ScaledEngine};
 use crate::chain::{Chain, Direction};
 use crate::engine::{Abilities, Block, EngineFactory};
 use crate::error::{Error, Result};
-use crate::memory::keep_freed_memory;
 use crate::numerics::{Form, RowView, centre};
 
 /// As a rule, the guard of a linear kernel fires on a row whose logs differ by more than this.
@@ -51,7 +50,6 @@ impl Factories {
 
     #[cold]
     fn engine(&self, number: usize) -> Box<ScaledEngine> {
-        keep_freed_memory();
         let factory = match number {
             SINGLE => &self.single,
             WIDE => self.wide.as_ref().unwrap_or(&self.single),
