@@ -33,12 +33,14 @@ compile_error!("markova needs a backend: enable one of the features `logspace`, 
 
 mod backend;
 mod batch;
+mod curves;
 mod diagnostics;
 mod error;
 mod fit;
 mod folding;
 mod hmm;
 mod joined;
+mod log_odds;
 #[cfg(doctest)]
 mod manual;
 mod observations;
@@ -48,6 +50,7 @@ mod stream;
 mod threads;
 
 pub use backend::{Backend, Planner};
+pub use curves::{CurvePoint, Curves};
 pub use error::{Error, Result};
 pub use fit::fit;
 pub use folding::PosteriorReader;

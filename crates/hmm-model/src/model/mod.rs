@@ -4,6 +4,7 @@ pub(crate) mod bound;
 pub(crate) mod builder;
 mod chain_keys;
 mod checks;
+mod comparable;
 pub(crate) mod covariates;
 mod definition;
 mod display;

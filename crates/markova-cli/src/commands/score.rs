@@ -1,6 +1,6 @@
 //! `markova score`
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use markova::io::{Batch, open_bytes};
 use markova::model::Kind;
-use markova::{Activity, Model};
+use markova::{Activity, Hmm, Model};
 
 use crate::messages::note;
 use crate::output::Output;
@@ -43,11 +43,12 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let models: Vec<&Path> = [&self.model].into_iter().chain(&self.against).map(PathBuf::as_path).collect();
         let (mut run, mut output) = self.run.start(&models, &self.inputs, &[])?;
-        let rival = self.against.as_ref().map(|path| run.with_model(path)).transpose()?;
-        ensure!(
-            rival.as_ref().is_none_or(|rival| aligned_rows(rival) == aligned_rows(&run)),
-            "--against: the two models do not read the same rows of an alignment; give both a phylogeny with the same leaves"
-        );
+        let mut rival = self.against.as_ref().map(|path| run.with_model(path)).transpose()?;
+        let comparable = rival.as_mut().map(|rival| make_comparable(&run, rival)).transpose();
+        let comparable = comparable.context("--against")?.flatten();
+        let write = |batch: &Batch, rivals: Option<&[Score]>, output: &mut Output| {
+            self.write(&run, comparable.as_ref(), batch, rivals, output)
+        };
         let extras = [
             is_profile(&run).then_some("bits"),
             self.best_path.then_some("best_path"),
@@ -56,46 +57,34 @@ impl Args {
         output.header(["sequence", "length", "log_likelihood"].into_iter().chain(extras.into_iter().flatten()))?;
         match &rival {
             Some(rival) if !reads_alike(&run, rival) => {
-                self.inputs.iter().try_for_each(|path| self.read_twice(&run, rival, path, &mut output))?;
+                self.inputs.iter().try_for_each(|path| {
+                    read_twice(&run, rival, path, |batch, rivals| write(batch, Some(rivals), &mut output))
+                })?;
             }
             _ => run.each_batch(|batch| {
                 let rivals = rival.as_ref().map(|rival| record_scores(rival, batch)).transpose()?;
-                self.write(&run, batch, rivals.as_deref(), &mut output)
+                write(batch, rivals.as_deref(), &mut output)
             })?,
         }
         run.finish(output, rival.map_or_else(Activity::default, |rival| rival.hmm.activity()))
     }
 
-    /// Lets each model read the input in its own way. A pipe is held in memory for that.
-    fn read_twice(&self, run: &Run, rival: &Run, path: &Path, output: &mut Output) -> Result<()> {
-        let (name, mut first) = open_bytes(path)?;
-        let second: Box<dyn Read + Send> = if path.is_file() && !path.starts_with("/dev") {
-            open_bytes(path)?.1
-        } else {
-            let mut bytes = Vec::new();
-            first.read_to_end(&mut bytes).with_context(|| format!("{name}: cannot read it"))?;
-            let bytes = Cursor::new(Arc::<[u8]>::from(bytes));
-            first = Box::new(bytes.clone());
-            Box::new(bytes)
-        };
-        let mut rivals = Vec::new();
-        rival.batches_of(rival.reader(name.clone(), first)?, |batch| {
-            record_scores(rival, batch).map(|s| rivals.extend(s))
-        })?;
-        let mut rest = &rivals[..];
-        run.batches_of(run.reader(name.clone(), second)?, |batch| {
-            let rivals = rest.split_off(..batch.records());
-            let rivals = rivals.with_context(|| format!("{name}: the two models find different sequences in it"))?;
-            self.write(run, batch, Some(rivals), output)
-        })
-    }
-
-    fn write(&self, run: &Run, batch: &Batch, rivals: Option<&[Score]>, output: &mut Output) -> Result<()> {
+    /// `comparable` stands in for the model in the log odds.
+    fn write(
+        &self,
+        run: &Run,
+        comparable: Option<&Hmm>,
+        batch: &Batch,
+        rivals: Option<&[Score]>,
+        output: &mut Output,
+    ) -> Result<()> {
         let scores = run.hmm.score_all(run.observations(batch)?)?;
         let bits = is_profile(run).then(|| run.hmm.bits(run.observations(batch)?, &scores)).transpose()?;
         let bits = bits.map(|bits| by_record(batch, &bits));
         let best = self.best_path.then(|| best_paths(run, batch, &scores)).transpose()?;
         let best = best.map(|best| by_record(batch, &best));
+        let compared = comparable.map(|hmm| hmm.score_all(run.observations(batch)?)).transpose()?;
+        let compared = compared.map(|scores| by_record(batch, &scores));
         for (record, (length, score)) in by_record(batch, &scores).into_iter().enumerate() {
             let place = || format!("{}, sequence {:?}", batch.file(record), batch.name(record));
             let rival = rivals.map(|rivals| rivals[record]);
@@ -104,7 +93,7 @@ impl Args {
                 "{}: the two models score different positions of it; give them the same symbols",
                 place()
             );
-            let odds = rival.map(|rival| score - rival.1);
+            let odds = rival.map(|rival| compared.as_ref().map_or(score, |scores| scores[record].1) - rival.1);
             let is_undefined = odds.is_some_and(f64::is_nan);
             if is_undefined {
                 note(format_args!("{}: impossible under both models, so its log_odds is NA", place()));
@@ -123,11 +112,43 @@ fn is_profile(run: &Run) -> bool {
     run.model().flanks().next().is_some() && run.model().alphabet().is_some()
 }
 
-/// The names of the rows that a model reads from an alignment.
-fn aligned_rows<'a>(run: &'a Run) -> BTreeSet<Option<&'a str>> {
-    let rows =
-        run.model().inputs().filter(|input| matches!(input.kind, Kind::Symbols(alphabet) if alphabet.is_aligned()));
-    rows.filter(|_| !run.reads_logs()).map(|input| input.name).collect()
+/// Puts the rival in its comparable form, and returns that of the first model if it differs from the model itself.
+fn make_comparable(run: &Run, rival: &mut Run) -> Result<Option<Hmm>> {
+    if run.reads_logs() || rival.reads_logs() {
+        return Ok(None);
+    }
+    let first = run.hmm.comparable_with(&rival.hmm)?;
+    rival.hmm = rival.hmm.comparable_with(&run.hmm)?.into_owned();
+    Ok(matches!(first, Cow::Owned(_)).then(|| first.into_owned()))
+}
+
+/// Lets each model read the input in its own way. A pipe is held in memory for that.
+fn read_twice(
+    run: &Run,
+    rival: &Run,
+    path: &Path,
+    mut write: impl FnMut(&Batch, &[Score]) -> Result<()>,
+) -> Result<()> {
+    let (name, mut first) = open_bytes(path)?;
+    let second: Box<dyn Read + Send> = if path.is_file() && !path.starts_with("/dev") {
+        open_bytes(path)?.1
+    } else {
+        let mut bytes = Vec::new();
+        first.read_to_end(&mut bytes).with_context(|| format!("{name}: cannot read it"))?;
+        let bytes = Cursor::new(Arc::<[u8]>::from(bytes));
+        first = Box::new(bytes.clone());
+        Box::new(bytes)
+    };
+    let mut rivals = Vec::new();
+    rival.batches_of(rival.reader(name.clone(), first)?, |batch| {
+        record_scores(rival, batch).map(|s| rivals.extend(s))
+    })?;
+    let mut rest = &rivals[..];
+    run.batches_of(run.reader(name.clone(), second)?, |batch| {
+        let rivals = rest.split_off(..batch.records());
+        let rivals = rivals.with_context(|| format!("{name}: the two models find different sequences in it"))?;
+        write(batch, rivals)
+    })
 }
 
 /// Whether what is read for one model suits the other.

@@ -1,126 +1,86 @@
-//! `plot --against`: the transition probabilities and long-run shares as one covariate varies.
+//! The transition probabilities and long-run shares as one covariate varies.
 
 use anyhow::{Context, Result, ensure};
-use markova::Model;
 use markova::io::Batch;
-use markova::model::{Uncertainty, suggestion};
+use markova::model::Uncertainty;
+use markova::{CurvePoint, Curves};
 
 use crate::draw::chart::{Chart, Layer, Page};
 use crate::draw::{Axis, extent, printable};
 use crate::messages::note;
 use crate::run::{Run, locate_in};
 
-const POINTS: usize = 61;
 const MOST_STATES: usize = 8;
 /// Half the width of a level's mark.
 const HALF_LEVEL: f64 = 0.3;
-
-/// The covariates' values at places along the axis, in runs that are drawn as one line each.
-type Runs = Vec<Vec<(f64, Vec<f64>)>>;
 
 pub fn page(run: &Run<'_>, batch: &Batch, name: &str) -> Result<Page> {
     let model = run.model();
     let states = model.states().len();
     ensure!(states <= MOST_STATES, "--against draws up to {MOST_STATES} states, and the model has {states}");
-    let (x, runs) = places(model, batch, name)?;
-    let estimates = run.hmm.estimates(batch.sequences()).map_err(|error| locate_in(error, batch))?;
-    estimates.note().iter().for_each(note);
-    let judge = |(place, covariates): &(f64, Vec<f64>)| {
-        (*place, estimates.probabilities(|near| probabilities(near, covariates)))
-    };
-    let runs: Vec<Vec<(f64, Vec<Uncertainty>)>> = runs.iter().map(|run| run.iter().map(judge).collect()).collect();
-
-    let chart = |row: usize| {
+    let curves =
+        run.hmm.curves(batch.sequences(), name).map_err(|error| locate_in(error, batch)).context("--against")?;
+    curves.notes.iter().for_each(note);
+    let (x, runs) = (axis(&curves, name), runs(&curves));
+    let chart = |from: usize| {
         let mut layers = Vec::new();
         for (state, run) in (0..states).flat_map(|state| runs.iter().map(move |run| (state, run))) {
-            let label = Some(model.state_labels()[state] as usize);
-            let values = || run.iter().map(|(place, all)| (*place, all[row * states + state]));
-            let ends = |(place, value): (f64, Uncertainty)| {
-                let [low, high] = value.interval.unwrap_or([value.estimate; 2]);
-                [place, low, high]
+            let value = |point: &CurvePoint| match from < states {
+                true => point.transitions[from * states + state],
+                false => point.shares[state],
             };
-            if values().all(|(_, value)| value.estimate.is_finite()) {
-                layers.insert(0, Layer::Band(label, values().map(ends).collect()));
-                layers.push(Layer::Line(label, values().map(|(place, value)| (place, value.estimate)).collect()));
+            let values: Vec<(f64, Uncertainty)> = run.iter().map(|(place, point)| (*place, value(point))).collect();
+            if let Some([band, line]) = band_and_line(model.state_labels()[state] as usize, &values) {
+                layers.insert(0, band);
+                layers.push(line);
             }
         }
-        let (heading, title) = match model.states().get(row) {
+        let (heading, title) = match model.states().get(from) {
             Some(from) if model.along().is_some() => (format!("From {from}, after a distance of 1"), "probability"),
             Some(from) => (format!("Moves from {from}"), "probability"),
             None => ("Long-run shares".to_owned(), "share"),
         };
         Chart { heading, x: x.clone(), y: Axis::linear(title, -0.02..1.02, 6), layers }
     };
-    let others = if has_other_covariates(model, name) { " Other covariates are at their means." } else { "" };
-    let caption = format!("Bands are pointwise 95% intervals.{others}");
-    Ok(Page {
-        charts: (0..=states).map(chart).collect(),
-        columns: if states == 2 { 3 } else { 2 },
-        has_legend: true,
-        caption,
-    })
+    let columns = if states == 2 { 3 } else { 2 };
+    Ok(Page { charts: (0..=states).map(chart).collect(), columns, has_legend: true, caption: caption(&curves) })
 }
 
-/// The name of the table's column that each of the transitions' covariates comes from.
-fn columns(model: &Model) -> Vec<&str> {
-    let covariates = model.covariates().take(model.transition_effects().count());
-    covariates.map(|covariate| covariate.indicator.map_or(covariate.name, |own| own.column)).collect()
-}
-
-fn has_other_covariates(model: &Model, name: &str) -> bool {
-    columns(model).iter().any(|&column| column != name)
-}
-
-/// The transition matrix row by row, and then the long-run shares. NaN stands for what does not exist.
-fn probabilities(model: &Model, covariates: &[f64]) -> Vec<f64> {
-    let states = model.states().len();
-    let mut all = vec![0.0; states * states];
-    if let Ok(transitions) = model.transitions_at(covariates) {
-        transitions.edges().for_each(|(from, to, probability)| all[from * states + to] = probability);
-    }
-    all.extend(model.stationary_distribution_at(covariates).unwrap_or_else(|_| vec![f64::NAN; states]));
-    all
-}
-
-/// The axis and its places: the range of a column of numbers, or the levels of one of text.
-fn places(model: &Model, batch: &Batch, name: &str) -> Result<(Axis, Runs)> {
-    let columns = columns(model);
-    ensure!(
-        !columns.is_empty(),
-        "--against needs a model with covariates on its transitions; fit with --transitions-on"
-    );
-    let index = columns.iter().position(|&column| column == name);
-    let index = index.with_context(|| {
-        format!("--against: the transitions have no covariate {name:?}; {}", suggestion(name, &columns))
-    })?;
-    let sequences = batch.sequences();
-    let values = |at: usize| {
-        sequences.iter().flat_map(move |own| own.values(model.width() + at)).filter(|value| !value.is_nan())
-    };
-    let means: Vec<f64> =
-        (0..columns.len()).map(|at| values(at).sum::<f64>() / values(at).count().max(1) as f64).collect();
+fn axis(Curves { levels, points, .. }: &Curves, name: &str) -> Axis {
     let title = printable(name, 40);
+    match levels.len() {
+        0 => Axis::linear(title, extent(points.iter().map(|point| point.value)), 5),
+        count => Axis::named(title, count, 6, |level| printable(&levels[level], 10)),
+    }
+}
 
-    let Some((_, levels)) = model.levels().iter().find(|entry| entry.0 == name) else {
-        let range = extent(values(index));
-        ensure!(range.start < range.end, "--against: {name:?} has only one value in these data");
-        let place = |at: usize| {
-            let mut covariates = means.clone();
-            covariates[index] = range.start + (range.end - range.start) * at as f64 / (POINTS - 1) as f64;
-            (covariates[index], covariates)
-        };
-        return Ok((Axis::linear(title, range.clone(), 5), vec![(0..POINTS).map(place).collect()]));
+/// The points at their places on the axis, in runs that are drawn as one line each.
+fn runs(curves: &Curves) -> Vec<Vec<(f64, &CurvePoint)>> {
+    let points = curves.points.iter();
+    if curves.levels.is_empty() {
+        return vec![points.map(|point| (point.value, point)).collect()];
+    }
+    points.map(|point| vec![(point.value - HALF_LEVEL, point), (point.value + HALF_LEVEL, point)]).collect()
+}
+
+/// None if the quantity does not exist at some place.
+fn band_and_line(label: usize, values: &[(f64, Uncertainty)]) -> Option<[Layer; 2]> {
+    let ends = |&(place, value): &(f64, Uncertainty)| {
+        let [low, high] = value.interval.unwrap_or([value.estimate; 2]);
+        [place, low, high]
     };
-    let run = |level: usize| {
-        let value = |(covariate, &mean): (markova::model::Covariate<'_>, &f64)| match covariate.indicator {
-            Some(indicator) if indicator.column == name => f64::from(indicator.level == level),
-            _ => mean,
-        };
-        let covariates: Vec<f64> = model.covariates().zip(&means).map(value).collect();
-        [-HALF_LEVEL, HALF_LEVEL].map(|offset| (level as f64 + offset, covariates.clone())).to_vec()
-    };
-    Ok((
-        Axis::named(title, levels.len(), 6, |level| printable(&levels[level], 10)),
-        (0..levels.len()).map(run).collect(),
-    ))
+    let band = Layer::Band(Some(label), values.iter().map(ends).collect());
+    let line = Layer::Line(Some(label), values.iter().map(|(place, value)| (*place, value.estimate)).collect());
+    values.iter().all(|(_, value)| value.estimate.is_finite()).then_some([band, line])
+}
+
+fn caption(curves: &Curves) -> String {
+    let mut caption = "Bands are pointwise 95% intervals.".to_owned();
+    if !curves.following.is_empty() {
+        caption += &format!(" Moving with the axis: {}.", printable(&curves.following.join(", "), 40));
+    }
+    if !curves.held.is_empty() {
+        caption += " Other covariates are at their means.";
+    }
+    caption
 }
