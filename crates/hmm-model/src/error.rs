@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::remedy::{Remedy, Spelling};
+
 /// The result of building, binding or training a model.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -30,6 +32,14 @@ pub enum Error {
     /// The data as a whole, or the options, do not suit the task.
     #[error("{0}")]
     Invalid(String),
+    /// The data or the options do not suit the task, and some option would put that right.
+    #[error("{cause}; {remedy}")]
+    Remediable {
+        /// What is wrong.
+        cause: String,
+        /// What to do. [`Error::spelled`] words it for a front end.
+        remedy: Box<Remedy>,
+    },
     /// An error in one of several sequences.
     #[error("sequence {}: {error}", sequence + 1)]
     InSequence {
@@ -62,6 +72,20 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// An error whose remedy names options.
+    pub fn remediable(cause: impl Into<String>, remedy: Remedy) -> Self {
+        Self::Remediable { cause: cause.into(), remedy: Box::new(remedy) }
+    }
+
+    /// The message, with the options that it names in a front end's spelling. `Display` has Rust's.
+    pub fn spelled(&self, spelling: Spelling<'_>) -> String {
+        match self {
+            Self::Remediable { cause, remedy } => format!("{cause}; {}", remedy.spelled(spelling)),
+            Self::InSequence { sequence, error } => format!("sequence {}: {}", sequence + 1, error.spelled(spelling)),
+            _ => self.to_string(),
+        }
+    }
+
     /// What sort of thing went wrong, in whichever sequence.
     pub fn kind(&self) -> ErrorKind {
         use hmm_core::Error as Core;
@@ -72,7 +96,7 @@ impl Error {
             Self::Inference(Core::Impossible { .. }) => ErrorKind::Impossible,
             Self::Inference(Core::LostState { .. } | Core::BeamExhausted { .. }) => ErrorKind::Numerical,
             Self::Inference(Core::Cancelled) => ErrorKind::Cancelled,
-            Self::Invalid(_) | Self::Inference(_) => ErrorKind::Invalid,
+            Self::Invalid(_) | Self::Remediable { .. } | Self::Inference(_) => ErrorKind::Invalid,
         }
     }
 

@@ -35,6 +35,7 @@ mod model;
 mod numerics;
 mod parameters;
 mod random;
+mod remedy;
 mod scoring;
 mod train;
 
@@ -51,6 +52,7 @@ pub use model::{
 pub use numerics::Tails;
 pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reader, Sharing};
 pub use random::Random;
+pub use remedy::{Remedy, Setting, Spelling};
 pub use train::k_means;
 pub use train::{
     Caveat, DataSummary, Dataset, Estimates, Fit, Fixed, InMemory, ParameterVector, Planner, Quantity, Stage, Starts,

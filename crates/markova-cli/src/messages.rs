@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use markova::model::Setting;
 
 /// Quicker work shows no bar.
 const DELAY: Duration = Duration::from_millis(500);
@@ -20,7 +21,25 @@ pub fn note(text: impl Display) {
 
 /// Reports an error with its causes, outermost first.
 pub fn error(error: &anyhow::Error) {
-    say(format_args!("error: {error:#}"));
+    let spelled = |cause: &(dyn std::error::Error + 'static)| {
+        let of_library = cause.downcast_ref::<markova::Error>().map(|error| error.spelled(&as_flag));
+        let of_model = cause.downcast_ref::<markova::model::Error>().map(|error| error.spelled(&as_flag));
+        of_library.or(of_model).unwrap_or_else(|| cause.to_string())
+    };
+    say(format_args!("error: {}", error.chain().map(spelled).collect::<Vec<_>>().join(": ")));
+}
+
+/// Spells an option of the library as a flag, with its value quoted for a shell where that is needed.
+pub fn as_flag(setting: &Setting) -> String {
+    let flag = format!("--{}", setting.name.replace('_', "-"));
+    let value = setting.values.join(",");
+    if setting.values.is_empty() {
+        flag
+    } else if value.chars().all(|letter| letter.is_alphanumeric() || "_-+.,:/=".contains(letter)) {
+        format!("{flag} {value}")
+    } else {
+        format!("{flag} '{}'", value.escape_debug())
+    }
 }
 
 fn say(line: impl Display) {

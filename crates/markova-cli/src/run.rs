@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use markova::io::{Batch, Gap, Input, Piece, Reader, TableOptions, open_bytes};
 use markova::{Hmm, Model, Observations};
 
@@ -216,5 +216,5 @@ pub fn locate(mut error: markova::Error, batch: &Batch, piece: &Piece, offset: u
     {
         *position += offset;
     }
-    anyhow!("{}, sequence {:?}: {error}", batch.file(piece.record), batch.name(piece.record))
+    anyhow::Error::new(error).context(format!("{}, sequence {:?}", batch.file(piece.record), batch.name(piece.record)))
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use markova::io::{Content, Field, Gap, Input, TableOptions};
 use markova::model::{Allele, Strided};
-use markova::{Column, Observations, Sequence, Tree};
+use markova::nalgebra::{DVectorView, Dyn, Scalar};
+use markova::{Column, Observations, Sequence, Tree, Values};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -45,21 +46,14 @@ fn arrays<'py>(list: &Bound<'py, PyAny>) -> PyResult<Vec<Array<'py>>> {
     list.try_iter()?.map(|column| array(column?)).collect()
 }
 
-/// The memory from an array's first value to its last, and how far apart the values are.
-fn span<'a, T: Element>(array: &'a PyReadonlyArray1<'_, T>) -> Result<(&'a [T], usize)> {
-    if let Ok(values) = array.as_slice() {
-        return Ok((values, 1));
-    }
-    let bytes = usize::try_from(array.strides()[0]).unwrap_or(0);
-    if array.is_empty() || bytes == 0 || !bytes.is_multiple_of(size_of::<T>()) || !array.data().is_aligned() {
-        return Err(invalid("a column must be aligned, and run forward in memory"));
-    }
-    let stride = bytes / size_of::<T>();
-    // SAFETY: the values of an array lie in one allocation, which the borrow keeps alive. The first is aligned, the
-    // slice ends at the last, and `Strided` reads nothing between them.
-    #[allow(unsafe_code)]
-    let values = unsafe { std::slice::from_raw_parts(array.data(), (array.len() - 1) * stride + 1) };
-    Ok((values, stride))
+/// An array's numbers, where they lie. The memory between them belongs to other arrays, and is not borrowed.
+fn strided<'a, T: Element + Scalar>(array: &'a PyReadonlyArray1<'_, T>) -> Result<Strided<'a>>
+where
+    Strided<'a>: From<DVectorView<'a, T, Dyn, Dyn>>,
+{
+    let is_aligned = array.data().is_aligned() && array.strides()[0].unsigned_abs().is_multiple_of(size_of::<T>());
+    let view = array.try_as_matrix().filter(|_| is_aligned || array.is_empty());
+    view.map(Strided::from).ok_or_else(|| invalid("a column must be aligned, and run forward in memory"))
 }
 
 /// The values of an array whose last index varies fastest.
@@ -68,6 +62,15 @@ pub fn contiguous<'a, T: Element, D: numpy::ndarray::Dimension>(
 ) -> Result<&'a [T]> {
     let values = array.as_slice().ok().filter(|_| array.is_c_contiguous());
     values.ok_or_else(|| invalid("an array must be aligned and in C order"))
+}
+
+/// Hands a column to NumPy.
+pub fn as_array(py: Python<'_>, values: Values) -> Bound<'_, PyAny> {
+    match values {
+        Values::Codes(codes) => codes.into_pyarray(py).into_any(),
+        Values::ByteCodes(codes) => codes.into_pyarray(py).into_any(),
+        Values::Numbers(numbers) => numbers.into_pyarray(py).into_any(),
+    }
 }
 
 /// Hands rows of `width` values to NumPy.
@@ -82,13 +85,11 @@ impl Data<'_> {
         let mut columns = Vec::with_capacity(self.columns.len());
         for array in &self.columns {
             columns.push(match array {
-                Array::Double(array) => match span(array)? {
-                    (values, 1) => Column::Numbers(values),
-                    (values, stride) => Column::Strided(Strided::new(values, stride)),
+                Array::Double(array) => match array.as_slice() {
+                    Ok(values) => Column::Numbers(values),
+                    Err(_) => Column::Strided(strided(array)?),
                 },
-                Array::Single(array) => {
-                    span(array).map(|(values, stride)| Column::Strided(Strided::from_f32(values, stride)))?
-                }
+                Array::Single(array) => Column::Strided(strided(array)?),
                 Array::Codes(array) => Column::Codes(contiguous(array)?),
                 Array::Letters(array) => Column::Letters(contiguous(array)?),
             });

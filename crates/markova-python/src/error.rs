@@ -3,6 +3,7 @@
 use std::io;
 
 use markova::ErrorKind;
+use markova::model::Setting;
 use pyo3::prelude::*;
 
 pyo3::import_exception!(markova._errors, Error);
@@ -19,7 +20,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// The same error, from a call that was given only this sequence of a batch.
+    /// Blames a sequence of a batch, for an error from a call that was given only that sequence.
     pub fn in_sequence(self, sequence: usize) -> Self {
         Self { sequence: Some(sequence), ..self }
     }
@@ -59,12 +60,29 @@ impl From<markova::io::Error> for Failure {
     }
 }
 
+/// Spells an option of the library as a keyword argument.
+fn as_keyword(setting: &Setting) -> String {
+    let keyword = match setting.name {
+        "states" => "n_states",
+        "emit" => "emissions",
+        "from" => "init",
+        "labels" => "y",
+        "seed" => "random_state",
+        name => name,
+    };
+    match &setting.values[..] {
+        [] => format!("{keyword}="),
+        [only] => format!("{keyword}={only:?}"),
+        several => format!("{keyword}={several:?}"),
+    }
+}
+
 impl From<Failure> for PyErr {
     fn from(Failure { error, sequence }: Failure) -> Self {
         if let markova::Error::File(markova::io::Error::Read { cause, .. }) = &*error {
             return io::Error::new(cause.kind(), error.to_string()).into();
         }
-        let arguments = (error.to_string(), sequence, error.position());
+        let arguments = (error.spelled(&as_keyword), sequence, error.position());
         match error.kind() {
             ErrorKind::Parameter => ParameterError::new_err(arguments),
             ErrorKind::Observation => ObservationError::new_err(arguments),

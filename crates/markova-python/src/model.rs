@@ -4,14 +4,14 @@ use std::io::Cursor;
 use std::path::PathBuf;
 
 use markova::io::{Content, Field, Input};
-use markova::model::{Array, Domain, FamilyType, Parameter};
+use markova::model::{Array, Domain, FamilyType, Parameter, Sampler};
 use markova::{Emission, Values};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyList, PyString};
 
-use crate::data::{Alphabet, Data, contiguous, matrix};
+use crate::data::{Alphabet, Data, as_array, contiguous, matrix};
 use crate::error::{Failure, Result, invalid};
 use crate::hmm::Vector;
 use crate::task::{self, Planner};
@@ -196,67 +196,98 @@ impl Model {
         covariates: Option<Data<'py>>,
         seed: u64,
     ) -> PyResult<(Vector<'py, i64>, Vec<Bound<'py, PyAny>>)> {
+        let (states, columns, _) = self.sample_sequences(py, planner, vec![steps], covariates, seed)?;
+        Ok((states, columns))
+    }
+
+    /// Simulates a sequence for each of `covariates`, or else for each of `steps`. Gives their lengths too.
+    fn sample_sequences<'py>(
+        &self,
+        py: Python<'py>,
+        planner: Planner,
+        steps: Vec<Option<usize>>,
+        covariates: Option<Data<'py>>,
+        seed: u64,
+    ) -> PyResult<SampledColumns<'py>> {
         let model = &self.0;
         let covariates = covariates.as_ref().map(Data::view).transpose()?;
-        let steps = covariates.as_ref().map(|view| view.steps).or(steps);
-        let operations = steps.map_or(usize::MAX, |steps| steps.saturating_mul(100 * (model.width() + 1)));
-        let (states, columns) = task::run(py, planner, operations, |task| {
-            let given = covariates.as_ref().map(|view| view.sequences()).transpose()?;
-            simulate(model, steps, given.and_then(|given| given.first().copied()), seed, task)
+        let total = steps.iter().try_fold(0, |sum: usize, steps| Some(sum.saturating_add((*steps)?)));
+        let total = covariates.as_ref().map(|view| view.steps).or(total);
+        let operations = total.map_or(usize::MAX, |steps| steps.saturating_mul(100 * (model.width() + 1)));
+        let Simulation { states, columns, lengths, .. } = task::run(py, planner, operations, |task| {
+            let mut simulation = Simulation::new(model, total, seed)?;
+            match &covariates {
+                Some(view) => {
+                    for (index, given) in view.sequences()?.into_iter().enumerate() {
+                        simulation.add(given.steps(), Some(given), task).map_err(|error| error.in_sequence(index))?;
+                    }
+                }
+                None => steps.iter().try_for_each(|steps| simulation.add(steps.unwrap_or(usize::MAX), None, task))?,
+            }
+            Ok(simulation)
         })?;
-        let array = |values: Values| match values {
-            Values::Codes(codes) => codes.into_pyarray(py).into_any(),
-            Values::ByteCodes(codes) => codes.into_pyarray(py).into_any(),
-            Values::Numbers(numbers) => numbers.into_pyarray(py).into_any(),
-        };
-        Ok((states.into_pyarray(py), columns.into_iter().map(array).collect()))
+        Ok((states.into_pyarray(py), columns.into_iter().map(|values| as_array(py, values)).collect(), lengths))
     }
 }
 
-/// Simulates some steps at a time, so that Ctrl-C is heard.
-fn simulate(
-    model: &markova::Model,
-    steps: Option<usize>,
-    covariates: Option<markova::Sequence<'_>>,
-    seed: u64,
-    task: &task::Task,
-) -> Result<(Vec<i64>, Vec<Values>)> {
-    const STEPS_AT_ONCE: usize = 1 << 16;
-    match steps {
-        // Vectors that grow take up to twice their length.
-        Some(steps) if model.chain().end().is_none() => {
-            let bytes = steps.saturating_mul(16 * (model.width() + model.covariates().len() + 1));
-            markova::engine::require_memory(bytes, model.states().len(), steps)?;
+/// The states, the columns and the length of each sequence.
+type SampledColumns<'py> = (Vector<'py, i64>, Vec<Bound<'py, PyAny>>, Vec<usize>);
+
+/// Simulated sequences, one after another.
+struct Simulation<'a> {
+    sampler: Sampler<'a>,
+    states: Vec<i64>,
+    columns: Vec<Values>,
+    lengths: Vec<usize>,
+}
+
+impl<'a> Simulation<'a> {
+    /// Checks that `steps` fit in memory, or without a limit that the model ends its sequences.
+    fn new(model: &'a markova::Model, steps: Option<usize>, seed: u64) -> Result<Self> {
+        match steps {
+            // Vectors that grow take up to twice their length.
+            Some(steps) if model.chain().end().is_none() => {
+                let bytes = steps.saturating_mul(16 * (model.width() + model.covariates().len() + 1));
+                markova::engine::require_memory(bytes, model.states().len(), steps)?;
+            }
+            Some(_) => {}
+            None => model.check_ends()?,
         }
-        Some(_) => {}
-        None => model.check_ends()?,
+        let mut sampler = model.sampler(seed);
+        Ok(Self { columns: sampler.take(0).columns, sampler, states: Vec::new(), lengths: Vec::new() })
     }
-    let steps = steps.unwrap_or(usize::MAX);
-    let mut sampler = model.sampler(seed);
-    let mut states = Vec::new();
-    let mut columns = sampler.take(0).columns;
-    while states.len() < steps && !sampler.has_ended() {
-        task.check()?;
-        let done = states.len();
-        let is_tree = covariates.is_some_and(|own| own.tree().is_some());
-        let count = if is_tree { steps } else { STEPS_AT_ONCE.min(steps - done) };
-        let sample = match covariates {
-            Some(covariates) => sampler.take_given(covariates.slice(done..done + count)).map_err(|mut error| {
-                if let markova::model::Error::Observation { position, .. } = &mut error {
-                    *position += done;
+
+    /// Adds a sequence of up to `steps`. It draws some steps at a time, so that Ctrl-C is heard.
+    fn add(&mut self, steps: usize, covariates: Option<markova::Sequence<'_>>, task: &task::Task) -> Result<()> {
+        const STEPS_AT_ONCE: usize = 1 << 16;
+        let is_tree = covariates.is_some_and(|covariates| covariates.tree().is_some());
+        let mut done = 0;
+        while done < steps && !self.sampler.has_ended() {
+            task.check()?;
+            let count = if is_tree { steps } else { STEPS_AT_ONCE.min(steps - done) };
+            let sample = match covariates {
+                Some(covariates) => {
+                    self.sampler.take_given(covariates.slice(done..done + count)).map_err(|mut error| {
+                        if let markova::model::Error::Observation { position, .. } = &mut error {
+                            *position += done;
+                        }
+                        error
+                    })?
                 }
-                error
-            })?,
-            None => sampler.take(count),
-        };
-        states.extend(sample.states.into_iter().map(i64::from));
-        for pair in columns.iter_mut().zip(sample.columns) {
-            match pair {
-                (Values::Codes(all), Values::Codes(more)) => all.extend(more),
-                (Values::Numbers(all), Values::Numbers(more)) => all.extend(more),
-                _ => unreachable!("every sample of a model has the same kinds of column"),
+                None => self.sampler.take(count),
+            };
+            done += sample.states.len();
+            self.states.extend(sample.states.into_iter().map(i64::from));
+            for pair in self.columns.iter_mut().zip(sample.columns) {
+                match pair {
+                    (Values::Codes(all), Values::Codes(more)) => all.extend(more),
+                    (Values::Numbers(all), Values::Numbers(more)) => all.extend(more),
+                    _ => unreachable!("every sample of a model has the same kinds of column"),
+                }
             }
         }
+        self.lengths.push(done);
+        self.sampler.restart();
+        Ok(())
     }
-    Ok((states, columns))
 }

@@ -236,3 +236,15 @@ def test_lengths_in_the_place_of_labels_are_refused(levels):
     for call in (HMM().fit, HMM().fit(X).score):
         with pytest.raises(markova.Error, match="go in lengths="):
             call(X, [40, 60])
+
+
+@pytest.mark.parametrize("classes", [[0, 1], [2, 10], ["a", "b"], [False, True], [-1.5, 0.25]])
+@pytest.mark.parametrize("options", [{}, {"topology": "left-to-right"}])
+def test_classes_are_sorted_whatever_the_order_of_the_states(classes, options):
+    second = np.repeat([1, 0], 100)
+    X, y = np.random.default_rng(0).normal(-5.0 * second), np.array(classes)[second]
+    hmm = pickle.loads(pickle.dumps(HMM(**options).fit(X, y)))
+    assert hmm.classes_.tolist() == classes
+    assert_allclose(hmm.predict_proba(X)[:, 1], second, atol=0.1)
+    assert (hmm.filter(X)[:, 1].round() == second).mean() > 0.95
+    assert_array_equal(hmm.predict(X), y)

@@ -99,13 +99,14 @@ def test_a_simulated_death_falls_between_visits_and_its_rates_are_found(visits):
 def test_a_new_model_is_the_commands(truth, options, command, tmp_path):
     times = np.random.default_rng(0).exponential(size=300).cumsum()
     frame = truth.sample(**({"covariates": {"t": times}} if truth is TIMED else {"n_steps": 300}), random_state=1).X
-    states = 2
+    frame["id"], states = np.arange(300) // 30, 2
     if "exact" in options:
-        frame.loc[299, "x"], states = 20, 3
+        frame.loc[29::30, "x"] += 20
+        states = 3
     frame.to_csv(tmp_path / "data.csv", index=False)
-    flags = [f"--{name}={value}" for name, value in (options | {"states": states, "restarts": 2}).items()]
+    flags = [f"--{name}={value}" for name, value in (options | {"states": states, "restarts": 2, "by": "id"}).items()]
     command("fit", tmp_path / "data.csv", "--emit", "gaussian:x", *flags, "-o", tmp_path / "m.json")
-    hmm = clone(markova.HMM(states, {"x": markova.Gaussian()}, restarts=2, **options)).fit(frame)
+    hmm = clone(markova.HMM(states, {"x": markova.Gaussian()}, restarts=2, **options)).fit(frame, by="id")
     assert hmm.model_ == markova.Model.load(tmp_path / "m.json")
     assert set(options) <= set(hmm.model_.to_dict())
 

@@ -1,6 +1,6 @@
 //! The library's errors.
 
-use hmm_model::ErrorKind;
+use hmm_model::{ErrorKind, Spelling};
 
 /// The result of a call into markova.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -45,6 +45,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// The message, with the options that it names in a front end's spelling. `Display` has Rust's.
+    pub fn spelled(&self, spelling: Spelling<'_>) -> String {
+        match self {
+            Self::Model(error) => error.spelled(spelling),
+            _ => self.to_string(),
+        }
+    }
+
     /// Which sequence of a batch the error is about.
     pub fn sequence(&self) -> Option<usize> {
         match self {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use nalgebra::{Const, DVectorView, Dyn, Scalar};
+
 /// Borrowed numbers of either precision.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Floats<'a> {
@@ -18,15 +20,36 @@ impl Floats<'_> {
     }
 }
 
-/// Evenly spaced numbers of a slice, as a [`Column`](crate::Column). NaN is a missing value.
+/// A view that borrows only the values at its stride, and not the memory between them.
+type View<'a, T> = DVectorView<'a, T, Dyn, Dyn>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Precision<'a> {
+    Double(View<'a, f64>),
+    Single(View<'a, f32>),
+}
+
+/// Evenly spaced numbers, as a [`Column`](crate::Column). NaN is a missing value.
 ///
-/// A model converts them a block at a time, so the column is never copied as a whole.
+/// A model converts them a block at a time, so the column is never copied as a whole. A nalgebra vector view with
+/// dynamic strides converts into it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Strided<'a> {
-    values: Floats<'a>,
+    values: Precision<'a>,
     first: usize,
-    stride: usize,
     steps: usize,
+}
+
+impl<'a> From<View<'a, f64>> for Strided<'a> {
+    fn from(values: View<'a, f64>) -> Self {
+        Self { values: Precision::Double(values), first: 0, steps: values.len() }
+    }
+}
+
+impl<'a> From<View<'a, f32>> for Strided<'a> {
+    fn from(values: View<'a, f32>) -> Self {
+        Self { values: Precision::Single(values), first: 0, steps: values.len() }
+    }
 }
 
 impl<'a> Strided<'a> {
@@ -35,14 +58,18 @@ impl<'a> Strided<'a> {
         Self::starting_at(Floats::Double(values), 0, stride)
     }
 
-    /// The same, in single precision.
+    /// As [`Strided::new`], in single precision.
     pub fn from_f32(values: &'a [f32], stride: usize) -> Self {
         Self::starting_at(Floats::Single(values), 0, stride)
     }
 
+    #[inline]
     pub(super) fn starting_at(values: Floats<'a>, first: usize, stride: usize) -> Self {
         assert!(stride > 0, "a stride must be at least 1");
-        Self { values, first, stride, steps: values.len().saturating_sub(first).div_ceil(stride) }
+        match values {
+            Floats::Double(values) => view(values, first, stride).into(),
+            Floats::Single(values) => view(values, first, stride).into(),
+        }
     }
 
     /// The number of values.
@@ -54,16 +81,15 @@ impl<'a> Strided<'a> {
     #[inline]
     pub fn get(&self, step: usize) -> f64 {
         assert!(step < self.steps, "no such step");
-        let at = self.first + step * self.stride;
         match self.values {
-            Floats::Double(values) => values[at],
-            Floats::Single(values) => values[at].into(),
+            Precision::Double(values) => values[(self.first + step, 0)],
+            Precision::Single(values) => values[(self.first + step, 0)].into(),
         }
     }
 
     pub(super) fn slice(self, steps: Range<usize>) -> Self {
         assert!(steps.end <= self.steps, "no such step");
-        Self { first: self.first + steps.start * self.stride, steps: steps.len(), ..self }
+        Self { first: self.first + steps.start, steps: steps.len(), ..self }
     }
 
     /// Hands `each` the values as slices, with the first step of each.
@@ -77,22 +103,26 @@ impl<'a> Strided<'a> {
         }
     }
 
-    /// Writes as many of the values as `out` holds.
+    /// Writes as many of the values as `out` holds, which must be no more than there are.
     pub(super) fn copy_to(&self, out: &mut [f64]) {
-        let first = self.first.min(self.values.len());
         match self.values {
-            Floats::Double(values) => gather(&values[first..], self.stride, out),
-            Floats::Single(values) => gather(&values[first..], self.stride, out),
+            Precision::Double(values) => gather(values, self.first, out),
+            Precision::Single(values) => gather(values, self.first, out),
         }
     }
 }
 
-/// Writes every `stride`-th value.
-fn gather<T: Copy + Into<f64>>(values: &[T], stride: usize, out: &mut [f64]) {
-    // Whole rows need no check of their length, so that loop is unrolled. The last row may be cut short.
-    let rows = values.chunks_exact(stride);
-    if let (Some(slot), Some(&last)) = (out.get_mut(rows.len()), rows.remainder().first()) {
-        *slot = last.into();
+#[inline]
+fn view<T: Scalar>(values: &[T], first: usize, stride: usize) -> View<'_, T> {
+    let values = values.get(first..).unwrap_or_default();
+    let steps = values.len().div_ceil(stride);
+    View::from_slice_with_strides_generic(values, Dyn(steps), Const::<1>, Dyn(stride), Dyn(0))
+}
+
+/// Fills `out` with the values from `first` on.
+fn gather<T: Scalar + Copy + Into<f64>>(values: View<'_, T>, first: usize, out: &mut [f64]) {
+    let values = values.rows(first, out.len());
+    for (step, slot) in out.iter_mut().enumerate() {
+        *slot = values[(step, 0)].into();
     }
-    out.iter_mut().zip(rows).for_each(|(slot, row)| *slot = row[0].into());
 }

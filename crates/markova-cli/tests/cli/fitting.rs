@@ -196,3 +196,14 @@ fn a_signal_keeps_the_best_model_beside_the_target() {
         assert!((numbers(&table, "log_likelihood")[0] + 629.8045).abs() < 1e-3);
     }
 }
+
+#[test]
+fn a_degenerate_fit_fails_and_leaves_the_target_alone() {
+    let folder = Folder::new();
+    folder.write("few.csv", "x\n1.5\n2.5\n2.6\n3.1\n0.2\n1.1\n900\n");
+    folder.write("m.json", "kept");
+    let message = folder.fail("fit few.csv --states 3 --emit gaussian:x -o m.json");
+    assert!(message.contains("is degenerate") && message.contains("m.degenerate.json"), "{message}");
+    assert_eq!(folder.read("m.json"), "kept");
+    assert_eq!(numbers(&folder.run("score m.degenerate.json few.csv"), "length"), [7.0]);
+}

@@ -59,7 +59,7 @@ class HMM(Estimator):
         model_: The fitted `Model`.
         fit_: Its figures, as a `Fit`.
         fits_: Those of each number of states that was tried.
-        classes_: After a fit with labels, the labels in the order of `predict_proba`'s columns.
+        classes_: After a fit with labels, the sorted labels, which are the columns of `predict_proba`.
     """
 
     model_: Model
@@ -198,9 +198,20 @@ class HMM(Estimator):
         vars(self).pop("classes_", None)
         if labels is not None:
             values = dict(zip(labels.names, labels.values, strict=True))
-            classes = [values.get(name, name) for name in dict.fromkeys(self.model_.labels)]
-            self.classes_ = np.array(classes, dtype=object if len(set(map(type, classes))) > 1 else None)
+            self._sort_classes({name: values.get(name, name) for name in self.model_.labels})
         warn(self.fit_.notes)
+
+    def _sort_classes(self, values: dict[str, Any]) -> None:
+        """Sorts the labels' values, as scikit-learn's metrics assume. Numbers come before the names of other states."""
+        self._class_names = sorted(values, key=lambda name: (isinstance(values[name], str), values[name]))
+        classes = [values[name] for name in self._class_names]
+        self.classes_ = np.array(classes, dtype=object if len(set(map(type, classes))) > 1 else None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "classes_" in state and "_class_names" not in state:
+            # Release 0.1 kept the classes in the order of the states.
+            self._class_names = list(dict.fromkeys(self.model_.labels))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -255,11 +266,12 @@ class HMM(Estimator):
         )
 
     def _label_indices(self) -> Array:
-        indices = {label: at for at, label in enumerate(dict.fromkeys(self.model_.labels))}
+        """Each state's index among `classes_`."""
+        indices = {label: at for at, label in enumerate(self._class_names)}
         return np.array([indices[label] for label in self.model_.labels])
 
     def _by_label(self, probabilities: PerRow) -> PerRow:
-        if "classes_" not in vars(self) or len(self.classes_) == len(self.model_.states):
+        if "classes_" not in vars(self) or self._class_names == self.model_.labels:
             return probabilities
         membership = np.eye(len(self.classes_))[self._label_indices()]
         if isinstance(probabilities, dict):
@@ -270,9 +282,25 @@ class HMM(Estimator):
             else probabilities @ membership
         )
 
-    def sample(self, n_steps: int | None = None, *, covariates: Input = None, random_state: Seed = None) -> Sample:
-        """Simulate a sequence; see `Model.sample`."""
-        return self._require_a_fit().sample(n_steps, covariates=covariates, random_state=random_state)
+    def sample(
+        self,
+        n_steps: int | None = None,
+        *,
+        n_sequences: int | None = None,
+        covariates: Input = None,
+        lengths: Any = None,
+        by: Any = None,
+        random_state: Seed = None,
+    ) -> Sample:
+        """Simulate a sequence, or a panel that `fit` reads as it did the data; see `Model.sample`."""
+        model = self._require_a_fit()
+        if covariates is not None:
+            by = self._by(covariates, lengths, by)
+        elif by is None and (n_sequences is not None or lengths is not None):
+            by = self._fitted_by if isinstance(self._fitted_by, str) else None
+        return model.sample(
+            n_steps, n_sequences=n_sequences, covariates=covariates, lengths=lengths, by=by, random_state=random_state
+        )
 
     def estimates(self, X: Input, y: Any = None, *, lengths: Any = None, by: Any = None) -> Frame:
         """The parameters with their standard errors, given what `fit` was given; see `Model.estimates`."""

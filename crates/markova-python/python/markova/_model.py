@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from markova import _command, _native, _scan
+from markova import _command, _native, _sampling, _scan
 from markova._columns import library_of
 from markova._command import Figure
 from markova._errors import Error, ParameterError, warn, whole
@@ -18,8 +18,7 @@ from markova._settings import planner, seed_of
 from markova._stream import Stream
 from markova._table import tabulate
 from markova._training import Options, fixed_groups, for_extension, read_labels
-from markova._tree import Tree
-from markova._types import Array, FilePath, Floats, Frame, Input, Integers, PerRow, Seed
+from markova._types import FilePath, Floats, Frame, Input, Integers, PerRow, Seed
 
 
 class Model:
@@ -374,47 +373,35 @@ class Model:
         """log δ of one sequence, and the backpointers, which are -1 where there is none."""
         return self._hmm().viterbi_lattice(_single(self._layout.read(X)))
 
-    def sample(self, n_steps: int | None = None, *, covariates: Input = None, random_state: Seed = None) -> Sample:
-        """Simulate a sequence.
+    def sample(
+        self,
+        n_steps: int | None = None,
+        *,
+        n_sequences: int | None = None,
+        covariates: Input = None,
+        lengths: Any = None,
+        by: Any = None,
+        random_state: Seed = None,
+    ) -> Sample:
+        """Simulate a sequence, or several that each begin anew.
+
+        Several come back as one frame with the column `by` where that is a name, and else as `covariates` held them.
+        Where neither shows the ends of the sequences, they come back as lists.
 
         Args:
-            n_steps: Its length. A model with end probabilities may stop sooner, and needs none.
+            n_steps: The length of a sequence. A model with end probabilities may stop sooner, and needs none.
+            n_sequences: How many sequences of `n_steps` to draw.
             covariates: In place of `n_steps`, a row for each step with the model's covariates, times or haplotypes.
                 With a `Tree` of them, the sample's `X` is a tree of the same shape.
+            lengths: The length of each sequence, of the covariates or in place of `n_steps`.
+            by: The column that tells the sequences of `covariates` apart, or a value for each row. Without
+                covariates, the name of a new column that numbers the sequences.
         """
-        given = Layout(self._layout.fields[self._width :])
-        needs_rows = bool(given.fields) or isinstance(covariates, Tree)
-        if needs_rows != (covariates is not None) or needs_rows and n_steps is not None:
-            names = ", ".join(map(str, self.columns[self._width :][:8]))
-            raise Error(f"give covariates with the columns {names}, and no n_steps" if names else "give n_steps alone")
-        if n_steps is None and not needs_rows and "end" not in self.to_dict():
-            raise Error("the model has no end probabilities, so it never stops; give n_steps")
-        table = tabulate(covariates, None, None, given) if needs_rows else None
-        data = None
-        if table is not None:
-            data = _single(given.encode(table) if given.fields else Data([], table.rows, parents=table.parents))
-        steps = None if n_steps is None else whole("n_steps", n_steps)
-        states, values = self._native.sample(planner(), steps, data, seed_of(random_state))
-        columns = list(map(_symbols_or_numbers, self._layout.fields[: self._width], values))
-        if table is not None and given.fields:
-            sources = dict(zip(given.select(table), zip(given.fields, values[self._width :], strict=True), strict=True))
-            # A step into an exact state is moved back to the time of entry.
-            along = self._native.along()
-            columns += [
-                own if field.name == along else table.column(at)[: len(own)] for at, (field, own) in sources.items()
-            ]
-        X = self._as_observations(columns, len(states), None if table is None else table.source)
-        return Sample(X if table is None or table.parents is None else Tree(X, table.parents), states)
-
-    def _as_observations(self, columns: list[Array], steps: int, like: Any) -> Any:
-        """A frame if the model names its columns, and otherwise an array."""
-        names = [name for name in self.columns if name is not None]
-        if columns and len(names) == len(columns):
-            return make_frame(dict(zip(names, columns, strict=True)), like)
-        if len(columns) == 1 and self._layout.fields[0].alphabet is not None:
-            return columns[0]
-        kind = np.float64 if all(own.dtype.kind in "fiu" for own in columns) else object
-        return np.array(columns, dtype=kind).reshape(len(columns), steps).T
+        if covariates is None:
+            return _sampling.of_lengths(self, n_steps, n_sequences, lengths, by, seed_of(random_state))
+        if n_steps is not None or n_sequences is not None:
+            raise Error("covariates have a row for each step; leave out n_steps and n_sequences")
+        return _sampling.along_covariates(self, covariates, lengths, by, seed_of(random_state))
 
     def fit(self, X: Input, lengths: Any = None, *, by: Any = None, labels: Any = None, **options: Any) -> "Model":
         """The model that plain EM leads to from this one. `options` are `HMM`'s, such as `iterations` or `fix`."""
@@ -554,16 +541,3 @@ def _with_arrays(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_arrays(own) for key, own in value.items()}
     return np.array(value, dtype=np.float64) if isinstance(value, list) and not isinstance(value[0], str) else value
-
-
-def _symbols_or_numbers(field: Field, values: Array) -> Array:
-    """A simulated column. Symbols that spell whole numbers become those."""
-    if field.has_alleles:
-        codes, indices = np.unique(values, return_inverse=True)
-        alleles = [_native.allele_text(code) or code for code in codes.tolist()]
-        return np.array(alleles, dtype=object)[indices] if any(isinstance(own, str) for own in alleles) else values
-    if field.alphabet is None:
-        return values
-    symbols = field.alphabet.symbols
-    are_whole = all(symbol.isdecimal() and symbol == str(int(symbol)) and len(symbol) < 16 for symbol in symbols)
-    return np.array(list(map(int, symbols)) if are_whole else symbols)[values]

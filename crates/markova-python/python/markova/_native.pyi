@@ -104,6 +104,9 @@ class Model:
     def sample(
         self, planner: Planner, steps: int | None, covariates: Data | None, seed: int
     ) -> tuple[Integers, list[Array]]: ...
+    def sample_sequences(
+        self, planner: Planner, steps: list[int | None], covariates: Data | None, seed: int
+    ) -> tuple[Integers, list[Array], list[int]]: ...
 
 @final
 class Hmm:

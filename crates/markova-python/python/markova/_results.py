@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from markova._types import Floats, Integers
+from markova._types import Floats, Integers, PerRow
 
 
 class Path(NamedTuple):
@@ -14,10 +14,10 @@ class Path(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """One simulated sequence. `X` is a data frame if the model names its columns, and otherwise an array."""
+    """Simulated rows and their states. `X` is a data frame if the model names its columns, and otherwise an array."""
 
     X: Any
-    states: Integers
+    states: PerRow
 
 
 class Counts(NamedTuple):

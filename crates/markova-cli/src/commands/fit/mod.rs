@@ -90,8 +90,8 @@ impl Args {
         let trainers: Vec<Trainer> = trainers.into_iter().map(|trainer| self.prepared(trainer, &data)).collect();
         let fits = self.fit_each(trainers.clone(), &data)?;
         let best = Fit::best(&fits).context("there is nothing to fit")?;
-        if fits.iter().any(|fit| fit.status == Status::Interrupted) {
-            let kept = interrupt::keep_beside(&self.output, &best.model)?;
+        if let Some(last) = fits.last().filter(|fit| fit.status == Status::Interrupted) {
+            let kept = interrupt::keep_beside(&self.output, last.status, &best.model)?;
             bail!(
                 "interrupted; the best model so far, with a log-likelihood of {:.3}, is in {1}; \
                  to carry on, give --from {1} in place of the options that make a new model",
@@ -100,6 +100,16 @@ impl Args {
             );
         }
         tell(&fits, best);
+        if best.status == Status::Degenerate {
+            let kept = interrupt::keep_beside(&self.output, best.status, &best.model)?;
+            self.print_table(&fits)?;
+            bail!(
+                "the fit is degenerate, so {} was not written; use fewer states, or make the repeated values missing \
+                 with --na. The collapsed model is in {}",
+                self.output.display(),
+                kept.display()
+            );
+        }
         output.write(model_to_json(&best.model).as_bytes())?;
         output.finish()?;
         history.map(|history| write_history(history, &fits)).transpose()?;
@@ -108,10 +118,14 @@ impl Args {
             super::estimates::write(&mut table, &estimates.context("the model is written, but --estimates failed")?)?;
             table.finish()?;
         }
+        self.print_table(&fits)
+    }
+
+    fn print_table(&self, fits: &[Fit]) -> Result<()> {
         // The table would spoil a model, or estimates, that went to stdout.
         let is_stdout = |path: &PathBuf| ["-", "/dev/stdout"].map(Path::new).contains(&&**path);
         let piped = self.estimates.iter().chain([&self.output]).any(is_stdout);
-        if piped { Ok(()) } else { write_table(Output::stdout(), &fits) }
+        if piped { Ok(()) } else { write_table(Output::stdout(), fits) }
     }
 
     fn prepared(&self, trainer: Trainer, data: &Data) -> Trainer {
