@@ -13,6 +13,8 @@ mod library;
 mod log_odds;
 mod operators;
 mod paths;
+#[cfg(feature = "io")]
+mod saved_streams;
 mod scan;
 mod shortcuts;
 mod streaming;

@@ -1,6 +1,6 @@
 //! What the library's streams add to the engine's, which the equivalence suite covers.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use markova::model::{Domain, Family, FamilyType, KeyLink, Kind, Parameters, Random, Reader, Summary, Update};
 use markova::{Emission, Error, Hmm, Model, Stream, StreamOptions};
@@ -240,5 +240,20 @@ fn a_long_lag_gives_the_posteriors_of_what_has_arrived_at_every_width() {
             let posterior = hmm.posterior(&symbols[..step + 51]).unwrap();
             assert_close(row, posterior.probabilities.row(step).unwrap(), 1e-12);
         }
+    }
+}
+
+#[test]
+fn a_cancelled_push_keeps_what_it_has_taken() {
+    let hmm = Hmm::new(umbrella());
+    let symbols = noise(50_000);
+    for options in [StreamOptions::default(), EVERYTHING] {
+        let mut stream = hmm.stream_with(options).unwrap();
+        stream.set_progress(|fraction| if fraction < 0.3 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) });
+        assert!(matches!(stream.push(&symbols), Err(Error::Inference(markova::engine::Error::Cancelled))));
+        let steps = stream.steps();
+        assert!((15_000..25_000).contains(&steps), "{steps}");
+        let [all, before] = [steps, steps - 1].map(|steps| hmm.score(&symbols[..steps]).unwrap());
+        assert_close(&[stream.log_likelihood(), before + stream.log_predictive()], &[all; 2], 1e-12);
     }
 }

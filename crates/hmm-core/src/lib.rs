@@ -52,7 +52,9 @@ pub use numerics::{Domain, Extent, Float, GRID_ROUNDER, Limits, LongLog, Sum, on
 pub use plan::Plan;
 pub use recursion::{Step, recur};
 pub use schedule::{Activity, Layout, Progress, Workers};
-pub use stream::{Ending, SavedStream, Stream, StreamOptions};
+pub use stream::{
+    Ending, SavedDecoding, SavedLag, SavedRow, SavedRows, SavedRun, SavedStep, SavedStream, Stream, StreamOptions,
+};
 pub use traceback::Pointers;
 pub use transition::{Dense, Sparse, Transition};
 pub use tree::Tree;

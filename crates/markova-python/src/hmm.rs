@@ -14,7 +14,7 @@ pub type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
 pub type Matrix<'py, T = f64> = Bound<'py, PyArray2<T>>;
 
 /// How many passes a question is taken to cost if it runs step by step.
-const STEP_BY_STEP: usize = 20;
+pub const STEP_BY_STEP: usize = 20;
 
 /// A model, and where it is to run.
 #[pyclass(frozen)]
@@ -132,11 +132,12 @@ impl Hmm {
     /// Each step's distribution given the rows up to `lag` later.
     fn smooth<'py>(&self, py: Python<'py>, data: Data<'py>, lag: usize) -> PyResult<Matrix<'py>> {
         const CELLS_AT_ONCE: usize = 1 << 16;
-        let rows = self.ask(py, &data, STEP_BY_STEP, |hmm, view, task| {
+        let rows = self.ask(py, &data, lag.saturating_mul(2).saturating_add(STEP_BY_STEP), |hmm, view, task| {
             let states = hmm.model().states().len();
             let size = CELLS_AT_ONCE.div_ceil(states);
             let mut all = room(view.steps, states)?;
             let mut stream = hmm.stream_with(StreamOptions { lag: Some(lag), undecided: None })?;
+            stream.set_progress(task.watcher());
             view.each(|rows| {
                 stream.reset();
                 for first in rows.clone().step_by(size) {
@@ -156,10 +157,11 @@ impl Hmm {
 
     /// After each row: the distribution so many steps `ahead`, and the row's log density given those before.
     fn forecast<'py>(&self, py: Python<'py>, data: Data<'py>, ahead: usize) -> PyResult<(Matrix<'py>, Vector<'py>)> {
-        let (rows, densities) = self.ask(py, &data, STEP_BY_STEP, |hmm, view, task| {
+        let (rows, densities) = self.ask(py, &data, STEP_BY_STEP.saturating_mul(ahead.max(1)), |hmm, view, task| {
             let mut all = room(view.steps, hmm.model().states().len())?;
             let mut densities = room(view.steps, 1)?;
             let mut stream = hmm.stream()?;
+            stream.set_progress(task.watcher());
             view.each(|rows| {
                 stream.reset();
                 for row in rows {

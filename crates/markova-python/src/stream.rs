@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 
 use crate::data::{Data, matrix};
 use crate::error::Result;
-use crate::hmm::{Hmm, Matrix, Vector, indices};
-use crate::task;
+use crate::hmm::{Hmm, Matrix, STEP_BY_STEP, Vector, indices};
+use crate::task::{self, Planner};
 
 /// A column's mean, and its quantiles.
 type Forecast = (Option<f64>, Vec<Option<f64>>);
@@ -17,14 +17,17 @@ type Forecast = (Option<f64>, Vec<Option<f64>>);
 #[pyclass(frozen)]
 pub struct Stream {
     stream: Mutex<markova::Stream>,
-    states: usize,
+    model: markova::Model,
+    planner: Planner,
+    lag: usize,
 }
 
 impl Stream {
     fn open(hmm: &Hmm, open: impl FnOnce(markova::Hmm) -> markova::Result<markova::Stream>) -> Result<Self> {
         let model = &hmm.model.get().0;
         let stream = open(markova::Hmm::with_planner(model.clone(), hmm.planner.0.clone()))?;
-        Ok(Self { stream: Mutex::new(stream), states: model.states().len() })
+        let lag = stream.options().lag.unwrap_or(0);
+        Ok(Self { lag, stream: Mutex::new(stream), model: model.for_streams().into_owned(), planner: hmm.planner })
     }
 
     /// The lock is taken only while the interpreter is released, so that two threads cannot wait for each other.
@@ -36,9 +39,28 @@ impl Stream {
         task::release(py, || work(&mut self.stream.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
+    /// Does work of about so many `operations` on the stream, which Ctrl-C stops if they are many.
+    fn with_long<T: Send>(
+        &self,
+        py: Python<'_>,
+        operations: usize,
+        work: impl FnOnce(&mut markova::Stream) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        task::run(py, self.planner, operations, |task| {
+            let mut stream = self.stream.lock().unwrap_or_else(PoisonError::into_inner);
+            stream.set_progress(task.watcher());
+            work(&mut stream)
+        })
+    }
+
+    /// About the operations of so many steps in which nothing is observed.
+    fn operations_ahead(&self, ahead: usize) -> usize {
+        ahead.saturating_mul(STEP_BY_STEP * self.model.chain().transitions().edge_count())
+    }
+
     fn arrays<'py>(&self, py: Python<'py>, released: markova::Ending) -> PyResult<(Matrix<'py>, Vector<'py, i64>)> {
         let decided: Vec<i64> = indices(&released.decided).collect();
-        Ok((matrix(py, released.smoothed, self.states)?, decided.into_pyarray(py)))
+        Ok((matrix(py, released.smoothed, self.model.states().len())?, decided.into_pyarray(py)))
     }
 }
 
@@ -46,7 +68,7 @@ impl Stream {
 impl Stream {
     #[new]
     fn new(hmm: &Hmm, lag: usize, decodes: bool) -> Result<Self> {
-        let undecided = decodes.then(|| markova::Stream::MAX_CELLS / hmm.model.get().0.for_streams().chain().states());
+        let undecided = decodes.then(|| markova::Stream::MAX_CELLS / hmm.model.get().0.states().len());
         Self::open(hmm, |hmm| hmm.stream_with(StreamOptions { lag: Some(lag), undecided }))
     }
 
@@ -59,21 +81,27 @@ impl Stream {
         self.with(py, |stream| Ok(stream.save()))
     }
 
-    fn push(&self, py: Python<'_>, data: Data<'_>) -> PyResult<()> {
+    /// Returns the rows that this push releases, which another thread's push cannot come between.
+    fn push<'py>(&self, py: Python<'py>, data: Data<'_>) -> PyResult<Matrix<'py>> {
         let view = data.view()?;
-        self.with(py, |stream| Ok(stream.push(view.rows(0..view.steps)?)?))
+        let passes = STEP_BY_STEP + 2 * self.lag;
+        let rows = self.with_long(py, view.operations(&self.model).saturating_mul(passes), |stream| {
+            stream.push(view.rows(0..view.steps)?)?;
+            Ok(stream.smoothed_values().to_vec())
+        })?;
+        matrix(py, rows, self.model.states().len())
     }
 
     /// The smoothed rows and the decided states that the last push released.
     fn released<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py>, Vector<'py, i64>)> {
         let released = self.with(py, |stream| {
-            let smoothed = stream.smoothed().flatten().copied().collect();
+            let smoothed = stream.smoothed_values().to_vec();
             Ok(markova::Ending { smoothed, decided: stream.decided().to_vec() })
         })?;
         self.arrays(py, released)
     }
 
-    /// Those that are still held, if the sequence ends here.
+    /// The smoothed rows and the states that are still held, if the sequence ends here.
     fn ending<'py>(&self, py: Python<'py>) -> PyResult<(Matrix<'py>, Vector<'py, i64>)> {
         self.arrays(py, self.with(py, |stream| Ok(stream.ending()?))?)
     }
@@ -91,12 +119,13 @@ impl Stream {
     }
 
     fn forecast<'py>(&self, py: Python<'py>, ahead: usize) -> PyResult<Vector<'py>> {
-        Ok(self.with(py, |stream| Ok(stream.forecast(ahead)?.to_vec()))?.into_pyarray(py))
+        let shares = self.with_long(py, self.operations_ahead(ahead), |stream| Ok(stream.forecast(ahead)?.to_vec()))?;
+        Ok(shares.into_pyarray(py))
     }
 
     /// The forecast of each column of numbers.
     fn forecast_observations(&self, py: Python<'_>, ahead: usize, quantiles: Vec<f64>) -> PyResult<Vec<Forecast>> {
-        self.with(py, |stream| {
+        self.with_long(py, self.operations_ahead(ahead), |stream| {
             let columns = stream.forecast_observations(ahead)?.into_iter().flatten();
             Ok(columns.map(|column| (column.mean(), quantiles.iter().map(|&p| column.quantile(p)).collect())).collect())
         })

@@ -62,6 +62,12 @@ impl Task {
         Self { planner: planner.0.clone().with_progress(move |_| go_on(&flag)), is_cancelled, requests }
     }
 
+    /// A progress callback that cancels a call once the task is cancelled.
+    pub fn watcher(&self) -> impl Fn(f64) -> ControlFlow<()> + Send + Sync + 'static {
+        let is_cancelled = Arc::clone(&self.is_cancelled);
+        move |_| go_on(&is_cancelled)
+    }
+
     /// Fails if the task was cancelled.
     pub fn check(&self) -> Result<()> {
         if go_on(&self.is_cancelled).is_break() { Err(Cancelled.into()) } else { Ok(()) }

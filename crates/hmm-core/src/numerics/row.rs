@@ -39,15 +39,6 @@ impl Row {
         Self { form, values, residues: Vec::new() }
     }
 
-    /// Whether a row from outside can be given to a kernel.
-    pub fn fits(&self, states: usize) -> bool {
-        let range = self.view().zero()..f64::INFINITY;
-        self.values.len() == states
-            && [0, states].contains(&self.residues.len())
-            && self.values.iter().all(|value| range.contains(value))
-            && self.residues.iter().all(|residue| residue.is_finite())
-    }
-
     /// Overwrites this row, in its own memory.
     pub fn assign(&mut self, other: RowView<'_>) {
         self.form = other.form;

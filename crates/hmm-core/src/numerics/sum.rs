@@ -10,6 +10,11 @@ pub struct Sum {
 }
 
 impl Sum {
+    /// The sum with these [`parts`](Self::parts).
+    pub fn from_parts([rounded, residue]: [f64; 2]) -> Self {
+        Self { rounded, residue }
+    }
+
     /// The sum so far.
     #[inline]
     pub fn value(self) -> f64 {

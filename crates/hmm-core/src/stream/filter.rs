@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::matrices::{Power, multiply};
-use super::saved::{self, SavedStream, StreamOptions};
+use super::saved::SavedStream;
+use super::state::{self, State, StreamOptions};
 use crate::chain::Direction;
 use crate::emissions::{Buffer, Excerpt, Likelihoods, Source, read};
 use crate::engine::{Block, Keep};
@@ -12,7 +13,7 @@ use crate::memory::grown;
 use crate::moves::Moves;
 use crate::numerics::Row;
 use crate::plan::Plan;
-use crate::schedule::{Activity, Engines, Outcome};
+use crate::schedule::{Activity, Engines, Outcome, Progress};
 
 /// Many steps are taken about this many numbers at a time.
 const BULK_CELLS: usize = 1 << 13;
@@ -31,7 +32,7 @@ pub struct Stream {
     plan: Plan,
     sums: Engines,
     maxima: Engines,
-    saved: SavedStream,
+    state: State,
     /// The outcome of a step that has not been committed, so that rejecting it changes nothing.
     pending: Box<Outcome>,
     /// For the latest forecast far ahead.
@@ -40,37 +41,60 @@ pub struct Stream {
     buffer: Buffer,
     smoothed: Vec<f64>,
     decided: Vec<u32>,
+    /// Whether the model's states differ from the chain's.
+    is_folded: bool,
+    progress: Option<Progress>,
 }
 
 impl Plan {
     /// A stream that has seen nothing yet.
     pub fn stream(&self, options: StreamOptions) -> Result<Stream> {
-        self.resume(SavedStream::new(self, options)?)
+        self.stream_of_model(options, (0..self.chain().states() as u32).collect())
     }
 
-    /// Carries on where a stream of the same chain was saved.
-    pub fn resume(&self, mut saved: SavedStream) -> Result<Stream> {
-        let states = self.chain().states();
-        require!(saved.fits(self.chain()), "the saved stream is damaged, or is not of a chain with {states} states");
-        saved.lag.iter_mut().for_each(|lag| lag.prepare(self.chain()));
-        Ok(Stream {
-            power: Power::default(),
-            sums: self.sums.new_engines(),
-            maxima: self.maxima().new_engines(),
-            plan: self.clone(),
-            pending: saved.newest.clone(),
-            row: Row::default(),
-            buffer: Buffer::default(),
-            smoothed: Vec::with_capacity(states),
-            decided: Vec::with_capacity(saved.viterbi.as_mut().map_or(0, |viterbi| viterbi.reserve())),
-            saved,
-        })
+    /// A stream that releases its posteriors and its path in a model's states, given the one of each state of the chain.
+    pub fn stream_of_model(&self, options: StreamOptions, model_states: Vec<u32>) -> Result<Stream> {
+        Ok(Stream::new(self, State::new(self, options, model_states)?))
+    }
+
+    /// Carries on where a stream of the same chain was saved, with any backend.
+    pub fn resume(&self, saved: SavedStream) -> Result<Stream> {
+        Ok(Stream::new(self, State::resume(self, saved)?))
     }
 }
 
 impl Stream {
     /// The limit on a lag, or on an undecided stretch, times the number of states.
-    pub const MAX_CELLS: usize = saved::MAX_CELLS;
+    pub const MAX_CELLS: usize = state::MAX_CELLS;
+
+    fn new(plan: &Plan, state: State) -> Self {
+        Self {
+            power: Power::default(),
+            sums: plan.sums.new_engines(),
+            maxima: plan.maxima().new_engines(),
+            plan: plan.clone(),
+            pending: state.newest.clone(),
+            row: Row::default(),
+            buffer: Buffer::default(),
+            smoothed: Vec::with_capacity(plan.chain().states()),
+            decided: Vec::with_capacity(state.viterbi.as_ref().map_or(0, |viterbi| viterbi.limit())),
+            is_folded: (0..).zip(&state.model_states).any(|(state, &model_state)| state != model_state),
+            progress: None,
+            state,
+        }
+    }
+
+    /// Has long pushes and forecasts report to `progress`, which can cancel them.
+    pub fn set_progress(&mut self, progress: Progress) {
+        self.progress = Some(progress);
+    }
+
+    /// Fails if the caller wants to stop, after `done` of `all` steps.
+    #[inline]
+    fn report(&self, done: usize, all: usize) -> Result<()> {
+        let is_cancelled = self.progress.as_ref().is_some_and(|progress| progress(done as f64 / all as f64).is_break());
+        if is_cancelled { Err(Error::Cancelled) } else { Ok(()) }
+    }
 
     /// Takes in observations. On an error, those before the rejected one are kept, and the stream can go on.
     /// Positions in errors count from the start of the stream.
@@ -79,35 +103,44 @@ impl Stream {
     #[inline]
     pub fn push(&mut self, source: &dyn Source) -> Result<()> {
         self.forget_released();
-        self.plan.accept(source)?;
-        if source.steps() == 1 {
-            return self.take_one(source, 0).map_err(|error| self.explain(error, source, 0));
+        if source.steps() != 1 {
+            return self.append(source);
         }
-        let SavedStream { latest, lag, viterbi, .. } = &self.saved;
+        self.plan.accept(source)?;
+        self.take_one(source, 0).map_err(|error| self.explain(error, source, 0))
+    }
+
+    /// Takes in observations as [`Stream::push`] does, and adds what they release to what the last push released.
+    pub fn append(&mut self, source: &dyn Source) -> Result<()> {
+        self.plan.accept(source)?;
+        let State { latest, lag, viterbi, .. } = &self.state;
         let only_filters = latest.is_none() && viterbi.is_none() && lag.as_ref().is_none_or(|lag| lag.lag() == 0);
         let steps = source.steps();
         let mut done = 0;
         // The newest step goes alone, for its predictive density.
         while only_filters && done + 2 < steps {
             let next = (steps - 1).min(done + BULK_CELLS.div_ceil(source.states()));
-            if self.take_many(source, done..next).is_err() {
+            if self.report(done, steps).is_err() || self.take_many(source, done..next).is_err() {
                 break;
             }
             done = next;
         }
-        (done..steps)
-            .try_for_each(|step| self.take_one(source, step).map_err(|error| self.explain(error, source, step)))
+        for step in done..steps {
+            self.take_one(source, step).map_err(|error| self.explain(error, source, step))?;
+            self.report(step + 1, steps)?;
+        }
+        Ok(())
     }
 
     /// Takes in several steps, or fails and takes in none.
     fn take_many(&mut self, source: &dyn Source, steps: Range<usize>) -> Result<()> {
-        let keep = if self.saved.lag.is_some() { Keep::Lattice } else { Keep::Nothing };
-        let block = Block::from_row(source, steps.clone(), self.saved.newest.predicted.view());
+        let keep = if self.state.lag.is_some() { Keep::Lattice } else { Keep::Nothing };
+        let block = Block::from_row(source, steps.clone(), self.state.newest.predicted.view());
         let (engine, outcome) =
             self.sums.run_one(block, |engine, blocks, outcomes| engine.forward(blocks, keep, outcomes))?;
         require_alive(outcome)?;
+        let first = self.smoothed.len();
         if keep == Keep::Lattice {
-            let first = self.smoothed.len();
             self.smoothed.resize(first + steps.len() * source.states(), 0.0);
             for (step, filtered) in self.smoothed[first..].chunks_exact_mut(source.states()).enumerate() {
                 engine.lattice_row(step, &mut self.row);
@@ -115,13 +148,16 @@ impl Stream {
             }
         }
         std::mem::swap(&mut *self.pending, outcome);
-        self.saved.commit(&mut self.pending, steps.len());
+        self.state.commit(&mut self.pending, steps.len());
+        if self.is_folded {
+            fold(&self.state, &mut self.smoothed, first);
+        }
         Ok(())
     }
 
     #[inline]
     fn take_one(&mut self, source: &dyn Source, step: usize) -> Result<()> {
-        if self.saved.latest.is_none() {
+        if self.state.latest.is_none() {
             return self.advance(source, step);
         }
         self.move_into(source, step)?;
@@ -131,39 +167,44 @@ impl Stream {
 
     #[inline]
     fn advance(&mut self, source: &dyn Source, step: usize) -> Result<()> {
-        let Self { plan, saved, pending, buffer, .. } = self;
+        let Self { plan, state, pending, buffer, .. } = self;
         self.sums.step(
-            &Block::from_row(source, step..step + 1, saved.newest.predicted.view()),
-            saved.steps,
+            &Block::from_row(source, step..step + 1, state.newest.predicted.view()),
+            state.steps,
             pending,
         )?;
         require_alive(pending)?;
-        if let Some(viterbi) = &saved.viterbi {
-            viterbi.require_room(saved.steps)?;
+        if let Some(viterbi) = &state.viterbi {
+            viterbi.require_room()?;
         }
-        if let Some(lag) = &mut saved.lag {
-            lag.waiting.push(saved.newest.predicted.view(), source, step, buffer)?;
+        if let Some(lag) = &mut state.lag {
+            lag.waiting.push(state.newest.predicted.view(), source, step, buffer)?;
         }
-        if saved.lag.is_some() || saved.viterbi.is_some() {
-            let moves = Moves::new(plan.chain(), saved.latest.as_ref().map_or(source, |latest| latest), 0..1, buffer)?;
-            if let Some(lag) = &mut saved.lag {
-                let alphas = [saved.newest.updated.view(), pending.updated.view()];
+        let first = self.smoothed.len();
+        if state.lag.is_some() || state.viterbi.is_some() {
+            let moves = Moves::new(plan.chain(), state.latest.as_ref().map_or(source, |latest| latest), 0..1, buffer)?;
+            if let Some(lag) = &mut state.lag {
+                let alphas = [state.newest.updated.view(), pending.updated.view()];
                 lag.release(plan, &mut self.sums, alphas, moves, &mut self.smoothed)?;
             }
-            if let Some(viterbi) = &mut saved.viterbi {
-                viterbi.push(&mut self.maxima, source, step, moves.on(plan.viterbi_chain()), &mut self.decided)?;
+            if let Some(viterbi) = &mut state.viterbi {
+                viterbi.push(&mut self.maxima, source, step, moves.on(plan.viterbi_chain()), &state.model_states)?;
+                viterbi.release(&mut self.decided);
             }
         }
-        if let Some(latest) = saved.latest.as_mut().filter(|latest| latest.steps() == 2) {
+        if let Some(latest) = state.latest.as_mut().filter(|latest| latest.steps() == 2) {
             latest.drop_oldest();
         }
-        saved.commit(pending, 1);
+        state.commit(pending, 1);
+        if self.is_folded {
+            fold(state, &mut self.smoothed, first);
+        }
         Ok(())
     }
 
     /// For a varying chain: runs the newest step again, now that `source` gives the move out of it.
     fn move_into(&mut self, source: &dyn Source, step: usize) -> Result<()> {
-        let SavedStream { steps, newest, earlier, latest: Some(latest), viterbi, .. } = &mut self.saved else {
+        let State { steps, newest, earlier, latest: Some(latest), viterbi, .. } = &mut self.state else {
             return Ok(());
         };
         latest.push(newest.predicted.view(), source, step, &mut self.buffer)?;
@@ -178,8 +219,8 @@ impl Stream {
     /// Takes back what is left of a rejected step, and gives its error the stream's position.
     #[cold]
     fn explain(&mut self, error: Error, source: &dyn Source, step: usize) -> Error {
-        let position = self.saved.steps + 1;
-        self.saved.latest.iter_mut().for_each(|latest| latest.truncate(self.saved.steps.min(1)));
+        let position = self.state.steps + 1;
+        self.state.latest.iter_mut().for_each(|latest| latest.truncate(self.state.steps.min(1)));
         self.sums.forget_row();
         match read(source, step..step + 1, &mut self.buffer).err().unwrap_or(error) {
             Error::BadSource { cause, .. } => Error::BadSource { sequence: 0, position, cause },
@@ -192,7 +233,7 @@ impl Stream {
     /// Starts a new sequence, with the same options and memory.
     pub fn reset(&mut self) {
         self.forget_released();
-        self.saved.reset(&self.plan);
+        self.state.reset(&self.plan);
         self.sums.forget_row();
     }
 
@@ -203,35 +244,35 @@ impl Stream {
         self.decided.clear();
     }
 
+    /// What it works out besides the filtered distribution.
+    pub fn options(&self) -> StreamOptions {
+        let State { lag, viterbi, .. } = &self.state;
+        StreamOptions {
+            lag: lag.as_ref().map(|lag| lag.lag()),
+            undecided: viterbi.as_ref().map(|viterbi| viterbi.limit()),
+        }
+    }
+
     /// The number of observations taken in.
     pub fn steps(&self) -> usize {
-        self.saved.steps
+        self.state.steps
     }
 
     /// log P(the observations so far), without end probabilities.
     pub fn log_likelihood(&self) -> f64 {
-        let mut total = self.saved.scale + self.saved.newest.updated_scale;
-        total += self.saved.newest.updated.view().log_mass();
-        if self.saved.steps == 0 { 0.0 } else { total.value() }
+        self.state.log_likelihood()
     }
 
     /// log P(the newest observation | those before it). The lower it is, the greater the surprise.
     pub fn log_predictive(&self) -> f64 {
-        let SavedStream { newest, earlier, .. } = &self.saved;
-        if self.saved.steps <= 1 {
-            return self.log_likelihood();
-        }
-        let mut change = earlier.predicted_scale - earlier.updated_scale + newest.updated_scale;
-        change += newest.updated.view().log_mass();
-        change += earlier.updated.view().log_mass().negated();
-        change.value()
+        self.state.log_predictive()
     }
 
-    /// Writes P(state | the observations so far), `ahead` steps after the newest one, given that the sequence goes on
+    /// Writes P(the chain's state | the observations so far), `ahead` steps after the newest one, given that the sequence goes on
     /// that long. Before any observation, 0 and 1 steps ahead are both the start.
     #[inline]
     pub fn forecast(&mut self, ahead: usize, out: &mut [f64]) -> Result<()> {
-        let (states, steps) = (self.plan.chain().states(), self.saved.steps);
+        let (states, steps) = (self.plan.chain().states(), self.state.steps);
         require!(out.len() == states, "a forecast needs room for {states} numbers, not {}", out.len());
         require!(
             ahead == 0 || !self.plan.chain().varies(),
@@ -240,11 +281,11 @@ impl Stream {
         if ahead > 1 && (self.power.exponent == ahead - 1 || Power::suits(self.plan.chain(), ahead - 1)) {
             self.multiply_by_power(ahead - 1, out);
         } else if ahead > 1 {
-            self.run_unobserved(ahead - 1).map_err(|_| Error::LostState { sequence: 0, position: steps + 1 })?;
+            self.run_unobserved(ahead - 1)?;
         }
         let row = match ahead {
-            0 => self.saved.newest.updated.view(),
-            1 => self.saved.newest.predicted.view(),
+            0 => self.state.newest.updated.view(),
+            1 => self.state.newest.predicted.view(),
             _ => self.row.view(),
         };
         require!(!row.is_dead(), "no path goes on for {ahead} steps after position {steps}; forecast less far ahead");
@@ -257,19 +298,21 @@ impl Stream {
         if self.power.exponent != steps {
             self.power = Power::new(self.plan.chain().transitions(), steps);
         }
-        self.saved.newest.predicted.view().normalise(scratch);
+        self.state.newest.predicted.view().normalise(scratch);
         self.row.assign(self.plan.sums.ones.view());
         multiply(scratch.len(), scratch, &self.power.matrix, &mut self.row.values);
     }
 
-    /// The same, one step at a time.
+    /// Sets `self.row` to the predicted row after `steps` in which nothing is observed, by taking them one by one.
     fn run_unobserved(&mut self, steps: usize) -> Result<()> {
         let unobserved = Unobserved { states: self.plan.chain().states(), steps };
         let stride = BULK_CELLS.div_ceil(unobserved.states);
-        self.row.assign(self.saved.newest.predicted.view());
+        self.row.assign(self.state.newest.predicted.view());
         for start in (0..steps).step_by(stride) {
+            self.report(start, steps)?;
             let block = Block::from_row(&unobserved, start..steps.min(start + stride), self.row.view());
-            let outcome = self.sums.advance_one(Direction::Forward, block)?;
+            let outcome = self.sums.advance_one(Direction::Forward, block);
+            let outcome = outcome.map_err(|_| Error::LostState { sequence: 0, position: self.state.steps + 1 })?;
             self.row.assign(outcome.predicted.view());
         }
         Ok(())
@@ -287,13 +330,14 @@ impl Stream {
 
     /// What has not been released yet, if the sequence ends here. The stream itself is unchanged.
     pub fn ending(&mut self) -> Result<Ending> {
-        let position = self.saved.steps;
+        let position = self.state.steps;
         let mut ending = Ending::default();
-        if let Some(lag) = self.saved.lag.as_ref().filter(|lag| lag.waiting.steps() > 0) {
+        if let Some(lag) = self.state.lag.as_ref().filter(|lag| lag.waiting.steps() > 0) {
             let smoothed = lag.smooth(&self.plan, &mut self.sums, lag.waiting.steps(), &mut ending.smoothed);
             smoothed.map_err(|error| error.after_steps(position - lag.waiting.steps()))?;
+            fold(&self.state, &mut ending.smoothed, 0);
         }
-        if let Some(viterbi) = self.saved.viterbi.as_ref().filter(|_| position > 0) {
+        if let Some(viterbi) = self.state.viterbi.as_ref().filter(|_| position > 0) {
             ending.decided = viterbi.rest(self.plan.maxima()).ok_or(Error::Impossible { sequence: 0, position })?;
         }
         Ok(ending)
@@ -301,7 +345,7 @@ impl Stream {
 
     /// A copy of all that the stream knows, for [`Plan::resume`].
     pub fn save(&self) -> SavedStream {
-        self.saved.clone()
+        self.state.save()
     }
 
     /// What the stream's engines have done, including whether the guard fired.
@@ -310,6 +354,20 @@ impl Stream {
         activity.merge(self.maxima.activity);
         activity
     }
+}
+
+/// Replaces the `rows` over the chain's states, from the number at `first` on, by rows over the model's states.
+fn fold(state: &State, rows: &mut Vec<f64>, first: usize) {
+    let end = rows.len();
+    for start in (first..end).step_by(state.model_states.len()) {
+        let folded = rows.len();
+        rows.resize(folded + state.width, 0.0);
+        for (at, &model_state) in (start..).zip(&state.model_states) {
+            rows[folded + model_state as usize] += rows[at];
+        }
+    }
+    rows.drain(first..end);
+    rows[first..].iter_mut().for_each(|share| *share = share.min(1.0));
 }
 
 #[inline]

@@ -10,17 +10,16 @@
 //!
 //! That product slides along at a cost that does not depend on L.
 
-use serde::{Deserialize, Serialize};
-
 use super::matrices::{SlidingProduct, reweigh};
+use super::saved::{SavedLag, SavedRow, SavedStep, require_intact};
 use super::window::Window;
 use crate::algorithms::{Targets, smooth};
 use crate::chain::Chain;
-use crate::emissions::Source;
+use crate::emissions::{Buffer, Source};
 use crate::engine::Block;
 use crate::error::{Error, Result};
 use crate::moves::Moves;
-use crate::numerics::{Form, RowView};
+use crate::numerics::{Form, Row, RowView};
 use crate::plan::Plan;
 use crate::schedule::Engines;
 
@@ -29,48 +28,86 @@ const STEPS_PER_STATE: usize = 4;
 /// The most numbers that the matrices of a lag may have.
 const MOST_MATRIX_CELLS: usize = 1 << 24;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Lag {
     /// The steps whose posteriors have not been released.
     pub waiting: Window,
     /// If it pays: B for each of them but the newest.
     product: Option<SlidingProduct>,
-    #[serde(skip)]
-    shares: Vec<(u32, f64)>,
+    /// With such a product: the α that each B was made from, in its step's slot of `waiting`.
+    alphas: Vec<Row>,
     /// With such a product and a plain chain: aᵢⱼ, a row for each j.
-    #[serde(skip)]
     incoming: Vec<f64>,
+    shares: Vec<(u32, f64)>,
 }
 
 impl Lag {
     pub fn new(plan: &Plan, lag: usize) -> Self {
-        let states = plan.chain().states();
+        let (chain, states) = (plan.chain(), plan.chain().states());
         let pays = lag >= STEPS_PER_STATE * states && lag.saturating_mul(states * states) <= MOST_MATRIX_CELLS;
-        let waiting = Window::new(plan.chain(), lag + 1, &plan.sums.start);
-        Self { waiting, product: pays.then(|| SlidingProduct::new(states)), shares: Vec::new(), incoming: Vec::new() }
+        let mut incoming = Vec::new();
+        if pays && chain.is_plain() {
+            incoming.resize(states * states, 0.0);
+            chain.transitions().edges().for_each(|(from, to, p)| incoming[to * states + from] = p);
+        }
+        Self {
+            waiting: Window::new(chain, lag + 1, &plan.sums.start),
+            product: pays.then(|| SlidingProduct::new(states, lag)),
+            alphas: vec![plan.sums.start.clone(); if pays { lag + 1 } else { 0 }],
+            incoming,
+            shares: Vec::new(),
+        }
     }
 
     pub fn lag(&self) -> usize {
         self.waiting.capacity() - 1
     }
 
-    /// Whether one from outside is of this chain.
-    pub fn fits(&self, chain: &Chain) -> bool {
-        let fits = |product: &SlidingProduct| {
-            self.lag() > 0 && product.fits(chain.states(), self.waiting.steps().saturating_sub(1))
-        };
-        self.waiting.fits(chain) && self.product.as_ref().is_none_or(fits)
+    pub fn save(&self) -> SavedLag {
+        let mut waiting = self.waiting.save();
+        for (at, step) in waiting.iter_mut().enumerate().rev().skip(1) {
+            step.filtered = self.alphas.get(self.waiting.slot(at)).map(|alpha| SavedRow::new(alpha.view()));
+        }
+        SavedLag { lag: self.lag(), waiting }
     }
 
-    /// Takes all the memory that it will need.
-    pub fn prepare(&mut self, chain: &Chain) {
-        let (lag, states) = (self.lag(), chain.states());
-        let Some(product) = &mut self.product else { return };
-        product.reserve(lag);
-        if chain.is_plain() {
-            self.incoming = vec![0.0; states * states];
-            chain.transitions().edges().for_each(|(from, to, p)| self.incoming[to * states + from] = p);
+    /// Fills a new smoother with the `waiting` steps of a stream that has taken so many `steps`.
+    pub fn resume(&mut self, chain: &Chain, waiting: &[SavedStep], steps: usize) -> Result<()> {
+        let lag = self.lag();
+        require_intact(waiting.len() == lag.min(steps))?;
+        waiting.iter().try_for_each(|step| self.waiting.push_saved(step))?;
+        if self.product.is_none() {
+            return Ok(());
         }
+        // The product is turned over at every `lag`th release. Splitting it at the same place repeats its rounding.
+        let older = (lag - steps.saturating_sub(lag) % lag) % lag;
+        let (window, mut buffer) = (self.waiting.clone(), Buffer::default());
+        for (at, step) in waiting[..waiting.len() - 1].iter().enumerate() {
+            let log = |state: usize| step.predicted.log(state) + step.log_densities[state];
+            let derived = || SavedRow::Logs((0..chain.states()).map(log).collect(), Vec::new());
+            let alpha = step.filtered.clone().unwrap_or_else(derived).to_row(chain.states())?;
+            self.push_matrix(at, alpha.view(), Moves::new(chain, &window, at..at + 1, &mut buffer)?);
+            self.product.iter_mut().filter(|_| at + 1 == older).for_each(SlidingProduct::turn_over);
+        }
+        Ok(())
+    }
+
+    /// Adds B to the product, if there is one, for the step in a `slot` of `waiting`. `moves` lead out of that step.
+    #[inline]
+    fn push_matrix(&mut self, slot: usize, alpha: RowView<'_>, moves: Moves<'_>) {
+        let Some(product) = &mut self.product else { return };
+        self.alphas[slot].assign(alpha);
+        product.push(|matrix| {
+            if alpha.form == Form::Linear && !self.incoming.is_empty() {
+                return reweigh(alpha.values, &self.incoming, matrix);
+            }
+            for (state, row) in (0..).zip(matrix.chunks_exact_mut(alpha.values.len())) {
+                moves.predecessors(alpha, 0, state, &mut self.shares);
+                let total: f64 = self.shares.iter().map(|(_, share)| share).sum();
+                if total > 0.0 {
+                    self.shares.iter().for_each(|&(from, share)| row[from as usize] = share / total);
+                }
+            }
+        });
     }
 
     pub fn clear(&mut self) {
@@ -90,19 +127,8 @@ impl Lag {
         out: &mut Vec<f64>,
     ) -> Result<()> {
         let states = newest.values.len();
-        if let Some(product) = self.product.as_mut().filter(|_| self.waiting.steps() > 1) {
-            product.push(|matrix| {
-                if before.form == Form::Linear && !self.incoming.is_empty() {
-                    return reweigh(before.values, &self.incoming, matrix);
-                }
-                for (state, row) in (0..).zip(matrix.chunks_exact_mut(states)) {
-                    moves.predecessors(before, 0, state, &mut self.shares);
-                    let total: f64 = self.shares.iter().map(|(_, share)| share).sum();
-                    if total > 0.0 {
-                        self.shares.iter().for_each(|&(from, share)| row[from as usize] = share / total);
-                    }
-                }
-            });
+        if let Some(step_before) = self.waiting.steps().checked_sub(2) {
+            self.push_matrix(self.waiting.slot(step_before), before, moves);
         }
         if self.waiting.steps() <= self.lag() {
             return Ok(());

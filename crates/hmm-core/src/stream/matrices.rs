@@ -1,8 +1,6 @@
 //! Products of matrices whose rows are distributions. They need no scale and no guard: their entries stay within
 //! [0, 1], and only absolute errors matter to what is read off them.
 
-use serde::{Deserialize, Serialize};
-
 use crate::chain::{Chain, Transitions};
 
 /// `product = rows × matrix`, for a square `matrix` of `states` rows.
@@ -19,7 +17,7 @@ pub(super) fn multiply(states: usize, rows: &[f64], matrix: &[f64], product: &mu
     }
 }
 
-/// The same, `WIDTH` columns at a time, whose sums stay in registers.
+/// [`multiply`], `WIDTH` columns at a time, whose sums stay in registers.
 #[inline(always)]
 fn multiply_in_panels<const WIDTH: usize>(states: usize, rows: &[f64], matrix: &[f64], product: &mut [f64]) {
     let matrix = &matrix[..states * states];
@@ -110,7 +108,6 @@ impl Power {
 ///
 /// The queue is held as two stacks. The newer matrices keep one running product. When the older ones run out, the
 /// newer take their place, each multiplied by all that came after it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct SlidingProduct {
     states: usize,
     newer: Vec<f64>,
@@ -121,25 +118,11 @@ pub(super) struct SlidingProduct {
 }
 
 impl SlidingProduct {
-    pub fn new(states: usize) -> Self {
+    /// An empty queue, with all the memory that `length` matrices will need.
+    pub fn new(states: usize, length: usize) -> Self {
+        let stack = || Vec::with_capacity(length * states * states);
         let newer_product: Vec<f64> = identity(states).collect();
-        Self { states, newer: Vec::new(), scratch: newer_product.clone(), newer_product, older_products: Vec::new() }
-    }
-
-    /// Whether one from outside holds `length` matrices of this many states.
-    pub fn fits(&self, states: usize, length: usize) -> bool {
-        let square = states * states;
-        self.states == states
-            && [self.newer_product.len(), self.scratch.len()] == [square; 2]
-            && self.newer.len().is_multiple_of(square)
-            && self.newer.len() + self.older_products.len() == length * square
-    }
-
-    /// Takes all the memory that `length` matrices will need.
-    pub fn reserve(&mut self, length: usize) {
-        for stack in [&mut self.newer, &mut self.older_products] {
-            stack.reserve_exact((length * self.scratch.len()).saturating_sub(stack.len()));
-        }
+        Self { states, newer: stack(), scratch: newer_product.clone(), newer_product, older_products: stack() }
     }
 
     pub fn clear(&mut self) {
@@ -161,22 +144,29 @@ impl SlidingProduct {
         std::mem::swap(&mut self.newer_product, &mut self.scratch);
     }
 
-    /// Multiplies `row` by the whole product, and then drops the oldest matrix.
+    /// Makes the newer matrices the older ones, of which there must be none.
+    pub fn turn_over(&mut self) {
+        let square = self.scratch.len();
+        for matrix in self.newer.rchunks_exact(square) {
+            match self.older_products.rchunks_exact(square).next() {
+                Some(later) => multiply(self.states, later, matrix, &mut self.scratch),
+                None => self.scratch.copy_from_slice(matrix),
+            }
+            self.older_products.extend_from_slice(&self.scratch);
+        }
+        self.clear_newer();
+    }
+
+    /// Multiplies a distribution by the whole product, and then drops the oldest matrix.
     pub fn apply_and_pop(&mut self, row: &mut [f64]) {
         let (states, square) = (self.states, self.scratch.len());
         if self.older_products.is_empty() {
-            for matrix in self.newer.rchunks_exact(square) {
-                match self.older_products.rchunks_exact(square).next() {
-                    Some(later) => multiply(states, later, matrix, &mut self.scratch),
-                    None => self.scratch.copy_from_slice(matrix),
-                }
-                self.older_products.extend_from_slice(&self.scratch);
-            }
-            self.clear_newer();
+            self.turn_over();
         }
         let last = self.older_products.len() - square;
         multiply(states, row, &self.newer_product, &mut self.scratch[..states]);
         multiply(states, &self.scratch[..states], &self.older_products[last..], row);
+        row.iter_mut().for_each(|share| *share = share.min(1.0));
         self.older_products.truncate(last);
     }
 }

@@ -5,7 +5,10 @@ mod lag;
 mod matrices;
 mod online_viterbi;
 mod saved;
+mod state;
+mod survivors;
 mod window;
 
 pub use filter::{Ending, Stream};
-pub use saved::{SavedStream, StreamOptions};
+pub use saved::{SavedDecoding, SavedLag, SavedRow, SavedRows, SavedRun, SavedStep, SavedStream};
+pub use state::StreamOptions;

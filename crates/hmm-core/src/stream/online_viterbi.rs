@@ -1,80 +1,72 @@
 //! Online Viterbi: a state is final as soon as all surviving paths pass through it.
-//!
-//! Each undecided step keeps its backpointers, and counts the states that survivors pass through. A push traces the
-//! survivors back only until a count is unchanged, because nothing before that step can have changed either.
 
-use std::collections::VecDeque;
-
-use serde::{Deserialize, Serialize};
-
-use crate::chain::Direction;
+use super::saved::{SavedDecoding, SavedRow, SavedRows, require_intact};
+use super::state::MAX_CELLS;
+use super::survivors::Survivors;
+use crate::chain::{Chain, Direction};
 use crate::emissions::Source;
 use crate::engine::Block;
 use crate::error::{Result, require};
 use crate::moves::Moves;
-use crate::numerics::{Row, best};
+use crate::numerics::{Form, Row, best};
+use crate::plan::Plan;
 use crate::schedule::{EnginePool, Engines};
-use crate::traceback::{best_end, trace_back, trace_survivors};
+use crate::traceback::best_end;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Room for this many runs is set aside at the start. Only paths that disagree for long need more.
+const USUAL_BRANCHES: usize = 1 << 12;
+
 pub(super) struct OnlineViterbi {
     /// The most steps that may be undecided.
     limit: usize,
-    /// The predicted row at the newest step, its δ, and the predicted row at the next.
+    /// The predicted row at the newest step.
     entry: Row,
+    /// δ at the newest step.
     delta: Row,
+    /// The predicted row at the next step.
     predicted: Row,
-    /// For each undecided step but the newest, the predecessor of each state of the step after it.
-    pointers: VecDeque<u32>,
-    /// For each undecided step, the number of its states that survivors pass through.
-    counts: VecDeque<u32>,
-    #[serde(skip)]
-    survivors: Vec<u32>,
+    survivors: Survivors,
+    /// For each state that only one other leads to, as an age does to the next: that state.
+    only_predecessors: Vec<Option<u32>>,
+}
+
+fn only_predecessor(chain: &Chain, state: usize) -> Option<u32> {
+    match chain.transitions().incoming(state).states {
+        &[only] if (only as usize) < chain.states() => Some(only),
+        _ => None,
+    }
 }
 
 impl OnlineViterbi {
-    pub fn new(limit: usize, start: &Row) -> Self {
+    /// A decoder for a model with `width` states, which holds at most `limit` undecided steps.
+    pub fn new(plan: &Plan, limit: usize, width: usize) -> Self {
+        let (chain, start) = (plan.viterbi_chain(), &plan.maxima().start);
         Self {
             limit: limit.max(1),
             entry: start.clone(),
             delta: start.clone(),
             predicted: start.clone(),
-            pointers: VecDeque::new(),
-            counts: VecDeque::new(),
-            survivors: Vec::new(),
+            survivors: Survivors::new(chain.states(), ((limit + 1) * width).min(USUAL_BRANCHES)),
+            only_predecessors: (0..chain.states()).map(|state| only_predecessor(chain, state)).collect(),
         }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
     }
 
     pub fn clear(&mut self, start: &Row) {
         self.predicted.assign(start.view());
-        self.pointers.clear();
-        self.counts.clear();
+        self.survivors.clear();
     }
 
-    /// Whether one from outside is of a chain with this many states, and within the `highest_limit`.
-    pub fn fits(&self, states: usize, highest_limit: usize) -> bool {
-        [&self.entry, &self.delta, &self.predicted].iter().all(|row| row.fits(states))
-            && (self.counts.len()..=highest_limit.max(1)).contains(&self.limit)
-            && self.pointers.len() == self.counts.len().saturating_sub(1) * states
-            && self.pointers.iter().all(|&state| (state as usize) < states)
-    }
-
-    /// Takes all the memory that it will need, and returns the most steps that it holds.
-    pub fn reserve(&mut self) -> usize {
-        let states = self.delta.values.len();
-        self.pointers.reserve_exact(self.limit * states - self.pointers.len());
-        self.counts.reserve_exact(self.limit - self.counts.len());
-        self.survivors.reserve_exact(states);
-        self.limit
-    }
-
-    pub fn require_room(&self, steps: usize) -> Result<()> {
+    pub fn require_room(&self) -> Result<()> {
+        let undecided = self.survivors.steps() - self.survivors.released();
         require!(
-            self.counts.len() < self.limit,
-            "position {}: the best paths have disagreed for {} steps, which is the stream's limit; \
+            undecided < self.limit && self.survivors.branches() < MAX_CELLS,
+            "position {}: the best paths have disagreed for {undecided} steps, which is the stream's limit; \
              end the sequence here, or allow a longer undecided stretch",
-            steps + 1,
-            self.limit
+            self.survivors.steps() + 1
         );
         Ok(())
     }
@@ -87,56 +79,60 @@ impl OnlineViterbi {
         Ok(())
     }
 
-    /// Takes in one possible step, which `moves` lead into, and appends the states that it decides.
+    /// Takes in one possible step, which `moves` lead into.
     pub fn push(
         &mut self,
         engines: &mut Engines,
         source: &dyn Source,
         step: usize,
         moves: Moves<'_>,
-        decided: &mut Vec<u32>,
+        model_states: &[u32],
     ) -> Result<()> {
         let outcome =
             engines.advance_one(Direction::Forward, Block::from_row(source, step..step + 1, self.predicted.view()))?;
-        let (states, earlier_steps) = (source.states(), self.counts.len());
-        if earlier_steps > 0 {
-            let scores = |state| moves.incoming(0, state).map(|(from, log)| (from, self.delta.view().score(from, log)));
-            self.pointers.extend((0..states as u32).map(|state| best(scores(state)).0));
-        }
+        let (is_first, delta) = (self.survivors.steps() == 0, self.delta.view());
+        let predecessor = |state: u32| match self.only_predecessors[state as usize] {
+            _ if is_first => state,
+            Some(only) => only,
+            None => best(moves.incoming(0, state).map(|(from, log)| (from, delta.score(from, log)))).0,
+        };
+        self.survivors.extend(outcome.updated.view().living().map(|state| (state, predecessor(state))), model_states);
         std::mem::swap(&mut self.entry, &mut self.predicted);
         std::mem::swap(&mut self.predicted, &mut outcome.predicted);
         std::mem::swap(&mut self.delta, &mut outcome.updated);
-
-        let Self { pointers, counts, survivors, .. } = self;
-        let predecessor = |step: usize, state: u32| pointers[step * states + state as usize];
-        survivors.clear();
-        survivors.extend(self.delta.view().living());
-        counts.push_back(survivors.len() as u32);
-        let mut meeting = earlier_steps;
-        if survivors.len() > 1 {
-            trace_survivors(survivors, 0..earlier_steps, predecessor, |step, ancestors| {
-                meeting = step;
-                let count_before = std::mem::replace(&mut counts[step], ancestors.len() as u32);
-                ancestors.len() > 1 && count_before != counts[step]
-            });
-        }
-        if let [state] = survivors[..] {
-            let first = decided.len();
-            decided.resize(first + meeting + 1, state);
-            trace_back(&mut decided[first..first + meeting], state, predecessor);
-            counts.drain(..=meeting);
-            pointers.drain(..pointers.len().min((meeting + 1) * states));
-        }
         Ok(())
+    }
+
+    /// Appends the model's states that have become certain.
+    pub fn release(&mut self, decided: &mut Vec<u32>) {
+        self.survivors.release(decided);
     }
 
     /// The undecided part of the best path that ends now, unless no path may end.
     pub fn rest(&self, pool: &EnginePool) -> Option<Vec<u32>> {
-        let (last, states) = (best_end(self.delta.view(), &pool.end)?, self.delta.values.len());
-        let mut path = vec![last; self.counts.len()];
-        if let [earlier @ .., _] = &mut path[..] {
-            trace_back(earlier, last, |step, state| self.pointers[step * states + state as usize]);
-        }
-        Some(path)
+        Some(self.survivors.rest(best_end(self.delta.view(), &pool.end)?))
+    }
+
+    /// If the chain `varies`, the predicted row is saved for the newest step, and not for the next.
+    pub fn save(&self, varies: bool) -> SavedDecoding {
+        let predicted = if varies { &self.entry } else { &self.predicted };
+        let scores =
+            SavedRows { updated: SavedRow::new(self.delta.view()), predicted: SavedRow::new(predicted.view()) };
+        let (runs, last_runs) = self.survivors.save();
+        SavedDecoding { limit: self.limit, scores, released: self.survivors.released(), runs, last_runs }
+    }
+
+    /// Makes a new decoder the saved one, of a stream with so many `steps` and a model with `width` states.
+    pub fn resume(&mut self, saved: &SavedDecoding, steps: usize, width: usize) -> Result<()> {
+        let states = self.delta.values.len();
+        self.delta = saved.scores.updated.to_row(states)?;
+        self.predicted = saved.scores.predicted.to_row(states)?;
+        self.entry = self.predicted.clone();
+        self.survivors.resume(saved, steps, width)?;
+        require_intact(
+            [self.delta.form, self.predicted.form] == [Form::Log; 2]
+                && steps - saved.released <= self.limit
+                && self.delta.view().living().all(|state| saved.last_runs[state as usize].is_some()),
+        )
     }
 }

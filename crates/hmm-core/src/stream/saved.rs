@@ -1,103 +1,138 @@
-//! All that a stream knows.
+//! What a stream knows, as probabilities that any backend can carry on from.
+//!
+//! These types are serialised in users' files. A change to a field, or to their order, needs a new format number in
+//! `markova`, and a migration from the old one.
 
 use serde::{Deserialize, Serialize};
 
-use super::lag::Lag;
-use super::online_viterbi::OnlineViterbi;
-use super::window::Window;
-use crate::chain::Chain;
-use crate::emissions::Source;
-use crate::error::{Result, require};
-use crate::numerics::Sum;
-use crate::plan::Plan;
-use crate::schedule::Outcome;
+use crate::error::{Error, Result};
+use crate::numerics::{Form, Row, RowView};
 
-/// The limit on a lag, or on an undecided stretch, times the number of states.
-pub(super) const MAX_CELLS: usize = 1 << 22;
-
-/// What a stream works out besides the filtered distribution.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct StreamOptions {
-    /// Release each step's posterior once this many later observations have arrived.
-    pub lag: Option<usize>,
-    /// Release the Viterbi path as it becomes certain, holding at most this many undecided steps.
-    pub undecided: Option<usize>,
-}
-
-/// All that a stream knows. Serialise it in a format that keeps infinities.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A stream after T steps. Serialise it in a format that keeps infinities.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedStream {
-    pub(super) steps: usize,
-    /// The outcome of the newest step, and that of the steps before it.
-    pub(super) newest: Box<Outcome>,
-    pub(super) earlier: Box<Outcome>,
-    /// The log of what was scaled out before the newest step.
-    pub(super) scale: Sum,
-    /// If the chain varies: the newest step, whose move is not known until the next one arrives.
-    pub(super) latest: Option<Window>,
-    pub(super) lag: Option<Lag>,
-    pub(super) viterbi: Option<OnlineViterbi>,
+    /// T, the number of observations.
+    pub steps: usize,
+    /// For each entry of a row, the model's state that it stands for.
+    pub model_states: Vec<u32>,
+    /// log P(x_T | x₁…x_T₋₁).
+    pub log_predictive: f64,
+    /// The forward variables α, each divided by exp(`log_scale`) and by a scale for that row alone.
+    pub forward: SavedRows,
+    /// The log of the factor that both rows share. Each scale is two numbers, whose exact sum it is.
+    pub log_scale: [f64; 2],
+    /// The log of the further factor of the updated row.
+    pub updated_log_scale: [f64; 2],
+    /// The log of the further factor of the predicted row.
+    pub predicted_log_scale: [f64; 2],
+    /// If the moves depend on the data: log P(x_T | state). The move out of step T is then unknown, so all predicted
+    /// rows are those of step T, and not of step T + 1.
+    pub newest_log_densities: Option<Vec<f64>>,
+    /// The steps whose posteriors have not been released, if the stream smooths.
+    pub lag: Option<SavedLag>,
+    /// The paths that may still be the best, if the stream decodes.
+    pub decoding: Option<SavedDecoding>,
 }
 
-impl SavedStream {
-    pub(super) fn new(plan: &Plan, options: StreamOptions) -> Result<Self> {
-        let (chain, start) = (plan.chain(), &plan.sums.start);
-        let states = chain.states();
-        let lag_width = states + chain.step_values();
-        for (name, steps, width) in
-            [("a lag", options.lag, lag_width), ("an undecided stretch", options.undecided, states)]
-        {
-            let (steps, most) = (steps.unwrap_or(0), MAX_CELLS / width);
-            require!(
-                steps <= most,
-                "{name} of {steps} steps passes the limit of {most} for {states} states; use a shorter one"
-            );
+/// A number for each state, up to a common factor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SavedRow {
+    /// The numbers themselves.
+    Linear(Vec<f64>),
+    /// Their natural logs, and then either nothing or what rounding dropped from each.
+    Logs(Vec<f64>, Vec<f64>),
+}
+
+/// Where a recursion stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedRows {
+    /// The row at the newest step, with its observation.
+    pub updated: SavedRow,
+    /// The row after a move, before the observation that follows it.
+    pub predicted: SavedRow,
+}
+
+/// The part of a saved stream that smooths.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedLag {
+    /// How many later observations a posterior waits for.
+    pub lag: usize,
+    /// The steps that wait, oldest first.
+    pub waiting: Vec<SavedStep>,
+}
+
+/// A step whose posterior has not been released.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedStep {
+    /// The probability of each state, given the earlier observations.
+    pub predicted: SavedRow,
+    /// log P(the observation | state).
+    pub log_densities: Vec<f64>,
+    /// The log of each probability that varies, for the move into this step.
+    pub log_moves: Vec<f64>,
+    /// The product of `predicted` and the densities, if it was kept. It only makes the last bits repeat.
+    pub filtered: Option<SavedRow>,
+}
+
+/// The part of a saved stream that decodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedDecoding {
+    /// The most steps that may be undecided.
+    pub limit: usize,
+    /// Viterbi's scores δ.
+    pub scores: SavedRows,
+    /// How many steps of the path have been released.
+    pub released: usize,
+    /// The runs of the surviving paths, in the order of their starts.
+    pub runs: Vec<SavedRun>,
+    /// For each entry of a row that a path reaches, the index of the run in which its best path ends.
+    pub last_runs: Vec<Option<usize>>,
+}
+
+/// Consecutive steps of a path in one of the model's states. It lasts until the path's next run starts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedRun {
+    /// The model's state.
+    pub state: u32,
+    /// The first step, counted from 0.
+    pub start: usize,
+    /// The index of the run before it, unless that has been released in full.
+    pub parent: Option<usize>,
+}
+
+impl SavedRow {
+    pub(super) fn new(row: RowView<'_>) -> Self {
+        match row.form {
+            Form::Linear => Self::Linear(row.values.to_vec()),
+            Form::Log => Self::Logs(row.values.to_vec(), row.residues.to_vec()),
         }
-        let newest = Box::new(Outcome { updated: start.clone(), predicted: start.clone(), ..Outcome::default() });
-        Ok(Self {
-            steps: 0,
-            earlier: newest.clone(),
-            newest,
-            scale: Sum::default(),
-            latest: chain.varies().then(|| Window::new(chain, 2, start)),
-            lag: options.lag.map(|lag| Lag::new(plan, lag)),
-            viterbi: options.undecided.map(|limit| OnlineViterbi::new(limit, &plan.maxima().start)),
-        })
     }
 
-    /// Whether one from outside can be run with this chain.
-    pub(super) fn fits(&self, chain: &Chain) -> bool {
-        let states = chain.states();
-        let holds_the_newest = |latest: &Window| latest.capacity() == 2 && latest.steps() == self.steps.min(1);
-        [&self.newest, &self.earlier]
-            .iter()
-            .all(|outcome| outcome.updated.fits(states) && outcome.predicted.fits(states))
-            && self.latest.as_ref().is_some_and(holds_the_newest) == chain.varies()
-            && self.latest.as_ref().is_none_or(|latest| latest.fits(chain))
-            && self.lag.as_ref().is_none_or(|lag| lag.fits(chain))
-            && self.viterbi.as_ref().is_none_or(|viterbi| viterbi.fits(states, MAX_CELLS / states))
+    /// Checks that a kernel can start from this row, in a chain with this many states.
+    pub(super) fn to_row(&self, states: usize) -> Result<Row> {
+        let (form, values, residues, zero) = match self {
+            Self::Linear(values) => (Form::Linear, values, &[][..], 0.0),
+            Self::Logs(logs, residues) => (Form::Log, logs, &residues[..], f64::NEG_INFINITY),
+        };
+        require_intact(
+            values.len() == states
+                && [0, states].contains(&residues.len())
+                && values.iter().all(|value| (zero..f64::INFINITY).contains(value))
+                && residues.iter().all(|residue| residue.is_finite()),
+        )?;
+        Ok(Row { form, values: values.clone(), residues: residues.to_vec() })
     }
 
-    /// Starts a new sequence, with the same options and memory.
-    pub(super) fn reset(&mut self, plan: &Plan) {
-        self.steps = 0;
-        self.scale = Sum::default();
-        for outcome in [&mut self.newest, &mut self.earlier] {
-            outcome.updated.assign(plan.sums.start.view());
-            outcome.predicted.assign(plan.sums.start.view());
-            outcome.predicted_scale = Sum::default();
+    /// The log of one entry. Panics if there is no such entry.
+    pub fn log(&self, entry: usize) -> f64 {
+        match self {
+            Self::Linear(values) => libm::log(values[entry]),
+            Self::Logs(logs, _) => logs[entry],
         }
-        self.latest.iter_mut().for_each(|latest| latest.truncate(0));
-        self.lag.iter_mut().for_each(Lag::clear);
-        self.viterbi.iter_mut().for_each(|viterbi| viterbi.clear(&plan.maxima().start));
     }
+}
 
-    /// Makes `outcome`, which covers `steps`, the newest. It is left with memory to reuse.
-    #[inline]
-    pub(super) fn commit(&mut self, outcome: &mut Box<Outcome>, steps: usize) {
-        self.scale += self.newest.predicted_scale;
-        self.steps += steps;
-        std::mem::swap(&mut self.earlier, &mut self.newest);
-        std::mem::swap(&mut self.newest, outcome);
-    }
+/// Fails unless a condition on a saved stream holds.
+pub(super) fn require_intact(holds: bool) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Invalid("the saved stream is damaged, or is of another chain".to_owned())) }
 }

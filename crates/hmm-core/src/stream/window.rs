@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
+use super::saved::{SavedRow, SavedStep, require_intact};
 use crate::chain::Chain;
 use crate::emissions::{Buffer, Likelihoods, Source, first_non_log, read};
 use crate::error::Result;
@@ -11,7 +10,7 @@ use crate::moves::read_transitions;
 use crate::numerics::{Row, RowView};
 
 /// A ring of steps, which is a source of them in order.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Window {
     /// The predicted row at each step.
     entries: Vec<Row>,
@@ -34,13 +33,31 @@ impl Window {
         }
     }
 
-    /// Whether a window from outside is one of this chain, with room for another step.
-    pub fn fits(&self, chain: &Chain) -> bool {
-        self.oldest.max(self.held) < self.capacity()
-            && self.emissions.len() == self.capacity() * chain.states()
-            && self.transitions.len() == self.capacity() * chain.step_values()
-            && first_non_log(&self.emissions).or(first_non_log(&self.transitions)).is_none()
-            && self.entries.iter().all(|row| row.fits(chain.states()))
+    /// The steps that it holds, oldest first.
+    pub fn save(&self) -> Vec<SavedStep> {
+        let step = |slot: usize| {
+            let logs = |rings: &[f64]| rings.iter().skip(slot).step_by(self.capacity()).copied().collect();
+            SavedStep {
+                predicted: SavedRow::new(self.entries[slot].view()),
+                log_densities: logs(&self.emissions),
+                log_moves: logs(&self.transitions),
+                filtered: None,
+            }
+        };
+        (0..self.held).map(|at| step(self.slot(at))).collect()
+    }
+
+    /// Appends a saved step, after which there must be room for another.
+    pub fn push_saved(&mut self, step: &SavedStep) -> Result<()> {
+        let (capacity, slot) = (self.capacity(), self.slot(self.held));
+        require_intact(self.held + 1 < capacity)?;
+        self.entries[slot] = step.predicted.to_row(self.states())?;
+        for (rings, logs) in [(&mut self.emissions, &step.log_densities), (&mut self.transitions, &step.log_moves)] {
+            require_intact(logs.len() * capacity == rings.len() && first_non_log(logs).is_none())?;
+            rings.chunks_exact_mut(capacity).zip(logs).for_each(|(ring, &log)| ring[slot] = log);
+        }
+        self.held += 1;
+        Ok(())
     }
 
     pub fn capacity(&self) -> usize {
@@ -49,7 +66,7 @@ impl Window {
 
     /// Where a step lies in the ring. A remainder would take a division.
     #[inline]
-    fn slot(&self, step: usize) -> usize {
+    pub fn slot(&self, step: usize) -> usize {
         (self.oldest + step).checked_sub(self.capacity()).unwrap_or(self.oldest + step)
     }
 

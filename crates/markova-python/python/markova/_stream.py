@@ -48,7 +48,8 @@ class Stream:
         One observation is a number, a symbol, a row of values, or a dict with a value for each column. Each step is
         released once the stream's lag has passed, so without a lag there is a filtered row for each observation.
 
-        After an error the stream goes on as if the rejected observation had not come. `steps` says how many it has.
+        After an error the stream goes on as if the rejected observation had not come. `steps` says how many it has,
+        also after Ctrl-C. Threads may share a stream: pushes take turns, and each returns its own rows.
         """
         try:
             data = self.model._layout.read(self._as_rows(observations))
@@ -59,18 +60,17 @@ class Stream:
             raise
         if len(data.lengths) != 1:
             raise Error("a stream is one sequence, and this is a list of several; push each to a stream of its own")
-        self._push(data)
-        return self.smoothed
+        return self._push(data)
 
-    def _push(self, data: Data) -> None:
-        self._native.push(data)
+    def _push(self, data: Data) -> Floats:
+        return self._native.push(data)
 
     def _as_rows(self, given: Any) -> Input:
         layout = self.model._layout
         if layout.columns > 1 and library_of(given) == "pandas" and getattr(given, "ndim", 0) == 1:
             given = given.to_dict()
         if isinstance(given, Mapping):
-            return {name: [own] if np.ndim(own) == 0 else own for name, own in given.items()}
+            return {name: [values] if np.ndim(values) == 0 else values for name, values in given.items()}
         if isinstance(given, str):
             return given if layout.are_letters([given]) else [given]
         if isinstance(given, list | tuple | np.ndarray) and np.ndim(given) == 1:
@@ -87,7 +87,7 @@ class Stream:
 
     @property
     def log_likelihood(self) -> float:
-        """That of the observations so far. End probabilities are not applied."""
+        """The log-likelihood of the observations so far. End probabilities are not applied."""
         return self._native.totals()[1]
 
     @property
@@ -102,7 +102,7 @@ class Stream:
 
     @property
     def smoothed(self) -> Floats:
-        """What the last push returned."""
+        """What the last push returned, on whichever thread."""
         return self._native.released()[0]
 
     @property

@@ -1,20 +1,22 @@
 //! Live inference.
 
-use std::borrow::Cow;
+mod earlier;
+mod fingerprint;
+mod layout;
+mod saved;
 
-use hmm_core::{Excerpt, LogLikelihoods, SavedStream, Source};
-use hmm_model::{Distribution, Kind, Parameter};
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use hmm_core::{Excerpt, LogLikelihoods, Source};
+use hmm_model::{Distribution, Kind};
 
 use crate::observations::{Given, require_fixed_chain};
 use crate::{
     Activity, Alphabet, Column, Ending, Error, Hmm, Model, Observations, Result, Sequence, StreamOptions, Values,
-    folding,
 };
-
-static CHECKSUM: crc::Crc<u64> = crc::Crc::<u64>::new(&crc::CRC_64_XZ);
-/// Changes whenever the layout of a saved stream does.
-const SAVED_FORMAT: u32 = 2;
+use saved::{DAMAGED, Saved};
 
 /// A sequence that is still arriving. Every answer uses only the observations so far.
 ///
@@ -27,25 +29,12 @@ pub struct Stream {
     look_back: usize,
     /// The newest observations, for emissions that depend on earlier ones.
     context: Vec<Values>,
-    /// For each state of the model's chain.
+    /// The model's state for each state of the running chain.
+    model_states: Vec<u32>,
+    /// Scratch memory for a distribution over the running chain's states.
+    chain_shares: Vec<f64>,
+    /// The latest forecast, over the model's states.
     shares: Vec<f64>,
-    /// What the last push released, if the chain's states are histories.
-    folded: Option<Folded>,
-}
-
-#[derive(Default)]
-struct Folded {
-    smoothed: Vec<f64>,
-    decided: Vec<u32>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    format: u32,
-    model: u64,
-    engine: SavedStream,
-    /// The newest values of each column. A symbol is held as its code.
-    context: Vec<Vec<f64>>,
 }
 
 impl Hmm {
@@ -57,7 +46,7 @@ impl Hmm {
     /// A stream that also smooths with a lag, or decodes, as `options` say.
     pub fn stream_with(&self, options: StreamOptions) -> Result<Stream> {
         let hmm = self.for_streams();
-        Ok(Stream::new(hmm.model(), hmm.plan().stream(options)?, &[]))
+        Ok(Stream::new(hmm.model(), hmm.plan().stream_of_model(options, layout::model_states(hmm.model()))?))
     }
 
     fn for_streams(&self) -> Cow<'_, Self> {
@@ -67,16 +56,14 @@ impl Hmm {
         }
     }
 
-    /// Carries on from [`Stream::save`], with identical results.
+    /// Carries on from [`Stream::save`] of this release or any earlier one. With the same release and backend, the
+    /// results are identical to those of a stream that was never saved.
     pub fn resume(&self, bytes: &[u8]) -> Result<Stream> {
-        let saved = postcard::de_flavors::crc::from_bytes_u64::<Saved>(bytes, CHECKSUM.digest()).ok();
-        let saved = saved.filter(|saved| saved.format == SAVED_FORMAT);
-        let saved = saved.ok_or(Error::SavedStream("the bytes are damaged, or from another version of markova"))?;
         let hmm = self.for_streams();
-        if saved.model != fingerprint(hmm.model()) {
-            return Err(Error::SavedStream("it was saved with a different model; load that one"));
-        }
-        Ok(Stream::new(hmm.model(), hmm.plan().resume(saved.engine)?, &saved.context))
+        let saved = Saved::from_bytes(hmm.model(), bytes)?;
+        let mut stream = Stream::new(hmm.model(), hmm.plan().resume(saved.stream)?);
+        stream.resume_context(&saved.inputs, &saved.covariates).ok_or(DAMAGED)?;
+        Ok(stream)
     }
 }
 
@@ -84,21 +71,45 @@ impl Stream {
     /// The limit on a lag, or on an undecided stretch, times the number of states.
     pub const MAX_CELLS: usize = hmm_core::Stream::MAX_CELLS;
 
-    fn new(model: &Model, engine: hmm_core::Stream, saved_context: &[Vec<f64>]) -> Self {
-        let column = |(at, kind): (usize, Kind<'_>)| {
-            let values = saved_context.get(at).cloned().unwrap_or_default();
-            match kind {
-                Kind::Symbols(_) => Values::Codes(values.into_iter().map(|code| code as u32).collect()),
-                Kind::Numbers(_) => Values::Numbers(values),
-            }
+    fn new(model: &Model, engine: hmm_core::Stream) -> Self {
+        let column = |kind: Kind<'_>| match kind {
+            Kind::Symbols(_) => Values::Codes(Vec::new()),
+            Kind::Numbers(_) => Values::Numbers(Vec::new()),
         };
-        let context = kinds(model).enumerate().map(column).collect();
-        let shares = vec![0.0; model.chain().states()];
         // The distribution at the newest row needs that row itself, beside those that it looks back on.
         let is_conditional = model.covariates().len() > 0 || model.parts().iter().any(|part| part.lags().is_some());
         let look_back = model.look_back() + usize::from(is_conditional);
-        let folded = (model.histories_per_state() > 1).then(Folded::default);
-        Self { model: model.clone(), engine, look_back, context, shares, folded }
+        Self {
+            model: model.clone(),
+            engine,
+            look_back,
+            context: kinds(model).map(column).collect(),
+            model_states: layout::model_states(model),
+            chain_shares: vec![0.0; model.chain().states()],
+            shares: vec![0.0; model.states().len()],
+        }
+    }
+
+    /// Fills the empty context with saved columns, unless one is missing or their lengths differ.
+    fn resume_context(&mut self, inputs: &[Vec<f64>], covariates: &[(String, Vec<f64>)]) -> Option<()> {
+        let covariate = |name: &str| covariates.iter().find(|saved| saved.0 == name).map(|saved| &saved.1);
+        let columns = (0..self.model.width()).map(|input| inputs.get(input));
+        let columns = columns.chain(self.model.covariates().map(|wanted| covariate(wanted.name)));
+        let mut rows = None;
+        for (values, saved) in self.context.iter_mut().zip(columns) {
+            let saved = saved.filter(|saved| saved.len() == *rows.get_or_insert(saved.len()))?;
+            match values {
+                Values::Codes(codes) => codes.extend(saved.iter().map(|&code| code as u32)),
+                _ => *values = Values::Numbers(saved.clone()),
+            }
+        }
+        (rows.unwrap_or(0) <= self.engine.steps()).then_some(())
+    }
+
+    /// Tells `progress` what fraction of each long push or forecast is done. `Break` cancels the call, and the stream
+    /// keeps the observations that it has taken by then.
+    pub fn set_progress(&mut self, progress: impl Fn(f64) -> ControlFlow<()> + Send + Sync + 'static) {
+        self.engine.set_progress(Arc::new(progress));
     }
 
     /// Takes in one observation or many.
@@ -110,7 +121,6 @@ impl Stream {
     pub fn push<'a>(&mut self, observations: impl Into<Observations<'a>>) -> Result<()> {
         let given = observations.into().0;
         if let Given::Data(sequence) = &given
-            && self.folded.is_none()
             && let Some(symbol) = self.model.bind_symbol(sequence)
         {
             return Ok(self.engine.push(&symbol)?);
@@ -122,7 +132,7 @@ impl Stream {
         match given {
             Given::Logs(logs) => self.push_logs(&logs),
             Given::Data(sequence) => match self.model.bind(sequence) {
-                Ok(bound) if self.look_back == 0 && self.folded.is_none() || sequence.tree().is_some() => {
+                Ok(bound) if self.look_back == 0 && self.model.durations().is_none() || sequence.tree().is_some() => {
                     Ok(self.engine.push(&bound)?)
                 }
                 Ok(_) => self.push_in_context(sequence),
@@ -142,18 +152,10 @@ impl Stream {
         Ok(pushed?)
     }
 
-    fn fold_released(&mut self) {
-        if let Some(folded) = &mut self.folded {
-            folded.smoothed = folding::probabilities(&self.model, self.engine.smoothed()).into_owned();
-            folded.decided = folding::states(&self.model, self.engine.decided()).into_owned();
-        }
-    }
-
     /// The error's position counts from the start of so many rows of `context`.
     #[cold]
     fn refuse(&mut self, mut error: hmm_model::Error, context: usize) -> Error {
         self.engine.forget_released();
-        self.fold_released();
         if let hmm_model::Error::Observation { position, .. } = &mut error {
             *position = *position + self.steps() - context;
         }
@@ -178,14 +180,12 @@ impl Stream {
     fn push_context_from(&mut self, first: usize) -> hmm_model::Result<hmm_core::Result<()>> {
         let bound = self.model.bind(&self.context)?;
         if self.model.durations().is_none() {
-            let pushed = self.engine.push(&bound.skip(first));
-            self.fold_released();
-            return Ok(pushed);
+            return Ok(self.engine.push(&bound.skip(first)));
         }
         // Each step must find every stay well within the ages of the chain.
-        let (model, engine, shares) = (&self.model, &mut self.engine, &mut self.shares);
-        let released = self.folded.insert(Folded::default());
-        let ages = model.histories_per_state();
+        let (engine, shares) = (&mut self.engine, &mut self.chain_shares);
+        engine.forget_released();
+        let ages = shares.len() / self.shares.len();
         Ok((first..bound.steps()).try_for_each(|step| {
             engine.forecast(0, shares)?;
             if shares.iter().skip(ages - 1).step_by(ages).any(|&share| share > f64::EPSILON) {
@@ -195,10 +195,7 @@ impl Stream {
                     "{problem}, which is more than a stream follows; {remedy}"
                 )));
             }
-            engine.push(&Excerpt(&bound, step..step + 1))?;
-            released.smoothed.extend_from_slice(&folding::probabilities(model, engine.smoothed()));
-            released.decided.extend_from_slice(&folding::states(model, engine.decided()));
-            Ok(())
+            engine.append(&Excerpt(&bound, step..step + 1))
         }))
     }
 
@@ -216,8 +213,12 @@ impl Stream {
     /// Starts a new sequence, with the same options and memory.
     pub fn reset(&mut self) {
         self.engine.reset();
-        self.fold_released();
         self.keep_context(0);
+    }
+
+    /// The options that it was opened with, which a saved stream keeps.
+    pub fn options(&self) -> StreamOptions {
+        self.engine.options()
     }
 
     /// The number of observations taken in.
@@ -245,13 +246,17 @@ impl Stream {
     /// `P(zₜ₊ₕ = j | x₁…xₜ)` for `h = ahead`, given that the sequence goes on that long.
     #[inline]
     pub fn forecast(&mut self, ahead: usize) -> Result<&[f64]> {
-        self.engine.forecast(ahead, &mut self.shares)?;
-        let group = self.model.histories_per_state();
-        let states = self.model.states().len();
-        for state in (0..states).filter(|_| group > 1) {
-            self.shares[state] = self.shares[state * group..][..group].iter().sum();
+        if self.shares.len() == self.chain_shares.len() {
+            self.engine.forecast(ahead, &mut self.shares)?;
+            return Ok(&self.shares);
         }
-        Ok(&self.shares[..states])
+        self.engine.forecast(ahead, &mut self.chain_shares)?;
+        self.shares.fill(0.0);
+        for (&state, share) in self.model_states.iter().zip(&self.chain_shares) {
+            self.shares[state as usize] += share;
+        }
+        self.shares.iter_mut().for_each(|share| *share = share.min(1.0));
+        Ok(&self.shares)
     }
 
     /// The expected value of each of the model's columns, `ahead` steps on. Symbols and angles have none.
@@ -262,8 +267,8 @@ impl Stream {
     /// The distribution of each of the model's columns, `ahead` steps on; see [`Model::forecast`]. Symbols have none.
     pub fn forecast_observations(&mut self, ahead: usize) -> Result<Vec<Option<Distribution<'_>>>> {
         let mut shares = |ahead: usize| {
-            self.engine.forecast(ahead, &mut self.shares)?;
-            Ok(self.shares.clone())
+            self.engine.forecast(ahead, &mut self.chain_shares)?;
+            Ok(self.chain_shares.clone())
         };
         Ok(self.model.forecast((&self.context).into(), ahead, &mut shares)?)
     }
@@ -273,22 +278,20 @@ impl Stream {
         self.smoothed_values().chunks_exact(self.model.states().len())
     }
 
-    /// Those rows, one after another.
+    /// The rows of [`Stream::smoothed`], one after another.
     pub fn smoothed_values(&self) -> &[f64] {
-        self.folded.as_ref().map_or(self.engine.smoothed(), |folded| &folded.smoothed)
+        self.engine.smoothed()
     }
 
     /// When [decoding](StreamOptions::undecided): the next states of the Viterbi path, which the last
     /// push made certain.
     pub fn decided(&self) -> &[u32] {
-        self.folded.as_ref().map_or(self.engine.decided(), |folded| &folded.decided)
+        self.engine.decided()
     }
 
     /// What has not been released yet, if the sequence ends here. The stream can still go on.
     pub fn ending(&mut self) -> Result<Ending> {
-        let Ending { smoothed, decided } = self.engine.ending()?;
-        let smoothed = folding::probabilities(&self.model, smoothed).into_owned();
-        Ok(Ending { smoothed, decided: folding::states(&self.model, decided).into_owned() })
+        Ok(self.engine.ending()?)
     }
 
     /// What has been done so far, including whether the guard handed over to log space.
@@ -296,7 +299,7 @@ impl Stream {
         self.engine.activity()
     }
 
-    /// All that the stream knows, for [`Hmm::resume`].
+    /// All that the stream knows, for [`Hmm::resume`] in this release or any later one.
     pub fn save(&self) -> Vec<u8> {
         let column = |values: &Values| match values {
             Values::Codes(codes) => codes.iter().copied().map(f64::from).collect(),
@@ -304,10 +307,7 @@ impl Stream {
             Values::ByteCodes(_) => Vec::new(),
         };
         let context = self.context.iter().map(column).collect();
-        let saved =
-            Saved { format: SAVED_FORMAT, model: fingerprint(&self.model), engine: self.engine.save(), context };
-        postcard::ser_flavors::crc::to_allocvec_u64(&saved, CHECKSUM.digest())
-            .expect("numbers and lists always serialise")
+        Saved::new(&self.model, context, layout::moves(&self.model), self.engine.save()).to_bytes()
     }
 }
 
@@ -335,37 +335,4 @@ fn append_codes(codes: &mut Vec<u32>, column: Column<'_>, alphabet: &Alphabet) {
         Column::Words(words) => codes.extend(words.iter().filter_map(|word| alphabet.code(word))),
         _ => {}
     }
-}
-
-/// Changes with any number or symbol of the model.
-fn fingerprint(model: &Model) -> u64 {
-    let (mut digest, chain) = (CHECKSUM.digest(), model.chain());
-    let edges = chain.transitions().edges().flat_map(|(from, to, p)| [from as f64, to as f64, p]);
-    let mut numbers: Vec<f64> =
-        chain.start().iter().chain(chain.end().unwrap_or_default()).copied().chain(edges).collect();
-    numbers.extend(
-        model
-            .transition_rates()
-            .unwrap_or_default()
-            .iter()
-            .flat_map(|&(from, to, rate)| [from as f64, to as f64, rate]),
-    );
-    numbers.extend(model.jump().map(|(jump, _)| jump.value()));
-    model.exact().for_each(|name| digest.update(name.as_bytes()));
-    for (key, parameter) in model.parts().iter().flat_map(|part| part.parameters().iter()) {
-        digest.update(key.as_bytes());
-        match parameter {
-            Parameter::Numbers(array) => numbers.extend(array.values()),
-            Parameter::Word(word) => digest.update(word.as_bytes()),
-            Parameter::Words(words) => digest.update(words.join("\n").as_bytes()),
-            Parameter::Flag(flag) => numbers.push(f64::from(*flag)),
-        }
-    }
-    numbers.extend(model.transition_effects().flat_map(|(_, effects)| effects));
-    for covariate in model.covariates() {
-        digest.update(covariate.name.as_bytes());
-        numbers.push(covariate.centre);
-    }
-    numbers.iter().for_each(|number| digest.update(&number.to_le_bytes()));
-    digest.finalize()
 }
