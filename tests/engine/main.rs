@@ -16,6 +16,7 @@ mod paths;
 #[cfg(feature = "io")]
 mod saved_streams;
 mod scan;
+mod segments;
 mod shortcuts;
 mod streaming;
 mod structures;

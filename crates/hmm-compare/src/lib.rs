@@ -35,5 +35,5 @@ pub mod suite;
 
 pub use enumeration::Enumeration;
 pub use kernels::{STRATEGIES, Strategy, Unguarded, instruction_set};
-pub use lab::{Comparison, CountingAllocator, Lab, Operation, Place, Report, Row, Status};
+pub use lab::{Cell, Comparison, CountingAllocator, Lab, Operation, Place, Report, Row, Status, Study, Sweep, facts};
 pub use reference::{PreciseLog, Reference};

@@ -99,9 +99,9 @@ fn a_strategy_that_panics_is_a_row_and_an_impossible_sequence_is_an_error() {
     let lab = Lab::empty().with("kernel", unfinished).with("plan", |_| panic!("on purpose"));
     let lab = lab.with("sound", hmm_logspace::plan).timing(Operation::Expect);
     let comparison = lab.compare(&chain, &[&possible]).unwrap();
-    let report = Report::exact(&[&comparison], |_| unreachable!());
-    let statuses: Vec<&str> = report.rows.iter().map(|row| &*row[8]).collect();
-    assert_eq!(statuses, ["status", "panicked", "panicked", "ok"]);
+    let report = Report::new(&[&comparison], |_| unreachable!());
+    let statuses: Vec<String> = report.rows.iter().map(|row| row[8].to_string()).collect();
+    assert_eq!(statuses, ["panicked", "panicked", "ok"]);
     let error = lab.compare(&chain, &[&possible, &impossible]).unwrap_err();
     assert_eq!(error, Error::Impossible { sequence: 1, position: 2 });
 }

@@ -2,22 +2,18 @@
 
 mod bed_names;
 mod commands;
-mod draw;
-mod labels;
 mod messages;
 mod options;
 mod output;
 mod paths;
 mod provenance;
 mod run;
-mod stretches;
 mod usage;
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-use markova::Model;
 
 /// Hidden Markov models for genomes and tables.
 #[derive(Parser)]
@@ -40,7 +36,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     keep_freed_memory();
     let matches = Cli::command().get_matches_from(arguments);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    match cli.command.run(matches.subcommand().map_or(&matches, |(_, own)| own)) {
+    match cli.command.run(matches.subcommand().map_or(&matches, |(_, options)| options)) {
         Ok(()) => 0,
         Err(error) if error.is::<output::ClosedPipe>() => 0,
         Err(error) => {
@@ -58,14 +54,9 @@ fn keep_freed_memory() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
-/// The picture that `markova plot` draws of a model, as SVG.
-pub fn draw_model(model: &Model, title: &str, width: u16) -> String {
-    draw::model(model, &draw::printable(title, usize::from(width) / 11), width.into())
-}
-
 /// Writes a file as `-o` does: whole or not at all, and as gzip if its name says so.
-pub fn write_file(path: &Path, text: &str) -> anyhow::Result<()> {
+pub fn write_file(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let mut output = output::Output::create(path, [] as [&Path; 0])?;
-    output.write(text.as_bytes())?;
+    output.write(bytes)?;
     output.finish()
 }

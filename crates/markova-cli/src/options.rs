@@ -5,10 +5,9 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use markova::io::{Blank, Coordinates, Decimal, Encoding, Gap, Input, TableOptions, Totals, read_model};
-use markova::model::suggestion;
 use markova::{Activity, Backend, Hmm, Model, Planner};
 
 use crate::messages::{Progress, note};
@@ -18,24 +17,6 @@ pub fn load_model(path: &Path) -> Result<Model> {
     let model = read_model(Input::open(path)?)?;
     model.notes().iter().for_each(|text| note(format_args!("{}: {text}", path.display())));
     Ok(model)
-}
-
-/// The indices of the labels that `--only` names, without repeats, or of all labels if it names none.
-pub fn chosen_labels(model: &Model, only: &[String]) -> Result<Vec<usize>> {
-    let labels = model.labels();
-    if only.is_empty() {
-        return Ok((0..labels.len()).collect());
-    }
-    let mut chosen = Vec::new();
-    for name in only {
-        let label = labels.iter().position(|label| label == name);
-        let label =
-            label.with_context(|| format!("--only: the model has no label {name:?}; {}", suggestion(name, labels)))?;
-        if !chosen.contains(&label) {
-            chosen.push(label);
-        }
-    }
-    Ok(chosen)
 }
 
 /// Parses a count that cannot be zero.

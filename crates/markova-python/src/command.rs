@@ -14,8 +14,8 @@ pub fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 
 /// Writes a file whole or not at all.
 #[pyfunction]
-pub fn write_file(py: Python<'_>, path: PathBuf, text: &str) -> io::Result<()> {
-    py.detach(|| markova_cli::write_file(&path, text)).map_err(|error| {
+pub fn write_file(py: Python<'_>, path: PathBuf, bytes: &[u8]) -> io::Result<()> {
+    py.detach(|| markova_cli::write_file(&path, bytes)).map_err(|error| {
         let kind = error.downcast_ref().map_or(io::ErrorKind::Other, io::Error::kind);
         io::Error::new(kind, format!("{error:#}"))
     })

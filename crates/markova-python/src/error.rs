@@ -24,6 +24,12 @@ impl Failure {
     pub fn in_sequence(self, sequence: usize) -> Self {
         Self { sequence: Some(sequence), ..self }
     }
+
+    /// Turns an error about a piece into one about its record.
+    pub fn in_record(self, pieces: &markova::Pieces<'_>) -> Self {
+        let Some((record, start)) = self.sequence.map(|piece| pieces.origin(piece)) else { return self };
+        Self::from(self.error.relocated(record, start)).in_sequence(record)
+    }
 }
 
 pub fn invalid(problem: impl Into<String>) -> Failure {

@@ -1,6 +1,10 @@
 //! The questions that a model answers about sequences. Results with a row for each step lie one after another.
 
-use markova::{Lattice, Residuals, StreamOptions};
+use std::ops::Range;
+
+use markova::io::Gap;
+use markova::model::{Remedy, Setting};
+use markova::{Decoding, LabelShares, Lattice, Observations, Pieces, Residuals, StreamOptions};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -21,6 +25,8 @@ pub const STEP_BY_STEP: usize = 20;
 pub struct Hmm {
     pub model: Py<Model>,
     pub planner: Planner,
+    /// Where DNA is cut, unless that is as suits the model.
+    pub gap: Option<Gap>,
 }
 
 impl Hmm {
@@ -39,6 +45,21 @@ impl Hmm {
         })
     }
 
+    /// Puts a question about the pieces between the gaps of DNA. Any other sequence is one piece.
+    pub fn ask_pieces<T: Send>(
+        &self,
+        py: Python<'_>,
+        data: &Data<'_>,
+        passes: usize,
+        question: impl FnOnce(&markova::Hmm, &Pieces<'_>, &View<'_>, &Task) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let gap = self.gap;
+        self.ask(py, data, passes, |hmm, view, task| {
+            let pieces = Pieces::new(hmm.model(), view.observations()?, gap);
+            question(hmm, &pieces, view, task).map_err(|error| error.in_record(&pieces))
+        })
+    }
+
     fn rows<'py, T: numpy::Element>(&self, py: Python<'py>, values: Vec<T>) -> PyResult<Matrix<'py, T>> {
         matrix(py, values, self.model.get().0.states().len())
     }
@@ -53,6 +74,21 @@ fn keep_run(part: &mut Vec<u32>, _: markova::Span, states: &[u32]) {
     part.extend_from_slice(states);
 }
 
+/// Does `work` on the rows of each piece in turn.
+fn each<T>(pieces: &Pieces<'_>, mut work: impl FnMut(Range<usize>) -> Result<T>) -> Result<Vec<T>> {
+    pieces.rows().enumerate().map(|(piece, rows)| work(rows).map_err(|error| error.in_sequence(piece))).collect()
+}
+
+/// The only piece, for a question about one unbroken sequence.
+fn only_piece<'a>(pieces: &Pieces<'a>, view: &View<'_>) -> Result<Observations<'a>> {
+    let remedy = || Remedy::new("ask about each piece, or give ").setting(Setting::with("gap", ["none"]));
+    match pieces.sequences().collect::<Vec<_>>()[..] {
+        // A closing `*` is one row that no piece has.
+        [only] if only.steps() + 1 >= view.steps => Ok(only),
+        _ => Err(markova::model::Error::remediable("this takes one sequence, and gaps cut it", remedy()).into()),
+    }
+}
+
 /// An empty vector with room for a row of `width` values at each step, if there is that much memory.
 fn room<T>(steps: usize, width: usize) -> Result<Vec<T>> {
     let cells = steps.saturating_mul(width);
@@ -63,19 +99,22 @@ fn room<T>(steps: usize, width: usize) -> Result<Vec<T>> {
 #[pymethods]
 impl Hmm {
     #[new]
-    fn new(model: Py<Model>, planner: Planner) -> Self {
-        Self { model, planner }
+    #[pyo3(signature = (model, planner, gap = None))]
+    fn new(model: Py<Model>, planner: Planner, gap: Option<usize>) -> Self {
+        Self { model, planner, gap: gap.map(|shortest| if shortest == 0 { Gap::None } else { Gap::AtLeast(shortest) }) }
     }
 
     fn score<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<Vector<'py>> {
-        Ok(self.ask(py, &data, 1, |hmm, view, _| Ok(hmm.score_all(view.observations()?)?))?.into_pyarray(py))
+        let scores = self.ask_pieces(py, &data, 1, |hmm, pieces, _, _| {
+            Ok(pieces.sum_by_record(&hmm.score_all(pieces.sequences())?))
+        })?;
+        Ok(scores.into_pyarray(py))
     }
 
     /// Each sequence's log-odds against a profile's background.
     fn bits<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<Vector<'py>> {
-        let bits = self.ask(py, &data, 1, |hmm, view, _| {
-            let sequences = view.observations()?;
-            Ok(hmm.bits(sequences.iter().copied(), &hmm.score_all(sequences.iter().copied())?)?)
+        let bits = self.ask_pieces(py, &data, 1, |hmm, pieces, _, _| {
+            Ok(pieces.sum_by_record(&hmm.bits(pieces.sequences(), &hmm.score_all(pieces.sequences())?)?))
         })?;
         Ok(bits.into_pyarray(py))
     }
@@ -88,8 +127,7 @@ impl Hmm {
         method: &str,
         is_scored: bool,
     ) -> PyResult<(Vector<'py, i64>, Vector<'py>)> {
-        let (states, scores) = self.ask(py, &data, 3, |hmm, view, _| {
-            let sequences = view.observations()?;
+        let (states, scores) = self.ask_pieces(py, &data, 3, |hmm, pieces, view, _| {
             let mut states = room(view.steps, 1)?;
             let mut scores = Vec::new();
             let commit = |part: &mut Vec<u32>| {
@@ -97,32 +135,36 @@ impl Hmm {
                 part.clear();
                 Result::Ok(())
             };
-            match method {
-                "viterbi" if is_scored => scores = hmm.stream_paths(sequences, Vec::new, keep_run, commit)?,
-                "viterbi" => hmm.stream_states(sequences, Vec::new, keep_run, commit)?,
-                "posterior" => hmm.stream_posterior_paths(sequences, Vec::new, keep_run, commit)?,
-                _ => return Err(invalid(format!("there is no method {method:?}; use viterbi or posterior"))),
+            match method.parse()? {
+                Decoding::Viterbi if is_scored => {
+                    scores = pieces.sum_by_record(&hmm.stream_paths(pieces.sequences(), Vec::new, keep_run, commit)?);
+                }
+                decoding => hmm.stream_decoded(pieces.sequences(), decoding, Vec::new, keep_run, commit)?,
             }
-            Ok((states, scores))
+            Ok((pieces.path_with_gaps(hmm.model(), states), scores))
         })?;
         Ok((states.into_pyarray(py), scores.into_pyarray(py)))
     }
 
     /// The posteriors, and each sequence's log-likelihood.
     fn posterior<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<(Matrix<'py>, Vector<'py>)> {
-        let (rows, scores) = self.ask(py, &data, 4, |hmm, view, _| {
-            let posteriors = hmm.posterior_all(view.observations()?)?.into_iter();
-            let (lattices, scores): (_, Vec<f64>) =
-                posteriors.map(|own| (own.probabilities, own.log_likelihood)).unzip();
-            Ok((Lattice::join(lattices), scores))
-        })?;
+        let (rows, scores) = self.ask_pieces(py, &data, 4, |hmm, pieces, _, _| posteriors(hmm, pieces))?;
         Ok((self.rows(py, rows)?, scores.into_pyarray(py)))
+    }
+
+    /// The posteriors of the labels that `only` names, or of all.
+    fn label_posterior<'py>(&self, py: Python<'py>, data: Data<'py>, only: Vec<String>) -> PyResult<Matrix<'py>> {
+        let (rows, width) = self.ask_pieces(py, &data, 4, |hmm, pieces, _, _| {
+            let mut shares = LabelShares::new(hmm.model(), &only)?;
+            Ok((shares.each_in(&posteriors(hmm, pieces)?.0).to_vec(), shares.width()))
+        })?;
+        matrix(py, rows, width)
     }
 
     /// The expected starts, moves and ends, summed over the sequences.
     fn counts<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<(Vector<'py>, Matrix<'py>, Vector<'py>)> {
-        let (moves, counts) = self.ask(py, &data, 4, |hmm, view, _| {
-            let counts = hmm.expected_counts(view.observations()?)?;
+        let (moves, counts) = self.ask_pieces(py, &data, 4, |hmm, pieces, _, _| {
+            let counts = hmm.expected_counts(pieces.sequences())?;
             Ok((square(hmm.model(), &counts.edges)?, counts))
         })?;
         let moves = matrix(py, moves, counted(&self.model.get().0).states())?;
@@ -132,81 +174,81 @@ impl Hmm {
     /// Each step's distribution given the rows up to `lag` later.
     fn smooth<'py>(&self, py: Python<'py>, data: Data<'py>, lag: usize) -> PyResult<Matrix<'py>> {
         const CELLS_AT_ONCE: usize = 1 << 16;
-        let rows = self.ask(py, &data, lag.saturating_mul(2).saturating_add(STEP_BY_STEP), |hmm, view, task| {
-            let states = hmm.model().states().len();
-            let size = CELLS_AT_ONCE.div_ceil(states);
-            let mut all = room(view.steps, states)?;
-            let mut stream = hmm.stream_with(StreamOptions { lag: Some(lag), undecided: None })?;
-            stream.set_progress(task.watcher());
-            view.each(|rows| {
-                stream.reset();
-                for first in rows.clone().step_by(size) {
-                    task.check()?;
-                    stream.push(view.rows(first..rows.end.min(first + size))?)?;
-                    stream.smoothed().for_each(|row| all.extend_from_slice(row));
-                }
-                if lag > 0 {
-                    all.extend(stream.ending()?.smoothed);
-                }
-                Ok(())
-            })?;
-            Ok(all)
-        })?;
+        let rows = self.ask_pieces(
+            py,
+            &data,
+            lag.saturating_mul(2).saturating_add(STEP_BY_STEP),
+            |hmm, pieces, view, task| {
+                let states = hmm.model().states().len();
+                let size = CELLS_AT_ONCE.div_ceil(states);
+                let mut all = room(view.steps, states)?;
+                let mut stream = hmm.stream_with(StreamOptions { lag: Some(lag), undecided: None })?;
+                stream.set_progress(task.watcher());
+                each(pieces, |rows| {
+                    stream.reset();
+                    for first in rows.clone().step_by(size) {
+                        task.check()?;
+                        stream.push(view.rows(first..rows.end.min(first + size))?)?;
+                        stream.smoothed().for_each(|row| all.extend_from_slice(row));
+                    }
+                    if lag > 0 {
+                        all.extend(stream.ending()?.smoothed);
+                    }
+                    Ok(())
+                })?;
+                Ok(pieces.probabilities_with_gaps(hmm.model(), all))
+            },
+        )?;
         self.rows(py, rows)
     }
 
     /// After each row: the distribution so many steps `ahead`, and the row's log density given those before.
     fn forecast<'py>(&self, py: Python<'py>, data: Data<'py>, ahead: usize) -> PyResult<(Matrix<'py>, Vector<'py>)> {
-        let (rows, densities) = self.ask(py, &data, STEP_BY_STEP.saturating_mul(ahead.max(1)), |hmm, view, task| {
-            let mut all = room(view.steps, hmm.model().states().len())?;
-            let mut densities = room(view.steps, 1)?;
-            let mut stream = hmm.stream()?;
-            stream.set_progress(task.watcher());
-            view.each(|rows| {
-                stream.reset();
-                for row in rows {
-                    task.check()?;
-                    stream.push(view.rows(row..row + 1)?)?;
-                    densities.push(stream.log_predictive());
-                    all.extend_from_slice(stream.forecast(ahead)?);
-                }
-                Ok(())
+        let (rows, densities) =
+            self.ask_pieces(py, &data, STEP_BY_STEP.saturating_mul(ahead.max(1)), |hmm, pieces, view, task| {
+                let mut all = room(view.steps, hmm.model().states().len())?;
+                let mut densities = room(view.steps, 1)?;
+                let mut stream = hmm.stream()?;
+                stream.set_progress(task.watcher());
+                each(pieces, |rows| {
+                    stream.reset();
+                    for row in rows {
+                        task.check()?;
+                        stream.push(view.rows(row..row + 1)?)?;
+                        densities.push(stream.log_predictive());
+                        all.extend_from_slice(stream.forecast(ahead)?);
+                    }
+                    Ok(())
+                })?;
+                Ok((pieces.probabilities_with_gaps(hmm.model(), all), pieces.with_gaps(densities, || vec![0.0])))
             })?;
-            Ok((all, densities))
-        })?;
         Ok((self.rows(py, rows)?, densities.into_pyarray(py)))
     }
 
     /// log α, or log β.
     fn lattice<'py>(&self, py: Python<'py>, data: Data<'py>, is_backward: bool) -> PyResult<Matrix<'py>> {
-        let rows = self.ask(py, &data, STEP_BY_STEP, |hmm, view, _| {
-            let lattices = view.each(|rows| {
-                let sequence = view.rows(rows)?;
-                Ok(if is_backward { hmm.backward_lattice(sequence)? } else { hmm.forward_lattice(sequence)? })
-            });
-            Ok(Lattice::join(lattices?))
+        let rows = self.ask_pieces(py, &data, STEP_BY_STEP, |hmm, pieces, view, _| {
+            let sequence = only_piece(pieces, view)?;
+            let lattice = if is_backward { hmm.backward_lattice(sequence)? } else { hmm.forward_lattice(sequence)? };
+            Ok(Lattice::join(vec![lattice]))
         })?;
         self.rows(py, rows)
     }
 
     /// log δ and the backpointers, with −1 where there is none.
     fn viterbi_lattice<'py>(&self, py: Python<'py>, data: Data<'py>) -> PyResult<(Matrix<'py>, Matrix<'py, i64>)> {
-        let (logs, pointers) = self.ask(py, &data, STEP_BY_STEP, |hmm, view, _| {
-            let mut pointers = Vec::new();
-            let logs = view.each(|rows| {
-                let lattice = hmm.viterbi_lattice(view.rows(rows)?)?;
-                pointers.extend(lattice.backpointers.as_slice().iter().map(|state| state.map_or(-1, i64::from)));
-                Ok(lattice.logs)
-            })?;
-            Ok((Lattice::join(logs), pointers))
+        let (logs, pointers) = self.ask_pieces(py, &data, STEP_BY_STEP, |hmm, pieces, view, _| {
+            let lattice = hmm.viterbi_lattice(only_piece(pieces, view)?)?;
+            let pointers = lattice.backpointers.as_slice().iter().map(|state| state.map_or(-1, i64::from)).collect();
+            Ok((Lattice::join(vec![lattice.logs]), pointers))
         })?;
         Ok((self.rows(py, logs)?, self.rows(py, pointers)?))
     }
 
     fn beam_search<'py>(&self, py: Python<'py>, data: Data<'py>, width: usize) -> PyResult<Vector<'py, i64>> {
-        let states: Vec<i64> = self.ask(py, &data, STEP_BY_STEP, |hmm, view, _| {
-            let paths = view.each(|rows| Ok(hmm.beam_search(view.rows(rows)?, width)?))?;
-            Ok(paths.iter().flat_map(|path| indices(&path.states)).collect())
+        let states: Vec<i64> = self.ask_pieces(py, &data, STEP_BY_STEP, |hmm, pieces, view, _| {
+            let paths = each(pieces, |rows| Ok(hmm.beam_search(view.rows(rows)?, width)?))?;
+            Ok(pieces.path_with_gaps(hmm.model(), paths.iter().flat_map(|path| indices(&path.states)).collect()))
         })?;
         Ok(states.into_pyarray(py))
     }
@@ -219,8 +261,11 @@ impl Hmm {
         count: usize,
     ) -> PyResult<Vec<(Vector<'py, i64>, f64)>> {
         let passes = count.saturating_mul(STEP_BY_STEP);
-        let paths =
-            self.ask(py, &data, passes, |hmm, view, _| Ok(hmm.best_paths(view.rows(0..view.steps)?, count)?))?;
+        let paths = self.ask_pieces(py, &data, passes, |hmm, pieces, view, _| {
+            let whole =
+                |path: markova::Path| markova::Path { states: pieces.path_with_gaps(hmm.model(), path.states), ..path };
+            Ok(hmm.best_paths(only_piece(pieces, view)?, count)?.into_iter().map(whole).collect::<Vec<_>>())
+        })?;
         Ok(paths.iter().map(|path| (PyArray1::from_iter(py, indices(&path.states)), path.log_probability)).collect())
     }
 
@@ -232,16 +277,17 @@ impl Hmm {
         count: usize,
         seed: u64,
     ) -> PyResult<Vector<'py, i64>> {
-        let states: Vec<i64> = self.ask(py, &data, count.saturating_mul(STEP_BY_STEP), |hmm, view, _| {
-            let paths = hmm.sample_paths(view.rows(0..view.steps)?, count, seed)?;
-            Ok(paths.iter().flat_map(|path| indices(path)).collect())
-        })?;
+        let states: Vec<i64> =
+            self.ask_pieces(py, &data, count.saturating_mul(STEP_BY_STEP), |hmm, pieces, view, _| {
+                let paths = hmm.sample_paths(only_piece(pieces, view)?, count, seed)?;
+                Ok(paths.into_iter().flat_map(|path| pieces.path_with_gaps(hmm.model(), path)).map(i64::from).collect())
+            })?;
         Ok(states.into_pyarray(py))
     }
 
     fn score_path(&self, py: Python<'_>, data: Data<'_>, states: PyReadonlyArray1<'_, u32>) -> PyResult<Vec<f64>> {
         let states = contiguous(&states)?;
-        self.ask(py, &data, 1, |hmm, view, _| {
+        self.ask_pieces(py, &data, 1, |hmm, pieces, view, _| {
             if states.len() != view.steps {
                 return Err(invalid(format!(
                     "the path has {} states; give one for each of {} rows",
@@ -249,7 +295,7 @@ impl Hmm {
                     view.steps
                 )));
             }
-            view.each(|rows| Ok(hmm.score_path(view.rows(rows.clone())?, &states[rows])?))
+            each(pieces, |rows| Ok(hmm.score_path(view.rows(rows.clone())?, &states[rows])?))
         })
     }
 
@@ -261,8 +307,8 @@ impl Hmm {
             let mut sequences = view.sequences()?.into_iter();
             view.each(|_| {
                 task.check()?;
-                let own = sequences.next().map(|sequence| hmm.residuals(sequence, kind)).transpose()?;
-                for (all, more) in columns.iter_mut().zip(own.unwrap_or_default()) {
+                let residuals = sequences.next().map(|sequence| hmm.residuals(sequence, kind)).transpose()?;
+                for (all, more) in columns.iter_mut().zip(residuals.unwrap_or_default()) {
                     all.extend(more.unwrap_or_default());
                 }
                 Ok(())
@@ -271,6 +317,13 @@ impl Hmm {
         })?;
         Ok(columns.into_iter().map(|column| column.into_pyarray(py)).collect())
     }
+}
+
+/// A row of posteriors for each row of the input, and each sequence's log-likelihood.
+fn posteriors(hmm: &markova::Hmm, pieces: &Pieces<'_>) -> Result<(Vec<f64>, Vec<f64>)> {
+    let posteriors = hmm.posterior_all(pieces.sequences())?.into_iter();
+    let (lattices, scores): (_, Vec<f64>) = posteriors.map(|piece| (piece.probabilities, piece.log_likelihood)).unzip();
+    Ok((pieces.probabilities_with_gaps(hmm.model(), Lattice::join(lattices)), pieces.sum_by_record(&scores)))
 }
 
 /// The transitions whose edges a model's expected counts belong to.

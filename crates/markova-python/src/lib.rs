@@ -9,8 +9,10 @@ mod error;
 mod hmm;
 mod model;
 mod partitions;
+mod plot;
 mod potentials;
 mod priors;
+mod reports;
 mod scan;
 mod statistics;
 mod stream;
@@ -27,8 +29,10 @@ mod _native {
         hmm::Hmm,
         model::Model,
         partitions::{count, merge_statistics, merge_summaries, summarise},
+        plot::Plot,
         potentials::{chain_marginals, chain_paths},
         priors::{dirichlet_mode, normal_means, normal_spreads, poisson_rates},
+        reports::{compare, evaluate, example, segments},
         scan::{read_motifs, read_records, scan_motifs, scan_windows},
         statistics::{accumulate, expect, k_means, log_densities},
         stream::Stream,

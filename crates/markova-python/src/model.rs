@@ -7,11 +7,11 @@ use markova::io::{Content, Field, Input};
 use markova::model::{Array, Domain, FamilyType, Parameter, Sampler};
 use markova::{Emission, Values};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn};
+use numpy::{PyArray1, PyArray2, PyArrayDyn, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyList, PyString};
 
-use crate::data::{Alphabet, Data, as_array, contiguous, matrix};
+use crate::data::{Alphabet, Data, as_array, matrix};
 use crate::error::{Failure, Result, invalid};
 use crate::hmm::Vector;
 use crate::task::{self, Planner};
@@ -84,10 +84,6 @@ impl Model {
         self.0.to_string()
     }
 
-    fn draw(&self, py: Python<'_>, title: &str, width: u16) -> PyResult<String> {
-        task::release(py, || Ok(markova_cli::draw_model(&self.0, title, width)))
-    }
-
     fn notes(&self) -> Vec<String> {
         self.0.notes().iter().map(ToString::to_string).collect()
     }
@@ -109,13 +105,9 @@ impl Model {
         self.0.along()
     }
 
-    fn is_profile(&self) -> bool {
-        self.0.flanks().next().is_some()
-    }
-
-    /// The first step of each domain in a profile's path, and the step after its last.
-    fn domains(&self, path: PyReadonlyArray1<'_, u32>) -> Result<Vec<(usize, usize)>> {
-        Ok(self.0.domains(contiguous(&path)?).into_iter().map(|steps| (steps.start, steps.end)).collect())
+    /// The index and the name of each column whose numbers have a distribution.
+    fn numeric_columns(&self) -> Vec<(usize, String)> {
+        markova::numeric_columns(&self.0, "").unwrap_or_default()
     }
 
     fn on_log_likelihoods(&self) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hmm_core::{Counts, Source};
+use hmm_core::{Counts, Plan, Source};
 
 use crate::observations::{Checked, bind_all};
 use crate::{Error, Hmm, Lattice, Model, Observations, Path, Posterior, PosteriorReader, Result, Span, folding};
@@ -21,6 +21,16 @@ impl Hmm {
         let answer = question(&hmm, &checked.iter().map(Checked::source).collect::<Vec<_>>());
         self.record(&hmm);
         answer
+    }
+
+    /// Lends `work` the plan that is exact for some sequences, and those sequences as the engine reads them. Its
+    /// results are about the states of [`Model::chain`].
+    pub fn with_sources<'a, T>(
+        &self,
+        sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
+        work: impl FnOnce(&Plan, &[&dyn Source]) -> Result<T>,
+    ) -> Result<T> {
+        self.ask_all(sequences, |hmm, sources| work(hmm.plan(), sources))
     }
 
     /// [`Hmm::score`] of each sequence.

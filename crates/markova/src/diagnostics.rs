@@ -1,8 +1,26 @@
 //! Standard errors and residuals.
 
 use hmm_core::Chain;
+use hmm_model::{Domain, Input, Kind};
 
 use crate::{Estimates, Hmm, Model, Planner, Residuals, Result, Sequence, Trainer};
+
+/// The index and the name of each column whose numbers have a distribution. Columns without names are `value`, or
+/// `value1`, `value2` and so on. If there is none, the error says that `what` needs one.
+pub fn numeric_columns(model: &Model, what: &str) -> Result<Vec<(usize, String)>> {
+    let is_numeric = |input: &Input<'_>| matches!(input.kind, Kind::Numbers(domain) if domain != Domain::ALLELE && domain != Domain::LOG);
+    let unnamed = |column: usize| if model.width() == 1 { "value".into() } else { format!("value{}", column + 1) };
+    let numeric = model.inputs().enumerate().filter(|(_, input)| is_numeric(input));
+    let named = |(column, input): (usize, Input<'_>)| (column, input.name.map_or(unnamed(column), str::to_owned));
+    let columns: Vec<(usize, String)> = numeric.map(named).collect();
+    if columns.is_empty() {
+        let problem = format!(
+            "{what} need a column of numbers, and the model has none; judge symbols by their predictive probability"
+        );
+        return Err(hmm_model::Error::Invalid(problem).into());
+    }
+    Ok(columns)
+}
 
 impl Hmm {
     /// The model's parameters with their standard errors and intervals, given the data that it was fitted to.

@@ -71,6 +71,22 @@ impl Error {
         }
     }
 
+    /// Blames another sequence, in which the one at fault starts after `offset` steps. An error without a position or a
+    /// sequence stays as it is.
+    pub fn relocated(self, sequence: usize, offset: usize) -> Self {
+        use hmm_model::Error::{InSequence, Observation};
+        let mut cause = match self {
+            Self::Inference(error) => return Self::Inference(error.in_sequence(sequence).after_steps(offset)),
+            Self::Model(InSequence { error, .. }) => *error,
+            Self::Model(error @ Observation { .. }) => error,
+            other => return other,
+        };
+        if let Observation { position, .. } = &mut cause {
+            *position += offset;
+        }
+        Self::Model(InSequence { sequence, error: Box::new(cause) })
+    }
+
     /// What sort of fault it is.
     pub fn kind(&self) -> ErrorKind {
         match self {

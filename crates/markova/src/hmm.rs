@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 
 use crate::observations::{Checked, bind_all};
 use crate::{
-    Activity, Backend, Lattice, Model, Observations, Path, Planner, Posterior, Result, Segment, ViterbiLattice, folding,
+    Activity, Backend, Lattice, Model, Observations, Path, Planner, Posterior, Result, ViterbiLattice, folding,
 };
 
 /// A [`Model`], prepared for a backend. Make it once and use it often, from any thread.
@@ -122,7 +122,7 @@ impl Hmm {
     }
 
     fn lattice<T>(&self, values: Vec<T>) -> Lattice<T> {
-        Lattice { states: self.model.states().len(), own: 0..values.len(), values: values.into() }
+        Lattice::new(self.model.states().len(), values)
     }
 
     /// `log P(sequence)`, by the forward algorithm. An empty sequence scores 0.
@@ -134,35 +134,6 @@ impl Hmm {
     /// the lowest state before that, and so on.
     pub fn viterbi<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Path> {
         self.ask(sequence, |hmm, source| Ok(folding::path(&hmm.model, hmm.plan.viterbi(&[source])?.swap_remove(0))))
-    }
-
-    /// The most probable path, as runs of labels. Two domains of a profile stay apart even if they touch.
-    pub fn decode<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Vec<Segment<'_>>> {
-        let states = self.viterbi(sequence)?.states;
-        let mut domain_ends = self.model.domains(&states).into_iter().map(|domain| domain.end).peekable();
-        let mut segments = Vec::new();
-        for Segment { mut steps, label } in self.segments(&states) {
-            while let Some(end) = domain_ends.next_if(|&end| end < steps.end) {
-                segments.extend((end > steps.start).then_some(Segment { steps: steps.start..end, label }));
-                steps.start = end.max(steps.start);
-            }
-            segments.push(Segment { steps, label });
-        }
-        Ok(segments)
-    }
-
-    /// Any path of this model's states, as runs of labels. A state that the model lacks has the label "".
-    pub fn segments(&self, states: &[u32]) -> Vec<Segment<'_>> {
-        let label = |state: &u32| self.model.state_labels().get(*state as usize);
-        let mut end = 0;
-        let segment = |run: &[u32]| {
-            end += run.len();
-            Segment {
-                steps: end - run.len()..end,
-                label: label(&run[0]).map_or("", |&at| &self.model.labels()[at as usize]),
-            }
-        };
-        states.chunk_by(|a, b| label(a) == label(b)).map(segment).collect()
     }
 
     /// The probability of each state at each step. For less memory, see [`Hmm::stream_posteriors`].

@@ -24,7 +24,7 @@
 //! | `logspace` | [`Backend::LogSpace`] |
 //! | `scaled` | [`Backend::Scaled`], and `logspace` for its guard |
 //! | `simd` | [`Backend::Simd`], and `logspace` for its guard |
-//! | `io` | The module `io`: model files, FASTA, FASTQ, tables and BED |
+//! | `io` | The module `io`: model files, FASTA, FASTQ, tables and BED. Also [`Example`], [`Evaluator`] and [`Pieces`]. |
 //!
 //! All four are on by default, and at least one backend is needed.
 
@@ -36,22 +36,35 @@ mod batch;
 mod curves;
 mod diagnostics;
 mod error;
+#[cfg(feature = "io")]
+mod evaluate;
+#[cfg(feature = "io")]
+mod examples;
 mod fit;
 mod folding;
 mod hmm;
 mod joined;
+mod labels;
 mod log_odds;
 #[cfg(doctest)]
 mod manual;
 mod observations;
+#[cfg(feature = "io")]
+mod pieces;
 mod results;
 pub mod scan;
+mod segments;
 mod stream;
 mod threads;
 
 pub use backend::{Backend, Planner};
 pub use curves::{CurvePoint, Curves};
+pub use diagnostics::numeric_columns;
 pub use error::{Error, Result};
+#[cfg(feature = "io")]
+pub use evaluate::{Evaluation, Evaluator};
+#[cfg(feature = "io")]
+pub use examples::Example;
 pub use fit::fit;
 pub use folding::PosteriorReader;
 pub use hmm::Hmm;
@@ -65,7 +78,11 @@ pub use hmm_model::{Alphabet, Column, DurationFamily, Durations, Emission, Jump,
 pub use hmm_model::{
     Covariance, Estimates, Fit, Labels, Residuals, Smoothing, Statistics, Status, Template, Topology, Trainer,
 };
+pub use labels::{LabelShares, chosen_labels};
 pub use nalgebra;
 pub use observations::Observations;
-pub use results::{Lattice, Posterior, Segment, ViterbiLattice};
+#[cfg(feature = "io")]
+pub use pieces::Pieces;
+pub use results::{Lattice, Posterior, ViterbiLattice};
+pub use segments::{Decoding, Segment, SegmentFilter};
 pub use stream::Stream;

@@ -10,6 +10,7 @@ pages! {
     readme: "README.md",
     inputs: "docs/inputs.md",
     library: "docs/library.md",
+    plots: "docs/plots.md",
     scan: "docs/scan.md",
     streaming: "docs/streaming.md",
     fitting: "docs/fitting.md",

@@ -29,12 +29,21 @@ impl<'a> Observations<'a> {
         Ok(Self(Given::Logs(LogLikelihoods::new(states, logs)?)))
     }
 
-    /// The same, from a matrix with a row for each step and a column for each state.
+    /// Log-likelihoods from a matrix with a row for each step and a column for each state.
     pub fn log_likelihood_matrix(logs: &'a DMatrix<f64>) -> Result<Self> {
         Ok(Self(Given::Logs(LogLikelihoods::by_state(logs.ncols(), logs.as_slice())?)))
     }
 
-    pub(crate) fn steps(&self) -> usize {
+    /// The observations themselves, unless these are log-likelihoods.
+    pub fn sequence(&self) -> Option<Sequence<'a>> {
+        match self.0 {
+            Given::Data(sequence) => Some(sequence),
+            Given::Logs(_) => None,
+        }
+    }
+
+    /// The number of steps.
+    pub fn steps(&self) -> usize {
         match &self.0 {
             Given::Data(sequence) => sequence.steps(),
             Given::Logs(logs) => logs.steps(),

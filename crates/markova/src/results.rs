@@ -28,6 +28,11 @@ impl<T: fmt::Debug> fmt::Debug for Lattice<T> {
 }
 
 impl<T> Lattice<T> {
+    /// Rows of so many `states`, one after another.
+    pub(crate) fn new(states: usize, values: Vec<T>) -> Self {
+        Self { states, own: 0..values.len(), values: values.into() }
+    }
+
     /// The rows, one for each step.
     pub fn rows(&self) -> std::slice::ChunksExact<'_, T> {
         self.as_slice().chunks_exact(self.states)
@@ -76,13 +81,4 @@ pub struct ViterbiLattice {
     pub logs: Lattice,
     /// The `zₜ₋₁` of that maximum; `None` at the first step and where no path arrives.
     pub backpointers: Lattice<Option<u32>>,
-}
-
-/// A longest run of steps whose states share a label.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Segment<'a> {
-    /// The steps, counted from 0.
-    pub steps: Range<usize>,
-    /// The label.
-    pub label: &'a str,
 }

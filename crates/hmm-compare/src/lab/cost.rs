@@ -23,6 +23,15 @@ pub enum Operation {
     Expect,
 }
 
+impl std::str::FromStr for Operation {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let unknown = || format!("there is no operation {name:?}; use one of {}", Self::ALL.map(Self::name).join(", "));
+        Self::ALL.into_iter().find(|operation| operation.name() == name).ok_or_else(|| Error::Invalid(unknown()))
+    }
+}
+
 impl Operation {
     /// Every operation.
     pub const ALL: [Operation; 4] = [Self::Score, Self::Viterbi, Self::Posterior, Self::Expect];

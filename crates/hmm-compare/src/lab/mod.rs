@@ -1,18 +1,26 @@
 //! Running strategies side by side.
 
 mod cost;
+mod facts;
 mod memory;
 mod report;
+mod study;
 mod sweep;
+mod table;
 mod trial;
 mod underflow;
 
-use hmm_core::{Chain, Plan, Result, Source, require_memory};
+use std::ops::ControlFlow;
+
+use hmm_core::{Chain, Error, Plan, Result, Source, require_memory};
 
 use crate::{PreciseLog, Reference, STRATEGIES};
 pub use cost::Operation;
+pub use facts::facts;
 pub use memory::CountingAllocator;
-pub use report::{Comparison, Place, Report, Row, Status};
+pub use report::{Comparison, Place, Row, Status};
+pub use study::{Study, Sweep};
+pub use table::{Cell, Report};
 use trial::Trial;
 
 /// All plans are held at once. Each takes about this much for a state or an edge, and holds a few blocks of rows.
@@ -20,7 +28,7 @@ const PLAN_BYTES: usize = 128;
 const SHORTEST_BLOCK: usize = 8;
 
 type Prepare<'a> = Box<dyn Fn(&Chain) -> Plan + 'a>;
-type Progress<'a> = Box<dyn Fn(&str, f64) + 'a>;
+type Progress<'a> = Box<dyn Fn(&str, f64) -> ControlFlow<()> + 'a>;
 
 /// Strategies to compare, and how to time them. The default has all the [`STRATEGIES`], and times the score.
 pub struct Lab<'a> {
@@ -39,13 +47,30 @@ impl Default for Lab<'_> {
 impl<'a> Lab<'a> {
     /// A laboratory without strategies.
     pub fn empty() -> Self {
-        Self { strategies: Vec::new(), operation: Operation::Score, repeats: 5, progress: Box::new(|_, _| {}) }
+        Self {
+            strategies: Vec::new(),
+            operation: Operation::Score,
+            repeats: 5,
+            progress: Box::new(|_, _| ControlFlow::Continue(())),
+        }
     }
 
     /// Adds a row.
     pub fn with(mut self, name: impl Into<String>, prepare: impl Fn(&Chain) -> Plan + 'a) -> Self {
         self.strategies.push((name.into(), Box::new(prepare)));
         self
+    }
+
+    /// Keeps only the strategies that are named, in that order, or all if none is.
+    pub fn only(mut self, names: &[impl AsRef<str>]) -> Result<Self> {
+        let known: Vec<&str> = self.strategies.iter().map(|(name, _)| name.as_str()).collect();
+        if let Some(name) = names.iter().map(AsRef::as_ref).find(|name| !known.contains(name)) {
+            return Err(Error::Invalid(format!("there is no strategy {name:?}; use one of {}", known.join(", "))));
+        }
+        let rank = |name: &str| names.iter().position(|chosen| chosen.as_ref() == name);
+        self.strategies.retain(|(name, _)| names.is_empty() || rank(name).is_some());
+        self.strategies.sort_by_key(|(name, _)| rank(name));
+        Ok(self)
     }
 
     /// Takes the time and memory of this operation. Errors are measured for all of them.
@@ -58,8 +83,8 @@ impl<'a> Lab<'a> {
         Self { repeats, ..self }
     }
 
-    /// Tells `progress` which stage is under way, and what fraction of it is done.
-    pub fn with_progress(self, progress: impl Fn(&str, f64) + 'a) -> Self {
+    /// Tells `progress` which stage is under way, and what fraction of it is done. `Break` cancels the comparison.
+    pub fn with_progress(self, progress: impl Fn(&str, f64) -> ControlFlow<()> + 'a) -> Self {
         Self { progress: Box::new(progress), ..self }
     }
 
@@ -75,7 +100,7 @@ impl<'a> Lab<'a> {
 
         let mut references = Vec::new();
         for (sequence, &source) in sources.iter().enumerate() {
-            (self.progress)("reference", sequence as f64 / sources.len() as f64);
+            self.tell("reference", sequence as f64 / sources.len() as f64)?;
             references.push(Reference::new(chain, source).map_err(|error| error.in_sequence(sequence))?);
         }
         let total: PreciseLog = references.iter().map(Reference::log_likelihood).sum();
@@ -89,27 +114,37 @@ impl<'a> Lab<'a> {
         self.each("scores and paths", &mut trials, |trial, plan| {
             trial.score(plan, sources, &total);
             trial.decode(plan, sources, &paths);
-        });
+        })?;
         drop(paths);
-        trial::smooth(&mut trials, sources, &references, &|done| (self.progress)("posteriors", done));
-        self.each("underflows", &mut trials, |trial, plan| trial.diagnose(plan, sources));
-        self.cost(chain, sources, &mut trials);
+        trial::smooth(&mut trials, sources, &references, &|done| self.tell("posteriors", done))?;
+        self.each("underflows", &mut trials, |trial, plan| trial.diagnose(plan, sources))?;
+        self.cost(chain, sources, &mut trials)?;
 
         let rows = trials.into_iter().map(|(trial, _)| trial.finish()).collect();
         let length = sources.iter().map(|source| source.steps()).sum();
         Ok(Comparison { states: chain.states(), length, operation: self.operation, reference: total, rows })
     }
 
-    fn each(&self, stage: &str, trials: &mut [(Trial, Option<&Plan>)], mut work: impl FnMut(&mut Trial, &Plan)) {
+    fn tell(&self, stage: &str, done: f64) -> Result<()> {
+        if (self.progress)(stage, done).is_break() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    fn each(
+        &self,
+        stage: &str,
+        trials: &mut [(Trial, Option<&Plan>)],
+        mut work: impl FnMut(&mut Trial, &Plan),
+    ) -> Result<()> {
         for (at, (trial, plan)) in trials.iter_mut().enumerate() {
-            (self.progress)(stage, at as f64 / self.strategies.len() as f64);
+            self.tell(stage, at as f64 / self.strategies.len() as f64)?;
             if let Some(plan) = plan {
                 work(trial, plan);
             }
         }
+        Ok(())
     }
 
-    fn cost(&self, chain: &Chain, sources: &[&dyn Source], trials: &mut [(Trial, Option<&Plan>)]) {
+    fn cost(&self, chain: &Chain, sources: &[&dyn Source], trials: &mut [(Trial, Option<&Plan>)]) -> Result<()> {
         for ((trial, plan), (_, prepare)) in trials.iter_mut().zip(&self.strategies) {
             // A fresh plan, because a used one keeps its scratch memory.
             let run = || {
@@ -127,7 +162,8 @@ impl<'a> Lab<'a> {
             self.each("timing", trials, |trial, plan| {
                 let seconds = trial.attempt(|| self.operation.sample(plan, sources));
                 trial.samples.extend(seconds);
-            });
+            })?;
         }
+        Ok(())
     }
 }

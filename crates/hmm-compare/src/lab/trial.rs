@@ -101,8 +101,8 @@ pub(super) fn smooth(
     trials: &mut [(Trial, Option<&Plan>)],
     sources: &[&dyn Source],
     references: &[Reference<'_>],
-    progress: &dyn Fn(f64),
-) {
+    progress: &dyn Fn(f64) -> Result<()>,
+) -> Result<()> {
     let mut readers = Vec::new();
     for (trial, plan) in trials {
         let reader = plan.and_then(|plan| trial.attempt(|| plan.posterior_reader(sources)));
@@ -121,8 +121,12 @@ pub(super) fn smooth(
                 trial.attempt(|| reader.read(sequence, steps.clone(), visit)).is_some()
             });
             done += steps.len();
-            progress(done as f64 / total as f64);
+            if progress(done as f64 / total as f64).is_err() {
+                readers.clear();
+            }
         });
+        progress(done as f64 / total.max(1) as f64)?;
     }
     readers.into_iter().for_each(|(trial, _, worst)| trial.row.posterior_error = worst);
+    Ok(())
 }

@@ -1,21 +1,21 @@
 //! `markova compare`
 
 use std::io::{IsTerminal, stdout};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use hmm_compare::{Comparison, CountingAllocator, Lab, Operation, Place, Report, STRATEGIES, Strategy};
-use markova::engine::{LogLikelihoods, Source};
-use markova::io::{Batch, Piece};
-use markova::{Backend, Model};
+use hmm_compare::{CountingAllocator, Lab, Operation, Place, Report, STRATEGIES, Study, Sweep};
+use markova::Backend;
+use markova::io::Batch;
+use markova_plot::{Plot, printable};
 
-use crate::draw;
 use crate::messages::{Progress, note};
-use crate::options::at_least_one;
+use crate::options::{at_least_one, one_of};
 use crate::output::Output;
-use crate::provenance;
-use crate::run::{Run, RunArgs, locate, locate_in, sequence_of};
+use crate::provenance::hash;
+use crate::run::{Run, RunArgs, locate_in};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -46,25 +46,14 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = at_least_one)]
     repeats: usize,
     /// Compare on ever longer beginnings of the input, with the states split ever finer, or both [default: both]
-    #[arg(long, value_name = "OVER", value_delimiter = ',', num_args = 0..=1, default_missing_values = ["length", "states"])]
+    #[arg(long, value_name = "OVER", value_delimiter = ',', num_args = 0..=1, default_missing_values = ["length", "states"],
+        value_parser = one_of(&[("length", Sweep::Length), ("states", Sweep::States)]))]
     sweep: Vec<Sweep>,
     /// Draw error against time, and the sweeps, as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
     #[command(flatten)]
     run: RunArgs,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Sweep {
-    Length,
-    States,
-}
-
-/// The comparisons of one run. Without a sweep over lengths, `lengths` has the whole input alone.
-pub struct Study {
-    pub lengths: Vec<Comparison>,
-    pub states: Vec<Comparison>,
 }
 
 impl Args {
@@ -83,30 +72,27 @@ impl Args {
             batch.with_context(|| format!("{}: there are no observations to compare on", self.input.display()))?;
         let study = self.study(&run, &batch)?;
 
-        let shown = if self.sweep == [Sweep::States] { &[] } else { &study.lengths[..] };
-        let mut shown: Vec<&Comparison> = shown.iter().chain(&study.states).collect();
-        // The sweeps meet at the model's own size.
-        shown.dedup_by_key(|comparison| (comparison.states, comparison.length));
+        let shown = study.comparisons();
         let place = |Place { sequence, position }| {
             let piece = &batch.pieces()[sequence];
             (batch.name(piece.record).to_owned(), piece.range.start + position)
         };
         let for_people = output.is_stdout() && stdout().is_terminal();
-        let facts = provenance::facts(&self.model, &self.input, run.hmm.plan().threads())?;
+        let mut facts = hmm_compare::facts(run.hmm.plan().threads());
+        facts.extend([("model_sha256", hash(&self.model)?), ("input_sha256", hash(&self.input)?)]);
         if for_people {
-            let place = |at| (draw::printable(&place(at).0, 30), place(at).1);
-            output.write(Report::brief(&shown, place).to_string().as_bytes())?;
+            let place = |at| (printable(&place(at).0, 30), place(at).1);
+            output.write(Report::new(&shown, place).to_string().as_bytes())?;
             let facts: String = facts.iter().map(|(name, value)| format!("\n{name:17}{value}")).collect();
             output.write((facts + "\n").as_bytes())?;
         } else {
-            for (at, row) in Report::exact(&shown, place).rows.iter().enumerate() {
-                let facts = facts.iter().map(|(name, value)| if at == 0 { name } else { value.as_str() });
-                output.line(|line| line.texts(row).texts(facts))?;
-            }
+            let Report { header, rows } = Report::new(&shown, place).with_facts(facts);
+            output.header(header)?;
+            rows.iter().try_for_each(|row| output.line(|line| line.texts(row.iter().map(ToString::to_string))))?;
         }
         // A reader that closes the pipe early must not cost the picture.
         if let Some(mut plot) = plot {
-            plot.write(draw::study(&study).as_bytes())?;
+            plot.write(Plot::new().study(&study).svg().as_bytes())?;
             plot.finish()?;
         }
         output.finish()?;
@@ -118,49 +104,19 @@ impl Args {
 
     fn study(&self, run: &Run, batch: &Batch) -> Result<Study> {
         let (progress, planner, backend) = (Progress::new(), self.run.engine.planner()?, self.run.engine.backend);
-        let operation = Operation::ALL.into_iter().find(|operation| operation.name() == self.operation);
-        let mut lab = Lab::empty().timing(operation.unwrap_or_default()).repeats(self.repeats);
-        let rank = |strategy: &Strategy| match self.strategies.is_empty() {
-            true => (backend == Backend::Auto || strategy.name.starts_with(backend.name())).then_some(0),
-            false => self.strategies.iter().position(|name| name == strategy.name),
-        };
-        let mut chosen: Vec<&Strategy> = STRATEGIES.iter().filter(|strategy| rank(strategy).is_some()).collect();
-        chosen.sort_by_key(|strategy| rank(strategy));
-        for strategy in chosen {
+        let mut lab = Lab::empty().timing(self.operation.parse()?).repeats(self.repeats);
+        for strategy in STRATEGIES.iter().filter(|it| backend == Backend::Auto || it.name.starts_with(backend.name())) {
             let planner = planner.clone().with_strategy(strategy.prepare);
             lab = lab.with(strategy.name, move |chain| planner.plan(chain));
         }
-        let lab = lab.with_progress(|stage, done| {
+        let lab = lab.only(&self.strategies)?.with_progress(|stage, done| {
             progress.describe(stage);
             progress.set((done * 1000.0) as u64, 1000);
+            ControlFlow::Continue(())
         });
-
-        let located = |error: markova::Error, piece: &Piece| locate(error, batch, piece, piece.range.start);
-        let hmm = run.hmm.exact_for(&run.observations(batch)?).map_err(|error| locate_in(error, batch))?;
-        let sources = batch
-            .pieces()
-            .iter()
-            .map(|piece| source(run, hmm.model(), batch, piece).map_err(|error| located(error, piece)));
-        let sources = sources.collect::<Result<Vec<_>>>()?;
-        let (sources, chain): (Vec<&dyn Source>, _) = (sources.iter().map(Box::as_ref).collect(), hmm.model().chain());
-        let study = || -> markova::Result<Study> {
-            let lengths = match self.sweep.contains(&Sweep::Length) {
-                true => lab.sweep_lengths(chain, &sources)?,
-                false => vec![lab.compare(chain, &sources)?],
-            };
-            let states = self.sweep.contains(&Sweep::States).then(|| lab.sweep_states(chain, &sources));
-            Ok(Study { lengths, states: states.transpose()?.unwrap_or_default() })
-        };
-        study().map_err(|error| match sequence_of(&error) {
-            Some(sequence) => located(error, &batch.pieces()[sequence]),
-            None => error.into(),
-        })
+        let study = run.hmm.with_sources(run.observations(batch)?, |plan, sources| {
+            Ok(lab.study(plan.chain(), sources, &self.sweep)?)
+        });
+        study.map_err(|error| locate_in(error, batch))
     }
-}
-
-fn source<'a>(run: &Run, model: &'a Model, batch: &'a Batch, piece: &Piece) -> markova::Result<Box<dyn Source + 'a>> {
-    Ok(match run.reads_logs() {
-        true => Box::new(LogLikelihoods::new(model.states().len(), batch.log_likelihoods(piece))?),
-        false => Box::new(model.bind(batch.sequence(piece))?),
-    })
 }

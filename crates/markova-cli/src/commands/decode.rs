@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use markova::io::Batch;
-use markova::{Activity, Observations, Span};
+use markova::{Activity, Decoding, Observations, Span};
 
 use crate::messages::note;
 use crate::options::{KeepArgs, at_least_one};
-use crate::paths::{About, Extras, PathFormat, PathWriter, find_segments};
+use crate::paths::{About, Extras, PathFormat, PathWriter};
 use crate::run::{Run, RunArgs, locate};
-use crate::stretches::Joiner;
 use crate::usage;
 
 /// Label each position: BED segments for FASTA, a row for each step of a table, or a profile's domains
@@ -89,9 +88,6 @@ impl Args {
             let observations = run.observations(batch)?;
             let mut decode = |about: About<'_>| match is_whole_paths {
                 true => self.whole_paths(&run, batch, &observations, &mut writer, about),
-                false if run.model().flanks().next().is_some() => {
-                    self.domains(&run, batch, &observations, &mut writer, about)
-                }
                 false => self.streamed(&run, batch, &observations, &mut writer, about),
             };
             if !self.mean_posterior {
@@ -111,51 +107,17 @@ impl Args {
         writer: &mut PathWriter,
         about: About,
     ) -> Result<()> {
-        if let Some((rows, output)) = writer.plain_rows() {
-            let visit = |text: &mut Vec<u8>, span, states: &[u32]| rows.append(text, batch, span, states, None);
-            return self.stream(run, pieces, visit, |text| output.write(text).map(|()| text.clear()));
-        }
-        let model = run.model();
-        let mut joiner = Joiner::default();
-        let mut write = |segment| writer.segment(batch, segment, about);
-        let visit = |found: &mut _, span, states: &[u32]| find_segments(model, found, span, states);
-        self.stream(run, pieces, visit, |found| joiner.push(found, &mut write))?;
-        joiner.finish(write)
-    }
-
-    /// A profile's domains show only in the whole path of a sequence.
-    fn domains(
-        &self,
-        run: &Run,
-        batch: &Batch,
-        pieces: &[Observations],
-        writer: &mut PathWriter,
-        about: About,
-    ) -> Result<()> {
-        let mut paths = vec![Vec::new(); pieces.len()];
-        let visit =
-            |runs: &mut Vec<(usize, Vec<u32>)>, span: Span, states: &[u32]| runs.push((span.sequence, states.to_vec()));
-        self.stream(run, pieces, visit, |runs| {
-            runs.drain(..).for_each(|(piece, states)| paths[piece].extend(states));
-            Ok(())
-        })?;
-        let about = About { has_only_labels: self.method == Method::Posterior, ..about };
-        paths.iter().enumerate().try_for_each(|(piece, states)| writer.path(batch, piece, states, about))
-    }
-
-    /// Worker threads hand runs of states to `visit`, and `commit` gets what that has collected, in order.
-    fn stream<T: Send>(
-        &self,
-        run: &Run,
-        pieces: &[Observations],
-        visit: impl Fn(&mut Vec<T>, Span, &[u32]) + Sync,
-        commit: impl FnMut(&mut Vec<T>) -> Result<()>,
-    ) -> Result<()> {
         let pieces = pieces.iter().copied();
-        match self.method {
-            Method::Viterbi => run.hmm.stream_states(pieces, Vec::new, visit, commit),
-            Method::Posterior => run.hmm.stream_posterior_paths(pieces, Vec::new, visit, commit),
+        let decoding = match self.method {
+            Method::Viterbi => Decoding::Viterbi,
+            Method::Posterior => Decoding::Posterior,
+        };
+        if let Some((rows, output)) = writer.plain_rows() {
+            let visit = |text: &mut Vec<u8>, span: Span, states: &[u32]| rows.append(text, batch, span, states, None);
+            let commit = |text: &mut Vec<u8>| output.write(text).map(|()| text.clear());
+            return run.hmm.stream_decoded(pieces, decoding, Vec::new, visit, commit);
         }
+        run.hmm.stream_segments(pieces, decoding, |piece, segment| writer.segment(batch, piece, &segment, about))
     }
 
     fn whole_paths(

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use markova::io::{Batch, NumberedLines, Piece};
-use markova::{Stream, StreamOptions};
+use markova::{LabelShares, Stream, StreamOptions, numeric_columns};
 
-use super::residuals::numeric_columns;
-use crate::labels::LabelShares;
+use super::posterior::write_header;
 use crate::messages::note;
 use crate::options::KeepArgs;
 use crate::output::{Output, number_or_na};
@@ -99,7 +98,7 @@ impl Args {
             ..StreamOptions::default()
         };
         let shares = LabelShares::new(run.model(), &self.only)?;
-        shares.write_header(&mut output, &self.extra_columns(&run)?, run.keep())?;
+        write_header(&mut output, &shares, &self.extra_columns(&run)?, run.keep())?;
         let rows =
             Rows { output, shares, lines: NumberedLines::rows("", None, 1), has_any: false, kept: VecDeque::new() };
         let stream = run.hmm.stream_with(options)?;

@@ -4,14 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use markova::io::{Batch, Line, NumberedLines};
-use markova::{Activity, Span};
+use markova::{Activity, LabelShares, Span};
 
 use crate::bed_names::BedNames;
-use crate::labels::LabelShares;
 use crate::options::KeepArgs;
 use crate::output::Output;
 use crate::run::{Run, RunArgs};
-use crate::stretches::{self, Joiner, Stretch};
 use crate::usage;
 
 /// The probability of each label at each position, given the whole sequence
@@ -61,7 +59,7 @@ impl Args {
         usage::require(is_table || !run.reads_trees(), "a tree has no track; use --format tsv")?;
         let shares = LabelShares::new(run.model(), &self.only)?;
         if is_table {
-            shares.write_header(&mut output, &[], run.keep())?;
+            write_header(&mut output, &shares, &[], run.keep())?;
         }
         let mut names = BedNames::default();
         run.each_batch(|batch| {
@@ -76,6 +74,12 @@ impl Args {
         })?;
         run.finish(output, Activity::default())
     }
+}
+
+/// The header of a table with a column for each chosen label.
+pub fn write_header(output: &mut Output, shares: &LabelShares, extra: &[String], keep: &[String]) -> Result<()> {
+    let others = extra.iter().chain(keep).map(String::as_str);
+    output.header(["sequence", "position"].into_iter().chain(shares.labels()).chain(others))
 }
 
 /// Worker threads make the text, which costs more than the posteriors do.
@@ -113,20 +117,12 @@ fn track_lines(text: &mut Vec<u8>, batch: &Batch, span: Span, values: &[f64]) {
 }
 
 fn rounded_track(run: &Run, batch: &Batch, shares: &LabelShares, digits: u32, output: &mut Output) -> Result<()> {
-    let (scale, mut joiner) = (f64::from(10u32.pow(digits)), Joiner::default());
-    let visit = |(found, shares): &mut (Vec<Stretch>, LabelShares), span: Span, rows: &[f64]| {
-        stretches::find(found, span, shares.together_in(rows).iter().map(|share| (share * scale + 0.5) as u32));
-    };
-    let mut write = |Stretch { piece, steps, value }| {
+    run.hmm.stream_rounded_posterior(run.observations(batch)?, shares, digits, |piece, steps, value| {
         let piece = &batch.pieces()[piece];
         let name = batch.name(piece.record);
-        let value = f64::from(value) / scale;
         // A track has no value in the gaps between rows, so equal values are not joined across them.
         batch.covered(piece, steps).try_for_each(|interval| {
             output.bed_line(|line| line.text(name).count(interval.start).count(interval.end).number(value))
         })
-    };
-    let commit = |(found, _): &mut (Vec<Stretch>, _)| joiner.push(found, &mut write);
-    run.hmm.stream_posteriors(run.observations(batch)?, || (Vec::new(), shares.clone()), visit, commit)?;
-    joiner.finish(write)
+    })
 }

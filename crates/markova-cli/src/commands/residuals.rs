@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use markova::io::{Batch, Piece};
-use markova::model::{Domain, Kind};
-use markova::{Activity, Model, Residuals};
+use markova::{Activity, Residuals};
 
 use crate::options::KeepArgs;
 use crate::output::number_or_na;
@@ -30,19 +29,8 @@ pub struct Args {
     run: RunArgs,
 }
 
-/// The index and the name of each column of numbers, which `what` needs.
-pub fn numeric_columns<'a>(model: &'a Model, what: &str) -> Result<Vec<(usize, &'a str)>> {
-    let numeric = model
-        .inputs()
-        .enumerate()
-        .filter(|(_, input)| matches!(input.kind, Kind::Numbers(domain) if domain != Domain::ALLELE));
-    let columns: Vec<(usize, &str)> = numeric.map(|(column, input)| (column, input.name.unwrap_or("value"))).collect();
-    ensure!(!columns.is_empty(), "{what} need a column of numbers, and the model has none; see filter --predictive");
-    Ok(columns)
-}
-
 /// The residuals of each column of numbers in a piece.
-pub fn of_piece(run: &Run<'_>, batch: &Batch, piece: &Piece, ordinary: bool) -> Result<Vec<Vec<f64>>> {
+fn of_piece(run: &Run<'_>, batch: &Batch, piece: &Piece, ordinary: bool) -> Result<Vec<Vec<f64>>> {
     usage::require(!run.reads_trees(), "residuals need a sequence; leave out --tree")?;
     let kind = if ordinary { Residuals::Ordinary } else { Residuals::Forecast };
     let columns = run.hmm.residuals(batch.sequence(piece), kind);
@@ -53,7 +41,8 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
         run.require_observations("residuals")?;
-        let names = numeric_columns(run.model(), "residuals")?.into_iter().map(|column| column.1);
+        let columns = markova::numeric_columns(run.model(), "residuals")?;
+        let names = columns.iter().map(|column| column.1.as_str());
         output
             .header(["sequence", "position"].into_iter().chain(names).chain(run.keep().iter().map(String::as_str)))?;
         run.each_batch(|batch| {

@@ -5,7 +5,6 @@ line keeps in a file. `markova.hmmlearn` has hmmlearn's classes, `markova.torch`
 training on a cluster.
 """
 
-from markova._command import Figure, evaluate
 from markova._errors import Error, ImpossibleError, MarkovaWarning, ObservationError, ParameterError
 from markova._estimator import HMM
 from markova._families import (
@@ -30,7 +29,9 @@ from markova._families import (
 )
 from markova._model import Model
 from markova._native import VERSION as __version__
+from markova._plots import Figure
 from markova._potentials import best_path, marginals
+from markova._reports import evaluate
 from markova._results import Counts, Fit, Marginals, Path, Progress, Sample
 from markova._scan import Motif, read_fasta, read_motifs, scan
 from markova._settings import configure, settings

@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from markova import _command, _native
+from markova import _native, _plots
 from markova._columns import symbols_in
-from markova._command import Figure
 from markova._errors import Error, not_fitted, warn, whole
 from markova._families import Names, listed
 from markova._form import Emissions, Form, Survey, Wanted
 from markova._layout import Data, Layout
 from markova._model import Model
 from markova._parameters import Estimator
+from markova._plots import Figure
 from markova._progress import listening
 from markova._results import Fit, Progress, Sample
 from markova._settings import planner, seed_of
@@ -317,7 +317,7 @@ class HMM(Estimator):
     def plot_history(self, *, title: str = "", width: int = 1000) -> Figure:
         """Draw the log-likelihood after each iteration, for each number of states that was tried."""
         self._require_a_fit()
-        return _command.plot_history(self.fits_, title, width)
+        return _plots.history(self.fits_, title, width)
 
     def _repr_html_(self) -> str:
         if not self.__sklearn_is_fitted__():

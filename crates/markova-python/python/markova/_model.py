@@ -7,18 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from markova import _command, _native, _sampling, _scan
+from markova import _native, _plots, _reports, _sampling, _scan
 from markova._columns import library_of
-from markova._command import Figure
 from markova._errors import Error, ParameterError, warn, whole
 from markova._families import Names, listed
 from markova._layout import Data, Field, Layout, distinct_names, make_frame
+from markova._plots import Figure
 from markova._results import Counts, Fit, Path, Sample
 from markova._settings import planner, seed_of
 from markova._stream import Stream
 from markova._table import tabulate
 from markova._training import Options, fixed_groups, for_extension, read_labels
 from markova._types import FilePath, Floats, Frame, Input, Integers, PerRow, Seed
+
+Gap = int | str | None
 
 
 class Model:
@@ -28,6 +30,9 @@ class Model:
     `LogLikelihoods`, a `Tree`, or a list of sequences. `lengths` gives the lengths of consecutive sequences. `by` names
     a column, or has a value for each row: the rows with the same value are one sequence. Results for each row come in
     the order and the nesting of the input. States are numbered as in `states`.
+
+    Strings of DNA are cut at assembly gaps, as FASTA is. `gap` is the shortest run of N that cuts, or "none". The rows
+    of a gap have the long-run shares as their probabilities, and the state with the largest share as their state.
 
     Args:
         states: The names of the states, or their number.
@@ -78,11 +83,11 @@ class Model:
     @classmethod
     def example(cls, name: str) -> Self:
         """One of the ready models that `markova example` lists, such as "cpg" or "casino"."""
-        return cls.from_json(_command.run(["example", "--", name]))
+        return cls.from_json(_native.example(name))
 
     def save(self, path: FilePath) -> None:
         """Write the model file. A file that exists is replaced whole or not at all."""
-        _native.write_file(path, self.to_json())
+        _native.write_file(path, self.to_json().encode())
 
     def to_json(self) -> str:
         """The text of the model file. It reads back bit for bit."""
@@ -210,78 +215,85 @@ class Model:
         data = Layout(fields).read({name: [values.get(name)] for name in names if name is not None})
         return [float(column[0]) for column in data.columns]
 
-    def _hmm(self) -> _native.Hmm:
-        return _native.Hmm(self._native, planner())
+    def _hmm(self, gap: Gap = None) -> _native.Hmm:
+        if isinstance(gap, str) and gap != "none":
+            raise Error(f'gap must be a number of N or "none", not {gap!r}')
+        shortest = None if gap is None else 0 if gap == "none" else whole("gap", gap, 1)
+        return _native.Hmm(self._native, planner(), shortest)
 
-    def score(self, X: Input, lengths: Any = None, *, by: Any = None) -> float:
+    def score(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> float:
         """The log-likelihood of all the sequences. It is -inf if one is impossible."""
-        return math.fsum(self.score_sequences(X, lengths, by=by).tolist())
+        return math.fsum(self.score_sequences(X, lengths, by=by, gap=gap).tolist())
 
-    def score_sequences(self, X: Input, lengths: Any = None, *, by: Any = None) -> Floats:
+    def score_sequences(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> Floats:
         """The log-likelihood of each sequence, in order of first appearance."""
         data = self._layout.read(X, lengths, by)
         with data.rows:
-            return self._hmm().score(data)
+            return self._hmm(gap).score(data)
 
-    def bits(self, X: Input, lengths: Any = None, *, by: Any = None) -> Floats:
+    def bits(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> Floats:
         """For a profile, each sequence's log-odds: the full-sequence score of `hmmsearch --max --nonull2`."""
         data = self._layout.read(X, lengths, by)
         with data.rows:
-            return self._hmm().bits(data)
+            return self._hmm(gap).bits(data)
 
-    def posterior(self, X: Input, lengths: Any = None, *, by: Any = None) -> PerRow:
+    def posterior(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> PerRow:
         """The probability of each state at each row, given its whole sequence."""
         data = self._layout.read(X, lengths, by)
         with data.rows:
-            return data.rows.shaped(self._hmm().posterior(data)[0])
+            return data.rows.shaped(self._hmm(gap).posterior(data)[0])
 
-    def viterbi(self, X: Input, lengths: Any = None, *, by: Any = None) -> PerRow:
+    def label_posterior(
+        self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None, only: Names = ()
+    ) -> PerRow:
+        """The probability of each label at each row: of those that `only` names, or of all in order of first use."""
+        data = self._layout.read(X, lengths, by)
+        with data.rows:
+            return data.rows.shaped(self._hmm(gap).label_posterior(data, listed(only)))
+
+    def viterbi(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> PerRow:
         """The state at each row on the most probable path."""
         data = self._layout.read(X, lengths, by)
-        return data.rows.shaped(self._path(data))
+        return data.rows.shaped(self._path(data, gap=gap))
 
-    def posterior_path(self, X: Input, lengths: Any = None, *, by: Any = None) -> PerRow:
+    def posterior_path(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> PerRow:
         """The states of the possible path that has the largest expected number of right labels."""
         data = self._layout.read(X, lengths, by)
-        return data.rows.shaped(self._path(data, "posterior"))
+        return data.rows.shaped(self._path(data, "posterior", gap))
 
-    def _path(self, data: Data, method: str = "viterbi") -> Integers:
+    def _path(self, data: Data, method: str = "viterbi", gap: Gap = None) -> Integers:
         with data.rows:
-            return self._hmm().path(data, method, False)[0]
+            return self._hmm(gap).path(data, method, False)[0]
 
-    def decode(self, X: Input, lengths: Any = None, *, by: Any = None, method: str = "viterbi") -> Frame:
+    def decode(
+        self,
+        X: Input,
+        lengths: Any = None,
+        *,
+        by: Any = None,
+        gap: Gap = None,
+        method: str = "viterbi",
+        only: Names = (),
+        min_length: int = 0,
+        mean_posterior: bool = False,
+    ) -> Frame:
         """A path as runs of labels: a frame of `sequence`, `start`, `end` and `label`, 0-based and half-open.
 
-        Of a profile's path it has the domains alone.
+        Of a profile's path it has the domains alone, unless `only` names other labels. A gap has no segment.
 
         Args:
             method: "viterbi", or "posterior" for `posterior_path`.
+            only: Keep only the segments with these labels.
+            min_length: Leave out shorter segments.
+            mean_posterior: Add the mean probability of each segment's label.
         """
         table = tabulate(X, lengths, by, self._layout)
-        if table.parents is not None:
-            raise Error("a tree has no runs of labels; use viterbi or posterior_path")
-        names, of_state = np.unique(self.labels, return_inverse=True)
-        path = self._path(self._layout.encode(table), method)
-        firsts = table.rows.starts
-        starts, ends = self._domains(path, firsts) if self._native.is_profile() else _runs(of_state[path], firsts)
-        sequences = np.searchsorted(firsts, starts, side="right") - 1
-        keys = table.rows.names
-        columns = {
-            "sequence": [keys[sequence] for sequence in sequences],
-            "start": starts - firsts[sequences],
-            "end": ends - firsts[sequences],
-            "label": names[of_state[path[starts]]].tolist(),
-        }
-        return make_frame(columns, table.source)
+        data = self._layout.encode(table)
+        return _reports.segments(self._hmm(gap), data, table.source, method, listed(only), min_length, mean_posterior)
 
-    def _domains(self, path: Integers, firsts: Integers) -> tuple[Integers, Integers]:
-        """As `_runs`, for the domains of a profile."""
-        paths = zip(firsts, np.split(path.astype(np.uint32), firsts[1:]), strict=False)
-        spans = [(first + start, first + end) for first, own in paths for start, end in self._native.domains(own)]
-        starts, ends = np.array(spans, dtype=np.int64).reshape(-1, 2).T
-        return starts, ends
-
-    def filter(self, X: Input, lengths: Any = None, *, by: Any = None, lag: int = 0, ahead: int = 0) -> PerRow:
+    def filter(
+        self, X: Input, lengths: Any = None, *, by: Any = None, lag: int = 0, ahead: int = 0, gap: Gap = None
+    ) -> PerRow:
         """The probability of each state at each row, given only the rows so far.
 
         Args:
@@ -293,14 +305,14 @@ class Model:
         data = self._layout.read(X, lengths, by)
         with data.rows:
             if ahead:
-                return data.rows.shaped(self._hmm().forecast(data, whole("ahead", ahead, most=10**6))[0])
-            return data.rows.shaped(self._hmm().smooth(data, whole("lag", lag)))
+                return data.rows.shaped(self._hmm(gap).forecast(data, whole("ahead", ahead, most=10**6))[0])
+            return data.rows.shaped(self._hmm(gap).smooth(data, whole("lag", lag)))
 
-    def log_predictive(self, X: Input, lengths: Any = None, *, by: Any = None) -> PerRow:
+    def log_predictive(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> PerRow:
         """The log density of each row given those before it: an anomaly score, low where the row was a surprise."""
         data = self._layout.read(X, lengths, by)
         with data.rows:
-            return data.rows.shaped(self._hmm().forecast(data, 0)[1])
+            return data.rows.shaped(self._hmm(gap).forecast(data, 0)[1])
 
     def forecast(self, X: Input, steps: int = 1, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> Frame:
         """A frame with a row for each of the `steps` after one sequence.
@@ -327,51 +339,51 @@ class Model:
         """
         return Stream(self, lag, decode)
 
-    def best_paths(self, X: Input, count: int) -> list[Path]:
+    def best_paths(self, X: Input, count: int, *, gap: Gap = None) -> list[Path]:
         """The `count` most probable paths through one sequence, best first; all possible ones if they are fewer."""
         data = _single(self._layout.read(X))
-        return [Path(*path) for path in self._hmm().best_paths(data, whole("count", count, least=1))]
+        return [Path(*path) for path in self._hmm(gap).best_paths(data, whole("count", count, least=1))]
 
-    def beam_search(self, X: Input, width: int, lengths: Any = None, *, by: Any = None) -> PerRow:
+    def beam_search(self, X: Input, width: int, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> PerRow:
         """An approximation of `viterbi` that keeps the `width` best states at each step."""
         data = self._layout.read(X, lengths, by)
         with data.rows:
-            return data.rows.shaped(self._hmm().beam_search(data, whole("width", width, least=1)))
+            return data.rows.shaped(self._hmm(gap).beam_search(data, whole("width", width, least=1)))
 
-    def sample_paths(self, X: Input, count: int, *, random_state: Seed = None) -> Integers:
+    def sample_paths(self, X: Input, count: int, *, random_state: Seed = None, gap: Gap = None) -> Integers:
         """Draw `count` paths through one sequence from their posterior, one to a row."""
         data = _single(self._layout.read(X))
-        states = self._hmm().sample_paths(data, whole("count", count, least=1), seed_of(random_state))
+        states = self._hmm(gap).sample_paths(data, whole("count", count, least=1), seed_of(random_state))
         return states.reshape(count, sum(data.lengths))
 
-    def score_path(self, X: Input, states: Any, lengths: Any = None, *, by: Any = None) -> float:
+    def score_path(self, X: Input, states: Any, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> float:
         """The log probability of the observations together with a path, given by the states' indices or names."""
         path, table = tabulate(X, lengths, by, self._layout).beside("the path", states)
         names = self.states if path.dtype.kind not in "iu" else list(map(str, range(len(self.states))))
         codes = Layout([Field(None, _native.Alphabet(names, None))]).read(path.astype(object), table.rows.lengths)
         with table.rows:
-            return math.fsum(self._hmm().score_path(self._layout.encode(table), codes.columns[0]))
+            return math.fsum(self._hmm(gap).score_path(self._layout.encode(table), codes.columns[0]))
 
-    def expected_counts(self, X: Input, lengths: Any = None, *, by: Any = None) -> Counts:
+    def expected_counts(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> Counts:
         """How often the chain is expected to start in each state, to make each move, and to end in each state.
 
         Silent states come after the others. So does one more, through which a chain with `jump` makes its jumps.
         """
         data = self._layout.read(X, lengths, by)
         with data.rows:
-            return Counts(*self._hmm().counts(data))
+            return Counts(*self._hmm(gap).counts(data))
 
-    def forward_lattice(self, X: Input) -> Floats:
+    def forward_lattice(self, X: Input, *, gap: Gap = None) -> Floats:
         """log α of one sequence: the log probability of the rows so far, and of each state."""
-        return self._hmm().lattice(_single(self._layout.read(X)), False)
+        return self._hmm(gap).lattice(_single(self._layout.read(X)), False)
 
-    def backward_lattice(self, X: Input) -> Floats:
+    def backward_lattice(self, X: Input, *, gap: Gap = None) -> Floats:
         """log β of one sequence: the log probability of the later rows, given each state."""
-        return self._hmm().lattice(_single(self._layout.read(X)), True)
+        return self._hmm(gap).lattice(_single(self._layout.read(X)), True)
 
-    def viterbi_lattice(self, X: Input) -> tuple[Floats, Integers]:
+    def viterbi_lattice(self, X: Input, *, gap: Gap = None) -> tuple[Floats, Integers]:
         """log δ of one sequence, and the backpointers, which are -1 where there is none."""
-        return self._hmm().viterbi_lattice(_single(self._layout.read(X)))
+        return self._hmm(gap).viterbi_lattice(_single(self._layout.read(X)))
 
     def sample(
         self,
@@ -453,13 +465,7 @@ class Model:
 
     def _numeric_columns(self) -> dict[int, str]:
         """The columns whose numbers have a distribution."""
-        families = np.repeat(self._native.families(), self._native.widths()).tolist()
-        columns = enumerate(zip(self._observed_names(), self._layout.fields, families, strict=False))
-        return {
-            at: name
-            for at, (name, field, family) in columns
-            if field.alphabet is None and family not in ("copy", "log_likelihoods")
-        }
+        return dict(self._native.numeric_columns())
 
     def scan(self, sequences: Any, window: int, *, step: int = 1, **options: Any) -> Frame:
         """Score every window of so many letters against a background. `options` are those of `markova.scan`."""
@@ -471,6 +477,7 @@ class Model:
         lengths: Any = None,
         *,
         by: Any = None,
+        gap: Gap = None,
         kind: str = "sequence",
         against: str | None = None,
         sequence: Hashable = None,
@@ -492,23 +499,37 @@ class Model:
             title: The heading.
             width: In pixels.
         """
-        width = whole("width", width, 600, 10_000)
+        plot = _plots.new_plot(title, width)
         if X is None:
-            return Figure(self._native.draw(title, width))
+            return _plots.figure(plot.model(self._native))
         table = tabulate(X, lengths, by, self._layout)
-        if against is None and kind == "sequence":
-            return _command.plot_sequence(self, table, sequence, rows, listed(only), time, title, width)
-        return _command.plot_check(self, table, kind, against, title, width)
+        if against is not None or kind != "sequence":
+            return _plots.check(plot, self._hmm(gap), self._layout.encode(table), kind, against)
+        choice, table = _plots.choose(table, sequence, rows, listed(only), time)
+        with table.rows:
+            return _plots.figure(plot.sequence(self._hmm(gap), self._layout.encode(table), choice))
 
-    def compare(self, X: Input, lengths: Any = None, *, by: Any = None) -> Frame:
-        """The error and the time of each numerical strategy on these data, as `markova compare` gives them."""
-        return _command.compare(self, tabulate(X, lengths, by, self._layout))
+    def compare(
+        self,
+        X: Input,
+        lengths: Any = None,
+        *,
+        by: Any = None,
+        gap: Gap = None,
+        strategies: Names = (),
+        operation: str = "score",
+        repeats: int = 5,
+    ) -> Frame:
+        """The error and the time of each numerical strategy on these data, as `markova compare` gives them.
 
-
-def _runs(labels: Integers, firsts: Integers) -> tuple[Integers, Integers]:
-    """The first row of each run of one label, and the row after its last. Sequences begin at `firsts`."""
-    starts = np.union1d(np.flatnonzero(np.diff(labels, prepend=-1)), firsts[firsts < len(labels)])
-    return starts, np.append(starts, len(labels))[1:]
+        Args:
+            strategies: Only these, in this order.
+            operation: What to time: "score", "viterbi", "posterior" or "e-step".
+            repeats: Samples of each time.
+        """
+        table = tabulate(X, lengths, by, self._layout)
+        data, names = self._layout.encode(table), listed(strategies)
+        return _reports.compare(self._hmm(gap), self.to_json(), data, table.source, names, operation, repeats)
 
 
 def _single(data: Data) -> Data:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markova._columns import LETTERS, Refusal, as_array, as_doubles, library_of, suggestion
+from markova._columns import Refusal, as_array, as_doubles, library_of, suggestion
 from markova._errors import Error
 from markova._rows import Rows
 from markova._tree import Tree, parents_by_index, parents_by_name
@@ -242,8 +242,3 @@ def _of_array(array: Array) -> Table:
         return of_sequences(array.tolist())
     matrix = array[:, np.newaxis] if array.ndim == 1 else array
     return Table(list(map(str, range(matrix.shape[1]))), lambda index: matrix[:, index], rows)
-
-
-def is_letters(table: Table) -> bool:
-    """Whether it was given as strings of ASCII."""
-    return len(table.names) == 1 and table.column(0).dtype == LETTERS

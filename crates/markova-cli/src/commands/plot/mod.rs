@@ -1,34 +1,22 @@
 //! `markova plot`
 
-mod against;
-mod histogram;
 mod region;
-mod residuals;
-pub mod summary;
-mod time;
-mod tree;
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::io::{IsTerminal, stdout};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use markova::Activity;
-use markova::io::{Batch, Content, Field, TableOptions, read_all};
+use markova::io::{Batch, Content, Field, Piece, TableOptions, read_all};
 use markova::model::Domain;
+use markova::{Activity, Residuals};
+use markova_plot::{Figure, History, Plot, Track};
 
-use crate::draw::{self, Axis, Palette, Series, printable};
 use crate::messages::note;
-use crate::options::{chosen_labels, load_model};
+use crate::options::load_model;
 use crate::output::Output;
-use crate::run::{BATCH_STEPS, Run, RunArgs};
-use crate::usage;
+use crate::run::{BATCH_STEPS, Run, RunArgs, locate, locate_in};
 use region::Region;
-use summary::Subject;
-
-/// Further columns get no residual plot or histogram.
-const MOST_CHARTED: usize = 12;
 
 /// Draw a decoded sequence or tree, the checks of a fit, a model, or the history of a fit, as SVG
 #[derive(clap::Args)]
@@ -71,64 +59,58 @@ pub struct Args {
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
     /// The width of the picture
-    #[arg(long, value_name = "PIXELS", default_value_t = 1000, value_parser = clap::value_parser!(i32).range(600..=10_000))]
-    width: i32,
+    #[arg(long, value_name = "PIXELS", default_value_t = 1000, value_parser = clap::value_parser!(u16).range(widths()))]
+    width: u16,
     #[command(flatten)]
     run: RunArgs,
 }
 
+fn widths() -> std::ops::RangeInclusive<i64> {
+    i64::from(*Plot::WIDTHS.start())..=i64::from(*Plot::WIDTHS.end())
+}
+
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (mut output, svg) = match (&self.model, &self.input, &self.history) {
+        let (mut output, figure) = match (&self.model, &self.input, &self.history) {
             (Some(model), Some(input), _) => {
                 let (run, mut output) = self.run.start(&[model], std::slice::from_ref(input), self.time.as_slice())?;
                 check_destination(&output)?;
                 let is_check = self.residuals || self.histogram || self.against.is_some();
-                let svg = if is_check { self.check(&run, input)? } else { self.sequence(&run)? };
-                output.write(svg.as_bytes())?;
+                write(&mut output, &if is_check { self.check(&run, input)? } else { self.sequence(&run)? })?;
                 return run.finish(output, Activity::default());
             }
-            (Some(path), ..) => {
-                (self.run.output.open([path])?, draw::model(&load_model(path)?, &self.file_title(path), self.width))
-            }
-            (.., Some(path)) => {
-                (self.run.output.open([path])?, draw::history(&read_history(path)?, &self.file_title(path), self.width))
-            }
+            (Some(path), ..) => (self.run.output.open([path])?, self.plot_of(path).model(&load_model(path)?)),
+            (.., Some(path)) => (self.run.output.open([path])?, self.plot_of(path).history(read_history(path)?)),
             _ => bail!("give a model, or --history"),
         };
         check_destination(&output)?;
-        output.write(svg.as_bytes())?;
+        write(&mut output, &figure)?;
         output.finish()
     }
 
-    fn title(&self, default: &str) -> String {
-        printable(self.title.as_deref().unwrap_or(default), self.width as usize / 11)
+    fn plot(&self, default_title: &str) -> Plot {
+        Plot::new().title(self.title.as_deref().unwrap_or(default_title)).width(self.width)
     }
 
-    fn file_title(&self, path: &Path) -> String {
-        self.title(&path.file_stem().filter(|stem| *stem != "-").unwrap_or_default().to_string_lossy())
+    fn plot_of(&self, path: &Path) -> Plot {
+        self.plot(&path.file_stem().filter(|stem| *stem != "-").unwrap_or_default().to_string_lossy())
     }
 
     /// A picture of how the model fits all the sequences.
-    fn check(&self, run: &Run, input: &Path) -> Result<String> {
+    fn check(&self, run: &Run, input: &Path) -> Result<Figure> {
         run.require_observations("these pictures")?;
-        let batch = run.read_all()?;
-        let labels = run.model().labels();
-        let palette = Palette::new(labels, 0..labels.len());
-        let page = match &self.against {
-            Some(covariate) => against::page(run, &batch, covariate)?,
-            None if self.residuals => residuals::page(run, &batch, self.ordinary)?,
-            None => histogram::page(run, &batch, &palette.labels())?,
+        let (batch, plot) = (run.read_all()?, self.plot_of(input));
+        let kind = if self.ordinary { Residuals::Ordinary } else { Residuals::Forecast };
+        let figure = match &self.against {
+            Some(covariate) => plot.against(&run.hmm, batch.sequences(), covariate),
+            None if self.residuals => plot.residuals(&run.hmm, batch.sequences(), kind),
+            None => plot.histogram(&run.hmm, batch.sequences()),
         };
-        if self.against.is_none() && run.model().width() > MOST_CHARTED {
-            note(format_args!("drawing the first {MOST_CHARTED} of {} columns", run.model().width()));
-        }
-        Ok(page.draw(&self.file_title(input), &palette, self.width))
+        figure.map_err(|error| locate_in(error, &batch))
     }
 
     /// Reads only as far as the record that is wanted.
-    fn sequence(&self, run: &Run) -> Result<String> {
-        let only = chosen_labels(run.model(), &self.only)?;
+    fn sequence(&self, run: &Run) -> Result<Figure> {
         let (region, mut reader) = (Region(self.region.as_deref()), run.readers().next().context("no input")??);
         let mut first = None;
         while let Some(batch) = reader.batch(BATCH_STEPS)? {
@@ -137,17 +119,7 @@ impl Args {
                 if region.is_nameless() && batch.records() > 1 {
                     note(format_args!("drawing {:?}; choose another sequence with --region", batch.name(record)));
                 }
-                if let Some(piece) = batch.pieces().iter().find(|piece| run.reads_trees() && piece.record == record) {
-                    let is_whole = self.only.is_empty() && self.time.is_none() && positions.len() == piece.range.len();
-                    usage::require(is_whole, "a tree is drawn whole; leave out --only, --time and any positions")?;
-                    let labels = run.model().labels();
-                    let (title, palette) = (self.title(batch.name(record)), Palette::new(labels, 0..labels.len()));
-                    return Ok(tree::page(run, &batch, piece)?.draw(&title, &palette, self.width));
-                }
-                let only = if self.only.is_empty() { &[] } else { &only[..] };
-                let pixels = draw::track_pixels(self.width).len();
-                let time = self.time.as_ref().map(|title| time::axis(title, &batch, record, &positions, pixels));
-                return self.tracks(run, &Subject::new(run, &batch, record, positions), only, batch.name(record), time);
+                return self.record(run, &batch, record, positions);
             }
             first = first.or((batch.records() > 0).then(|| batch.name(0).to_owned()));
         }
@@ -162,20 +134,29 @@ impl Args {
         }
     }
 
-    fn tracks(&self, run: &Run, subject: &Subject, only: &[usize], name: &str, time: Option<Axis>) -> Result<String> {
-        let mut summary = subject.decode(draw::track_pixels(self.width).len())?;
-        let mut totals = BTreeMap::<usize, usize>::new();
-        summary
-            .bins
-            .iter()
-            .flat_map(|bin| &bin.decoded)
-            .for_each(|(&label, count)| *totals.entry(label).or_default() += count);
-        let mut commonest: Vec<usize> = totals.keys().copied().collect();
-        commonest.sort_by_key(|label| Reverse(totals[label]));
-        let palette = Palette::new(run.model().labels(), only.iter().copied().chain(commonest));
-        subject.smooth(&mut summary, if only.is_empty() { palette.labels() } else { only.to_vec() })?;
-        Ok(draw::tracks(&summary, run.model().labels(), &palette, [&self.title(name), name], time, self.width))
+    fn record(&self, run: &Run, batch: &Batch, record: usize, positions: Range<usize>) -> Result<Figure> {
+        let pieces: Vec<&Piece> = batch.pieces().iter().filter(|piece| piece.record == record).collect();
+        let observe = |piece: &&Piece| Ok((piece.range.start, run.observe(batch, piece, 0..piece.range.len())?));
+        let track = Track::of_pieces(pieces.iter().map(observe).collect::<Result<Vec<_>>>()?);
+        let mut track = track.name(batch.name(record)).region(positions).only(&self.only);
+        // A record with coordinates or times is a table's, and so one piece.
+        let rows = || pieces.iter().flat_map(|&piece| (0..piece.range.len()).map(move |step| (piece, step)));
+        if batch.has_coordinates() {
+            track = track.coordinates(rows().map(|(piece, step)| batch.interval(piece, step..step + 1)));
+        }
+        if let Some(title) = &self.time {
+            track = track.time(title, rows().filter_map(|(piece, step)| batch.kept(piece, step).next()));
+        }
+        self.plot(batch.name(record)).sequence(&run.hmm, track).map_err(|error| match error.sequence() {
+            Some(_) => locate(error, batch, pieces[0], 0),
+            None => error.into(),
+        })
     }
+}
+
+fn write(output: &mut Output, figure: &Figure) -> Result<()> {
+    figure.notes().iter().for_each(note);
+    output.write(figure.svg().as_bytes())
 }
 
 fn check_destination(output: &Output) -> Result<()> {
@@ -185,17 +166,17 @@ fn check_destination(output: &Output) -> Result<()> {
 }
 
 /// For each number of states, the iterations and their log-likelihoods.
-fn read_history(path: &Path) -> Result<Vec<Series>> {
+fn read_history(path: &Path) -> Result<Vec<History>> {
     let fields = ["iteration", "log_likelihood"].map(|name| Field::new(Some(name), Content::Numbers(Domain::REAL)));
     let batch: Batch =
         read_all(&[path], &fields, &TableOptions { by: Some("states".into()), ..TableOptions::default() })
             .context("--history needs the table that `markova fit --history FILE` writes")?;
     ensure!(!batch.pieces().is_empty(), "{}: there are no iterations to draw", path.display());
-    let fit = |piece: &markova::io::Piece| {
+    let fit = |piece: &Piece| {
         let (states, rows) = (batch.name(piece.record), batch.sequence(piece));
-        let points = rows.numbers(0).iter().copied().zip(rows.numbers(1).iter().copied());
-        let name = format!("{states} state{}", if states == "1" { "" } else { "s" });
-        (name, points.filter(|(iteration, value)| iteration.is_finite() && value.is_finite()).collect())
+        let states =
+            states.parse().with_context(|| format!("{}: {states:?} is no number of states", path.display()))?;
+        Ok(History::new(states, rows.values(0).zip(rows.values(1))))
     };
-    Ok(batch.pieces().iter().map(fit).collect())
+    batch.pieces().iter().map(fit).collect()
 }

@@ -1,0 +1,21 @@
+//! What a reader needs in order to repeat a measurement.
+
+use super::Cell;
+
+/// The name and the value of each fact about this build and this processor, for a comparison on so many `threads`.
+pub fn facts(threads: usize) -> Vec<(&'static str, Cell)> {
+    let text = |text: &str| Cell::Text(text.to_owned());
+    vec![
+        ("version", text(env!("CARGO_PKG_VERSION"))),
+        ("processor", text(processor().as_deref().unwrap_or(std::env::consts::ARCH))),
+        ("instruction_set", crate::instruction_set().map_or(Cell::Missing, text)),
+        ("threads", Cell::Count(threads)),
+    ]
+}
+
+/// The processor's name, where Linux gives one.
+fn processor() -> Option<String> {
+    let text = std::fs::read_to_string("/proc/cpuinfo").ok()?;
+    let line = text.lines().find(|line| line.starts_with("model name"))?;
+    Some(line.split_once(':')?.1.trim().to_owned())
+}
