@@ -3,6 +3,8 @@
 Needs the package and hmmlearn. Run it from the repository's root: `python benches/python_against_hmmlearn.py`.
 """
 
+import copy
+import functools
 import logging
 import math
 import statistics
@@ -13,10 +15,12 @@ from typing import Any
 
 import numpy as np
 from hmmlearn import hmm as theirs
+from hmmlearn import vhmm as their_variational
 from threadpoolctl import threadpool_limits
 
 import markova
 from markova.hmmlearn import hmm as ours
+from markova.hmmlearn import vhmm as our_variational
 
 STATES = 4
 ITERATIONS = 5
@@ -101,10 +105,40 @@ def report(steps: int) -> None:
         X = make(ours, family).sample(steps, random_state=1)[0]
         assert math.isclose(make(ours, family).score(X), make(theirs, family).score(X), rel_tol=1e-9)
         times = [[time_operation(library, family, name, X) for library in (ours, theirs)] for name in OPERATIONS]
-        ratios.append([other / own for own, other in times])
-        print(f"| {title} | " + " | ".join(f"{other / own:.1f} ({1e3 * own:.2g})" for own, other in times) + " |")
+        ratios.append([other / mine for mine, other in times])
+        print(f"| {title} | " + " | ".join(f"{other / mine:.1f} ({1e3 * mine:.2g})" for mine, other in times) + " |")
     means = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
     print("| Geometric mean | " + " | ".join(f"{mean:.1f}" for mean in means) + " |", flush=True)
+
+
+def report_variational(steps: int) -> None:
+    print("\n| Variational model | fit | fit from scratch |\n|---|--:|--:|")
+    for title, family in families().items():
+        if family[0] in ("CategoricalHMM", "GaussianHMM"):
+            X = make(ours, family).sample(steps, random_state=1)[0]
+            times = time_variational(family, X)
+            print(
+                f"| {title} | " + " | ".join(f"{other / mine:.1f} ({1e3 * mine:.2g})" for mine, other in times) + " |"
+            )
+
+
+def time_variational(family: Any, X: Any) -> list[list[float]]:
+    """Both libraries' seconds from the same posteriors, and from scratch."""
+    name, arguments, _ = family
+    form = {"covariance_type": "diag"} if name == "GaussianHMM" else {}
+    variational: Any = "Variational" + name, form | arguments, {}
+    libraries = our_variational, their_variational
+    start = make(their_variational, variational, False).fit(X)
+    posteriors = {key: value for key, value in vars(start).items() if key.endswith(("_prior_", "_posterior_"))}
+
+    def resume(library: Any) -> float:
+        model = make(library, variational, False).set_params(init_params="")
+        vars(model).update(copy.deepcopy(posteriors))
+        return float(model.fit(X).monitor_.history[-1])
+
+    assert math.isclose(resume(our_variational), resume(their_variational), rel_tol=1e-9)
+    resumed = [seconds(functools.partial(resume, library)) for library in libraries]
+    return [resumed, [time_operation(library, variational, "fit from scratch", X) for library in libraries]]
 
 
 def main() -> None:
@@ -113,6 +147,7 @@ def main() -> None:
     with threadpool_limits(1):
         for steps in map(int, sys.argv[1:] or ["100000", "100"]):
             report(steps)
+        report_variational(100_000)
 
 
 if __name__ == "__main__":

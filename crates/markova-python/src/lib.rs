@@ -31,7 +31,7 @@ mod _native {
         partitions::{count, merge_statistics, merge_summaries, summarise},
         plot::Plot,
         potentials::{chain_marginals, chain_paths},
-        priors::{dirichlet_mode, normal_means, normal_spreads, poisson_rates},
+        priors::{digamma, dirichlet_mode, log_gamma, normal_means, normal_spreads, poisson_rates},
         reports::{compare, evaluate, example, segments},
         scan::{read_motifs, read_records, scan_motifs, scan_windows},
         statistics::{accumulate, expect, k_means, log_densities},

@@ -6,8 +6,9 @@ use markova::model::NO_DATA;
 use markova::nalgebra::DMatrix;
 use numpy::ndarray::{Array2, Array3, ArrayView2, ArrayViewMut2, Zip};
 use numpy::prelude::*;
-use numpy::{PyArray3, PyReadonlyArray2, PyReadonlyArray3};
+use numpy::{PyArray3, PyArrayDyn, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
+use special::Gamma;
 
 use crate::hmm::Matrix;
 
@@ -15,6 +16,18 @@ type Rows<'py> = PyReadonlyArray2<'py, f64>;
 
 /// A variance below this share of the squares that it was taken from is rounding.
 const ROUNDING: f64 = 1e-13;
+
+/// ψ of each value, for the means of logs under a conjugate posterior. It is NaN unless the value is above 0.
+#[pyfunction]
+pub fn digamma<'py>(values: PyReadonlyArrayDyn<'py, f64>) -> Bound<'py, PyArrayDyn<f64>> {
+    values.as_array().mapv(|value| if value > 0.0 { value.digamma() } else { f64::NAN }).into_pyarray(values.py())
+}
+
+/// log Γ of each value.
+#[pyfunction]
+pub fn log_gamma<'py>(values: PyReadonlyArrayDyn<'py, f64>) -> Bound<'py, PyArrayDyn<f64>> {
+    values.as_array().mapv(|value| Gamma::ln_gamma(value).0).into_pyarray(values.py())
+}
 
 /// Rows of probabilities in proportion to count + prior − 1. With `keeps_zeros`, a zero of `present` stays.
 #[pyfunction]

@@ -1,10 +1,10 @@
 //! The E-step of hmmlearn's classes, which show their users the sums of every iteration.
 
-use markova::engine::Source;
+use markova::engine::{Chain, Source, Transitions};
 use markova::model::Family;
 use markova::{Sequence, Span};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::data::{Data, View, contiguous, matrix};
@@ -25,14 +25,22 @@ fn bind<'a>(model: &'a markova::Model, sequences: &[Sequence<'a>]) -> Result<Vec
     sequences.iter().enumerate().map(bind).collect()
 }
 
+fn weighted_chain(start: &[f64], moves: &[f64]) -> Result<Chain> {
+    Ok(Chain::new(start, Transitions::dense(start.len(), moves)?, None)?)
+}
+
 /// The log-likelihood, the expected starts and moves, and the family's statistics. Each column must be contiguous.
+///
+/// `weights` take the place of the model's start and transitions. They may sum to less than 1, and must not be 0.
 #[pyfunction]
 pub fn expect<'py>(
     py: Python<'py>,
     hmm: &Hmm,
     data: Data<'py>,
+    weights: Option<(PyReadonlyArray1<'py, f64>, PyReadonlyArray2<'py, f64>)>,
 ) -> PyResult<(f64, Vector<'py>, Matrix<'py>, Vector<'py>)> {
-    let (counts, moves, statistics) = hmm.ask(py, &data, 4, |hmm, view, _| {
+    let chain = weights.map(|(start, moves)| weighted_chain(contiguous(&start)?, contiguous(&moves)?)).transpose()?;
+    let (counts, moves, statistics) = hmm.ask(py, &data, 4, |hmm, view, task| {
         let model = hmm.model();
         let family = only_family(model)?;
         let sequences = view.sequences()?;
@@ -47,7 +55,8 @@ pub fn expect<'py>(
         let commit = |(sums, _): &mut (Vec<f64>, Vec<f64>)| {
             totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += std::mem::take(sum));
         };
-        let counts = hmm.plan().expect(&sources, new, visit, commit)?;
+        let weighted = chain.as_ref().map(|chain| task.planner.plan(chain));
+        let counts = weighted.as_ref().unwrap_or_else(|| hmm.plan()).expect(&sources, new, visit, commit)?;
         let moves = square(model, &counts.edges)?;
         Ok((counts, moves, totals))
     })?;

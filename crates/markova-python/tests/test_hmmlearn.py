@@ -41,7 +41,7 @@ def covariances(random, form, leading):
     return factors @ factors.swapaxes(-1, -2) + np.eye(FEATURES)
 
 
-def make(library, kind, seed=0, subclass=lambda own: own, **arguments):
+def make(library, kind, seed=0, subclass=lambda parent: parent, **arguments):
     random = np.random.default_rng(seed)
     name, _, form = kind.partition(" ")
     leading = (STATES, MIX) if name == "GMM" else (STATES,)
@@ -66,38 +66,38 @@ def data(kind, steps=sum(LENGTHS)):  # noqa: B008
     return make(ours, kind).sample(steps, random_state=1)[0]
 
 
-def assert_same_parameters(own, other):
+def assert_same_parameters(ported, other):
     for name in PARAMETERS:
         if name == "covars_" and type(other).__name__ == "GaussianHMM" and other.covariance_type == "spherical":
             # hmmlearn gives a fitted spherical model a matrix for each state and feature.
-            close(own.covars_, other.covars_[:: len(other.covars_) // STATES])
+            close(ported.covars_, other.covars_[:: len(other.covars_) // STATES])
         elif hasattr(other, name):
-            close(getattr(own, name), getattr(other, name))
+            close(getattr(ported, name), getattr(other, name))
 
 
 def fit_both(kind, lengths=LENGTHS, **arguments):
     X = data(kind, sum(lengths))
-    own, other = (make(lib, kind, 1, n_iter=4, tol=-np.inf, **arguments).fit(X, lengths) for lib in (ours, theirs))
-    close(own.monitor_.history, other.monitor_.history)
-    assert_same_parameters(own, other)
+    ported, other = (make(lib, kind, 1, n_iter=4, tol=-np.inf, **arguments).fit(X, lengths) for lib in (ours, theirs))
+    close(ported.monitor_.history, other.monitor_.history)
+    assert_same_parameters(ported, other)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_scores_paths_and_posteriors_are_hmmlearns(kind):
-    own, other, X = make(ours, kind), make(theirs, kind), data(kind)
-    close(own.score(X, LENGTHS), other.score(X, LENGTHS))
-    close(own.score(X), other.score(X))
-    for mine, expected in zip(own.score_samples(X, LENGTHS), other.score_samples(X, LENGTHS), strict=True):
+    ported, other, X = make(ours, kind), make(theirs, kind), data(kind)
+    close(ported.score(X, LENGTHS), other.score(X, LENGTHS))
+    close(ported.score(X), other.score(X))
+    for mine, expected in zip(ported.score_samples(X, LENGTHS), other.score_samples(X, LENGTHS), strict=True):
         close(mine, expected)
     log_probability, path = other.decode(X, LENGTHS)
-    close(own.decode(X, LENGTHS)[0], log_probability)
-    assert_array_equal(own.decode(X, LENGTHS)[1], path)
-    assert_array_equal(own.predict(X, LENGTHS), path)
-    assert_array_equal(own.decode(X, LENGTHS, "map")[1], other.decode(X, LENGTHS, "map")[1])
-    close(own._compute_log_likelihood(X), other._compute_log_likelihood(X))
-    close(own.get_stationary_distribution(), other.get_stationary_distribution())
+    close(ported.decode(X, LENGTHS)[0], log_probability)
+    assert_array_equal(ported.decode(X, LENGTHS)[1], path)
+    assert_array_equal(ported.predict(X, LENGTHS), path)
+    assert_array_equal(ported.decode(X, LENGTHS, "map")[1], other.decode(X, LENGTHS, "map")[1])
+    close(ported._compute_log_likelihood(X), other._compute_log_likelihood(X))
+    close(ported.get_stationary_distribution(), other.get_stationary_distribution())
     if not kind.startswith("GMM"):
-        close([own.aic(X), own.bic(X, LENGTHS)], [other.aic(X), other.bic(X, LENGTHS)])
+        close([ported.aic(X), ported.bic(X, LENGTHS)], [other.aic(X), other.bic(X, LENGTHS)])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -135,9 +135,9 @@ def test_only_the_named_parameters_change(kind, params):
 
 def test_the_monitor_stops_at_the_same_iteration(capsys):
     X = data("Gaussian diag", 600)
-    own, other = (make(lib, "Gaussian diag", 1, n_iter=200, tol=0.05, verbose=True).fit(X) for lib in (ours, theirs))
-    assert 2 < own.monitor_.iter == other.monitor_.iter < 200
-    assert own.monitor_.converged
+    ported, other = (make(lib, "Gaussian diag", 1, n_iter=200, tol=0.05, verbose=True).fit(X) for lib in (ours, theirs))
+    assert 2 < ported.monitor_.iter == other.monitor_.iter < 200
+    assert ported.monitor_.converged
     lines = np.loadtxt(capsys.readouterr().err.splitlines())
     assert_allclose(lines[: len(lines) // 2], lines[len(lines) // 2 :], atol=1e-7)
 
@@ -145,9 +145,9 @@ def test_the_monitor_stops_at_the_same_iteration(capsys):
 @pytest.mark.parametrize("name", ["BaseHMM", "CategoricalHMM", "MultinomialHMM", "GaussianHMM", "GMMHMM", "PoissonHMM"])
 def test_the_arguments_are_hmmlearns(name):
     def signature(function):
-        return [(own.name, own.kind, own.default) for own in inspect.signature(function).parameters.values()]
+        return [(entry.name, entry.kind, entry.default) for entry in inspect.signature(function).parameters.values()]
 
-    own, other = getattr(ours, name), getattr(their_base if name == "BaseHMM" else theirs, name)
+    ported, other = getattr(ours, name), getattr(their_base if name == "BaseHMM" else theirs, name)
     for method in [
         "__init__",
         "fit",
@@ -160,7 +160,7 @@ def test_the_arguments_are_hmmlearns(name):
         "aic",
         "bic",
     ]:
-        assert signature(getattr(own, method)) == signature(getattr(other, method))
+        assert signature(getattr(ported, method)) == signature(getattr(other, method))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -180,7 +180,7 @@ def test_a_fit_from_scratch_is_as_good_as_hmmlearns_usual_one(kind):
 def test_samples_follow_the_model(kind):
     """hmmlearn's next iteration, from the true parameters, stays close to them."""
     truth = make(theirs, kind)
-    X, states = make(ours, kind).sample(30_000, random_state=3)
+    X, states = make(ours, kind).sample(60_000, random_state=3)
     assert X.dtype.kind == truth.sample(2)[0].dtype.kind
     moves = np.zeros((STATES, STATES))
     np.add.at(moves, (states[:-1], states[1:]), 1)
@@ -236,8 +236,8 @@ def exponential(base, seen):
 def test_a_subclass_gets_what_hmmlearn_gives_its_hooks(implementation):
     X = np.random.default_rng(0).exponential(np.repeat([2, 0.2, 2, 0.2], 100))[:, np.newaxis]
     models, seen = [], ([], [])
-    for base, own in zip((our_base, their_base), seen, strict=True):
-        model = exponential(base, own)(2, n_iter=5, params="str", init_params="", implementation=implementation)
+    for base, heard in zip((our_base, their_base), seen, strict=True):
+        model = exponential(base, heard)(2, n_iter=5, params="str", init_params="", implementation=implementation)
         model.startprob_, model.transmat_ = [0.4, 0.6], [[0.8, 0.2], [0.3, 0.7]]
         models.append(model.fit(X, [250, 1, 149]))
     for actual, expected in zip(*seen, strict=True):
@@ -276,10 +276,10 @@ def test_a_ready_model_calls_the_hooks_that_a_subclass_overrides(kind, hook):
         return {"density": Tempered, "statistics": Weighted, "step": Shrunk}[hook]
 
     X = data(kind, 500)
-    own, other = (make(lib, kind, 1, subclass, n_iter=3, tol=-np.inf).fit(X, [200, 300]) for lib in (ours, theirs))
-    assert_same_parameters(own, other)
-    close(own.score(X), other.score(X))
-    assert own.score(X) != pytest.approx(make(ours, kind, 1, n_iter=3, tol=-np.inf).fit(X, [200, 300]).score(X))
+    ported, other = (make(lib, kind, 1, subclass, n_iter=3, tol=-np.inf).fit(X, [200, 300]) for lib in (ours, theirs))
+    assert_same_parameters(ported, other)
+    close(ported.score(X), other.score(X))
+    assert ported.score(X) != pytest.approx(make(ours, kind, 1, n_iter=3, tol=-np.inf).fit(X, [200, 300]).score(X))
 
 
 def test_the_helpers_are_hmmlearns():
@@ -303,16 +303,16 @@ class TestWhereTheAnswersDiffer:
         assert make(theirs, "Categorical").decode(X, algorithm="map")[0] > 0
 
     def test_every_state_of_a_mixture_has_weights_to_count(self):
-        own, other, X = make(ours, "GMM diag"), make(theirs, "GMM diag"), data("GMM diag", 100)
+        ported, other, X = make(ours, "GMM diag"), make(theirs, "GMM diag"), data("GMM diag", 100)
         free = STATES - 1 + STATES * (STATES - 1) + STATES * (MIX - 1) + 2 * STATES * MIX * FEATURES
-        close(own.aic(X), -2 * other.score(X) + 2 * free)
-        close(own.aic(X) - other.aic(X), 2 * (STATES - 1) * (MIX - 1))
+        close(ported.aic(X), -2 * other.score(X) + 2 * free)
+        close(ported.aic(X) - other.aic(X), 2 * (STATES - 1) * (MIX - 1))
 
     def test_a_spherical_mixture_has_no_prior_by_default(self):
         X = data("GMM spherical", 300)
-        own, other = (make(lib, "GMM spherical", n_iter=1).fit(X) for lib in (ours, theirs))
-        close(own.covars_, make(theirs, "GMM spherical", n_iter=1, covars_prior=-(FEATURES + 2) / 2).fit(X).covars_)
-        assert (other.covars_ < 0.999 * own.covars_).all()
+        ported, other = (make(lib, "GMM spherical", n_iter=1).fit(X) for lib in (ours, theirs))
+        close(ported.covars_, make(theirs, "GMM spherical", n_iter=1, covars_prior=-(FEATURES + 2) / 2).fit(X).covars_)
+        assert (other.covars_ < 0.999 * ported.covars_).all()
 
     def test_covariances_can_be_fitted_about_fixed_means(self):
         X = data("Gaussian full", 300)
@@ -327,22 +327,22 @@ class TestWhereTheAnswersDiffer:
         X = data("Poisson", 200)
         posteriors = make(theirs, "Poisson").predict_proba(X)
         expected = (30 + posteriors.T @ X) / (10 + posteriors.sum(axis=0))[:, np.newaxis]
-        own, other = (make(lib, "Poisson", n_iter=1, lambdas_prior=30, lambdas_weight=10) for lib in (ours, theirs))
-        close(own.fit(X).lambdas_, expected)
+        ported, other = (make(lib, "Poisson", n_iter=1, lambdas_prior=30, lambdas_weight=10) for lib in (ours, theirs))
+        close(ported.fit(X).lambdas_, expected)
         assert abs(other.fit(X).lambdas_ - expected).max() > 0.1
 
     def test_a_state_without_data_keeps_its_parameters(self):
         X = data("Gaussian diag", 200)
-        own, other = (make(lib, "Gaussian diag", n_iter=1) for lib in (ours, theirs))
-        for model in (own, other):
+        ported, other = (make(lib, "Gaussian diag", n_iter=1) for lib in (ours, theirs))
+        for model in (ported, other):
             model.means_[2] = 1e4
             row = model.transmat_[2].copy()
             with np.errstate(invalid="ignore"):
                 model.fit(X)
         assert np.isnan(other.means_[2]).all()
-        assert_array_equal(own.means_[2], 1e4)
-        assert_array_equal(own.transmat_[2], row)
-        assert np.isfinite(own.score(X))
+        assert_array_equal(ported.means_[2], 1e4)
+        assert_array_equal(ported.transmat_[2], row)
+        assert np.isfinite(ported.score(X))
 
     @pytest.mark.parametrize("form", FORMS)
     def test_an_offset_costs_no_digits(self, form):
@@ -368,8 +368,8 @@ class TestWhereTheAnswersDiffer:
 
     def test_set_params_reaches_the_stopping_rule(self):
         X = data("Gaussian diag", 500)
-        own, other = (make(lib, "Gaussian diag", 1).set_params(n_iter=25, tol=-np.inf) for lib in (ours, theirs))
-        assert (own.fit(X).monitor_.iter, other.fit(X).monitor_.iter <= 10) == (25, True)
+        ported, other = (make(lib, "Gaussian diag", 1).set_params(n_iter=25, tol=-np.inf) for lib in (ours, theirs))
+        assert (ported.fit(X).monitor_.iter, other.fit(X).monitor_.iter <= 10) == (25, True)
 
     def test_an_impossible_sequence_is_an_error_with_its_place(self):
         model = make(ours, "Categorical")

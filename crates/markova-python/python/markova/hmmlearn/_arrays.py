@@ -9,8 +9,9 @@ import numpy as np
 from markova import _native
 from markova._columns import as_array, as_numbers, library_of
 from markova._errors import Error, ParameterError
+from markova._layout import Data
 from markova._rows import Rows
-from markova._settings import seed_of
+from markova._settings import planner, seed_of
 from markova._types import Array, Floats, Seed
 
 _SUM_TOLERANCE = 1.001e-5
@@ -37,6 +38,11 @@ def numeric_columns(X: Array) -> list[Array]:
     return [as_numbers(column) for column in X.T]
 
 
+def contiguous(columns: list[Array], rows: Rows) -> Data:
+    """Data for a family, which reads only codes and doubles that lie together."""
+    return Data([part if part.dtype == np.uint32 else np.ascontiguousarray(part, np.float64) for part in columns], rows)
+
+
 def floats(values: Any) -> Floats:
     return np.asarray(values, dtype=np.float64)
 
@@ -46,20 +52,29 @@ def shaped(name: str, values: Any, *shape: int | None) -> Floats:
     array = floats(values)
     if array.shape == shape and array.size:
         return array
-    fits = (own in (None, given) for own, given in zip(shape, array.shape, strict=False))
+    fits = (length in (None, given) for length, given in zip(shape, array.shape, strict=False))
     if array.ndim != len(shape) or not array.size or not all(fits):
-        wanted = ", ".join("n_features" if own is None else str(own) for own in shape)
+        wanted = ", ".join("n_features" if length is None else str(length) for length in shape)
         raise ParameterError(f"{name} needs the shape ({wanted}), not {array.shape}")
     return array
 
 
-def distributions(name: str, values: Any, *shape: int | None) -> Floats:
-    """The same for probabilities that sum to 1 along the last index."""
+def positive(name: str, values: Any, *shape: int | None) -> Floats:
+    """A parameter of this shape, whose values must be finite and above 0."""
     array = shaped(name, values, *shape)
-    totals = np.add.reduce(array, axis=-1)
-    if not (abs(totals - 1).max() <= _SUM_TOLERANCE and array.min() >= 0):
-        raise ParameterError(f"{name} must hold probabilities that sum to 1, but they sum to {totals}; correct them")
+    if not 0 < array.min() <= array.max() < math.inf:
+        raise ParameterError(f"{name} must hold finite numbers above 0, not {values!r}")
     return array
+
+
+def sums_to_one(values: Any) -> bool:
+    """Whether these are probabilities that sum to 1 along the last index."""
+    array = floats(values)
+    return bool(abs(np.add.reduce(array, axis=-1) - 1).max() <= _SUM_TOLERANCE and array.min() >= 0)
+
+
+def proportions(counts: Floats) -> Floats:
+    return floats(counts / counts.sum(axis=-1, keepdims=True))
 
 
 def broadcast(name: str, prior: Any, shape: tuple[int, ...]) -> Floats:
@@ -91,7 +106,7 @@ def generator(random_state: Seed) -> np.random.RandomState:
         return random_state
     if isinstance(random_state, np.random.Generator):
         return np.random.RandomState(random_state.bit_generator)
-    return np.random.RandomState(np.random.randint(2**31) if random_state is None else random_state)
+    return np.random.mtrand._rand if random_state is None else np.random.RandomState(random_state)
 
 
 def quick_generator(random_state: Seed) -> np.random.Generator:
@@ -104,6 +119,17 @@ def native_model(start: Any, transitions: Any, family: str | None, keys: dict[st
     arrays = [floats(values) for values in (start, transitions, *keys.values())]
     build = _build if sum(array.nbytes for array in arrays) < _MOST_CACHED_BYTES else _build.__wrapped__
     return build(family, tuple(keys), *((array.shape, array.tobytes()) for array in arrays))
+
+
+def emissions_alone(family: str, keys: dict[str, Any], states: int) -> _native.Hmm:
+    """A model for work that needs no chain, or that brings one."""
+    even = np.full((states, states), 1 / states)
+    return _native.Hmm(native_model(even[0], even, family, keys), planner())
+
+
+def log_densities(family: str, keys: dict[str, Any], states: int, data: Data) -> Floats:
+    """A row for each step of one sequence, and a column for each state."""
+    return _native.log_densities(emissions_alone(family, keys, states), data).reshape(states, -1).T
 
 
 @functools.lru_cache(maxsize=16)

@@ -1,5 +1,6 @@
-"""What the five ready models share: their densities and statistics are those of one of markova's families."""
+"""What the ready models share: their densities and statistics are those of one of markova's families."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,27 +12,49 @@ from markova._layout import Data
 from markova._rows import Rows
 from markova._settings import planner, seed_of
 from markova._types import Array, Floats, Integers
-from markova.hmmlearn._arrays import as_matrix, generator, native_model, numeric_columns, rows_of
-from markova.hmmlearn.base import BaseHMM
+from markova.hmmlearn._abstract import Statistics, _AbstractHMM
+from markova.hmmlearn._arrays import (
+    as_matrix,
+    contiguous,
+    emissions_alone,
+    generator,
+    log_densities,
+    native_model,
+    numeric_columns,
+    rows_of,
+)
+from markova.hmmlearn._questions import POSTERIOR_HOOKS
 
-_DENSITY_HOOKS = ("_compute_log_likelihood", "_compute_likelihood")
+ACCUMULATION_HOOKS = tuple(f"_accumulate_sufficient_statistics{suffix}" for suffix in ("", "_log", "_scaling"))
+Expectations = tuple[float, Floats, Floats, Floats]
+"""The log-likelihood, the expected starts and moves, and the family's sums."""
+_LONGEST_SAMPLE_IN_PYTHON = 50_000
 _MOST_CLUSTERED = 4096
 _CLUSTERINGS = 4
 _LLOYD_ROUNDS = 8
 
 
-class BuiltIn(BaseHMM):
+class BuiltIn(_AbstractHMM):
     """Whole passes run in Rust, unless a subclass overrides a hook that they would skip."""
 
     _family: ClassVar[str]
     _sample_type: ClassVar[type] = np.int64
+    _density_hooks: ClassVar[tuple[str, ...]] = ("_compute_log_likelihood", "_compute_likelihood")
 
     def _keys(self) -> dict[str, Any]:
         """The family's keys in a model file."""
         raise NotImplementedError
 
-    def _add_sums(self, stats: dict[str, Any], sums: Floats) -> None:
+    def _add_sums(self, stats: Statistics, sums: Floats) -> None:
         """Adds the family's statistics, in the layout that its file in hmm-model describes."""
+        raise NotImplementedError
+
+    def _check_emissions(self) -> None:
+        """Converts the family's parameters to arrays of the right shapes, which decide `n_features`."""
+        raise NotImplementedError
+
+    def _drawing(self, random: np.random.RandomState) -> Callable[[int], Any]:
+        """What draws one row from a state, with the calls of `random` that hmmlearn makes."""
         raise NotImplementedError
 
     def _columns(self, X: Array) -> list[Array]:
@@ -46,85 +69,74 @@ class BuiltIn(BaseHMM):
             raise rows.refused(refusal, None) from None
 
     def _contiguous(self, X: Array, rows: Rows) -> Data:
-        """A family reads only columns of doubles that lie together."""
-        columns = self._data(X, rows).columns
-        return Data([own if own.dtype == np.uint32 else np.ascontiguousarray(own, np.float64) for own in columns], rows)
+        return contiguous(self._data(X, rows).columns, rows)
 
     def _hmm(self) -> _native.Hmm:
         return _native.Hmm(native_model(self.startprob_, self.transmat_, self._family, self._keys()), planner())
 
     def _bind(self, X: Array, rows: Rows) -> tuple[_native.Hmm, Data]:
-        if self._overrides(*_DENSITY_HOOKS):
+        if self._overrides(*self._density_hooks):
             return super()._bind(X, rows)
+        self._check_for_a_subclass()
         return self._hmm(), self._data(X, rows)
 
+    def _check_for_a_subclass(self) -> None:
+        """A subclass's `_check` need not call that of the ready class, and the extension needs what that one does."""
+        if self._overrides("_check"):
+            self._check_emissions()
+
     def _skips_hooks(self) -> bool:
-        return not self._overrides(*_DENSITY_HOOKS, "_accumulate_sufficient_statistics")
+        return self._runs_whole(*self._density_hooks, *ACCUMULATION_HOOKS, *POSTERIOR_HOOKS, "_fit_log", "_fit_scaling")
 
     def _for_many_passes(self, X: Array) -> Array:
         is_ready = X.dtype.kind not in "fiub" or not self._skips_hooks() or self._overrides("_do_estep")
         return X if is_ready else np.asfortranarray(X, np.float64)
 
-    def _do_estep(self, X: Array, lengths: Any) -> tuple[dict[str, Any], float]:
+    def _add_expectations(self, stats: Statistics, X: Array, lengths: Any) -> float:
         if not self._skips_hooks():
-            return super()._do_estep(X, lengths)
+            return super()._add_expectations(stats, X, lengths)
         rows = rows_of(X, lengths)
-        log_likelihood, start, transitions, sums = _native.expect(self._hmm(), self._contiguous(X, rows))
-        stats = self._initialize_sufficient_statistics()
-        stats["nobs"] += len(rows.lengths)
-        stats["start"] += start
-        stats["trans"] += transitions
+        log_likelihood, starts, moves, sums = self._expect(X, rows)
+        self._add_chain(stats, len(rows.lengths), starts, moves)
         self._add_sums(stats, sums)
-        return stats, log_likelihood
+        return log_likelihood
 
-    def _emissions_alone(self) -> _native.Model:
-        """The emissions, on a chain that need not be there yet."""
-        start = np.arange(self.n_components) == 0
-        return native_model(start, np.eye(self.n_components), self._family, self._keys())
+    def _expect(self, X: Array, rows: Rows) -> Expectations:
+        return _native.expect(self._hmm(), self._contiguous(X, rows), None)
 
     def _compute_log_likelihood(self, X: Array) -> Floats:
         X = as_matrix(X)
         self._check_emissions()
-        logs = _native.log_densities(
-            _native.Hmm(self._emissions_alone(), planner()), self._contiguous(X, Rows([len(X)]))
-        )
-        return logs.reshape(self.n_components, len(X)).T
+        return log_densities(self._family, self._keys(), self.n_components, self._contiguous(X, Rows([len(X)])))
 
     def _accumulate_sufficient_statistics(
-        self,
-        stats: dict[str, Any],
-        X: Array,
-        lattice: Floats,
-        posteriors: Floats,
-        fwdlattice: Floats,
-        bwdlattice: Floats,
+        self, stats: Statistics, X: Array, lattice: Floats, posteriors: Floats, fwdlattice: Floats, bwdlattice: Floats
     ) -> None:
         super()._accumulate_sufficient_statistics(stats, X, lattice, posteriors, fwdlattice, bwdlattice)
-        data = self._contiguous(X, Rows([len(X)]))
-        self._add_sums(stats, _native.accumulate(self._hmm(), data, as_doubles(posteriors)))
+        self._add_sums(stats, self._sums(X, as_doubles(posteriors)))
 
-    def _check(self) -> None:
-        super()._check()
-        self._check_emissions()
+    def _sums(self, X: Array, posteriors: Floats) -> Floats:
+        """The family's statistics of some rows, with these weights."""
+        hmm = emissions_alone(self._family, self._keys(), self.n_components)
+        return _native.accumulate(hmm, self._contiguous(X, Rows([len(X)])), posteriors)
 
-    def _check_emissions(self) -> None:
-        raise NotImplementedError
+    def _simulate(self, first: int | None, steps: int, random: np.random.RandomState) -> tuple[Array, Integers]:
+        if 0 < steps <= _LONGEST_SAMPLE_IN_PYTHON or not self._runs_whole("_generate_sample_from_state"):
+            return super()._simulate(first, steps, random)
+        start = self.startprob_ if first is None else np.arange(self.n_components) == first
+        model = native_model(start, self.transmat_, self._family, self._keys() | self._sampling_keys())
+        states, columns = model.sample(planner(), steps, None, seed_of(random))
+        return np.column_stack(columns).astype(self._sample_type, copy=False), states
 
-    def _simulate(self, start: Any, steps: int, random: np.random.RandomState) -> tuple[Array, Integers]:
+    def _sampler(self, random: np.random.RandomState) -> Callable[[int], Any]:
         if self._overrides("_generate_sample_from_state"):
-            return super()._simulate(start, steps, random)
-        return self._draw(start, self.transmat_, steps, random)
+            return super()._sampler(random)
+        self._check_for_a_subclass()
+        return self._drawing(random)
 
     def _generate_sample_from_state(self, state: int, random_state: Any = None) -> Any:
         self._check_emissions()
-        return self._draw(np.arange(self.n_components) == state, np.eye(self.n_components), 1, generator(random_state))[
-            0
-        ][0]
-
-    def _draw(self, start: Any, transitions: Any, steps: int, random: np.random.RandomState) -> tuple[Array, Integers]:
-        model = native_model(start, transitions, self._family, self._keys() | self._sampling_keys())
-        states, columns = model.sample(planner(), steps, None, seed_of(random))
-        return np.column_stack(columns).astype(self._sample_type, copy=False), states
+        return self._drawing(generator(random_state))(state)
 
     def _sampling_keys(self) -> dict[str, Any]:
         return {}
@@ -164,14 +176,14 @@ def cluster(points: Floats, groups: int, random: np.random.Generator) -> tuple[F
     return min((attempt() for _ in range(_CLUSTERINGS)), key=lambda outcome: outcome[0])[1:]
 
 
-def add_weights(stats: dict[str, Any], weights: Floats) -> None:
-    """Adds the weight of each state and column. `post` is by state, so `missing` has what a column lacks of it."""
-    most = weights.max(axis=1)
-    stats["post"] += most
-    stats["missing"] += most[:, np.newaxis] - weights
+def add_weights(stats: Statistics, key: str, weights: Floats) -> None:
+    """Adds weights by distribution and column. `key` has the greatest, and `missing` what a column lacks of it."""
+    most = weights.max(axis=-1)
+    stats[key] += most
+    stats["missing"] = stats.get("missing", 0) + (most[..., np.newaxis] - weights)
 
 
-def weights_of(stats: dict[str, Any]) -> Floats:
-    """The other way."""
-    weights: Floats = np.asarray(stats["post"], np.float64)[:, np.newaxis] - stats["missing"]
+def weights_of(stats: Statistics, key: str, features: int) -> Floats:
+    """The weight of each distribution and column. Statistics that a subclass has made need no `missing`."""
+    weights: Floats = np.asarray(stats[key], np.float64)[..., np.newaxis] - stats.get("missing", np.zeros(features))
     return weights

@@ -8,6 +8,7 @@ from markova._errors import warn
 VERSION = "0.3.3"
 """The release of hmmlearn whose interface this is."""
 _PACKAGE = "markova.hmmlearn"
+_MODULES = ("_emissions", "_hmmc", "_kl_divergence", "_utils", "base", "hmm", "stats", "utils", "vhmm")
 _STAND_IN = str(Path(__file__).with_name("_stand_in"))
 
 
@@ -23,7 +24,7 @@ def install() -> None:
         warn(["hmmlearn was imported before install(), and the modules that did so keep it; call install() first"])
     for name in [name for name in sys.modules if name.startswith("hmmlearn.")]:
         del sys.modules[name]
-    for suffix in ("", ".base", ".hmm", ".utils"):
+    for suffix in ("", *(f".{module}" for module in _MODULES)):
         sys.modules["hmmlearn" + suffix] = sys.modules[_PACKAGE + suffix]
     if _STAND_IN not in sys.path:
         sys.path.insert(0, _STAND_IN)

@@ -1,203 +1,25 @@
 """The models of normal distributions: one in each state, or a mixture."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from markova import _native
-from markova._errors import ParameterError, whole
+from markova._errors import whole
 from markova._types import Array, Floats, Seed
-from markova.hmmlearn._arrays import (
-    broadcast,
-    dirichlet_mode,
-    distributions,
-    floats,
-    quick_generator,
-    shaped,
-)
-from markova.hmmlearn._built_in import BuiltIn, add_weights, cluster, weights_of
-from markova.hmmlearn.utils import fill_covars
-
-COVARIANCE_TYPES = frozenset(("spherical", "diag", "full", "tied"))
-_STATISTICS_HOOKS = ("_initialize_sufficient_statistics", "_accumulate_sufficient_statistics", "_do_estep", "_do_mstep")
+from markova.hmmlearn._abstract import Statistics
+from markova.hmmlearn._arrays import broadcast, dirichlet_mode, floats, quick_generator
+from markova.hmmlearn._built_in import cluster, weights_of
+from markova.hmmlearn._normal_emissions import STATISTICS_HOOKS, BaseGaussianHMM, BaseGMMHMM
+from markova.hmmlearn.base import BaseHMM
 
 
-class Normals(NamedTuple):
-    """The moments of some normal distributions, and the prior of their means. `priors.rs` describes the fields."""
-
-    origin: Floats
-    weights: Floats
-    first: Floats
-    second: Floats
-    prior_mean: Floats
-    prior_weight: Floats
+def pooled_covariance(points: Floats, min_covar: float) -> Floats:
+    """The covariance of all the data, with enough on its diagonal to be regular."""
+    matrix = np.atleast_2d(np.cov(points.T, bias=True))
+    return floats(matrix + np.diag(np.maximum(min_covar, 1e-10 * np.diag(matrix))))
 
 
-class Spreads(NamedTuple):
-    """The form and the prior of their covariances."""
-
-    present: Floats
-    scale: Floats
-    degrees: Floats
-    is_spherical: bool
-    floor: float
-
-
-class _NormalHMM(BuiltIn):
-    """Its statistics have a row for each normal distribution: for each state, or for each component of each state."""
-
-    _sample_type = np.float64
-    _updates_covariances_first = False
-    covariance_type: str
-    min_covar: float
-    means_: Any
-    means_prior: Any
-    means_weight: Any
-    covars_prior: Any
-    covars_weight: Any
-    _covars_: Any
-
-    @property
-    def _leading(self) -> tuple[int, ...]:
-        """The indices of `means_` before the feature."""
-        raise NotImplementedError
-
-    def _covariance_prior(self, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
-        """What the prior adds to the sums of squares and to their weights, in the shape of `_groups` and a spread."""
-        raise NotImplementedError
-
-    @property
-    def _has_matrices(self) -> bool:
-        if self.covariance_type not in COVARIANCE_TYPES:
-            raise ParameterError(
-                f"there is no covariance_type {self.covariance_type!r}; use spherical, diag, full or tied"
-            )
-        return self.covariance_type in ("full", "tied")
-
-    @property
-    def _groups(self) -> tuple[int, ...]:
-        """The indices that tell covariances apart. Tied ones lack the last of the leading indices."""
-        return self._leading[:-1] if self.covariance_type == "tied" else self._leading
-
-    def _spreads(self) -> Floats:
-        """A matrix or a diagonal for each of the groups."""
-        given = floats(self._covars_)
-        features = self.n_features
-        if self._has_matrices:
-            return shaped("covars_", given, *self._groups, features, features)
-        if self.covariance_type == "spherical" and given.shape[: len(self._groups)] == self._groups:
-            given = given.reshape(*self._groups, -1)
-            given = given.repeat(features, axis=-1) if given.shape[-1] == 1 else given
-        return shaped("covars_", given, *self._groups, features)
-
-    def _set_spreads(self, spreads: Floats) -> None:
-        self._covars_ = spreads[..., 0].copy() if self.covariance_type == "spherical" else spreads
-
-    def _keys(self) -> dict[str, Any]:
-        spreads = self._spreads()
-        if not self._has_matrices:
-            return {"means": self.means_, "variances": spreads}
-        if self.covariance_type == "tied":
-            spreads = spreads[..., np.newaxis, :, :].repeat(self._leading[-1], axis=-3)
-        return {"means": self.means_, "covariances": _symmetric(spreads)}
-
-    def _check_emissions(self) -> None:
-        self._require("means_", "_covars_")
-        self.means_ = shaped("means_", self.means_, *self._leading, getattr(self, "n_features", None))
-        self.n_features = self.means_.shape[-1]
-
-    def _check(self) -> None:
-        super()._check()
-        # Building the model checks the numbers, and it is kept for the call that follows.
-        self._hmm()
-
-    def _start_covariances(self, points: Floats) -> None:
-        """Gives every distribution the spread of all the data."""
-        matrix = np.atleast_2d(np.cov(points.T, bias=True))
-        matrix += np.diag(np.maximum(self.min_covar, 1e-10 * np.diag(matrix)))
-        spread = matrix if self._has_matrices else np.diag(matrix)
-        if self.covariance_type == "spherical":
-            spread = np.full_like(spread, spread.mean())
-        self._set_spreads(np.broadcast_to(spread, self._groups + spread.shape).copy())
-
-    def _get_n_fit_scalars_per_param(self) -> dict[str, int]:
-        features = self.n_features
-        diagonal = 1 if self.covariance_type == "spherical" else features
-        each = features * (features + 1) // 2 if self._has_matrices else diagonal
-        own = {"m": int(np.prod(self._leading)) * features, "c": int(np.prod(self._groups)) * each}
-        return super()._get_n_fit_scalars_per_param() | own
-
-    def _initialize_sufficient_statistics(self) -> dict[str, Any]:
-        means = floats(self.means_).reshape(-1, self.n_features)
-        own: dict[str, Any] = {name: np.zeros(means.shape) for name in ("missing", "obs", "obs**2")}
-        own["post"] = np.zeros(len(means))
-        if self._has_matrices:
-            own["obs*obs.T"] = np.zeros((*means.shape, self.n_features))
-        # Moments about the means lose no digits to an offset, but a subclass expects them about 0.
-        own["origin"] = np.zeros(means.shape) if self._overrides(*_STATISTICS_HOOKS) else means
-        return super()._initialize_sufficient_statistics() | own
-
-    def _add_sums(self, stats: dict[str, Any], sums: Floats) -> None:
-        features = self.n_features
-        shift = floats(self.means_).reshape(-1, features) - stats["origin"]
-        rows = sums.reshape(len(shift), -1)
-        weights, first, second = rows[:, :features], rows[:, features : 2 * features], rows[:, 2 * features :]
-        add_weights(stats, weights)
-        moved = first + weights * shift
-        stats["obs"] += moved
-        if not self._has_matrices:
-            stats["obs**2"] += second + shift * (first + moved)
-            return
-        lower = second.reshape(-1, features, features)
-        products = lower + np.tril(lower, -1).swapaxes(1, 2) + _outer(shift, first) + _outer(moved, shift)
-        stats["obs*obs.T"] += products
-        stats["obs**2"] += np.diagonal(products, axis1=1, axis2=2)
-
-    def _do_mstep(self, stats: dict[str, Any]) -> None:
-        super()._do_mstep(stats)
-        features = self.n_features
-        shape = (*self._leading, features)
-        means = floats(self.means_).reshape(-1, features)
-        columns = features if self._has_matrices else 1
-        normals = Normals(
-            origin=shaped("the origin", stats["origin"], *means.shape),
-            weights=shaped("the weights", weights_of(stats), *means.shape),
-            first=shaped("the sums", stats["obs"], *means.shape),
-            second=floats(stats["obs*obs.T" if self._has_matrices else "obs**2"]).reshape(*means.shape, columns),
-            prior_mean=broadcast("means_prior", self.means_prior, shape).reshape(means.shape),
-            prior_weight=self._means_weights(shape).reshape(means.shape),
-        )
-        earlier = means
-        if "m" in self.params:
-            means = _native.normal_means(normals, earlier)
-            self.means_ = means.reshape(shape)
-        if "c" in self.params:
-            centres = earlier if self._updates_covariances_first else means
-            present = self._spreads()
-            arrays = (present, *self._covariance_prior(present.shape))
-            old, scale, degrees = (array.reshape(-1, features, columns) for array in arrays)
-            spreads = Spreads(old, scale, degrees, self.covariance_type == "spherical", self.min_covar)
-            self._set_spreads(_native.normal_spreads(normals, centres, means, spreads).reshape(present.shape))
-
-    def _means_weights(self, shape: tuple[int, ...]) -> Floats:
-        return broadcast("means_weight", self.means_weight, shape)
-
-
-def _outer(left: Floats, right: Floats) -> Floats:
-    return left[:, :, np.newaxis] * right[:, np.newaxis, :]
-
-
-def _symmetric(matrices: Floats) -> Floats:
-    """Evens out the rounding that leaves a matrix not quite symmetric. Any more is left for the model to refuse."""
-    transposed = matrices.swapaxes(-1, -2)
-    if (matrices == transposed).all():
-        return matrices
-    deviations = np.sqrt(abs(np.diagonal(matrices, axis1=-2, axis2=-1)))
-    is_close = abs(matrices - transposed) <= 1e-5 * deviations[..., np.newaxis] * deviations[..., np.newaxis, :]
-    return np.where(is_close, (matrices + transposed) / 2, matrices)
-
-
-class GaussianHMM(_NormalHMM):
+class GaussianHMM(BaseGaussianHMM, BaseHMM):
     """Each step is normal. See `base.BaseHMM` for the other arguments.
 
     Args:
@@ -213,8 +35,6 @@ class GaussianHMM(_NormalHMM):
     Attributes:
         means_: A row for each state, and a column for each feature.
     """
-
-    _family = "gaussian"
 
     def __init__(
         self,
@@ -245,35 +65,6 @@ class GaussianHMM(_NormalHMM):
         self.covars_prior = covars_prior
         self.covars_weight = covars_weight
 
-    @property
-    def _leading(self) -> tuple[int, ...]:
-        return (self.n_components,)
-
-    @property
-    def covars_(self) -> Array:
-        """Reads as a whole matrix for each state, and is set in the shape of the type.
-
-        That is (states) if spherical, (states, features) if diag, (states, features, features) if full, and
-        (features, features) if tied.
-        """
-        features = getattr(self, "n_features", None) or np.shape(getattr(self, "means_", self._covars_))[-1]
-        return fill_covars(self._covars_, self.covariance_type, self.n_components, features)
-
-    @covars_.setter
-    def covars_(self, covars: Any) -> None:
-        values = np.array(covars, dtype=np.float64)
-        if self._has_matrices:
-            features = values.shape[-1] if values.ndim else None
-            symmetric = _symmetric(shaped("covars_", values, *self._groups, features, features))
-            is_symmetric = (symmetric == symmetric.swapaxes(-1, -2)).all()
-            if not (is_symmetric and np.isfinite(values).all() and np.linalg.eigvalsh(symmetric).min() > 0):
-                raise ParameterError("covars_ must hold matrices that are symmetric and positive definite")
-        else:
-            shape = (None,) * (1 if self.covariance_type == "diag" else max(values.ndim - 1, 0))
-            if not shaped("covars_", values, self.n_components, *shape).min() > 0:
-                raise ParameterError(f"covars_ must hold variances above 0, not {values.min()}")
-        self._covars_ = values
-
     def _init(self, X: Array, lengths: Any = None) -> None:
         super()._init(X, lengths)
         needs_means = self._needs_init("m", "means_")
@@ -284,14 +75,33 @@ class GaussianHMM(_NormalHMM):
             if needs_means:
                 self.means_ = cluster(points, self.n_components, random)[0]
             if needs_covariances:
-                self._start_covariances(points)
+                self._covars_ = self._form.all_like(pooled_covariance(points, self.min_covar))
 
-    def _covariance_prior(self, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
-        excess = broadcast("covars_weight", self.covars_weight, shape) - (self.n_features if self._has_matrices else 1)
+    def _check(self) -> None:
+        super()._check()
+        self._check_emissions()
+        # Building the model checks the numbers, and it is kept for the call that follows.
+        if self._runs_whole(*self._density_hooks):
+            self._hmm()
+
+    def _do_mstep(self, stats: Statistics) -> None:
+        super()._do_mstep(stats)
+        shape = (self.n_components, self.n_features)
+        centres = broadcast("means_prior", self.means_prior, shape)
+        normals = self._normals_of(stats, centres, broadcast("means_weight", self.means_weight, shape))
+        if "m" in self.params:
+            self.means_ = self._estimated_means(normals)
+        if "c" in self.params:
+            self._covars_ = self._estimated_covars(normals, self.means_, self._covariance_prior(), self.min_covar)
+
+    def _covariance_prior(self) -> tuple[Floats, Floats]:
+        form = self._form
+        shape = form.shape if form.has_matrices else (self.n_components, self.n_features)
+        excess = broadcast("covars_weight", self.covars_weight, shape) - (self.n_features if form.has_matrices else 1)
         return broadcast("covars_prior", self.covars_prior, shape), np.maximum(excess, 0)
 
 
-class GMMHMM(_NormalHMM):
+class GMMHMM(BaseGMMHMM):
     """Each step is drawn from a mixture of normal distributions. See `GaussianHMM` for the other arguments.
 
     Args:
@@ -309,13 +119,6 @@ class GMMHMM(_NormalHMM):
         covars_: By state and component if spherical, and also by feature if diag, or by two features if full. By state
             and two features if tied.
     """
-
-    _family = "gaussian_mixture"
-    # As in hmmlearn, the covariances are taken about the means of the iteration before. That is a conditional M-step
-    # (Meng and Rubin 1993): it raises the likelihood too, and has the same fixed points.
-    _updates_covariances_first = True
-    weights_: Any
-    covars_: Any
 
     def __init__(
         self,
@@ -350,26 +153,6 @@ class GMMHMM(_NormalHMM):
         self.covars_weight = covars_weight
         self.covariance_type = covariance_type
 
-    @property
-    def _leading(self) -> tuple[int, ...]:
-        return (self.n_components, self.n_mix)
-
-    @property
-    def _covars_(self) -> Any:
-        return self.covars_
-
-    @_covars_.setter
-    def _covars_(self, covars: Any) -> None:
-        self.covars_ = covars
-
-    def _keys(self) -> dict[str, Any]:
-        return {"weights": self.weights_} | super()._keys()
-
-    def _check_emissions(self) -> None:
-        self._require("weights_", "covars_")
-        super()._check_emissions()
-        self.weights_ = distributions("weights_", self.weights_, *self._leading)
-
     def _init(self, X: Array, lengths: Any = None) -> None:
         whole("n_mix", self.n_mix, least=1)
         super()._init(X, lengths)
@@ -383,51 +166,85 @@ class GMMHMM(_NormalHMM):
             if needs_means:
                 members = cluster(points, self.n_components, random)[1]
                 groups = [points[members == state] for state in range(self.n_components)]
-                self.means_ = np.array([cluster(own if len(own) else points, self.n_mix, random)[0] for own in groups])
+                self.means_ = np.array(
+                    [cluster(part if len(part) else points, self.n_mix, random)[0] for part in groups]
+                )
             if needs_covariances:
-                self._start_covariances(points)
+                self._covars_ = self._form.all_like(pooled_covariance(points, self.min_covar))
 
-    def _get_n_fit_scalars_per_param(self) -> dict[str, int]:
-        return super()._get_n_fit_scalars_per_param() | {"w": self.n_components * (self.n_mix - 1)}
+    def _check(self) -> None:
+        super()._check()
+        self._check_emissions()
+        # Building the model checks the numbers, and it is kept for the call that follows.
+        if self._runs_whole(*self._density_hooks):
+            self._hmm()
+        if self._overrides(*STATISTICS_HOOKS):
+            # A subclass's M-step expects the priors as hmmlearn leaves them.
+            self._fix_priors_shape()
 
-    def _initialize_sufficient_statistics(self) -> dict[str, Any]:
-        return super()._initialize_sufficient_statistics() | {"post_mix_sum": np.zeros(self._leading)}
+    def _covars_priors(self) -> tuple[Floats, Floats]:
+        """`covars_prior` and `covars_weight` in full. None stands for the values that give maximum likelihood."""
+        form = self._form
+        prior, weight = {
+            "spherical": (-1 - form.features / 2, 0.0),
+            "diag": (-1.5, 0.0),
+            "full": (0.0, -form.features - 2.0),
+            "tied": (0.0, -form.features - 1.0 - self.n_mix),
+        }[form.name]
+        prior = prior if self.covars_prior is None else self.covars_prior
+        weight = weight if self.covars_weight is None else self.covars_weight
+        weight_shape = form.groups if form.has_matrices else form.shape
+        return broadcast("covars_prior", prior, form.shape), broadcast("covars_weight", weight, weight_shape)
 
-    def _add_sums(self, stats: dict[str, Any], sums: Floats) -> None:
-        components = self.n_components * self.n_mix
-        stats["post_mix_sum"] += sums[:components].reshape(self._leading)
-        super()._add_sums(stats, sums[components:])
+    def _init_covar_priors(self) -> None:
+        """Writes the priors of the covariances out in full."""
+        self.covars_prior, self.covars_weight = (prior.copy() for prior in self._covars_priors())
 
-    def _do_mstep(self, stats: dict[str, Any]) -> None:
+    def _fix_priors_shape(self) -> None:
+        """Writes every prior out in full."""
+        self._init_covar_priors()
+        centres, weights = self._means_prior()
+        self.means_prior, self.means_weight = centres.copy(), weights[..., 0].copy()
+        self.weights_prior = broadcast("weights_prior", self.weights_prior, self._leading).copy()
+
+    def _do_mstep(self, stats: Statistics) -> None:
         super()._do_mstep(stats)
         if "w" in self.params:
-            self.weights_ = dirichlet_mode(
-                "weights_prior", self.weights_prior, stats["post_mix_sum"], self.weights_, False
-            )
+            counts = stats["post_mix_sum"]
+            self.weights_ = dirichlet_mode("weights_prior", self.weights_prior, counts, self.weights_, False)
+        # As in hmmlearn, the covariances are taken about the means of the iteration before. That is a conditional
+        # M-step (Meng and Rubin 1993): it raises the likelihood too, and has the same fixed points.
+        earlier = floats(self.means_)
+        centres, prior_weights = self._means_prior()
+        weights = weights_of(stats, "post_mix_sum", self.n_features)
+        normals = self._normals(
+            origin=earlier,
+            weights=weights,
+            first=stats.get("m_n", 0) - prior_weights * centres - weights * earlier,
+            second=self._squares_by_normal(floats(stats.get("c_n", np.zeros(self._form.shape)))),
+            prior_mean=centres,
+            prior_weight=prior_weights,
+        )
+        if "m" in self.params:
+            self.means_ = self._estimated_means(normals)
+        if "c" in self.params:
+            self.covars_ = self._estimated_covars(normals, earlier, self._covariance_prior(), self.min_covar)
 
-    def _means_weights(self, shape: tuple[int, ...]) -> Floats:
-        return np.broadcast_to(broadcast("means_weight", self.means_weight, shape[:-1])[..., np.newaxis], shape)
+    def _squares_by_normal(self, squares: Floats) -> Floats:
+        """`c_n`, shared out evenly among the features or the components that it was summed over."""
+        form = self._form
+        shares = {"spherical": form.features, "tied": self.n_mix}.get(form.name, 1)
+        return form.for_each_normal(form.spreads("c_n", squares / shares))
 
-    def _covariance_prior(self, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+    def _covariance_prior(self) -> tuple[Floats, Floats]:
         """The normal prior of each mean brings one more power of the covariance's determinant."""
-        features = self.n_features
-        nothing = np.zeros(shape)
-        scale: Floats = nothing
-        degrees: Floats = nothing
-        if self._has_matrices:
-            if self.covars_prior is not None:
-                scale = broadcast("covars_prior", self.covars_prior, shape)
-            if self.covars_weight is not None:
-                freedom = broadcast("covars_weight", self.covars_weight, shape[:-2])[..., np.newaxis, np.newaxis]
-                degrees = nothing + freedom + features + 1 + (self.n_mix if self.covariance_type == "tied" else 1)
-            return scale, degrees
+        form = self._form
+        prior, weight = self._covars_priors()
+        if form.has_matrices:
+            means = self.n_mix if form.name == "tied" else 1
+            return prior, weight[..., np.newaxis, np.newaxis] + form.features + 1 + means
         # A spherical prior is shared out among the features, whose estimates are then averaged.
-        is_spherical = self.covariance_type == "spherical"
-        own = (*shape[:-1], 1) if is_spherical else shape
-        given = shape[:-1] if is_spherical else shape
-        share = 1 / features if is_spherical else 1.0
-        if self.covars_weight is not None:
-            scale = nothing + 2 * share * broadcast("covars_weight", self.covars_weight, given).reshape(own)
-        if self.covars_prior is not None:
-            degrees = nothing + 1 + 2 * share * (broadcast("covars_prior", self.covars_prior, given).reshape(own) + 1)
-        return scale, degrees
+        shares = form.features if form.name == "spherical" else 1
+        return 2 * form.spreads("covars_weight", weight) / shares, 1 + 2 * (
+            form.spreads("covars_prior", prior) + 1
+        ) / shares

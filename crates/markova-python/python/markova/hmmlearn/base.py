@@ -1,43 +1,46 @@
-"""The base of hmmlearn's models, with the hooks that a subclass overrides for emissions of its own.
+"""The bases of hmmlearn's models, with the hooks that a subclass overrides for emissions of its own.
 
 A subclass gives densities and statistics in Python. Forward, Viterbi and forward-backward still run in Rust.
 """
 
-import logging
 import math
 import string
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from markova import _native
-from markova._columns import as_doubles
-from markova._errors import Error, not_fitted, whole
-from markova._layout import Data
-from markova._parameters import Estimator
-from markova._rows import Rows
-from markova._settings import planner, seed_of
-from markova._types import Array, Floats, Integers, Seed
+from markova._types import Array, Floats, Seed
+from markova.hmmlearn._abstract import Statistics, _AbstractHMM, _log
 from markova.hmmlearn._arrays import (
-    as_matrix,
+    broadcast,
     dirichlet_mode,
-    distributions,
-    floats,
     generator,
     native_model,
+    positive,
+    proportions,
     quick_generator,
     rows_of,
+    shaped,
 )
+from markova.hmmlearn._kl_divergence import expected_logs, kl_dirichlet
 from markova.hmmlearn._monitor import ConvergenceMonitor
+from markova.hmmlearn._questions import DECODER_ALGORITHMS
+from markova.hmmlearn.utils import log_mask_zero, log_normalize, normalize
 
-__all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor"]
+__all__ = [
+    "DECODER_ALGORITHMS",
+    "BaseHMM",
+    "ConvergenceMonitor",
+    "VariationalBaseHMM",
+    "_AbstractHMM",
+    "_BaseHMM",
+    "_log",
+    "log_normalize",
+    "normalize",
+]
 
-DECODER_ALGORITHMS = frozenset(("viterbi", "map"))
-_LOG = logging.getLogger(__name__)
-_MONITORED = ("tol", "n_iter", "verbose")
 
-
-class BaseHMM(Estimator):
+class BaseHMM(_AbstractHMM):
     """A hidden Markov model that EM fits, with its emissions left to a subclass.
 
     `X` has a row for each step, and `lengths` those of the sequences that lie one after another in it.
@@ -52,7 +55,7 @@ class BaseHMM(Estimator):
         tol: EM stops when an iteration gains less log-likelihood than this.
         verbose: Whether to print each iteration to stderr.
         params: A letter for each parameter that EM updates: s for `startprob_`, t for `transmat_`, and the subclass's.
-        init_params: The same for those that `fit` first gives starting values.
+        init_params: The letters of the parameters that `fit` first gives starting values.
         implementation: "log" or "scaling". It decides only the form of the lattices that a subclass's
             `_accumulate_sufficient_statistics` gets. The answers are the same, and neither underflows.
 
@@ -61,10 +64,6 @@ class BaseHMM(Estimator):
         transmat_: The transitions, with a row for each state that is left.
         monitor_: The log-likelihoods of the last fit, and its stopping rule.
     """
-
-    startprob_: Any
-    transmat_: Any
-    n_features: Any
 
     def __init__(
         self,
@@ -80,59 +79,11 @@ class BaseHMM(Estimator):
         init_params: str = string.ascii_letters,
         implementation: str = "log",
     ) -> None:
-        self.n_components = n_components
+        super().__init__(
+            n_components, algorithm, random_state, n_iter, tol, verbose, params, init_params, implementation
+        )
         self.startprob_prior = startprob_prior
         self.transmat_prior = transmat_prior
-        self.algorithm = algorithm
-        self.random_state = random_state
-        self.n_iter = n_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.params = params
-        self.init_params = init_params
-        self.implementation = implementation
-        self.monitor_ = ConvergenceMonitor(tol, n_iter, verbose)
-        self._told_monitor = {name: getattr(self, name) for name in _MONITORED}
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "startprob_")
-
-    def score(self, X: Any, lengths: Any = None) -> float:
-        """The log-likelihood of all the sequences."""
-        hmm, data = self._prepare(X, lengths)
-        return math.fsum(hmm.score(data).tolist())
-
-    def score_samples(self, X: Any, lengths: Any = None) -> tuple[float, Floats]:
-        """The log-likelihood, and the posterior probability of each state at each step."""
-        hmm, data = self._prepare(X, lengths)
-        posteriors, scores = hmm.posterior(data)
-        return math.fsum(scores.tolist()), posteriors
-
-    def predict_proba(self, X: Any, lengths: Any = None) -> Floats:
-        """The posterior probability of each state at each step."""
-        return self.score_samples(X, lengths)[1]
-
-    def decode(self, X: Any, lengths: Any = None, algorithm: str | None = None) -> tuple[float, Integers]:
-        """The log probability of a path together with the observations, and its states.
-
-        "map" may join two states that no transition joins, and the log probability is then -inf.
-        """
-        algorithm = algorithm or self.algorithm
-        if algorithm not in DECODER_ALGORITHMS:
-            raise Error(f'there is no algorithm {algorithm!r}; use "viterbi" or "map"')
-        hmm, data = self._prepare(X, lengths)
-        if algorithm == "viterbi":
-            states, scores = hmm.path(data, "viterbi", True)
-            return math.fsum(scores.tolist()), states
-        states = hmm.posterior(data)[0].argmax(axis=1)
-        return math.fsum(hmm.score_path(data, states.astype(np.uint32))), states
-
-    def predict(self, X: Any, lengths: Any = None) -> Integers:
-        """The states that `decode` gives."""
-        if self.algorithm != "viterbi" or self._overrides("decode"):
-            return self.decode(X, lengths)[1]
-        hmm, data = self._prepare(X, lengths)
-        return hmm.path(data, "viterbi", False)[0]
 
     def aic(self, X: Any, lengths: Any = None) -> float:
         """Akaike's criterion on these data; lower is better."""
@@ -148,192 +99,24 @@ class BaseHMM(Estimator):
         uniform = np.full(self.n_components, 1 / self.n_components)
         return np.array(native_model(uniform, self.transmat_, None, {}).stationary_distribution(None))
 
-    def sample(
-        self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None
-    ) -> tuple[Array, Integers]:
-        """Simulate a sequence, and return its observations and its states. `currstate` is the first state."""
-        self._require("startprob_")
-        self._check()
-        start = self.startprob_
-        if currstate is not None:
-            start = np.arange(self.n_components) == whole("currstate", currstate, most=self.n_components - 1)
-        random = generator(self.random_state if random_state is None else random_state)
-        return self._simulate(start, whole("n_samples", n_samples), random)
-
-    def _simulate(self, start: Any, steps: int, random: np.random.RandomState) -> tuple[Array, Integers]:
-        states = native_model(start, self.transmat_, None, {}).sample(planner(), steps, None, seed_of(random))[0]
-        return np.atleast_2d([self._generate_sample_from_state(state, random) for state in states.tolist()]), states
-
-    def fit(self, X: Any, lengths: Any = None) -> Self:
-        """Give the parameters of `init_params` starting values, and then update those of `params` by EM."""
-        X = as_matrix(X)
-        lengths = np.array(rows_of(X, lengths).lengths)
-        whole("n_components", self.n_components, least=1)
-        self._init(X, lengths)
-        self._check()
-        self._start_monitor()
-        X = self._for_many_passes(X)
-        for _ in range(whole("n_iter", self.n_iter)):
-            stats, log_likelihood = self._do_estep(X, lengths)
-            self._do_mstep(stats)
-            self.monitor_.report(log_likelihood)
-            if self.monitor_.converged:
-                break
-        return self
-
-    def _for_many_passes(self, X: Array) -> Array:
-        return X
-
-    def _start_monitor(self) -> None:
-        """Passes on arguments that `set_params` has changed. The monitor keeps what was set on it directly."""
-        told = vars(self).setdefault("_told_monitor", {})
-        for name in _MONITORED:
-            if told.get(name) != getattr(self, name):
-                told[name] = getattr(self, name)
-                setattr(self.monitor_, name, told[name])
-        self.monitor_._reset()
-
-    def _require(self, *names: str) -> None:
-        for name in names:
-            if not hasattr(self, name):
-                raise not_fitted(f"this {type(self).__name__} has no {name}; call fit, or set it")
-
-    def _overrides(self, *hooks: str) -> bool:
-        """Whether any of these methods is the user's own."""
-        return not all(str(getattr(getattr(self, hook), "__module__", "")).startswith("markova.") for hook in hooks)
-
-    def _prepare(self, X: Any, lengths: Any) -> tuple[_native.Hmm, Data]:
-        """The model and the data for a question."""
-        self._require("startprob_")
-        self._check()
-        X = as_matrix(X)
-        return self._bind(X, rows_of(X, lengths))
-
-    def _bind(self, X: Array, rows: Rows) -> tuple[_native.Hmm, Data]:
-        # A density may look at earlier rows, so each sequence is asked for alone.
-        logs = [self._log_likelihoods(own) for own in np.split(X, rows.starts[1:]) if len(own)]
-        return self._chain(), Data([], rows, logs[0] if len(logs) == 1 else np.concatenate(logs))
-
-    def _chain(self) -> _native.Hmm:
-        return _native.Hmm(native_model(self.startprob_, self.transmat_, None, {}), planner())
-
-    def _log_likelihoods(self, X: Array) -> Floats:
-        """From whichever of the two hooks the subclass has."""
-        if self._overrides("_compute_likelihood") and not self._overrides("_compute_log_likelihood"):
-            logs = BaseHMM._compute_log_likelihood(self, X)
-        else:
-            logs = self._compute_log_likelihood(X)
-        if np.shape(logs) != (len(X), self.n_components):
-            raise Error(f"the likelihoods need the shape {(len(X), self.n_components)}, not {np.shape(logs)}")
-        return as_doubles(logs)
-
-    def _do_estep(self, X: Array, lengths: Any) -> tuple[dict[str, Any], float]:
-        """The statistics and the log-likelihood under the present parameters."""
-        rows = rows_of(X, lengths)
-        hmm, data = BaseHMM._bind(self, X, rows)
-        posteriors, scores = hmm.posterior(data)
-        assert data.logs is not None
-        stats = self._initialize_sufficient_statistics()
-        for own, logs, weights in zip(
-            *(np.split(rowwise, rows.starts[1:]) for rowwise in (X, data.logs, posteriors)), strict=True
-        ):
-            if len(own):
-                lattice, forward, backward = self._lattices(hmm, logs)
-                self._accumulate_sufficient_statistics(stats, own, lattice, weights, forward, backward)
-        return stats, math.fsum(scores.tolist())
-
-    def _lattices(self, hmm: _native.Hmm, logs: Floats) -> tuple[Floats, Floats, Floats]:
-        """The likelihoods, α and β of one sequence: as logs, or scaled as in Rabiner's section V.A."""
-        data = Data([], Rows([len(logs)]), logs)
-        alphas = hmm.lattice(data, False)
-        betas = hmm.lattice(data, True)
-        if self.implementation == "log":
-            return logs, alphas, betas
-        with np.errstate(under="ignore", over="ignore"):
-            so_far = np.logaddexp.reduce(alphas, axis=1, keepdims=True)
-            from_here = so_far[-1] - np.vstack([[0.0], so_far[:-1]])
-            return np.exp(logs), np.exp(alphas - so_far), np.exp(betas - from_here)
-
-    def _needs_init(self, code: str, name: str) -> bool:
-        """Whether `_init` is to give an attribute a starting value: if `init_params` says so, or if it has none."""
-        if code in self.init_params and hasattr(self, name):
-            _LOG.warning("%s will be overwritten, as init_params has %r; take that letter out to keep it", name, code)
-        return code in self.init_params or not hasattr(self, name)
-
-    def _check_and_set_n_features(self, X: Array) -> None:
-        """Records the number of columns, which must stay the same."""
-        known = getattr(self, "n_features", None)
-        if known not in (None, X.shape[1]):
-            raise Error(f"X has {X.shape[1]} column(s), but the model has {known} feature(s); use a new model")
-        self.n_features = X.shape[1]
-
     def _init(self, X: Array, lengths: Any = None) -> None:
-        """Hook: give the parameters starting values. Call the base's for `startprob_` and `transmat_`."""
-        self._check_and_set_n_features(X)
+        super()._init(X, lengths)
         wanted = [name for code, name in (("s", "startprob_"), ("t", "transmat_")) if self._needs_init(code, name)]
         if wanted:
             # Random enough for seeds to differ, and far from the zeros that EM is slow to leave.
             rows = quick_generator(self.random_state).dirichlet(np.full(self.n_components, 5.0), self.n_components + 1)
             for name in wanted:
                 setattr(self, name, rows[0] if name == "startprob_" else rows[1:])
-        free = sum(count for code, count in self._get_n_fit_scalars_per_param().items() if code in self.params)
-        if X.size < free:
-            _LOG.warning("%d values cannot determine %d parameters: expect a degenerate solution", X.size, free)
 
     def _check(self) -> None:
-        """Hook: raise `ValueError` unless the parameters are valid."""
-        if self.implementation not in ("log", "scaling"):
-            raise Error(f'there is no implementation {self.implementation!r}; use "log" or "scaling"')
+        self._is_scaled()
         self._require("startprob_", "transmat_")
-        self.startprob_ = distributions("startprob_", self.startprob_, self.n_components)
-        self.transmat_ = distributions("transmat_", self.transmat_, self.n_components, self.n_components)
+        self.startprob_ = shaped("startprob_", self.startprob_, self.n_components)
+        self.transmat_ = shaped("transmat_", self.transmat_, self.n_components, self.n_components)
+        self._check_sum_1("startprob_")
+        self._check_sum_1("transmat_")
 
-    def _get_n_fit_scalars_per_param(self) -> dict[str, int]:
-        """Hook: the number of free values under each letter of `params`."""
-        return {"s": self.n_components - 1, "t": self.n_components * (self.n_components - 1)}
-
-    def _compute_log_likelihood(self, X: Array) -> Floats:
-        """Hook: the log density of each row of one sequence, with a column for each state."""
-        if not self._overrides("_compute_likelihood"):
-            raise NotImplementedError("a subclass must have _compute_log_likelihood or _compute_likelihood")
-        with np.errstate(divide="ignore"):
-            return np.log(floats(self._compute_likelihood(X)))
-
-    def _compute_likelihood(self, X: Array) -> Floats:
-        """Hook: the densities themselves, in place of their logarithms."""
-        with np.errstate(under="ignore"):
-            return np.exp(self._compute_log_likelihood(X))
-
-    def _generate_sample_from_state(self, state: int, random_state: np.random.RandomState) -> Any:
-        """Hook: draw one row of observations. Without it, a sample has states alone."""
-        return ()
-
-    def _initialize_sufficient_statistics(self) -> dict[str, Any]:
-        """Hook: a dict of zeros, in which an E-step sums. The base has `nobs` sequences, `start` and `trans`."""
-        return {"nobs": 0, "start": np.zeros(self.n_components), "trans": np.zeros((self.n_components,) * 2)}
-
-    def _accumulate_sufficient_statistics(
-        self,
-        stats: dict[str, Any],
-        X: Array,
-        lattice: Floats,
-        posteriors: Floats,
-        fwdlattice: Floats,
-        bwdlattice: Floats,
-    ) -> None:
-        """Hook: add one sequence to `stats`. The base counts its start and its moves.
-
-        `lattice` has the likelihoods, and the other two α and β. They are logs unless `implementation` is "scaling".
-        """
-        stats["nobs"] += 1
-        if "s" in self.params:
-            stats["start"] += posteriors[0]
-        if "t" in self.params:
-            # Plain likelihoods may have underflowed.
-            logs = as_doubles(lattice) if self.implementation == "log" else self._log_likelihoods(X)
-            stats["trans"] += self._chain().counts(Data([], Rows([len(logs)]), logs))[1]
-
-    def _do_mstep(self, stats: dict[str, Any]) -> None:
+    def _do_mstep(self, stats: Statistics) -> None:
         """Hook: set the parameters from `stats`. The base sets `startprob_` and `transmat_`, whose zeros stay."""
         if "s" in self.params:
             self.startprob_ = dirichlet_mode(
@@ -341,3 +124,126 @@ class BaseHMM(Estimator):
             )
         if "t" in self.params:
             self.transmat_ = dirichlet_mode("transmat_prior", self.transmat_prior, stats["trans"], self.transmat_, True)
+
+
+_BaseHMM = BaseHMM
+
+
+class VariationalBaseHMM(_AbstractHMM):
+    """A hidden Markov model that variational Bayes fits (Beal 2003), with its emissions left to a subclass.
+
+    The E-step is forward-backward on the weights exp E[log p], which sum to less than 1. Scores, paths and samples
+    use the means of the posteriors. See `BaseHMM` for the other arguments.
+
+    Args:
+        startprob_prior: The Dirichlet prior of the start. The default is 1 / n_components.
+        transmat_prior: The Dirichlet prior of each row of the transitions, with the same default.
+        tol: The fit stops when an iteration raises the lower bound by less than this.
+
+    Attributes:
+        startprob_posterior_: The Dirichlet posterior of the start, beside `startprob_prior_`.
+        transmat_posterior_: The posterior of each row of the transitions, beside `transmat_prior_`.
+        startprob_: The mean of the start's posterior.
+        transmat_: The mean of the transitions' posterior.
+        monitor_: The lower bounds of the last fit, and its stopping rule.
+    """
+
+    startprob_prior_: Any
+    startprob_posterior_: Any
+    transmat_prior_: Any
+    transmat_posterior_: Any
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        startprob_prior: Any = None,
+        transmat_prior: Any = None,
+        algorithm: str = "viterbi",
+        random_state: Seed = None,
+        n_iter: int = 100,
+        tol: float = 1e-6,
+        verbose: bool = False,
+        params: str = "ste",
+        init_params: str = "ste",
+        implementation: str = "log",
+    ) -> None:
+        super().__init__(
+            n_components, algorithm, random_state, n_iter, tol, verbose, params, init_params, implementation
+        )
+        self.startprob_prior = startprob_prior
+        self.transmat_prior = transmat_prior
+
+    def _needs_any(self, code: str, *names: str) -> bool:
+        return any(self._needs_init(code, name) for name in names)
+
+    def _init(self, X: Array, lengths: Any = None) -> None:
+        super()._init(X, lengths)
+        states = self.n_components
+        even = np.full(states, 1 / states)
+        random = generator(self.random_state)
+        if self._needs_any("s", "startprob_posterior_", "startprob_prior_"):
+            self.startprob_prior_ = self._prior("startprob_prior", even, (states,))
+            self.startprob_posterior_ = self._drawn_counts(random, even, None, len(rows_of(X, lengths).lengths))
+        if self._needs_any("t", "transmat_posterior_", "transmat_prior_"):
+            self.transmat_prior_ = self._prior("transmat_prior", even, (states, states))
+            self.transmat_posterior_ = self._drawn_counts(random, even, states, len(X) / states)
+
+    def _prior(self, name: str, default: Any, shape: tuple[int, ...]) -> Floats:
+        """An argument of the constructor in its parameter's shape."""
+        given = getattr(self, name)
+        return broadcast(name, default if given is None else given, shape).copy()
+
+    @staticmethod
+    def _drawn_counts(random: np.random.RandomState, prior: Floats, rows: int | None, total: float) -> Floats:
+        # A draw can underflow to 0, and no Dirichlet distribution has such a count.
+        return np.maximum(random.dirichlet(prior, rows) * total, 1e-100)
+
+    def _check_counts(self, stem: str, *shape: int | None) -> None:
+        """Checks a prior and its posterior, which must hold numbers above 0."""
+        for name in (f"{stem}_prior_", f"{stem}_posterior_"):
+            self._require(name)
+            setattr(self, name, positive(name, getattr(self, name), *shape))
+
+    def _check(self) -> None:
+        self._is_scaled()
+        self._check_counts("startprob", self.n_components)
+        self._check_counts("transmat", self.n_components, self.n_components)
+        if not hasattr(self, "startprob_"):
+            self.startprob_ = proportions(self.startprob_posterior_)
+        if not hasattr(self, "transmat_"):
+            self.transmat_ = proportions(self.transmat_posterior_)
+
+    def _estep_begin(self) -> None:
+        with np.errstate(under="ignore"):
+            self.startprob_subnorm_ = np.exp(expected_logs(self.startprob_posterior_))
+            self.transmat_subnorm_ = np.exp(expected_logs(self.transmat_posterior_))
+
+    def _training_chain(self) -> tuple[Any, Any]:
+        return self.startprob_subnorm_, self.transmat_subnorm_
+
+    def _training_logs(self, X: Array) -> Floats:
+        return self._logs_from("_compute_subnorm_log_likelihood", "_compute_subnorm_likelihood", X)
+
+    def _compute_subnorm_log_likelihood(self, X: Array) -> Floats:
+        """Hook: the posterior mean of the log density of each row of one sequence, with a column for each state."""
+        if not self._overrides("_compute_subnorm_likelihood"):
+            raise NotImplementedError("a subclass must have _compute_subnorm_log_likelihood")
+        return log_mask_zero(self._compute_subnorm_likelihood(X))
+
+    def _compute_subnorm_likelihood(self, X: Array) -> Floats:
+        """Hook: the exponentials of `_compute_subnorm_log_likelihood`."""
+        with np.errstate(under="ignore"):
+            return np.exp(self._compute_subnorm_log_likelihood(X))
+
+    def _compute_lower_bound(self, curr_logprob: float) -> float:
+        start = kl_dirichlet(self.startprob_posterior_, self.startprob_prior_)
+        moves = kl_dirichlet(self.transmat_posterior_, self.transmat_prior_)
+        return float(curr_logprob - start - moves.sum())
+
+    def _do_mstep(self, stats: Statistics) -> None:
+        if "s" in self.params:
+            self.startprob_posterior_ = self.startprob_prior_ + stats["start"]
+            self.startprob_ = proportions(self.startprob_posterior_)
+        if "t" in self.params:
+            self.transmat_posterior_ = self.transmat_prior_ + stats["trans"]
+            self.transmat_ = proportions(self.transmat_posterior_)

@@ -1,12 +1,16 @@
 """Small helpers that subclasses of hmmlearn's models use."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from markova._errors import Error
-from markova._types import Array
+from markova._types import Array, Floats
+from markova.hmmlearn._arrays import floats, rows_of
 
-__all__ = ["fill_covars", "log_normalize", "normalize"]
+__all__ = ["fill_covars", "iter_from_X_lengths", "log_mask_zero", "log_normalize", "normalize"]
 
 
 def normalize(a: Array, axis: int | None = None) -> None:
@@ -16,10 +20,22 @@ def normalize(a: Array, axis: int | None = None) -> None:
 
 
 def log_normalize(a: Array, axis: int | None = None) -> None:
-    """The same for an array of logarithms."""
+    """Subtract from an array of logarithms in place, so that their exponentials sum to 1 along an axis."""
     with np.errstate(under="ignore"):
         totals = np.logaddexp.reduce(a, axis, keepdims=True)
     a -= np.where(totals == -np.inf, 0, totals)
+
+
+def log_mask_zero(a: ArrayLike) -> Floats:
+    """Logarithms, with -inf for 0 and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.log(floats(a))
+
+
+def iter_from_X_lengths(X: Array, lengths: Any) -> Iterator[tuple[int, int]]:
+    """Where each sequence starts and ends."""
+    rows = rows_of(X, lengths)
+    return zip(rows.starts.tolist(), (rows.starts + rows.lengths).tolist(), strict=True)
 
 
 def fill_covars(covars: ArrayLike, covariance_type: str = "full", n_components: int = 1, n_features: int = 1) -> Array:
