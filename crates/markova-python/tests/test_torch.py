@@ -15,15 +15,15 @@ from markova.torch import CRF
 
 def problem(tags=7, steps=40, batch=33, batch_first=False, dtype=torch.float64):
     torch.manual_seed(0)
-    own, other = CRF(tags, batch_first).to(dtype), torchcrf.CRF(tags, batch_first).to(dtype)
+    ours, other = CRF(tags, batch_first).to(dtype), torchcrf.CRF(tags, batch_first).to(dtype)
     for parameter in other.parameters():
         torch.nn.init.normal_(parameter)
-    own.load_state_dict(other.state_dict())
+    ours.load_state_dict(other.state_dict())
     lengths = torch.randint(1, steps + 1, (batch,))
     lengths[0], lengths[-1] = 1, steps
     tensors = 2 * torch.randn(steps, batch, tags, dtype=dtype), torch.randint(tags, (steps, batch))
     tensors += (torch.arange(steps)[:, None] < lengths,)
-    return own, other, *(tensor.transpose(0, 1).contiguous() if batch_first else tensor for tensor in tensors)
+    return ours, other, *(tensor.transpose(0, 1).contiguous() if batch_first else tensor for tensor in tensors)
 
 
 def with_gradients(layer, emissions, *arguments, weights=None):
@@ -36,9 +36,9 @@ def with_gradients(layer, emissions, *arguments, weights=None):
 @pytest.mark.parametrize(("batch_first", "tags"), [(False, 7), (True, 45), (True, 1)])
 @pytest.mark.parametrize("is_masked", [False, True])
 def test_values_and_gradients_are_pytorch_crfs(reduction, batch_first, tags, is_masked):
-    own, other, emissions, right, mask = problem(tags, batch_first=batch_first)
+    ours, other, emissions, right, mask = problem(tags, batch_first=batch_first)
     weights = torch.tensor([0, 1, 1, -2.5, *torch.randn(29)], dtype=torch.float64) if reduction == "none" else None
-    actual = with_gradients(own, emissions, right, mask if is_masked else None, reduction, weights=weights)
+    actual = with_gradients(ours, emissions, right, mask if is_masked else None, reduction, weights=weights)
     mask = mask if is_masked else torch.ones_like(mask)
     expected = with_gradients(other, emissions, right, mask, reduction, weights=weights)
     assert_close(actual, expected, rtol=1e-9, atol=1e-9)
@@ -47,9 +47,9 @@ def test_values_and_gradients_are_pytorch_crfs(reduction, batch_first, tags, is_
 @pytest.mark.parametrize("batch_first", [False, True])
 @pytest.mark.parametrize("kind", [torch.bool, torch.uint8, torch.int64, torch.float32])
 def test_decoding_is_pytorch_crfs(batch_first, kind):
-    own, other, emissions, _, mask = problem(batch_first=batch_first)
-    assert own.decode(emissions, mask.to(kind)) == other.decode(emissions, mask)
-    assert own.decode(emissions) == other.decode(emissions, torch.ones_like(mask))
+    ours, other, emissions, _, mask = problem(batch_first=batch_first)
+    assert ours.decode(emissions, mask.to(kind)) == other.decode(emissions, mask)
+    assert ours.decode(emissions) == other.decode(emissions, torch.ones_like(mask))
 
 
 @pytest.mark.parametrize("reduction", ["none", "token_mean"])
@@ -67,21 +67,54 @@ def test_gradcheck(reduction):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_results_have_the_type_of_the_scores(dtype):
-    own, other, emissions, right, mask = problem(steps=10, batch=3, dtype=dtype)
-    actual = with_gradients(own, emissions, right, mask)
+    ours, other, emissions, right, mask = problem(steps=10, batch=3, dtype=dtype)
+    actual = with_gradients(ours, emissions, right, mask)
     expected = with_gradients(other.double(), emissions.double(), right, mask)
     assert_close(actual, tuple(tensor.to(dtype) for tensor in expected))
 
 
-def test_a_masked_step_is_left_out_whatever_it_holds():
-    own, other, emissions, right, _ = problem(steps=6, batch=1)
-    mask = torch.tensor([1, 1, 0, 1, 0, 0], dtype=torch.bool)
+@pytest.mark.parametrize("mask", [[1, 1, 0, 1, 0, 0], [0, 0, 1, 0, 1, 1]])
+def test_a_masked_step_is_left_out_whatever_it_holds(mask):
+    ours, other, emissions, right, _ = problem(steps=6, batch=1)
+    mask = torch.tensor(mask, dtype=torch.bool)
     expected = other(emissions[mask], right[mask], mask[mask, None])
     emissions[~mask], right[~mask] = torch.nan, -100
-    value, gradient, *_ = with_gradients(own, emissions, right, mask[:, None])
+    value, gradient, *_ = with_gradients(ours, emissions, right, mask[:, None])
     assert_close(value, expected)
     assert not gradient[~mask].any()
-    assert own.decode(emissions, mask[:, None]) == other.decode(emissions[mask], mask[mask, None])
+    assert ours.decode(emissions, mask[:, None]) == other.decode(emissions[mask], mask[mask, None])
+
+
+@pytest.mark.parametrize("empty", [[0], [1, 3], [0, 1, 2, 3]])
+def test_a_sequence_that_is_all_masked_adds_nothing(empty):
+    ours, other, emissions, right, mask = problem(steps=6, batch=4)
+    weights = torch.tensor([1.0, 2, 3, 4], dtype=torch.float64)
+    is_kept = ~torch.isin(torch.arange(4), torch.tensor(empty))
+    value, *gradients = with_gradients(other, emissions, right, mask, "none", weights=weights * is_kept)
+    actual = with_gradients(ours, emissions, right, mask & is_kept, "none", weights=weights)
+    assert_close(actual, (value * is_kept, *gradients))
+    paths = other.decode(emissions, mask)
+    assert ours.decode(emissions, mask & is_kept) == [[] if at in empty else paths[at] for at in range(4)]
+    assert ours(emissions, right, mask & is_kept, "token_mean").isfinite()
+
+
+@pytest.mark.parametrize(("reduction", "steps"), [("token_mean", 1), ("mean", 512)])
+def test_a_mean_in_half_precision_does_not_overflow(reduction, steps):
+    layer = CRF(9).half()
+    for parameter in layer.parameters():
+        torch.nn.init.zeros_(parameter)
+    mean = layer(torch.zeros(512, 64, 9).half(), torch.zeros(512, 64).long(), reduction=reduction)
+    assert (mean.dtype, mean.item()) == (torch.float16, pytest.approx(-steps * np.log(9), rel=1e-3))
+
+
+def test_a_second_derivative_is_an_error_and_not_zero():
+    layer, _, emissions, right, _ = problem(tags=3, steps=4, batch=2)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.functional.hessian(lambda scores: layer(scores, right), emissions)
+    (gradient,) = torch.autograd.grad(layer(emissions, right), layer.transitions, create_graph=True)
+    assert_close(gradient, with_gradients(layer, emissions, right)[-1])
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        (gradient.square().sum() + layer.transitions.sum()).backward()
 
 
 def test_forbidden_moves_and_marginals_agree_with_enumeration():
@@ -94,7 +127,7 @@ def test_forbidden_moves_and_marginals_agree_with_enumeration():
     expected = torch.einsum("p,pst->st", scores.softmax(0), torch.eye(3, dtype=torch.float64)[paths])
     assert_close(layer.marginals(emissions)[:, 0], expected)
     assert layer.decode(emissions) == [paths[scores.argmax()].tolist()]
-    assert all(own.isfinite().all() for own in with_gradients(layer, emissions, paths[scores.argmax(), :, None]))
+    assert all(tensor.isfinite().all() for tensor in with_gradients(layer, emissions, paths[scores.argmax(), :, None]))
 
 
 def test_a_tagger_learns_and_pickles():
@@ -116,7 +149,6 @@ def test_bad_input_is_refused_with_its_place():
     wrong[3, 2] = 7
     for arguments, message in [
         ((emissions, wrong), "sequence 3: position 4: 7 is no tag"),
-        ((emissions, right, ~mask), "sequence 1: its first step is masked"),
         ((emissions[..., :2], right), r"shape \(steps, batch, 7\)"),
         ((emissions, right.T), "tags must have the shape"),
         ((emissions, right, mask, "total"), "no reduction"),

@@ -12,17 +12,10 @@ import torch
 
 from markova._errors import Error, whole
 from markova._potentials import best_path, marginals
+from markova._tensors import as_numpy, first_order
 from markova._types import Array, Floats
 
 __all__ = ["CRF"]
-
-
-def _numbers(tensor: torch.Tensor) -> Array:
-    if tensor.device.type != "cpu":
-        raise Error(f"the CRF runs on the CPU, but a tensor is on {tensor.device}; move it and the layer with .cpu()")
-    # NumPy has no bfloat16.
-    array: Array = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().numpy()
-    return array
 
 
 @dataclass(frozen=True)
@@ -33,7 +26,7 @@ class _Batch:
         scores: Of each tag at each step, with those of starting and ending added in.
         transitions: From a row's tag to a column's.
         lengths: Of each sequence.
-        firsts: The first step of each sequence.
+        firsts: The first step of each sequence that has any.
         lasts: The last step of each.
     """
 
@@ -45,10 +38,11 @@ class _Batch:
 
     @classmethod
     def of(cls, mask: Array, *tensors: torch.Tensor) -> "_Batch":
-        emissions, start, transitions, end = map(_numbers, tensors)
+        emissions, start, transitions, end = map(as_numpy, tensors)
         lengths = mask.sum(axis=1)
-        lasts = np.cumsum(lengths) - 1
-        firsts = lasts + 1 - lengths
+        ends = np.cumsum(lengths)
+        firsts = (ends - lengths)[lengths > 0]
+        lasts = ends[lengths > 0] - 1
         scores = emissions[mask].astype(np.float64, copy=False)
         scores[firsts] += start
         scores[lasts] += end
@@ -70,7 +64,7 @@ class _Batch:
 
 
 class _LogLikelihood(torch.autograd.Function):
-    """The log-likelihood of each sequence's tags. Its tensors have the batch first."""
+    """The log-likelihood of each sequence's tags, in double precision. Its tensors have the batch first."""
 
     @staticmethod
     def forward(context: Any, tags: Array, mask: Array, *tensors: torch.Tensor) -> torch.Tensor:
@@ -79,20 +73,20 @@ class _LogLikelihood(torch.autograd.Function):
         terms = batch.scores[np.arange(len(tags)), tags]
         steps, moves = batch.moves(tags)
         terms[steps] += batch.transitions.reshape(-1)[moves]
-        context.saved = (batch, expected, tags, mask, [tensor.dtype for tensor in tensors])
-        kind = torch.promote_types(tensors[0].dtype, tensors[2].dtype)
-        return torch.from_numpy(np.add.reduceat(terms, batch.firsts) - expected.log_partitions).to(kind)
+        context.saved = (batch, expected, tags, mask, tensors)
+        path_scores = np.zeros(len(mask))
+        path_scores[batch.lengths > 0] = np.add.reduceat(terms, batch.firsts)
+        return torch.from_numpy(path_scores - expected.log_partitions)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(context: Any, upstream: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        batch, expected, tags, mask, kinds = context.saved
-        weights = _numbers(upstream).astype(np.float64)
+        batch, expected, tags, mask, tensors = context.saved
+        weights = as_numpy(upstream)
         of_steps = np.repeat(weights, batch.lengths)
         in_scores = expected.states * -of_steps[:, np.newaxis]
         in_scores[np.arange(len(tags)), tags] += of_steps
         in_emissions = np.zeros(
-            (*mask.shape, in_scores.shape[1]), np.float64 if kinds[0] == torch.float64 else np.float32
+            (*mask.shape, in_scores.shape[1]), np.float64 if tensors[0].dtype == torch.float64 else np.float32
         )
         in_emissions[mask] = in_scores
 
@@ -106,7 +100,8 @@ class _LogLikelihood(torch.autograd.Function):
             taken - pairs,
             in_scores[batch.lasts].sum(axis=0),
         )
-        return None, None, *(torch.from_numpy(own).to(kind) for own, kind in zip(gradients, kinds, strict=True))
+        typed = [torch.from_numpy(array).to(tensor.dtype) for array, tensor in zip(gradients, tensors, strict=True)]
+        return None, None, *(first_order(gradient, [upstream, *tensors]) for gradient in typed)
 
 
 class CRF(torch.nn.Module):
@@ -162,18 +157,18 @@ class CRF(torch.nn.Module):
             cause = f"{right[sequence, step]} is no tag; use 0 to {self.num_tags - 1}, or mask the step"
             raise Error(f"position {step + 1}: {cause}", sequence, step + 1)
         values: torch.Tensor = _LogLikelihood.apply(right[is_kept].astype(np.int64), is_kept, *tensors)
-        if reduction == "none":
-            return values
-        if reduction == "sum":
-            return values.sum()
-        return values.mean() if reduction == "mean" else values.sum() / int(is_kept.sum())
+        if reduction != "none":
+            count = {"sum": 1, "mean": len(values), "token_mean": max(int(is_kept.sum()), 1)}[reduction]
+            values = values.sum() / count
+        # The sum may be too large for half precision where the mean is not.
+        return values.to(torch.promote_types(emissions.dtype, self.transitions.dtype))
 
     def decode(self, emissions: torch.Tensor, mask: torch.Tensor | None = None) -> list[list[int]]:
         """The best tags of each sequence, one for each step that is not masked."""
         is_kept, tensors = self._prepare(emissions, mask)
         batch = _Batch.of(is_kept, *tensors)
         tags = best_path(batch.scores, batch.transitions, batch.lengths).states.tolist()
-        return [tags[first : last + 1] for first, last in zip(batch.firsts, batch.lasts, strict=True)]
+        return [tags[end - length : end] for end, length in zip(np.cumsum(batch.lengths), batch.lengths, strict=True)]
 
     def marginals(self, emissions: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
         """The probability of each tag at each step, in the shape of `emissions`; 0 where masked. No gradient."""
@@ -191,11 +186,9 @@ class CRF(torch.nn.Module):
             raise Error(f"the emissions need the shape {wanted} and at least one step, not {tuple(emissions.shape)}")
         scores = emissions if self.batch_first else emissions.transpose(0, 1)
         is_kept = np.ones(scores.shape[:2], bool) if mask is None else self._per_step("mask", mask, emissions) != 0
-        if not is_kept[:, 0].all():
-            raise Error("its first step is masked; put the padding at the end", int(np.argmin(is_kept[:, 0])), 1)
         return is_kept, (scores, self.start_transitions, self.transitions, self.end_transitions)
 
     def _per_step(self, name: str, tensor: torch.Tensor, emissions: torch.Tensor) -> Array:
         if tensor.shape != emissions.shape[:2]:
             raise Error(f"the {name} must have the shape {tuple(emissions.shape[:2])}, not {tuple(tensor.shape)}")
-        return _numbers(tensor) if self.batch_first else _numbers(tensor).T
+        return as_numpy(tensor) if self.batch_first else as_numpy(tensor).T
