@@ -6,6 +6,7 @@ import signal
 import dask.bag
 import dask.dataframe
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -52,10 +53,10 @@ def spread(frame, partitions=18):
 def assert_same(actual, expected, tolerance=1e-10):
     assert_allclose(actual.start, expected.start, atol=tolerance)
     assert_allclose(actual.transitions, expected.transitions, atol=tolerance)
-    for own, other in zip(actual.emissions, expected.emissions, strict=True):
-        assert own.keys() == other.keys()
-        for key in (key for key, value in own.items() if isinstance(value, np.ndarray)):
-            assert_allclose(own[key], other[key], atol=tolerance)
+    for part, other in zip(actual.emissions, expected.emissions, strict=True):
+        assert part.keys() == other.keys()
+        for key in (key for key, value in part.items() if isinstance(value, np.ndarray)):
+            assert_allclose(part[key], other[key], atol=tolerance)
 
 
 def test_the_fit_is_that_of_one_machine(client, frame):
@@ -119,7 +120,7 @@ def test_a_bag_of_strings_or_arrays_with_an_empty_partition(client, levels):
     reads = ["".join(promoter.sample(100 + seed, random_state=seed).X) for seed in range(40)]
     arrays = [levels.sample(100 + seed, random_state=seed).X for seed in range(40)]
     for model, sequences in ((promoter, reads), (levels, arrays)):
-        bag = dask.bag.from_sequence(sequences, npartitions=4).filter(lambda own: not 110 <= len(own) < 120)
+        bag = dask.bag.from_sequence(sequences, npartitions=4).filter(lambda steps: not 110 <= len(steps) < 120)
         kept = sequences[:10] + sequences[20:]
         assert_same(markova.dask.fit(bag, model, iterations=3, tolerance=0), model.fit(kept, iterations=3, tolerance=0))
         assert_allclose(markova.dask.score_sequences(bag, model).compute(), model.score_sequences(kept))
@@ -152,3 +153,108 @@ def test_an_exception_in_the_client_stops_the_fit(client, frame):
 
     with pytest.raises(KeyboardInterrupt):
         markova.dask.fit(spread(frame, 2), START, by="id", iterations=10**6, tolerance=0, progress=stop)
+
+
+@pytest.fixture
+def one_thread():
+    with dask.config.set({"scheduler": "synchronous", "dataframe.shuffle.method": "tasks"}):
+        yield
+
+
+def regimes(levels, stay, sequences):
+    means = np.tile(np.repeat(levels, stay), sequences)
+    noise = np.random.default_rng(0).normal(size=len(means))
+    return pd.DataFrame({"id": np.repeat(np.arange(sequences), stay * len(levels)), "y": means + noise})
+
+
+@pytest.mark.parametrize("topology", ["full", "left-to-right"])
+def test_the_sample_has_regimes_that_begin_late(one_thread, topology):
+    frame = regimes([0, 0, 10, 20, 30], 1000, 8)
+    hmm = markova.HMM(4, topology=topology, restarts=4)
+    fitted = markova.dask.fit(spread(frame, 8), hmm, by="id", sample_steps=2000)
+    assert_allclose(fitted.emissions[0]["means"].ravel(), [0, 10, 20, 30], atol=0.1)
+
+
+def test_the_sample_has_every_partition(one_thread):
+    frame = regimes([0], 20, 70)
+    frame.loc[frame.id % 2 == 1, "y"] += 10
+    fitted = markova.dask.fit(spread(frame, 70), markova.HMM(2, restarts=2), by="id", sample_steps=300)
+    assert_allclose(fitted.emissions[0]["means"].ravel(), [0, 10], atol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("column", "usual", "rare", "family"),
+    [
+        ("site", "a", "b", markova.Gaussian(on="site")),
+        ("site", 0, 1, markova.Gaussian(on="site")),
+        ("site", True, False, markova.Gaussian(on="site")),
+        ("y", None, 0.0, markova.Gamma()),
+    ],
+)
+def test_the_sample_has_rare_values(one_thread, column, usual, rare, family):
+    frame = regimes([10, 20] * 10, 20, 6)
+    if usual is not None:
+        frame[column] = usual
+    frame.loc[[1963, 1966, 1983, 1986], column] = rare
+    hmm = markova.HMM(2, {"y": family}, restarts=2)
+    fitted = markova.dask.fit(spread(frame, 3), hmm, by="id", sample_steps=150)
+    assert fitted.score(frame, by="id") == pytest.approx(hmm.fit(frame, by="id").fit_.log_likelihood, abs=0.01)
+
+
+@pytest.fixture
+def timed(frame):
+    return frame.tail(3000).assign(time=np.arange(3000), hour=np.arange(3000) // 10).reset_index(drop=True)
+
+
+NAMES = pd.DataFrame({"id": [-1, -2], "name": ["one", "two"]})
+SHUFFLES = {
+    "set_index": lambda data: data.set_index("id").reset_index(),
+    "set_index of one partition": lambda data: data.repartition(npartitions=1).set_index("id").reset_index(),
+    "time as the index": lambda data: data.set_index("time"),
+    "shuffle": lambda data: data.shuffle("word").optimize(),
+    "merge": lambda data: data.merge(spread(NAMES, 2), broadcast=False),
+    "broadcast": lambda data: data.merge(spread(NAMES, 2), broadcast=True),
+    "drop_duplicates": lambda data: data.drop_duplicates(),
+    "sample": lambda data: data.sample(frac=1.0, random_state=0),
+    "sort with ties": lambda data: data.sort_values("hour"),
+}
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+def test_a_shuffled_frame_needs_an_order(one_thread, timed, shuffle):
+    data = SHUFFLES[shuffle](spread(timed, 4))
+    with pytest.raises(markova.Error, match="give `order`"):
+        markova.dask.score(data, TRUTH, by="id")
+    assert markova.dask.score(data, TRUTH, by="id", order="time") == pytest.approx(TRUTH.score(timed, by="id"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: data.sort_values(["id", "time"]).reset_index(drop=True),
+        lambda data: data.set_index("time", sorted=True),
+        lambda data: data.merge(NAMES),
+        lambda data: data[data.time >= 0].repartition(npartitions=3),
+    ],
+)
+def test_a_frame_whose_order_is_promised_needs_none(one_thread, timed, change):
+    assert markova.dask.score(change(spread(timed, 4)), TRUTH, by="id") == pytest.approx(TRUTH.score(timed, by="id"))
+
+
+def test_order_serves_every_call_on_a_cluster(client, timed):
+    with pytest.raises(markova.Error, match="give `order`"):
+        markova.dask.score(SHUFFLES["merge"](spread(timed, 4)), TRUTH, by="id")
+    data = spread(timed, 4).shuffle("word")
+    options = {"by": "id", "order": ["hour", "time"]}
+    fitted = markova.dask.fit(data, START, iterations=3, tolerance=0, **options)
+    assert_same(fitted, START.fit(timed, by="id", iterations=3, tolerance=0))
+    decoded = markova.dask.decode(data, TRUTH, **options).compute().sort_index()
+    assert_array_equal(decoded.state, TRUTH.viterbi(timed, by="id"))
+
+
+def test_an_order_that_decides_nothing_is_refused(one_thread, timed):
+    data = spread(timed.assign(gaps=timed.time.where(timed.time != 7)), 4)
+    assert markova.dask.score(data, TRUTH, by="id", order="hour") == pytest.approx(TRUTH.score(timed, by="id"))
+    for order, message in [("hour", "several rows have id = -., hour = 0"), ("gaps", "missing"), ("tme", "'time'")]:
+        with pytest.raises(markova.Error, match=message):
+            markova.dask.score(data.shuffle("word"), TRUTH, by="id", order=order)

@@ -1,25 +1,29 @@
 """The partitions of a Dask frame or bag, regrouped so that each holds whole sequences."""
 
-import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
 
 import dask
 import dask.bag
 import numpy as np
 
+from markova._columns import suggestion
 from markova._errors import Error
+from markova._partition_order import in_order_of, is_shuffled, sorted_by, without_ties
 from markova._rows import Rows
-from markova._table import Expectation, Table, concatenate, of_sequences, tabulate
+from markova._table import Expectation, Table, of_sequences, tabulate
 from markova._types import Array
 
+Order: TypeAlias = str | list[str] | None
 
-def whole_sequences(data: Any, by: str | None) -> list[Any]:
+
+def whole_sequences(data: Any, by: str | None, order: Order) -> list[Any]:
     """A delayed frame or list for each partition. They are recipes, so a lost one can be made again."""
     if isinstance(data, dask.bag.Bag):
-        if by is not None:
-            raise Error("each item of a bag is one sequence; leave `by` out")
+        if by is not None or order is not None:
+            raise Error("each item of a bag is one sequence, in its order; leave `by` and `order` out")
         return [dask.delayed(list)(partition) for partition in data.to_delayed()]
     if not (dask.is_dask_collection(data) and hasattr(data, "columns")):
         raise TypeError(f"give a Dask frame or bag, not a {type(data).__name__}")
@@ -31,7 +35,31 @@ def whole_sequences(data: Any, by: str | None) -> list[Any]:
         )
     if by is not None and by not in data.columns:
         raise Error(f"there is no column {by!r}; if it is the index, call reset_index() first")
-    return partitions if by is None else _joined(partitions, by)
+    steps = _ordering_steps(data, [] if by is None else [by], order)
+    partitions = partitions if by is None else _joined(partitions, by)
+    for step in steps:
+        partitions = [dask.delayed(step)(partition) for partition in partitions]
+    return partitions
+
+
+def _ordering_steps(frame: Any, by: list[str], order: Order) -> list[Callable[[Any], Any]]:
+    """What a partition of whole sequences goes through, for its rows to be in a known order."""
+    columns = [] if order is None else order if isinstance(order, list) else [order]
+    for name in columns:
+        if name not in frame.columns and name != frame.index.name:
+            raise Error(
+                f"there is no column {name!r} to order the rows by; {suggestion(str(name), list(frame.columns))}"
+            )
+    steps: list[Callable[[Any], Any]] = [partial(in_order_of, by=by, order=columns)] if columns else []
+    if not is_shuffled(frame):
+        return steps
+    deciding = columns or sorted_by(frame)
+    if not deciding:
+        raise Error(
+            "the frame has been shuffled, as by set_index or merge, so Dask promises no order of its rows; "
+            "give `order` the column that orders each sequence, such as its times"
+        )
+    return [*steps, partial(without_ties, by=by, order=deciding)]
 
 
 def _joined(partitions: list[Any], by: str) -> list[Any]:
@@ -53,8 +81,8 @@ def _joined(partitions: list[Any], by: str) -> list[Any]:
         pieces[source][source] = dask.delayed(_rows_of)(partitions[source], by, leaving.to_numpy(), False)
     for (source, target), moving in moves.groupby(["source", "target"])["key"]:
         pieces[target][source] = dask.delayed(_rows_of)(partitions[source], by, moving.to_numpy(), True)
-    ordered = [[own[source] for source in sorted(own)] for own in pieces]
-    return [own[0] if len(own) == 1 else dask.delayed(pandas.concat)(own) for own in ordered]
+    ordered = [[by_source[source] for source in sorted(by_source)] for by_source in pieces]
+    return [frames[0] if len(frames) == 1 else dask.delayed(pandas.concat)(frames) for frames in ordered]
 
 
 def _keys_of(frame: Any, by: str) -> Array:
@@ -73,41 +101,8 @@ def as_table(partition: Any, number: int, by: str | None, expected: Expectation)
         return tabulate(partition, None, by, expected)
     keys: list[Hashable] = [f"item {item + 1} of partition {number + 1}" for item in range(len(partition))]
     for key, item in zip(keys, partition, strict=True):
-        if not hasattr(item, "__len__") or isinstance(item, dict) and any(np.ndim(own) == 0 for own in item.values()):
+        if not hasattr(item, "__len__") or isinstance(item, dict) and any(np.ndim(cell) == 0 for cell in item.values()):
             raise Error(f"{key} is one step; each item of a bag must be a whole sequence")
     with Rows([], keys):
         table = of_sequences(partition)
     return replace(table, rows=replace(table.rows, keys=keys))
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    """Some sequences of one partition, to be sent to the client."""
-
-    names: list[str]
-    is_named: bool
-    columns: list[Array]
-    lengths: list[int]
-    keys: list[Hashable]
-
-    @classmethod
-    def of(cls, table: Table, steps: int) -> "Excerpt":
-        """Evenly spread sequences with about so many steps in all. A longer one gives only its beginning."""
-        sequences = len(table.rows.lengths)
-        count = min(sequences, math.ceil(steps * sequences / max(table.steps, 1)))
-        chosen = np.arange(count) * sequences // max(count, 1)
-        lengths = np.minimum(np.array(table.rows.lengths, dtype=np.int64)[chosen], steps)
-        rows = np.repeat(table.rows.starts[chosen] - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-        columns = [table.column(at)[rows] for at in range(len(table.names))]
-        keys = table.rows.names
-        return cls(table.names, table.is_named, columns, lengths.tolist(), [keys[at] for at in chosen])
-
-
-def join_excerpts(excerpts: Sequence[Excerpt], by: str | None) -> Table:
-    filled = [own for own in excerpts if sum(own.lengths)] or excerpts[:1]
-    first = filled[0]
-    if any(own.names != first.names for own in filled):
-        raise Error("the partitions differ in their columns; give every sequence the same")
-    columns = [concatenate(pieces) for pieces in zip(*(own.columns for own in filled), strict=True)]
-    rows = Rows([length for own in filled for length in own.lengths], [key for own in filled for key in own.keys])
-    return Table(first.names, columns.__getitem__, rows, first.is_named, reserved=frozenset([] if by is None else [by]))

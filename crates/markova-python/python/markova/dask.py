@@ -1,7 +1,9 @@
 """Training, scoring and decoding on a Dask frame or bag. It needs the extra `dask`.
 
-The sequences of a frame are its rows with the same value of `by`, in their order. Those that span partitions are
-joined. Each item of a bag is a sequence. Work runs on the current client, or else on Dask's default scheduler.
+The sequences of a frame are its rows with the same value of `by`, in their order or that of the column `order`.
+Sequences that span partitions are joined. Each item of a bag is a sequence.
+
+Work runs on the current client, or else on Dask's default scheduler.
 """
 
 import functools
@@ -20,7 +22,8 @@ from markova._errors import Error, whole
 from markova._estimator import HMM
 from markova._layout import Data, distinct_names, make_frame
 from markova._model import Model
-from markova._partitions import Excerpt, as_table, join_excerpts, whole_sequences
+from markova._partition_sample import Census, Excerpt, choose_windows, window_length
+from markova._partitions import Order, as_table, whole_sequences
 from markova._settings import planner, settings
 from markova._table import Expectation, Table
 
@@ -28,11 +31,20 @@ __all__ = ["decode", "fit", "posterior", "score", "score_sequences"]
 
 _FAN_IN = 16
 """How many answers one task merges."""
-_SAMPLED_PARTITIONS = 64
 _Question: TypeAlias = Callable[[Model, Table, str | None], Any]
+_OnTable: TypeAlias = Callable[[Callable[[Table], Any], int], Any]
+"""Makes the task that does some work on the partition with a given index."""
 
 
-def fit(data: Any, model: Model | HMM, *, by: str | None = None, sample_steps: int = 200_000, **options: Any) -> Model:
+def fit(
+    data: Any,
+    model: Model | HMM,
+    *,
+    by: str | None = None,
+    order: Order = None,
+    sample_steps: int = 200_000,
+    **options: Any,
+) -> Model:
     """Fit a model by Baum-Welch, to data that need not fit on one machine.
 
     Each iteration sends the model to the workers, and gets back only sums. They are added in a fixed order, so neither
@@ -42,6 +54,7 @@ def fit(data: Any, model: Model | HMM, *, by: str | None = None, sample_steps: i
         data: A Dask frame or bag.
         model: A `Model` to improve by plain EM; or an `HMM`, whose search for a new model runs on a sample.
         by: The column that says which sequence a row belongs to.
+        order: The column, or the list of columns, that orders a sequence's rows. A shuffled frame needs it.
         sample_steps: About how many steps the sample has.
         options: Arguments of `HMM`, such as `iterations`, `tolerance` or `fix`.
 
@@ -53,26 +66,44 @@ def fit(data: Any, model: Model | HMM, *, by: str | None = None, sample_steps: i
     hmm = HMM(**({"init": model} if isinstance(model, Model) else model.get_params(deep=False)) | options)
     by = by if by is not None or hmm.by is None else str(hmm.by)
     expected = hmm._expectation()
-    partitions = whole_sequences(data, by)
+    partitions = whole_sequences(data, by, order)
 
-    def on_tables(work: Callable[[Table], Any], every: int = 1) -> list[Any]:
+    def on_table(work: Callable[[Table], Any], number: int) -> Any:
         task = dask.delayed(functools.partial(_on_table, work, by, expected), name="markova-read", pure=False)
-        return [task(partitions[number], number) for number in range(0, len(partitions), every)]
+        return task(partitions[number], number)
+
+    def on_tables(work: Callable[[Table], Any]) -> list[Any]:
+        return [on_table(work, number) for number in range(len(partitions))]
 
     def survey(column: int) -> list[str]:
         found = dask.compute(*on_tables(functools.partial(_symbols, column)))
-        return in_order({symbol for own in found for symbol in own})
+        return in_order({symbol for symbols in found for symbol in symbols})
 
-    every = math.ceil(len(partitions) / _SAMPLED_PARTITIONS)
-    share = math.ceil(whole("sample_steps", sample_steps, least=1) / math.ceil(len(partitions) / every))
-    sample = join_excerpts(dask.compute(*on_tables(functools.partial(Excerpt.of, steps=share), every)), by)
-    trainer, layout = hmm._prepare(sample, None, survey)
-    dataset = _Dataset(dask.persist(*on_tables(layout.encode)))
+    excerpt = _sample(on_table, len(partitions), whole("sample_steps", sample_steps, least=1), _may_be_cut(hmm))
+    sample = excerpt.as_table([] if by is None else [by])
+    refusals: dict[str, ValueError] = {}
     try:
-        hmm._train(trainer, layout.encode(sample), None, dataset)
+        trainer, layout = hmm._prepare(sample, None, survey)
+        encoded = layout.encode(sample)
+        hmm._train(trainer, encoded, None, _Dataset(dask.persist(*on_tables(layout.encode)), refusals))
     except Error as error:
-        raise dataset.refusals.get(error.cause, error) from None
+        raise refusals.get(error.cause) or excerpt.in_whole_sequence(error) from None
     return hmm.model_
+
+
+def _may_be_cut(hmm: HMM) -> bool:
+    """Whether a stretch from the middle of a sequence is itself a sequence that the model could give."""
+    if hmm.init is not None:
+        return bool(hmm.init.start.all()) and "end" not in hmm.init.to_dict()
+    return hmm.topology == "full" and not hmm.end and not hmm.exact
+
+
+def _sample(on_table: _OnTable, partitions: int, steps: int, may_be_cut: bool) -> Excerpt:
+    length = window_length(steps) if may_be_cut else None
+    counting = [on_table(functools.partial(Census.of, partition=at, length=length), at) for at in range(partitions)]
+    chosen = choose_windows(dask.compute(*counting), steps, length)
+    cutting = [on_table(functools.partial(Excerpt.of, chosen=chosen[at], length=length), at) for at in chosen]
+    return Excerpt.joined(dask.compute(*cutting))
 
 
 def _on_table(work: Callable[[Table], Any], by: str | None, expected: Expectation, partition: Any, number: int) -> Any:
@@ -90,9 +121,9 @@ class _Dataset:
         refusals: The errors that workers raised, by their text, which is all that the extension keeps of them.
     """
 
-    def __init__(self, partitions: Sequence[Any]) -> None:
+    def __init__(self, partitions: Sequence[Any], refusals: dict[str, ValueError]) -> None:
         self.partitions = partitions
-        self.refusals: dict[str, ValueError] = {}
+        self.refusals = refusals
 
     def statistics(self, model: _native.Model) -> Any:
         return self._ask(model, _statistics, _merge_statistics)
@@ -150,34 +181,34 @@ def _merge_summaries(answers: list[bytes]) -> bytes:
     return _native.merge_summaries(*answers)
 
 
-def score(data: Any, model: Model, *, by: str | None = None) -> float:
+def score(data: Any, model: Model, *, by: str | None = None, order: Order = None) -> float:
     """The log-likelihood of all the sequences."""
-    return math.fsum(dask.compute(*_by_partition(_total, data, model, by)))
+    return math.fsum(dask.compute(*_by_partition(_total, data, model, by, order)))
 
 
-def score_sequences(data: Any, model: Model, *, by: str | None = None) -> Any:
+def score_sequences(data: Any, model: Model, *, by: str | None = None, order: Order = None) -> Any:
     """Each sequence's log-likelihood, lazily: a bag of numbers, or a frame of `by` and `log_likelihood`."""
-    return _collection(_scores, data, model, by)
+    return _collection(_scores, data, model, by, order)
 
 
-def decode(data: Any, model: Model, *, by: str | None = None) -> Any:
+def decode(data: Any, model: Model, *, by: str | None = None, order: Order = None) -> Any:
     """The states of the most probable paths, lazily: a bag of arrays, or the frame with the column `state`.
 
-    The rows keep their index. Those of a sequence that spanned partitions come together in one.
+    The rows keep their index. A sequence that spanned partitions comes together in one, sorted by any `order`.
     """
-    return _collection(_states, data, model, by)
+    return _collection(_states, data, model, by, order)
 
 
-def posterior(data: Any, model: Model, *, by: str | None = None) -> Any:
+def posterior(data: Any, model: Model, *, by: str | None = None, order: Order = None) -> Any:
     """The probability of each state, lazily: a bag of arrays, or the frame with a column named after each state."""
-    return _collection(_posteriors, data, model, by)
+    return _collection(_posteriors, data, model, by, order)
 
 
-def _by_partition(question: _Question, data: Any, model: Model, by: str | None) -> list[Any]:
+def _by_partition(question: _Question, data: Any, model: Model, by: str | None, order: Order) -> list[Any]:
     if not isinstance(model, Model):
         raise TypeError(f"give a markova.Model, not a {type(model).__name__}; a fitted HMM has model_")
     task = dask.delayed(functools.partial(_answer, question, model, by), name="markova-answer", pure=False)
-    return [task(partition, number) for number, partition in enumerate(whole_sequences(data, by))]
+    return [task(partition, number) for number, partition in enumerate(whole_sequences(data, by, order))]
 
 
 def _answer(question: _Question, model: Model, by: str | None, partition: Any, number: int) -> Any:
@@ -185,8 +216,8 @@ def _answer(question: _Question, model: Model, by: str | None, partition: Any, n
         return question(model, as_table(partition, number, by, model._layout), by)
 
 
-def _collection(question: _Question, data: Any, model: Model, by: str | None) -> Any:
-    answers = _by_partition(question, data, model, by)
+def _collection(question: _Question, data: Any, model: Model, by: str | None, order: Order) -> Any:
+    answers = _by_partition(question, data, model, by, order)
     if isinstance(data, dask.bag.Bag):
         return dask.bag.from_delayed(answers)
     from dask.dataframe import from_delayed
