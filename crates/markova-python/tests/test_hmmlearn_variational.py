@@ -96,14 +96,14 @@ def test_a_symbol_whose_weights_all_underflow_keeps_them():
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_fit_from_scratch_climbs_as_high_as_hmmlearns(form):
+def test_a_fit_from_scratch_is_as_good_as_hmmlearns_usual_one(form):
     X = data(f"Gaussian {form}", 600)
     fits = [
         [new(library, f"Gaussian {form}", random_state=seed, n_iter=400, tol=1e-4).fit(X) for seed in range(3)]
         for library in (ours, theirs)
     ]
-    best, other = (max(model.monitor_.history[-1] for model in models) for models in fits)
-    assert best > other - 0.01
+    usual, other = (np.median([model.monitor_.history[-1] for model in models]) for models in fits)
+    assert usual > other - 0.01
     assert all(np.diff(model.monitor_.history).min() > -1e-8 for model in fits[0])
 
 
