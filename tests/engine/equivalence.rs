@@ -49,8 +49,16 @@ fn scaling_alone_is_right_or_refuses() {
 #[test]
 fn simd_alone_is_right_or_refuses_on_every_instruction_set() {
     for isa in Isa::available() {
-        let outcome = suite().guard_may_fire().run(&|chain| hmm_simd::plan_for(chain, isa));
+        let outcome = suite().guard_may_fire().run(&|chain| hmm_simd::plan_for(chain, isa).without_fallbacks());
         passes(outcome.map_err(|failure| format!("{}: {failure}", isa.name())));
+    }
+}
+
+#[test]
+fn the_kernel_with_exponents_passes_without_vectors_and_on_every_instruction_set() {
+    for isa in Isa::available().into_iter().map(Some).chain([None]) {
+        let prepare = |chain: &Chain| hmm_logspace::as_fallback(hmm_simd::extended_plan(chain, isa));
+        passes(suite().cases(100).run(&prepare).map_err(|failure| format!("{isa:?}: {failure}")));
     }
 }
 
@@ -63,7 +71,8 @@ fn a_lane_that_joins_at_a_rescale_is_not_taken_for_lost() {
         for short in 1..160 {
             let [long, short] = [160, short].map(|steps| LogLikelihoods::new(2, &logs[..2 * steps]).unwrap());
             let sources: Vec<&dyn Source> = [&long as &dyn Source, &short].repeat(4);
-            assert_eq!(hmm_simd::plan_for(&chain, isa).expect(&sources, || (), |(), _, _| {}, |()| {}).err(), None);
+            let plan = hmm_simd::plan_for(&chain, isa).without_fallbacks();
+            assert_eq!(plan.expect(&sources, || (), |(), _, _| {}, |()| {}).err(), None);
         }
     }
 }

@@ -1,13 +1,16 @@
-//! Huge logs, broken sources and huge chains: the right answer, or an error that says where.
+//! Huge logs, certain states, empty sequences, broken sources and huge chains: the right answer, or an error that says
+//! where.
 
 use std::ops::Range;
 
+use hmm_compare::STRATEGIES;
 use hmm_core::{
-    Buffer, Chain, Error, Layout, Likelihoods, LogLikelihoods, Plan, Source, StreamOptions, Symbols, Table, Transitions,
+    Buffer, Chain, Error, Layout, Likelihoods, LogLikelihoods, Plan, Potentials, Source, StreamOptions, Symbols, Table,
+    Transitions,
 };
 use markova::{Backend, Planner};
 
-use crate::assert_close;
+use crate::{assert_close, noise};
 
 fn plans(start: &[f64], matrix: &[f64]) -> impl Iterator<Item = Plan> + use<> {
     let chain = Chain::new(start, Transitions::dense(start.len(), matrix).unwrap(), None).unwrap();
@@ -291,4 +294,83 @@ fn the_paths_before_an_impossible_sequence_do_not_depend_on_the_threads() {
         total
     });
     assert_eq!(handed_out, [6000; 3]);
+}
+
+fn planners() -> impl Iterator<Item = Planner> {
+    Backend::available().map(|backend| Planner::default().with_backend(backend).unwrap())
+}
+
+/// Logs of two states, of which one is all but certain at each step.
+fn decisive_logs(steps: usize) -> Vec<f64> {
+    let row = |(step, bit): (usize, u32)| {
+        let winner = -0.1 * (step % 17) as f64;
+        if bit == 0 { [winner, -60.0] } else { [-60.0, winner] }
+    };
+    noise(steps).into_iter().enumerate().flat_map(row).collect()
+}
+
+#[test]
+fn no_marginal_of_a_state_or_a_pair_passes_1() {
+    for (planner, steps) in planners().flat_map(|planner| [2, 300, 12_000].map(|steps| (planner.clone(), steps))) {
+        let (states, pairs) = (decisive_logs(steps), [-0.1, -2.3, -1.7, -0.3].repeat(steps - 1));
+        let marginals = planner.marginals(&Potentials::new(2, &states, &pairs).unwrap()).unwrap();
+        for probabilities in [marginals.states, marginals.pairs] {
+            let highest = probabilities.into_iter().fold(0.0, f64::max);
+            assert!((1.0 - 1e-15..=1.0).contains(&highest), "{highest:?} in {steps} steps");
+        }
+    }
+}
+
+/// One state that emits, and two silent ones. Both of those can end, and the first leads to the second.
+fn skippable() -> Chain {
+    let transitions = Transitions::dense(3, &[0.5, 0.0, 0.0, 0.1, 0.0, 0.5, 0.4, 0.0, 0.0]).unwrap();
+    Chain::new(&[0.75, 0.25, 0.0], transitions, Some(&[0.5, 0.4, 0.6])).unwrap().with_silent(2).unwrap()
+}
+
+#[test]
+fn the_lengths_of_a_model_with_an_end_have_probabilities_that_sum_to_1() {
+    let zeros = [0.0; 70];
+    let sequences: Vec<_> = (0..70).map(|steps| LogLikelihoods::new(1, &zeros[..steps]).unwrap()).collect();
+    let sources: Vec<&dyn Source> = sequences.iter().map(|sequence| sequence as _).collect();
+    for plan in planners().map(|planner| planner.plan(&skippable())) {
+        let probabilities: Vec<f64> = plan.score(&sources).unwrap().into_iter().map(f64::exp).collect();
+        assert_close(&[probabilities[0], probabilities.iter().sum()], &[0.25 * (0.4 + 0.5 * 0.6), 1.0], 1e-14);
+        assert_close(&[plan.viterbi(&sources).unwrap()[0].log_probability], &[(0.25f64 * 0.4).ln()], 1e-14);
+
+        let counts = plan.expect(&sources[..1], || (), |(), _, _| {}, |()| {}).unwrap();
+        assert_close(&counts.start, &[0.0, 1.0, 0.0], 1e-14);
+        assert_close(&counts.edges, &[0.0, 0.0, 3.0 / 7.0, 0.0], 1e-14);
+        assert_close(&counts.end, &[0.0, 4.0 / 7.0, 3.0 / 7.0], 1e-14);
+    }
+}
+
+#[test]
+fn an_empty_sequence_is_impossible_if_the_end_needs_an_observation() {
+    let chain = Chain::new(&[1.0], Transitions::dense(1, &[0.5]).unwrap(), Some(&[0.5])).unwrap();
+    let [one, empty] = [&[0.0][..], &[]].map(|logs| LogLikelihoods::new(1, logs).unwrap());
+    for planner in planners() {
+        let plan = planner.plan(&chain);
+        assert_close(&plan.score(&[&one, &empty]).unwrap(), &[0.5f64.ln(), f64::NEG_INFINITY], 1e-15);
+        assert_eq!(plan.viterbi(&[&one, &empty]), Err(Error::Empty { sequence: 1 }));
+        assert_eq!(plan.posteriors_into(&[&one, &empty], &mut [0.0]), Err(Error::Empty { sequence: 1 }));
+        assert_eq!(planner.plan(&chain.without_end()).score(&[&empty]), Ok(vec![0.0]));
+    }
+}
+
+#[test]
+fn an_offset_that_all_states_share_costs_single_precision_no_digits() {
+    let chain = Chain::new(&[0.5, 0.5], Transitions::dense(2, &[0.9, 0.1, 0.2, 0.8]).unwrap(), None).unwrap();
+    let strategies = STRATEGIES.iter().filter(|strategy| strategy.name.ends_with("-f32"));
+    // The longer sequence runs in lanes.
+    for (strategy, repeats) in strategies.flat_map(|strategy| [(strategy, 20), (strategy, 5000)]) {
+        let logs = [-1000000.11, -1000000.73, -1000001.37, -1000000.29, -1000000.52, -1000000.55].repeat(repeats);
+        let source = LogLikelihoods::new(2, &logs).unwrap();
+        let [single, double] = [strategy.prepare, hmm_logspace::plan].map(|prepare| {
+            let mut posteriors = vec![0.0; logs.len()];
+            let score = prepare(&chain).posteriors_into(&[&source], &mut posteriors).unwrap()[0];
+            (score, posteriors)
+        });
+        assert_close(&[single.0], &[double.0], 1e-12);
+        assert_close(&single.1, &double.1, 1e-5);
+    }
 }

@@ -82,7 +82,7 @@ fn the_guard_hands_over_to_log_space_and_says_so() {
         assert_close(&[hmm.score(&codes).unwrap()], &[-1131.846442786954], 1e-13);
         assert_eq!(hmm.activity().fallback_steps > 0, backend != Backend::LogSpace);
     }
-    for alone in [hmm_scaled::plan(model.chain()), hmm_simd::plan(model.chain())] {
+    for alone in [hmm_scaled::plan(model.chain()), hmm_simd::plan(model.chain()).without_fallbacks()] {
         let refusal = alone.score(&[&model.bind(&codes).unwrap()]);
         assert!(matches!(refusal, Err(engine::Error::LostState { sequence: 0, position: 150..=401 })), "{refusal:?}");
     }

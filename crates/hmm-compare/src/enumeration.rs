@@ -11,9 +11,9 @@ struct Route {
 }
 
 /// The routes of one move: `[from][to]`, where the start and the end come after the states.
-struct Routes(Vec<Vec<Vec<Route>>>);
+struct RouteTable(Vec<Vec<Vec<Route>>>);
 
-impl Routes {
+impl RouteTable {
     /// Follows every edge, whose varying ones take these `values`.
     fn new(chain: &Chain, values: &[f64]) -> Self {
         let (states, transitions) = (chain.states(), chain.transitions());
@@ -74,11 +74,11 @@ pub struct Enumeration {
     chain: Chain,
     parents: Vec<Option<usize>>,
     /// The routes into each step, and then those to the end.
-    routes: Vec<Routes>,
+    routes: Vec<RouteTable>,
     ends: bool,
     /// The best first.
     paths: Vec<Listed>,
-    /// The position at which the last path dies, if the sequence is impossible.
+    /// The position at which the last path dies, if the sequence is impossible. It is 0 for an empty one.
     pub death: Option<usize>,
 }
 
@@ -89,12 +89,12 @@ impl Enumeration {
         let parent = |step: usize| source.tree().map_or(step.checked_sub(1), |tree| tree.parent(step));
         let parents: Vec<Option<usize>> = (0..steps).map(parent).collect();
         let mut buffer = Buffer::default();
-        let mut routes_of = |chain: &Chain| -> Vec<Routes> {
+        let mut routes_of = |chain: &Chain| -> Vec<RouteTable> {
             let into = |step: usize| match parents.get(step) {
                 Some(Some(_)) if chain.varies() => {
-                    Routes::new(chain, source.fill_transitions(step..step + 1, &mut buffer))
+                    RouteTable::new(chain, source.fill_transitions(step..step + 1, &mut buffer))
                 }
-                _ => Routes::new(chain, &[]),
+                _ => RouteTable::new(chain, &[]),
             };
             (0..=steps).map(into).collect()
         };
@@ -102,6 +102,11 @@ impl Enumeration {
         let ends = source.tree().is_none();
         let mut paths = vec![Listed::default()];
         let mut death = None;
+        if steps == 0 && chain.end().is_some() {
+            let logs = best_routes[0].best(states, states).zip(routes[0].total(states, states));
+            paths = logs.map(|(best, total)| Listed { states: Vec::new(), best, total }).into_iter().collect();
+            death = paths.is_empty().then_some(0);
+        }
         for step in 0..steps {
             let block = source.fill(step..step + 1, &mut buffer);
             // A move counts once both its states are chosen. The last is to the end.
@@ -169,7 +174,7 @@ impl Enumeration {
         let mut edges = vec![0.0; transitions.edge_count()];
         let mut end = start.clone();
         for (path, share) in self.weighted() {
-            for into in 0..steps + usize::from(self.ends && steps > 0) {
+            for into in 0..steps + usize::from(self.ends && (steps > 0 || self.chain.end().is_some())) {
                 let (from, to) = ends_of_move(path, &self.parents, into, states);
                 let total = self.routes[into].total(from, to).unwrap_or_default();
                 for route in &self.routes[into].0[from][to] {
@@ -189,7 +194,7 @@ impl Enumeration {
 fn ends_of_move(path: &[u32], parents: &[Option<usize>], into: usize, outside: usize) -> (usize, usize) {
     match parents.get(into) {
         Some(parent) => (parent.map_or(outside, |parent| path[parent] as usize), path[into] as usize),
-        None => (path[into - 1] as usize, outside),
+        None => (path.last().map_or(outside, |&last| last as usize), outside),
     }
 }
 

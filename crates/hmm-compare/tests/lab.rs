@@ -7,7 +7,7 @@ use hmm_scaled::Scaled;
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
-const SAFE: [&str; 4] = ["logspace", "scaled", "simd", "simd-portable"];
+const SAFE: [&str; 6] = ["logspace", "scaled", "simd", "simd-portable", "extended", "simd-extended"];
 
 fn chain(start: [f64; 2], moves: [f64; 4]) -> Chain {
     Chain::new(&start, Transitions::dense(2, &moves).unwrap(), None).unwrap()

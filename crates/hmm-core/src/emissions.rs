@@ -35,14 +35,14 @@ pub trait Source: Sync {
     fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a>;
 
     /// Whether its logs take longer to compute than to copy. Forward-backward and Viterbi then keep them between their
-    /// passes, if they are few enough.
+    /// passes, if they are few enough and no states [share](Likelihoods::Shared) them.
     #[inline]
     fn is_costly(&self) -> bool {
         false
     }
 
-    /// The log-likelihood of each of `steps` in its own one of `states`, in any order. It is worth giving where it costs
-    /// much less than those of all states.
+    /// The log-likelihood of each of `steps` in the state that the path `states` has there, in any order. Give it where
+    /// that costs much less than [`Source::fill`].
     fn along_path<'a>(&self, _steps: Range<usize>, _states: &[u32], _buffer: &'a mut Buffer) -> Option<&'a [f64]> {
         None
     }
@@ -91,8 +91,8 @@ impl Source for OnTree<'_> {
 /// Fails unless a source is a sequence, and has this many states.
 #[inline]
 pub(crate) fn require_sequence(source: &dyn Source, states: usize) -> Result<()> {
-    let own = source.states();
-    require!(own == states, "the emissions have {own} states, but the chain has {states}");
+    let given = source.states();
+    require!(given == states, "the emissions have {given} states, but the chain has {states}");
     require!(
         source.tree().is_none(),
         "this needs a sequence; a tree can be scored, decoded, smoothed, sampled and fitted, in a batch of trees"
@@ -108,8 +108,8 @@ pub(crate) fn read<'a>(source: &'a dyn Source, steps: Range<usize>, buffer: &'a 
     let cause = match likelihoods {
         Likelihoods::Indexed { table, index } => {
             let highest = index.iter().fold(0, |highest, &row| row.max(highest));
-            let is_its_own = table.states == states && named_table.is_none_or(|named| named.is(table));
-            if is_its_own && index.len() == steps.len() && (highest as usize) < table.rows {
+            let is_named_table = table.states == states && named_table.is_none_or(|named| named.is(table));
+            if is_named_table && index.len() == steps.len() && (highest as usize) < table.rows {
                 return Ok(likelihoods);
             }
             "a source must give a row of its own table for each step"
@@ -120,6 +120,16 @@ pub(crate) fn read<'a>(source: &'a dyn Source, steps: Range<usize>, buffer: &'a 
                 return Ok(Likelihoods::Logs { logs: &logs[..count * states], steps: count });
             }
             "a source must give rows of the table that it names, or else a log-likelihood for each step and state"
+        }
+        Likelihoods::Shared { logs, steps: count, column_of } => {
+            let columns = column_of.iter().fold(0, |highest, &column| column.max(highest)) as usize + 1;
+            let has_shape = count == steps.len() && column_of.len() == states && logs.len() >= count * columns;
+            if named_table.is_none() && has_shape {
+                let logs = &logs[..count * columns];
+                check_logs(logs, steps, Likelihoods::MAX_LOG, "log-likelihood of column")?;
+                return Ok(Likelihoods::Shared { logs, steps: count, column_of });
+            }
+            "a source that shares columns must give a column for each state, and a log-likelihood for each step and column"
         }
     };
     Err(Error::BadSource { sequence: 0, position: steps.start + 1, cause: cause.into() })
@@ -187,7 +197,7 @@ impl Source for Excerpt<'_> {
 pub struct Buffer {
     /// For [`Likelihoods::Indexed`].
     pub index: Vec<u32>,
-    /// For [`Likelihoods::Logs`].
+    /// For [`Likelihoods::Logs`] and [`Likelihoods::Shared`].
     pub logs: Vec<f64>,
     /// For the source's own use.
     pub scratch: Vec<f64>,
@@ -210,6 +220,15 @@ pub enum Likelihoods<'a> {
         /// The number of steps.
         steps: usize,
     },
+    /// Log-likelihoods that several states share, as the ages of a stay do. Each column is exponentiated once.
+    Shared {
+        /// `logs[column * steps + step]`, as for [`Likelihoods::Logs`]. Leave out the columns that no state reads.
+        logs: &'a [f64],
+        /// The number of steps.
+        steps: usize,
+        /// The column of each state. Long runs of one column are the quickest.
+        column_of: &'a [u32],
+    },
 }
 
 impl Likelihoods<'_> {
@@ -221,7 +240,7 @@ impl Likelihoods<'_> {
     pub fn steps(&self) -> usize {
         match *self {
             Likelihoods::Indexed { index, .. } => index.len(),
-            Likelihoods::Logs { steps, .. } => steps,
+            Likelihoods::Logs { steps, .. } | Likelihoods::Shared { steps, .. } => steps,
         }
     }
 
@@ -231,6 +250,7 @@ impl Likelihoods<'_> {
         match *self {
             Likelihoods::Indexed { table, index } => table.logs()[index[step] as usize * table.states + state],
             Likelihoods::Logs { logs, steps } => logs[state * steps + step],
+            Likelihoods::Shared { logs, steps, column_of } => logs[column_of[state] as usize * steps + step],
         }
     }
 }
@@ -240,14 +260,24 @@ impl Likelihoods<'_> {
 pub struct Table {
     states: usize,
     probabilities: Arc<[f64]>,
-    /// The logs as they are, and on the grid. Training makes a table for every iteration, and seldom needs either.
-    logs: Arc<[OnceLock<Vec<f64>>; 2]>,
+    other_forms: Arc<OtherForms>,
     rows: usize,
     bounds: Bounds,
     emits_every_row: bool,
 }
 
+/// A table's entries for kernels that are not linear. Training makes a table for every iteration, and seldom needs these.
+#[derive(Debug, Default)]
+struct OtherForms {
+    logs: OnceLock<Vec<f64>>,
+    logs_on_grid: OnceLock<Vec<f64>>,
+    split: OnceLock<Vec<[f64; 2]>>,
+}
+
 impl Table {
+    /// The exponent that [`Table::split`] gives 0. It is so low that any product stays 0, and any sum loses it.
+    pub const ZERO_EXPONENT: f64 = -1e100;
+
     /// From `probabilities[row * states + state]`. A row of ones is a missing value.
     pub fn new(states: usize, probabilities: Vec<f64>) -> Result<Self> {
         require!(
@@ -268,7 +298,7 @@ impl Table {
             states,
             rows: probabilities.len() / states,
             emits_every_row: peaks.smallest > 0.0,
-            logs: Arc::default(),
+            other_forms: Arc::default(),
             bounds: Bounds {
                 emission: libm::log(all.smallest_nonzero.min(1.0)),
                 peak: libm::log(peaks.smallest_nonzero.min(1.0)),
@@ -282,7 +312,7 @@ impl Table {
     /// Whether `other` is this table or a clone of it.
     #[inline]
     pub(crate) fn is(&self, other: &Table) -> bool {
-        Arc::ptr_eq(&self.logs, &other.logs)
+        Arc::ptr_eq(&self.other_forms, &other.other_forms)
     }
 
     /// The length of a row.
@@ -306,13 +336,26 @@ impl Table {
     /// The logarithms of [`Table::probabilities`].
     #[inline]
     pub fn logs(&self) -> &[f64] {
-        self.logs[0].get_or_init(|| self.probabilities.iter().copied().map(libm::log).collect())
+        self.other_forms.logs.get_or_init(|| self.probabilities.iter().copied().map(libm::log).collect())
     }
 
-    /// Those logarithms, rounded by [`on_grid`] for Viterbi.
+    /// [`Table::logs`], rounded by [`on_grid`] for Viterbi.
     #[inline]
     pub fn logs_on_grid(&self) -> &[f64] {
-        self.logs[1].get_or_init(|| self.logs().iter().copied().map(on_grid).collect())
+        self.other_forms.logs_on_grid.get_or_init(|| self.logs().iter().copied().map(on_grid).collect())
+    }
+
+    /// [`Table::probabilities`], each [split](Table::split) into a mantissa and an exponent.
+    #[inline]
+    pub fn split_probabilities(&self) -> &[[f64; 2]] {
+        self.other_forms.split.get_or_init(|| self.probabilities.iter().copied().map(Self::split).collect())
+    }
+
+    /// A probability as a mantissa in [1, 2) and the exponent of a power of two, exactly.
+    #[inline]
+    pub fn split(probability: f64) -> [f64; 2] {
+        let (half_mantissa, exponent) = libm::frexp(probability);
+        if probability > 0.0 { [2.0 * half_mantissa, f64::from(exponent - 1)] } else { [1.0, Self::ZERO_EXPONENT] }
     }
 
     /// The log of the smallest probability that is not zero.

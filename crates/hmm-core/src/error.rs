@@ -20,6 +20,12 @@ pub enum Error {
         /// The observation that no path explains, or the last one if no path may end there.
         position: usize,
     },
+    /// A sequence is empty, and the chain has end probabilities but no way to its end without an observation.
+    #[error("the sequence is empty, but this model cannot end before it has emitted something; leave the sequence out")]
+    Empty {
+        /// Which sequence of the batch.
+        sequence: usize,
+    },
     /// A state's share left the range of the kernel's numbers, and the plan has no fallback.
     #[error(
         "a state's probability fell out of floating-point range near position {position}; \
@@ -78,6 +84,7 @@ impl Error {
     pub fn sequence(&self) -> Option<usize> {
         match *self {
             Error::Impossible { sequence, .. }
+            | Error::Empty { sequence }
             | Error::LostState { sequence, .. }
             | Error::BadSource { sequence, .. } => Some(sequence),
             _ => None,
@@ -95,9 +102,10 @@ impl Error {
         }
     }
 
-    /// The same error, about another sequence of a batch.
+    /// Returns the error with `index` as its sequence of the batch.
     pub fn in_sequence(mut self, index: usize) -> Self {
         if let Error::Impossible { sequence, .. }
+        | Error::Empty { sequence }
         | Error::LostState { sequence, .. }
         | Error::BadSource { sequence, .. } = &mut self
         {
@@ -106,7 +114,7 @@ impl Error {
         self
     }
 
-    /// The same error, in a sequence that has `steps` more steps before it.
+    /// Returns the error with its position moved on by `steps`.
     pub fn after_steps(mut self, steps: usize) -> Self {
         if let Error::Impossible { position, .. }
         | Error::LostState { position, .. }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use crate::emissions::{Likelihoods, Table};
-use crate::numerics::{DEEP_LOG, Domain, Extent, LongLog, centre, on_grid};
+use crate::numerics::{Domain, Extent, LongLog, centre, on_grid};
 
 /// The most lanes that a cell can have.
 pub const MAX_LANES: usize = 32;
@@ -28,6 +28,8 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     const LANES: usize = 1;
     /// The most steps between two rescales. The guard may ask for fewer.
     const LONGEST_INTERVAL: usize = 1;
+    /// If it is not 0, the most steps between two calls of [`Kernel::renormalise`] on each cell of the row.
+    const RENORMALISING_INTERVAL: usize = 0;
     /// In log space, how far below 0 a log may lie. A block with a lower one goes to the fallback.
     const DEEPEST_LOG: f64 = f64::INFINITY;
     /// How many cells fit in registers beside their operands: 4, 8, 16 or 32.
@@ -47,13 +49,19 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     /// `a · b`.
     fn multiply(&self, a: Self::Cell, b: Self::Cell) -> Self::Cell;
 
-    /// `1 / cell`. For zero, or a probability too small to divide by, any number that is finite and not zero.
+    /// `1 / cell`. For zero, or a probability too small to divide by, it must not return infinity or 0: 1 will do.
     fn reciprocal(&self, cell: Self::Cell) -> Self::Cell;
 
     /// For logs that are more precise than an `f64`: what [`Kernel::value`] rounded away, even if that is 0.
     #[inline(always)]
     fn residue(&self, _cell: &Self::Cell) -> Option<f64> {
         None
+    }
+
+    /// For a cell in two parts that drift as it is multiplied: an equal cell, whose parts are back in their ranges.
+    #[inline(always)]
+    fn renormalise(&self, cell: Self::Cell) -> Self::Cell {
+        cell
     }
 
     /// Overwrites one lane.
@@ -100,6 +108,18 @@ pub trait Kernel: Clone + Send + Sync + 'static {
         self.add(sum, self.multiply(a, b))
     }
 
+    /// The sum of the products of `count` pairs of `factors`. There is at least one.
+    #[inline(always)]
+    fn sum_of_products(&self, count: usize, factors: impl Fn(usize) -> [Self::Cell; 2]) -> Self::Cell {
+        let [a, b] = factors(0);
+        let mut sum = self.multiply(a, b);
+        for at in 1..count {
+            let [a, b] = factors(at);
+            sum = self.multiply_add(a, b, sum);
+        }
+        sum
+    }
+
     /// The plain probabilities of a cell's lanes, summed.
     #[inline(always)]
     fn probability(&self, cell: &Self::Cell) -> f64 {
@@ -132,11 +152,11 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     #[inline(always)]
     fn dot(&self, a: &[Self::Cell], b: &[Self::Cell]) -> Self::Cell {
         let b = &b[..a.len()];
-        let mut sum = self.multiply(a[0], b[0]);
-        for state in 1..a.len() {
-            sum = self.multiply_add(a[state], b[state], sum);
-        }
-        sum
+        self.sum_of_products(
+            a.len(),
+            #[inline(always)]
+            |state| [a[state], b[state]],
+        )
     }
 
     /// One step's posteriors: divides α by Σαβ, sets `gamma` to αβ, and returns the Σαβ that it divided by.
@@ -156,6 +176,40 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     fn extents(&self, row: &[Self::Cell], mut report: impl FnMut(usize, Extent)) {
         for lane in 0..Self::LANES {
             report(lane, Extent::of(row.iter().map(|cell| self.value(cell, lane))));
+        }
+    }
+
+    /// Copies the `values` of one lane out of a row. `residues` arrives empty, and gets any [`Kernel::residue`] of each
+    /// if one of the values is below [`LongLog::DEEP`].
+    #[inline(always)]
+    fn read_lane(&self, row: &[Self::Cell], lane: usize, values: &mut [f64], residues: &mut Vec<f64>) {
+        values.iter_mut().zip(row).for_each(|(value, cell)| *value = self.value(cell, lane));
+        if !Self::DOMAIN.is_linear()
+            && LongLog::is_any_deep(values)
+            && row.iter().any(|cell| self.residue(cell).is_some())
+        {
+            residues.extend(row.iter().map(|cell| self.residue(cell).unwrap_or(0.0)));
+        }
+    }
+
+    /// Overwrites one lane of a row with what [`Kernel::read_lane`] gave. A kernel with lanes of logs replaces this.
+    #[inline(always)]
+    fn write_lane(&self, row: &mut [Self::Cell], lane: usize, values: &[f64], residues: &[f64]) {
+        for (cell, &value) in row.iter_mut().zip(values) {
+            self.set(cell, lane, value);
+        }
+        if const { Self::LANES == 1 && !Self::DOMAIN.is_linear() } {
+            for (cell, &residue) in row.iter_mut().zip(residues) {
+                *cell = self.multiply(*cell, self.cell(residue));
+            }
+        }
+    }
+
+    /// Overwrites one lane of a row with plain probabilities.
+    #[inline(always)]
+    fn write_probabilities(&self, row: &mut [Self::Cell], lane: usize, probabilities: &[f64]) {
+        for (cell, &probability) in row.iter_mut().zip(probabilities) {
+            self.set(cell, lane, if Self::DOMAIN.is_linear() { probability } else { libm::log(probability) });
         }
     }
 
@@ -196,7 +250,7 @@ pub trait Kernel: Clone + Send + Sync + 'static {
                     lowest[0] = log;
                 }
                 *cell = self.cell(if Self::DOMAIN.is_linear() { libm::exp(log) } else { round(log) });
-                if !Self::DOMAIN.is_linear() && log < DEEP_LOG {
+                if !Self::DOMAIN.is_linear() && log < LongLog::DEEP {
                     let dropped = LongLog::of(log_of(at)).plus(LongLog::of(-shift)).tail;
                     *cell = self.multiply(*cell, self.cell(dropped));
                 }
@@ -204,11 +258,12 @@ pub trait Kernel: Clone + Send + Sync + 'static {
         }
     }
 
-    /// Writes the plain probabilities of each lane's first cells to its range of `out`. A kernel with lanes replaces
-    /// this.
-    fn unload(&self, rows: &[Self::Cell], targets: &[Range<usize>], out: &mut [f64]) {
-        for (probability, cell) in out[targets[0].clone()].iter_mut().zip(rows) {
-            *probability = self.probability(cell);
+    /// Writes the plain probabilities of each lane's first cells to its range of `out`. One that rounding has taken above
+    /// `ceiling` is written as that. A kernel with lanes replaces this.
+    fn unload(&self, rows: &[Self::Cell], targets: &[Range<usize>], ceiling: f64, out: &mut [f64]) {
+        for (slot, cell) in out[targets[0].clone()].iter_mut().zip(rows) {
+            let probability = self.probability(cell);
+            *slot = if probability > ceiling { ceiling } else { probability };
         }
     }
 

@@ -41,7 +41,7 @@ impl Kernel for MaxPlus {
     }
 }
 
-/// The same on logs in two parts, which keep the order of states that an outlier has put far behind.
+/// Max and + on logs in two parts, which keep the order of states that an outlier has put far behind.
 #[derive(Clone, Copy)]
 pub(crate) struct LongMaxPlus;
 

@@ -45,7 +45,7 @@ impl<'a> Moves<'a> {
         Ok(Self { chain, logs: Some(read_transitions(source, chain.step_values(), arrivals, buffer)?) })
     }
 
-    /// The same moves on the chain [for Viterbi](Chain::for_viterbi).
+    /// These moves, with the edges of the chain [for Viterbi](Chain::for_viterbi).
     #[inline]
     pub fn on(self, chain: &'a Chain) -> Self {
         Self { chain, ..self }
@@ -95,7 +95,7 @@ impl<'a> Moves<'a> {
         move |value| LongLog::of(self.logs.map_or(0.0, |logs| logs.log(step, value)))
     }
 
-    /// One of the two parts is empty. Without silent states, nothing is allocated.
+    /// The direct edges that feed `state`, or with silent states the routes. Without silent states, nothing is allocated.
     #[inline]
     fn feeding(self, direction: Direction, step: usize, state: u32) -> impl Iterator<Item = (u32, f64)> + Clone + 'a {
         let chain = self.chain;

@@ -61,8 +61,8 @@ impl Plan {
         self.with_factory(EngineFactory::general(kernel))
     }
 
-    /// The same, with a transition of your own from `prepare`. If `STATES` is not 0, the loops are compiled for that
-    /// many states. A chain with another number, or one that is not [plain](Chain::is_plain), keeps the engines that it has.
+    /// Like [`Plan::with_kernel`], with the transition that `prepare` makes. If `STATES` is not 0, the loops are compiled
+    /// for that many states. A chain with another number, or one that is not [plain](Chain::is_plain), keeps its engines.
     pub fn with_transition<const STATES: usize, K: Kernel, T: Transition<K>>(
         self,
         kernel: K,
@@ -104,7 +104,24 @@ impl Plan {
         self
     }
 
-    /// The same, with loops that are compiled for `STATES` states if the chain is plain and has that many.
+    /// Where the guard fires on a sum, redoes the block with the kernels of `other`, which is a plan for the same chain.
+    /// If that has lanes, blocks that are lost together are redone side by side.
+    pub fn with_fallback_plan(mut self, other: &Plan) -> Self {
+        let (factories, others) = (self.sums.factories_mut(), other.sums.factories());
+        factories.fallbacks.push(others.single.clone());
+        factories.wide_fallback = factories.wide_fallback.take().or_else(|| others.wide.clone());
+        self
+    }
+
+    /// Drops the fallbacks for sums, so that a guard which fires gives [`Error::LostState`](crate::Error::LostState).
+    pub fn without_fallbacks(mut self) -> Self {
+        let factories = self.sums.factories_mut();
+        factories.fallbacks.clear();
+        factories.wide_fallback = None;
+        self
+    }
+
+    /// Like [`Plan::with_fallback`], with loops that are compiled for `STATES` states if the chain is plain and has that many.
     pub fn with_fallback_for<const STATES: usize, K: Kernel>(mut self, kernel: K) -> Self {
         if !self.chain().is_plain() || self.chain().states() != STATES {
             return self.with_fallback(kernel);
@@ -146,7 +163,7 @@ impl Plan {
         &self.maxima().factories().chain
     }
 
-    /// The same plan, for another chain with the same edges.
+    /// A plan with these kernels and settings, for another chain with the same edges.
     pub(crate) fn with_chain(&self, chain: &Chain) -> Plan {
         Plan { sums: self.sums.for_chain(chain), maxima: OnceLock::new(), ..self.clone() }
     }

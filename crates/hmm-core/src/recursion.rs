@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use crate::chain::Direction;
 
-/// The two halves of a step.
+/// A step of the recursion: condition on an observation, and then predict the next state.
 pub trait Step {
     /// A probability for each state.
     type Row: ?Sized;
@@ -31,7 +31,7 @@ pub trait Step {
 /// Takes `predicted` through `steps` in `direction`, and leaves the last step's row in `updated`.
 #[inline(always)]
 pub fn recur<S: Step>(
-    halves: &mut S,
+    stepper: &mut S,
     direction: Direction,
     steps: Range<usize>,
     predicted: &mut S::Row,
@@ -42,8 +42,8 @@ pub fn recur<S: Step>(
         Direction::Backward => (steps.end.wrapping_sub(1), -1),
     };
     for _ in steps {
-        halves.update(step, predicted, updated);
-        halves.predict(step, updated, predicted);
+        stepper.update(step, predicted, updated);
+        stepper.predict(step, updated, predicted);
         step = step.wrapping_add_signed(stride);
     }
 }

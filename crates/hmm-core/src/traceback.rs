@@ -159,9 +159,10 @@ impl Pointers {
 fn follow_bytes(stored: &[u8], path: &mut [u32], mut next: u32) {
     const RUN: usize = 32;
     for (pointers, states) in stored.rchunks(RUN).zip(path.rchunks_mut(RUN)) {
-        let (mask, own) = (3 << (2 * next), (next << (2 * next)) as u8);
+        let (mask, to_itself) = (3 << (2 * next), (next << (2 * next)) as u8);
         // Most paths stay in a state for long, and this test vectorises.
-        let stays = |run: &[u8; RUN]| run.iter().fold(0, |others, pointers| others | (pointers ^ own)) & mask == 0;
+        let stays =
+            |run: &[u8; RUN]| run.iter().fold(0, |others, pointers| others | (pointers ^ to_itself)) & mask == 0;
         if pointers.as_array().is_some_and(stays) {
             states.fill(next);
             continue;

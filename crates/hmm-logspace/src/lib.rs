@@ -32,7 +32,7 @@ pub fn plan(chain: &Chain) -> Plan {
     plan_with::<f64>("logspace", chain)
 }
 
-/// The same with other floats, for experiments.
+/// Prepares a chain for log space in floats `F`, for experiments.
 pub fn plan_with<F: Float>(name: &str, chain: &Chain) -> Plan {
     let kernel = LogSpace::<F>::new();
     Plan::new(name, chain, kernel).with_transition::<0, _, _>(kernel, |_, transitions| Product::new(transitions))

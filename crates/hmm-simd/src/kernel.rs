@@ -10,7 +10,7 @@ use hmm_core::{Domain, Extent, GRID_ROUNDER, Kernel, Likelihoods, Limits, MaxPlu
 use hmm_vector::{Pack, Scalar, Vector};
 
 use crate::wide_rows::WIDE_ROW;
-use crate::{outer_products, transpose, wide_rows};
+use crate::{outer_products, single, transpose, wide_rows};
 
 /// Logs become weights in tiles of steps that stay in the first-level cache, unless those would be too short.
 const TILE_BYTES: usize = 16 << 10;
@@ -41,6 +41,35 @@ impl<V: Vector, const U: usize, const MAX: bool, I> Simd<V, U, MAX, I> {
     #[inline(always)]
     pub fn on_grid(&self, logs: Pack<V, U>) -> Pack<V, U> {
         self.add_elsewhere(logs, Pack::constant(-GRID_ROUNDER)) + Pack::constant(GRID_ROUNDER)
+    }
+}
+
+impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Simd<V, U, MAX, I> {
+    /// [`Kernel::load`], in the precision of `V` throughout.
+    fn load_weights(
+        &self,
+        lanes: &[Likelihoods<'_>],
+        width: usize,
+        rows: &mut [Pack<V, U>],
+        shifts: &mut [f64],
+        lowest: &mut [f64],
+    ) {
+        I::enter(
+            #[inline(always)]
+            || {
+                if Self::LANES == 1 && width >= WIDE_ROW {
+                    transpose::gather_logs(lanes, 0, width, rows, |cell| cell);
+                    return wide_rows::into_weights(self, width, rows, shifts, &mut lowest[0]);
+                }
+                let tile = (TILE_BYTES / (width * size_of::<Pack<V, U>>())).max(SHORTEST_TILE).next_multiple_of(2);
+                let mut shifts = shifts.chunks_mut(tile * Self::LANES);
+                lowest.fill(0.0);
+                for (number, rows) in rows.chunks_mut(tile * width).enumerate() {
+                    transpose::gather_logs(lanes, number * tile, width, rows, |cell| cell);
+                    transpose::into_weights(self, width, rows, shifts.next().unwrap_or_default(), lowest);
+                }
+            },
+        );
     }
 }
 
@@ -213,28 +242,28 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
         shifts: &mut [f64],
         lowest: &mut [f64],
     ) {
+        if const { size_of::<V::Scalar>() < size_of::<f64>() } {
+            let centred = single::centred(lanes, width, Self::LANES, shifts);
+            let lanes: Vec<_> =
+                centred.iter().map(|logs| Likelihoods::Logs { logs, steps: logs.len() / width }).collect();
+            return self.load_weights(&lanes, width, rows, &mut [], lowest);
+        }
+        self.load_weights(lanes, width, rows, shifts, lowest);
+    }
+
+    fn unload(&self, rows: &[Pack<V, U>], targets: &[Range<usize>], ceiling: f64, out: &mut [f64]) {
         I::enter(
             #[inline(always)]
             || {
-                if Self::LANES == 1 && width >= WIDE_ROW {
-                    transpose::gather_logs(lanes, 0, width, rows);
-                    return wide_rows::into_weights(self, width, rows, shifts, &mut lowest[0]);
-                }
-                let tile = (TILE_BYTES / (width * size_of::<Pack<V, U>>())).max(SHORTEST_TILE).next_multiple_of(2);
-                let mut shifts = shifts.chunks_mut(tile * Self::LANES);
-                lowest.fill(0.0);
-                for (number, rows) in rows.chunks_mut(tile * width).enumerate() {
-                    transpose::gather_logs(lanes, number * tile, width, rows);
-                    transpose::into_weights(self, width, rows, shifts.next().unwrap_or_default(), lowest);
-                }
+                let ceiling = V::constant(ceiling);
+                transpose::scatter(
+                    rows,
+                    #[inline(always)]
+                    |cell, place| ceiling.min(cell.0[place]),
+                    targets,
+                    out,
+                );
             },
-        );
-    }
-
-    fn unload(&self, rows: &[Pack<V, U>], targets: &[Range<usize>], out: &mut [f64]) {
-        I::enter(
-            #[inline(always)]
-            || transpose::scatter(rows, targets, out),
         );
     }
 

@@ -2,7 +2,8 @@
 //!
 //! Like `hmm-scaled` it works on probabilities, under the same guard. It rescales only as often as a
 //! bound on their decay requires, and puts many chains, or else the states of one, in the lanes of
-//! the widest vectors that the processor has.
+//! the widest vectors that the processor has. Where the guard fires, a second kernel takes over, in
+//! which each cell has an exponent of its own.
 //!
 //! ```
 //! use hmm_core::{Chain, Symbols, Table, Transitions};
@@ -17,9 +18,11 @@
 // Kernels index several rows by one counter, and iterator adapters would risk the inlining rule.
 #![allow(clippy::needless_range_loop)]
 
+mod extended;
 mod kernel;
 mod outer_products;
 mod pointers;
+mod single;
 mod states;
 mod transpose;
 mod wide_rows;
@@ -43,7 +46,7 @@ pub fn plan(chain: &Chain) -> Plan {
     plan_for(chain, Isa::best())
 }
 
-/// Prepares a chain for one instruction set.
+/// Prepares a chain for one instruction set. Where the guard fires, the kernel of [`extended_plan`] takes over.
 pub fn plan_for(chain: &Chain, isa: Isa) -> Plan {
     struct Choose<'a>(&'a Chain);
 
@@ -51,13 +54,28 @@ pub fn plan_for(chain: &Chain, isa: Isa) -> Plan {
         type Output = Plan;
 
         fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) -> Plan {
-            plan_with::<Double, Double>(self.0)
+            plan_with::<Double, Double>(self.0).with_fallback_plan(&extended::plan::<Double>(self.0))
         }
     }
     isa.dispatch(Choose(chain))
 }
 
-/// Prepares a chain to sum with vectors `V`, which may be of `f32`, and to decode with vectors `D`.
+/// Prepares a chain for the kernel with an exponent for each cell, which needs no guard. Without an instruction set, it
+/// uses no vectors. A factor below e^(−10⁹) needs a [fallback](Plan::with_fallback).
+pub fn extended_plan(chain: &Chain, isa: Option<Isa>) -> Plan {
+    struct ChooseExtended<'a>(&'a Chain);
+
+    impl Task for ChooseExtended<'_> {
+        type Output = Plan;
+
+        fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) -> Plan {
+            extended::plan::<Double>(self.0)
+        }
+    }
+    isa.map_or_else(|| extended::scalar_plan(chain), |isa| isa.dispatch(ChooseExtended(chain)))
+}
+
+/// Prepares a chain to sum with vectors `V`, which may be of `f32`, and to decode with vectors `D`. It has no fallback.
 pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
     let kind = match (chain.varies(), chain.transitions().is_sparse()) {
         _ if !chain.silent_states().is_empty() => "with silent states",

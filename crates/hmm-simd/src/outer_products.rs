@@ -32,7 +32,7 @@ pub(crate) fn add<V: Vector, const U: usize>(
     }
 }
 
-/// The same, in tiles of `I` × `J` states.
+/// Adds the products in tiles of `I` × `J` states.
 #[inline(always)]
 fn add_tiles<V: Vector, const U: usize, const I: usize, const J: usize>(
     from: &[Pack<V, U>],

@@ -18,12 +18,12 @@ const ROUNDED_RANGE: f64 = 2048.0;
 /// A whole number added to this can be read off the lowest bits.
 const INTEGER_BASE: f64 = (1u64 << 52) as f64;
 
-type MaxPlus<V, const U: usize> = Simd<V, U, true>;
+type Decoder<V, const U: usize> = Simd<V, U, true>;
 
 /// With `RANKED`, the terms of the matrix are lowered by the numbers of their sources.
 #[derive(Clone)]
 pub(crate) struct WithPointers<V: Vector, const U: usize, const RANKED: bool> {
-    matrix: Dense<MaxPlus<V, U>>,
+    matrix: Dense<Decoder<V, U>>,
     /// What turns the first state's digit into its pointer.
     first_place_value: f64,
     headroom: f64,
@@ -46,7 +46,7 @@ pub(crate) fn can_rank(transitions: &Transitions) -> bool {
 }
 
 impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> WithPointers<V, U, RANKED> {
-    pub fn new(kernel: &MaxPlus<V, U>, transitions: &Transitions) -> Self {
+    pub fn new(kernel: &Decoder<V, U>, transitions: &Transitions) -> Self {
         let unit = if RANKED { rank_unit(transitions.states()) } else { 0.0 };
         let term = |source: u32, _, log: f64| kernel.number(on_grid(log) - f64::from(source) * unit);
         Self {
@@ -73,7 +73,7 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> WithPointers<V
     }
 }
 
-impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<MaxPlus<V, U>>
+impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<Decoder<V, U>>
     for WithPointers<V, U, RANKED>
 {
     const STORES_POINTERS: bool = true;
@@ -84,7 +84,7 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<Max
 
     fn propagate(
         &mut self,
-        kernel: &MaxPlus<V, U>,
+        kernel: &Decoder<V, U>,
         _: Direction,
         _: &[Pack<V, U>],
         from: &[Pack<V, U>],
@@ -96,7 +96,7 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<Max
     #[inline(always)]
     fn propagate_with_pointers(
         &mut self,
-        kernel: &MaxPlus<V, U>,
+        kernel: &Decoder<V, U>,
         from: &[Pack<V, U>],
         to: &mut [Pack<V, U>],
         words: &mut [u32],

@@ -47,13 +47,15 @@ pub(crate) fn gather_row<V: Vector, const U: usize>(
     }
 }
 
-/// Copies each lane's logs from step `first` on into `rows`. Steps beyond the end of a lane get log 1.
+/// Copies each lane's logs from step `first` on into the `slot` of each cell of `rows`. Steps beyond the end of a lane
+/// get log 1.
 #[inline(always)]
-pub(crate) fn gather_logs<V: Vector, const U: usize>(
+pub(crate) fn gather_logs<C, V: Vector, const U: usize>(
     lanes: &[Likelihoods<'_>],
     first: usize,
     width: usize,
-    rows: &mut [Pack<V, U>],
+    rows: &mut [C],
+    slot: impl Fn(&mut C) -> &mut Pack<V, U>,
 ) {
     for place in 0..U {
         // An unused lane repeats the last one in use, which keeps the vector on the fast path.
@@ -61,7 +63,7 @@ pub(crate) fn gather_logs<V: Vector, const U: usize>(
         let mut columns: [(&[f64], usize); WIDEST] = [(&[], 0); WIDEST];
         let mut pairs_in_common = rows.len() / (2 * width);
         for lane in 0..V::WIDTH {
-            if let Likelihoods::Logs { logs, steps } = logs_of(lane) {
+            if let Likelihoods::Logs { logs, steps } | Likelihoods::Shared { logs, steps, .. } = logs_of(lane) {
                 columns[lane] = (logs, steps);
             }
             pairs_in_common = pairs_in_common.min(columns[lane].1.saturating_sub(first) / 2);
@@ -71,20 +73,22 @@ pub(crate) fn gather_logs<V: Vector, const U: usize>(
             let mut pairs: [&[[f64; 2]]; WIDEST] = [&[]; WIDEST];
             for lane in 0..V::WIDTH {
                 let (logs, steps) = columns[lane];
-                pairs[lane] = &logs[at * steps + first..].as_chunks().0[..pairs_in_common];
+                let column =
+                    if let Likelihoods::Shared { column_of, .. } = logs_of(lane) { column_of[at] as usize } else { at };
+                pairs[lane] = &logs[column * steps + first..].as_chunks().0[..pairs_in_common];
             }
             for pair in 0..pairs_in_common {
                 let [even, odd] = V::gather_pairs(
                     #[inline(always)]
                     |lane| &pairs[lane][pair],
                 );
-                together[2 * pair * width + at].0[place] = even;
-                together[(2 * pair + 1) * width + at].0[place] = odd;
+                slot(&mut together[2 * pair * width + at]).0[place] = even;
+                slot(&mut together[(2 * pair + 1) * width + at]).0[place] = odd;
             }
         }
         for (step, row) in (first + 2 * pairs_in_common..).zip(ragged.chunks_exact_mut(width)) {
             for (at, cell) in row.iter_mut().enumerate() {
-                cell.0[place] =
+                slot(cell).0[place] =
                     V::from_fn(|lane| if step < logs_of(lane).steps() { logs_of(lane).log(step, at) } else { 0.0 });
             }
         }
@@ -152,9 +156,20 @@ fn exponentiate<V: Vector, const U: usize>(mut cells: &mut [Pack<V, U>]) {
     }
 }
 
-/// See [`Kernel::unload`](hmm_core::Kernel::unload).
+/// See [`Kernel::unload`](hmm_core::Kernel::unload). `probabilities(cell, place)` gives those of one vector of a cell.
 #[inline(always)]
-pub(crate) fn scatter<V: Vector, const U: usize>(rows: &[Pack<V, U>], targets: &[Range<usize>], out: &mut [f64]) {
+pub(crate) fn scatter<C, V: Vector>(
+    rows: &[C],
+    probabilities: impl Fn(&C, usize) -> V,
+    targets: &[Range<usize>],
+    out: &mut [f64],
+) {
+    if const { V::WIDTH == 1 } {
+        for (value, cell) in out[targets[0].clone()].iter_mut().zip(rows) {
+            *value = probabilities(cell, 0).lane(0);
+        }
+        return;
+    }
     // The cells of consecutive rows lie as the numbers of each lane will, so the width of a row does not matter.
     let eights = rows.as_chunks::<8>().0;
     for (place, targets) in targets.chunks(V::WIDTH).enumerate() {
@@ -162,13 +177,13 @@ pub(crate) fn scatter<V: Vector, const U: usize>(rows: &[Pack<V, U>], targets: &
         let mut counts = [0; WIDEST];
         for (lane, target) in targets.iter().enumerate() {
             starts[lane] = target.start;
-            counts[lane] = if V::WIDTH > 1 { eights.len().min(target.len() / 8) } else { 0 };
+            counts[lane] = eights.len().min(target.len() / 8);
         }
         let longest = counts.into_iter().fold(0, usize::max);
         for (at, cells) in eights[..longest].iter().enumerate() {
-            let mut vectors = [cells[0].0[place]; 8];
-            for next in 1..8 {
-                vectors[next] = cells[next].0[place];
+            let mut vectors = [V::constant(0.0); 8];
+            for next in 0..8 {
+                vectors[next] = probabilities(&cells[next], place);
             }
             V::scatter_eights(
                 vectors,
@@ -185,7 +200,7 @@ pub(crate) fn scatter<V: Vector, const U: usize>(rows: &[Pack<V, U>], targets: &
         }
         for (lane, target) in targets.iter().enumerate() {
             for (value, cell) in out[target.clone()].iter_mut().zip(rows).skip(8 * counts[lane]) {
-                *value = cell.0[place].lane(lane);
+                *value = probabilities(cell, place).lane(lane);
             }
         }
     }

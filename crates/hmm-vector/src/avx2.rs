@@ -115,6 +115,19 @@ impl Vector for F64x4 {
     }
 
     #[inline(always)]
+    fn mantissa(self) -> Self {
+        let fraction = Self::splat(f64::from_bits((1 << 52) - 1));
+        Self(unsafe { _mm256_or_pd(_mm256_and_pd(self.0, fraction.0), Self::splat(1.0).0) })
+    }
+
+    #[inline(always)]
+    fn exponent(self) -> Self {
+        let base = Self::splat((1u64 << 52) as f64);
+        Self(unsafe { _mm256_or_pd(cast(_mm256_srli_epi64::<52>(cast(self.0))), base.0) })
+            - (base + Self::splat(1023.0))
+    }
+
+    #[inline(always)]
     fn gather_pairs<'a>(pair: impl Fn(usize) -> &'a [f64; 2]) -> [Self; 2] {
         unsafe {
             let even = _mm256_set_m128d(cast(*pair(2)), cast(*pair(0)));
@@ -200,6 +213,18 @@ impl Vector for F32x8 {
     #[inline(always)]
     fn shift_into_exponent(self) -> Self {
         Self(cast(unsafe { _mm256_slli_epi32::<23>(cast(self.0)) }))
+    }
+
+    #[inline(always)]
+    fn mantissa(self) -> Self {
+        let fraction = Self::splat(f32::from_bits((1 << 23) - 1));
+        Self(unsafe { _mm256_or_ps(_mm256_and_ps(self.0, fraction.0), Self::splat(1.0).0) })
+    }
+
+    #[inline(always)]
+    fn exponent(self) -> Self {
+        let base = Self::splat((1u64 << 23) as f32);
+        Self(unsafe { _mm256_or_ps(cast(_mm256_srli_epi32::<23>(cast(self.0))), base.0) }) - (base + Self::splat(127.0))
     }
 
     #[inline(always)]

@@ -106,6 +106,16 @@ impl Vector for F64x8 {
     }
 
     #[inline(always)]
+    fn mantissa(self) -> Self {
+        Self(unsafe { _mm512_getmant_pd::<_MM_MANT_NORM_1_2, _MM_MANT_SIGN_SRC>(self.0) })
+    }
+
+    #[inline(always)]
+    fn exponent(self) -> Self {
+        Self(unsafe { _mm512_getexp_pd(self.0) })
+    }
+
+    #[inline(always)]
     fn total(self) -> f64 {
         unsafe { _mm512_reduce_add_pd(self.0) }
     }
@@ -178,6 +188,16 @@ impl Vector for F32x16 {
     #[inline(always)]
     fn shift_into_exponent(self) -> Self {
         Self(cast(unsafe { _mm512_slli_epi32::<23>(cast(self.0)) }))
+    }
+
+    #[inline(always)]
+    fn mantissa(self) -> Self {
+        Self(unsafe { _mm512_getmant_ps::<_MM_MANT_NORM_1_2, _MM_MANT_SIGN_SRC>(self.0) })
+    }
+
+    #[inline(always)]
+    fn exponent(self) -> Self {
+        Self(unsafe { _mm512_getexp_ps(self.0) })
     }
 
     #[inline(always)]

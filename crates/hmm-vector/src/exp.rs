@@ -20,8 +20,8 @@ const COEFFICIENTS: [f64; 10] = [
 ];
 
 /// ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
-const LN_2_HEAD: f64 = 0.693359375;
-const LN_2_TAIL: f64 = -2.121_944_400_546_905_7e-4;
+pub(crate) const LN_2_HEAD: f64 = 0.693359375;
+pub(crate) const LN_2_TAIL: f64 = -2.121_944_400_546_905_7e-4;
 
 /// eˣ for x ≤ 0, −∞ included, within three units in the last place.
 ///
@@ -36,7 +36,12 @@ pub fn exp<V: Vector, const U: usize>(x: Pack<V, U>) -> Pack<V, U> {
     let biased = clamped.mul_add(Pack::constant(LOG2_E), rounder);
     let k = biased - rounder;
     let r = k.mul_add(Pack::constant(-LN_2_TAIL), k.mul_add(Pack::constant(-LN_2_HEAD), clamped));
+    exp_near_zero(r) * biased.shift_into_exponent()
+}
 
+/// eʳ for |r| ≤ ½ ln 2, within two units in the last place.
+#[inline(always)]
+pub fn exp_near_zero<V: Vector, const U: usize>(r: Pack<V, U>) -> Pack<V, U> {
     // Odd and even terms apart, to halve the chain of dependent operations.
     let terms = &COEFFICIENTS[..if V::Scalar::FRACTION_BITS > 23 { 10 } else { 6 }];
     let square = r * r;
@@ -46,8 +51,7 @@ pub fn exp<V: Vector, const U: usize>(x: Pack<V, U>) -> Pack<V, U> {
         even = even.mul_add(square, Pack::constant(terms[2 * half]));
         odd = odd.mul_add(square, Pack::constant(terms[2 * half + 1]));
     }
-    let series = odd.mul_add(r, even).mul_add(square, r) + Pack::constant(1.0);
-    series * biased.shift_into_exponent()
+    odd.mul_add(r, even).mul_add(square, r) + Pack::constant(1.0)
 }
 
 #[cfg(test)]

@@ -9,13 +9,15 @@ mod avx2;
 mod avx512;
 mod dispatch;
 mod exp;
+mod ln;
 mod pack;
 mod portable;
 mod prefetch;
 mod vector;
 
 pub use dispatch::{Isa, Task, fastest};
-pub use exp::exp;
+pub use exp::{exp, exp_near_zero};
+pub use ln::ln;
 pub use pack::Pack;
 pub use prefetch::prefetch;
 pub use vector::{Scalar, Vector};

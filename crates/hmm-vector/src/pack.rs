@@ -37,7 +37,7 @@ operator!(Mul, mul);
 operator!(Div, div);
 
 impl<V: Vector, const U: usize> Pack<V, U> {
-    /// The same value in every lane.
+    /// Puts `value` in every lane.
     #[inline(always)]
     pub fn splat(value: V::Scalar) -> Self {
         Self([V::splat(value); U])
@@ -68,6 +68,14 @@ impl<V: Vector, const U: usize> Pack<V, U> {
     each!(
         /// See [`Vector::shift_into_exponent`].
         pub shift_into_exponent()
+    );
+    each!(
+        /// See [`Vector::mantissa`].
+        pub mantissa()
+    );
+    each!(
+        /// See [`Vector::exponent`].
+        pub exponent()
     );
     each!(
         /// See [`Vector::max`].

@@ -53,6 +53,18 @@ macro_rules! portable {
             fn shift_into_exponent(self) -> Self {
                 cast(cast::<_, $bits>(self) << <$float>::FRACTION_BITS)
             }
+
+            #[inline(always)]
+            fn mantissa(self) -> Self {
+                self & cast::<_, Self>(<$bits>::splat((1 << <$float>::FRACTION_BITS) - 1)) | Self::constant(1.0)
+            }
+
+            #[inline(always)]
+            fn exponent(self) -> Self {
+                let base = Self::constant((1u64 << <$float>::FRACTION_BITS) as f64);
+                let biased = cast::<_, Self>(cast::<_, $bits>(self) >> <$float>::FRACTION_BITS) | base;
+                biased - (base + Self::constant(<$float>::EXPONENT_BIAS.into()))
+            }
         }
     };
 }

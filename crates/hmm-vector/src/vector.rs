@@ -45,7 +45,7 @@ pub trait Vector:
         work()
     }
 
-    /// The same value in every lane.
+    /// Puts `value` in every lane.
     fn splat(value: Self::Scalar) -> Self;
     /// The lanes.
     fn lanes(&self) -> &[Self::Scalar];
@@ -61,6 +61,10 @@ pub trait Vector:
     fn if_greater(self, other: Self, then: Self, otherwise: Self) -> Self;
     /// Shifts each lane's lowest bits up into its exponent field.
     fn shift_into_exponent(self) -> Self;
+    /// The number in [1, 2) with the digits of each lane, which must be positive and normal.
+    fn mantissa(self) -> Self;
+    /// ⌊log₂⌋ of each lane, which must be positive and normal.
+    fn exponent(self) -> Self;
 
     /// `value`, rounded to the lane type, in every lane.
     #[inline(always)]
@@ -116,6 +120,26 @@ pub trait Vector:
                 |lane| pair(lane)[1],
             ),
         ]
+    }
+
+    /// The lanes at the even places of two vectors that lie one after the other, and those at the odd places.
+    #[inline(always)]
+    fn deinterleave(halves: [Self; 2]) -> [Self; 2] {
+        let mut parts = halves;
+        for at in 0..2 * Self::WIDTH {
+            parts[at % 2].lanes_mut()[at / 2] = halves[at / Self::WIDTH].lanes()[at % Self::WIDTH];
+        }
+        parts
+    }
+
+    /// Undoes [`Vector::deinterleave`].
+    #[inline(always)]
+    fn interleave(parts: [Self; 2]) -> [Self; 2] {
+        let mut halves = parts;
+        for at in 0..2 * Self::WIDTH {
+            halves[at / Self::WIDTH].lanes_mut()[at % Self::WIDTH] = parts[at % 2].lanes()[at / 2];
+        }
+        halves
     }
 
     /// Transposes on the way out: `put(k, run)` gets lane `k` of all eight vectors.
@@ -194,6 +218,19 @@ macro_rules! scalar {
             #[inline(always)]
             fn shift_into_exponent(self) -> Self {
                 $float::from_bits(self.to_bits() << Self::FRACTION_BITS)
+            }
+
+            #[inline(always)]
+            fn mantissa(self) -> Self {
+                $float::from_bits(self.to_bits() & ((1 << Self::FRACTION_BITS) - 1) | $float::to_bits(1.0))
+            }
+
+            #[inline(always)]
+            fn exponent(self) -> Self {
+                // The exponent field becomes the lowest bits of a float whose last place is worth 1.
+                let base = (1u64 << Self::FRACTION_BITS) as $float;
+                let biased = $float::from_bits(self.to_bits() >> Self::FRACTION_BITS | base.to_bits());
+                biased - (base + Self::EXPONENT_BIAS as $float)
             }
         }
     };

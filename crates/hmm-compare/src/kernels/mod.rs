@@ -17,7 +17,7 @@ pub struct Strategy {
     pub prepare: fn(&Chain) -> Plan,
 }
 
-/// The rows of a comparison. Only `logspace`, `scaled`, `simd` and `simd-portable` are safe.
+/// The rows of a comparison. Only `logspace`, `scaled`, `simd`, `simd-portable`, `extended` and `simd-extended` are safe.
 pub const STRATEGIES: &[Strategy] = &[
     Strategy { name: "naive", prepare: |chain| in_order(Plan::new("naive", chain, naive::Naive)) },
     Strategy { name: "logspace", prepare: hmm_logspace::plan },
@@ -31,6 +31,13 @@ pub const STRATEGIES: &[Strategy] = &[
     Strategy {
         name: "simd-portable",
         prepare: |chain| hmm_logspace::as_fallback(hmm_simd::plan_for(chain, hmm_simd::Isa::PORTABLE)),
+    },
+    #[cfg(feature = "simd")]
+    Strategy { name: "extended", prepare: |chain| hmm_logspace::as_fallback(hmm_simd::extended_plan(chain, None)) },
+    #[cfg(feature = "simd")]
+    Strategy {
+        name: "simd-extended",
+        prepare: |chain| hmm_logspace::as_fallback(hmm_simd::extended_plan(chain, Some(hmm_simd::Isa::best()))),
     },
     Strategy { name: "logspace-f32", prepare: single::logspace },
     #[cfg(feature = "scaled")]

@@ -23,7 +23,7 @@ pub(super) fn simd(chain: &Chain) -> Plan {
         type Output = Plan;
 
         fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) -> Plan {
-            hmm_simd::with_sums::<Single>(hmm_simd::plan(self.0))
+            hmm_simd::with_sums::<Single>(hmm_simd::plan(self.0).without_fallbacks())
         }
     }
     Isa::best().dispatch(InSingles(chain)).with_fallback(hmm_logspace::LogSpace::<f32>::new())

@@ -127,8 +127,8 @@ impl Source for Resized<'_> {
         if self.copies == 1 {
             return self.source.fill(steps, buffer);
         }
-        let mut own = Buffer::default();
-        let block = self.source.fill(steps, &mut own);
+        let mut original = Buffer::default();
+        let block = self.source.fill(steps, &mut original);
         if let (Likelihoods::Indexed { index, .. }, Some(table)) = (block, &self.table) {
             index.clone_into(&mut buffer.index);
             return Likelihoods::Indexed { table, index: &buffer.index };
@@ -144,8 +144,8 @@ impl Source for Resized<'_> {
         if self.copies == 1 {
             return self.source.fill_transitions(steps, buffer);
         }
-        let (count, mut own) = (steps.len(), Buffer::default());
-        let logs = self.source.fill_transitions(steps, &mut own);
+        let (count, mut original) = (steps.len(), Buffer::default());
+        let logs = self.source.fill_transitions(steps, &mut original);
         buffer.logs.clear();
         for &(edge, share) in self.edges {
             buffer.logs.extend(logs[edge * count..][..count].iter().map(|log| log + share));

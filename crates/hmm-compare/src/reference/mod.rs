@@ -85,7 +85,7 @@ impl<'a> Reference<'a> {
         require_memory(Self::bytes(chain, source.steps()), chain.states(), source.steps())?;
         let trellis = Trellis { chain, source };
         let (checkpoints, likelihood) = match source.tree() {
-            _ if source.steps() == 0 => (Vec::new(), Wide::of(1.0)),
+            _ if source.steps() == 0 => (Vec::new(), trellis.empty_probability()?),
             Some(tree) => {
                 require_memory(
                     source.steps().saturating_mul(4 * chain.states() * size_of::<Wide>()),
@@ -185,6 +185,15 @@ impl Trellis<'_> {
         let through_silent_states =
             |end| Move { chain: self.chain, values: None, semiring }.boundary(Direction::Backward, end);
         self.chain.given_end().map_or_else(|| vec![Wide::of(1.0); self.chain.states()], through_silent_states)
+    }
+
+    /// P(the empty sequence), unless that is 0.
+    fn empty_probability(&self) -> Result<Wide> {
+        let Some(end) = self.chain.given_end() else { return Ok(Wide::of(1.0)) };
+        let sums = Move { chain: self.chain, values: None, semiring: Semiring::Sum };
+        let arrivals = sums.silent_boundary(Direction::Forward, self.chain.given_start());
+        let total = products(&arrivals, &end.iter().copied().map(Wide::of).collect()).fold(Wide::ZERO, Wide::plus);
+        if total.is_zero() { Err(Error::Empty { sequence: 0 }) } else { Ok(total) }
     }
 
     fn factors(&self, steps: Range<usize>) -> Factors<'_> {

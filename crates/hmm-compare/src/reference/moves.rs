@@ -75,12 +75,18 @@ impl Move<'_> {
         }
     }
 
+    /// The start or the end of each silent state, by way of silent states alone. The other states have 0.
+    pub fn silent_boundary(&self, direction: Direction, given: &[f64]) -> Row {
+        let mut row: Row = given.iter().copied().map(Wide::of).collect();
+        row[..self.chain.states()].fill(Wide::ZERO);
+        self.pass_silent_states(direction, &mut row);
+        row
+    }
+
     /// The start or the end of each emitting state, from the probabilities that were `given` for all states.
     pub fn boundary(&self, direction: Direction, given: &[f64]) -> Row {
         let states = self.chain.states();
-        let mut silent: Row = given.iter().copied().map(Wide::of).collect();
-        silent[..states].fill(Wide::ZERO);
-        self.pass_silent_states(direction, &mut silent);
+        let silent = self.silent_boundary(direction, given);
         let entry = |state| {
             self.total(self.terms(direction, state, &silent).map(|term| term.1).chain([Wide::of(given[state])]))
         };

@@ -101,6 +101,9 @@ impl Answers {
     pub fn agree(&self, tolerance: Tolerance, expected: &Answers) -> Result<(), String> {
         close("log-likelihood beside the posteriors", &self.scores, &expected.scores, tolerance.log)?;
         close("posterior", &self.posteriors, &expected.posteriors, tolerance.posterior)?;
+        if let Some(posterior) = self.posteriors.iter().find(|posterior| !(0.0..=1.0).contains(*posterior)) {
+            return Err(format!("a posterior of {posterior:?} is no probability"));
+        }
         close("count", &self.counts, &expected.counts, tolerance.posterior)?;
         close("best path's score", &self.path_scores(), &expected.path_scores(), tolerance.log)
     }

@@ -25,7 +25,7 @@ const DEFAULT_LAYOUT: Layout = Layout {
 
 /// The pattern of a transition matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Moves {
+enum Topology {
     Dense,
     Sticky,
     /// Each edge may be missing.
@@ -54,6 +54,8 @@ enum Emits {
     Densities,
     /// Densities whose logs now and then differ by hundreds, by 10¹⁵ or by 10⁹⁹.
     Outliers,
+    /// Densities with outliers, in a few columns that the states share.
+    SharedColumns,
     /// Every other sequence comes as symbols, and the rest as densities.
     Mixed,
 }
@@ -62,7 +64,7 @@ enum Emits {
 #[derive(Clone)]
 pub struct Case {
     states: usize,
-    moves: Moves,
+    moves: Topology,
     emits: Emits,
     ends: bool,
     /// Whether the transitions differ at every step.
@@ -92,6 +94,31 @@ pub struct Instance {
     sequences: Vec<Result<Vec<u32>, Vec<f64>>>,
     /// If the chain varies: a few matrices, each with the log of every value.
     matrices: Vec<Vec<f64>>,
+    /// If states share columns: the column of each. The sequences take turns among these maps.
+    column_maps: Vec<Vec<u32>>,
+}
+
+/// A sequence in which each state reads the densities of one of the first few states.
+struct Sharing<'a> {
+    columns: Box<dyn Source + 'a>,
+    column_of: &'a [u32],
+}
+
+impl Source for Sharing<'_> {
+    fn states(&self) -> usize {
+        self.column_of.len()
+    }
+
+    fn steps(&self) -> usize {
+        self.columns.steps()
+    }
+
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
+        match self.columns.fill(steps, buffer) {
+            Likelihoods::Logs { logs, steps } => Likelihoods::Shared { logs, steps, column_of: self.column_of },
+            symbols => symbols,
+        }
+    }
 }
 
 /// A sequence whose steps take turns among some matrices, in an order without a short period.
@@ -140,7 +167,11 @@ impl Instance {
         let with_moves = |emissions| -> Box<dyn Source + '_> {
             if self.chain.varies() { Box::new(Varying { emissions, matrices: &self.matrices }) } else { emissions }
         };
-        self.sequences.iter().map(source).map(with_moves).collect()
+        let mut maps = self.column_maps.iter().cycle();
+        let with_columns = |columns| -> Box<dyn Source + '_> {
+            if let Some(column_of) = maps.next() { Box::new(Sharing { columns, column_of }) } else { columns }
+        };
+        self.sequences.iter().map(source).map(with_columns).map(with_moves).collect()
     }
 }
 
@@ -190,8 +221,8 @@ impl Case {
     /// Cases long enough for the default layout to take its fast paths. Their lengths lie on both sides of each
     /// threshold, and some leave a last block of only a few steps.
     pub fn large() -> Vec<Case> {
-        use {Emits::*, Moves::*};
-        let recipes: &[(usize, Moves, Emits, &[usize])] = &[
+        use {Emits::*, Topology::*};
+        let recipes: &[(usize, Topology, Emits, &[usize])] = &[
             // From 4 to 16 blocks for each lane, blocks become shorter.
             (5, Dense, Densities, &[5119, 5122]),
             (9, Holes, SymbolsWithHoles, &[5122]),
@@ -224,8 +255,9 @@ impl Case {
             (3, Dense, Symbols, &[530_003]),
             // Two diagonals, where an odd number of states has three.
             (24, LeftToRight, SymbolsWithHoles, &[6000, 40, 700]),
+            (20, Ring, SharedColumns, &[12_000, 300]),
         ];
-        let case = |(seed, &(states, moves, emits, lengths)): (u64, &(usize, Moves, Emits, &[usize]))| Case {
+        let case = |(seed, &(states, moves, emits, lengths)): (u64, &(usize, Topology, Emits, &[usize]))| Case {
             states,
             moves,
             emits,
@@ -244,10 +276,10 @@ impl Case {
         layouts: impl Strategy<Value = Layout>,
         lengths: impl Fn(usize, Layout, &mut ChaCha8Rng) -> Vec<usize>,
     ) -> impl Strategy<Value = Case> {
-        use {Emits::*, Moves::*};
+        use {Emits::*, Topology::*};
         let states = prop_oneof![3 => 1..=4usize, 2 => 5..=8usize, 3 => 1..=33usize];
         let moves = select(&[Dense, Sticky, Holes, Ring, LeftToRight, Periodic, Reducible, Tiny, Uniform, Jump]);
-        let emits = select(&[Symbols, SymbolsWithHoles, TinySymbols, Ties, Densities, Outliers, Mixed]);
+        let emits = select(&[Symbols, SymbolsWithHoles, TinySymbols, Ties, Densities, Outliers, SharedColumns, Mixed]);
         let silent = prop_oneof![4 => Just(0), 1 => 1..=4usize];
         (states, moves, emits, any::<bool>(), proptest::bool::weighted(0.2), silent, layouts, any::<u64>()).prop_map(
             move |(states, moves, emits, ends, varies, silent, layout, seed)| {
@@ -257,34 +289,51 @@ impl Case {
         )
     }
 
-    /// The same case, with a chain that a tree can have.
+    /// Adapts the case to trees, whose chains have no end.
     pub(super) fn for_trees(self) -> Self {
         Self { ends: false, is_tree: true, ..self }
     }
 
     /// Whether two parts of a tree may each all but rule out the states that the other allows.
     pub(super) fn may_contradict_on_a_tree(&self) -> bool {
-        let has_deep_moves = self.varies && self.moves == Moves::Tiny;
-        self.is_tree && (has_deep_moves || self.emits == Emits::Outliers && !self.has_every_move())
+        let has_deep_moves = self.varies && self.moves == Topology::Tiny;
+        self.is_tree && (has_deep_moves || self.has_outliers() && !self.has_every_move())
     }
 
     fn has_every_move(&self) -> bool {
-        matches!(self.moves, Moves::Dense | Moves::Sticky | Moves::Uniform | Moves::Jump)
+        matches!(self.moves, Topology::Dense | Topology::Sticky | Topology::Uniform | Topology::Jump)
     }
 
     /// Whether no state can come near the end of a float's range, so that a guard has no excuse to fire.
     pub fn is_benign(&self) -> bool {
-        self.has_every_move() && !matches!(self.emits, Emits::TinySymbols | Emits::Outliers)
+        self.has_every_move() && self.emits != Emits::TinySymbols && !self.has_outliers()
     }
 
     /// Draws the numbers.
     pub fn build(&self) -> Instance {
         let (states, random) = (self.states, &mut ChaCha8Rng::seed_from_u64(!self.seed));
-        let (chain, matrices) = if self.moves == Moves::Jump { self.jumping(random) } else { self.chain(random) };
+        let (chain, matrices) = if self.moves == Topology::Jump { self.jumping(random) } else { self.chain(random) };
         let table =
             Table::new(states, (0..SYMBOLS * states).map(|_| self.emission(random)).collect()).expect("probabilities");
         let sequences = self.lengths.iter().enumerate().map(|(at, &steps)| self.sequence(at, steps, random)).collect();
-        Instance { chain, table, sequences, matrices }
+        Instance { chain, table, sequences, matrices, column_maps: self.column_maps() }
+    }
+
+    /// Columns in long runs, columns in turn, or both.
+    fn column_maps(&self) -> Vec<Vec<u32>> {
+        let states = self.states as u32;
+        let in_runs = (0..states).map(|state| state / 6).collect();
+        let in_turn = (0..states).map(|state| state % 3).collect();
+        match self.seed % 3 {
+            _ if self.emits != Emits::SharedColumns => Vec::new(),
+            0 => vec![in_runs],
+            1 => vec![in_turn],
+            _ => vec![in_runs, in_turn],
+        }
+    }
+
+    fn has_outliers(&self) -> bool {
+        matches!(self.emits, Emits::Outliers | Emits::SharedColumns)
     }
 
     /// The chain, and the values of a few steps if it varies.
@@ -342,9 +391,9 @@ impl Case {
         let falls: &[f64] = if self.silent == 0 { &[900.0, 1e15] } else { &[900.0] };
         let lowered = |(_, _, probability): (usize, usize, f64)| {
             let fall = match self.moves {
-                Moves::Uniform => 0.0,
-                Moves::Tiny if random.random_bool(0.1) => *falls.choose(random).unwrap_or(&0.0),
-                Moves::Holes if random.random_bool(0.05) => f64::INFINITY,
+                Topology::Uniform => 0.0,
+                Topology::Tiny if random.random_bool(0.1) => *falls.choose(random).unwrap_or(&0.0),
+                Topology::Holes if random.random_bool(0.05) => f64::INFINITY,
                 _ => random.random_range(0.0..3.0),
             };
             probability.ln() - fall
@@ -354,8 +403,8 @@ impl Case {
 
     fn weight(&self, random: &mut ChaCha8Rng) -> f64 {
         match self.moves {
-            Moves::Uniform => 1.0,
-            Moves::Tiny => tiny(random),
+            Topology::Uniform => 1.0,
+            Topology::Tiny => tiny(random),
             _ => random.random_range(0.05..1.0),
         }
     }
@@ -368,14 +417,14 @@ impl Case {
             _ if from >= states && to >= states => rank(from) < rank(to),
             _ if from >= states && to + 1 == states => true,
             _ if from >= states || to >= states => random.random_bool(0.6),
-            Moves::Holes => next || random.random(),
-            Moves::Ring => next || to == from || to == (from * 7 + 3) % states && from.is_multiple_of(2),
-            Moves::LeftToRight => (from..=from + 1 + states % 2).contains(&to),
-            Moves::Periodic => to % 2 != from % 2 || states == 1,
-            Moves::Reducible => to % 2 == from % 2,
+            Topology::Holes => next || random.random(),
+            Topology::Ring => next || to == from || to == (from * 7 + 3) % states && from.is_multiple_of(2),
+            Topology::LeftToRight => (from..=from + 1 + states % 2).contains(&to),
+            Topology::Periodic => to % 2 != from % 2 || states == 1,
+            Topology::Reducible => to % 2 == from % 2,
             _ => true,
         };
-        let boost = if self.moves == Moves::Sticky && from == to { 100.0 * states as f64 } else { 1.0 };
+        let boost = if self.moves == Topology::Sticky && from == to { 100.0 * states as f64 } else { 1.0 };
         f64::from(present) * boost * self.weight(random)
     }
 
@@ -389,7 +438,7 @@ impl Case {
     }
 
     fn sequence(&self, at: usize, steps: usize, random: &mut ChaCha8Rng) -> Result<Vec<u32>, Vec<f64>> {
-        if !matches!((self.emits, at % 2), (Emits::Densities | Emits::Outliers, _) | (Emits::Mixed, 1)) {
+        if !self.has_outliers() && !matches!((self.emits, at % 2), (Emits::Densities, _) | (Emits::Mixed, 1)) {
             // Long runs of one symbol drive states far apart, and the next run needs them back.
             let (change, mut symbol) = (*[1.0, 0.3, 0.004].choose(random).unwrap_or(&1.0), 0);
             let next = |_| {
@@ -405,7 +454,7 @@ impl Case {
         };
         let mut logs = Vec::new();
         for _ in 0..steps {
-            let outlier = self.emits == Emits::Outliers && random.random_bool((3.0 / steps as f64).min(0.5));
+            let outlier = self.has_outliers() && random.random_bool((3.0 / steps as f64).min(0.5));
             let gap = if outlier { *gaps.choose(random).unwrap_or(&0.0) } else { 0.0 };
             logs.extend(
                 (0..self.states).map(|_| random.random_range(-6.0..1.0) - if random.random() { gap } else { 0.0 }),

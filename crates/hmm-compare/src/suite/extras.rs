@@ -2,7 +2,7 @@
 
 use hmm_core::{Error, Plan, Source, Sum};
 
-use super::{Failure, Tolerance, close, ensure};
+use super::{Failure, Tolerance, close, ensure, impossible_at};
 use crate::Enumeration;
 
 const RANKED: usize = 40;
@@ -16,7 +16,7 @@ pub(super) fn check(tolerance: Tolerance, plan: &Plan, source: &dyn Source) -> R
             plan.sample_paths(source, 1, &mut || 0.5).err(),
             posterior_path(plan, source, &vec![0; source.states()]).err(),
         ];
-        let expected = Some(Error::Impossible { sequence: 0, position });
+        let expected = Some(impossible_at(position));
         return ensure(errors.iter().all(|error| *error == expected), || format!("{errors:?}, not {expected:?}"));
     }
     let best = plan.viterbi(&[source])?.swap_remove(0);

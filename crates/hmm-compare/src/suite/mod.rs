@@ -105,13 +105,14 @@ impl Suite {
         self.each(Case::short(), prepare, against_enumeration)
     }
 
-    /// The same at sizes that enumeration cannot reach, where the paths must be identical.
+    /// The four operations against log space, at sizes that enumeration cannot reach. The paths must be identical.
     pub fn at_length(self, prepare: Prepare<'_>) -> Result<(), String> {
         self.each(Case::long(), prepare, against_log_space)
     }
 
-    /// The same at the sizes at which the default layout takes its fast paths. It fails unless each path that the
-    /// plan has was really taken: lanes, guessed chunks, warm-ups, stored backpointers, threads and the fallback.
+    /// The four operations against log space, at the sizes at which the default layout takes its fast paths. It fails
+    /// unless the plan took each one that it has: lanes, guessed chunks, warm-ups, stored backpointers, threads and the
+    /// fallback.
     pub fn at_scale(self, prepare: Prepare<'_>) -> Result<(), String> {
         let workers = Arc::new(Threads::default());
         let mut taken = Activity::default();
@@ -243,7 +244,16 @@ fn against_enumeration(tolerance: Tolerance, plan: &Plan, sources: &[&dyn Source
 }
 
 fn death(plan: &Plan, source: &dyn Source) -> Option<usize> {
-    plan.viterbi(&[source]).err().filter(|error| matches!(error, Error::Impossible { .. }))?.position()
+    match plan.viterbi(&[source]) {
+        Err(Error::Impossible { position, .. }) => Some(position),
+        Err(Error::Empty { .. }) => Some(0),
+        _ => None,
+    }
+}
+
+/// The error for a sequence whose last path dies at `position`.
+fn impossible_at(position: usize) -> Error {
+    if position == 0 { Error::Empty { sequence: 0 } } else { Error::Impossible { sequence: 0, position } }
 }
 
 fn against_log_space(tolerance: Tolerance, plan: &Plan, sources: &[&dyn Source]) -> Result<(), Failure> {
@@ -272,7 +282,7 @@ fn screen<'a>(
 ) -> Result<Vec<&'a dyn Source>, Failure> {
     close("log-likelihood", &plan.score(sources)?, scores, tolerance.log)?;
     for (at, &source) in sources.iter().enumerate().filter(|(at, _)| scores[*at] == f64::NEG_INFINITY) {
-        let expected = death(at).map(|position| Error::Impossible { sequence: 0, position });
+        let expected = death(at).map(impossible_at);
         let mut leaked = false;
         let mut leak = |_: &mut ()| {
             leaked = true;
@@ -281,6 +291,10 @@ fn screen<'a>(
         let decoded = plan.stream_paths(&[source], || (), |(), _, _| {}, &mut leak).err();
         let smoothed = plan.stream_posteriors(&[source], || (), |(), _, _| {}, &mut leak).err();
         ensure(!leaked, || format!("part of the impossible sequence {at} was handed out"))?;
+        // Without a fallback, the guard can fire in one branch of a tree before another shows that it is impossible.
+        if let (Some(refusal @ Error::LostState { .. }), Some(_)) = (&smoothed, source.tree()) {
+            return Err(refusal.clone().into());
+        }
         ensure(decoded == expected && smoothed == expected, || {
             format!("{decoded:?} and {smoothed:?}, not {expected:?}")
         })?;

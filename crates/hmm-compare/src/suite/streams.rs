@@ -55,7 +55,9 @@ pub(super) fn check(tolerance: Tolerance, plan: &Plan, source: &dyn Source) -> R
             let waiting = if options.lag.is_some() { &posteriors[smoothed.len()..] } else { &[] };
             close("smoothed at the end", &ending.smoothed, waiting, tolerance.posterior)?;
             decided.extend(ending.decided);
-            ensure(options.undecided.is_none() || decided == path?[0].states, || "the online path differs".into())
+            ensure(options.undecided.is_none() || steps == 0 || decided == path?[0].states, || {
+                "the online path differs".into()
+            })
         }
         (Err(error), Err(expected)) if error == expected => Ok(()),
         (Err(error), _) => Err(error.into()),

@@ -4,7 +4,7 @@
 
 use crate::engine::Block;
 use crate::error::Result;
-use crate::schedule::{Batch, Checkpoints, Engines, Group, Place, ScaledEngine, by_length};
+use crate::schedule::{Batch, Checkpoints, Engines, Group, GuardedEngine, Place, by_length};
 use crate::traceback::{Pointers, best_end, trace_survivors};
 
 /// A batch, with δ at the checkpoints that have been reached.
@@ -68,9 +68,10 @@ impl<'a> Backtracking<'a> {
         let mut blocks = Group::new();
         blocks.extend(places.iter().map(|place| self.block(place)));
         let mut impossible = None;
-        engines.run(&blocks, |engine, group, outcomes| {
-            engine.forward_for_tracing(&blocks[group.clone()], outcomes);
-            for (number, (place, outcome)) in places[group].iter().zip(&*outcomes).enumerate() {
+        engines.run_with_fallback(&blocks, |engine, blocks, members, outcomes| {
+            engine.forward_for_tracing(blocks, outcomes);
+            for (number, (&member, outcome)) in members.iter().zip(&*outcomes).enumerate() {
+                let place = &places[member];
                 if outcome.lost_at.is_some() {
                     continue;
                 }
@@ -97,10 +98,10 @@ impl<'a> Backtracking<'a> {
         blocks.extend(places.iter().map(|place| self.block(place)));
         // A block that is lost holds up those before it, which are left for the next call.
         let mut first_traced = places.len();
-        engines.run(&blocks, |engine, group, outcomes| {
-            engine.forward_for_tracing(&blocks[group.clone()], outcomes);
+        engines.run_with_fallback(&blocks, |engine, blocks, members, outcomes| {
+            engine.forward_for_tracing(blocks, outcomes);
             for (number, outcome) in outcomes.iter().enumerate().rev() {
-                if group.start + number + 1 == first_traced && outcome.lost_at.is_none() {
+                if members[number] + 1 == first_traced && outcome.lost_at.is_none() {
                     first_traced -= 1;
                     let (states, next) = trace.of(places[first_traced]);
                     engine.trace(number, outcome, 0, states, next);
@@ -117,7 +118,7 @@ impl<'a> Backtracking<'a> {
             let predecessor = |step, next| Pointers::predecessor(states, pointers, step, next);
             trace_survivors(survivors, 0..place.steps, predecessor, |_, _| true);
         } else {
-            let ran = engines.run_one(self.block(place), ScaledEngine::forward_for_tracing);
+            let ran = engines.run_one(self.block(place), GuardedEngine::forward_for_tracing);
             let (engine, outcome) = ran.map_err(|_| place.lost(0))?;
             let predecessor = |step, next| engine.predecessor(outcome, step, next);
             trace_survivors(survivors, 0..place.steps, predecessor, |_, _| true);

@@ -100,6 +100,7 @@ impl Plan {
     /// It is the most probable path if `width` is at least the number of states, and otherwise may not be.
     pub fn beam_search(&self, source: &dyn Source, width: usize) -> Result<Path> {
         self.accept(source)?;
+        self.check_empty_sequences(&[source])?;
         require!(width > 0, "a beam must hold at least 1 state");
         let steps = source.steps();
         let length = steps.isqrt().max(SHORTEST_BLOCK);

@@ -18,12 +18,37 @@ impl Plan {
         require_sequence(source, self.chain().states())
     }
 
-    /// An engine reports only that it lost a block. This finds out if a sequence is the cause, and names the first
-    /// such, whichever of them was run first.
+    /// Finds the cause of a lost block: the first sequence that is impossible or unusable, if there is one.
     pub(super) fn explain(&self, sources: &[&dyn Source], error: Error) -> Error {
         let Error::LostState { sequence: lost, .. } = error else { return error };
         let fault = |sequence: usize| Some(self.check_possible(sources[sequence]).err()?.in_sequence(sequence));
         (0..=lost).find_map(fault).unwrap_or(error)
+    }
+
+    /// Scores a batch whose forward pass ended in `error`, if an impossible sequence was the cause.
+    ///
+    /// A plan without a fallback can lose a state before the last path dies. Such a sequence scores −∞ all the same.
+    pub(super) fn score_after_failure(&self, sources: &[&dyn Source], error: Error) -> Result<Vec<f64>> {
+        let error = self.explain(sources, error);
+        if !matches!(error, Error::Impossible { .. }) {
+            return Err(error);
+        }
+        let score = |source: &dyn Source| match self.check_possible(source) {
+            Ok(()) => Ok(self.forward(&[source])?[0]),
+            Err(Error::Impossible { .. }) => Ok(f64::NEG_INFINITY),
+            Err(error) => Err(error),
+        };
+        sources.iter().enumerate().map(|(at, &source)| score(source).map_err(|error| error.in_sequence(at))).collect()
+    }
+
+    /// Fails if a sequence is empty, and the chain cannot end without an observation.
+    #[inline]
+    pub(super) fn check_empty_sequences(&self, sources: &[&dyn Source]) -> Result<()> {
+        if self.chain().empty_log() > f64::NEG_INFINITY {
+            return Ok(());
+        }
+        let empty = sources.iter().position(|source| source.steps() == 0);
+        empty.map_or(Ok(()), |sequence| Err(Error::Empty { sequence }))
     }
 
     /// Fails where a source gives something unusable, or where its last path dies. Viterbi cannot underflow.

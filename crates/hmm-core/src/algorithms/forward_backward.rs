@@ -11,17 +11,15 @@
 //! A first pass keeps β only at the checkpoints. Each block then recomputes its own α and β from the rows at its two
 //! ends, so memory stays bounded and a block's lattice stays in cache. `smoother.rs` does that for each block.
 
-use std::ops::Range;
-
-use super::consumer::{Callbacks, Consumer, Span, share};
-use super::smoother::{Counts, Smoother, Wanted};
+use super::consumer::{Callbacks, Consumer, Span};
+use super::smoother::{Counts, Wanted};
+use super::smoother_tasks::smooth_batch;
 use super::tree::are_trees;
 use crate::chain::Direction;
 use crate::emissions::Source;
 use crate::error::{Error, Result, require};
-use crate::numerics::RowView;
 use crate::plan::Plan;
-use crate::schedule::{Batch, Checkpoints, Engines, Order, Pass, Place, Tasks};
+use crate::schedule::{Batch, Checkpoints, Order};
 
 impl Plan {
     /// Writes P(state | sequence) to `out[step * states + state]`, the sequences one after another, and returns their
@@ -88,74 +86,15 @@ impl Plan {
         if are_trees(sources) {
             return self.smooth_trees(sources, wanted, out, consumer);
         }
+        self.check_empty_sequences(sources)?;
         let batch = Batch::new(&self.schedule, &self.sums, sources, 2, 1)?;
         let swept = batch.swept_steps();
         let counts = batch.with_cache(swept, |batch| {
             // Backward: β from the end of each sequence, kept at the checkpoints.
-            let betas = &Checkpoints::sweep(batch, Direction::Backward)?;
-            let counts = Counts { log_likelihoods: vec![0.0; sources.len()], ..wanted.zeros(self.chain()) };
-            let mut totals = Totals { batch, betas, wanted, out, consumer, counts };
-            let order = if let Wanted::Posteriors(order) = wanted { order } else { Order::Any };
+            let betas = Checkpoints::sweep(batch, Direction::Backward)?;
             // Forward: α into each block, which then gives its γ and ξ.
-            batch.run_forward(betas, order, &mut totals)?;
-            Ok(totals.counts)
+            smooth_batch(batch, &betas, wanted, out, consumer)
         });
-        let mut counts = counts.map_err(|error| self.explain(sources, error))?;
-        if wanted == Wanted::Counts {
-            self.chain().count_silent_boundaries(&mut counts.start, &mut counts.edges, &mut counts.end);
-        }
-        Ok(counts)
-    }
-}
-
-/// A task, and its part of the consumer's results.
-struct Task<'a, C: Consumer<f64>> {
-    smoother: Smoother<'a>,
-    part: C::Part,
-}
-
-impl<C: Consumer<f64>> Pass for Task<'_, C> {
-    fn run(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>]) {
-        self.smoother.run(engines, places, alphas, &mut |place, posteriors, pairs| {
-            let span = Span { sequence: place.sequence, start: place.start };
-            C::visit(&mut self.part, span, posteriors);
-            if !pairs.is_empty() {
-                C::visit_pairs(&mut self.part, Span { start: place.start + 1, ..span }, pairs);
-            }
-        });
-    }
-}
-
-/// The sums of a whole batch.
-struct Totals<'a, 'c, C> {
-    batch: &'a Batch<'a>,
-    betas: &'a Checkpoints,
-    wanted: Wanted,
-    out: Option<&'a mut [f64]>,
-    consumer: &'c mut C,
-    counts: Counts,
-}
-
-impl<'a, C: Consumer<f64>> Tasks for Totals<'a, '_, C> {
-    type Task = Task<'a, C>;
-
-    fn new_task(&mut self) -> Self::Task {
-        Task { smoother: Smoother::new(self.batch, self.betas, self.wanted), part: self.consumer.new_part() }
-    }
-
-    fn begin(&mut self, task: &mut Self::Task, blocks: Range<usize>) {
-        let steps = self.batch.steps_of(blocks);
-        task.smoother.out = share(&mut self.out, steps.len() * self.batch.states).map(|out| (out, steps.start));
-    }
-
-    fn restart(&mut self, task: &mut Self::Task) {
-        let out = task.smoother.out.take();
-        *task = self.new_task();
-        task.smoother.out = out;
-    }
-
-    fn commit(&mut self, task: &mut Self::Task) -> Result<()> {
-        task.smoother.drain_into(&mut self.counts);
-        self.consumer.commit(&mut task.part)
+        counts.map_err(|error| self.explain(sources, error))
     }
 }

@@ -74,6 +74,7 @@ impl Plan {
     /// The `count` most probable paths, best first, or all possible ones if there are fewer.
     pub fn best_paths(&self, source: &dyn Source, count: usize) -> Result<Vec<Path>> {
         let (steps, states) = (source.steps(), source.states());
+        self.check_empty_sequences(&[source])?;
         require_room(count, steps)?;
         require!(
             count.saturating_sub(1).saturating_mul(steps).saturating_mul(states) <= MOST_CELLS,

@@ -20,7 +20,7 @@ pub const MAX_CELLS: usize = 1 << 31;
 pub struct ViterbiLattice {
     /// `log δₜ(j)`: the log probability of the best path that is in state `j` at step `t`, with its observations.
     pub logs: Vec<f64>,
-    /// That path's state at step `t − 1`. `None` at the first step and where there is no such path.
+    /// The best path's state at step `t − 1`. `None` at the first step and where there is no such path.
     pub backpointers: Vec<Option<u32>>,
 }
 

@@ -84,7 +84,7 @@ impl Boundaries {
     /// Whether the sequence of a block has to be known possible first. On symbols that some state can emit, a chain
     /// with every edge cannot die after its first step.
     fn must_check_end(&self, batch: &Batch<'_>, block: usize) -> bool {
-        let chain = &batch.pool.factories().chain;
+        let chain = batch.chain();
         let always_goes_on = chain.has_every_edge() && !chain.varies();
         let always_emits =
             batch.sources[batch.places[block].sequence].table().is_some_and(|table| table.emits_every_row());
@@ -108,7 +108,7 @@ impl Boundaries {
         if paths.deltas.entering(batch, next).is_dead() {
             return Err(next.lost(0));
         }
-        if !may_forget(&batch.pool.factories().chain) {
+        if !may_forget(batch.chain()) {
             return Ok(None);
         }
 

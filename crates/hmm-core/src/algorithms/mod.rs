@@ -15,11 +15,14 @@ mod lattices;
 mod meeting;
 mod path;
 mod path_scorer;
+mod path_tasks;
 mod posterior_decoding;
 mod posterior_reader;
 mod potentials;
 mod sampling;
 mod smoother;
+mod smoother_tasks;
+mod termination;
 mod tree;
 mod viterbi;
 

@@ -45,6 +45,9 @@ impl Plan {
             return self.score_assignment(source, states);
         }
         self.accept(source)?;
+        if steps == 0 {
+            return Ok(Path { states, log_probability: self.viterbi_chain().empty_log() });
+        }
         let mut scorer = PathScorer::new(self.viterbi_chain());
         let mut total = Sum::default();
         for (start, part) in (0..).step_by(SCORE_STEPS).zip(states.chunks(SCORE_STEPS)) {

@@ -66,10 +66,10 @@ impl<'a> PathScorer<'a> {
                     total += sum_entries(table.logs(), chain.states(), index, states);
                     total += inner_moves();
                 }
-                (Likelihoods::Logs { logs, steps }, _) => {
+                (logs, _) => {
                     self.densities.clear();
                     self.densities
-                        .extend((0..steps).zip(states).map(|(step, &state)| logs[state as usize * steps + step]));
+                        .extend(states.iter().enumerate().map(|(step, &state)| logs.log(step, state as usize)));
                     total += compensated_sum(&self.densities);
                     total += inner_moves();
                 }

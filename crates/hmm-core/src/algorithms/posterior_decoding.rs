@@ -46,8 +46,8 @@ impl Plan {
                 "labels: each of the {states} states needs a label below {states}"
             );
             if self.chain().has_every_edge() && !self.chain().varies() && !are_trees(sources) {
-                let has_own_labels = (0..).zip(labels).all(|(state, &label)| state == label);
-                let problem = Problem { chain: self.chain(), sources, labels, has_own_labels };
+                let are_labels_distinct = (0..).zip(labels).all(|(state, &label)| state == label);
+                let problem = Problem { chain: self.chain(), sources, labels, are_labels_distinct };
                 let mut choices = Choices { problem, part: consumer.new_part(), consumer };
                 return self.forward_backward(sources, Wanted::Posteriors(Order::Any), None, &mut choices).map(drop);
             }
@@ -118,7 +118,7 @@ struct Problem<'a> {
     sources: &'a [&'a dyn Source],
     labels: &'a [u32],
     /// Whether each state is the only one with its label.
-    has_own_labels: bool,
+    are_labels_distinct: bool,
 }
 
 /// Chooses the best state of each step, and shows the paths to a consumer.
@@ -145,10 +145,10 @@ impl<'a, C: Consumer<u32>> Consumer<f64> for Choices<'a, C> {
     }
 
     fn visit(chosen: &mut Self::Part, span: Span, posteriors: &[f64]) {
-        let Chosen { problem: Problem { chain, sources, labels, has_own_labels }, states, gains, .. } = chosen;
+        let Chosen { problem: Problem { chain, sources, labels, are_labels_distinct }, states, gains, .. } = chosen;
         let rows = posteriors.chunks_exact(labels.len());
         chosen.runs.push((span, states.len()..states.len() + rows.len()));
-        if *has_own_labels {
+        if *are_labels_distinct {
             return states.extend(rows.map(|row| first_best(row.iter().copied().map(rounded))));
         }
         let (source, steps) = (sources[span.sequence], rows.len());
@@ -240,8 +240,8 @@ impl Source for Gains<'_> {
     }
 
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
-        let mut own = Buffer::default();
-        let logs = self.source.fill_transitions(steps, &mut own).iter();
+        let mut original = Buffer::default();
+        let logs = self.source.fill_transitions(steps, &mut original).iter();
         buffer.logs.clear();
         buffer.logs.extend(logs.map(|log| if log.is_finite() { 0.0 } else { f64::NEG_INFINITY }));
         &buffer.logs

@@ -24,7 +24,7 @@ pub struct PosteriorReader<'a> {
 
 enum Store<'a> {
     Pages(Box<Pages<'a>>),
-    /// Those of trees are held whole, with the first step of each tree.
+    /// The posteriors of trees are held whole, with the first step of each tree.
     Whole(Vec<f64>, Vec<usize>),
 }
 
@@ -48,8 +48,8 @@ struct Page {
 struct Filling<'a>(Smoother<'a>);
 
 impl Pass for Filling<'_> {
-    fn run(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>]) {
-        self.0.run(engines, places, alphas, &mut |_, _, _| {});
+    fn run_group(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>]) {
+        self.0.smooth_group(engines, places, alphas, &mut |_, _, _| {});
     }
 }
 
@@ -70,6 +70,7 @@ impl Plan {
             self.posteriors_into(sources, &mut posteriors)?;
             return Ok(PosteriorReader { sources, states, store: Store::Whole(posteriors, first_steps(sources)) });
         }
+        self.check_empty_sequences(sources)?;
         let batch = Batch::new(schedule, &self.sums, sources, 2, 1)?;
         let sweep = |direction| Checkpoints::sweep(&batch, direction).map_err(|error| self.explain(sources, error));
         let (betas, alphas) = (sweep(Direction::Backward)?, sweep(Direction::Forward)?);
@@ -84,7 +85,7 @@ impl PosteriorReader<'_> {
         self.read_rows(sequence, steps, &mut |rows| rows.chunks_exact(self.states).for_each(&mut visit))
     }
 
-    /// The same, many rows at a time.
+    /// Shows `visit` the posteriors of `steps` of one sequence, many rows at a time.
     pub(super) fn read_rows(&self, sequence: usize, steps: Range<usize>, visit: &mut dyn FnMut(&[f64])) -> Result<()> {
         require!(
             self.sources.get(sequence).is_some_and(|source| steps.end <= source.steps()),

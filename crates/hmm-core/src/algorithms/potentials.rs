@@ -27,7 +27,7 @@ use crate::plan::Plan;
 #[derive(Clone, Debug)]
 pub struct Potentials<'a> {
     states: usize,
-    sequences: Vec<Sequence<'a>>,
+    sequences: Vec<SequencePotentials<'a>>,
     /// The matrix that all steps share, if they do.
     shared: Option<&'a [f64]>,
 }
@@ -48,7 +48,7 @@ pub struct Marginals {
 }
 
 #[derive(Clone, Debug)]
-struct Sequence<'a> {
+struct SequencePotentials<'a> {
     state_logs: &'a [f64],
     emissions: LogLikelihoods<'a>,
     /// A matrix for each move, unless one is shared, and the moves of the batch before them.
@@ -65,7 +65,7 @@ impl<'a> Potentials<'a> {
         Self::batch(states, state_logs, pair_logs, &[LogLikelihoods::new(states, state_logs)?.steps()])
     }
 
-    /// The same for sequences of these `lengths`, which lie one after another. They are run side by side.
+    /// Like [`Potentials::new`], for sequences of these `lengths`, which lie one after another. They are run side by side.
     pub fn batch(states: usize, state_logs: &'a [f64], pair_logs: &'a [f64], lengths: &[usize]) -> Result<Self> {
         let steps = lengths.iter().fold(0, |sum: usize, &length| sum.saturating_add(length));
         require!(
@@ -99,7 +99,7 @@ impl<'a> Potentials<'a> {
             let moves = if shared.is_some() { 0 } else { length.saturating_sub(1) };
             let pair_logs = &pair_logs[moves_before * square..][..moves * square];
             let tops = pair_logs.chunks_exact(square).map(|matrix| centre(matrix.iter().copied())).collect();
-            sequences.push(Sequence { state_logs, emissions, pair_logs, moves_before, tops });
+            sequences.push(SequencePotentials { state_logs, emissions, pair_logs, moves_before, tops });
             moves_before += moves;
         }
         Ok(Self { states, sequences, shared })
@@ -126,15 +126,17 @@ impl<'a> Potentials<'a> {
         let mut states = vec![0.0; self.sequences.iter().map(|sequence| sequence.state_logs.len()).sum()];
         let cells =
             self.shared.map_or(self.sequences.iter().map(|sequence| sequence.pair_logs.len()).sum(), <[f64]>::len);
-        let mut pairs = Pairs { sequences: &self.sequences, square, all: zeros(cells) };
+        let mut pairs = PairMarginals { sequences: &self.sequences, square, all: zeros(cells) };
         let counts = plan.expect_into(&self.sources(), Some(&mut states), &mut pairs)?;
         if self.shared.is_some() {
+            // Rounding must not make a move more frequent than all moves together.
+            let moves: usize = self.sequences.iter().map(|sequence| sequence.steps().saturating_sub(1)).sum();
             for ((from, to, _), count) in plan.chain().transitions().edges().zip(counts.edges) {
-                pairs.all[from * self.states + to] = count;
+                pairs.all[from * self.states + to] = count.min(moves as f64);
             }
         }
         let shared_top = centre(self.shared.unwrap_or_default().iter().copied());
-        let log_partition = |(sequence, log_likelihood): (&Sequence<'_>, f64)| {
+        let log_partition = |(sequence, log_likelihood): (&SequencePotentials<'_>, f64)| {
             let tops = (0..sequence.steps().saturating_sub(1)).map(|at| *sequence.tops.get(at).unwrap_or(&shared_top));
             tops.flat_map(|top| [top, log_of(self.states)]).chain([log_likelihood]).collect::<Sum>().value()
         };
@@ -162,7 +164,7 @@ fn log_of(count: usize) -> f64 {
     libm::log(count as f64)
 }
 
-impl Source for Sequence<'_> {
+impl Source for SequencePotentials<'_> {
     fn states(&self) -> usize {
         self.emissions.states()
     }
@@ -190,13 +192,13 @@ impl Source for Sequence<'_> {
 }
 
 /// Collects ξ for every move.
-struct Pairs<'a> {
-    sequences: &'a [Sequence<'a>],
+struct PairMarginals<'a> {
+    sequences: &'a [SequencePotentials<'a>],
     square: usize,
     all: Vec<f64>,
 }
 
-impl Consumer<f64> for Pairs<'_> {
+impl Consumer<f64> for PairMarginals<'_> {
     /// Where each run of values starts and how long it is, and the values.
     type Part = (Vec<(Span, usize)>, Vec<f64>);
 

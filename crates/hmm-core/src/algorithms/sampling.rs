@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::moves::Moves;
 use crate::numerics::Row;
 use crate::plan::Plan;
-use crate::schedule::{Batch, Checkpoints, ScaledEngine};
+use crate::schedule::{Batch, Checkpoints, GuardedEngine};
 use crate::traceback::trace_back;
 
 /// Random numbers are drawn about this many at a time.
@@ -31,6 +31,7 @@ impl Plan {
         if source.tree().is_some() {
             return self.sample_tree(source, count, uniform);
         }
+        self.check_empty_sequences(&[source])?;
         self.sample(source, count, uniform).map_err(|error| self.explain(&[source], error))
     }
 
@@ -47,7 +48,7 @@ impl Plan {
         let mut draws = Vec::new();
         for place in batch.places.iter().rev() {
             let block = batch.block(place, alphas.entering(&batch, place));
-            let (engine, outcome) = engines.run_one(block, ScaledEngine::forward_guarding_each_row)?;
+            let (engine, outcome) = engines.run_one(block, GuardedEngine::forward_guarding_each_row)?;
             if place.is_last && outcome.total.value() == f64::NEG_INFINITY {
                 return Err(place.lost(0));
             }

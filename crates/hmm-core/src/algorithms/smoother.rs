@@ -6,7 +6,7 @@ use crate::chain::Chain;
 use crate::engine::{Block, Keep};
 use crate::memory::grown;
 use crate::numerics::RowView;
-use crate::schedule::{Batch, Checkpoints, Engines, Group, Order, Place};
+use crate::schedule::{Batch, Checkpoints, Engines, Group, Order, Outcome, Place};
 
 /// What an E-step expects of the hidden chain, summed over all sequences. Silent states have counts too.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,15 +36,23 @@ pub(crate) struct Targets<'a> {
 /// Forward-backward over blocks whose first α and last β are known.
 pub(crate) fn smooth(engines: &mut Engines, blocks: &[Block<'_>], mut targets: Targets<'_>) {
     let keep = if targets.counts.is_some() { Keep::Pairs } else { Keep::Posteriors };
-    engines.run(blocks, |engine, group, outcomes| {
-        engine.forward(&blocks[group.clone()], Keep::Lattice, outcomes);
-        engine.backward(&blocks[group.clone()], keep, outcomes);
-        if outcomes.iter().all(|outcome| outcome.lost_at.is_some()) {
+    engines.run_with_fallback(blocks, |engine, blocks, members, outcomes| {
+        let are_all_lost = |outcomes: &[Outcome]| outcomes.iter().all(|outcome| outcome.lost_at.is_some());
+        engine.forward(blocks, Keep::Lattice, outcomes);
+        if are_all_lost(outcomes) {
             return;
         }
-        engine.write_posteriors(&targets.ranges[group.clone()], targets.posteriors);
+        engine.backward(blocks, keep, outcomes);
+        if are_all_lost(outcomes) {
+            return;
+        }
+        let mut ranges = Group::new();
+        ranges.extend(members.iter().map(|&member| targets.ranges[member].clone()));
+        engine.write_posteriors(&ranges, targets.posteriors);
         if let Some(counts) = &mut targets.counts {
-            engine.count_pairs(counts, targets.pair_ranges.get(group).unwrap_or_default(), targets.pairs);
+            ranges.clear();
+            ranges.extend(members.iter().filter_map(|&member| targets.pair_ranges.get(member).cloned()));
+            engine.count_pairs(counts, &ranges, targets.pairs);
         }
     });
 }
@@ -84,15 +92,21 @@ pub(super) struct Smoother<'a> {
 
 impl<'a> Smoother<'a> {
     pub fn new(batch: &'a Batch<'a>, betas: &'a Checkpoints, wanted: Wanted) -> Self {
-        let counts = wanted.zeros(&batch.pool.factories().chain);
+        let counts = wanted.zeros(batch.chain());
         Self { batch, betas, wanted, out: None, posteriors: Vec::new(), pairs: Vec::new(), counts, scores: Vec::new() }
     }
 
     /// Smooths some blocks, and shows each to `visit`.
-    pub fn run(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>], visit: &mut Visit<'_>) {
+    pub fn smooth_group(
+        &mut self,
+        engines: &mut Engines,
+        places: &[Place],
+        alphas: &[RowView<'_>],
+        visit: &mut Visit<'_>,
+    ) {
         let Self { batch, betas, wanted, counts, .. } = self;
         let is_counting = *wanted == Wanted::Counts;
-        let pair_width = if is_counting { batch.pool.factories().chain.step_values() } else { 0 };
+        let pair_width = if is_counting { batch.chain().step_values() } else { 0 };
         let mut blocks = Group::new();
         let mut ranges = Group::new();
         let mut pair_ranges = Group::new();

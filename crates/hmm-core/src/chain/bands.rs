@@ -10,7 +10,7 @@ const LONG_BAND: usize = 16;
 /// How the ends of a band's edges move on from one edge to the next.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Shape {
-    /// Both do.
+    /// Each edge joins the states after those of the edge before.
     Diagonal,
     /// All edges lead to one state.
     Column,
@@ -66,7 +66,7 @@ impl Bands {
             let band = |shape: Shape| {
                 let (down, along) = shape.strides();
                 let edges = (0..).map_while(|at| joins(from + at * down, to + at * along)).collect();
-                Band { shape, from: among_own(from, first_silent), to: among_own(to, first_silent), edges, value }
+                Band { shape, from: within_kind(from, first_silent), to: within_kind(to, first_silent), edges, value }
             };
             let [first, others @ ..] = [Shape::Column, Shape::Row, Shape::Diagonal].map(band);
             let longest = others.into_iter().fold(first, |a, b| if b.edges.len() > a.edges.len() { b } else { a });
@@ -86,7 +86,7 @@ impl Bands {
     }
 }
 
-fn among_own(state: usize, first_silent: usize) -> usize {
+fn within_kind(state: usize, first_silent: usize) -> usize {
     state.checked_sub(first_silent).unwrap_or(state)
 }
 

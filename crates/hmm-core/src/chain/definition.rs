@@ -37,6 +37,7 @@ pub struct Chain {
     start: Boundary,
     transitions: Transitions,
     end: Option<Boundary>,
+    empty_log: f64,
     silent: Option<Arc<Silent>>,
     variation: Variation,
     /// Whether the move between two states is the best of its routes through silent states, and not their sum.
@@ -63,6 +64,7 @@ impl Chain {
             start: Boundary::new(start),
             transitions,
             end: end.map(Boundary::new),
+            empty_log: if end.is_some() { f64::NEG_INFINITY } else { 0.0 },
             silent: None,
             variation: Variation::None,
             takes_best_route: false,
@@ -95,7 +97,8 @@ impl Chain {
         };
         let start = boundary(Direction::Forward).unwrap_or(self.start);
         let end = boundary(Direction::Backward);
-        Self { start, end, ..self }
+        let empty_log = silent.empty_log(&self.transitions, self.takes_best_route);
+        Self { start, end, empty_log, ..self }
     }
 
     /// A chain with the same edges, whose probabilities differ from step to step. Each sequence gives them through
@@ -104,7 +107,8 @@ impl Chain {
         Self { variation: Variation::EveryEdge, ..self }
     }
 
-    /// The same with fewer `values` at each step. `value_of(from, to)` says which of them an edge takes, if it varies.
+    /// A [varying](Chain::varying) chain whose edges share a few `values` at each step. `value_of(from, to)` says which
+    /// of them an edge takes, if it varies.
     ///
     /// On the way from the start, and to the end, edges through silent states keep their own probabilities.
     pub fn varying_in(self, values: usize, value_of: impl Fn(usize, usize) -> Option<usize>) -> Result<Self> {
@@ -200,6 +204,13 @@ impl Chain {
         self.end.as_ref().map(|end| &*end.logs)
     }
 
+    /// log P(the empty sequence). Without end probabilities the length is given, and this is 0. With them, it is the
+    /// way from the start to the end through silent states alone, or −∞ if there is none.
+    #[inline]
+    pub fn empty_log(&self) -> f64 {
+        self.empty_log
+    }
+
     /// The start as it was given, with the silent states.
     pub fn given_start(&self) -> &[f64] {
         self.silent.as_ref().map_or(self.start(), |silent| &silent.start)
@@ -215,14 +226,14 @@ impl Chain {
         self.end_logs().is_none_or(|end| !end.contains(&f64::NEG_INFINITY))
     }
 
-    /// The same chain for sequences that may stop anywhere.
+    /// A copy without end probabilities, for sequences that may stop anywhere.
     pub fn without_end(&self) -> Self {
         let silent = self.silent().map(|silent| Arc::new(Silent { end: None, ..silent.clone() }));
         let for_viterbi = self.for_viterbi.as_ref().map(|chain| Arc::new(chain.without_end()));
-        Self { end: None, silent, for_viterbi, ..self.clone() }
+        Self { end: None, empty_log: 0.0, silent, for_viterbi, ..self.clone() }
     }
 
-    /// The same chain with a start of 1 in every state that emits.
+    /// A copy with a start of 1 in every state that emits.
     pub(crate) fn starting_anywhere(&self) -> Self {
         let start: Vec<f64> = (0..self.transitions.states()).map(|state| f64::from(state < self.states())).collect();
         let silent = self.silent().map(|silent| Arc::new(Silent { start: start.clone(), ..silent.clone() }));
@@ -254,12 +265,27 @@ impl Chain {
         Ok(Self { start: support(&chain.start), transitions, end: chain.end.as_ref().map(support), ..chain })
     }
 
-    /// Completes the counts of an E-step with what passes through silent states before the first observation and after
-    /// the last. `start` and `end` are then those of the given probabilities.
-    pub(crate) fn count_silent_boundaries(&self, start: &mut Vec<f64>, edges: &mut [f64], end: &mut Vec<f64>) {
-        if let Some(silent) = self.silent() {
-            silent.count_boundary(&self.transitions, Direction::Forward, start, edges);
-            silent.count_boundary(&self.transitions, Direction::Backward, end, edges);
+    /// Completes the counts of an E-step with what passes through silent states before the first observation, after the
+    /// last, and in `empty_sequences`. `start` and `end` then count the probabilities as they were given.
+    pub(crate) fn count_silent_boundaries(
+        &self,
+        empty_sequences: usize,
+        start: &mut Vec<f64>,
+        edges: &mut [f64],
+        end: &mut Vec<f64>,
+    ) {
+        let Some(silent) = self.silent() else { return };
+        start.resize(self.transitions.states(), 0.0);
+        end.resize(self.transitions.states(), 0.0);
+        silent.count_boundary(&self.transitions, Direction::Backward, end, edges);
+        if empty_sequences > 0 {
+            for (state, log) in (silent.first..).zip(silent.empty_routes(&self.transitions, false)) {
+                let count = empty_sequences as f64 * libm::exp(log - self.empty_log);
+                end[state] += count;
+                // The next call takes this count back to the states in which those routes start.
+                start[state] += count;
+            }
         }
+        silent.count_boundary(&self.transitions, Direction::Forward, start, edges);
     }
 }

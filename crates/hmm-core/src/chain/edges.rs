@@ -36,7 +36,7 @@ pub struct Edges<'a> {
 }
 
 impl Edges<'_> {
-    /// Those whose other end is below `state`, and the rest.
+    /// The edges whose other end is below `state`, and the rest.
     #[inline]
     pub(crate) fn split_at_state(self, state: usize) -> [Self; 2] {
         let at = self.states.partition_point(|&other| (other as usize) < state);
@@ -76,7 +76,7 @@ impl Adjacency {
         let mut offsets = vec![0; states + 1];
         edges.iter().for_each(|edge| offsets[ends(edge).0] += 1);
         (0..states).for_each(|state| offsets[state + 1] += offsets[state]);
-        let mut own = Self {
+        let mut adjacency = Self {
             offsets,
             states: vec![0; edges.len()],
             weights: vec![0.0; edges.len()],
@@ -86,14 +86,14 @@ impl Adjacency {
         // Each offset moves back from the end of its state's edges to their start.
         for (number, edge) in edges.iter().enumerate().rev() {
             let (state, other) = ends(edge);
-            own.offsets[state] -= 1;
-            let slot = own.offsets[state];
-            own.states[slot] = other;
-            own.weights[slot] = edge.weight;
-            own.logs[slot] = edge.log;
-            own.numbers[slot] = number as u32;
+            adjacency.offsets[state] -= 1;
+            let slot = adjacency.offsets[state];
+            adjacency.states[slot] = other;
+            adjacency.weights[slot] = edge.weight;
+            adjacency.logs[slot] = edge.log;
+            adjacency.numbers[slot] = number as u32;
         }
-        own
+        adjacency
     }
 
     #[inline]

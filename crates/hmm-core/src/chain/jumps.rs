@@ -22,9 +22,9 @@ pub struct Jumps {
 }
 
 impl Jumps {
-    /// Among the values of a step, that of staying without a jump.
+    /// Among the values of a step, the probability of staying without a jump.
     pub const STAY: usize = 0;
-    /// That of jumping. In an E-step, its ξ is the probability that the step was a jump.
+    /// Among the values of a step, the probability of jumping. In an E-step, its ξ is the probability that the step was a jump.
     pub const JUMP: usize = 1;
     /// The values from here on are Viterbi's, one for each distinct landing.
     const STAY_OR_RETURN: usize = 2;

@@ -134,10 +134,10 @@ impl Chain {
                     None => (log + edges.logs[at], varying),
                 }
             };
-            let own = (0..edges.states.len()).map(route).fold((0.0, 0.0), worse);
-            worst = worse(worst, own);
+            let into_state = (0..edges.states.len()).map(route).fold((0.0, 0.0), worse);
+            worst = worse(worst, into_state);
             if state >= self.states() {
-                into_silent[state] = own;
+                into_silent[state] = into_state;
             }
         }
         worst

@@ -8,9 +8,9 @@ use crate::numerics::LongLog;
 pub(super) struct Silent {
     /// The states from this one on are silent.
     pub first: usize,
-    /// Those states, each after all that lead to it.
+    /// The silent states, each after all that lead to it.
     pub order: Vec<u32>,
-    /// The place of each in that order.
+    /// The place of each silent state in `order`.
     pub ranks: Vec<u32>,
     /// The probabilities as they were given, for all states.
     pub start: Vec<f64>,
@@ -71,26 +71,35 @@ impl Silent {
         for state in self.all_states(direction) {
             let [_, edges] = transitions.feeding(direction, state).split_at_state(self.first);
             let routes = edges.states.iter().zip(edges.logs).map(|(&other, log)| logs[other as usize] + log);
-            let routes = routes.chain([logs[state]]);
-            let combined = match takes_best {
-                true => routes.fold(f64::NEG_INFINITY, f64::max),
-                false => LongLog::sum_exp(routes.map(LongLog::of)).head,
-            };
-            logs[state] = combined;
+            logs[state] = combine(routes.chain([logs[state]]), takes_best);
         }
         Some(logs)
     }
 
-    /// Shares out the `counts` of sequences that start, or end, in each emitting state among the routes by which they
+    /// For each silent state, the log probability of ending in it without any observation. Empty if there is no end.
+    pub fn empty_routes(&self, transitions: &Transitions, takes_best: bool) -> Vec<f64> {
+        let Some(end) = &self.end else { return Vec::new() };
+        let arrivals = self.boundary_logs(transitions, Direction::Forward, takes_best).unwrap_or_default();
+        arrivals.iter().zip(end).skip(self.first).map(|(arrival, &end)| arrival + libm::log(end)).collect()
+    }
+
+    /// See [`Chain::empty_log`](super::Chain::empty_log).
+    pub fn empty_log(&self, transitions: &Transitions, takes_best: bool) -> f64 {
+        if self.end.is_none() {
+            return 0.0;
+        }
+        combine(self.empty_routes(transitions, takes_best).into_iter(), takes_best)
+    }
+
+    /// Shares out the `counts` of sequences that start, or end, in each state among the routes by which they
     /// can. The edges on those routes get their share, and `counts` keeps that of each given probability.
     pub fn count_boundary(
         &self,
         transitions: &Transitions,
         direction: Direction,
-        counts: &mut Vec<f64>,
+        counts: &mut [f64],
         edges: &mut [f64],
     ) {
-        counts.resize(transitions.states(), 0.0);
         let Some((given, logs)) = self.given(direction).zip(self.boundary_logs(transitions, direction, false)) else {
             return;
         };
@@ -106,4 +115,9 @@ impl Silent {
             counts[state] = share(libm::log(given[state]));
         }
     }
+}
+
+/// The log of the best of some routes, or else of their sum.
+fn combine(logs: impl Iterator<Item = f64> + Clone, takes_best: bool) -> f64 {
+    if takes_best { logs.fold(f64::NEG_INFINITY, f64::max) } else { LongLog::sum_exp(logs.map(LongLog::of)).head }
 }

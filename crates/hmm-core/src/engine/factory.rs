@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::interface::Engine;
 use super::kernel_engine::KernelEngine;
-use super::steps::Stepping;
+use super::steps::TransitionLoops;
 use crate::chain::Chain;
 use crate::kernel::{Kernel, MAX_LANES};
 use crate::numerics::Domain;
@@ -33,17 +33,17 @@ pub(crate) struct EngineFactory {
 }
 
 impl EngineFactory {
-    /// For any chain.
+    /// A factory for any chain.
     pub fn general<K: Kernel>(kernel: K) -> Self {
         Self::new::<0, K, _>(kernel, General::new)
     }
 
-    /// The same, without a dense transition.
+    /// A factory for any chain, which never uses a dense transition.
     pub fn by_edges<K: Kernel>(kernel: K) -> Self {
         Self::new::<0, K, _>(kernel, General::by_edges)
     }
 
-    /// For chains of `STATES` states, or of any number if that is 0.
+    /// A factory for chains of `STATES` states, or of any number if that is 0.
     pub fn new<const STATES: usize, K: Kernel, T: Transition<K>>(
         kernel: K,
         prepare: impl Fn(&K, &Chain) -> T + Send + Sync + 'static,
@@ -62,14 +62,14 @@ impl EngineFactory {
             let transition = prepare(&kernel, chain);
             let (kernel, chain) = (kernel.clone(), chain.clone());
             Arc::new(move |is_dirty| {
-                let stepping = Box::new(Stepping::<T, STATES>(transition.clone()));
+                let stepping = Box::new(TransitionLoops::<T, STATES>(transition.clone()));
                 Box::new(KernelEngine::new(kernel.clone(), stepping, &chain, is_dirty))
             })
         };
         Self { abilities, prepare: Arc::new(prepare), prepared: OnceLock::new() }
     }
 
-    /// The same kind of engines, for another chain with the same edges.
+    /// A factory of this kind, for another chain with the same edges.
     pub fn unprepared(&self) -> Self {
         Self { prepared: OnceLock::new(), ..self.clone() }
     }

@@ -31,18 +31,18 @@ impl<'a> Block<'a> {
         Self { source, start, steps, entry: row, exit: row, is_last: false, shares_a_step: false }
     }
 
-    /// Its symbols, if its source gives one for each step and they are of `table`. They may lie beyond its rows.
+    /// The block's symbols, if its source gives one for each step and they are of `table`. They may lie beyond its rows.
     #[inline(always)]
     pub fn symbols<'b>(&'b self, table: &Table, buffer: &'b mut Buffer) -> Option<&'b [u32]> {
         match self.source.fill(self.start..self.start + self.steps, buffer) {
-            Likelihoods::Indexed { table: own, index } if own.is(table) && index.len() == self.steps => Some(index),
+            Likelihoods::Indexed { table: given, index } if given.is(table) && index.len() == self.steps => Some(index),
             _ => None,
         }
     }
 
     /// The steps whose results come from this block.
     #[inline]
-    pub fn own_steps(&self) -> usize {
+    pub fn reported_steps(&self) -> usize {
         self.steps - usize::from(self.shares_a_step)
     }
 }
@@ -56,7 +56,7 @@ pub(crate) enum Keep {
     Lattice,
     /// Going backward over a lattice of α: the posteriors γ.
     Posteriors,
-    /// Those, and what ξ is made from.
+    /// The posteriors, and the rows βₜ · bₜ that ξ is made from.
     Pairs,
 }
 
@@ -81,14 +81,14 @@ pub(crate) trait Engine: Send {
     /// Gives every state of every lane probability zero.
     fn clear(&mut self);
 
-    /// Overwrites one lane of the predicted row, with values of the kernel's domain.
-    fn set(&mut self, lane: usize, values: &[f64], residues: &[f64]);
+    /// Overwrites one lane of the predicted row. A linear kernel must not be given logs.
+    fn set(&mut self, lane: usize, row: RowView<'_>);
 
     /// Reads one lane of a row.
     fn get(&self, which: Which, lane: usize, row: &mut Row);
 
     /// Runs the recursion.
-    fn run(&mut self, direction: Direction, keep: Keep, steps: Range<usize>, scaling: &mut Scaling);
+    fn run_steps(&mut self, direction: Direction, keep: Keep, steps: Range<usize>, scaling: &mut Scaling);
 
     /// Rescales the predicted row at `step`, which brings the guard up to date.
     fn rescale(&mut self, step: usize, scaling: &mut Scaling);

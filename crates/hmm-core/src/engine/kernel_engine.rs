@@ -8,7 +8,7 @@ use super::weights::Weights;
 use crate::chain::{Chain, Direction};
 use crate::kernel::Kernel;
 use crate::memory::{Padded, grown};
-use crate::numerics::{DEEP_LOG, Domain, Form, Row, Scaling};
+use crate::numerics::{Domain, Form, Row, RowView, Scaling};
 use crate::traceback::Pointers;
 
 pub(super) struct KernelEngine<K: Kernel> {
@@ -19,6 +19,8 @@ pub(super) struct KernelEngine<K: Kernel> {
     steps: usize,
     weights: Weights<K>,
     rows: Rows<K>,
+    /// How often one move can use one of a step's values, which bounds that value's ξ.
+    most_uses: f64,
     is_dirty: bool,
     /// What new memory is filled with.
     blank: K::Cell,
@@ -37,7 +39,9 @@ impl<K: Kernel> KernelEngine<K> {
             normalisers: Vec::new(),
             pointers: Vec::new(),
         };
-        Self { kernel, loops, states, steps: 0, weights: Weights::new(chain), rows, is_dirty, blank }
+        let weights = Weights::new(chain, blank);
+        let most_uses = if chain.shares_values() { weights.most_varying } else { 1.0 };
+        Self { kernel, loops, states, steps: 0, weights, rows, most_uses, is_dirty, blank }
     }
 
     #[inline]
@@ -85,7 +89,7 @@ impl<K: Kernel> Engine for KernelEngine<K> {
         self.weights.direction = direction;
         K::enter(
             #[inline(always)]
-            || self.weights.load(&self.kernel, blocks, self.steps, self.blank, scaling),
+            || self.weights.load(&self.kernel, blocks, self.steps, scaling),
         )
     }
 
@@ -108,15 +112,10 @@ impl<K: Kernel> Engine for KernelEngine<K> {
         );
     }
 
-    fn set(&mut self, lane: usize, values: &[f64], residues: &[f64]) {
-        let kernel = &self.kernel;
-        for (cell, &value) in self.rows.predicted.iter_mut().zip(values) {
-            kernel.set(cell, lane, value);
-        }
-        if const { K::LANES == 1 && !K::DOMAIN.is_linear() } {
-            for (cell, &residue) in self.rows.predicted.iter_mut().zip(residues) {
-                *cell = kernel.multiply(*cell, kernel.cell(residue));
-            }
+    fn set(&mut self, lane: usize, row: RowView<'_>) {
+        match row.form {
+            Form::Linear => self.kernel.write_probabilities(&mut self.rows.predicted, lane, row.values),
+            Form::Log => self.kernel.write_lane(&mut self.rows.predicted, lane, row.values, row.residues),
         }
     }
 
@@ -131,19 +130,14 @@ impl<K: Kernel> Engine for KernelEngine<K> {
         if row.values.len() != cells.len() {
             row.values.resize(cells.len(), 0.0);
         }
-        row.values.iter_mut().zip(cells).for_each(|(value, cell)| *value = self.kernel.value(cell, lane));
         row.residues.clear();
-        let is_deep = || row.values.iter().any(|log| log.is_finite() && *log < DEEP_LOG);
-        let residues = cells.iter().map(|cell| self.kernel.residue(cell));
-        if !K::DOMAIN.is_linear() && is_deep() && residues.clone().any(|residue| residue.is_some()) {
-            row.residues.extend(residues.map(|residue| residue.unwrap_or(0.0)));
-        }
+        self.kernel.read_lane(cells, lane, &mut row.values, &mut row.residues);
     }
 
-    fn run(&mut self, direction: Direction, keep: Keep, steps: Range<usize>, scaling: &mut Scaling) {
+    fn run_steps(&mut self, direction: Direction, keep: Keep, steps: Range<usize>, scaling: &mut Scaling) {
         self.make_room(keep);
         let Self { kernel, weights, rows, .. } = self;
-        self.loops.run(&mut Call { kernel, weights, rows, scaling, direction, keep, steps: steps.clone() });
+        self.loops.run_recursion(&mut Call { kernel, weights, rows, scaling, direction, keep, steps: steps.clone() });
         // Viterbi has no use for its scale: a path is scored from its own terms.
         if const { matches!(K::DOMAIN, Domain::MaxPlus) } {
             return;
@@ -180,7 +174,7 @@ impl<K: Kernel> Engine for KernelEngine<K> {
 
     fn write_posteriors(&self, targets: &[Range<usize>], out: &mut [f64]) {
         if const { !matches!(K::DOMAIN, Domain::MaxPlus) } {
-            self.kernel.unload(&self.rows.posteriors[..self.steps * self.states], targets, out);
+            self.kernel.unload(&self.rows.posteriors[..self.steps * self.states], targets, 1.0, out);
         }
     }
 
@@ -192,7 +186,7 @@ impl<K: Kernel> Engine for KernelEngine<K> {
             let weights = &mut self.weights.transitions[..moves * edges];
             self.loops.pairs(&self.kernel, weights, from, to, counts);
             if edges > 0 {
-                self.kernel.unload(weights, targets, out);
+                self.kernel.unload(weights, targets, self.most_uses, out);
             }
         }
     }

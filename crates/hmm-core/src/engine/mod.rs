@@ -3,6 +3,7 @@
 //! Nothing above this module is generic over kernels. Within it, `kernel_engine` and `weights` are compiled once for each
 //! kernel, and only `steps` is compiled again for each transition and each fixed number of states.
 
+mod columns;
 mod factory;
 mod interface;
 mod joint;

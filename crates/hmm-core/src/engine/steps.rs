@@ -1,7 +1,8 @@
-//! The two halves of a step, for one kernel and one transition. This is the code that runs at every observation.
+//! A step of the recursion, for one kernel and one transition. This is the code that runs at every observation.
 
 use std::ops::Range;
 
+use super::columns::{FEW_STATES, SharedColumns};
 use super::interface::Keep;
 use super::joint::JointView;
 use super::weights::{RUN, Weights};
@@ -54,9 +55,9 @@ pub(super) trait Loops<K: Kernel>: Send {
     /// See [`Transition::headroom`].
     fn headroom(&self) -> f64;
 
-    fn run(&mut self, call: &mut Call<'_, K>);
+    fn run_recursion(&mut self, call: &mut Call<'_, K>);
 
-    /// [`Loops::run`] for the first step forward alone.
+    /// [`Loops::run_recursion`] for the first step forward alone.
     fn step(&mut self, kernel: &K, weights: &Weights<K>, rows: &mut Rows<K>, scaling: &mut Scaling);
 
     /// See [`Transition::pairs`].
@@ -66,10 +67,10 @@ pub(super) trait Loops<K: Kernel>: Send {
     fn trace(&self, kernel: &K, weights: &Weights<K>, rows: &Rows<K>, at: (usize, usize), path: &mut [u32], next: u32);
 }
 
-/// A transition for `STATES` states, or for any number if that is 0.
-pub(super) struct Stepping<T, const STATES: usize>(pub T);
+/// The loops of a transition, compiled for `STATES` states, or for any number if that is 0.
+pub(super) struct TransitionLoops<T, const STATES: usize>(pub T);
 
-impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for Stepping<T, STATES> {
+impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for TransitionLoops<T, STATES> {
     fn stores_pointers(&self) -> bool {
         T::STORES_POINTERS
     }
@@ -78,16 +79,16 @@ impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for Stepping<T, 
         self.0.headroom()
     }
 
-    fn run(&mut self, call: &mut Call<'_, K>) {
+    fn run_recursion(&mut self, call: &mut Call<'_, K>) {
         if const { !matches!(K::DOMAIN, Domain::MaxPlus) } && matches!(call.keep, Keep::Posteriors | Keep::Pairs) {
             K::enter(
                 #[inline(always)]
-                || run::<K, T, STATES, true>(&mut self.0, call),
+                || recur_over_rows::<K, T, STATES, true>(&mut self.0, call),
             );
         } else {
             K::enter(
                 #[inline(always)]
-                || run::<K, T, STATES, false>(&mut self.0, call),
+                || recur_over_rows::<K, T, STATES, false>(&mut self.0, call),
             );
         }
     }
@@ -97,10 +98,15 @@ impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for Stepping<T, 
             // With few states, setting up a loop costs more than the step. Here the compiler sees that there is none.
             K::enter(
                 #[inline(always)]
-                || run::<K, T, STATES, false>(&mut self.0, &mut Call::first_step(kernel, weights, rows, scaling)),
+                || {
+                    recur_over_rows::<K, T, STATES, false>(
+                        &mut self.0,
+                        &mut Call::first_step(kernel, weights, rows, scaling),
+                    )
+                },
             );
         } else {
-            self.run(&mut Call::first_step(kernel, weights, rows, scaling));
+            self.run_recursion(&mut Call::first_step(kernel, weights, rows, scaling));
         }
     }
 
@@ -136,8 +142,9 @@ impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for Stepping<T, 
     }
 }
 
+/// Gathers what a step needs into a [`KernelStep`], and runs [`recur`] with it.
 #[inline(always)]
-fn run<K: Kernel, T: Transition<K>, const STATES: usize, const SMOOTHS: bool>(
+fn recur_over_rows<K: Kernel, T: Transition<K>, const STATES: usize, const SMOOTHS: bool>(
     transition: &mut T,
     call: &mut Call<'_, K>,
 ) {
@@ -150,7 +157,7 @@ fn run<K: Kernel, T: Transition<K>, const STATES: usize, const SMOOTHS: bool>(
         Keep::Pairs => (&mut rows.lattice, &mut rows.backward),
     };
     let states = if STATES == 0 { rows.predicted.len() } else { STATES };
-    let mut halves = Halves::<K, T, SMOOTHS> {
+    let mut stepper = KernelStep::<K, T, SMOOTHS> {
         kernel,
         transition,
         direction,
@@ -158,6 +165,7 @@ fn run<K: Kernel, T: Transition<K>, const STATES: usize, const SMOOTHS: bool>(
         symbols: &weights.symbols,
         joint: if weights.table.is_some() { weights.joint.view(states) } else { None },
         emissions: &weights.emissions,
+        columns: (states > FEW_STATES && weights.shares_columns).then_some(&weights.columns),
         transitions: &weights.transitions,
         edges: weights.edges,
         reuses_forward_weights: direction != weights.direction,
@@ -173,19 +181,20 @@ fn run<K: Kernel, T: Transition<K>, const STATES: usize, const SMOOTHS: bool>(
         pointers: &mut rows.pointers,
     };
     if const { STATES == 0 } {
-        recur(&mut halves, direction, steps, &mut rows.predicted[..states], &mut rows.updated[..states]);
+        recur(&mut stepper, direction, steps, &mut rows.predicted[..states], &mut rows.updated[..states]);
     } else {
         // Local arrays of a known length stay in registers.
         let mut predicted: [K::Cell; STATES] = rows.predicted.as_chunks().0[0];
         let mut updated = predicted;
-        recur(&mut halves, direction, steps, &mut predicted, &mut updated);
+        recur(&mut stepper, direction, steps, &mut predicted, &mut updated);
         rows.predicted.as_chunks_mut().0[0] = predicted;
         rows.updated.as_chunks_mut().0[0] = updated;
     }
-    halves.scaling.since = halves.since;
+    stepper.scaling.since = stepper.since;
 }
 
-struct Halves<'a, K: Kernel, T, const SMOOTHS: bool> {
+/// A [`Step`] in the arithmetic of `K`. With `SMOOTHS`, it goes backward and also makes the posteriors.
+struct KernelStep<'a, K: Kernel, T, const SMOOTHS: bool> {
     kernel: &'a K,
     transition: &'a mut T,
     direction: Direction,
@@ -193,6 +202,7 @@ struct Halves<'a, K: Kernel, T, const SMOOTHS: bool> {
     symbols: &'a [[u32; RUN]],
     joint: Option<JointView<'a, K>>,
     emissions: &'a [K::Cell],
+    columns: Option<&'a SharedColumns>,
     transitions: &'a [K::Cell],
     edges: usize,
     /// Whether this is the backward pass over weights that were loaded for the forward one.
@@ -212,12 +222,17 @@ struct Halves<'a, K: Kernel, T, const SMOOTHS: bool> {
     pointers: &'a mut [u32],
 }
 
-impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for Halves<'_, K, T, SMOOTHS> {
+impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for KernelStep<'_, K, T, SMOOTHS> {
     type Row = [K::Cell];
 
     #[inline(always)]
     fn update(&mut self, step: usize, predicted: &mut [K::Cell], updated: &mut [K::Cell]) {
         let (kernel, states) = (self.kernel, predicted.len());
+        if const { K::RENORMALISING_INTERVAL > 0 } && step.is_multiple_of(K::RENORMALISING_INTERVAL) {
+            for cell in &mut *predicted {
+                *cell = kernel.renormalise(*cell);
+            }
+        }
         if SMOOTHS {
             let alpha = &mut self.alphas[step * states..][..states];
             let gamma = &mut self.posteriors[step * states..][..states];
@@ -241,6 +256,8 @@ impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for Halves<'_, K, T,
                 |lane| symbols[lane][step % RUN] as usize,
                 updated,
             );
+        } else if let Some(columns) = self.columns {
+            columns.spread(self.emissions, step, updated);
         } else {
             updated.copy_from_slice(&self.emissions[step * states..][..states]);
         }

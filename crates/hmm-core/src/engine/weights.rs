@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use super::columns::SharedColumns;
 use super::interface::Block;
 use super::joint::Joint;
 use crate::chain::{Chain, Direction};
@@ -28,7 +29,7 @@ pub(super) struct Weights<K: Kernel> {
     pub edges: usize,
     /// The two numbers of [`Chain::lowest_route`].
     lowest_transition: f64,
-    most_varying: f64,
+    pub most_varying: f64,
     /// The table that all lanes share, and `symbols[step / RUN * LANES + lane][step % RUN]`.
     pub table: Option<Table>,
     pub symbols: Vec<[u32; RUN]>,
@@ -36,10 +37,15 @@ pub(super) struct Weights<K: Kernel> {
     /// Without such a table, a row for each step, and the log that was taken out of each lane of it.
     pub emissions: Vec<K::Cell>,
     shifts: Vec<f64>,
+    /// Whether those rows have a weight for each of some `columns`, and not for each state.
+    pub shares_columns: bool,
+    pub columns: SharedColumns,
     /// For each step, the move that leaves it in `direction`.
     pub transitions: Vec<K::Cell>,
     pub direction: Direction,
     buffers: Vec<Buffer>,
+    /// What new memory is filled with.
+    blank: K::Cell,
 }
 
 /// Copies `symbols` into every `stride`-th of `runs`, and returns the highest. That costs less than checking first.
@@ -73,7 +79,7 @@ fn raise(highest: &mut [u32; 8], run: &[u32; RUN]) {
 }
 
 impl<K: Kernel> Weights<K> {
-    pub fn new(chain: &Chain) -> Self {
+    pub fn new(chain: &Chain, blank: K::Cell) -> Self {
         let (lowest_transition, most_varying) = chain.lowest_route();
         Self {
             states: chain.states(),
@@ -85,9 +91,12 @@ impl<K: Kernel> Weights<K> {
             joint: Joint::new(),
             emissions: Vec::new(),
             shifts: Vec::new(),
+            shares_columns: false,
+            columns: SharedColumns::default(),
             transitions: Vec::new(),
             direction: Direction::Forward,
             buffers: (0..K::LANES).map(|_| Buffer::default()).collect(),
+            blank,
         }
     }
 
@@ -99,24 +108,17 @@ impl<K: Kernel> Weights<K> {
         self.buffers.iter_mut().for_each(|buffer| buffer.logs.fill(f64::NAN));
     }
 
-    /// See [`Engine::load`](super::Engine::load). New memory starts as `blank`.
+    /// See [`Engine::load`](super::Engine::load).
     #[inline(always)]
-    pub fn load(
-        &mut self,
-        kernel: &K,
-        blocks: &[Block<'_>],
-        steps: usize,
-        blank: K::Cell,
-        scaling: &mut Scaling,
-    ) -> u32 {
+    pub fn load(&mut self, kernel: &K, blocks: &[Block<'_>], steps: usize, scaling: &mut Scaling) -> u32 {
         let is_shared =
             |table: &&Table| blocks[1..].iter().all(|block| block.source.table().is_some_and(|other| other.is(table)));
         let mut unusable = match blocks[0].source.table().filter(is_shared) {
             Some(table) => self.load_symbols(kernel, table, blocks, steps, scaling),
-            None => self.load_densities(kernel, blocks, steps, blank, scaling),
+            None => self.load_densities(kernel, blocks, steps, scaling),
         };
         if self.edges > 0 {
-            unusable |= self.load_transitions(kernel, blocks, steps, blank, scaling);
+            unusable |= self.load_transitions(kernel, blocks, steps, scaling);
         }
         unusable
     }
@@ -150,7 +152,7 @@ impl<K: Kernel> Weights<K> {
             return u32::MAX;
         }
         // Lanes and steps without an observation keep stale symbols, which must be rows of this table.
-        if !self.table.as_ref().is_some_and(|own| own.is(table)) {
+        if !self.table.as_ref().is_some_and(|loaded| loaded.is(table)) {
             self.table = Some(table.clone());
             self.symbols.clear();
             self.joint = Joint::new();
@@ -174,26 +176,22 @@ impl<K: Kernel> Weights<K> {
     }
 
     #[inline(always)]
-    fn load_densities(
-        &mut self,
-        kernel: &K,
-        blocks: &[Block<'_>],
-        steps: usize,
-        blank: K::Cell,
-        scaling: &mut Scaling,
-    ) -> u32 {
+    fn load_densities(&mut self, kernel: &K, blocks: &[Block<'_>], steps: usize, scaling: &mut Scaling) -> u32 {
         self.table = None;
-        grown(&mut self.emissions, steps * self.states, blank);
+        self.shares_columns = false;
         grown(&mut self.shifts, steps * K::LANES, f64::NAN);
         let is_shared = |table: &&Table| {
             table.states() == self.states
                 && blocks.iter().all(|block| block.source.inner_table().is_some_and(|other| other.is(table)))
         };
         match blocks[0].source.inner_table().filter(is_shared) {
-            Some(table) => self.load_inner_symbols(kernel, table, blocks, steps, scaling),
+            Some(table) => {
+                grown(&mut self.emissions, steps * self.states, self.blank);
+                self.load_inner_symbols(kernel, table, blocks, steps, scaling)
+            }
             None => {
                 let mut lowest = [0.0; MAX_LANES];
-                let unusable = self.load_logs(kernel, blocks, 0..steps, &mut lowest);
+                let unusable = self.load_logs(kernel, blocks, 0..steps, true, &mut lowest);
                 for (lane, &emission) in scaling.lanes.iter_mut().zip(&lowest) {
                     lane.bounds = Bounds { emission, transition: self.lowest_transition, ..Bounds::default() };
                 }
@@ -202,20 +200,29 @@ impl<K: Kernel> Weights<K> {
         }
     }
 
-    /// Turns the logs of some `steps` of the blocks into weights.
+    /// Turns the logs of some `steps` of the blocks into weights. With `may_share`, a row has a weight for each column.
     #[inline(always)]
-    fn load_logs(&mut self, kernel: &K, blocks: &[Block<'_>], steps: Range<usize>, lowest: &mut [f64]) -> u32 {
+    fn load_logs(
+        &mut self,
+        kernel: &K,
+        blocks: &[Block<'_>],
+        steps: Range<usize>,
+        may_share: bool,
+        lowest: &mut [f64],
+    ) -> u32 {
         let mut unusable = 0;
         let mut lanes = ArrayVec::<_, MAX_LANES>::new();
         for (block, buffer) in blocks.iter().zip(&mut self.buffers) {
-            let own = block.start + steps.start..block.start + steps.end.min(block.steps);
-            let logs = if own.is_empty() { Ok(NO_LOGS) } else { read(block.source, own, buffer) };
+            let wanted = block.start + steps.start..block.start + steps.end.min(block.steps);
+            let logs = if wanted.is_empty() { Ok(NO_LOGS) } else { read(block.source, wanted, buffer) };
             unusable |= u32::from(logs.is_err()) << lanes.len();
             lanes.push(logs.unwrap_or(NO_LOGS));
         }
-        let rows = &mut self.emissions[steps.start * self.states..steps.end * self.states];
+        self.shares_columns = may_share && self.columns.adopt(&mut lanes);
+        let width = if self.shares_columns { self.columns.count } else { self.states };
+        let rows = &mut grown(&mut self.emissions, steps.end * width, self.blank)[steps.start * width..];
         let shifts = &mut self.shifts[steps.start * K::LANES..steps.end * K::LANES];
-        kernel.load(&lanes, self.states, rows, shifts, &mut lowest[..K::LANES]);
+        kernel.load(&lanes, width, rows, shifts, &mut lowest[..K::LANES]);
         unusable
     }
 
@@ -240,7 +247,7 @@ impl<K: Kernel> Weights<K> {
                 continue;
             }
             match read(block.source, block.start + inner.start..block.start + inner.end, &mut self.buffers[0]) {
-                Ok(Likelihoods::Indexed { table: own, index }) if own.is(table) => {
+                Ok(Likelihoods::Indexed { table: given, index }) if given.is(table) => {
                     symbols[lane * steps..][inner].copy_from_slice(index);
                 }
                 _ => unusable |= 1 << lane,
@@ -266,21 +273,14 @@ impl<K: Kernel> Weights<K> {
         outer_steps.dedup();
         for step in outer_steps {
             let mut lowest = [0.0; MAX_LANES];
-            unusable |= self.load_logs(kernel, blocks, step..step + 1, &mut lowest);
+            unusable |= self.load_logs(kernel, blocks, step..step + 1, false, &mut lowest);
             bounds.iter_mut().zip(lowest).for_each(|(bounds, lowest)| bounds.emission = bounds.emission.min(lowest));
         }
         scaling.lanes.iter_mut().zip(bounds).for_each(|(lane, bounds)| lane.bounds = bounds);
         unusable
     }
 
-    fn load_transitions(
-        &mut self,
-        kernel: &K,
-        blocks: &[Block<'_>],
-        steps: usize,
-        blank: K::Cell,
-        scaling: &mut Scaling,
-    ) -> u32 {
+    fn load_transitions(&mut self, kernel: &K, blocks: &[Block<'_>], steps: usize, scaling: &mut Scaling) -> u32 {
         let mut unusable = 0;
         let mut lanes = ArrayVec::<_, MAX_LANES>::new();
         for (block, buffer) in blocks.iter().zip(&mut self.buffers) {
@@ -292,7 +292,7 @@ impl<K: Kernel> Weights<K> {
             lanes.push(logs.unwrap_or(NO_LOGS));
         }
         let mut lowest = [0.0; MAX_LANES];
-        let rows = grown(&mut self.transitions, steps * self.edges, blank);
+        let rows = grown(&mut self.transitions, steps * self.edges, self.blank);
         kernel.load(&lanes, self.edges, rows, &mut [], &mut lowest[..K::LANES]);
         for (lane, &transition) in scaling.lanes.iter_mut().zip(&lowest) {
             lane.bounds.transition = self.lowest_transition + self.most_varying * transition;

@@ -118,10 +118,10 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
-    /// Those of no steps at all.
+    /// The bounds of no steps at all.
     pub const NONE: Self = Self { emission: 0.0, peak: 0.0, transition: 0.0, always_emits: true };
 
-    /// Those that hold for both.
+    /// The bounds that hold for the steps of both.
     #[inline]
     pub fn lowest(self, other: Self) -> Self {
         let lower = |a: f64, b: f64| if a < b { a } else { b };

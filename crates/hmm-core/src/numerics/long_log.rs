@@ -17,6 +17,17 @@ pub struct LongLog<F = f64> {
     pub tail: F,
 }
 
+impl LongLog {
+    /// Below this, a log that leaves a kernel keeps its tail.
+    pub const DEEP: f64 = -600.0;
+
+    /// Whether one of `logs` is finite and below [`LongLog::DEEP`].
+    #[inline]
+    pub fn is_any_deep(logs: &[f64]) -> bool {
+        logs.iter().any(|log| log.is_finite() && *log < Self::DEEP)
+    }
+}
+
 impl<F: Float> LongLog<F> {
     /// A log that one float holds.
     #[inline(always)]

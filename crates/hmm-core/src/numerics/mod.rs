@@ -14,7 +14,7 @@ pub use guard::{Domain, Extent, Limits};
 pub use long_log::LongLog;
 pub(crate) use max_plus::{EXACT_RANGE, best, centre};
 pub use max_plus::{GRID_ROUNDER, on_grid};
-pub(crate) use row::{DEEP_LOG, Form, Row, RowView};
+pub(crate) use row::{Form, Row, RowView};
 pub(crate) use scale::{Mixing, Scaling};
 pub use sum::Sum;
 pub(crate) use sum::Sums;

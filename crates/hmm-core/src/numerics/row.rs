@@ -1,16 +1,11 @@
 //! Rows outside a kernel: how checkpoints are kept, and how one kernel hands over to another.
 
-use serde::{Deserialize, Serialize};
-
 use super::guard::Limits;
 use super::long_log::LongLog;
 use super::max_plus::on_grid;
 
-/// Below this, a log is kept in two parts.
-pub(crate) const DEEP_LOG: f64 = -600.0;
-
 /// Whether a row holds probabilities or their logs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Form {
     #[default]
     Linear,
@@ -18,11 +13,11 @@ pub(crate) enum Form {
 }
 
 /// One number per state, up to a common factor.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Row {
     pub form: Form,
     pub values: Vec<f64>,
-    /// What rounding dropped from each log. Empty unless a log is below [`DEEP_LOG`].
+    /// What rounding dropped from each log. Empty unless a log is below [`LongLog::DEEP`].
     pub residues: Vec<f64>,
 }
 

@@ -13,10 +13,11 @@ const OUTLIER_LOG: f64 = -1e6;
 /// What is known of how a chain moves its mass, which bounds how fast a row can fall.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mixing {
+    /// Some edges are missing, so each state can fall by itself.
     SomeEdges,
-    /// The guard's second test will do, and only the row's total matters.
+    /// Every edge is present, so the guard's second test will do, and only the row's total matters.
     EveryEdge,
-    /// The same, and every row of the matrix sums to about 1.
+    /// Every edge is present, and every row of the matrix sums to about 1.
     EveryEdgeAndNoLoss,
 }
 

@@ -9,6 +9,7 @@ use super::chunking::FEWEST_BLOCKS;
 use super::fallback::Factories;
 use super::pool::EnginePool;
 use super::threads::Schedule;
+use crate::chain::Chain;
 use crate::emissions::{Source, require_sequence};
 use crate::engine::Block;
 use crate::error::{Error, Result};
@@ -24,7 +25,7 @@ const LONGEST_CACHED_BLOCK: usize = 1024;
 const MOST_UNCUT_CELLS: usize = 3 << 16;
 /// With many states a lattice is kept within this many numbers all the same, down to a few steps.
 const LARGEST_LATTICE: usize = 1 << 19;
-/// The same, for the transitions of a varying chain.
+/// A block of a varying chain holds at most this many transition weights.
 const MOST_EDGE_WEIGHTS: usize = 1 << 21;
 /// Blocks grow so that the checkpoints of one direction hold at most this many numbers.
 const CHECKPOINT_CELLS: usize = 1 << 21;
@@ -128,6 +129,12 @@ impl<'a> Batch<'a> {
         })
     }
 
+    /// The chain that the engines run.
+    #[inline]
+    pub fn chain(&self) -> &'a Chain {
+        &self.pool.factories().chain
+    }
+
     /// The block at `place`, to be run forward from `entry`.
     #[inline]
     pub fn block<'b>(&'b self, place: &Place, entry: RowView<'b>) -> Block<'b> {
@@ -181,7 +188,7 @@ impl<'a> Batch<'a> {
     pub fn tick(&self, steps: usize) -> Result<()> {
         let Some(progress) = &self.schedule.progress else { return Ok(()) };
         let before = self.done.fetch_add(steps, Ordering::Relaxed);
-        let chain = &self.pool.factories().chain;
+        let chain = self.chain();
         // A weight that is made anew for each step costs as much as many moves.
         let moves = chain.transitions().edge_count() + 64 * chain.step_values();
         let interval = (PROGRESS_MOVES / moves.max(1)).clamp(1, PROGRESS_STEPS);

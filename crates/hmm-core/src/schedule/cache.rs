@@ -19,7 +19,7 @@ struct Cached<'a> {
     states: usize,
     /// The logs of one step: those of the states, and then those of the move into it.
     width: usize,
-    /// Page after page, each with all its steps' first logs, then their second, and so on.
+    /// UnfilledPage after page, each with all its steps' first logs, then their second, and so on.
     pages: &'a [f64],
 }
 
@@ -61,14 +61,14 @@ impl Source for Cached<'_> {
 }
 
 /// A page that is still to be filled from its source.
-struct Page<'a> {
+struct UnfilledPage<'a> {
     source: &'a dyn Source,
     steps: Range<usize>,
     logs: &'a mut [f64],
 }
 
-impl Page<'_> {
-    /// Says whether the source gave usable logs.
+impl UnfilledPage<'_> {
+    /// Says whether the source gave a usable log for each state.
     fn fill(&mut self, buffer: &mut Buffer) -> bool {
         let (emissions, moves) = self.logs.split_at_mut(self.source.states() * self.steps.len());
         let Ok(Likelihoods::Logs { logs, .. }) = read(self.source, self.steps.clone(), buffer) else { return false };
@@ -108,12 +108,13 @@ impl Batch<'_> {
         let mut pages = Vec::with_capacity(self.sources.len() + total / PAGE);
         let mut rest = &mut memory[..];
         for &source in self.sources {
-            let own = rest.split_off_mut(..source.steps() * width).unwrap_or_default();
-            for (first, logs) in (0..).step_by(PAGE).zip(own.chunks_mut(PAGE * width)) {
-                pages.push(Page { source, steps: first..first + logs.len() / width, logs });
+            let logs = rest.split_off_mut(..source.steps() * width).unwrap_or_default();
+            for (first, logs) in (0..).step_by(PAGE).zip(logs.chunks_mut(PAGE * width)) {
+                pages.push(UnfilledPage { source, steps: first..first + logs.len() / width, logs });
             }
         }
         if !self.fill_pages(&mut pages)? {
+            self.work -= total;
             return Ok(Vec::new());
         }
         let mut rest = &memory[..];
@@ -125,13 +126,14 @@ impl Batch<'_> {
     }
 
     /// Says whether every page could be filled.
-    fn fill_pages(&self, pages: &mut [Page<'_>]) -> Result<bool> {
+    fn fill_pages(&self, pages: &mut [UnfilledPage<'_>]) -> Result<bool> {
         let is_usable = AtomicBool::new(true);
         let share = pages.len().div_ceil(self.schedule.threads());
         let mut tasks: Vec<_> = pages.chunks_mut(share).map(|pages| (pages, Ok(()))).collect();
         self.schedule.each(tasks.iter_mut(), |(pages, result)| {
             let mut buffer = Buffer::default();
-            *result = pages.iter_mut().try_for_each(|page| {
+            let mut pages = pages.iter_mut().take_while(|_| is_usable.load(Ordering::Relaxed));
+            *result = pages.try_for_each(|page| {
                 is_usable.fetch_and(page.fill(&mut buffer), Ordering::Relaxed);
                 self.tick(page.steps.len())
             });

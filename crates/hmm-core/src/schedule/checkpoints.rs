@@ -9,7 +9,7 @@ use super::fallback::Engines;
 use super::forward_rows::Order;
 use super::lanes::Outcome;
 use super::pass::Pass;
-use super::seams::{Chunks, Route};
+use super::seams::{Chunks, Itinerary};
 use crate::chain::Direction;
 use crate::error::Result;
 use crate::memory::zeros;
@@ -38,7 +38,7 @@ struct Stored {
     first: usize,
     marks: Vec<Mark>,
     values: Vec<f64>,
-    /// The same number of bytes for each checkpoint, or none.
+    /// The backpointers on the way to each checkpoint, in equal shares. Empty if they are not stored.
     pointers: Vec<u8>,
 }
 
@@ -66,18 +66,18 @@ fn position(batch: &Batch<'_>, place: &Place, direction: Direction) -> usize {
 
 /// The pass of a sweep.
 struct Recording<'a> {
-    route: Route<'a>,
+    itinerary: Itinerary<'a>,
     stored: &'a mut Stored,
 }
 
 impl Pass for Recording<'_> {
-    fn run(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
-        self.route.run(engines, places, rows);
+    fn run_group(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
+        self.itinerary.run_group(engines, places, rows);
     }
 
     fn keep(&mut self, place: &Place, outcome: &Outcome, may_rejoin: bool) -> bool {
-        let (batch, stored) = (self.route.batch, &mut *self.stored);
-        let position = position(batch, place, self.route.direction);
+        let (batch, stored) = (self.itinerary.batch, &mut *self.stored);
+        let position = position(batch, place, self.itinerary.direction);
         let (new, old) = (outcome.predicted.view(), stored.row(position, batch.states));
         let log_ratio = match batch.pool.factories().single.abilities.domain {
             _ if !may_rejoin => None,
@@ -105,18 +105,18 @@ impl Pass for Recording<'_> {
 
 /// The pass of [`Checkpoints::first_rows`].
 struct FirstRows<'a> {
-    route: Route<'a>,
+    itinerary: Itinerary<'a>,
     betas: &'a Checkpoints,
     keep: &'a mut dyn FnMut(usize, RowView<'_>, Sum),
 }
 
 impl Pass for FirstRows<'_> {
-    fn run(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
-        self.route.run(engines, places, rows);
+    fn run_group(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
+        self.itinerary.run_group(engines, places, rows);
     }
 
     fn keep(&mut self, place: &Place, outcome: &Outcome, _: bool) -> bool {
-        let scale = self.betas.scale_entering(self.route.batch, place) + outcome.predicted_scale;
+        let scale = self.betas.scale_entering(self.itinerary.batch, place) + outcome.predicted_scale;
         (self.keep)(place.sequence, outcome.predicted.view(), scale);
         false
     }
@@ -165,14 +165,15 @@ impl Checkpoints {
     /// Finds all checkpoints.
     pub fn sweep(batch: &Batch<'_>, direction: Direction) -> Result<Self> {
         let mut checkpoints = Self::new(batch, direction, false);
-        if batch.checkpoints > 0 {
-            checkpoints.sweep_on(batch)?;
-        }
+        checkpoints.sweep_on(batch)?;
         Ok(checkpoints)
     }
 
     /// Finds the remaining checkpoints, or only a task's for each thread if backpointers are being stored.
     pub fn sweep_on(&mut self, batch: &Batch<'_>) -> Result<()> {
+        if self.order.is_empty() {
+            return Ok(());
+        }
         let first_task = self.tasks.len();
         let count = if self.pointer_bytes > 0 { batch.schedule.threads() } else { usize::MAX };
         let mut held_bytes: usize = self.tasks.iter().map(|task| task.pointers.len()).sum();
@@ -194,23 +195,23 @@ impl Checkpoints {
             self.tasks.push(Stored { first: positions.start, marks, values, pointers });
         }
 
-        let route = Route { batch, order: &self.order, direction: self.direction };
+        let itinerary = Itinerary { batch, order: &self.order, direction: self.direction };
         let ranges = self.chunks.chunks(batch.lanes).skip(first_task);
         let mut tasks: Vec<_> = (self.tasks[first_task..].iter_mut().zip(ranges))
-            .map(|(stored, ranges)| (Recording { route, stored }, ranges, Chunks::default(), Ok(())))
+            .map(|(stored, ranges)| (Recording { itinerary, stored }, ranges, Chunks::default(), Ok(())))
             .collect();
         batch.schedule.each(tasks.iter_mut(), |(recording, ranges, chunks, result)| {
-            *result = chunks.guess(route, ranges.iter().cloned(), 0, recording);
+            *result = chunks.guess(itinerary, ranges.iter().cloned(), 0, recording);
         });
         tasks.iter().try_for_each(|(.., result)| result.clone())?;
         let exits = tasks.iter().map(|(_, _, chunks, _)| chunks.exit());
         let entries: Vec<_> = std::iter::once(Some(self.row.clone())).chain(exits).collect();
         batch.schedule.each(tasks.iter_mut().zip(entries), |((recording, _, chunks, result), entry)| {
-            *result = chunks.rerun_side_by_side(route, entry, recording);
+            *result = chunks.rerun_side_by_side(itinerary, entry, recording);
         });
         for (mut recording, _, mut chunks, result) in tasks {
             result?;
-            chunks.rerun_in_order(route, &mut self.row, &mut recording)?;
+            chunks.rerun_in_order(itinerary, &mut self.row, &mut recording)?;
             self.blocks_to_forget = self.blocks_to_forget.max(chunks.longest_rerun);
         }
         Ok(())
@@ -219,9 +220,9 @@ impl Checkpoints {
     /// Carries a backward sweep on to β at the first step of each sequence, which must have a second. `keep` is given
     /// the sequence, that row, and the log of all that was scaled out of it.
     pub fn first_rows(&self, batch: &Batch<'_>, keep: &mut dyn FnMut(usize, RowView<'_>, Sum)) -> Result<()> {
-        let route = Route { batch, order: &self.order, direction: self.direction };
+        let itinerary = Itinerary { batch, order: &self.order, direction: self.direction };
         let first_blocks = batch.places.iter().filter(|place| place.start == 0);
-        batch.run_blocks(self, first_blocks, Order::Any, &mut FirstRows { route, betas: self, keep })
+        batch.run_blocks(self, first_blocks, Order::Any, &mut FirstRows { itinerary, betas: self, keep })
     }
 
     /// The blocks that a forward sweep has got past, counted from the first of the batch.

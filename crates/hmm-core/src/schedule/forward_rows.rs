@@ -8,7 +8,7 @@ use super::blocks::{Batch, Place};
 use super::checkpoints::Checkpoints;
 use super::chunking::share_out;
 use super::pass::Pass;
-use super::seams::{Chunks, Route};
+use super::seams::{Chunks, Itinerary};
 use super::threads::Tasks;
 use crate::chain::Direction;
 use crate::error::Result;
@@ -79,7 +79,7 @@ impl Batch<'_> {
         let mut run = |group: &[Place]| {
             let mut rows = Group::new();
             rows.extend(group.iter().map(|place| forward.entering(self, place)));
-            pass.run(&mut engines, group, &rows);
+            pass.run_group(&mut engines, group, &rows);
             for (place, outcome) in group.iter().zip(&engines.outcomes) {
                 match outcome.lost_at {
                     None => _ = pass.keep(place, outcome, false),
@@ -111,11 +111,11 @@ impl Batch<'_> {
                 self.run_blocks(&forward, self.places[blocks].iter(), order, pass)
             });
         };
-        let route = Route { batch: self, order: &self.places, direction: Direction::Forward };
-        let mut verified = Verified { tasks, route, row: Row::default() };
+        let itinerary = Itinerary { batch: self, order: &self.places, direction: Direction::Forward };
+        let mut verified = Verified { tasks, itinerary, row: Row::default() };
         self.schedule.run_tasks(split(0..self.places.len(), task_blocks), &mut verified, |(pass, chunks), blocks| {
             let chunk_blocks = blocks.len().div_ceil(self.lanes);
-            chunks.guess(route, split(blocks, chunk_blocks), warm_up, pass)
+            chunks.guess(itinerary, split(blocks, chunk_blocks), warm_up, pass)
         })
     }
 
@@ -137,7 +137,7 @@ fn split(range: Range<usize>, length: usize) -> impl ExactSizeIterator<Item = Ra
 /// Tasks that are committed only once their seams have been verified.
 struct Verified<'a, T> {
     tasks: &'a mut T,
-    route: Route<'a>,
+    itinerary: Itinerary<'a>,
     /// The true row at the start of the next task.
     row: Row,
 }
@@ -154,9 +154,9 @@ impl<T: Tasks<Task: Pass>> Tasks for Verified<'_, T> {
     }
 
     fn commit(&mut self, (pass, chunks): &mut Self::Task) -> Result<()> {
-        if !chunks.follow_from(self.route, &self.row) {
+        if !chunks.follow_from(self.itinerary, &self.row) {
             self.tasks.restart(pass);
-            chunks.rerun_as_one(self.route, &self.row, pass)?;
+            chunks.rerun_as_one(self.itinerary, &self.row, pass)?;
         }
         chunks.finish_all(&mut self.row)?;
         self.tasks.commit(pass)

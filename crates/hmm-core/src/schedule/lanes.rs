@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use crate::chain::{Chain, Direction};
 use crate::engine::{Abilities, Block, Engine, Keep, Which};
 use crate::numerics::{Bounds, Domain, EXACT_RANGE, Extent, Form, LongLog, Mixing, Row, RowView, Scaling, Sum};
 use crate::traceback::Pointers;
 
 /// Where a block got to. Scales count from the row that it started with.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Outcome {
     /// The row just after the last observation, and the log of what was scaled out of it.
     pub updated: Row,
@@ -23,12 +21,11 @@ pub(crate) struct Outcome {
     /// The step of the block near which the guard fired. If it did, nothing else here holds.
     pub lost_at: Option<usize>,
     /// The packed backpointers out of each step, if the transition stores them.
-    #[serde(skip)]
     pub pointers: Vec<u8>,
 }
 
 /// An engine, with the scale and the guard of each of its lanes.
-pub(crate) struct ScaledEngine {
+pub(crate) struct GuardedEngine {
     engine: Box<dyn Engine>,
     abilities: Abilities,
     scaling: Scaling,
@@ -42,7 +39,7 @@ pub(crate) struct ScaledEngine {
     values: Vec<f64>,
 }
 
-impl ScaledEngine {
+impl GuardedEngine {
     pub(super) fn new(engine: Box<dyn Engine>, abilities: Abilities, chain: &Chain) -> Self {
         let has_every_edge = chain.has_every_edge();
         let keeps_mass = |state: usize| chain.transitions().outgoing(state).weights.iter().sum::<f64>() > 0.999;
@@ -69,7 +66,7 @@ impl ScaledEngine {
 
     /// Runs `blocks` in one direction, and keeps only where they got to.
     #[inline]
-    pub fn advance(&mut self, direction: Direction, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
+    pub fn carry_rows(&mut self, direction: Direction, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
         match direction {
             Direction::Forward => self.forward(blocks, Keep::Nothing, outcomes),
             Direction::Backward => {
@@ -86,7 +83,7 @@ impl ScaledEngine {
         self.run_forward(blocks, keep, outcomes);
     }
 
-    /// [`ScaledEngine::forward`] for a single step in a single lane, without the loops that a stream would wait for.
+    /// [`GuardedEngine::forward`] for a single step in a single lane, without the loops that a stream would wait for.
     /// With `holds_entry`, the engine still has the block's entry row from the step before.
     #[inline]
     pub(super) fn step(&mut self, block: &Block<'_>, holds_entry: bool, outcome: &mut Outcome) {
@@ -98,7 +95,7 @@ impl ScaledEngine {
             let unusable = self.engine.load(Direction::Forward, std::slice::from_ref(block), &mut self.scaling);
             outcome.lost_at = (unusable != 0 || self.is_too_deep(0, block)).then_some(0);
             self.open(0, &block.entry);
-            self.engine.run(Direction::Forward, Keep::Nothing, 0..1, &mut self.scaling);
+            self.engine.run_steps(Direction::Forward, Keep::Nothing, 0..1, &mut self.scaling);
             self.engine.get(Which::Updated, 0, updated);
             if self.abilities.domain.is_linear() {
                 self.engine.get(Which::Predicted, 0, predicted);
@@ -126,7 +123,7 @@ impl ScaledEngine {
         self.run_forward(blocks, Keep::Lattice, outcomes);
     }
 
-    /// Runs forward, and keeps whatever [`ScaledEngine::trace`] needs.
+    /// Runs forward, and keeps whatever [`GuardedEngine::trace`] needs.
     #[inline]
     pub fn forward_for_tracing(&mut self, blocks: &[Block<'_>], outcomes: &mut [Outcome]) {
         self.forward(blocks, if self.abilities.stores_pointers { Keep::Nothing } else { Keep::Lattice }, outcomes);
@@ -197,8 +194,8 @@ impl ScaledEngine {
                 .map(|block| self.next_stop(block, done))
                 .filter(|&steps| steps > done)
                 .fold(longest, usize::min);
-            self.engine.run(Direction::Forward, keep, done..stop, &mut self.scaling);
-            let ended = || blocks.iter().enumerate().filter(|(_, block)| block.own_steps() == stop);
+            self.engine.run_steps(Direction::Forward, keep, done..stop, &mut self.scaling);
+            let ended = || blocks.iter().enumerate().filter(|(_, block)| block.reported_steps() == stop);
             for (lane, _) in ended() {
                 self.save_updated(lane, &mut outcomes[lane]);
             }
@@ -208,9 +205,9 @@ impl ScaledEngine {
             if self.varies && stop < longest {
                 // Past its end a lane is given weights that need not sum to 1, on which it could overflow.
                 self.values.clear();
-                self.values.resize(self.states, self.abilities.domain.zero());
+                self.values.resize(self.states, 0.0);
                 for (lane, _) in blocks.iter().enumerate().filter(|(_, block)| block.steps == stop) {
-                    self.engine.set(lane, &self.values, &[]);
+                    self.engine.set(lane, RowView { form: Form::Linear, values: &self.values, residues: &[] });
                 }
             }
             done = stop;
@@ -223,10 +220,10 @@ impl ScaledEngine {
         }
     }
 
-    /// Where a lane next needs attention: after its own steps, and if the chain varies, after the shared one too.
+    /// Where a lane next needs attention: after the steps that it reports, and if the chain varies, after the shared one too.
     #[inline]
     fn next_stop(&self, block: &Block<'_>, done: usize) -> usize {
-        if self.varies && block.own_steps() <= done { block.steps } else { block.own_steps() }
+        if self.varies && block.reported_steps() <= done { block.steps } else { block.reported_steps() }
     }
 
     /// Runs backward from each block's exit, over the weights that are loaded. Each lane joins in at its last step.
@@ -242,7 +239,7 @@ impl ScaledEngine {
                 self.open(lane, &block.exit);
             }
             let stop = blocks.iter().map(|block| block.steps).filter(|&steps| steps < at).fold(0, usize::max);
-            self.engine.run(Direction::Backward, keep, stop..at, &mut self.scaling);
+            self.engine.run_steps(Direction::Backward, keep, stop..at, &mut self.scaling);
             at = stop;
         }
         let needs_a_total = |block: &Block<'_>| keep != Keep::Nothing && block.start == 0 && !block.is_last;
@@ -278,17 +275,11 @@ impl ScaledEngine {
         match (row.form, self.abilities.domain.is_linear()) {
             (Form::Linear, true) => {
                 self.scaling.open(lane, Extent::of(row.values.iter().copied()).smallest_nonzero);
-                self.engine.set(lane, row.values, &[]);
+                self.engine.set(lane, *row);
             }
-            (Form::Log, false) => {
+            (_, false) => {
                 self.scaling.open(lane, 1.0);
-                self.engine.set(lane, row.values, row.residues);
-            }
-            (Form::Linear, false) => {
-                self.values.clear();
-                self.values.extend(row.logs().map(|log| log.head));
-                self.scaling.open(lane, 1.0);
-                self.engine.set(lane, &self.values, &[]);
+                self.engine.set(lane, *row);
             }
             (Form::Log, true) => {
                 let top = LongLog::top(row.logs());
@@ -297,7 +288,7 @@ impl ScaledEngine {
                 // A share that underflows here counts as non-zero, so that the guard knows of it.
                 self.scaling.open(lane, row.living().map(|state| self.values[state as usize]).fold(1.0, f64::min));
                 self.scaling.lanes[lane].logs += top;
-                self.engine.set(lane, &self.values, &[]);
+                self.engine.set(lane, RowView { form: Form::Linear, values: &self.values, residues: &[] });
             }
         }
     }

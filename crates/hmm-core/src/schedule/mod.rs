@@ -24,7 +24,7 @@ pub(crate) use checkpoints::Checkpoints;
 pub(crate) use chunking::may_forget;
 pub(crate) use fallback::Engines;
 pub(crate) use forward_rows::{Group, Order, by_length};
-pub(crate) use lanes::{Outcome, ScaledEngine};
+pub(crate) use lanes::{GuardedEngine, Outcome};
 pub(crate) use pass::Pass;
 pub(crate) use pool::EnginePool;
 pub use threads::{Layout, Progress, Workers};

@@ -8,7 +8,7 @@ use crate::numerics::RowView;
 /// What is done with the blocks of one task.
 pub(crate) trait Pass {
     /// Runs the blocks at `places` from the row beside each, and leaves their outcomes in `engines`.
-    fn run(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]);
+    fn run_group(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]);
 
     /// Takes the outcome of a block that was not lost. With `may_rejoin` it has had one before, and says whether the
     /// two agree.

@@ -38,8 +38,8 @@ impl Clone for EnginePool {
 impl EnginePool {
     pub fn new(chain: &Chain, single: EngineFactory) -> Self {
         let is_max_plus = single.abilities.domain == Domain::MaxPlus;
-        let own = is_max_plus.then(|| chain.for_viterbi());
-        let chain = own.as_ref().unwrap_or(chain);
+        let for_viterbi = is_max_plus.then(|| chain.for_viterbi());
+        let chain = for_viterbi.as_ref().unwrap_or(chain);
         let row = |probabilities: &[f64], logs: &[f64]| {
             // The way through many silent states can be less likely than a float can say.
             let has_underflowed = |(&p, &log): (&f64, &f64)| p < f64::MIN_POSITIVE && log.is_finite();
@@ -57,6 +57,7 @@ impl EnginePool {
             chain: chain.clone(),
             single,
             wide: None,
+            wide_fallback: None,
             fallbacks: Vec::new(),
             longest_interval: usize::MAX,
             is_dirty: false,
@@ -75,6 +76,7 @@ impl EnginePool {
         let mut pool = Self::new(chain, self.factories.single.unprepared());
         let factories = pool.factories_mut();
         factories.wide = self.factories.wide.as_ref().map(EngineFactory::unprepared);
+        factories.wide_fallback = self.factories.wide_fallback.as_ref().map(EngineFactory::unprepared);
         factories.fallbacks = self.factories.fallbacks.iter().map(EngineFactory::unprepared).collect();
         pool
     }
@@ -97,6 +99,7 @@ impl EnginePool {
         factories.is_dirty = layout.dirty_memory;
         if layout.single_lane {
             factories.wide = None;
+            factories.wide_fallback = None;
         }
     }
 
@@ -124,7 +127,10 @@ impl EnginePool {
     /// Engines that come back, with their memory, when they are dropped.
     pub fn take(&self) -> Borrowed<'_> {
         let idle = self.idle().pop();
-        Borrowed { pool: self, engines: Some(idle.unwrap_or_else(|| self.new_engines())) }
+        let mut engines = idle.unwrap_or_else(|| self.new_engines());
+        // What they ran before depends on the threads, and so must not decide which kernel runs next.
+        engines.forget_losses();
+        Borrowed { pool: self, engines: Some(engines) }
     }
 
     /// What the engines that have come back have done.

@@ -25,21 +25,21 @@ use crate::numerics::{Row, RowView};
 
 /// The blocks of a pass, in the order in which it takes them.
 #[derive(Clone, Copy)]
-pub(super) struct Route<'a> {
+pub(super) struct Itinerary<'a> {
     pub batch: &'a Batch<'a>,
     pub order: &'a [Place],
     pub direction: Direction,
 }
 
-impl Route<'_> {
+impl Itinerary<'_> {
     fn begins(&self, position: usize) -> bool {
         begins(&self.order[position], self.direction)
     }
 }
 
 /// The pass that only carries rows from one checkpoint to the next.
-impl Pass for Route<'_> {
-    fn run(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
+impl Pass for Itinerary<'_> {
+    fn run_group(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
         let mut blocks = ArrayVec::<_, MAX_LANES>::new();
         for (place, &row) in places.iter().zip(rows) {
             // A backward checkpoint is β at the first step of a block, which holds nothing of that step's observation.
@@ -50,13 +50,13 @@ impl Pass for Route<'_> {
             };
             blocks.push(Block::from_row(self.batch.sources[place.sequence], steps, row));
         }
-        engines.advance(self.direction, &blocks);
+        engines.carry_rows(self.direction, &blocks);
     }
 }
 
 #[derive(Default)]
 struct Chunk {
-    /// Its positions in the route.
+    /// Its positions in the itinerary.
     blocks: Range<usize>,
     /// The row that its results follow from, and the row that they end with.
     entry: Row,
@@ -91,15 +91,15 @@ impl Chunks {
     /// Runs each of `ranges` from a guess, which has been warmed up on `warm_up` blocks.
     pub fn guess(
         &mut self,
-        mut route: Route<'_>,
+        mut itinerary: Itinerary<'_>,
         ranges: impl ExactSizeIterator<Item = Range<usize>>,
         warm_up: usize,
         pass: &mut dyn Pass,
     ) -> Result<()> {
-        let (batch, ones) = (route.batch, route.batch.pool.ones.view());
+        let (batch, ones) = (itinerary.batch, itinerary.batch.pool.ones.view());
         self.chunks.resize_with(ranges.len(), Chunk::default);
         for (chunk, range) in self.chunks.iter_mut().zip(ranges) {
-            let earlier_blocks = route.order[range.start].start / batch.block_length;
+            let earlier_blocks = itinerary.order[range.start].start / batch.block_length;
             chunk.waiting = range.start - warm_up.min(earlier_blocks)..range.start;
             chunk.blocks = range;
             chunk.row.assign(ones);
@@ -109,7 +109,7 @@ impl Chunks {
         if warm_up > 0 {
             let steps = self.chunks.iter().map(|chunk| chunk.waiting.len() * batch.block_length).sum::<usize>();
             batch.pool.take().activity.warm_up_steps += steps as u64;
-            self.walk(route, 0, &mut route)?;
+            self.walk(itinerary, 0, &mut itinerary)?;
         }
         for chunk in &mut self.chunks {
             let guess = std::mem::take(&mut chunk.exit);
@@ -118,7 +118,7 @@ impl Chunks {
             chunk.is_complete = false;
         }
         // With a warm-up, the pass also does the work of finding checkpoints.
-        self.walk(route, if warm_up > 0 { 2 } else { 1 }, pass)?;
+        self.walk(itinerary, if warm_up > 0 { 2 } else { 1 }, pass)?;
         Ok(())
     }
 
@@ -129,27 +129,32 @@ impl Chunks {
 
     /// Runs the chunks again, side by side, each from the row that the one before it ended with. For the first, that is
     /// `entry`. This usually leaves nothing for [`Chunks::rerun_in_order`].
-    pub fn rerun_side_by_side(&mut self, route: Route<'_>, entry: Option<Row>, pass: &mut dyn Pass) -> Result<()> {
+    pub fn rerun_side_by_side(
+        &mut self,
+        itinerary: Itinerary<'_>,
+        entry: Option<Row>,
+        pass: &mut dyn Pass,
+    ) -> Result<()> {
         let mut before = entry.as_ref();
         for chunk in &mut self.chunks {
             let is_sound = chunk.failure.is_none();
-            if let Some(row) = before.filter(|_| !route.begins(chunk.blocks.start)) {
+            if let Some(row) = before.filter(|_| !itinerary.begins(chunk.blocks.start)) {
                 chunk.start_from(row.view());
             }
             before = is_sound.then_some(&chunk.exit);
         }
-        self.longest_rerun = self.walk(route, 0, pass)?;
+        self.longest_rerun = self.walk(itinerary, 0, pass)?;
         Ok(())
     }
 
     /// For a pass that can replace its results: runs each chunk again that does not follow from the true `row`, and
     /// moves that row on to the end of the task.
-    pub fn rerun_in_order(&mut self, route: Route<'_>, row: &mut Row, pass: &mut dyn Pass) -> Result<()> {
+    pub fn rerun_in_order(&mut self, itinerary: Itinerary<'_>, row: &mut Row, pass: &mut dyn Pass) -> Result<()> {
         for number in 0..self.chunks.len() {
             let chunk = &mut self.chunks[number];
-            if !route.begins(chunk.blocks.start) && chunk.entry != *row {
+            if !itinerary.begins(chunk.blocks.start) && chunk.entry != *row {
                 chunk.start_from(row.view());
-                self.longest_rerun = self.longest_rerun.max(self.walk(route, 0, pass)?);
+                self.longest_rerun = self.longest_rerun.max(self.walk(itinerary, 0, pass)?);
             }
             self.finish(number, row)?;
         }
@@ -157,25 +162,25 @@ impl Chunks {
     }
 
     /// Whether an unbroken chain of seams leads from the true `row` through all chunks.
-    pub fn follow_from(&self, route: Route<'_>, row: &Row) -> bool {
-        let limits = route.batch.pool.factories().single.abilities.domain.limits();
+    pub fn follow_from(&self, itinerary: Itinerary<'_>, row: &Row) -> bool {
+        let limits = itinerary.batch.pool.factories().single.abilities.domain.limits();
         let exits = std::iter::once(row).chain(self.chunks.iter().map(|chunk| &chunk.exit));
         self.chunks.iter().zip(exits).all(|(chunk, before)| {
             let agrees = || chunk.entry.view().log_ratio(before.view(), limits).is_some();
-            chunk.failure.is_none() && (route.begins(chunk.blocks.start) || agrees())
+            chunk.failure.is_none() && (itinerary.begins(chunk.blocks.start) || agrees())
         })
     }
 
     /// For a pass that has dropped its results: runs the whole task again from the true `row`, as one chunk.
-    pub fn rerun_as_one(&mut self, route: Route<'_>, row: &Row, pass: &mut dyn Pass) -> Result<()> {
+    pub fn rerun_as_one(&mut self, itinerary: Itinerary<'_>, row: &Row, pass: &mut dyn Pass) -> Result<()> {
         let end = self.chunks[self.chunks.len() - 1].blocks.end;
         self.chunks.truncate(1);
         let chunk = &mut self.chunks[0];
         chunk.blocks.end = end;
         chunk.is_complete = false;
         chunk.start_from(row.view());
-        route.batch.pool.take().activity.seam_steps += route.batch.steps_of(chunk.blocks.clone()).len() as u64;
-        self.walk(route, 0, pass).map(drop)
+        itinerary.batch.pool.take().activity.seam_steps += itinerary.batch.steps_of(chunk.blocks.clone()).len() as u64;
+        self.walk(itinerary, 0, pass).map(drop)
     }
 
     /// Sets `row` to the row at the end of the task, once all chunks are known to be true.
@@ -190,21 +195,23 @@ impl Chunks {
 
     /// Runs the waiting blocks, one of each chunk at a time, and returns how many rounds that took. Each step counts
     /// `work` times toward the call's progress.
-    fn walk(&mut self, route: Route<'_>, work: usize, pass: &mut dyn Pass) -> Result<usize> {
-        let pool = route.batch.pool;
+    fn walk(&mut self, itinerary: Itinerary<'_>, work: usize, pass: &mut dyn Pass) -> Result<usize> {
+        let pool = itinerary.batch.pool;
         let mut engines = pool.take();
         for round in 0.. {
             let mut places = ArrayVec::<_, MAX_LANES>::new();
             let mut rows = ArrayVec::<_, MAX_LANES>::new();
             for chunk in self.chunks.iter().filter(|chunk| !chunk.waiting.is_empty()) {
                 let position = chunk.waiting.start;
-                places.push(route.order[position]);
-                rows.push(if route.begins(position) { pool.origin(route.direction) } else { &chunk.row }.view());
+                places.push(itinerary.order[position]);
+                rows.push(
+                    if itinerary.begins(position) { pool.origin(itinerary.direction) } else { &chunk.row }.view(),
+                );
             }
             if places.is_empty() {
                 return Ok(round);
             }
-            pass.run(&mut engines, &places, &rows);
+            pass.run_group(&mut engines, &places, &rows);
             drop(rows);
 
             let Engines { outcomes, activity, .. } = &mut *engines;
@@ -221,14 +228,14 @@ impl Chunks {
                 } else if chunk.waiting.is_empty() {
                     chunk.exit.assign(outcome.predicted.view());
                     chunk.is_complete = true;
-                } else if chunk.is_complete && route.begins(chunk.waiting.start) {
+                } else if chunk.is_complete && itinerary.begins(chunk.waiting.start) {
                     // The next sequence never depended on the guess.
                     chunk.waiting = 0..0;
                 } else {
                     std::mem::swap(&mut chunk.row, &mut outcome.predicted);
                 }
             }
-            route.batch.tick(work * places.iter().map(|place| place.steps).sum::<usize>())?;
+            itinerary.batch.tick(work * places.iter().map(|place| place.steps).sum::<usize>())?;
         }
         unreachable!("every round shortens a chunk")
     }

@@ -66,18 +66,22 @@ impl<K: Kernel> Weighted<K> {
         }
     }
 
-    /// The same for a band among the `silent` states.
+    /// Adds what a band among the `silent` states carries from some of them to others. A route can be of any length,
+    /// so its products are renormalised as they go.
     #[inline(always)]
     pub fn add_within(&self, kernel: &K, direction: Direction, values: &[K::Cell], silent: &mut [K::Cell]) {
         let (shape, source, target) = self.facing(direction);
         match shape {
-            Shape::Column => silent[target] = kernel.add(silent[target], self.sum(kernel, values, &silent[source..])),
-            Shape::Row => self.spread(kernel, values, silent[source], &mut silent[target..]),
+            Shape::Column => {
+                let sum = kernel.add(silent[target], self.sum(kernel, values, &silent[source..]));
+                silent[target] = kernel.renormalise(sum);
+            }
+            Shape::Row => self.spread(kernel, values, kernel.renormalise(silent[source]), &mut silent[target..]),
             Shape::Diagonal if direction == Direction::Forward => self.follow(kernel, &mut silent[source..]),
             Shape::Diagonal => {
                 let mut share = silent[self.from + self.weights.len()];
                 for (cell, &weight) in silent[self.from..].iter_mut().zip(&self.weights).rev() {
-                    share = kernel.multiply_add(share, weight.into(), *cell);
+                    share = kernel.renormalise(kernel.multiply_add(share, weight.into(), *cell));
                     *cell = share;
                 }
             }
@@ -94,14 +98,14 @@ impl<K: Kernel> Weighted<K> {
             (cell_pairs, cells) = cells.as_chunks_mut();
             (weight_pairs, weights) = weights.as_chunks();
             for ([near, far], &[first, second]) in cell_pairs.iter_mut().zip(weight_pairs) {
-                let own = kernel.multiply_add(*near, second.into(), *far);
+                let from_near = kernel.multiply_add(*near, second.into(), *far);
                 *near = kernel.multiply_add(share, first.into(), *near);
-                share = kernel.multiply_add(share, kernel.multiply(first.into(), second.into()), own);
+                share = kernel.multiply_add(share, kernel.multiply(first.into(), second.into()), from_near);
                 *far = share;
             }
         }
         for (cell, &weight) in cells.iter_mut().zip(weights) {
-            share = kernel.multiply_add(share, weight.into(), *cell);
+            share = kernel.renormalise(kernel.multiply_add(share, weight.into(), *cell));
             *cell = share;
         }
     }

@@ -38,7 +38,7 @@ impl<K: Kernel> Dense<K> {
         Self::with_weights(kernel, transitions, |_, probability, log| kernel.weight(probability, log))
     }
 
-    /// The same, with `weight(source, probability, log)` as the number of each edge.
+    /// Lays out the matrix, with `weight(source, probability, log)` as the number of each edge.
     pub fn with_weights(kernel: &K, transitions: &Transitions, weight: impl Fn(u32, f64, f64) -> K::Number) -> Self {
         let states = transitions.states();
         let lay_out = |direction: Direction, is_one_line_each: bool| {

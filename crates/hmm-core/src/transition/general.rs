@@ -3,7 +3,7 @@
 use super::dense::Dense;
 use super::operator::Transition;
 use super::per_step::PerStep;
-use super::silent::Silent;
+use super::silent::ThroughSilent;
 use super::sparse::Sparse;
 use crate::chain::{Chain, Direction};
 use crate::kernel::Kernel;
@@ -15,7 +15,7 @@ pub(crate) enum General<K: Kernel> {
     Dense(Dense<K>),
     Sparse(Sparse<K>),
     PerStep(PerStep),
-    Silent(Box<Silent<K>>),
+    Silent(Box<ThroughSilent<K>>),
 }
 
 impl<K: Kernel> General<K> {
@@ -29,11 +29,11 @@ impl<K: Kernel> General<K> {
         Self::by_edges(kernel, chain)
     }
 
-    /// Any but the dense one. These can take a maximum backward too.
+    /// A transition that follows edges. Unlike the dense one, it can take a maximum backward too.
     pub fn by_edges(kernel: &K, chain: &Chain) -> Self {
         let transitions = chain.transitions();
         if !chain.silent_states().is_empty() || chain.shares_values() {
-            Self::Silent(Box::new(Silent::new(kernel, chain)))
+            Self::Silent(Box::new(ThroughSilent::new(kernel, chain)))
         } else if chain.varies() {
             Self::PerStep(PerStep(transitions.clone()))
         } else {

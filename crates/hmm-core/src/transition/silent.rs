@@ -28,7 +28,7 @@ struct Prepared<K: Kernel> {
 
 /// The edges of a chain with silent states, or of one whose edges share the values of a step.
 #[derive(Clone)]
-pub(crate) struct Silent<K: Kernel> {
+pub(crate) struct ThroughSilent<K: Kernel> {
     chain: Chain,
     prepared: Arc<Prepared<K>>,
     /// Scratch memory: for each direction, a cell for every silent state.
@@ -38,7 +38,7 @@ pub(crate) struct Silent<K: Kernel> {
     value_pairs: Vec<K::Cell>,
 }
 
-impl<K: Kernel> Silent<K> {
+impl<K: Kernel> ThroughSilent<K> {
     pub fn new(kernel: &K, chain: &Chain) -> Self {
         let transitions = chain.transitions();
         let mut weights = Vec::with_capacity(transitions.edge_count());
@@ -68,7 +68,14 @@ impl<K: Kernel> Silent<K> {
 
     /// Takes a row on to the silent states, and unless `to` is empty, to the others.
     #[inline(never)]
-    fn advance(&mut self, kernel: &K, direction: Direction, values: &[K::Cell], from: &[K::Cell], to: &mut [K::Cell]) {
+    fn pass_through(
+        &mut self,
+        kernel: &K,
+        direction: Direction,
+        values: &[K::Cell],
+        from: &[K::Cell],
+        to: &mut [K::Cell],
+    ) {
         K::enter(
             #[inline(always)]
             || {
@@ -101,8 +108,8 @@ impl<K: Kernel> Silent<K> {
     /// Adds the ξ of one step to each edge's, and replaces the step's values by theirs.
     #[inline(always)]
     fn add_pairs(&mut self, kernel: &K, values: &mut [K::Cell], from: &[K::Cell], to: &[K::Cell]) {
-        self.advance(kernel, Direction::Forward, values, from, &mut []);
-        self.advance(kernel, Direction::Backward, values, to, &mut []);
+        self.pass_through(kernel, Direction::Forward, values, from, &mut []);
+        self.pass_through(kernel, Direction::Backward, values, to, &mut []);
         self.value_pairs.clear();
         self.value_pairs.resize(values.len(), kernel.cell(K::DOMAIN.zero()));
         let [before, after] = &self.silent;
@@ -126,7 +133,7 @@ impl<K: Kernel> Silent<K> {
 }
 
 // The work is kept out of line, so that the loops of plain chains stay as short as they are without it.
-impl<K: Kernel> Transition<K> for Silent<K> {
+impl<K: Kernel> Transition<K> for ThroughSilent<K> {
     #[inline(always)]
     fn propagate(
         &mut self,
@@ -136,7 +143,7 @@ impl<K: Kernel> Transition<K> for Silent<K> {
         from: &[K::Cell],
         to: &mut [K::Cell],
     ) {
-        self.advance(kernel, direction, values, from, to);
+        self.pass_through(kernel, direction, values, from, to);
     }
 
     #[inline(never)]

@@ -17,7 +17,7 @@ struct Feeds<N> {
     offsets: Vec<u32>,
     /// The state at the other end of each edge, and its weight.
     edges: Vec<(u32, N)>,
-    /// The same edges again, for the states that have a quicker loop.
+    /// A second copy of the edges that lie along diagonals, which have a quicker loop.
     diagonals: Diagonals<N>,
 }
 
@@ -26,9 +26,9 @@ impl<N> Feeds<N> {
     fn of(&self, states: Range<usize>) -> impl Iterator<Item = &[(u32, N)]> {
         let mut rest = &self.edges[self.offsets[states.start] as usize..];
         self.offsets[states.start..states.end + 1].windows(2).map(move |range| {
-            let own;
-            (own, rest) = rest.split_at((range[1] - range[0]) as usize);
-            own
+            let edges;
+            (edges, rest) = rest.split_at((range[1] - range[0]) as usize);
+            edges
         })
     }
 }
@@ -71,13 +71,11 @@ impl<K: Kernel> Transition<K> for Sparse<K> {
                     [(first, a), (second, b)] => {
                         kernel.dot(&[from[first as usize], from[second as usize]], &[a.into(), b.into()])
                     }
-                    [(first, weight), ref others @ ..] => {
-                        let mut sum = kernel.multiply(from[first as usize], weight.into());
-                        for &(other, weight) in others {
-                            sum = kernel.multiply_add(from[other as usize], weight.into(), sum);
-                        }
-                        sum
-                    }
+                    _ => kernel.sum_of_products(
+                        edges.len(),
+                        #[inline(always)]
+                        |at| [from[edges[at].0 as usize], edges[at].1.into()],
+                    ),
                 };
             }
         }
@@ -100,10 +98,11 @@ impl<K: Kernel> Transition<K> for Sparse<K> {
             for (state, edges) in outgoing.of(0..states).enumerate() {
                 for (&(next, weight), count) in edges.iter().zip(&mut counts) {
                     let next = next as usize;
-                    let mut sum = kernel.multiply(from[state], to[next]);
-                    for step in 1..steps {
-                        sum = kernel.multiply_add(from[step * states + state], to[step * states + next], sum);
-                    }
+                    let sum = kernel.sum_of_products(
+                        steps,
+                        #[inline(always)]
+                        |step| [from[step * states + state], to[step * states + next]],
+                    );
                     *count += kernel.probability(&kernel.multiply(sum, weight.into()));
                 }
             }

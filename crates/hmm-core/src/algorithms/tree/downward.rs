@@ -47,7 +47,8 @@ impl Upward<'_> {
                 self.check_depth(branch, message, state)?;
                 row[state] = 0.0;
             }
-            let paths = self.forest.run(branches, &parents, |sources| choose(self.plan(plan, level), sources));
+            let paths =
+                self.forest.with_sequences(branches, &parents, |sources| choose(self.plan(plan, level), sources));
             for (branch, path) in branches.iter().zip(paths.map_err(|error| self.explain(error))?) {
                 branch.nodes().zip(&path[branch.top_step()..]).for_each(|(node, &state)| assignment[node] = state);
             }
@@ -78,13 +79,13 @@ impl Upward<'_> {
 type Choose<'a> = dyn FnMut(&Plan, &[&dyn Source]) -> Result<Vec<Vec<u32>>> + 'a;
 
 /// Puts the ξ of a level's moves in the order of the nodes that they lead to.
-struct Pairs<'a> {
+struct NodePairs<'a> {
     branches: &'a [Branch<'a>],
     values: usize,
     all: &'a mut [f64],
 }
 
-impl Consumer<f64> for Pairs<'_> {
+impl Consumer<f64> for NodePairs<'_> {
     type Part = (Vec<(Span, usize)>, Vec<f64>);
 
     fn new_part(&mut self) -> Self::Part {
@@ -93,9 +94,9 @@ impl Consumer<f64> for Pairs<'_> {
 
     fn visit(_: &mut Self::Part, _: Span, _: &[f64]) {}
 
-    fn visit_pairs((runs, pairs): &mut Self::Part, span: Span, own: &[f64]) {
-        runs.push((span, own.len()));
-        pairs.extend_from_slice(own);
+    fn visit_pairs((runs, pairs): &mut Self::Part, span: Span, run: &[f64]) {
+        runs.push((span, run.len()));
+        pairs.extend_from_slice(run);
     }
 
     fn commit(&mut self, (runs, pairs): &mut Self::Part) -> Result<()> {
@@ -121,8 +122,8 @@ fn hand_out<V, C: Consumer<V>>(forest: &Forest<'_>, results: &[V], pairs: &[f64]
             let nodes = first + start..first + tree.nodes().min(start + VISIT_STEPS);
             C::visit(&mut part, Span { sequence, start }, &results[nodes.start * width..nodes.end * width]);
             if !pairs.is_empty() {
-                let own = &pairs[nodes.start * forest.values..nodes.end * forest.values];
-                C::visit_pairs(&mut part, Span { sequence, start }, own);
+                let run = &pairs[nodes.start * forest.values..nodes.end * forest.values];
+                C::visit_pairs(&mut part, Span { sequence, start }, run);
             }
             consumer.commit(&mut part)?;
         }
@@ -141,8 +142,8 @@ impl Plan {
     ) -> Result<Counts> {
         let upward = Upward::of_sums(self, sources)?;
         let forest = &upward.forest;
-        let mut own = if out.is_some() { Vec::new() } else { zeros(forest.logs.len()) };
-        let posteriors = out.unwrap_or(&mut own);
+        let mut memory = if out.is_some() { Vec::new() } else { zeros(forest.logs.len()) };
+        let posteriors = out.unwrap_or(&mut memory);
         let mut pairs = zeros(if wanted == Wanted::Counts { forest.nodes() * forest.values } else { 0 });
         let counts = self.smooth_levels(&upward, wanted, posteriors, &mut pairs).map_err(|error| upward.explain(error));
         self.record(upward.below.activity());
@@ -163,8 +164,8 @@ impl Plan {
         for (level, branches) in upward.levels.iter().enumerate() {
             let steps: usize = branches.iter().map(|branch| branch.top_step() + branch.nodes().len()).sum();
             let mut rows = zeros(steps * states);
-            let counts = upward.forest.run(branches, &upward.outside(level, posteriors)?, |sources| {
-                let consumer = &mut Pairs { branches, values, all: pairs };
+            let counts = upward.forest.with_sequences(branches, &upward.outside(level, posteriors)?, |sources| {
+                let consumer = &mut NodePairs { branches, values, all: pairs };
                 upward.plan(self, level).forward_backward(sources, wanted, Some(&mut rows), consumer)
             })?;
             let mut rows = rows.chunks_exact(states);

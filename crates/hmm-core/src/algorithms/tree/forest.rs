@@ -155,15 +155,15 @@ impl<'a> Forest<'a> {
 
     /// Has `work` done on some paths as a batch of sequences. `parents` has a row of logs for the extra step of each,
     /// unless it is empty. An error is given its tree and its node.
-    pub fn run<T>(
+    pub fn with_sequences<T>(
         &self,
         branches: &[Branch<'_>],
         parents: &[f64],
         work: impl FnOnce(&[&dyn Source]) -> Result<T>,
     ) -> Result<T> {
         let mut parents = parents.chunks_exact(self.states);
-        let sequence = |branch| Sequence { forest: self, branch, parent: parents.next() };
-        let sequences: Vec<Sequence<'_>> = branches.iter().map(sequence).collect();
+        let sequence = |branch| BranchSource { forest: self, branch, parent: parents.next() };
+        let sequences: Vec<BranchSource<'_>> = branches.iter().map(sequence).collect();
         work(&sequences.iter().map(|sequence| sequence as &dyn Source).collect::<Vec<_>>()).map_err(|error| {
             let place = |sequence: usize, position: usize| {
                 let branch = &branches[sequence];
@@ -181,20 +181,20 @@ impl<'a> Forest<'a> {
 }
 
 /// A path as a sequence. Unless it begins at a root, its first step stands for its parent.
-struct Sequence<'a> {
+struct BranchSource<'a> {
     forest: &'a Forest<'a>,
     branch: &'a Branch<'a>,
     /// The logs of that step. Without any they are 0.
     parent: Option<&'a [f64]>,
 }
 
-impl Sequence<'_> {
+impl BranchSource<'_> {
     fn node(&self, step: usize) -> Option<usize> {
         Some(self.branch.first + self.branch.nodes[step.checked_sub(self.branch.top_step())?] as usize)
     }
 }
 
-impl Source for Sequence<'_> {
+impl Source for BranchSource<'_> {
     fn states(&self) -> usize {
         self.forest.states
     }

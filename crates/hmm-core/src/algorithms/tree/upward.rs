@@ -44,7 +44,7 @@ impl<'a> Upward<'a> {
             let rows = &mut messages[level];
             rows.resize(branches.len() * states, LongLog::impossible());
             let mut scales = vec![Sum::default(); branches.len()];
-            forest.run(branches, &[], |sources| {
+            forest.with_sequences(branches, &[], |sources| {
                 let batch = &Batch::new(&plan.schedule, pool, sources, 1, 0)?;
                 Checkpoints::sweep(batch, Direction::Backward)?.first_rows(batch, &mut |sequence, beta, scale| {
                     rows[sequence * states..].iter_mut().zip(beta.logs()).for_each(|(slot, log)| *slot = log);
@@ -79,7 +79,7 @@ impl<'a> Upward<'a> {
         let dead =
             all.find(|(branch, message)| branch.tree == sequence && !message.iter().any(|log| log.is_possible()));
         let check = |sources: &[&dyn Source]| self.below.check_possible(sources[0]);
-        dead.and_then(|(&branch, _)| self.forest.run(&[branch], &[], check).err()).unwrap_or(error)
+        dead.and_then(|(&branch, _)| self.forest.with_sequences(&[branch], &[], check).err()).unwrap_or(error)
     }
 }
 
@@ -87,7 +87,7 @@ impl Plan {
     /// [`Plan::score`] for trees.
     pub(crate) fn score_trees(&self, sources: &[&dyn Source]) -> Result<Vec<f64>> {
         let upward = Upward::of_sums(self, sources)?;
-        let roots = upward.forest.run(&upward.levels[0], &[], |sources| self.score(sources))?;
+        let roots = upward.forest.with_sequences(&upward.levels[0], &[], |sources| self.score(sources))?;
         Ok(upward.totals(&roots))
     }
 }
