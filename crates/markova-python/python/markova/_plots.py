@@ -16,6 +16,8 @@ from markova._table import Table
 from markova._types import Array, FilePath
 
 KINDS = ["sequence", "residuals", "ordinary residuals", "histogram"]
+_FONTS = 'text { font-family: Arial, Helvetica, "Liberation Sans", "DejaVu Sans", "Noto Sans", sans-serif }'
+_PROBE = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><text y="9">{}</text></svg>'
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,11 @@ class Figure:
             import resvg_py
         except ImportError as error:
             raise ImportError("PNG needs resvg; run `pip install markova[png]`, or save as .svg") from error
-        return bytes(resvg_py.svg_to_bytes(svg_string=self.svg, zoom=whole("scale", scale, 1, 8)))
+        # Without a font, resvg would leave out all text and say nothing.
+        blank, lettered = (resvg_py.svg_to_bytes(_PROBE.format(text), style_sheet=_FONTS) for text in ("", "x"))
+        if blank == lettered:
+            raise Error("PNG needs a font, and none was found; install DejaVu Sans, or save as .svg")
+        return bytes(resvg_py.svg_to_bytes(self.svg, zoom=whole("scale", scale, 1, 8), style_sheet=_FONTS))
 
     def _repr_svg_(self) -> str:
         return self.svg
