@@ -18,3 +18,9 @@ pub(crate) fn aligned(memory: &mut [f64]) -> &mut [f64] {
     let skipped = memory.as_ptr().align_offset(LINE * size_of::<f64>()) % LINE;
     &mut memory[skipped..]
 }
+
+/// So many rows of a buffer that only grows, from the start of a cache line.
+#[inline]
+pub(crate) fn grown_rows<const LENGTH: usize>(buffer: &mut Vec<f64>, rows: usize) -> &mut [[f64; LENGTH]] {
+    &mut aligned(grown(buffer, rows * LENGTH + LINE)).as_chunks_mut().0[..rows]
+}

@@ -49,7 +49,7 @@ pub use model::{
     Bound, Covariate, DurationFamily, Durations, Emission, Indicator, Input, Jump, Model, ModelBuilder, Motif, Part,
     Profile, ProfileNode, Sample, Sampler,
 };
-pub use numerics::Tails;
+pub use numerics::{Tails, math};
 pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reader, Sharing};
 pub use random::Random;
 pub use remedy::{Remedy, Setting, Spelling};

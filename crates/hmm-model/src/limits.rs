@@ -20,7 +20,7 @@ pub const COVARIANCE_COLUMNS: usize = 1024;
 pub const COVARIATES: usize = 256;
 /// The order of an autoregression.
 pub const LAGS: usize = 256;
-/// Means, effects and lags of one Gaussian regression, and parameters that get standard errors together.
+/// Means, effects and lags of a Gaussian regression that are estimated together, and parameters with standard errors.
 pub const COEFFICIENTS: usize = 2048;
 /// States in continuous time.
 pub const RATE_STATES: usize = 256;

@@ -40,8 +40,11 @@ pub(crate) fn add_scaled(sums: &mut [f64], factor: f64, terms: &[f64]) {
 pub(crate) fn write_design<'a>(columns: impl Iterator<Item = &'a [f64]>, centres: &[f64], x: &mut [f64]) {
     let steps = x.len() / (centres.len() + 1);
     x[..steps].fill(1.0);
-    for ((row, column), centre) in x[steps..].chunks_exact_mut(steps).zip(columns).zip(centres) {
-        row.iter_mut().zip(column).for_each(|(x, value)| *x = if value.is_nan() { 0.0 } else { value - centre });
+    for ((row, column), &centre) in x[steps..].chunks_exact_mut(steps).zip(columns).zip(centres) {
+        hmm_vector::fastest(
+            #[inline(always)]
+            || row.iter_mut().zip(column).for_each(|(x, value)| *x = if value.is_nan() { 0.0 } else { value - centre }),
+        );
     }
 }
 
@@ -66,13 +69,23 @@ pub(crate) fn accumulate(x: &[f64], slopes: &[f64], information: &[f64], sums: &
 
 /// Solves a positive semi-definite system in any units. Directions that it leaves open get next to nothing.
 pub(crate) fn solve(matrix: &DMatrix<f64>, right: &DVector<f64>) -> DVector<f64> {
+    solver(matrix)(right)
+}
+
+/// Factorises a matrix once, to [`solve`] for several right-hand sides.
+pub(crate) fn solver(matrix: &DMatrix<f64>) -> impl Fn(&DVector<f64>) -> DVector<f64> + use<> {
     let units = matrix.diagonal().map(|entry| if entry > 1e-300 { 1.0 / entry.sqrt() } else { 0.0 });
     let size = units.len();
     let scaled = DMatrix::from_fn(size, size, |row, column| {
         if row == column { 1.0 + 1e-12 } else { matrix[(row, column)] * units[row] * units[column] }
     });
-    let solution = scaled.cholesky().map(|factor| factor.solve(&right.component_mul(&units)).component_mul(&units));
-    solution.filter(|solution| solution.iter().all(|value| value.is_finite())).unwrap_or_else(|| DVector::zeros(size))
+    let factor = scaled.cholesky();
+    move |right| {
+        let solution = factor.as_ref().map(|factor| factor.solve(&right.component_mul(&units)).component_mul(&units));
+        solution
+            .filter(|solution| solution.iter().all(|value| value.is_finite()))
+            .unwrap_or_else(|| DVector::zeros(size))
+    }
 }
 
 /// One step of Fisher scoring.

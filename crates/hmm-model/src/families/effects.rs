@@ -1,7 +1,9 @@
 //! The `effects` of a part: for each covariate, how far it moves each state's mean.
 
+use crate::data::Sequence;
 use crate::error::Result;
 use crate::limits;
+use crate::numerics::extremes;
 use crate::parameters::{EFFECTS, Reader};
 
 #[derive(Debug)]
@@ -29,4 +31,14 @@ impl Effects {
     pub fn count(&self) -> usize {
         self.names.len()
     }
+}
+
+/// The least and the greatest of a column's values from `least` up.
+pub(super) fn column_extremes(sequence: Sequence<'_>, column: usize, least: f64) -> [f64; 2] {
+    let mut all = [f64::INFINITY, f64::NEG_INFINITY];
+    sequence.for_blocks_of_numbers(column, &mut |_, values| {
+        let [low, high] = extremes(values, least);
+        all = [all[0].min(low), all[1].max(high)];
+    });
+    all
 }

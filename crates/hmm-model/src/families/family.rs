@@ -9,7 +9,7 @@ use super::mean_link::MeanLink;
 use super::update::Update;
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
-use crate::numerics::Tails;
+use crate::numerics::{Tails, has_missing};
 use crate::parameters::{KeyLink, Parameters, Reader};
 use crate::random::Random;
 
@@ -112,6 +112,11 @@ pub trait Family: Any + Debug + Send + Sync {
     /// Without it, binding a sequence computes them all once to check.
     fn is_bounded(&self) -> bool {
         false
+    }
+
+    /// The promise of [`is_bounded`](Self::is_bounded) for one sequence, whose columns may be [strided](Sequence::values).
+    fn is_bounded_on(&self, _sequence: Sequence<'_>) -> bool {
+        self.is_bounded()
     }
 
     /// The mean of a numeric column in a state, if it has one.
@@ -275,10 +280,15 @@ impl Fault {
         columns: Range<usize>,
         needed: &dyn Fn(usize) -> bool,
     ) -> Option<Self> {
+        let has_gaps = |&column: &usize| {
+            let mut found = false;
+            sequence.for_blocks_of_numbers(column, &mut |_, values| found |= has_missing(values));
+            found
+        };
         let in_column = |column: usize| {
             let mut missing = sequence.values(column).enumerate().filter(|(_, value)| value.is_nan());
             missing.find(|(step, _)| needed(*step)).map(|(step, _)| Self::missing(step, column))
         };
-        columns.filter_map(in_column).min_by_key(|fault| fault.step)
+        columns.filter(has_gaps).filter_map(in_column).min_by_key(|fault| fault.step)
     }
 }

@@ -4,6 +4,8 @@ use std::f64::consts::TAU;
 
 use libm::exp;
 
+use crate::numerics::math;
+
 /// What the linear predictor η = Σ effect × (covariate − centre) does to the parameter that carries the mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -51,4 +53,15 @@ impl MeanLink {
     pub(crate) fn is_log(self) -> bool {
         matches!(self, Self::AddToLog | Self::Multiply | Self::Divide)
     }
+}
+
+/// A probability and its complement, once their odds are multiplied by exp(η). Each keeps its digits near 0.
+#[inline(always)]
+pub(crate) fn moved_shares([p, q]: [f64; 2], eta: f64) -> [f64; 2] {
+    let factor = math::exp(-eta.abs());
+    // Underflow must not rule out an outcome.
+    let shrunk = |share: f64| (share * factor).max(share.min(1e-300));
+    let [p, q] = if eta > 0.0 { [p, shrunk(q)] } else { [shrunk(p), q] };
+    let inverse = 1.0 / (p + q);
+    [p * inverse, q * inverse]
 }

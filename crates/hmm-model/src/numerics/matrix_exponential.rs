@@ -14,7 +14,7 @@
 
 use std::ops::{Add, Mul};
 
-use super::special::log_add;
+use super::logs::log_add;
 
 /// The series ends at a term this small.
 const ROUNDING: f64 = 1e-17;

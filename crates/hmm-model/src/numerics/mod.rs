@@ -1,9 +1,16 @@
 //! Mathematics that knows nothing of models: special functions, tails of distributions and the matrix exponential.
 
+mod logs;
+pub mod math;
 mod matrix_exponential;
+mod solving;
 mod special;
 mod tails;
+mod vectors;
 
+pub(crate) use logs::*;
 pub(crate) use matrix_exponential::Generator;
+pub(crate) use solving::*;
 pub(crate) use special::*;
 pub use tails::Tails;
+pub(crate) use vectors::*;

@@ -1,151 +1,121 @@
-//! Special functions, built on libm so that every platform gets the same bits.
+//! Special functions for densities, in forms that do not cancel at large arguments.
+//!
+//! They rest on [`math`](super::math) and have no branches, so loops over them run in vectors too.
 
-use std::f64::consts::LN_2;
 use std::sync::LazyLock;
 
-use libm::{exp, expm1, lgamma, log, log1p};
+use super::math::{log, polynomial, scaled_shortfall};
 
 pub(crate) const LOG_TWO_PI: f64 = 1.837_877_066_409_345_6;
 
-/// Below this count, a density's plain formula loses less than 1e-12 to cancellation.
+/// Below this count or shape, a density's plain formula loses less than 1e-12 to cancellation.
 pub(crate) const SMALL_COUNT: f64 = 512.0;
 
-/// log n! for each count below [`SMALL_COUNT`].
-pub(crate) static LOG_FACTORIALS: LazyLock<Vec<f64>> =
-    LazyLock::new(|| (0..SMALL_COUNT as u32).map(|count| lgamma(f64::from(count) + 1.0)).collect());
+/// Stirling's series is exact to rounding from here up. Γ(x + 1) = x Γ(x) shifts a smaller argument by as much.
+const SHIFT: f64 = 10.0;
 
-pub(crate) fn log_sum_exp(logs: impl Iterator<Item = f64> + Clone) -> f64 {
-    let peak = logs.clone().fold(f64::NEG_INFINITY, f64::max);
-    if peak.is_infinite() { peak } else { peak + log(logs.map(|term| exp(term - peak)).sum()) }
+/// The Bernoulli numbers B₂ to B₁₆, each divided by the first `factors` of 2k and 2k − 1.
+const fn bernoulli_over(factors: usize) -> [f64; 8] {
+    let mut numbers =
+        [1.0 / 6.0, -1.0 / 30.0, 1.0 / 42.0, -1.0 / 30.0, 5.0 / 66.0, -691.0 / 2730.0, 7.0 / 6.0, -3617.0 / 510.0];
+    let mut at = 0;
+    while at < 8 * factors {
+        numbers[at % 8] /= (2 * (at % 8 + 1) - at / 8) as f64;
+        at += 1;
+    }
+    numbers
 }
 
-/// log(1 − eˣ) for x ≤ 0.
-pub(crate) fn log_complement(x: f64) -> f64 {
-    if x > -LN_2 { log(-expm1(x.min(0.0))) } else { log1p(-exp(x)) }
-}
-
-/// log(eᵃ + eᵇ).
-pub(crate) fn log_add(a: f64, b: f64) -> f64 {
-    log_sum_exp([a, b].into_iter())
-}
-
-/// log Γ(x + 1) − log(√(2πx) (x/e)^x): what Stirling's formula leaves out.
+/// log Γ(x + 1) − log(√(2πx) (x/e)ˣ) for x > 0: what Stirling's formula leaves out.
+#[inline(always)]
 pub(crate) fn stirling_error(x: f64) -> f64 {
-    if x < 16.0 {
-        return lgamma(x + 1.0) - (x + 0.5) * log(x) + x - LOG_TWO_PI / 2.0;
+    let inverse = 1.0 / if x < SHIFT { x + SHIFT } else { x };
+    let square = inverse * inverse;
+    let series = inverse * polynomial(const { bernoulli_over(2) }, square);
+    // (x + 1) ⋯ (x + 10) / (x + 10)¹⁰, with the factors in pairs from both ends.
+    let common = x * (x + 11.0);
+    let pair = |product: f64| (common + product) * square;
+    let rising = pair(10.0) * pair(18.0) * (pair(24.0) * pair(28.0)) * pair(30.0);
+    let shift = -(x + 0.5) * log(x * inverse) - log(rising) - SHIFT;
+    if x < SHIFT { series + shift } else { series }
+}
+
+/// The first two derivatives of [`stirling_error`].
+#[inline(always)]
+pub(crate) fn stirling_slopes(x: f64) -> [f64; 2] {
+    let inverse = 1.0 / if x < SHIFT { x + SHIFT } else { x };
+    let square = inverse * inverse;
+    let first = -square * polynomial(const { bernoulli_over(1) }, square);
+    let second = square * inverse * polynomial(const { bernoulli_over(0) }, square);
+    // The sums of 1 / (x + i) and of its square for i from 1 to 10, in pairs from both ends.
+    let common = x * (x + 11.0);
+    let mut sum = 0.0;
+    let mut squares = 0.0;
+    for product in [10.0, 18.0, 24.0, 28.0, 30.0] {
+        let reciprocal = 1.0 / (common + product);
+        let pair = (2.0 * x + 11.0) * reciprocal;
+        sum += pair;
+        squares += pair * pair - 2.0 * reciprocal;
     }
-    let square = 1.0 / (x * x);
-    [1.0 / 1188.0, -1.0 / 1680.0, 1.0 / 1260.0, -1.0 / 360.0, 1.0 / 12.0].iter().fold(0.0, |sum, c| sum * square + c)
-        / x
-}
-
-/// x log(x / mean) + mean − x for x > 0, without cancellation when the two are close (Loader, 2000).
-pub(crate) fn deviance(x: f64, mean: f64) -> f64 {
-    let ratio = (x - mean) / (x + mean);
-    if ratio.abs() < 0.1 {
-        let square = ratio * ratio;
-        let series =
-            [17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0].iter().fold(0.0, |sum, odd| (sum + 1.0 / odd) * square);
-        return ratio * (x - mean + 2.0 * x * series);
-    }
-    let quotient = x / mean;
-    x * if quotient.is_normal() { log(quotient) } else { log(x) - log(mean) } + mean - x
-}
-
-/// The log-probability of a Poisson count that equals its mean, which is not zero.
-pub(crate) fn poisson_peak(count: f64) -> f64 {
-    -stirling_error(count) - (LOG_TWO_PI + log(count)) / 2.0
-}
-
-/// z − log(1 + z), which is never negative. `ratio` is 1 + z, computed without going through z.
-pub(crate) fn log_shortfall(z: f64, ratio: f64) -> f64 {
-    if z.abs() < 1e-3 { z * z * (0.5 - z * (1.0 / 3.0 - z * (0.25 - z / 5.0))) } else { z - log(ratio) }
+    let at_x = 1.0 / x;
+    let first_shift = (inverse - at_x) / 2.0 - log(x * inverse) - sum;
+    let second_shift = (at_x * at_x - square) / 2.0 + inverse - at_x + squares;
+    if x < SHIFT { [first + first_shift, second + second_shift] } else { [first, second] }
 }
 
 /// log x − ψ(x), where ψ is the digamma function, and its derivative.
+#[inline(always)]
 pub(crate) fn digamma_gap(x: f64) -> [f64; 2] {
-    // The asymptotic series needs a large argument, which ψ(x + 1) = ψ(x) + 1 / x leads to.
-    let mut shifted = x;
-    let mut value = 0.0;
-    let mut slope = 0.0;
-    while shifted < 12.0 {
-        let inverse = 1.0 / shifted;
-        value += inverse;
-        slope -= inverse * inverse;
-        shifted += 1.0;
-    }
-    let inverse = 1.0 / shifted;
-    if shifted > x {
-        value += log(x * inverse);
-        slope += 1.0 / x - inverse;
-    }
-    let square = inverse * inverse;
-    value += inverse / 2.0;
-    slope -= square / 2.0;
-    let mut power = 1.0;
-    for (bernoulli, order) in
-        [(1.0 / 6.0, 2.0), (-1.0 / 30.0, 4.0), (1.0 / 42.0, 6.0), (-1.0 / 30.0, 8.0), (5.0 / 66.0, 10.0)]
-    {
-        power *= square;
-        value += bernoulli / order * power;
-        slope -= bernoulli * power * inverse;
-    }
-    [value, slope]
+    let [first, second] = stirling_slopes(x);
+    let inverse = 1.0 / x;
+    [inverse / 2.0 - first, -inverse * inverse / 2.0 - second]
 }
 
-/// Where a falling function of a positive number crosses zero, or the end of `range` nearer to that.
-pub(crate) fn falling_root(range: [f64; 2], function: impl Fn(f64) -> f64) -> f64 {
-    let [mut low, mut high] = range;
-    if function(high) >= 0.0 {
-        return high;
-    }
-    while high > low * (1.0 + 1e-13) {
-        let middle = low.sqrt() * high.sqrt();
-        if function(middle) > 0.0 {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    low
-}
-
-/// Moves a positive parameter uphill, given the objective's first two derivatives in it. It leaves `range`
-/// no further than it already is.
+/// How far the [`digamma_gap`] and its derivative fall from x to x + `step`, given the [`stirling_slopes`] at x.
 ///
-/// This is Newton's step in the logarithm, shortened so that it is exact where the objective bends
-/// exponentially, as it does in a dispersion parameter; the plain step would overshoot there.
-pub(crate) fn newton_step(value: f64, slope: f64, curvature: f64, range: [f64; 2]) -> f64 {
-    let curvature = value * (slope + value * curvature);
-    let slope = value * slope;
-    let factor = if curvature < 0.0 { (1.0 - slope.abs() / curvature).min(2.0) } else { 1.5 };
-    let moved = match slope.partial_cmp(&0.0) {
-        Some(std::cmp::Ordering::Greater) => value * factor,
-        Some(std::cmp::Ordering::Less) => value / factor,
-        _ => value,
-    };
-    moved.clamp(range[0].min(value), range[1].max(value))
+/// Subtracting the two gaps would leave nothing of a small step from a large x.
+#[inline(always)]
+pub(crate) fn digamma_gap_fall(x: f64, step: f64, at_x: [f64; 2]) -> [f64; 2] {
+    let [first, second] = stirling_slopes(x + step);
+    let (from, to) = (1.0 / x, 1.0 / (x + step));
+    let leading = step * from * to / 2.0;
+    [leading + (first - at_x[0]), (second - at_x[1]) - leading * (from + to)]
 }
 
-/// log(C(a + b, a) xᵃ yᵇ), where y is 1 − x and the counts need not be whole, in the saddle-point form.
-pub(crate) fn binomial_term(a: f64, b: f64, x: f64, y: f64) -> f64 {
+/// x log(x / mean) + mean − x for x ≥ 0, without cancellation when the two are close (Loader, 2000).
+#[inline(always)]
+pub(crate) fn deviance(x: f64, mean: f64) -> f64 {
+    let positive = scaled_shortfall(mean, x, mean - x);
+    if x > 0.0 { positive } else { mean }
+}
+
+/// p log(p / x) + q log(q / y) for two pairs of shares that each sum to 1, where `difference` is x − p.
+#[inline(always)]
+pub(crate) fn divergence([p, q]: [f64; 2], [x, y]: [f64; 2], difference: f64) -> f64 {
+    scaled_shortfall(x, p, difference) + scaled_shortfall(y, q, -difference)
+}
+
+/// The log-probability of a Poisson count that equals its mean. The count need not be whole.
+#[inline(always)]
+pub(crate) fn poisson_peak(count: f64) -> f64 {
+    let positive = -stirling_error(count) - (LOG_TWO_PI + log(count)) / 2.0;
+    if count > 0.0 { positive } else { 0.0 }
+}
+
+/// The log-probability of a successes and b failures, where the probability of a success is a / (a + b).
+#[inline(always)]
+pub(crate) fn binomial_peak(a: f64, b: f64) -> f64 {
     let total = a + b;
-    let poisson = |count: f64, mean: f64| if count > 0.0 { poisson_peak(count) - deviance(count, mean) } else { -mean };
-    poisson(a, total * x) + poisson(b, total * y) - poisson(total, total)
+    let errors = stirling_error(total) - stirling_error(a) - stirling_error(b);
+    let mixed = errors - (LOG_TWO_PI + log(a * (b / total))) / 2.0;
+    if a > 0.0 && b > 0.0 { mixed } else { 0.0 }
 }
 
-/// The log-density of the beta distribution at x, where y is 1 − x.
-pub(crate) fn beta_density(a: f64, b: f64, x: f64, y: f64) -> f64 {
-    binomial_term(a, b, x, y) + log(a * b / (a + b)) - log(x) - log(y)
+/// log(C(a + b, a) xᵃ yᵇ), where y is 1 − x and the counts need not be whole.
+pub(crate) fn binomial_term(a: f64, b: f64, x: f64, y: f64) -> f64 {
+    binomial_peak(a, b) - deviance(a, (a + b) * x) - deviance(b, (a + b) * y)
 }
 
-/// ψ′(x), the derivative of the digamma function.
-pub(crate) fn trigamma(x: f64) -> f64 {
-    1.0 / x - digamma_gap(x)[1]
-}
-
-/// 1 − cos, without cancellation near zero.
-pub(crate) fn versine(angle: f64) -> f64 {
-    let half = libm::sin(angle / 2.0);
-    2.0 * half * half
-}
+/// log n! for each count below [`SMALL_COUNT`].
+pub(crate) static LOG_FACTORIALS: LazyLock<Vec<f64>> =
+    LazyLock::new(|| (0..SMALL_COUNT as u32).map(|count| libm::lgamma(f64::from(count) + 1.0)).collect());

@@ -6,7 +6,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 use libm::{erfc, exp, log};
 
-use super::special::{LOG_TWO_PI, binomial_term, deviance, log_add, log_complement, log_sum_exp, poisson_peak};
+use super::logs::{log_add, log_complement, log_sum_exp};
+use super::special::{LOG_TWO_PI, binomial_term, deviance, poisson_peak};
 
 const NEVER: f64 = f64::NEG_INFINITY;
 /// Near the centre of a distribution, a series or fraction takes about the root of the shape in terms.

@@ -338,3 +338,33 @@ fn a_shared_value_reaches_the_end_of_its_range() {
         }
     }
 }
+
+#[test]
+fn ten_states_of_ten_columns_get_each_states_least_squares() {
+    const SIZE: usize = 10;
+    let wave = |at: usize, scale: f64| scale * (at as f64 * at as f64).sin();
+    let array = |shape: &[usize], scale: f64| {
+        Parameter::Numbers(Array::from_shape(shape, (0..shape.iter().product()).map(|at| wave(at, scale)).collect()))
+    };
+    let emission = Emission::gaussian([[0; SIZE]; SIZE], [[1; SIZE]; SIZE]).with("order", 2);
+    let emission = emission.with("means", array(&[SIZE; 2], 3.0)).with("lags", array(&[SIZE, 2, SIZE, SIZE], 0.1));
+    let builder = Model::builder((0..SIZE).map(|state| format!("s{state}"))).start([0.1; SIZE]);
+    let model = builder.transitions([[0.1; SIZE]; SIZE]).emission(emission).build().unwrap();
+    let sample = model.sample(1500, 1);
+    let mut labels = Labels::new();
+    labels.push(sample.states.iter().map(|&state| &model.states()[state as usize]));
+    let fit = fit(Trainer::from_model(model).labels(labels).iterations(1), [&sample.columns]);
+
+    // Column 3 of state 7, by nalgebra's singular value decomposition.
+    let data = Sequence::from(&sample.columns);
+    let steps: Vec<usize> = (2..1500).filter(|&step| sample.states[step] == 7).collect();
+    let design = nalgebra::DMatrix::from_fn(steps.len(), 1 + 2 * SIZE, |row, at| match at {
+        0 => 1.0,
+        _ => data.numbers((at - 1) % SIZE)[steps[row] - 1 - (at - 1) / SIZE],
+    });
+    let values = nalgebra::DVector::from_fn(steps.len(), |row, _| data.numbers(3)[steps[row]]);
+    let wanted = design.svd(true, true).solve(&values, 0.0).unwrap();
+    let lag = |ago: usize| &numbers(&fit.model, "lags")[((7 * 2 + ago) * SIZE + 3) * SIZE..][..SIZE];
+    let got = [&[numbers(&fit.model, "means")[7 * SIZE + 3]], lag(0), lag(1)].concat();
+    assert_close(&got, wanted.as_slice(), 1e-9, "coefficients");
+}

@@ -4,6 +4,7 @@ mod building;
 mod covariates;
 mod datasets;
 mod diagnostics;
+mod digits;
 mod families;
 mod gradients;
 mod labels;

@@ -86,12 +86,7 @@ impl Family for Copying {
 
     fn first_fault(&self, sequence: Sequence<'_>) -> Option<Fault> {
         let query = sequence.numbers(0);
-        // Without an early exit, this loop vectorises.
-        let has_gaps =
-            |&column: &usize| sequence.numbers(column).iter().fold(false, |found, allele| found | allele.is_nan());
-        let in_column =
-            |column: usize| Fault::first_missing(sequence, column..column + 1, &|step| !query[step].is_nan());
-        (1..sequence.width()).filter(has_gaps).filter_map(in_column).min_by_key(|fault| fault.step)
+        Fault::first_missing(sequence, 1..sequence.width(), &|step| !query[step].is_nan())
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], _: &mut Vec<f64>) {

@@ -10,7 +10,7 @@ use crate::buffer::grown;
 use crate::data::{Domain, Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
-use crate::families::univariate::{Binomial, Poisson, Univariate, tails_anywhere};
+use crate::families::univariate::{Binomial, Univariate, tails_anywhere};
 use crate::families::update::{Update, slope_of_log};
 use crate::numerics::{LOG_FACTORIALS, SMALL_COUNT, Tails, deviance, poisson_peak};
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
@@ -101,7 +101,8 @@ impl Family for Multinomial {
         for (step, _) in steps.clone().zip(totals).filter(|(_, total)| total.is_nan() || **total >= SMALL_COUNT) {
             let total = load_row(&sequence, step, row);
             // A large total takes the saddle-point form: Poisson counts, divided by the chance of their sum.
-            let shared = if total < SMALL_COUNT { Poisson::shared } else { poisson_peak };
+            let shared =
+                |count: f64| if total < SMALL_COUNT { -LOG_FACTORIALS[count as usize] } else { poisson_peak(count) };
             let ways =
                 row.iter().filter(|count| **count > 0.0).map(|&count| shared(count)).sum::<f64>() - shared(total);
             let states = self.probabilities.chunks(self.width).zip(self.logs.chunks(self.width));

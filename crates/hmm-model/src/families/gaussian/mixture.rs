@@ -2,22 +2,19 @@
 //!
 //! The statistics are each component's weight, and then the moments of the normal distributions.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 use std::ops::Range;
 
-use hmm_vector::Pack;
 use rand::RngExt;
 
-use super::normals::{BATCH, Normals, padded};
-use crate::buffer::grown;
+use super::normals::Normals;
+use crate::buffer::{grown, grown_rows};
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
 use crate::families::update::{Update, slope_of_log};
-use crate::numerics::Tails;
+use crate::numerics::{BATCH, Row, Tails, for_batches, math, total};
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::{Random, draw};
-use crate::scoring::dot;
 
 /// The most components that a template may ask for.
 const MOST_COMPONENTS: usize = 4096;
@@ -27,21 +24,6 @@ pub(crate) struct Mixture {
     normals: Normals,
     weights: Vec<f64>,
     log_weights: Vec<f64>,
-}
-
-/// The logarithm of a finite number from 1, without libm's branches, so that a loop over it vectorises.
-#[inline(always)]
-fn log_from_one(x: f64) -> f64 {
-    const FRACTION_BITS: u32 = 52;
-    const ROUNDER: f64 = (1u64 << FRACTION_BITS) as f64;
-    // x = 2ᵏ m, with m between √½ and √2.
-    let k = (x.to_bits() - FRAC_1_SQRT_2.to_bits()) >> FRACTION_BITS;
-    let m = f64::from_bits(x.to_bits() - (k << FRACTION_BITS));
-    // log m = 2 (s + s³/3 + s⁵/5 + …).
-    let s = (m - 1.0) / (m + 1.0);
-    let odd_numbers = [21.0, 19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0];
-    let series = odd_numbers.iter().fold(0.0, |sum, odd| sum * (s * s) + 2.0 / odd);
-    (f64::from_bits(ROUNDER.to_bits() | k) - ROUNDER) * LN_2 + s * series
 }
 
 impl Mixture {
@@ -64,10 +46,28 @@ impl Mixture {
         totals.fill(0.0);
         for logs in logs.chunks_exact_mut(peaks.len()) {
             for ((log, peak), total) in logs.iter_mut().zip(&*peaks).zip(&mut *totals) {
-                *log = hmm_vector::exp(Pack([*log - peak])).0[0];
+                *log = math::exp(*log - peak);
                 *total += *log;
             }
         }
+    }
+
+    /// Shares a state's `posteriors` out among its components' `weights`. Overwrites the posteriors and the `logs`.
+    fn share_out(&self, state: usize, logs: &mut [f64], posteriors: &mut [f64], weights: &mut [Row]) {
+        let steps = posteriors.len();
+        let [mut peaks, mut totals] = [[0.0; BATCH]; 2];
+        hmm_vector::fastest(
+            #[inline(always)]
+            || {
+                self.weigh(state, logs, &mut peaks[..steps], &mut totals[..steps]);
+                posteriors.iter_mut().zip(&totals).for_each(|(posterior, total)| *posterior /= total);
+                for (weights, densities) in weights.iter_mut().zip(logs.chunks_exact(steps)) {
+                    for ((weight, density), factor) in weights.iter_mut().zip(densities).zip(&*posteriors) {
+                        *weight = density * factor;
+                    }
+                }
+            },
+        );
     }
 }
 
@@ -107,7 +107,7 @@ impl Family for Mixture {
                 #[inline(always)]
                 || {
                     self.weigh(state, components, logs, totals);
-                    logs.iter_mut().zip(&*totals).for_each(|(log, total)| *log += log_from_one(*total));
+                    logs.iter_mut().zip(&*totals).for_each(|(log, total)| *log += math::log(*total));
                 },
             );
         }
@@ -165,34 +165,23 @@ impl Family for Mixture {
         statistics: &mut [f64],
         scratch: &mut Vec<f64>,
     ) {
-        let (normals, states, size) = (&self.normals, self.normals.states(), self.normals.count() * BATCH);
+        let normals = &self.normals;
         let (counts, moments) = statistics.split_at_mut(normals.count());
-        let scratch = grown(scratch, 2 * size + normals.scratch_length().max(normals.moments_scratch()));
-        let (logs, scratch) = scratch.split_at_mut(size);
-        let (weights, scratch) = scratch.split_at_mut(size);
-        let mut peaks = [0.0; BATCH];
-        let mut factors = [0.0; BATCH];
-        for (first, posteriors) in steps.step_by(BATCH).zip(posteriors.chunks(BATCH * states)) {
-            let (steps, length) = (posteriors.len() / states, padded(posteriors.len() / states));
-            let (batch, weights) = (sequence.slice(first..first + steps), &mut weights[..normals.count() * length]);
-            normals.log_densities(batch, &mut logs[..normals.count() * steps], scratch);
-            weights.fill(0.0);
-            for (state, logs) in logs.chunks_exact_mut(normals.components * steps).take(states).enumerate() {
-                hmm_vector::fastest(
-                    #[inline(always)]
-                    || self.weigh(state, logs, &mut peaks[..steps], &mut factors[..steps]),
-                );
-                for (factor, row) in factors.iter_mut().zip(posteriors.chunks_exact(states)) {
-                    *factor = row[state] / *factor;
-                }
-                for (normal, densities) in self.of_state(state).zip(logs.chunks_exact(steps)) {
-                    let terms = densities.iter().zip(&factors).map(|(density, factor)| density * factor);
-                    weights[normal * length..].iter_mut().zip(terms).for_each(|(weight, term)| *weight = term);
-                    counts[normal] += dot(densities, &factors);
-                }
+        let room = normals.scratch_length().max(normals.moments_scratch()).div_ceil(BATCH);
+        let scratch = grown_rows(scratch, normals.states() + 2 * normals.count() + room);
+        let (of_states, scratch) = scratch.split_at_mut(normals.states());
+        let (weights, scratch) = scratch.split_at_mut(normals.count());
+        let (logs, scratch) = scratch.as_flattened_mut().split_at_mut(normals.count() * BATCH);
+        let sequence = sequence.slice(steps);
+        for_batches(posteriors, of_states, &mut |batch, of_states| {
+            let logs = &mut logs[..normals.count() * batch.len()];
+            normals.log_densities(sequence.slice(batch.clone()), logs, scratch);
+            for (state, logs) in logs.chunks_exact_mut(normals.components * batch.len()).enumerate() {
+                self.share_out(state, logs, &mut of_states[state][..batch.len()], &mut weights[self.of_state(state)]);
             }
-            normals.accumulate(batch, weights, moments, scratch);
-        }
+            counts.iter_mut().zip(&*weights).for_each(|(count, weights)| *count += total(&weights[..batch.len()]));
+            normals.accumulate(sequence.slice(batch), weights, moments, scratch);
+        });
     }
 
     fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
@@ -233,17 +222,6 @@ impl Family for Mixture {
                     / (width as f64).sqrt();
                 mean.iter_mut().zip(&direction).for_each(|(mean, direction)| *mean += along * direction);
             }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_logarithm_is_libms_within_rounding() {
-        for x in (0..100_000).map(|step| 1.0001f64.powi(step)).chain([1.0 + f64::EPSILON, 2.0, 4096.0]) {
-            let exact = libm::log(x);
-            assert!((super::log_from_one(x) - exact).abs() <= 4.0 * f64::EPSILON * exact, "{x}");
         }
     }
 }

@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::normals::{BATCH, Normals, padded};
+use super::normals::Normals;
 use super::regression::GaussianRegression;
-use crate::buffer::grown;
+use crate::buffer::{grown, grown_rows};
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
 use crate::families::update::Update;
-use crate::numerics::Tails;
+use crate::numerics::{BATCH, Tails, for_batches};
 use crate::parameters::{KeyLink, Parameters, Reader};
 use crate::random::Random;
 
@@ -80,7 +80,9 @@ impl Family for Gaussian {
         let shape = [order, columns.len(), columns.len()];
         match shape.iter().product::<usize>() {
             0 => Ok(parameters),
-            size if size > crate::limits::COEFFICIENTS => Err(reader.error("order", None, "there are too many lags")),
+            size if size > crate::limits::CELLS / reader.states() => {
+                Err(reader.error("order", None, "there are too many lags"))
+            }
             size => Ok(parameters.with("lags", reader.in_every_state(&shape, &vec![0.0; size]))),
         }
     }
@@ -98,16 +100,11 @@ impl Family for Gaussian {
         scratch: &mut Vec<f64>,
     ) {
         let states = self.0.count();
-        let (weights, scratch) = grown(scratch, states * BATCH + self.0.moments_scratch()).split_at_mut(states * BATCH);
-        for (first, posteriors) in steps.step_by(BATCH).zip(posteriors.chunks(BATCH * states)) {
-            let steps = posteriors.len() / states;
-            let weights = &mut weights[..states * padded(steps)];
-            for (state, weights) in weights.chunks_exact_mut(padded(steps)).enumerate() {
-                weights.iter_mut().zip(posteriors.chunks_exact(states)).for_each(|(weight, row)| *weight = row[state]);
-                weights[steps..].fill(0.0);
-            }
-            self.0.accumulate(sequence.slice(first..first + steps), weights, statistics, scratch);
-        }
+        let (weights, scratch) = grown_rows(scratch, states + self.0.moments_scratch() / BATCH).split_at_mut(states);
+        let sequence = sequence.slice(steps);
+        for_batches(posteriors, weights, &mut |batch, weights| {
+            self.0.accumulate(sequence.slice(batch), weights, statistics, scratch.as_flattened_mut());
+        });
     }
 
     fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {

@@ -4,15 +4,17 @@ use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
-use crate::families::mean_link::MeanLink;
+use crate::families::mean_link::{MeanLink, moved_shares};
 use crate::families::update::slope_in_probability;
 use crate::numerics::Tails;
+use crate::numerics::math::{log, log1p};
 use crate::parameters::Link;
 use crate::random::Random;
 
 #[derive(Debug)]
 pub(crate) struct Bernoulli {
-    probability: f64,
+    /// The probabilities of a 1 and of a 0, and their logs.
+    shares: [f64; 2],
     logs: [f64; 2],
 }
 
@@ -30,12 +32,13 @@ impl Univariate for Bernoulli {
         if !(0.0..=1.0).contains(&probability) {
             return Err(("probabilities", "from 0 to 1"));
         }
-        Ok(Self { probability, logs: [libm::log1p(-probability), libm::log(probability)] })
+        Ok(Self { shares: [probability, 1.0 - probability], logs: [log(probability), log1p(-probability)] })
     }
 
     #[inline(always)]
     fn log_density(&self, value: f64, _: f64) -> f64 {
-        if value > 0.0 { self.logs[1] } else { self.logs[0] }
+        let [one, zero] = self.logs;
+        if value > 0.0 { one } else { zero }
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
@@ -43,11 +46,11 @@ impl Univariate for Bernoulli {
     }
 
     fn mean(&self) -> Option<f64> {
-        Some(self.probability)
+        Some(self.shares[0])
     }
 
     fn tails(&self, value: f64) -> Option<Tails> {
-        let [zero, one] = self.logs;
+        let [one, zero] = self.logs;
         let never = f64::NEG_INFINITY;
         Some(if value > 0.0 {
             Tails { below: zero, at: one, above: never }
@@ -57,7 +60,7 @@ impl Univariate for Bernoulli {
     }
 
     fn sample(&self, random: &mut Random) -> f64 {
-        random.random_bool(self.probability).into()
+        random.random_bool(self.shares[0]).into()
     }
 
     fn guess(_: &Summary) -> Vec<f64> {
@@ -71,14 +74,26 @@ impl Univariate for Bernoulli {
 
     fn maximise(&self, shares: [f64; 2], estimate: &mut Estimate<'_, '_>) {
         let counts = shares.map(|share| share * estimate.weight());
-        estimate.set("probabilities", estimate.smoothing().probability(counts, self.probability));
+        estimate.set("probabilities", estimate.smoothing().probability(counts, self.shares[0]));
     }
 
     fn gradient(&self, shares: [f64; 2]) -> Option<Vec<f64>> {
-        Some(vec![slope_in_probability(shares, self.probability)])
+        Some(vec![slope_in_probability(shares, self.shares[0])])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
-        self.probability * (1.0 - self.probability)
+        self.shares[0] * self.shares[1]
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        let shares = moved_shares(self.shares, eta);
+        Some(Self { shares, logs: [log(shares[0]), log(shares[1])] })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [ones, zeros]: &Self::Sums) -> Option<f64> {
+        Some(ones * self.shares[1] - zeros * self.shares[0])
     }
 }

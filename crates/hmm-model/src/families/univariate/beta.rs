@@ -1,12 +1,12 @@
 //! Shares between 0 and 1. The usual α and β are mean × precision and (1 − mean) × precision.
 
-use libm::{log, log1p};
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
-use crate::families::mean_link::MeanLink;
-use crate::numerics::{Tails, beta_density, digamma_gap, falling_root, trigamma};
+use crate::families::mean_link::{MeanLink, moved_shares};
+use crate::numerics::math::{log, log1p};
+use crate::numerics::{SMALL_COUNT, Tails, binomial_peak, digamma_gap, divergence, falling_root};
 use crate::parameters::Link;
 use crate::random::Random;
 
@@ -16,33 +16,21 @@ const BELOW_ONE: f64 = 1f64.next_down();
 
 #[derive(Debug)]
 pub(crate) struct Beta {
-    mean: f64,
+    /// The mean and its complement, and their logs.
+    shares: [f64; 2],
+    log_shares: [f64; 2],
     precision: f64,
-    /// The expected log x and log(1 − x).
-    expected_logs: [f64; 2],
+    /// The log-density of the log-odds, at those of the mean.
+    log_peak: f64,
+    /// The [`digamma_gap`] of α, of β and of the precision.
+    gaps: [[f64; 2]; 3],
 }
 
-fn expected_logs(mean: f64, precision: f64) -> [f64; 2] {
-    let whole = digamma_gap(precision)[0];
-    [mean, 1.0 - mean].map(|share| log(share) - digamma_gap(share * precision)[0] + whole)
-}
-
-/// The derivative of the expected log-odds of x in the log-odds of the mean.
-fn log_odds_slope(mean: f64, precision: f64) -> f64 {
-    precision * mean * (1.0 - mean) * (trigamma(mean * precision) + trigamma((1.0 - mean) * precision))
-}
-
-/// The best mean for a precision, given the average log x and log(1 − x), by Newton's method.
-fn best_mean(mut mean: f64, precision: f64, logs: [f64; 2]) -> f64 {
-    for _ in 0..100 {
-        let expected = expected_logs(mean, precision);
-        let step = (logs[0] - logs[1] - expected[0] + expected[1]) / log_odds_slope(mean, precision);
-        mean = MeanLink::LogOdds.shift(mean, step.clamp(-1.0, 1.0));
-        if step.abs() < 1e-7 {
-            break;
-        }
-    }
-    mean
+/// The shares moved by η, but no nearer to 0 than a mean may be.
+#[inline(always)]
+pub(super) fn moved_mean(shares: [f64; 2], eta: f64) -> [f64; 2] {
+    let [mean, complement] = moved_shares(shares, eta);
+    [mean.max(MEANS[0]), complement.max(MEANS[0])]
 }
 
 /// Draws a share.
@@ -51,8 +39,57 @@ pub(super) fn draw(mean: f64, precision: f64, random: &mut Random) -> f64 {
 }
 
 impl Beta {
-    fn shapes(&self) -> [f64; 2] {
-        [self.mean * self.precision, (1.0 - self.mean) * self.precision]
+    #[inline(always)]
+    fn with([mean, complement]: [f64; 2], precision: f64) -> Self {
+        let (a, b) = (mean * precision, complement * precision);
+        Self {
+            shares: [mean, complement],
+            log_shares: [log(mean), log(complement)],
+            precision,
+            log_peak: binomial_peak(a, b) + log(a * complement),
+            gaps: [digamma_gap(a), digamma_gap(b), digamma_gap(precision)],
+        }
+    }
+
+    /// The divergence of a value from the mean, given log x and log(1 − x). At a high precision these would cancel.
+    #[inline(always)]
+    fn divergence(&self, value: f64, logs: [f64; 2]) -> f64 {
+        let [mean, complement] = self.shares;
+        if self.precision < SMALL_COUNT {
+            return mean * (self.log_shares[0] - logs[0]) + complement * (self.log_shares[1] - logs[1]);
+        }
+        let difference = if mean < 0.5 { value - mean } else { complement - (1.0 - value) };
+        divergence(self.shares, [value, 1.0 - value], difference)
+    }
+
+    /// The expected log-odds of a value, and the expected divergence.
+    #[inline(always)]
+    fn expectations(&self) -> [f64; 2] {
+        let [[in_a, _], [in_b, _], [in_both, _]] = self.gaps;
+        let log_odds = self.log_shares[0] - self.log_shares[1] - in_a + in_b;
+        [log_odds, self.shares[0] * in_a + self.shares[1] * in_b - in_both]
+    }
+
+    /// The derivative of the expected log-odds of a value in the log-odds of the mean.
+    #[inline(always)]
+    fn log_odds_slope(&self) -> f64 {
+        1.0 - self.precision * self.shares[0] * self.shares[1] * (self.gaps[0][1] + self.gaps[1][1])
+    }
+
+    /// The distribution of some precision, with the mean that expects these `log_odds` if there are any.
+    fn fitted(&self, precision: f64, log_odds: Option<f64>) -> Self {
+        let mut shares = self.shares;
+        let mut is_done = false;
+        let mut iteration = 0;
+        loop {
+            let trial = Self::with(shares, precision);
+            let Some(log_odds) = log_odds.filter(|_| !is_done) else { return trial };
+            // Newton's method.
+            let step = (log_odds - trial.expectations()[0]) / trial.log_odds_slope();
+            shares = moved_mean(shares, step.clamp(-1.0, 1.0));
+            iteration += 1;
+            is_done = step.abs() < 1e-7 || iteration == 100;
+        }
     }
 }
 
@@ -74,12 +111,18 @@ impl Univariate for Beta {
         if !(PRECISIONS[0]..=PRECISIONS[1]).contains(&precision) {
             return Err(("precisions", "from 1e-6 to 1e15"));
         }
-        Ok(Self { mean, precision, expected_logs: expected_logs(mean, precision) })
+        Ok(Self::with([mean, 1.0 - mean], precision))
     }
 
-    fn log_density(&self, value: f64, _: f64) -> f64 {
-        let [a, b] = self.shapes();
-        beta_density(a, b, value, 1.0 - value)
+    #[inline(always)]
+    fn shared(value: f64) -> f64 {
+        log(value)
+    }
+
+    #[inline(always)]
+    fn log_density(&self, value: f64, log_value: f64) -> f64 {
+        let log_rest = log1p(-value);
+        self.log_peak - log_value - log_rest - self.precision * self.divergence(value, [log_value, log_rest])
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
@@ -87,20 +130,20 @@ impl Univariate for Beta {
     }
 
     fn tails(&self, value: f64) -> Option<Tails> {
-        let [a, b] = self.shapes();
+        let [a, b] = self.shares.map(|share| share * self.precision);
         Some(Tails::beta(a, b, value, 1.0 - value))
     }
 
     fn mean(&self) -> Option<f64> {
-        Some(self.mean)
+        Some(self.shares[0])
     }
 
     fn spread(&self) -> Option<f64> {
-        Some(self.mean * (1.0 - self.mean) / (1.0 + self.precision))
+        Some(self.shares[0] * self.shares[1] / (1.0 + self.precision))
     }
 
     fn sample(&self, random: &mut Random) -> f64 {
-        draw(self.mean, self.precision, random).clamp(f64::MIN_POSITIVE, BELOW_ONE)
+        draw(self.shares[0], self.precision, random).clamp(f64::MIN_POSITIVE, BELOW_ONE)
     }
 
     fn guess(column: &Summary) -> Vec<f64> {
@@ -109,41 +152,57 @@ impl Univariate for Beta {
     }
 
     /// The derivative in the log-odds of the mean, divided by the precision; and the derivative in the precision.
+    #[inline(always)]
     fn terms(&self, value: f64) -> [f64; 2] {
-        let in_a = log(value) - self.expected_logs[0];
-        let in_b = log1p(-value) - self.expected_logs[1];
-        [self.mean * (1.0 - self.mean) * (in_a - in_b), self.mean * in_a + (1.0 - self.mean) * in_b]
+        let logs = [log(value), log1p(-value)];
+        let [log_odds, divergence] = self.expectations();
+        [self.shares[0] * self.shares[1] * (logs[0] - logs[1] - log_odds), divergence - self.divergence(value, logs)]
     }
 
     fn maximise(&self, [in_log_odds, in_precision]: [f64; 2], estimate: &mut Estimate<'_, '_>) {
-        let logs = [
-            self.expected_logs[0] + in_precision + in_log_odds / self.mean,
-            self.expected_logs[1] + in_precision - in_log_odds / (1.0 - self.mean),
-        ];
-        let mean_is_free = estimate.is_free("means");
-        let mean_for = |precision: f64| if mean_is_free { best_mean(self.mean, precision, logs) } else { self.mean };
+        let [mean, complement] = self.shares;
+        // The data's average log-odds, and their average divergence from the present mean.
+        let log_odds = self.expectations()[0] + in_log_odds / (mean * complement);
+        let from_present = self.expectations()[1] - in_precision;
+        let fitted = |precision: f64| self.fitted(precision, estimate.is_free("means").then_some(log_odds));
+        let slope_in_precision = |precision: f64| {
+            let trial = fitted(precision);
+            let shift = trial.shares[0] - mean;
+            let beyond_present = log_odds - (self.log_shares[0] - self.log_shares[1]);
+            let from_trial = from_present + divergence(trial.shares, self.shares, -shift) - shift * beyond_present;
+            trial.expectations()[1] - from_trial
+        };
         let mut precision = self.precision;
+        let mut most = f64::INFINITY;
         if estimate.is_free("precisions") {
-            let mean = mean_for(precision);
-            let most = (mean * (1.0 - mean) / estimate.floor()).clamp(10.0, PRECISIONS[1]);
-            precision = falling_root([PRECISIONS[0], most], |precision| {
-                let mean = mean_for(precision);
-                let expected = expected_logs(mean, precision);
-                mean * (logs[0] - expected[0]) + (1.0 - mean) * (logs[1] - expected[1])
-            });
-            if precision == most {
-                estimate.hold();
-            }
+            let [mean, complement] = fitted(precision).shares;
+            most = (mean * complement / estimate.floor()).clamp(10.0, PRECISIONS[1]);
+            precision = falling_root(precision, [PRECISIONS[0], most], slope_in_precision);
         }
+        let mean = fitted(precision).shares[0].min(BELOW_ONE);
+        estimate.set("means", mean);
         estimate.set("precisions", precision);
-        estimate.set("means", mean_for(precision));
+        if precision == most {
+            estimate.hold();
+        }
     }
 
     fn gradient(&self, [in_log_odds, in_precision]: [f64; 2]) -> Option<Vec<f64>> {
-        Some(vec![self.precision * in_log_odds / (self.mean * (1.0 - self.mean)), in_precision])
+        Some(vec![self.precision * in_log_odds / (self.shares[0] * self.shares[1]), in_precision])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
-        self.precision * self.mean * (1.0 - self.mean) * log_odds_slope(self.mean, self.precision)
+        self.precision * self.shares[0] * self.shares[1] * self.log_odds_slope()
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        Some(Self::with(moved_mean(self.shares, eta), self.precision))
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [in_log_odds, _]: &Self::Sums) -> Option<f64> {
+        Some(self.precision * in_log_odds)
     }
 }

@@ -1,35 +1,53 @@
 //! Successes that vary more than binomial ones do, as each row draws its probability from a beta distribution.
 
-use libm::{log, log1p};
-
 use super::distribution::{Estimate, Univariate};
 use super::{beta, binomial};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
-use crate::numerics::{Tails, beta_density, binomial_term, digamma_gap, log_add, newton_step};
+use crate::numerics::math::{log, log1p};
+use crate::numerics::{
+    Tails, binomial_peak, deviance, digamma_gap_fall, divergence, log_add, newton_step, stirling_error, stirling_slopes,
+};
 use crate::parameters::Link;
 use crate::random::Random;
 
 /// The precisions that training may reach. At the upper end the counts are all but binomial.
-const PRECISIONS: [f64; 2] = [1e-4, 1e9];
+const PRECISIONS: [f64; 2] = [1e-4, 1e15];
 
 #[derive(Debug)]
 pub(crate) struct BetaBinomial {
-    probability: f64,
+    /// The mean probabilities of a success and of a failure.
+    shares: [f64; 2],
     precision: f64,
     trials: f64,
-}
-
-/// The first two derivatives in x of log(Γ(x + count) / Γ(x)).
-fn rising_derivatives(x: f64, count: f64) -> [f64; 2] {
-    let from = digamma_gap(x);
-    let to = digamma_gap(x + count);
-    [log1p(count / x) + from[0] - to[0], from[1] - to[1] - count / (x * (x + count))]
+    /// Stirling's error at the precision, less those at α and β.
+    stirling: f64,
+    /// The derivatives of Stirling's error at α, at β and at the precision.
+    stirling_slopes: [[f64; 2]; 3],
 }
 
 impl BetaBinomial {
+    #[inline(always)]
+    fn with(shares: [f64; 2], precision: f64, trials: f64) -> Self {
+        let (a, b) = (shares[0] * precision, shares[1] * precision);
+        let stirling = stirling_error(precision) - stirling_error(a) - stirling_error(b);
+        let stirling_slopes = [stirling_slopes(a), stirling_slopes(b), stirling_slopes(precision)];
+        Self { shares, precision, trials, stirling, stirling_slopes }
+    }
+
+    #[inline(always)]
     fn shapes(&self) -> [f64; 2] {
-        [self.probability * self.precision, (1.0 - self.probability) * self.precision]
+        [self.shares[0] * self.precision, self.shares[1] * self.precision]
+    }
+
+    /// The shares given a count, and how far that of a success is above its mean.
+    #[inline(always)]
+    fn posterior(&self, count: f64) -> ([f64; 2], f64) {
+        let [a, b] = self.shapes();
+        let failures = self.trials - count;
+        let inverse = 1.0 / (self.precision + self.trials);
+        let shift = (count * self.shares[1] - failures * self.shares[0]) * inverse;
+        ([(a + count) * inverse, (b + failures) * inverse], shift)
     }
 
     /// log P(X < count), from the ratios of neighbouring probabilities. Swapping the shapes gives the other tail.
@@ -76,19 +94,30 @@ impl Univariate for BetaBinomial {
         if !(1e-6..=1e15).contains(&precision) {
             return Err(("precisions", "from 1e-6 to 1e15"));
         }
-        Ok(Self { probability, precision, trials })
+        Ok(Self::with([probability, 1.0 - probability], precision, trials))
+    }
+
+    #[inline(always)]
+    fn shared_in_trials(count: f64, trials: f64) -> f64 {
+        binomial_peak(count, trials - count)
     }
 
     /// By Bayes' rule this is likelihood × prior / posterior at any probability. The posterior mean loses no digits.
-    fn log_density(&self, count: f64, _: f64) -> f64 {
-        let failures = self.trials - count;
-        if failures < 0.0 {
-            return f64::NEG_INFINITY;
-        }
+    #[inline(always)]
+    fn log_density(&self, count: f64, peak: f64) -> f64 {
         let [a, b] = self.shapes();
-        let x = (a + count) / (self.precision + self.trials);
-        let y = (b + failures) / (self.precision + self.trials);
-        binomial_term(count, failures, x, y) + beta_density(a, b, x, y) - beta_density(a + count, b + failures, x, y)
+        let failures = self.trials - count;
+        let total = self.precision + self.trials;
+        let ([x, y], shift) = self.posterior(count);
+        let likelihood = peak - deviance(count, self.trials * x) - deviance(failures, self.trials * y);
+        let stirling =
+            self.stirling - (stirling_error(total) - stirling_error(a + count) - stirling_error(b + failures));
+        let widths = log(a * self.shares[1] / (total * x * y)) / 2.0;
+        likelihood + stirling + widths - self.precision * divergence(self.shares, [x, y], shift)
+    }
+
+    fn safe_range(&self) -> Option<[f64; 2]> {
+        Some([0.0, f64::MAX])
     }
 
     fn tails(&self, count: f64) -> Option<Tails> {
@@ -96,16 +125,16 @@ impl Univariate for BetaBinomial {
             return Some(Tails::ABOVE_ALL);
         }
         let [a, b] = self.shapes();
-        let at = self.log_density(count, 0.0);
+        let at = self.log_density(count, Self::shared_in_trials(count, self.trials));
         Some(Tails { below: self.below(count, [a, b], at), at, above: self.below(self.trials - count, [b, a], at) })
     }
 
     fn mean(&self) -> Option<f64> {
-        Some(self.trials * self.probability)
+        Some(self.trials * self.shares[0])
     }
 
     fn sample(&self, random: &mut Random) -> f64 {
-        binomial::draw(self.trials, beta::draw(self.probability, self.precision, random), random)
+        binomial::draw(self.trials, beta::draw(self.shares[0], self.precision, random), random)
     }
 
     fn guess(_: &Summary) -> Vec<f64> {
@@ -113,17 +142,19 @@ impl Univariate for BetaBinomial {
     }
 
     /// The derivative in the probability, and the first two in the precision.
+    #[inline(always)]
     fn terms(&self, count: f64) -> [f64; 3] {
         let [a, b] = self.shapes();
-        let in_a = rising_derivatives(a, count);
-        let in_b = rising_derivatives(b, self.trials - count);
-        let in_sum = rising_derivatives(self.precision, self.trials);
-        let p = self.probability;
-        let q = 1.0 - p;
+        let [p, q] = self.shares;
+        let failures = self.trials - count;
+        let ([x, y], shift) = self.posterior(count);
+        let in_a = digamma_gap_fall(a, count, self.stirling_slopes[0]);
+        let in_b = digamma_gap_fall(b, failures, self.stirling_slopes[1]);
+        let in_both = digamma_gap_fall(self.precision, self.trials, self.stirling_slopes[2]);
         [
-            self.precision * (in_a[0] - in_b[0]),
-            p * in_a[0] + q * in_b[0] - in_sum[0],
-            p * p * in_a[1] + q * q * in_b[1] - in_sum[1],
+            self.precision * (log1p(count / a) - log1p(failures / b) + (in_a[0] - in_b[0])),
+            p * in_a[0] + q * in_b[0] - in_both[0] - divergence(self.shares, [x, y], shift),
+            p * p * in_a[1] + q * q * in_b[1] - in_both[1] + shift * shift / (x * y * (self.precision + self.trials)),
         ]
     }
 
@@ -136,9 +167,20 @@ impl Univariate for BetaBinomial {
         Some(vec![in_probability, in_precision])
     }
 
-    /// That of a binomial with the same variance, which is close and needs no sum over the counts.
+    /// The information of a binomial with the same variance, which is close and needs no sum over the counts.
+    #[inline(always)]
     fn information(&self) -> f64 {
         let inflation = (self.precision + self.trials) / (self.precision + 1.0);
-        self.trials * self.probability * (1.0 - self.probability) / inflation
+        self.trials * self.shares[0] * self.shares[1] / inflation
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, trials: f64) -> Option<Self> {
+        Some(Self::with(beta::moved_mean(self.shares, eta), self.precision, trials))
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [in_probability, ..]: &Self::Sums) -> Option<f64> {
+        Some(in_probability * self.shares[0] * self.shares[1])
     }
 }

@@ -14,6 +14,13 @@ use crate::random::Random;
 /// number of columns.
 ///
 /// No method meets a missing value, or one outside the [`DOMAIN`](Self::DOMAIN).
+///
+/// # Speed
+///
+/// [`shared`](Self::shared), [`log_density`](Self::log_density) and [`terms`](Self::terms) run in vectors if they are
+/// marked `#[inline(always)]`, have no loops, and take their logarithms and the like from [`math`](crate::math).
+/// Under `effects`, a family also needs [`moved`](Self::moved) and [`slope_in_eta`](Self::slope_in_eta) for that.
+/// The results for a [count](Domain::COUNT) are computed once and then looked up.
 pub trait Univariate: Debug + Send + Sync + Sized + 'static {
     /// The value of `family` in a model file.
     const NAME: &'static str;
@@ -48,6 +55,12 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
         0.0
     }
 
+    /// The [`shared`](Self::shared) term of a family that [has trials](Self::HAS_TRIALS), which may depend on them.
+    #[inline(always)]
+    fn shared_in_trials(value: f64, _trials: f64) -> f64 {
+        Self::shared(value)
+    }
+
     /// The log-density of a value, given its [`shared`](Self::shared) term.
     fn log_density(&self, value: f64, shared: f64) -> f64;
 
@@ -55,14 +68,6 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
     /// Otherwise binding a sequence computes them all once to check.
     fn safe_range(&self) -> Option<[f64; 2]> {
         None
-    }
-
-    /// Adds each value's [`log_density`](Self::log_density), skipping the missing ones, which are NaN.
-    #[inline(always)]
-    fn add_log_densities(&self, values: &[f64], shared: &[f64], logs: &mut [f64]) {
-        for ((log, &value), &shared) in logs.iter_mut().zip(values).zip(shared) {
-            *log += if value.is_nan() { 0.0 } else { self.log_density(value, shared) };
-        }
     }
 
     /// Where a value lies in the distribution. Without this, it has no residuals or quantiles.
@@ -98,8 +103,25 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
 
     /// Fisher's information in one value about the linear predictor that moves the [`MEAN`](Self::MEAN). It only
     /// sets the length of training's steps, so it may be approximate.
+    #[inline(always)]
     fn information(&self) -> f64 {
         1.0
+    }
+
+    /// The distribution at a step where the linear predictor η has moved the [`MEAN`](Self::MEAN), with that step's
+    /// trials. Without this, each step goes through [`new`](Self::new).
+    #[inline(always)]
+    fn moved(&self, _eta: f64, _trials: f64) -> Option<Self> {
+        None
+    }
+
+    /// The derivative of the log-density in η, given one value's [`terms`](Self::terms). Without this, each step goes
+    /// through [`gradient`](Self::gradient).
+    ///
+    /// A family that gives it promises that the gradient in its other keys does not depend on η, given the terms.
+    #[inline(always)]
+    fn slope_in_eta(&self, _terms: &Self::Sums) -> Option<f64> {
+        None
     }
 }
 

@@ -6,6 +6,7 @@ use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::numerics::Tails;
+use crate::numerics::math::{exp, log};
 use crate::parameters::Link;
 use crate::random::Random;
 
@@ -32,7 +33,7 @@ impl Univariate for Exponential {
         if !(RATES[0]..=RATES[1]).contains(&rate) {
             return Err(("rates", "from 1e-250 to 1e250"));
         }
-        Ok(Self { rate, log_rate: libm::log(rate) })
+        Ok(Self { rate, log_rate: log(rate) })
     }
 
     #[inline(always)]
@@ -64,6 +65,7 @@ impl Univariate for Exponential {
         vec![if column.mean > 0.0 { 1.0 / column.mean } else { 1.0 }]
     }
 
+    #[inline(always)]
     fn terms(&self, value: f64) -> [f64; 1] {
         [self.rate * value]
     }
@@ -82,7 +84,13 @@ impl Univariate for Exponential {
         Some(vec![(1.0 - ratio) / self.rate])
     }
 
-    fn information(&self) -> f64 {
-        1.0
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        Some(Self { rate: self.rate * exp(-eta), log_rate: self.log_rate - eta })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [ratio]: &Self::Sums) -> Option<f64> {
+        Some(ratio - 1.0)
     }
 }

@@ -1,12 +1,12 @@
 //! Positive numbers, such as durations and step lengths: the mean is shape × scale.
 
-use libm::log;
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
-use crate::numerics::{SMALL_COUNT, Tails, deviance, digamma_gap, falling_root, log_shortfall, poisson_peak};
+use crate::numerics::math::{exp, log, log_shortfall};
+use crate::numerics::{SMALL_COUNT, Tails, deviance, digamma_gap, falling_root, poisson_peak};
 use crate::parameters::Link;
 use crate::random::Random;
 
@@ -18,7 +18,10 @@ const SCALES: [f64; 2] = [1e-250, 1e250];
 pub(crate) struct Gamma {
     shape: f64,
     scale: f64,
-    /// The terms of the log-density that do not depend on the value.
+    /// 1 / scale.
+    rate: f64,
+    log_scale: f64,
+    /// The terms of the log-density that depend on the shape alone.
     constant: f64,
 }
 
@@ -30,7 +33,7 @@ impl Univariate for Gamma {
     const DOMAIN: Domain = Domain::POSITIVE;
     const MEAN: Option<(usize, MeanLink)> = Some((1, MeanLink::Multiply));
 
-    type Sums = [f64; 2];
+    type Sums = [f64; 3];
 
     fn new(parameters: &[f64]) -> Result<Self, (&'static str, &'static str)> {
         let (shape, scale) = (parameters[0], parameters[1]);
@@ -40,10 +43,11 @@ impl Univariate for Gamma {
         if !(SCALES[0]..=SCALES[1]).contains(&scale) {
             return Err(("scales", "from 1e-250 to 1e250"));
         }
-        let plain = -libm::lgamma(shape) - shape * log(scale);
-        Ok(Self { shape, scale, constant: if shape < SMALL_COUNT { plain } else { poisson_peak(shape) + log(shape) } })
+        let constant = if shape < SMALL_COUNT { -libm::lgamma(shape) } else { poisson_peak(shape) + log(shape) };
+        Ok(Self { shape, scale, rate: 1.0 / scale, log_scale: log(scale), constant })
     }
 
+    #[inline(always)]
     fn shared(value: f64) -> f64 {
         log(value)
     }
@@ -52,7 +56,7 @@ impl Univariate for Gamma {
     #[inline(always)]
     fn log_density(&self, value: f64, log_value: f64) -> f64 {
         if self.shape < SMALL_COUNT {
-            self.constant + (self.shape - 1.0) * log_value - value / self.scale
+            self.constant - log_value + self.shape * (log_value - self.log_scale) - value * self.rate
         } else {
             self.constant - log_value - deviance(self.shape, value / self.scale)
         }
@@ -86,41 +90,54 @@ impl Univariate for Gamma {
         vec![shape, mean / shape]
     }
 
-    /// Relative to the present mean, so that neither units nor an offset cost digits.
-    fn terms(&self, value: f64) -> [f64; 2] {
+    /// Relative to the present mean, so that units cost no digits. The ratio is summed both whole and less 1: the first
+    /// keeps its digits far from the mean, and the second near to it.
+    #[inline(always)]
+    fn terms(&self, value: f64) -> [f64; 3] {
         let ratio = value / (self.shape * self.scale);
-        [ratio, log_shortfall(ratio - 1.0, ratio)]
+        [ratio, ratio - 1.0, log_shortfall(ratio - 1.0, ratio)]
     }
 
-    fn maximise(&self, [ratio, shortfall]: [f64; 2], estimate: &mut Estimate<'_, '_>) {
+    fn maximise(&self, [ratio, excess, shortfall]: [f64; 3], estimate: &mut Estimate<'_, '_>) {
         let mean = self.shape * self.scale * ratio;
         let mut shape = self.shape;
         if estimate.is_free("shapes") && estimate.is_free("scales") {
             // The log of the mean less the mean of the logs.
-            let gap = shortfall - log_shortfall(ratio - 1.0, ratio);
+            let gap = shortfall - log_shortfall(excess, ratio);
             let mut most = (mean * mean / estimate.floor()).clamp(1.0, 1e18);
             // The bound moves with the mean. Forcing the shape down after it would lower the likelihood.
             if self.shape < 2.0 * most {
                 most = most.max(self.shape);
             }
-            shape = falling_root([SHAPES[0], most], |shape| digamma_gap(shape)[0] - gap);
+            shape = falling_root(self.shape, [SHAPES[0], most], |shape| digamma_gap(shape)[0] - gap);
             if shape == most {
                 estimate.hold();
             }
         } else if estimate.is_free("shapes") {
-            let mean_log = log(self.shape) + ratio - 1.0 - shortfall;
-            shape = falling_root(SHAPES, |shape| mean_log - log(shape) + digamma_gap(shape)[0]);
+            let mean_log = log(self.shape) + excess - shortfall;
+            shape = falling_root(self.shape, SHAPES, |shape| mean_log - log(shape) + digamma_gap(shape)[0]);
         }
         estimate.set("shapes", shape);
-        estimate.set("scales", mean / shape);
+        estimate.set("scales", (mean / shape).clamp(SCALES[0], SCALES[1]));
     }
 
-    fn gradient(&self, [ratio, shortfall]: [f64; 2]) -> Option<Vec<f64>> {
-        let mean_log_ratio = ratio - 1.0 - shortfall;
-        Some(vec![mean_log_ratio + digamma_gap(self.shape)[0], self.shape * (ratio - 1.0) / self.scale])
+    fn gradient(&self, [_, excess, shortfall]: [f64; 3]) -> Option<Vec<f64>> {
+        Some(vec![excess - shortfall + digamma_gap(self.shape)[0], self.shape * excess / self.scale])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
         self.shape
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        let scale = self.scale * exp(eta);
+        Some(Self { scale, rate: 1.0 / scale, log_scale: self.log_scale + eta, ..*self })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [_, excess, _]: &Self::Sums) -> Option<f64> {
+        Some(self.shape * excess)
     }
 }

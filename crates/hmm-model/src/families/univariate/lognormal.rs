@@ -1,11 +1,12 @@
 //! Positive numbers whose logarithm is normal.
 
-use libm::{exp, log};
+use libm::exp;
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
+use crate::numerics::math::log;
 use crate::numerics::{LOG_TWO_PI, Tails};
 use crate::parameters::Link;
 use crate::random::Random;
@@ -41,6 +42,7 @@ impl Univariate for Lognormal {
         Ok(Self { log_mean, log_variance, constant: -(LOG_TWO_PI + log(log_variance)) / 2.0 })
     }
 
+    #[inline(always)]
     fn shared(value: f64) -> f64 {
         log(value)
     }
@@ -48,7 +50,7 @@ impl Univariate for Lognormal {
     #[inline(always)]
     fn log_density(&self, _: f64, log_value: f64) -> f64 {
         let distance = log_value - self.log_mean;
-        self.constant - log_value - distance * distance / (2.0 * self.log_variance)
+        self.constant - log_value - distance * distance * (0.5 / self.log_variance)
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
@@ -78,6 +80,7 @@ impl Univariate for Lognormal {
         vec![log(mean) - log_variance / 2.0, log_variance]
     }
 
+    #[inline(always)]
     fn terms(&self, value: f64) -> [f64; 2] {
         let distance = log(value) - self.log_mean;
         [distance, distance * distance]
@@ -90,7 +93,7 @@ impl Univariate for Lognormal {
             let variance = (second - shift * shift).max(1e-14 * second);
             // Values far below the column's resolution can still be spread over orders of magnitude.
             let least = (estimate.floor() * exp(-2.0 * (self.log_mean + shift))).clamp(1e-200, 0.01);
-            estimate.set("log_variances", variance.max(least));
+            estimate.set("log_variances", variance.clamp(least, LOG_VARIANCES[1]));
             if variance <= least {
                 estimate.hold();
             }
@@ -101,7 +104,18 @@ impl Univariate for Lognormal {
         Some(vec![first / self.log_variance, (second / self.log_variance - 1.0) / (2.0 * self.log_variance)])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
         1.0 / self.log_variance
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        Some(Self { log_mean: self.log_mean + eta, ..*self })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [distance, _]: &Self::Sums) -> Option<f64> {
+        Some(distance / self.log_variance)
     }
 }

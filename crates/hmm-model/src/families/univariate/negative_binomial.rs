@@ -1,13 +1,14 @@
 //! Counts that vary more than Poisson counts do: the variance is mean + mean² / size.
 
-use libm::{log, log1p};
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
 use super::poisson;
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
-use crate::numerics::{Tails, deviance, digamma_gap, log_shortfall, newton_step, poisson_peak, stirling_error};
+use crate::families::update::slope_of_log;
+use crate::numerics::math::{exp, log, log_shortfall};
+use crate::numerics::{Tails, deviance, digamma_gap_fall, newton_step, poisson_peak, stirling_error, stirling_slopes};
 use crate::parameters::Link;
 use crate::random::Random;
 
@@ -18,14 +19,18 @@ const SIZES: [f64; 2] = [1e-6, 1e30];
 pub(crate) struct NegativeBinomial {
     mean: f64,
     size: f64,
-    log_of_zero: f64,
+    /// Stirling's error at the size, and its derivatives.
     stirling: f64,
-    gap: [f64; 2],
+    stirling_slopes: [f64; 2],
 }
 
-/// The sizes that training may reach. At the upper end the counts are Poisson to six digits.
-fn sizes(mean: f64) -> [f64; 2] {
-    [1e-6, 1e6 * mean.max(1.0)]
+impl NegativeBinomial {
+    /// (size + count) / (size + mean), less 1 and whole.
+    #[inline(always)]
+    fn excess_and_ratio(&self, count: f64) -> [f64; 2] {
+        let inverse = 1.0 / (self.size + self.mean);
+        [(count - self.mean) * inverse, (self.size + count) * inverse]
+    }
 }
 
 impl Univariate for NegativeBinomial {
@@ -46,23 +51,21 @@ impl Univariate for NegativeBinomial {
         if !(1e-30..=1e30).contains(&size) {
             return Err(("sizes", "from 1e-30 to 1e30"));
         }
-        let log_of_zero = -size * log1p(mean / size);
-        Ok(Self { mean, size, log_of_zero, stirling: stirling_error(size), gap: digamma_gap(size) })
+        Ok(Self { mean, size, stirling: stirling_error(size), stirling_slopes: stirling_slopes(size) })
     }
 
+    #[inline(always)]
     fn shared(count: f64) -> f64 {
-        if count > 0.0 { poisson_peak(count) } else { 0.0 }
+        poisson_peak(count)
     }
 
     /// The saddle-point form, which holds its accuracy for large counts and large sizes.
+    #[inline(always)]
     fn log_density(&self, count: f64, shared: f64) -> f64 {
-        if count == 0.0 {
-            return self.log_of_zero;
-        }
-        let (trials, expected) = (self.size + count, self.size + self.mean);
-        let (excess, ratio) = ((count - self.mean) / expected, trials / expected);
+        let trials = self.size + count;
+        let [excess, ratio] = self.excess_and_ratio(count);
         let deviances = self.size * log_shortfall(excess, ratio) + deviance(count, self.mean * ratio);
-        shared + stirling_error(trials) - self.stirling - log(trials / self.size) / 2.0 - deviances
+        shared + (stirling_error(trials) - self.stirling) - log(trials / self.size) / 2.0 - deviances
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
@@ -94,27 +97,38 @@ impl Univariate for NegativeBinomial {
     }
 
     /// The count, and the first two derivatives of its log-probability in the size.
+    #[inline(always)]
     fn terms(&self, count: f64) -> [f64; 3] {
-        let (trials, expected) = (self.size + count, self.size + self.mean);
-        let (excess, gap) = ((count - self.mean) / expected, digamma_gap(trials));
-        let slope = self.gap[0] - gap[0] - log_shortfall(excess, trials / expected);
-        [count, slope, self.gap[1] - gap[1] + excess * excess / trials]
+        let [excess, ratio] = self.excess_and_ratio(count);
+        let fall = digamma_gap_fall(self.size, count, self.stirling_slopes);
+        [count, fall[0] - log_shortfall(excess, ratio), fall[1] + excess * excess / (self.size + count)]
     }
 
     /// The size has no closed form and takes one step. The best mean is the same for any size.
     fn maximise(&self, [mean, slope, curvature]: [f64; 3], estimate: &mut Estimate<'_, '_>) {
         if self.mean > 0.0 {
-            estimate.set("sizes", newton_step(self.size, slope, curvature, sizes(mean)));
+            estimate.set("sizes", newton_step(self.size, slope, curvature, SIZES));
             estimate.set("means", poisson::smoothed_mean(mean, estimate));
         }
     }
 
     fn gradient(&self, [mean, in_size, _]: [f64; 3]) -> Option<Vec<f64>> {
-        let in_mean = (mean - self.mean) / self.mean * self.size / (self.size + self.mean);
+        let in_mean = (slope_of_log(mean, self.mean) - 1.0) * self.size / (self.size + self.mean);
         Some(vec![in_mean, in_size])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
         self.mean * self.size / (self.mean + self.size)
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        Some(Self { mean: self.mean * exp(eta), ..*self })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [count, ..]: &Self::Sums) -> Option<f64> {
+        Some((count - self.mean) * self.size / (self.size + self.mean))
     }
 }

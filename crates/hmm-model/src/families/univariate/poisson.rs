@@ -6,16 +6,16 @@ use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::families::update::{Smoothing, slope_of_log};
-use crate::numerics::{LOG_FACTORIALS, SMALL_COUNT, Tails, deviance, poisson_peak};
+use crate::numerics::math::exp;
+use crate::numerics::{Tails, deviance, poisson_peak};
 use crate::parameters::Link;
 use crate::random::Random;
 
 pub(super) const RATES: [f64; 2] = [0.0, 1e18];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(crate) struct Poisson {
     rate: f64,
-    log_rate: f64,
 }
 
 /// Draws a count.
@@ -29,13 +29,6 @@ pub(super) fn smoothed_mean(mean: f64, estimate: &Estimate<'_, '_>) -> f64 {
         Smoothing::None => mean,
         Smoothing::AtLeast(count) => mean.max(count / estimate.weight().max(1.0)),
         _ => mean.max(Smoothing::Unseen.apply(0.0, 1) / estimate.weight().max(1.0)),
-    }
-}
-
-impl Poisson {
-    #[inline(always)]
-    fn of_small(&self, count: f64, shared: f64) -> f64 {
-        (if count > 0.0 { count * self.log_rate } else { 0.0 }) - self.rate + shared
     }
 }
 
@@ -54,37 +47,22 @@ impl Univariate for Poisson {
         if !(RATES[0]..=RATES[1]).contains(&rate) {
             return Err(("rates", "from 0 to 1e18"));
         }
-        Ok(Self { rate, log_rate: libm::log(rate) })
+        Ok(Self { rate })
     }
 
     #[inline(always)]
     fn shared(count: f64) -> f64 {
-        if count < SMALL_COUNT { -LOG_FACTORIALS[count as u32 as usize] } else { poisson_peak(count) }
+        poisson_peak(count)
     }
 
-    /// Large counts take the saddle-point form, as the terms of the plain one cancel.
-    fn log_density(&self, count: f64, shared: f64) -> f64 {
-        if count < SMALL_COUNT { self.of_small(count, shared) } else { shared - deviance(count, self.rate) }
+    /// The saddle-point form, as the terms of the plain one cancel at large counts.
+    #[inline(always)]
+    fn log_density(&self, count: f64, peak: f64) -> f64 {
+        peak - deviance(count, self.rate)
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
         Some([0.0, f64::MAX])
-    }
-
-    #[inline(always)]
-    fn add_log_densities(&self, counts: &[f64], shared: &[f64], logs: &mut [f64]) {
-        let own = *self;
-        let mut large = 0;
-        for ((log, &count), &shared) in logs.iter_mut().zip(counts).zip(shared) {
-            let small = own.of_small(count, shared);
-            *log += if count < SMALL_COUNT { small } else { 0.0 };
-            large |= if count >= SMALL_COUNT { u64::MAX } else { 0 };
-        }
-        if large > 0 {
-            for step in (0..counts.len()).filter(|&step| counts[step] >= SMALL_COUNT) {
-                logs[step] += self.log_density(counts[step], shared[step]);
-            }
-        }
     }
 
     fn mean(&self) -> Option<f64> {
@@ -123,7 +101,18 @@ impl Univariate for Poisson {
         Some(vec![slope_of_log(mean, self.rate) - 1.0])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
         self.rate
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        Some(Self { rate: self.rate * exp(eta) })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [count]: &Self::Sums) -> Option<f64> {
+        Some(count - self.rate)
     }
 }

@@ -1,17 +1,17 @@
 //! Numbers with heavy tails, such as returns or measurements with outliers.
 
-use libm::{log, log1p};
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
-use crate::numerics::{LOG_TWO_PI, Tails, digamma_gap, log_shortfall, newton_step, stirling_error};
+use crate::numerics::math::{log, log_shortfall, log1p};
+use crate::numerics::{LOG_TWO_PI, Tails, digamma_gap_fall, newton_step, stirling_error, stirling_slopes};
 use crate::parameters::Link;
 use crate::random::Random;
 
-/// The degrees of freedom that training may reach. At the upper end the distribution is all but normal.
-const DEGREES: [f64; 2] = [0.5, 1e4];
+/// The degrees of freedom that training may reach. At the upper end the distribution is normal to within rounding.
+const DEGREES: [f64; 2] = [0.5, 1e15];
 const SCALES: [f64; 2] = [1e-160, 1e160];
 
 #[derive(Debug)]
@@ -23,12 +23,18 @@ pub(crate) struct StudentT {
 }
 
 impl StudentT {
+    /// A value's distance from the location, in scales.
+    #[inline(always)]
+    fn z(&self, value: f64) -> f64 {
+        (value - self.location) * (1.0 / self.scale)
+    }
+
     /// The first two derivatives of the average log-density in the degrees of freedom, from the last two terms.
     fn derivatives_in_degrees(&self, shortfall: f64, excess: f64) -> [f64; 2] {
-        let own = digamma_gap(self.degrees / 2.0);
-        let next = digamma_gap((self.degrees + 1.0) / 2.0);
-        let slope = (own[0] - next[0] - shortfall) / 2.0;
-        let curvature = (own[1] - next[1]) / 4.0 + excess / (2.0 * (self.degrees + 1.0));
+        let half = self.degrees / 2.0;
+        let fall = digamma_gap_fall(half, 0.5, stirling_slopes(half));
+        let slope = (fall[0] - shortfall) / 2.0;
+        let curvature = fall[1] / 4.0 + excess / (2.0 * (self.degrees + 1.0));
         [slope, curvature]
     }
 }
@@ -57,9 +63,10 @@ impl Univariate for StudentT {
         Ok(Self { location, scale, degrees, log_peak: gammas - LOG_TWO_PI / 2.0 - log(scale) })
     }
 
+    #[inline(always)]
     fn log_density(&self, value: f64, _: f64) -> f64 {
-        let z = (value - self.location) / self.scale;
-        self.log_peak - (self.degrees + 1.0) / 2.0 * log1p(z * z / self.degrees)
+        let z = self.z(value);
+        self.log_peak - (self.degrees + 1.0) / 2.0 * log1p(z * z * (1.0 / self.degrees))
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
@@ -71,7 +78,7 @@ impl Univariate for StudentT {
     }
 
     fn tails(&self, value: f64) -> Option<Tails> {
-        let z = ((value - self.location) / self.scale).clamp(-1e150, 1e150);
+        let z = self.z(value).clamp(-1e150, 1e150);
         let total = self.degrees + z * z;
         let further_out = Tails::beta(self.degrees / 2.0, 0.5, self.degrees / total, z * z / total).below;
         let one_side = further_out - std::f64::consts::LN_2;
@@ -93,10 +100,12 @@ impl Univariate for StudentT {
 
     /// The value is normal with a hidden precision. These are its moments weighted by the expected precision,
     /// and the parts of the derivatives in the degrees of freedom that depend on the value.
+    #[inline(always)]
     fn terms(&self, value: f64) -> [f64; 5] {
-        let z = (value - self.location) / self.scale;
-        let precision = (self.degrees + 1.0) / (self.degrees + z * z);
-        let excess = (1.0 - z * z) / (self.degrees + z * z);
+        let z = self.z(value);
+        let inverse = 1.0 / (self.degrees + z * z);
+        let precision = (self.degrees + 1.0) * inverse;
+        let excess = (1.0 - z * z) * inverse;
         [precision, precision * z, precision * z * z, log_shortfall(excess, precision), excess * excess]
     }
 
@@ -111,7 +120,7 @@ impl Univariate for StudentT {
                 estimate.hold();
             }
         }
-        // EM's own step for the degrees of freedom takes thousands of iterations when the tails are light.
+        // EM's step for the degrees of freedom takes thousands of iterations when the tails are light.
         let [slope, curvature] = self.derivatives_in_degrees(shortfall, excess);
         estimate.set("degrees_of_freedom", newton_step(self.degrees, slope, curvature, DEGREES));
     }
@@ -121,7 +130,18 @@ impl Univariate for StudentT {
         Some(vec![first / self.scale, (second - 1.0) / self.scale, in_degrees])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
         (self.degrees + 1.0) / ((self.degrees + 3.0) * self.scale * self.scale)
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        Some(Self { location: self.location + eta, ..*self })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [_, first, ..]: &Self::Sums) -> Option<f64> {
+        Some(first / self.scale)
     }
 }

@@ -2,13 +2,14 @@
 
 use std::f64::consts::{PI, TAU};
 
-use libm::{cos, log, sin};
+use libm::{cos, log};
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
-use crate::numerics::{Tails, falling_root, log_add, versine};
+use crate::numerics::math::{sin, versine};
+use crate::numerics::{Tails, falling_root, log_add};
 use crate::parameters::Link;
 use crate::random::Random;
 
@@ -19,6 +20,8 @@ pub(crate) struct VonMises {
     direction: f64,
     concentration: f64,
     log_peak: f64,
+    /// The expected 1 − cos of the distance from the direction.
+    circular_variance: f64,
 }
 
 /// For the modified Bessel functions: log I₀(κ) − κ, and the circular variance 1 − I₁(κ) / I₀(κ).
@@ -31,6 +34,9 @@ fn bessel(kappa: f64) -> [f64; 2] {
             term *= kappa * kappa / (4.0 * k * k);
             zero += term;
             one += term / (k + 1.0);
+            if term < f64::EPSILON / 4.0 * zero {
+                break;
+            }
         }
         return [log(zero) - kappa, 1.0 - kappa / 2.0 * one / zero];
     }
@@ -99,9 +105,11 @@ impl Univariate for VonMises {
         if !(CONCENTRATIONS[0]..=CONCENTRATIONS[1]).contains(&concentration) {
             return Err(("concentrations", "from 0 to 1e14"));
         }
-        Ok(Self { direction, concentration, log_peak: -log(TAU) - bessel(concentration)[0] })
+        let [log_bessel, circular_variance] = bessel(concentration);
+        Ok(Self { direction, concentration, log_peak: -log(TAU) - log_bessel, circular_variance })
     }
 
+    #[inline(always)]
     fn log_density(&self, angle: f64, _: f64) -> f64 {
         self.log_peak - self.concentration * versine(angle - self.direction)
     }
@@ -144,6 +152,7 @@ impl Univariate for VonMises {
         vec![0.0, 0.5]
     }
 
+    #[inline(always)]
     fn terms(&self, angle: f64) -> [f64; 2] {
         [sin(angle - self.direction), versine(angle - self.direction)]
     }
@@ -154,7 +163,7 @@ impl Univariate for VonMises {
         if estimate.is_free("concentrations") {
             let variance = versine(turn) + cos(turn) * distance - sin(turn) * sine;
             let most = (1.0 / estimate.floor()).clamp(1.0, 1e13);
-            let concentration = falling_root([1e-12, most], |kappa| bessel(kappa)[1] - variance);
+            let concentration = falling_root(self.concentration, [1e-12, most], |kappa| bessel(kappa)[1] - variance);
             estimate.set("concentrations", concentration);
             if concentration == most {
                 estimate.hold();
@@ -163,10 +172,21 @@ impl Univariate for VonMises {
     }
 
     fn gradient(&self, [sine, distance]: [f64; 2]) -> Option<Vec<f64>> {
-        Some(vec![self.concentration * sine, bessel(self.concentration)[1] - distance])
+        Some(vec![self.concentration * sine, self.circular_variance - distance])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
-        self.concentration * (1.0 - bessel(self.concentration)[1])
+        self.concentration * (1.0 - self.circular_variance)
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        Some(Self { direction: self.direction + eta, ..*self })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [sine, _]: &Self::Sums) -> Option<f64> {
+        Some(self.concentration * sine)
     }
 }

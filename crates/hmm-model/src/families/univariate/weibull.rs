@@ -1,11 +1,11 @@
 //! Positive numbers such as lifetimes, wind speeds and step lengths: P(X > x) = exp(−(x / scale)^shape).
 
-use libm::{exp, log};
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
+use crate::numerics::math::{exp, log};
 use crate::numerics::{Tails, newton_step};
 use crate::parameters::Link;
 use crate::random::Random;
@@ -53,13 +53,16 @@ impl Univariate for Weibull {
         Ok(Self { shape, scale, log_shape: log(shape), log_scale: log(scale) })
     }
 
+    #[inline(always)]
     fn shared(value: f64) -> f64 {
         log(value)
     }
 
+    #[inline(always)]
     fn log_density(&self, _: f64, log_value: f64) -> f64 {
         let z = self.z(log_value);
-        if z > LARGEST_Z { f64::NEG_INFINITY } else { self.log_shape - log_value + z - exp(z) }
+        let log_density = self.log_shape - log_value + z - exp(z);
+        if z > LARGEST_Z { f64::NEG_INFINITY } else { log_density }
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
@@ -68,7 +71,7 @@ impl Univariate for Weibull {
 
     fn tails(&self, value: f64) -> Option<Tails> {
         let z = self.z(log(value));
-        Some(if z < -40.0 { Tails::from_below(z) } else { Tails::from_above(-exp(z)) })
+        Some(if z < -40.0 { Tails::from_below(z) } else { Tails::from_above(-libm::exp(z)) })
     }
 
     fn mean(&self) -> Option<f64> {
@@ -89,6 +92,7 @@ impl Univariate for Weibull {
         vec![(mean / column.spread().sqrt()).clamp(0.2, 1e9), mean]
     }
 
+    #[inline(always)]
     fn terms(&self, value: f64) -> [f64; 4] {
         let z = self.z(log(value)).min(LARGEST_Z);
         let power = exp(z);
@@ -126,7 +130,18 @@ impl Univariate for Weibull {
         Some(vec![(1.0 + mean - first) / self.shape, self.shape * (power - 1.0) / self.scale])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
         self.shape * self.shape
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        Some(Self { scale: self.scale * exp(eta), log_scale: self.log_scale + eta, ..*self })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [_, power, ..]: &Self::Sums) -> Option<f64> {
+        Some(self.shape * (power - 1.0))
     }
 }

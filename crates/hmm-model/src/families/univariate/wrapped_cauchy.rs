@@ -2,13 +2,14 @@
 
 use std::f64::consts::{PI, TAU};
 
-use libm::{atan2, cos, log, remainder, sin};
+use libm::{atan2, cos, remainder};
 use rand::RngExt;
 
 use super::distribution::{Estimate, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
-use crate::numerics::{Tails, versine};
+use crate::numerics::Tails;
+use crate::numerics::math::{log, sin, versine};
 use crate::parameters::Link;
 use crate::random::Random;
 
@@ -21,11 +22,13 @@ pub(crate) struct WrappedCauchy {
 
 impl WrappedCauchy {
     /// 1 + ρ² − 2ρ cos(turn), without cancellation near the peak.
+    #[inline(always)]
     fn denominator(&self, turn: f64) -> f64 {
         (1.0 - self.concentration).powi(2) + 2.0 * self.concentration * versine(turn)
     }
 
     /// 1 − ρ².
+    #[inline(always)]
     fn numerator(&self) -> f64 {
         (1.0 - self.concentration) * (1.0 + self.concentration)
     }
@@ -59,6 +62,7 @@ impl Univariate for WrappedCauchy {
         Ok(Self { direction, concentration, constant: log((1.0 - concentration) * (1.0 + concentration) / TAU) })
     }
 
+    #[inline(always)]
     fn log_density(&self, angle: f64, _: f64) -> f64 {
         self.constant - log(self.denominator(angle - self.direction))
     }
@@ -91,6 +95,7 @@ impl Univariate for WrappedCauchy {
         vec![0.0, 0.1]
     }
 
+    #[inline(always)]
     fn terms(&self, angle: f64) -> [f64; 3] {
         let turn = angle - self.direction;
         let weight = 1.0 / self.denominator(turn);
@@ -119,7 +124,18 @@ impl Univariate for WrappedCauchy {
         Some(vec![2.0 * rho * sine, 2.0 * ((1.0 - rho) * weight - distance - rho / self.numerator())])
     }
 
+    #[inline(always)]
     fn information(&self) -> f64 {
         2.0 * (self.concentration / self.numerator()).powi(2)
+    }
+
+    #[inline(always)]
+    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
+        Some(Self { direction: self.direction + eta, ..*self })
+    }
+
+    #[inline(always)]
+    fn slope_in_eta(&self, [_, sine, _]: &Self::Sums) -> Option<f64> {
+        Some(2.0 * self.concentration * sine)
     }
 }

@@ -3,16 +3,19 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::count_table::{CountTables, fill_terms};
 use super::regression::Regression;
-use crate::buffer::grown;
+use super::steps::{Steps, add_log_densities, averages, term_count, write_terms};
+use crate::buffer::{grown, grown_rows};
 use crate::data::{Domain, Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
 use crate::families::univariate::{Estimate, Univariate, checked, links, range, tails_anywhere};
 use crate::families::update::{NO_DATA, Update, is_narrow_by_chance};
-use crate::numerics::Tails;
+use crate::numerics::{Row, Tails, add_weighted_sums, for_batches, total};
 use crate::parameters::{KeyLink, Parameters, Reader};
 use crate::random::Random;
+use crate::scoring::add_scaled;
 
 /// The [`Family`] with a [`Univariate`] distribution for each state and column.
 #[derive(Debug)]
@@ -21,24 +24,81 @@ pub struct Independent<D> {
     cells: Vec<D>,
     domains: Vec<Domain>,
     bounded: bool,
+    /// One for each column, if they hold counts.
+    tables: Vec<CountTables>,
 }
 
 impl<D: Univariate> Independent<D> {
     /// The statistics of one cell: its weight, then its sums.
     fn stride() -> usize {
-        1 + D::Sums::default().as_ref().len()
+        1 + term_count::<D>()
     }
 
-    /// The weighted averages of a cell's terms, from its statistics.
-    fn averages(statistics: &[f64]) -> D::Sums {
-        let weight = statistics[0].max(f64::MIN_POSITIVE);
-        let mut averages = D::Sums::default();
-        averages.as_mut().iter_mut().zip(&statistics[1..]).for_each(|(average, sum)| *average = sum / weight);
-        averages
+    fn states(&self) -> usize {
+        self.cells.len() / self.domains.len()
     }
 
-    fn column(&self, column: usize) -> impl Iterator<Item = &D> {
-        self.cells[column..].iter().step_by(self.domains.len())
+    fn cell(&self, state: usize, column: usize) -> &D {
+        &self.cells[state * self.domains.len() + column]
+    }
+
+    /// Adds one column's log-densities to `logs[state * steps + step]`. `scratch` has two numbers for each step.
+    fn add_column(&self, column: usize, values: &[f64], logs: &mut [f64], scratch: &mut [f64]) {
+        let Some(steps) = Steps::new(values, None) else { return };
+        let (shared, with_stand_ins) = scratch.split_at_mut(steps.len());
+        steps.write_shared::<D>(shared);
+        for (state, logs) in logs.chunks_exact_mut(steps.len()).enumerate() {
+            let target = if steps.has_missing() { &mut *with_stand_ins } else { &mut *logs };
+            if steps.has_missing() {
+                target.fill(0.0);
+            }
+            let cell = self.cell(state, column);
+            hmm_vector::fastest(
+                #[inline(always)]
+                || add_log_densities(cell, &steps.values, shared, target),
+            );
+            if steps.has_missing() {
+                steps.clear_missing(with_stand_ins);
+                add_scaled(logs, 1.0, with_stand_ins);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn write_terms(&self, state: usize, column: usize, steps: &Steps<'_>, rows: &mut [Row]) {
+        let cell = self.cell(state, column);
+        hmm_vector::fastest(
+            #[inline(always)]
+            || write_terms(cell, &steps.values, rows),
+        );
+    }
+
+    /// Adds one column of a batch to the statistics. `scratch` has a row for each term, and two more.
+    fn accumulate_column(
+        &self,
+        column: usize,
+        values: &[f64],
+        weights: &[Row],
+        statistics: &mut [f64],
+        scratch: &mut [Row],
+    ) {
+        let (Some(steps), [places, copy, terms @ ..]) = (Steps::new(values, None), scratch) else { return };
+        let write = |state: usize, steps: &Steps<'_>, rows: &mut [Row]| self.write_terms(state, column, steps, rows);
+        let fill = |counts: &[f64], trials: &[f64], table: &mut [f64]| {
+            fill_terms([counts, trials], term_count::<D>(), table, &write);
+        };
+        let table = self.tables.get(column).and_then(|tables| tables.terms.as_ref());
+        let lookup = table.and_then(|table| table.find(values, None, &mut places[..steps.len()], &fill));
+        for (state, weights) in weights.iter().enumerate() {
+            match &lookup {
+                Some(lookup) => lookup.write(state, terms),
+                None => write(state, &steps, terms),
+            }
+            let weights = steps.present_weights(weights, copy);
+            let sums = &mut statistics[(state * self.domains.len() + column) * Self::stride()..][..Self::stride()];
+            sums[0] += total(weights);
+            add_weighted_sums(&mut sums[1..], weights, terms);
+        }
     }
 }
 
@@ -66,7 +126,9 @@ impl<D: Univariate> Family for Independent<D> {
                 domains[at % width] = domains[at % width].within(low, high);
             }
         }
-        Ok(Self { bounded: cells.iter().all(|cell| cell.safe_range().is_some()), cells, domains })
+        let tables =
+            (0..width).map_while(|_| CountTables::new::<D>(reader.states(), term_count::<D>(), width)).collect();
+        Ok(Self { bounded: cells.iter().all(|cell| cell.safe_range().is_some()), cells, domains, tables })
     }
 
     fn conditional_keys() -> Vec<&'static str> {
@@ -95,22 +157,18 @@ impl<D: Univariate> Family for Independent<D> {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
-        let shared = grown(scratch, steps.len());
+        let (places, scratch) = grown(scratch, 3 * steps.len()).split_at_mut(steps.len());
         logs.fill(0.0);
-        hmm_vector::fastest(
-            #[inline(always)]
-            || {
-                for column in 0..self.width() {
-                    let values = &sequence.numbers(column)[steps.clone()];
-                    for (shared, &value) in shared.iter_mut().zip(values) {
-                        *shared = if value.is_nan() { 0.0 } else { D::shared(value) };
-                    }
-                    for (cell, logs) in self.column(column).zip(logs.chunks_exact_mut(steps.len())) {
-                        cell.add_log_densities(values, shared, logs);
-                    }
-                }
-            },
-        );
+        for column in 0..self.width() {
+            let values = &sequence.numbers(column)[steps.clone()];
+            let fill = |counts: &[f64], _: &[f64], table: &mut [f64]| {
+                self.add_column(column, counts, table, &mut vec![0.0; 2 * counts.len()]);
+            };
+            match self.tables.get(column).and_then(|tables| tables.log_densities.find(values, None, places, &fill)) {
+                Some(lookup) => lookup.add_to(logs),
+                None => self.add_column(column, values, logs, scratch),
+            }
+        }
     }
 
     fn is_bounded(&self) -> bool {
@@ -118,15 +176,15 @@ impl<D: Univariate> Family for Independent<D> {
     }
 
     fn mean(&self, state: usize, column: usize) -> Option<f64> {
-        self.cells[state * self.width() + column].mean()
+        self.cell(state, column).mean()
     }
 
     fn spread(&self, state: usize, column: usize) -> Option<f64> {
-        self.cells[state * self.width() + column].spread()
+        self.cell(state, column).spread()
     }
 
     fn tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<Tails> {
-        tails_anywhere(&self.cells[state * self.width() + column], row[column])
+        tails_anywhere(self.cell(state, column), row[column])
     }
 
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
@@ -151,22 +209,15 @@ impl<D: Univariate> Family for Independent<D> {
         steps: Range<usize>,
         posteriors: &[f64],
         statistics: &mut [f64],
-        _: &mut Vec<f64>,
+        scratch: &mut Vec<f64>,
     ) {
-        let (width, states) = (self.width(), self.cells.len() / self.width());
-        for (at, (cell, statistics)) in self.cells.iter().zip(statistics.chunks_mut(Self::stride())).enumerate() {
-            let mut total = 0.0;
-            let mut sums = D::Sums::default();
-            let values = &sequence.numbers(at % width)[steps.clone()];
-            for (&value, &weight) in values.iter().zip(posteriors[at / width..].iter().step_by(states)) {
-                if weight > 0.0 && !value.is_nan() {
-                    total += weight;
-                    let terms = cell.terms(value);
-                    sums.as_mut().iter_mut().zip(terms.as_ref()).for_each(|(sum, term)| *sum += weight * term);
-                }
+        let block = sequence.slice(steps);
+        let (weights, scratch) = grown_rows(scratch, self.states() + 2 + term_count::<D>()).split_at_mut(self.states());
+        for_batches(posteriors, weights, &mut |batch, weights| {
+            for column in 0..self.width() {
+                self.accumulate_column(column, &block.numbers(column)[batch.clone()], weights, statistics, scratch);
             }
-            statistics.iter_mut().zip([total].iter().chain(sums.as_ref())).for_each(|(sum, term)| *sum += term);
-        }
+        });
     }
 
     fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
@@ -187,7 +238,10 @@ impl<D: Univariate> Family for Independent<D> {
                 update.collapse(state, column);
             }
             if weight >= NO_DATA {
-                cell.maximise(Self::averages(statistics), &mut Estimate { update, state, column, weight, spread });
+                cell.maximise(
+                    averages::<D>(&statistics[1..], statistics[0]),
+                    &mut Estimate { update, state, column, weight, spread },
+                );
             }
         }
     }
@@ -207,7 +261,7 @@ impl<D: Univariate> Family for Independent<D> {
     fn gradient(&self, statistics: &[f64]) -> Option<Vec<Vec<f64>>> {
         let mut arrays = vec![Vec::with_capacity(self.cells.len()); D::KEYS.len()];
         for (cell, statistics) in self.cells.iter().zip(statistics.chunks(Self::stride())) {
-            let slopes = cell.gradient(Self::averages(statistics))?;
+            let slopes = cell.gradient(averages::<D>(&statistics[1..], statistics[0]))?;
             arrays.iter_mut().zip(slopes).for_each(|(array, slope)| array.push(statistics[0] * slope));
         }
         Some(arrays)

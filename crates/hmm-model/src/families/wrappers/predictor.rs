@@ -1,12 +1,17 @@
 //! The part of a [regression](super::regression) that is the same for every distribution: its linear predictor,
 //! exposure and trials.
 
+use std::borrow::Cow;
+
+use super::steps::Steps;
 use crate::data::{Domain, Sequence};
 use crate::error::{Result, shown};
-use crate::families::effects::Effects;
+use crate::families::effects::{Effects, column_extremes};
 use crate::families::family::Fault;
 use crate::families::mean_link::MeanLink;
 use crate::families::update::Update;
+use crate::numerics::math::log;
+use crate::numerics::{extremes, has_missing};
 use crate::parameters::{Parameter, Reader};
 use crate::scoring;
 
@@ -19,7 +24,7 @@ enum Trials {
     Column(usize),
 }
 
-/// Columns are numbered as the family gets them: its own, then the [`covariates`](Self::covariates).
+/// Columns are numbered as the family gets them: the one that it describes, then the [`covariates`](Self::covariates).
 #[derive(Debug)]
 pub(super) struct Predictor {
     keys: &'static [&'static str],
@@ -37,16 +42,17 @@ pub(super) struct Predictor {
 
 /// What some steps give every state's distribution.
 pub(super) struct Block<'a> {
-    pub values: &'a [f64],
+    /// NaN where the value says nothing: without exposure, a count is 0 in every state.
+    pub values: Cow<'a, [f64]>,
     pub design: Vec<f64>,
-    log_exposures: Vec<f64>,
-    pub trials: Vec<f64>,
+    log_exposures: Option<Vec<f64>>,
+    pub trials: Cow<'a, [f64]>,
 }
 
 impl Block<'_> {
-    /// Whether the step's value says anything. Without exposure, a count is 0 in every state.
-    pub fn is_informative(&self, step: usize) -> bool {
-        !self.values[step].is_nan() && self.log_exposures[step] > f64::NEG_INFINITY
+    /// Returns `None` if no value says anything.
+    pub fn steps(&self) -> Option<Steps<'_>> {
+        Steps::new(&self.values, Some(&self.trials))
     }
 }
 
@@ -92,6 +98,16 @@ impl Predictor {
         self.parameters[state * self.keys.len() + self.mean.0]
     }
 
+    /// Whether η differs between steps.
+    pub fn varies(&self) -> bool {
+        self.effects.count() > 0 || self.exposure.is_some()
+    }
+
+    /// Whether the trials differ between steps.
+    pub fn has_column_of_trials(&self) -> bool {
+        matches!(self.trials, Some(Trials::Column(_)))
+    }
+
     /// The number of trials, or 1 where it differs between steps.
     pub fn usual_trials(&self) -> f64 {
         if let Some(Trials::Fixed(count)) = self.trials { count } else { 1.0 }
@@ -106,16 +122,23 @@ impl Predictor {
         out.push(trials);
     }
 
-    /// The same for one row, unless a covariate is missing.
+    /// Whether a row has all its covariates, and some exposure.
+    pub fn has_eta(&self, row: &[f64]) -> bool {
+        !row[1..].iter().any(|value| value.is_nan()) && self.exposure.is_none_or(|column| row[column] > 0.0)
+    }
+
+    /// A state's parameters and trials in one row, unless a covariate is missing.
     pub fn parameters_for_row(&self, state: usize, row: &[f64]) -> Option<Vec<f64>> {
         if row[1..].iter().any(|value| value.is_nan()) {
             return None;
         }
-        let block = self.block(Sequence::row(row));
-        let mut eta = [0.0];
-        self.write_etas(state, &block, &mut eta);
-        let mut parameters = Vec::new();
-        self.parameters_at(state, eta[0], block.trials[0], &mut parameters);
+        let mut eta = self.exposure.map_or(0.0, |column| log(row[column]));
+        for ((effects, centre), value) in self.effects.values.iter().zip(&self.effects.centres).zip(&row[1..]) {
+            eta += effects[state] * (value - centre);
+        }
+        let trials = if let Some(Trials::Column(column)) = self.trials { row[column] } else { self.usual_trials() };
+        let mut parameters = Vec::with_capacity(self.keys.len() + 1);
+        self.parameters_at(state, eta, trials, &mut parameters);
         Some(parameters)
     }
 
@@ -124,25 +147,64 @@ impl Predictor {
         let mut design = vec![0.0; (self.effects.count() + 1) * steps];
         let columns = (1..=self.effects.count()).map(|column| sequence.numbers(column));
         scoring::write_design(columns, &self.effects.centres, &mut design);
-        let log_exposures = match self.exposure {
-            Some(column) => sequence.values(column).map(libm::log).collect(),
-            None => vec![0.0; steps],
-        };
+        let mut values = Cow::from(sequence.numbers(0));
+        let log_exposures = self.exposure.map(|column| {
+            let mut logs = sequence.numbers(column).to_vec();
+            let values = values.to_mut();
+            hmm_vector::fastest(
+                #[inline(always)]
+                || {
+                    for (exposure, value) in logs.iter_mut().zip(values) {
+                        *value = if *exposure > 0.0 { *value } else { f64::NAN };
+                        *exposure = log(*exposure);
+                    }
+                },
+            );
+            logs
+        });
         let trials = match self.trials {
-            Some(Trials::Column(column)) => sequence.numbers(column).to_vec(),
-            _ => vec![self.usual_trials(); steps],
+            Some(Trials::Column(column)) => sequence.numbers(column).into(),
+            Some(Trials::Fixed(count)) => vec![count; steps].into(),
+            None => design[..steps].to_vec().into(),
         };
-        Block { values: sequence.numbers(0), design, log_exposures, trials }
+        Block { values, design, log_exposures, trials }
     }
 
     pub fn write_etas(&self, state: usize, block: &Block<'_>, etas: &mut [f64]) {
-        etas.copy_from_slice(&block.log_exposures);
-        for (effects, covariate) in self.effects.values.iter().zip(block.design.chunks_exact(etas.len()).skip(1)) {
-            scoring::add_scaled(etas, effects[state], covariate);
+        match &block.log_exposures {
+            Some(logs) => etas.copy_from_slice(logs),
+            None => etas.fill(0.0),
         }
+        let covariates = block.design.chunks_exact(etas.len()).skip(1);
+        hmm_vector::fastest(
+            #[inline(always)]
+            || {
+                for (effects, covariate) in self.effects.values.iter().zip(covariates) {
+                    scoring::add_scaled(etas, effects[state], covariate);
+                }
+            },
+        );
+    }
+
+    /// For each state, bounds between which η lies at every step of a sequence in any layout.
+    pub fn eta_bounds(&self, sequence: Sequence<'_>) -> Vec<[f64; 2]> {
+        let exposures = self.exposure.map(|column| column_extremes(sequence, column, 0f64.next_up()).map(log));
+        let mut bounds = vec![exposures.unwrap_or_default(); self.states()];
+        for (covariate, (effects, centre)) in self.effects.values.iter().zip(&self.effects.centres).enumerate() {
+            let ends = column_extremes(sequence, 1 + covariate, f64::MIN);
+            for ([low, high], effect) in bounds.iter_mut().zip(effects) {
+                let [a, b] = ends.map(|end| effect * (end - centre));
+                *low += a.min(b);
+                *high += a.max(b);
+            }
+        }
+        bounds
     }
 
     pub fn first_fault(&self, sequence: Sequence<'_>) -> Option<Fault> {
+        if self.is_plainly_right(sequence) {
+            return None;
+        }
         let values = sequence.numbers(0);
         let missing = Fault::first_missing(sequence, 1..sequence.width(), &|step| !values[step].is_nan());
         let wrong = (0..values.len()).find_map(|step| {
@@ -150,6 +212,23 @@ impl Predictor {
             Some(Fault { step, column, cause: format!("{cause}; correct it or leave it out") })
         });
         missing.into_iter().chain(wrong).min_by_key(|fault| fault.step)
+    }
+
+    /// A check in vectors, which spares nearly every block the search for a fault.
+    fn is_plainly_right(&self, sequence: Sequence<'_>) -> bool {
+        let values = sequence.numbers(0);
+        let fits_trials = match self.trials {
+            None => true,
+            Some(Trials::Fixed(count)) => extremes(values, 0.0)[1] <= count,
+            Some(Trials::Column(column)) => {
+                let trials = sequence.numbers(column);
+                let exceeds = values.iter().zip(trials).fold(false, |any, (value, trials)| any | (value > trials));
+                !exceeds && Domain::COUNT.admits_all(trials)
+            }
+        };
+        fits_trials
+            && self.exposure.is_none_or(|column| extremes(sequence.numbers(column), f64::MIN)[0] > 0.0)
+            && !(1..sequence.width()).any(|column| has_missing(sequence.numbers(column)))
     }
 
     /// A missing value fails every comparison here, and so passes.
@@ -171,7 +250,7 @@ impl Predictor {
         (value > trials).then(|| (0, format!("{} is more than the {} trials", shown(value), shown(trials))))
     }
 
-    /// Moves a state's effects by one step of scoring, and sets its intercept. The family's own M-step has just been
+    /// Moves a state's effects by one step of scoring, and sets its intercept. The family's M-step has just been
     /// done at `usual_eta`.
     pub fn score(&self, state: usize, sums: &[f64], usual_eta: f64, update: &mut Update<'_>) {
         let (mean_key, link) = self.mean;

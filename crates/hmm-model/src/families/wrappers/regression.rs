@@ -3,20 +3,23 @@
 //! At each step the linear predictor η = Σ effect × (covariate − centre) + log exposure moves one parameter, through
 //! the family's [`MeanLink`]. The binomials also take their trials from the step.
 //!
-//! The M-step is the family's own for the other parameters, and one step of [Fisher scoring](crate::scoring) for
+//! The M-step is the family's for the other parameters, and one step of [Fisher scoring](crate::scoring) for
 //! the effects.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::predictor::Predictor;
+use super::count_table::{CountTable, CountTables, Fill, Lookup, fill_terms};
+use super::predictor::{Block, Predictor};
+use super::steps::{Steps, averages, term_count};
+use crate::buffer::{grown, grown_rows};
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
+use crate::families::effects::column_extremes;
 use crate::families::family::{Family, Fault};
 use crate::families::mean_link::MeanLink;
 use crate::families::univariate::{Estimate, Univariate, checked, links, range, tails_anywhere};
-use crate::families::update::{NO_DATA, Update, is_narrow_by_chance};
-use crate::numerics::Tails;
+use crate::families::update::{NO_DATA, Update, is_narrow_by_chance, slope_of_log};
+use crate::numerics::{BATCH, Row, Tails, add_weighted_sums, for_batches, total, weigh};
 use crate::parameters::{KeyLink, Link, Reader};
 use crate::random::Random;
 use crate::scoring;
@@ -24,23 +27,37 @@ use crate::scoring;
 #[derive(Debug)]
 pub(crate) struct Regression<D> {
     predictor: Predictor,
-    distribution: PhantomData<D>,
+    /// Each state's distribution at the centres, with one trial unless their number is fixed.
+    at_centres: Vec<D>,
+    state_names: Vec<String>,
+    /// Only where η is always 0, as for a binomial without effects.
+    tables: Option<CountTables>,
 }
 
 /// The statistics of one state.
 struct Sums<T> {
     /// The total weight, and the weighted sum of η.
     totals: T,
-    /// The family's own terms.
+    /// The family's terms, and then the derivative in each of its keys if that [differs by step](slope_count).
     terms: T,
-    /// The derivative in each of the family's keys.
-    slopes: T,
     scoring: T,
 }
 
+/// How many derivatives are summed step by step: none if the family gives its [`Univariate::slope_in_eta`].
+#[inline(always)]
+fn slope_count<D: Univariate>(cell: &D) -> usize {
+    if cell.slope_in_eta(&D::Sums::default()).is_some() { 0 } else { D::KEYS.len() }
+}
+
+/// The numbers that a step adds to the statistics: the derivative in η, its information, and then [`Sums::terms`].
+#[inline(always)]
+fn row_count<D: Univariate>(cell: &D) -> usize {
+    2 + term_count::<D>() + slope_count(cell)
+}
+
 impl<D: Univariate> Regression<D> {
-    fn layout(&self) -> [usize; 4] {
-        [2, D::Sums::default().as_ref().len(), D::KEYS.len(), scoring::length(self.predictor.effects.count())]
+    fn layout(&self) -> [usize; 3] {
+        [2, row_count(&self.at_centres[0]) - 2, scoring::length(self.predictor.effects.count())]
     }
 
     fn stride(&self) -> usize {
@@ -48,29 +65,136 @@ impl<D: Univariate> Regression<D> {
     }
 
     fn sums<'a>(&self, mut rest: &'a [f64]) -> Sums<&'a [f64]> {
-        let [totals, terms, slopes, scoring] = self.layout().map(|size| rest.split_off(..size).unwrap_or_default());
-        Sums { totals, terms, slopes, scoring }
+        let [totals, terms, scoring] = self.layout().map(|size| rest.split_off(..size).unwrap_or_default());
+        Sums { totals, terms, scoring }
     }
 
     fn sums_mut<'a>(&self, mut rest: &'a mut [f64]) -> Sums<&'a mut [f64]> {
-        let [totals, terms, slopes, scoring] = self.layout().map(|size| rest.split_off_mut(..size).unwrap_or_default());
-        Sums { totals, terms, slopes, scoring }
+        let [totals, terms, scoring] = self.layout().map(|size| rest.split_off_mut(..size).unwrap_or_default());
+        Sums { totals, terms, scoring }
     }
 
-    /// A state's distribution at the centres, and with one trial unless their number is fixed.
-    fn at_centres(&self, state: usize) -> Option<D> {
-        self.moved(state, 0.0)
+    /// A state's distribution under η, unless that is out of range. Leaves its parameters in `parameters`.
+    #[inline(never)]
+    fn rebuilt(&self, state: usize, eta: f64, trials: f64, parameters: &mut Vec<f64>) -> Option<D> {
+        self.predictor.parameters_at(state, eta, trials, parameters);
+        D::new(parameters).ok()
     }
 
     fn moved(&self, state: usize, eta: f64) -> Option<D> {
-        let mut parameters = Vec::new();
-        self.predictor.parameters_at(state, eta, self.predictor.usual_trials(), &mut parameters);
-        D::new(&parameters).ok()
+        self.rebuilt(state, eta, self.predictor.usual_trials(), &mut Vec::new())
     }
 
     /// A state's distribution for one row, unless a covariate is missing or takes it out of range.
     fn for_row(&self, state: usize, row: &[f64]) -> Option<D> {
         D::new(&self.predictor.parameters_for_row(state, row)?).ok()
+    }
+
+    /// Finds a block in a table. `fill` gets the trials of each entry, even if they are fixed.
+    fn find<'a>(
+        &self,
+        table: &'a CountTable,
+        block: &Block<'_>,
+        places: &'a mut [f64],
+        fill: Fill<'_>,
+    ) -> Option<Lookup<'a>> {
+        if self.predictor.has_column_of_trials() {
+            return table.find(&block.values, Some(&block.trials), places, fill);
+        }
+        table.find(&block.values, None, places, &|counts, _, table| {
+            fill(counts, &vec![self.predictor.usual_trials(); counts.len()], table);
+        })
+    }
+
+    /// Turns each state's row of η into log-densities.
+    #[inline(never)]
+    fn etas_to_log_densities(&self, steps: Option<Steps<'_>>, rows: &mut [f64], shared: &mut [f64]) {
+        let Some(steps) = steps else { return rows.fill(0.0) };
+        steps.write_shared::<D>(shared);
+        for (state, row) in rows.chunks_exact_mut(steps.len()).enumerate() {
+            hmm_vector::fastest(
+                #[inline(always)]
+                || self.state_log_densities(state, &self.at_centres[state], &steps, shared, row),
+            );
+            steps.clear_missing(row);
+        }
+    }
+
+    #[inline(always)]
+    fn state_log_densities(&self, state: usize, at_centres: &D, steps: &Steps<'_>, shared: &[f64], row: &mut [f64]) {
+        let mut parameters = Vec::new();
+        for (((slot, &value), &trials), &shared) in row.iter_mut().zip(&*steps.values).zip(&*steps.trials).zip(shared) {
+            let cell = at_centres.moved(*slot, trials).or_else(|| self.rebuilt(state, *slot, trials, &mut parameters));
+            *slot = if let Some(cell) = cell { cell.log_density(value, shared) } else { f64::NAN };
+        }
+    }
+
+    /// Writes a state's [rows](row_count).
+    #[inline(never)]
+    fn write_rows(&self, state: usize, steps: &Steps<'_>, etas: &Row, rows: &mut [Row]) {
+        hmm_vector::fastest(
+            #[inline(always)]
+            || self.state_rows(state, &self.at_centres[state], steps, etas, rows),
+        );
+    }
+
+    #[inline(always)]
+    fn state_rows(&self, state: usize, at_centres: &D, steps: &Steps<'_>, etas: &Row, rows: &mut [Row]) {
+        let [in_eta, information, rows @ ..] = &mut rows[..row_count(at_centres)] else { return };
+        let (term_rows, slope_rows) = rows.split_at_mut(term_count::<D>());
+        let mut parameters = Vec::new();
+        for (step, (&value, &trials)) in (0..BATCH).zip(steps.values.iter().zip(&*steps.trials)) {
+            let eta = etas[step];
+            let cell = at_centres.moved(eta, trials).or_else(|| self.rebuilt(state, eta, trials, &mut parameters));
+            // Binding has shown that only a missing step can be out of range.
+            let Some(cell) = cell else { continue };
+            let terms = cell.terms(value);
+            term_rows.iter_mut().zip(terms.as_ref()).for_each(|(row, &term)| row[step] = term);
+            information[step] = cell.information();
+            in_eta[step] = match cell.slope_in_eta(&terms) {
+                Some(slope) => slope,
+                None => self.write_slopes(state, eta, cell.gradient(terms), step, slope_rows),
+            };
+        }
+    }
+
+    /// Writes one step's derivative in each key, and returns its derivative in η.
+    fn write_slopes(&self, state: usize, eta: f64, slopes: Option<Vec<f64>>, step: usize, rows: &mut [Row]) -> f64 {
+        let (mean_key, link) = self.predictor.mean;
+        let slopes = slopes.unwrap_or_else(|| vec![0.0; rows.len()]);
+        rows.iter_mut().zip(&slopes).for_each(|(row, &slope)| row[step] = slope);
+        // A rate of 0, or a probability of 0 or 1, stays so under any η.
+        let stretch = link.slope(link.shift(self.predictor.intercept(state), eta));
+        if stretch == 0.0 { 0.0 } else { slopes[mean_key] * stretch }
+    }
+
+    /// Adds a batch to the statistics. `scratch` has three rows more than a state [writes](row_count).
+    fn accumulate_batch(&self, block: &Block<'_>, weights: &[Row], statistics: &mut [f64], scratch: &mut [Row]) {
+        let (Some(steps), [places, copy, etas, rows @ ..]) = (block.steps(), scratch) else { return };
+        let count = steps.len();
+        let fill = |counts: &[f64], trials: &[f64], table: &mut [f64]| {
+            let write = |state, steps: &Steps<'_>, rows: &mut [Row]| self.write_rows(state, steps, &[0.0; BATCH], rows);
+            fill_terms([counts, trials], row_count(&self.at_centres[0]), table, &write);
+        };
+        let table = self.tables.as_ref().and_then(|tables| tables.terms.as_ref());
+        let lookup = table.and_then(|table| self.find(table, block, &mut places[..count], &fill));
+        let mut products = Vec::new();
+        for (state, statistics) in statistics.chunks_exact_mut(self.stride()).enumerate() {
+            self.predictor.write_etas(state, block, &mut etas[..count]);
+            match &lookup {
+                Some(lookup) => lookup.write(state, rows),
+                None => self.write_rows(state, &steps, etas, rows),
+            }
+            let sums = self.sums_mut(statistics);
+            let weights = steps.present_weights(&weights[state], copy);
+            let [in_eta, information, terms @ ..] = rows else { return };
+            sums.totals[0] += total(weights);
+            add_weighted_sums(&mut sums.totals[1..], weights, std::slice::from_ref(etas));
+            add_weighted_sums(sums.terms, weights, terms);
+            weigh(in_eta, weights);
+            weigh(information, weights);
+            scoring::accumulate(&block.design, &in_eta[..count], &information[..count], sums.scoring, &mut products);
+        }
     }
 
     fn maximise_state(&self, state: usize, sums: &Sums<&[f64]>, average_spread: f64, update: &mut Update<'_>) {
@@ -82,9 +206,7 @@ impl<D: Univariate> Regression<D> {
         if is_narrow_by_chance(weight, self.predictor.effects.count(), spread, average_spread) {
             update.collapse(state, 0);
         }
-        let mut averages = D::Sums::default();
-        averages.as_mut().iter_mut().zip(sums.terms).for_each(|(average, sum)| *average = sum / weight);
-        cell.maximise(averages, &mut Estimate { update, state, column: 0, weight, spread });
+        cell.maximise(averages::<D>(sums.terms, weight), &mut Estimate { update, state, column: 0, weight, spread });
         self.predictor.score(state, sums.scoring, usual_eta, update);
     }
 }
@@ -101,12 +223,15 @@ impl<D: Univariate> Family for Regression<D> {
     fn read(reader: &mut Reader<'_>) -> Result<Self> {
         let (key, link) = D::MEAN.ok_or_else(|| reader.error("effects", None, "this family has no mean to move"))?;
         let predictor = Predictor::read(reader, D::NAME, D::KEYS, (key, link), D::DOMAIN, D::HAS_TRIALS)?;
+        let mut at_centres = Vec::new();
+        let mut parameters = Vec::new();
         for state in 0..reader.states() {
-            let mut parameters = Vec::new();
             predictor.parameters_at(state, 0.0, predictor.usual_trials(), &mut parameters);
-            checked::<D>(reader, state, &parameters)?;
+            at_centres.push(checked::<D>(reader, state, &parameters)?);
         }
-        Ok(Self { predictor, distribution: PhantomData })
+        let tables =
+            CountTables::new::<D>(reader.states(), row_count(&at_centres[0]), 1).filter(|_| !predictor.varies());
+        Ok(Self { predictor, at_centres, state_names: reader.states.to_vec(), tables })
     }
 
     fn width(&self) -> usize {
@@ -125,34 +250,58 @@ impl<D: Univariate> Family for Regression<D> {
         D::MEAN.map(|(key, link)| (D::KEYS[key], link))
     }
 
+    /// The first value whose distribution its covariates take out of range, or so far away that its density overflows.
+    fn fault_in_whole(&self, sequence: Sequence<'_>) -> Option<Fault> {
+        let is_safe = |cell: Option<D>, [least, most]: [f64; 2]| {
+            cell.is_some_and(|cell| cell.safe_range().is_none_or(|[low, high]| low <= least && most <= high))
+        };
+        let lowest = D::DOMAIN.support()[0];
+        let values = column_extremes(sequence, 0, lowest);
+        let mut bounds = self.predictor.eta_bounds(sequence).into_iter().enumerate();
+        if bounds.all(|(state, etas)| etas.iter().all(|&eta| is_safe(self.moved(state, eta), values))) {
+            return None;
+        }
+        (0..sequence.steps()).find_map(|step| {
+            let row: Vec<f64> = (0..sequence.width()).map(|column| sequence.strided(column).get(step)).collect();
+            let is_out = |&state: &usize| !is_safe(self.for_row(state, &row), [row[0]; 2]);
+            let has_density = row[0] >= lowest && self.predictor.has_eta(&row);
+            let state = &self.state_names[(0..self.at_centres.len()).take_while(|_| has_density).find(is_out)?];
+            let problem = format!("its covariates take the {} of state {state:?} out of the range of numbers", D::NAME);
+            Some(Fault { step, column: 0, cause: format!("{problem}; correct it or leave it out") })
+        })
+    }
+
     fn first_fault(&self, sequence: Sequence<'_>) -> Option<Fault> {
         self.predictor.first_fault(sequence)
     }
 
-    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], shared: &mut Vec<f64>) {
+    fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
+        let scratch = grown(scratch, steps.len());
         let block = self.predictor.block(sequence.slice(steps));
-        shared.clear();
-        shared.extend(block.values.iter().map(|&value| if value.is_nan() { 0.0 } else { D::shared(value) }));
-        let mut parameters = Vec::new();
-        for (state, logs) in logs.chunks_exact_mut(block.values.len()).enumerate() {
-            self.predictor.write_etas(state, &block, logs);
-            for (step, log) in logs.iter_mut().enumerate() {
-                if !block.is_informative(step) {
-                    *log = 0.0;
-                    continue;
-                }
-                self.predictor.parameters_at(state, *log, block.trials[step], &mut parameters);
-                *log = D::new(&parameters).map_or(f64::NAN, |cell| cell.log_density(block.values[step], shared[step]));
-            }
+        let fill = |counts: &[f64], trials: &[f64], table: &mut [f64]| {
+            self.etas_to_log_densities(Steps::new(counts, Some(trials)), table, &mut vec![0.0; counts.len()]);
+        };
+        let table = self.tables.as_ref().map(|tables| &tables.log_densities);
+        if let Some(lookup) = table.and_then(|table| self.find(table, &block, scratch, &fill)) {
+            logs.fill(0.0);
+            return lookup.add_to(logs);
         }
+        for (state, etas) in logs.chunks_exact_mut(block.values.len()).enumerate() {
+            self.predictor.write_etas(state, &block, etas);
+        }
+        self.etas_to_log_densities(block.steps(), logs, scratch);
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.at_centres.iter().all(|cell| cell.safe_range().is_some())
     }
 
     fn mean(&self, state: usize, _: usize) -> Option<f64> {
-        self.at_centres(state)?.mean()
+        self.at_centres[state].mean()
     }
 
     fn spread(&self, state: usize, _: usize) -> Option<f64> {
-        self.at_centres(state)?.spread()
+        self.at_centres[state].spread()
     }
 
     fn conditional_mean(&self, state: usize, _: usize, _: &[f64], row: &[f64]) -> Option<f64> {
@@ -179,36 +328,16 @@ impl<D: Univariate> Family for Regression<D> {
         statistics: &mut [f64],
         scratch: &mut Vec<f64>,
     ) {
-        let count = steps.len();
-        let block = self.predictor.block(sequence.slice(steps));
-        let (mean_key, link) = self.predictor.mean;
-        let mut etas = vec![0.0; count];
-        let mut parameters = Vec::new();
-        for (state, statistics) in statistics.chunks_exact_mut(self.stride()).enumerate() {
-            let sums = self.sums_mut(statistics);
-            let mut in_eta = vec![0.0; count];
-            let mut information = vec![0.0; count];
-            self.predictor.write_etas(state, &block, &mut etas);
-            for step in (0..count).filter(|&step| block.is_informative(step)) {
-                let weight = posteriors[step * self.predictor.states() + state];
-                self.predictor.parameters_at(state, etas[step], block.trials[step], &mut parameters);
-                let Some(cell) = (weight > 0.0).then(|| D::new(&parameters).ok()).flatten() else { continue };
-                let terms = cell.terms(block.values[step]);
-                scoring::add_scaled(sums.totals, weight, &[1.0, etas[step]]);
-                scoring::add_scaled(sums.terms, weight, terms.as_ref());
-                let Some(slopes) = cell.gradient(terms) else { continue };
-                scoring::add_scaled(sums.slopes, weight, &slopes);
-                // A rate of 0, or a probability of 0 or 1, stays so under any η.
-                let stretch = link.slope(parameters[mean_key]);
-                in_eta[step] = if stretch == 0.0 { 0.0 } else { weight * slopes[mean_key] * stretch };
-                information[step] = weight * cell.information();
-            }
-            scoring::accumulate(&block.design, &in_eta, &information, sums.scoring, scratch);
-        }
+        let sequence = sequence.slice(steps);
+        let states = self.at_centres.len();
+        let (weights, scratch) = grown_rows(scratch, states + 3 + row_count(&self.at_centres[0])).split_at_mut(states);
+        for_batches(posteriors, weights, &mut |batch, weights| {
+            self.accumulate_batch(&self.predictor.block(sequence.slice(batch)), weights, statistics, scratch);
+        });
     }
 
     fn maximise(&self, statistics: &[f64], update: &mut Update<'_>) {
-        let all: Vec<Sums<&[f64]>> = statistics.chunks_exact(self.stride()).map(|own| self.sums(own)).collect();
+        let all: Vec<Sums<&[f64]>> = statistics.chunks_exact(self.stride()).map(|sums| self.sums(sums)).collect();
         let with_data = || all.iter().enumerate().filter(|(_, sums)| sums.totals[0] >= NO_DATA);
         let weighted_spread = |(state, sums): (usize, &Sums<&[f64]>)| {
             Some(sums.totals[0] * self.moved(state, sums.totals[1] / sums.totals[0])?.spread()?)
@@ -236,9 +365,15 @@ impl<D: Univariate> Family for Regression<D> {
         let mut arrays = vec![Vec::new(); D::KEYS.len() + self.predictor.effects.count()];
         for (state, statistics) in statistics.chunks_exact(self.stride()).enumerate() {
             let sums = self.sums(statistics);
-            let mut slopes = sums.slopes.to_vec();
-            slopes[mean_key] = sums.scoring[0] / link.slope(self.predictor.intercept(state));
-            arrays.iter_mut().zip(slopes.iter().chain(&sums.scoring[1..])).for_each(|(own, &slope)| own.push(slope));
+            let (terms, slopes) = sums.terms.split_at(term_count::<D>());
+            let mut slopes = slopes.to_vec();
+            if slopes.is_empty() {
+                let averages = self.at_centres[state].gradient(averages::<D>(terms, sums.totals[0]))?;
+                slopes.extend(averages.iter().map(|average| average * sums.totals[0]));
+            }
+            slopes[mean_key] = slope_of_log(sums.scoring[0], link.slope(self.predictor.intercept(state)));
+            slopes.extend(&sums.scoring[1..]);
+            arrays.iter_mut().zip(slopes).for_each(|(array, slope)| array.push(slope));
         }
         Some(arrays)
     }

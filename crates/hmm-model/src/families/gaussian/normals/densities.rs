@@ -1,12 +1,13 @@
 //! The log-densities of normal distributions, for many steps at once.
 //!
 //! A log-density is a constant minus |W(x − mean)|². Tiles of steps go through that together; a step with a missing
-//! value is then done again alone.
+//! value is then done [again](super::gaps).
 
-use super::{Normals, SINGULAR};
+use std::ops::Range;
+
+use super::{Gaps, Normals};
 use crate::buffer::{LINE, aligned, grown};
 use crate::data::Sequence;
-use crate::numerics::LOG_TWO_PI;
 
 /// The steps of the widest tile.
 const TILE: usize = 32;
@@ -19,43 +20,64 @@ const MOST_CHEAP_FACTORS: usize = 20;
 
 impl Normals {
     pub(crate) fn scratch_length(&self) -> usize {
-        LINE + self.width * if self.full { (2 * TILE).max(self.width + 1) } else { TILE }
+        LINE + self.width * if self.full { 2 * TILE } else { TILE }
     }
 
     /// Writes `logs[normal * steps + step]` for the whole of `sequence`.
     pub(crate) fn log_densities(&self, sequence: Sequence<'_>, logs: &mut [f64], scratch: &mut [f64]) {
+        self.log_densities_of(0..self.count(), sequence, logs, scratch);
+    }
+
+    /// Writes one row of `logs` for each of some distributions.
+    pub(crate) fn log_densities_of(
+        &self,
+        normals: Range<usize>,
+        sequence: Sequence<'_>,
+        logs: &mut [f64],
+        scratch: &mut [f64],
+    ) {
         let scratch = aligned(scratch);
         let any_missing = hmm_vector::fastest(
             #[inline(always)]
             || {
                 if self.width == 1 {
-                    self.one_column(sequence.numbers(0), logs);
+                    self.one_column(&normals, sequence.numbers(0), logs);
                 } else {
-                    let done = self.tiles::<TILE>(&sequence, 0, logs, scratch);
-                    let done = self.tiles::<4>(&sequence, done, logs, scratch);
-                    self.tiles::<1>(&sequence, done, logs, scratch);
+                    let done = self.tiles::<TILE>(&normals, &sequence, 0, logs, scratch);
+                    let done = self.tiles::<4>(&normals, &sequence, done, logs, scratch);
+                    self.tiles::<1>(&normals, &sequence, done, logs, scratch);
                 }
                 logs[..sequence.steps()].iter().fold(0, |any, log| any | u64::from(log.is_nan())) != 0
             },
         );
         if any_missing {
-            for (normal, logs) in logs.chunks_exact_mut(sequence.steps()).enumerate() {
-                if self.full {
-                    self.marginalise_full(normal, &sequence, logs, scratch);
-                } else {
-                    self.marginalise_diagonal(normal, &sequence, logs);
-                }
-            }
+            self.marginalise(normals, sequence, logs);
+        }
+    }
+
+    #[inline(never)]
+    fn marginalise(&self, normals: Range<usize>, sequence: Sequence<'_>, logs: &mut [f64]) {
+        let rows = normals.zip(logs.chunks_exact_mut(sequence.steps()));
+        if self.full {
+            let columns: Vec<&[f64]> = (0..self.width).map(|column| sequence.numbers(column)).collect();
+            let gaps = Gaps::find(&columns);
+            return rows.for_each(|(normal, logs)| self.marginalise_full(normal, &columns, &gaps, logs));
+        }
+        for (normal, logs) in rows {
+            hmm_vector::fastest(
+                #[inline(always)]
+                || self.marginalise_diagonal(normal, &sequence, logs),
+            );
         }
     }
 
     #[inline(always)]
-    fn one_column(&self, values: &[f64], logs: &mut [f64]) {
-        for (normal, &peak) in self.peaks.iter().enumerate() {
-            let (mean, gain) = (self.means[normal], self.whiteners[normal]);
-            let share = values.len().div_ceil(self.count());
-            hmm_vector::prefetch(values, values.len() + normal * share, share);
-            for (log, &value) in logs[normal * values.len()..].iter_mut().zip(values) {
+    fn one_column(&self, normals: &Range<usize>, values: &[f64], logs: &mut [f64]) {
+        let share = values.len().div_ceil(normals.len());
+        for (row, normal) in normals.clone().enumerate() {
+            let (mean, gain, peak) = (self.means[normal], self.whiteners[normal], self.peaks[normal]);
+            hmm_vector::prefetch(values, values.len() + row * share, share);
+            for (log, &value) in logs[row * values.len()..].iter_mut().zip(values) {
                 [*log] = diagonal_tile(&[[value]], &[mean], &[gain], peak);
             }
         }
@@ -65,6 +87,7 @@ impl Normals {
     #[inline(always)]
     fn tiles<const T: usize>(
         &self,
+        normals: &Range<usize>,
         sequence: &Sequence<'_>,
         first: usize,
         logs: &mut [f64],
@@ -77,15 +100,15 @@ impl Normals {
             for (column, values) in values.iter_mut().enumerate() {
                 values.copy_from_slice(&sequence.numbers(column)[first..first + T]);
             }
-            for normal in 0..self.count() {
+            for (row, normal) in normals.clone().enumerate() {
                 // Several columns of several chunks are more streams than the processor follows by itself. Asking
                 // for a few at a time lets them arrive during the arithmetic.
-                let mut column = normal;
+                let mut column = row;
                 while T == TILE && column < width {
                     hmm_vector::prefetch(sequence.numbers(column), first + T, T);
-                    column += self.count();
+                    column += normals.len();
                 }
-                logs[normal * steps + first..][..T].copy_from_slice(&self.tile(normal, values, centred));
+                logs[row * steps + first..][..T].copy_from_slice(&self.tile(normal, values, centred));
             }
             first += T;
         }
@@ -114,7 +137,7 @@ impl Normals {
         self.count() > 2 && (!self.full || repays_sorting)
     }
 
-    /// Writes each step's log-density under its own one of `normals`, in any order. A missing value gives NaN.
+    /// Writes each step's log-density under its entry in `normals`, in any order. A missing value gives NaN.
     pub(crate) fn along_path(
         &self,
         sequence: Sequence<'_>,
@@ -160,49 +183,6 @@ impl Normals {
             }
         }
     }
-
-    fn marginalise_diagonal(&self, normal: usize, sequence: &Sequence<'_>, logs: &mut [f64]) {
-        for (step, log) in logs.iter_mut().enumerate().filter(|(_, log)| log.is_nan()) {
-            let terms = (0..self.width).map(|column| {
-                let at = normal * self.width + column;
-                let white = (sequence.numbers(column)[step] - self.means[at]) * self.whiteners[at];
-                self.constants[at] - white * white
-            });
-            *log = terms.filter(|term| !term.is_nan()).fold(0.0, |sum, term| sum + term);
-        }
-    }
-
-    /// Factorises the covariance of the observed columns in `scratch`, again whenever they change.
-    fn marginalise_full(&self, normal: usize, sequence: &Sequence<'_>, logs: &mut [f64], scratch: &mut [f64]) {
-        let (width, mean, covariance) = (self.width, self.mean(normal), self.spread(normal));
-        let (white, factor) = scratch.split_at_mut(width);
-        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + a * b);
-        let observed = |step: usize| (0..width).filter(move |&column| !sequence.numbers(column)[step].is_nan());
-        let mut factorised = None;
-        let mut peak = 0.0;
-        for (step, log) in logs.iter_mut().enumerate().filter(|(_, log)| log.is_nan()) {
-            if factorised.is_none_or(|earlier| !observed(earlier).eq(observed(step))) {
-                factorised = Some(step);
-                peak = 0.0;
-                for (i, row) in observed(step).enumerate() {
-                    for (j, column) in observed(step).enumerate().take(i + 1) {
-                        let rest =
-                            covariance[row * width + column] - dot(&factor[i * width..][..j], &factor[j * width..]);
-                        let least = covariance[row * width + row] * SINGULAR;
-                        factor[i * width + j] =
-                            if i == j { rest.max(least).sqrt() } else { rest / factor[j * width + j] };
-                    }
-                    peak -= LOG_TWO_PI / 2.0 + libm::log(factor[i * width + i]);
-                }
-            }
-            *log = peak;
-            for (i, column) in observed(step).enumerate() {
-                let rest = sequence.numbers(column)[step] - mean[column] - dot(&factor[i * width..][..i], white);
-                white[i] = rest / factor[i * width + i];
-                *log -= white[i] * white[i] / 2.0;
-            }
-        }
-    }
 }
 
 /// Sets `order` to the steps sorted by their `keys`, which are below `count`, and returns where each key's steps end.
@@ -243,13 +223,13 @@ fn full_tile<const T: usize>(
 ) -> [f64; T] {
     let mut logs = [peak; T];
     for (row, (&values, &mean)) in values.iter().zip(mean).enumerate() {
-        let (gains, own) = (&whitener[..row], whitener[row]);
+        let (gains, diagonal) = (&whitener[..row], whitener[row]);
         whitener = &whitener[row + 1..];
         // A local copy: the compiler cannot tell that `centred` overlaps no input, and would not vectorise.
         let mut white = values;
         white.iter_mut().for_each(|value| *value -= mean);
         centred[row] = white;
-        white.iter_mut().for_each(|value| *value *= own);
+        white.iter_mut().for_each(|value| *value *= diagonal);
         for (centred, gain) in centred.iter().zip(gains) {
             for step in 0..T {
                 white[step] += centred[step] * gain;

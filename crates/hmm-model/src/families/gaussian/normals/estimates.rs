@@ -45,7 +45,7 @@ impl Normals {
         states.all(|state| update.is_free(key(self.full), state))
     }
 
-    /// Sets the spreads from each distribution's own best estimate. `weights` has one entry for each of their numbers.
+    /// Sets the spreads from each distribution's best estimate. `weights` has one entry for each of their numbers.
     fn set_spreads(&self, mut spreads: Vec<f64>, weights: &[f64], update: &mut Update<'_>) {
         let (width, size) = (self.width, self.spread_size());
         self.constraint.pool(&mut spreads, size, |at| weights[at]);

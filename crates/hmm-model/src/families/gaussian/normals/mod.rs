@@ -4,12 +4,15 @@
 
 mod densities;
 mod estimates;
+mod gaps;
 mod moments;
 
 use nalgebra::DMatrix;
 use rand::RngExt;
 
-pub(super) use self::moments::{BATCH, padded};
+pub(super) use self::gaps::Gaps;
+use self::gaps::Marginals;
+pub(super) use self::moments::{add_products, padded};
 use super::covariance::{Constraint, key};
 use crate::data::{Domain, Summary};
 use crate::error::{Result, shown};
@@ -42,6 +45,8 @@ pub(crate) struct Normals {
     constants: Vec<f64>,
     /// Each distribution's log-density at its mean.
     peaks: Vec<f64>,
+    /// One for each distribution with a covariance matrix.
+    marginals: Vec<Marginals>,
 }
 
 /// The lower Cholesky factor, or why there is none.
@@ -99,6 +104,7 @@ impl Normals {
             whiteners,
             constants,
             peaks,
+            marginals: Vec::new(),
         };
         for normal in 0..normals.means.len() / width {
             normals.prepare(normal).map_err(|cause| reader.error(key, Some(normal / components), cause))?;
@@ -111,6 +117,7 @@ impl Normals {
         // For each column, its deviation given the earlier ones, and the largest factor that W applies to it.
         let columns: Vec<(f64, f64)> = if self.full {
             let factor = factor(self.spread(normal), width)?;
+            self.marginals.push(Marginals::default());
             let mut inverse = DMatrix::identity(width, width);
             factor.solve_lower_triangular_mut(&mut inverse);
             inverse *= std::f64::consts::FRAC_1_SQRT_2;
@@ -160,12 +167,15 @@ impl Normals {
         self.spread(normal)[self.diagonal(column)]
     }
 
-    /// A distribution's covariance matrix, in either form.
-    pub(super) fn covariance(&self, normal: usize) -> DMatrix<f64> {
-        if self.full {
-            return DMatrix::from_row_slice(self.width, self.width, self.spread(normal));
-        }
-        DMatrix::from_partial_diagonal(self.width, self.width, self.spread(normal))
+    /// The inverse of a distribution's covariance matrix, which is 2 WᵀW.
+    pub(super) fn precision(&self, normal: usize) -> DMatrix<f64> {
+        let packed = &self.whiteners[normal * (self.whiteners.len() / self.count())..];
+        let whitener = DMatrix::from_fn(self.width, self.width, |row, column| match self.full {
+            true if column <= row => packed[row * (row + 1) / 2 + column],
+            false if column == row => packed[row],
+            _ => 0.0,
+        });
+        whitener.tr_mul(&whitener) * 2.0
     }
 
     pub(super) fn tails(&self, normal: usize, column: usize, value: f64) -> Tails {

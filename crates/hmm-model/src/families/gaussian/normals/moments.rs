@@ -3,13 +3,11 @@
 //! Each distribution has, for every column, a weight and a sum, and then the sums of squares (or of the lower
 //! triangle of products). All are taken about its present mean, so an offset in the data costs no digits.
 
-use nalgebra::DMatrix;
-
-use super::Normals;
+use super::{Gaps, Normals};
+use crate::buffer::aligned;
 use crate::data::Sequence;
+use crate::numerics::{BATCH, Row, has_missing};
 
-/// The most steps that [`Normals::accumulate`] takes at once.
-pub(crate) const BATCH: usize = 256;
 /// Partial sums that run side by side. Their number is fixed, so every processor adds in the same order.
 const LANES: usize = 8;
 type Lanes = [f64; LANES];
@@ -57,6 +55,24 @@ fn two_moments(values: &[Lanes], weights: &[Lanes], mean: f64) -> [f64; 2] {
     [total(first), total(second)]
 }
 
+/// The weight of the values that are not missing, and their [`two_moments`].
+#[inline(always)]
+fn three_moments(values: &[Lanes], weights: &[Lanes], mean: f64) -> [f64; 3] {
+    let (mut count, mut first, mut second) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
+    for (values, weights) in values.iter().zip(weights) {
+        for lane in 0..LANES {
+            // A mask stays in vectors, where a choice between floats becomes a branch.
+            let mask = u64::from(!values[lane].is_nan()).wrapping_neg();
+            let weight = f64::from_bits(weights[lane].to_bits() & mask);
+            let distance = f64::from_bits((values[lane] - mean).to_bits() & mask);
+            count[lane] += weight;
+            first[lane] += weight * distance;
+            second[lane] += weight * distance * distance;
+        }
+    }
+    [total(count), total(first), total(second)]
+}
+
 /// The length to which the weights of a batch of `steps` are padded with zeros.
 pub(crate) fn padded(steps: usize) -> usize {
     steps.next_multiple_of(LANES)
@@ -74,129 +90,120 @@ impl Normals {
 
     /// The scratch memory that [`Normals::accumulate`] needs.
     pub(crate) fn moments_scratch(&self) -> usize {
-        BATCH * (2 * self.width + 1)
+        2 * BATCH * self.width
     }
 
-    /// Adds a batch with `weights[normal * padded(steps) + step]`, which it may overwrite.
-    pub(crate) fn accumulate(&self, batch: Sequence<'_>, weights: &mut [f64], sums: &mut [f64], scratch: &mut [f64]) {
+    /// Adds a batch, with a row of weights for each distribution. It may overwrite them.
+    pub(crate) fn accumulate(&self, batch: Sequence<'_>, weights: &mut [Row], sums: &mut [f64], scratch: &mut [f64]) {
         let (steps, length) = (batch.steps(), padded(batch.steps()));
-        let (values, scratch) = scratch.split_at_mut(self.width * length);
+        let (values, distances) = scratch.split_at_mut(self.width * length);
+        for (column, values) in values.chunks_exact_mut(length).enumerate() {
+            values[..steps].copy_from_slice(batch.numbers(column));
+            values[steps..].fill(0.0);
+        }
+        weights.iter_mut().for_each(|weights| weights[steps..length].fill(0.0));
+        let normals =
+            weights.iter_mut().map(|row| &mut row[..length]).zip(sums.chunks_exact_mut(self.stride())).enumerate();
+        if self.full {
+            let gaps = Gaps::find(&values.chunks_exact(length).collect::<Vec<_>>());
+            let distances = &mut distances[..values.len()];
+            normals
+                .for_each(|(normal, (weights, sums))| self.add_full(normal, values, &gaps, weights, sums, distances));
+        } else {
+            let has_gaps = has_missing(values);
+            normals.for_each(|(normal, (weights, sums))| self.add_diagonal(normal, values, has_gaps, weights, sums));
+        }
+    }
+
+    fn add_diagonal(&self, normal: usize, values: &[f64], has_gaps: bool, weights: &[f64], sums: &mut [f64]) {
+        let weights = weights.as_chunks().0;
+        let columns = values.as_chunks().0.chunks_exact(weights.len()).zip(self.mean(normal));
         hmm_vector::fastest(
             #[inline(always)]
             || {
-                for (column, values) in values.chunks_exact_mut(length).enumerate() {
-                    values[..steps].copy_from_slice(batch.numbers(column));
-                    values[steps..].fill(0.0);
+                let weight = sum(weights);
+                if weight == 0.0 {
+                    return;
                 }
-                if values.iter().fold(0, |any, value| any | u64::from(value.is_nan())) != 0 {
-                    self.add_incomplete(&batch, values, weights, sums);
-                }
-                let (values, chunks) = (values.as_chunks().0, length / LANES);
-                let normals = weights.as_chunks().0.chunks_exact(chunks).zip(sums.chunks_exact_mut(self.stride()));
-                for (normal, (weights, sums)) in normals.enumerate() {
-                    let (weight, mean) = (sum(weights), self.mean(normal));
-                    let (counts, sums) = sums.split_at_mut(self.width);
-                    let (first, second) = sums.split_at_mut(self.width);
-                    counts.iter_mut().for_each(|count| *count += weight);
-                    if weight > 0.0 && self.full {
-                        add_products(values, weights, mean, first, second, scratch.as_chunks_mut().0);
-                    } else if weight > 0.0 {
-                        for (column, values) in values.chunks_exact(chunks).enumerate() {
-                            let moments = two_moments(values, weights, mean[column]);
-                            first[column] += moments[0];
-                            second[column] += moments[1];
-                        }
-                    }
+                for (column, (values, &mean)) in columns.enumerate() {
+                    let [count, first, second] = if has_gaps {
+                        three_moments(values, weights, mean)
+                    } else {
+                        let [first, second] = two_moments(values, weights, mean);
+                        [weight, first, second]
+                    };
+                    sums[column] += count;
+                    sums[self.width + column] += first;
+                    sums[2 * self.width + column] += second;
                 }
             },
         );
     }
 
-    /// Adds the steps that have a missing value, and takes them out of `values` and `weights`.
-    #[inline(never)]
-    fn add_incomplete(&self, batch: &Sequence<'_>, values: &mut [f64], weights: &mut [f64], sums: &mut [f64]) {
-        let (width, length) = (self.width, padded(batch.steps()));
-        let observed = |step: usize| (0..width).filter(|&column| !values[column * length + step].is_nan()).collect();
-        let patterns = (0..batch.steps()).map(|step| (observed(step), step));
-        let mut patterns: Vec<(Vec<usize>, usize)> =
-            patterns.filter(|entry: &(Vec<_>, _)| entry.0.len() < width).collect();
-        patterns.sort_unstable();
-        for group in patterns.chunk_by(|a, b| a.0 == b.0) {
-            let observed = &group[0].0;
-            for (normal, sums) in sums.chunks_mut(self.stride()).enumerate() {
-                let (mean, regression) = (self.mean(normal), self.regression(normal, observed));
-                let mut distances = vec![0.0; width];
-                for &(_, step) in group {
-                    let weight = std::mem::take(&mut weights[normal * length + step]);
-                    let distance = |column: usize| values[column * length + step] - mean[column];
-                    let Some((slopes, residual)) = &regression else {
-                        for &column in observed {
-                            sums[column] += weight;
-                            sums[width + column] += weight * distance(column);
-                            sums[2 * width + column] += weight * distance(column) * distance(column);
-                        }
-                        continue;
-                    };
-                    for row in 0..width {
-                        distances[row] = slopes.column(row).iter().zip(observed).map(|(b, &at)| b * distance(at)).sum();
-                        sums[row] += weight;
-                        sums[width + row] += weight * distances[row];
-                        for column in 0..=row {
-                            let product = weight * distances[row] * distances[column];
-                            sums[(2 + row) * width + column] += product + weight * residual[(row, column)];
-                        }
-                    }
+    fn add_full(
+        &self,
+        normal: usize,
+        values: &[f64],
+        gaps: &Gaps,
+        weights: &mut [f64],
+        sums: &mut [f64],
+        distances: &mut [f64],
+    ) {
+        if weights.iter().all(|&weight| weight == 0.0) {
+            return;
+        }
+        let length = weights.len();
+        let (counts, sums) = sums.split_at_mut(self.width);
+        let (first, second) = sums.split_at_mut(self.width);
+        hmm_vector::fastest(
+            #[inline(always)]
+            || {
+                let columns = distances.chunks_exact_mut(length).zip(values.chunks_exact(length));
+                for ((distances, values), &mean) in columns.zip(self.mean(normal)) {
+                    distances.iter_mut().zip(values).for_each(|(distance, value)| *distance = value - mean);
                 }
-            }
-        }
-        values.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = 0.0);
-    }
-
-    /// Under a matrix, how each column's expected value follows from the `observed` ones, and the covariance
-    /// that is left. Without a matrix, or with nothing observed, missing values are simply not counted.
-    fn regression(&self, normal: usize, observed: &[usize]) -> Option<(DMatrix<f64>, DMatrix<f64>)> {
-        if !self.full || observed.is_empty() {
-            return None;
-        }
-        let covariance = DMatrix::from_row_slice(self.width, self.width, self.spread(normal));
-        let rows = covariance.select_rows(observed);
-        let slopes = rows.select_columns(observed).cholesky()?.solve(&rows);
-        let explained =
-            DMatrix::from_fn(self.width, self.width, |row, column| slopes.column(row).dot(&rows.column(column)));
-        Some((slopes, covariance - explained))
+            },
+        );
+        self.fill_gaps(normal, gaps, distances, weights, (second, self.width));
+        let weight = crate::numerics::total(weights);
+        counts.iter_mut().for_each(|count| *count += weight);
+        add_products(distances, weights, first, second);
     }
 }
 
+/// Adds the weighted sum of each of `rows[row * weights.len() + step]` to `first`, and those of their products to the
+/// lower triangle of the matrix `second`. The rows must be [`padded`].
+pub(crate) fn add_products(rows: &[f64], weights: &[f64], first: &mut [f64], second: &mut [f64]) {
+    let mut weighted = [0.0; BATCH + LANES];
+    let weighted = aligned(&mut weighted)[..weights.len()].as_chunks_mut().0;
+    hmm_vector::fastest(
+        #[inline(always)]
+        || add_lane_products(rows.as_chunks().0, weights.as_chunks().0, first, second, weighted),
+    );
+}
+
 #[inline(always)]
-fn add_products(
-    values: &[Lanes],
-    weights: &[Lanes],
-    mean: &[f64],
-    first: &mut [f64],
-    second: &mut [f64],
-    scratch: &mut [Lanes],
-) {
+fn add_lane_products(rows: &[Lanes], weights: &[Lanes], first: &mut [f64], second: &mut [f64], weighted: &mut [Lanes]) {
     let chunks = weights.len();
-    let (weighted, centred) = scratch.split_at_mut(chunks);
-    for (row, values) in values.chunks_exact(chunks).enumerate() {
-        let outputs = centred[row * chunks..].iter_mut().zip(&mut *weighted);
-        for ((centred, weighted), (values, weights)) in outputs.zip(values.iter().zip(weights)) {
-            let distances: Lanes = std::array::from_fn(|lane| values[lane] - mean[row]);
-            *centred = distances;
-            *weighted = std::array::from_fn(|lane| weights[lane] * distances[lane]);
-        }
+    for (row, values) in rows.chunks_exact(chunks).enumerate() {
+        let factors = values.as_flattened().iter().zip(weights.as_flattened());
+        weighted
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(factors)
+            .for_each(|(product, (value, weight))| *product = value * weight);
         first[row] += sum(weighted);
         // One dot product alone would wait for its own additions.
-        let (fours, rest) = second[row * mean.len()..][..=row].as_chunks_mut::<4>();
+        let (fours, rest) = second[row * first.len()..][..=row].as_chunks_mut::<4>();
         for (at, products) in fours.iter_mut().enumerate() {
-            add_dots(weighted, &centred[4 * at * chunks..], products);
+            add_dots(weighted, &rows[4 * at * chunks..], products);
         }
         let (pairs, odd) = rest.as_chunks_mut::<2>();
         if let [products] = pairs {
-            add_dots(weighted, &centred[4 * fours.len() * chunks..], products);
+            add_dots(weighted, &rows[4 * fours.len() * chunks..], products);
         }
         if let [product] = odd {
-            add_dots(weighted, &centred[row * chunks..], std::array::from_mut(product));
+            add_dots(weighted, &rows[row * chunks..], std::array::from_mut(product));
         }
     }
 }

@@ -9,7 +9,6 @@ use std::ops::Range;
 use super::GaussianRegression;
 use crate::data::{Sequence, Values};
 use crate::families::family::Family;
-use crate::scoring::add_scaled;
 
 /// Raising a coefficient by 1 raises the mean of `column` by `factor` × a `row` of the design.
 pub(super) struct Term {
@@ -18,6 +17,43 @@ pub(super) struct Term {
     pub column: usize,
     pub row: usize,
     pub factor: f64,
+}
+
+/// Sets `row` to `values` − `origin` − Σ slope × regressor, and pads it with zeros. Each regressor is as long as `row`.
+fn write_difference(row: &mut [f64], values: &[f64], origin: f64, slopes: &[f64], regressors: &[f64]) {
+    /// Does whole tiles of `T` steps from `first` on, whose sums stay in registers. Returns the first step left over.
+    #[inline(always)]
+    fn tiles<const T: usize>(
+        mut first: usize,
+        row: &mut [f64],
+        values: &[f64],
+        origin: f64,
+        terms: [&[f64]; 2],
+    ) -> usize {
+        let [slopes, regressors] = terms;
+        while let Some(&values) = values[first..].first_chunk::<T>() {
+            let mut tile = values;
+            tile.iter_mut().for_each(|value| *value -= origin);
+            for (slope, regressor) in slopes.iter().zip(regressors.chunks_exact(row.len())) {
+                let regressor = &regressor[first..][..T];
+                for step in 0..T {
+                    tile[step] -= slope * regressor[step];
+                }
+            }
+            row[first..][..T].copy_from_slice(&tile);
+            first += T;
+        }
+        first
+    }
+    hmm_vector::fastest(
+        #[inline(always)]
+        || {
+            let done = tiles::<32>(0, row, values, origin, [slopes, regressors]);
+            let done = tiles::<4>(done, row, values, origin, [slopes, regressors]);
+            let done = tiles::<1>(done, row, values, origin, [slopes, regressors]);
+            row[done..].fill(0.0);
+        },
+    );
 }
 
 impl GaussianRegression {
@@ -40,43 +76,49 @@ impl GaussianRegression {
         }
     }
 
-    /// Writes the design of steps that have `order` steps before them. A missing value that a residual needs makes
-    /// it NaN.
-    pub(super) fn write_design(&self, history: usize, sequence: Sequence<'_>, steps: Range<usize>, design: &mut [f64]) {
+    /// Writes the regressors of steps that have `order` steps before them. Only in Hamilton's form do they depend on
+    /// the history. The design's rows may be longer than the steps, and are then padded with zeros.
+    pub(super) fn write_regressors(
+        &self,
+        history: usize,
+        sequence: Sequence<'_>,
+        steps: Range<usize>,
+        design: &mut [f64],
+    ) {
         let width = self.width();
+        let length = design.len() / self.design_rows();
         let values = |column: usize, ago: usize| &sequence.numbers(column)[steps.start - ago..steps.end - ago];
-        let mut rows: Vec<&mut [f64]> = design.chunks_exact_mut(steps.len()).collect();
-        let subtract = |rows: &mut [&mut [f64]], target: usize, factor: f64, source: usize| {
-            let [target, source] = rows.get_disjoint_mut([target, source]).expect("two rows of the design");
-            add_scaled(target, -factor, source);
-        };
-        rows[self.constant_row()].fill(1.0);
-        for ago in 0..=self.order {
-            let own_row = |column: usize| if ago == 0 { column } else { self.lag_row(ago, column) };
-            (0..width).for_each(|column| rows[own_row(column)].copy_from_slice(values(column, ago)));
-            if ago > self.memory() {
-                continue;
-            }
-            let state = self.state_in(history, ago);
-            for (column, &mean) in self.normals.mean(state).iter().enumerate() {
-                subtract(&mut rows, own_row(column), mean, self.constant_row());
-            }
-            for (covariate, effects) in self.effects.values.iter().enumerate() {
-                let row = self.covariate_row(ago, covariate);
-                rows[row].copy_from_slice(values(width + covariate, ago));
-                subtract(&mut rows, row, self.effects.centres[covariate], self.constant_row());
-                (0..width)
-                    .for_each(|column| subtract(&mut rows, own_row(column), effects[state * width + column], row));
+        design[self.constant_row() * length..][..length].fill(1.0);
+        for ago in 0..=self.memory() {
+            for (covariate, &centre) in self.effects.centres.iter().enumerate() {
+                let row = &mut design[self.covariate_row(ago, covariate) * length..][..length];
+                write_difference(row, values(width + covariate, ago), centre, &[], &[]);
             }
         }
-        let state = self.state_in(history, 0);
-        for (ago, column, earlier) in self.lag_places() {
-            subtract(
-                &mut rows,
-                column,
-                self.lags[self.lag_index(state, ago, column, earlier)],
-                self.lag_row(ago, earlier),
-            );
+        for (ago, column) in (1..=self.order).flat_map(|ago| (0..width).map(move |column| (ago, column))) {
+            let (row, later) = design[self.lag_row(ago, column) * length..].split_at_mut(length);
+            if !self.about_means {
+                write_difference(row, values(column, ago), 0.0, &[], &[]);
+                continue;
+            }
+            let [mean, effects @ ..] = &self.coefficients(self.state_in(history, ago), column)[..=self.effects.count()]
+            else {
+                continue;
+            };
+            let covariates = &later[(self.covariate_row(ago, 0) - self.lag_row(ago, column) - 1) * length..];
+            write_difference(row, values(column, ago), *mean, effects, covariates);
+        }
+    }
+
+    /// Writes the first rows of a design that has its regressors: each column less what covariates and lags add to
+    /// its mean, and less the intercept too if `whole`. A missing value that a residual needs makes it NaN.
+    pub(super) fn write_residuals(&self, state: usize, block: Sequence<'_>, whole: bool, design: &mut [f64]) {
+        let length = design.len() / self.design_rows();
+        let (residuals, regressors) = design.split_at_mut(self.width() * length);
+        for (column, row) in residuals.chunks_exact_mut(length).enumerate() {
+            let [intercept, slopes @ ..] = self.coefficients(state, column) else { continue };
+            let origin = if whole { *intercept } else { 0.0 };
+            write_difference(row, block.numbers(column), origin, slopes, &regressors[length..]);
         }
     }
 
@@ -95,7 +137,9 @@ impl GaussianRegression {
         };
         let columns: Vec<Values> = (0..row.len()).map(column).collect();
         let mut design = vec![0.0; self.design_rows()];
-        self.write_design(history, (&columns).into(), self.order..self.order + 1, &mut design);
+        let (sequence, step) = (Sequence::from(&columns), self.order..self.order + 1);
+        self.write_regressors(history, sequence, step.clone(), &mut design);
+        self.write_residuals(self.state_in(history, 0), sequence.slice(step), true, &mut design);
         design[..self.width()].iter().map(|residual| -residual).collect()
     }
 

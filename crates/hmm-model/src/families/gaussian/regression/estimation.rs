@@ -1,19 +1,22 @@
 //! The M-step and the gradient of a Gaussian regression.
 //!
 //! The statistics of a history are the weighted products of every two rows of its [design](super::design). The M-step
-//! is generalised least squares for the coefficients, and then the usual one for the spread of what remains.
+//! is generalised least squares for the coefficients, and then the usual one for the spread of what remains. Where
+//! the states share nothing, all columns of a state have the same regressors, and ordinary least squares is the same.
 
 use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{GaussianRegression, observed};
-use crate::buffer::grown;
+use super::GaussianRegression;
+use crate::buffer::grown_rows;
 use crate::data::Sequence;
 use crate::families::family::Family;
+use crate::families::gaussian::normals::{Gaps, add_products, padded};
 use crate::families::update::{NO_DATA, Update};
+use crate::numerics::for_batches;
 use crate::parameters::{KeyLink, Link, Sharing};
-use crate::scoring::{dot, solve};
+use crate::scoring::{solve, solver};
 
 /// The key of some coefficients, and where they lie among all.
 struct CoefficientKey<'a> {
@@ -52,7 +55,7 @@ impl GaussianRegression {
         self.coefficient_keys().iter().map(link).chain([spread]).collect()
     }
 
-    pub(super) fn add_products(
+    pub(super) fn add_steps(
         &self,
         sequence: Sequence<'_>,
         steps: Range<usize>,
@@ -60,56 +63,37 @@ impl GaussianRegression {
         statistics: &mut [f64],
         scratch: &mut Vec<f64>,
     ) {
-        let count = steps.len();
         let rows = self.design_rows();
-        let histories = self.histories();
-        let (weights, scratch) = grown(scratch, (2 + rows) * count).split_at_mut(count);
-        let (weighted, design) = scratch.split_at_mut(count);
-        for (history, products) in statistics.chunks_exact_mut(rows * rows).enumerate() {
-            weights.iter_mut().zip(posteriors.chunks_exact(histories)).for_each(|(slot, row)| *slot = row[history]);
-            if weights.iter().all(|&weight| weight == 0.0) {
-                continue;
-            }
-            self.write_design(history, sequence, steps.clone(), design);
-            for step in 0..count {
-                if (0..self.width()).any(|column| design[column * count + step].is_nan()) {
-                    self.fill_in(self.state_in(history, 0), step, weights[step], design, products);
+        let (weights, design) = grown_rows(scratch, self.histories() + rows).split_at_mut(self.histories());
+        let mut unused_sums = vec![0.0; rows];
+        for_batches(posteriors, weights, &mut |batch, weights| {
+            let batch = steps.start + batch.start..steps.start + batch.end;
+            let length = padded(batch.len());
+            let design = &mut design.as_flattened_mut()[..rows * length];
+            let mut gaps: Option<Gaps> = None;
+            for (history, (weights, products)) in
+                weights.iter_mut().zip(statistics.chunks_exact_mut(rows * rows)).enumerate()
+            {
+                let weights = &mut weights[..length];
+                weights[batch.len()..].fill(0.0);
+                if weights.iter().all(|&weight| weight == 0.0) {
+                    continue;
                 }
+                let state = self.state_in(history, 0);
+                if self.about_means || gaps.as_ref().is_none_or(|gaps| !gaps.is_empty()) {
+                    self.write_regressors(history, sequence, batch.clone(), design);
+                }
+                self.write_residuals(state, sequence.slice(batch.clone()), true, design);
+                let (residuals, regressors) = design.split_at_mut(self.width() * length);
+                let gaps = gaps.get_or_insert_with(|| Gaps::find(&residuals.chunks_exact(length).collect::<Vec<_>>()));
+                if !gaps.is_empty() {
+                    self.normals.fill_gaps(state, gaps, residuals, weights, (products, rows));
+                    // A step that lacks a regressor has no residual, and so has lost its weight.
+                    regressors.iter_mut().for_each(|value| *value = if value.is_nan() { 0.0 } else { *value });
+                }
+                add_products(design, weights, &mut unused_sums, products);
             }
-            hmm_vector::fastest(
-                #[inline(always)]
-                || {
-                    for (row, values) in design.chunks_exact(count).enumerate() {
-                        weighted.iter_mut().zip(values).zip(&*weights).for_each(|((slot, x), w)| *slot = x * w);
-                        for (sum, other) in products[row * rows..][..=row].iter_mut().zip(design.chunks_exact(count)) {
-                            *sum += dot(weighted, other);
-                        }
-                    }
-                },
-            );
-        }
-    }
-
-    /// Replaces a step's missing residuals by their expectation given the others, and adds their covariance to the
-    /// products. If all are missing, the step is cleared.
-    fn fill_in(&self, state: usize, step: usize, weight: f64, design: &mut [f64], products: &mut [f64]) {
-        let width = self.width();
-        let rows = self.design_rows();
-        let count = design.len() / rows;
-        let residuals = DVector::from_fn(width, |column, _| design[column * count + step]);
-        let seen = observed(&residuals);
-        let covariance = &self.covariances[state];
-        let with_seen = covariance.select_rows(&seen);
-        let Some(factor) = (!seen.is_empty()).then(|| with_seen.select_columns(&seen).cholesky()).flatten() else {
-            return (0..rows).for_each(|row| design[row * count + step] = 0.0);
-        };
-        let slopes = factor.solve(&with_seen).transpose();
-        let expected = &slopes * residuals.select_rows(&seen);
-        let uncertainty = covariance - slopes * with_seen;
-        for column in (0..width).filter(|&column| residuals[column].is_nan()) {
-            design[column * count + step] = expected[column];
-            (0..=column).for_each(|other| products[column * rows + other] += weight * uncertainty[(column, other)]);
-        }
+        });
     }
 
     /// Each history that has data, with its products as a whole matrix.
@@ -122,8 +106,7 @@ impl GaussianRegression {
     }
 
     fn precision(&self, history: usize) -> DMatrix<f64> {
-        let whitener = &self.whiteners[self.state_in(history, 0)];
-        whitener.tr_mul(whitener)
+        self.normals.precision(self.state_in(history, 0))
     }
 
     /// The derivatives of the log-likelihood in all the coefficients.
@@ -150,12 +133,12 @@ impl GaussianRegression {
                 residuals[(term.column, term.row)] -= term.factor * changes[term.coefficient];
             }
             let squares = &residuals * products * residuals.transpose();
-            let own = &mut moments[self.state_in(*history, 0) * stride..][..stride];
+            let sums = &mut moments[self.state_in(*history, 0) * stride..][..stride];
             for column in 0..width {
-                own[column] += products[(self.constant_row(), self.constant_row())];
-                own[2 * width + self.normals.diagonal(column)] += squares[(column, column)].max(0.0);
+                sums[column] += products[(self.constant_row(), self.constant_row())];
+                sums[2 * width + self.normals.diagonal(column)] += squares[(column, column)].max(0.0);
                 for other in (0..column).filter(|_| self.normals.full) {
-                    own[2 * width + column * width + other] += squares[(column, other)];
+                    sums[2 * width + column * width + other] += squares[(column, other)];
                 }
             }
         }
@@ -170,31 +153,63 @@ impl GaussianRegression {
         Some(self.coefficient_keys().iter().map(of_key).chain([in_spreads]).collect())
     }
 
-    /// For each coefficient, the one that is estimated in its place: itself, the first state's if it is shared, or
-    /// none if it is fixed.
+    /// How many coefficients there are, if a shared one counts once.
+    pub(super) fn joint_unknowns(&self) -> usize {
+        self.coefficient_keys().iter().map(|key| key.per_state * if key.is_shared { 1 } else { self.states() }).sum()
+    }
+
+    /// For each coefficient, its place among the [joint unknowns](Self::joint_unknowns), unless it is fixed.
     fn unknowns(&self, update: &Update<'_>) -> Vec<Option<usize>> {
         let mut unknowns = Vec::with_capacity(self.coefficient_count());
+        let mut end = 0;
         for key in self.coefficient_keys() {
             for state in 0..self.states() {
                 let mut owners = if key.is_shared { 0..self.states() } else { state..state + 1 };
-                let first = key.first + owners.start * key.per_state;
+                end += if state == owners.start { key.per_state } else { 0 };
                 let is_free = owners.all(|owner| update.is_free(key.name, owner));
-                unknowns.extend((first..first + key.per_state).map(|at| is_free.then_some(at)));
+                unknowns.extend((end - key.per_state..end).map(|at| is_free.then_some(at)));
             }
         }
         unknowns
     }
 
-    pub(super) fn least_squares(&self, statistics: &[f64], update: &mut Update<'_>) {
-        let mut products = self.products(statistics);
-        products.retain(|(_, own)| own[(self.constant_row(), self.constant_row())] >= NO_DATA);
+    /// The best change of every coefficient, by ordinary least squares in each state.
+    fn changes_by_state(&self, products: &[(usize, DMatrix<f64>)], update: &Update<'_>) -> Vec<f64> {
+        let constant = self.constant_row();
+        let mut changes = vec![0.0; self.coefficient_count()];
+        for (state, products) in products {
+            let effects = self.effects.keys.iter().map(|key| update.is_free(key, *state));
+            let is_free = effects.chain(std::iter::repeat(update.is_free("lags", *state)));
+            let rows: Vec<usize> =
+                (constant + 1..self.design_rows()).zip(is_free).filter(|row| row.1).map(|row| row.0).collect();
+            // A free intercept takes up each row's mean, so the slopes see only what varies about it.
+            let share = f64::from(update.is_free("means", *state)) / products[(constant, constant)];
+            let mean = |row: usize| share * products[(row, constant)];
+            let centred = |a: usize, b: usize| products[(a, b)] - mean(a) * products[(b, constant)];
+            let solve = solver(&DMatrix::from_fn(rows.len(), rows.len(), |a, b| centred(rows[a], rows[b])));
+            let mut by_row = DMatrix::zeros(self.width(), self.design_rows());
+            for column in 0..self.width() {
+                let slopes = solve(&DVector::from_fn(rows.len(), |at, _| centred(rows[at], column)));
+                by_row[(column, constant)] = mean(column);
+                for (&row, &slope) in rows.iter().zip(&slopes) {
+                    by_row[(column, row)] = slope;
+                    by_row[(column, constant)] -= slope * mean(row);
+                }
+            }
+            self.terms(*state).iter().for_each(|term| changes[term.coefficient] = by_row[(term.column, term.row)]);
+        }
+        changes
+    }
+
+    /// The best change of every coefficient, from one system of equations for all states and columns.
+    fn joint_changes(&self, products: &[(usize, DMatrix<f64>)], update: &Update<'_>) -> Vec<f64> {
         let unknowns = self.unknowns(update);
-        let mut slopes = DVector::zeros(unknowns.len());
-        for (unknown, slope) in unknowns.iter().zip(self.slopes(&products)) {
+        let mut slopes = DVector::zeros(self.joint_unknowns());
+        for (unknown, slope) in unknowns.iter().zip(self.slopes(products)) {
             unknown.iter().for_each(|&unknown| slopes[unknown] += slope);
         }
-        let mut information = DMatrix::zeros(unknowns.len(), unknowns.len());
-        for (history, products) in &products {
+        let mut information = DMatrix::zeros(slopes.len(), slopes.len());
+        for (history, products) in products {
             let precision = self.precision(*history);
             let terms = self.terms(*history);
             let free = || terms.iter().filter_map(|term| Some((unknowns[term.coefficient]?, term)));
@@ -206,12 +221,21 @@ impl GaussianRegression {
             }
         }
         let solution = solve(&information, &slopes);
-        let changes: Vec<f64> = unknowns.iter().map(|unknown| unknown.map_or(0.0, |at| solution[at])).collect();
+        unknowns.iter().map(|unknown| unknown.map_or(0.0, |at| solution[at])).collect()
+    }
+
+    pub(super) fn least_squares(&self, statistics: &[f64], update: &mut Update<'_>) {
+        let mut products = self.products(statistics);
+        products.retain(|(_, products)| products[(self.constant_row(), self.constant_row())] >= NO_DATA);
+        let changes = match self.is_state_by_state() {
+            true => self.changes_by_state(&products, update),
+            false => self.joint_changes(&products, update),
+        };
         for key in self.coefficient_keys() {
             for state in 0..self.states() {
                 let Some(row) = update.row(key.name, state) else { continue };
-                let own = &changes[key.first + state * key.per_state..];
-                row.iter_mut().zip(own).for_each(|(value, change)| *value += change);
+                let of_state = &changes[key.first + state * key.per_state..];
+                row.iter_mut().zip(of_state).for_each(|(value, change)| *value += change);
             }
         }
         self.normals.maximise(&self.residual_moments(&products, &changes), update);

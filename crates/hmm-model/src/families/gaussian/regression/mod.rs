@@ -1,4 +1,4 @@
-//! Normal columns whose mean follows covariates and the columns' own earlier values.
+//! Normal columns whose mean follows covariates and earlier values.
 //!
 //! With mₜ(s) = means(s) + Σ effect(s) × (covariateₜ − centre), and sₜ the state at step t, the mean is
 //!
@@ -18,15 +18,15 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 
 use super::normals::Normals;
-use crate::buffer::grown;
-use crate::data::{Domain, Kind, Sequence, Summary};
+use crate::buffer::{aligned, grown};
+use crate::data::{Column, Domain, Kind, Sequence, Summary};
 use crate::error::Result;
-use crate::families::effects::Effects;
+use crate::families::effects::{Effects, column_extremes};
 use crate::families::family::{Family, Fault};
 use crate::families::mean_link::MeanLink;
 use crate::families::update::Update;
 use crate::limits;
-use crate::numerics::{LOG_TWO_PI, Tails};
+use crate::numerics::{BATCH, Tails};
 use crate::parameters::{KeyLink, Reader};
 use crate::random::Random;
 use crate::scoring::add_scaled;
@@ -35,9 +35,8 @@ use crate::scoring::add_scaled;
 pub(crate) struct GaussianRegression {
     /// The means at the centres, and the spread of the residuals.
     normals: Normals,
-    /// Each state's covariance matrix, and the inverse of its Cholesky factor.
-    covariances: Vec<DMatrix<f64>>,
-    whiteners: Vec<DMatrix<f64>>,
+    /// `[state][column]`, and then the intercept, the effects and the lags, in the order of a design's rows.
+    coefficients: Vec<f64>,
     effects: Effects,
     order: usize,
     /// `lags[state][lag][column][earlier column]`.
@@ -45,11 +44,6 @@ pub(crate) struct GaussianRegression {
     about_means: bool,
     /// Whether the states share the means, each of the effects, and the lags.
     shared: Vec<bool>,
-}
-
-/// The indices of the columns whose residual is not missing.
-fn observed(residuals: &DVector<f64>) -> Vec<usize> {
-    (0..residuals.len()).filter(|&column| !residuals[column].is_nan()).collect()
 }
 
 impl GaussianRegression {
@@ -71,17 +65,32 @@ impl GaussianRegression {
         ((state * self.order + ago - 1) * self.width() + column) * self.width() + earlier
     }
 
-    /// The log-density of residuals of which some or all are missing.
-    fn marginal_density(&self, state: usize, residuals: &DVector<f64>) -> f64 {
-        let seen = observed(residuals);
-        if seen.is_empty() {
-            return 0.0;
-        }
-        let Some(factor) = self.covariances[state].select_rows(&seen).select_columns(&seen).cholesky() else {
-            return f64::NAN;
+    fn coefficients(&self, state: usize, column: usize) -> &[f64] {
+        let count = 1 + self.normals.regressors;
+        &self.coefficients[(state * self.width() + column) * count..][..count]
+    }
+
+    /// Whether each state's coefficients can be estimated without the others'.
+    fn is_state_by_state(&self) -> bool {
+        !self.about_means && !self.shared.contains(&true)
+    }
+
+    /// Refuses a regression whose statistics or equations would be too large.
+    fn check_size(&self, reader: &Reader<'_>) -> Result<()> {
+        let (unknowns, what) = match self.is_state_by_state() {
+            true => (1 + self.normals.regressors, "the mean, effects and lags of one column"),
+            false => (self.joint_unknowns(), "the means, effects and lags, which are estimated together,"),
         };
-        let residuals = residuals.select_rows(&seen);
-        -(seen.len() as f64 * LOG_TWO_PI + factor.ln_determinant() + residuals.dot(&factor.solve(&residuals))) / 2.0
+        if unknowns > limits::COEFFICIENTS {
+            let cause = format!("{what} pass the limit of {} numbers", limits::COEFFICIENTS);
+            return Err(reader.error("means", None, cause));
+        }
+        if !self.about_means && self.statistics() > limits::CELLS {
+            let cause =
+                format!("states × (columns + covariates + lagged values)² passes the limit of {}", limits::CELLS);
+            return Err(reader.error("means", None, cause));
+        }
+        Ok(())
     }
 
     /// The values that stand in for those before a simulation begins: where the state would settle.
@@ -121,10 +130,6 @@ impl Family for GaussianRegression {
             return Err(reader.error("order", None, "lags and about_means need an order of 1 or more"));
         }
         normals.regressors = effects.count() + order * width;
-        if reader.states() * width * (normals.regressors + 1) > limits::COEFFICIENTS {
-            let cause = format!("the means, effects and lags pass the limit of {} numbers", limits::COEFFICIENTS);
-            return Err(reader.error("means", None, cause));
-        }
         let histories = reader.states().checked_pow(order as u32 + 1);
         if about_means && histories.is_none_or(|count| count > limits::HISTORIES) {
             let cause = format!("states^(order + 1) passes the limit of {}; lower one of them", limits::HISTORIES);
@@ -133,15 +138,21 @@ impl Family for GaussianRegression {
         let shape = [(order, "lags"), (width, "columns"), (width, "columns")];
         let lags = if order > 0 { reader.numbers("lags", &shape)? } else { Vec::new() };
 
-        let covariances: Vec<DMatrix<f64>> = (0..reader.states()).map(|state| normals.covariance(state)).collect();
-        let whitener = |covariance: &DMatrix<f64>| {
-            covariance.clone().cholesky()?.unpack().solve_lower_triangular(&DMatrix::identity(width, width))
-        };
-        let whiteners = covariances.iter().map(whitener).collect::<Option<_>>();
-        let whiteners = whiteners.ok_or_else(|| reader.error("covariances", None, "a matrix is singular"))?;
         let keys = ["means"].into_iter().chain(effects.keys.iter().map(String::as_str)).chain(["lags"]);
         let shared = keys.map(|key| reader.parameters.is_shared(key)).collect();
-        Ok(Self { normals, covariances, whiteners, effects, order, lags, about_means, shared })
+        let mut regression = Self { normals, coefficients: Vec::new(), effects, order, lags, about_means, shared };
+        regression.check_size(reader)?;
+        for (state, column) in (0..reader.states()).flat_map(|state| (0..width).map(move |column| (state, column))) {
+            regression.coefficients.push(regression.normals.mean(state)[column]);
+            regression
+                .coefficients
+                .extend(regression.effects.values.iter().map(|values| values[state * width + column]));
+            for ago in 1..=order {
+                let first = regression.lag_index(state, ago, column, 0);
+                regression.coefficients.extend(&regression.lags[first..first + width]);
+            }
+        }
+        Ok(regression)
     }
 
     fn width(&self) -> usize {
@@ -180,31 +191,47 @@ impl Family for GaussianRegression {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
-        let width = self.width();
-        let usable = steps.start.max(self.order).min(steps.end)..steps.end;
-        let count = usable.len();
-        logs.fill(0.0);
-        if count == 0 {
-            return;
-        }
-        let (white, design) = grown(scratch, (1 + self.design_rows()) * count).split_at_mut(count);
-        for (history, logs) in logs.chunks_exact_mut(steps.len()).enumerate() {
-            let logs = &mut logs[steps.len() - count..];
-            let state = self.state_in(history, 0);
-            let whitener = &self.whiteners[state];
-            self.write_design(history, sequence, usable.clone(), design);
-            logs.fill(whitener.diagonal().iter().map(|&gain| libm::log(gain) - LOG_TWO_PI / 2.0).sum());
-            for column in 0..width {
-                white.fill(0.0);
-                for other in if self.normals.full { 0 } else { column }..=column {
-                    add_scaled(white, whitener[(column, other)], &design[other * count..]);
+        let length = steps.len();
+        let skipped = self.order.saturating_sub(steps.start).min(length);
+        logs.chunks_exact_mut(length).for_each(|logs| logs[..skipped].fill(0.0));
+        let room = self.normals.scratch_length();
+        let (for_normals, design) = grown(scratch, room + (self.design_rows() + 1) * BATCH).split_at_mut(room);
+        for first in (skipped..length).step_by(BATCH) {
+            let count = BATCH.min(length - first);
+            let batch = steps.start + first..steps.start + first + count;
+            let design = &mut aligned(design)[..self.design_rows() * count];
+            for (history, logs) in logs.chunks_exact_mut(length).enumerate() {
+                let state = self.state_in(history, 0);
+                if history == 0 || self.about_means {
+                    self.write_regressors(history, sequence, batch.clone(), design);
                 }
-                logs.iter_mut().zip(&*white).for_each(|(log, white)| *log -= white * white / 2.0);
-            }
-            for (step, log) in logs.iter_mut().enumerate().filter(|(_, log)| log.is_nan()) {
-                *log = self.marginal_density(state, &DVector::from_fn(width, |row, _| design[row * count + step]));
+                self.write_residuals(state, sequence.slice(batch.clone()), false, design);
+                let columns: Vec<Column<'_>> =
+                    design.chunks_exact(count).take(self.width()).map(Column::Numbers).collect();
+                self.normals.log_densities_of(
+                    state..state + 1,
+                    (&columns).into(),
+                    &mut logs[first..][..count],
+                    for_normals,
+                );
             }
         }
+    }
+
+    /// No residual can be larger than the largest value and shift of a mean, times what the lags make of them.
+    fn is_bounded_on(&self, sequence: Sequence<'_>) -> bool {
+        let largest = |values: &[f64]| values.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+        let farthest = |column: usize, origin: f64| {
+            let [low, high] = column_extremes(sequence, column, f64::MIN);
+            (origin - low).max(high - origin).max(0.0)
+        };
+        let values = (0..self.width()).map(|column| farthest(column, 0.0));
+        let means = (0..self.states()).map(|state| largest(self.normals.mean(state)));
+        let effects = self.effects.values.iter().zip(&self.effects.centres).enumerate();
+        let shifts = effects.map(|(at, (effects, &centre))| largest(effects) * farthest(self.width() + at, centre));
+        let amplification = 1.0 + self.lags.iter().map(|lag| lag.abs()).sum::<f64>();
+        let bound = values.chain(means).chain(shifts).sum::<f64>() * amplification;
+        self.normals.domains.iter().all(|domain| bound.is_finite() && domain.admits(bound) && domain.admits(-bound))
     }
 
     fn mean(&self, state: usize, column: usize) -> Option<f64> {
@@ -253,7 +280,7 @@ impl Family for GaussianRegression {
         let skipped = self.order.saturating_sub(steps.start);
         if skipped < steps.len() {
             let posteriors = &posteriors[skipped * self.histories()..];
-            self.add_products(sequence, steps.start + skipped..steps.end, posteriors, statistics, scratch);
+            self.add_steps(sequence, steps.start + skipped..steps.end, posteriors, statistics, scratch);
         }
     }
 
