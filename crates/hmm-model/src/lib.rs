@@ -21,6 +21,7 @@
 //! | `data` | Columns, sequences, alphabets and labels |
 //! | `parameters` | Arrays of numbers under their keys, and their checks |
 //! | `families` | The emission families, one to a file |
+//! | `transitions` | The kinds of chain, one to a file |
 //! | `model` | The chain with its emissions, the builder and simulation |
 //! | `train` | Baum-Welch, direct maximisation, the search for the best optimum, and standard errors |
 //! | `diagnostics` | Residuals and forecasts |
@@ -38,6 +39,7 @@ mod random;
 mod remedy;
 mod scoring;
 mod train;
+mod transitions;
 
 pub use data::{Allele, Alphabet, Column, Domain, Kind, Labels, Sequence, Strided, Summary, Values};
 pub use diagnostics::{Distribution, Residuals};
@@ -46,8 +48,8 @@ pub use families::{
     Covariance, Estimate, Family, FamilyType, Fault, Independent, MeanLink, NO_DATA, Smoothing, Univariate, Update,
 };
 pub use model::{
-    Bound, Covariate, DurationFamily, Durations, Emission, Indicator, Input, Jump, Model, ModelBuilder, Motif, Part,
-    Profile, ProfileNode, Sample, Sampler,
+    Bound, Covariate, Emission, Indicator, Input, Model, ModelBuilder, Motif, Part, Profile, ProfileNode, Sample,
+    Sampler,
 };
 pub use numerics::{Tails, math};
 pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reader, Sharing};
@@ -57,4 +59,8 @@ pub use train::k_means;
 pub use train::{
     Caveat, DataSummary, Dataset, Estimates, Fit, Fixed, InMemory, ParameterVector, Planner, Quantity, Stage, Starts,
     Statistics, Status, Template, Topology, Trainer, Training, Uncertainty,
+};
+pub use transitions::{
+    ChainCounts, ChainGradient, ChainParameter, ChainUpdate, DurationFamily, Durations, Jump, Layout, RunningChain,
+    Slope, StateMap, Steps, TransitionModel,
 };

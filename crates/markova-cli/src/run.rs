@@ -67,8 +67,7 @@ impl RunArgs {
     /// as a column of times, the log-likelihoods become its emissions.
     fn prepare(&self, path: &Path, progress: &Arc<Progress>) -> Result<(Hmm, bool)> {
         let mut model = load_model(path)?;
-        let is_bare =
-            !model.chain().varies() && model.histories_per_state() == 1 && self.table.options().tree.is_none();
+        let is_bare = !model.chain().varies() && model.state_map().is_identity() && self.table.options().tree.is_none();
         if self.log_likelihoods && !is_bare {
             model = model.on_log_likelihoods()?;
         }
@@ -148,9 +147,10 @@ impl Run<'_> {
             if batch.records() > 0 {
                 self.progress.describe(batch.name(0).escape_debug().take(40).collect::<String>());
             }
-            work(&batch).map_err(|error| match error.downcast::<markova::Error>() {
-                Ok(error) => locate_in(error, &batch),
-                Err(other) => other,
+            work(&batch).map_err(|error| match error.chain().count() {
+                1 => error.downcast().map_or_else(|other| other, |error| locate_in(error, &batch)),
+                // An error with a context has its place already.
+                _ => error,
             })?;
         }
         Ok(())

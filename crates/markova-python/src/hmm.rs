@@ -167,7 +167,7 @@ impl Hmm {
             let counts = hmm.expected_counts(pieces.sequences())?;
             Ok((square(hmm.model(), &counts.edges)?, counts))
         })?;
-        let moves = matrix(py, moves, counted(&self.model.get().0).states())?;
+        let moves = matrix(py, moves, self.model.get().0.possible_moves().states())?;
         Ok((counts.start.into_pyarray(py), moves, counts.end.into_pyarray(py)))
     }
 
@@ -326,17 +326,12 @@ fn posteriors(hmm: &markova::Hmm, pieces: &Pieces<'_>) -> Result<(Vec<f64>, Vec<
     Ok((pieces.probabilities_with_gaps(hmm.model(), Lattice::join(lattices)), pieces.sum_by_record(&scores)))
 }
 
-/// The transitions whose edges a model's expected counts belong to.
-fn counted(model: &markova::Model) -> &markova::engine::Transitions {
-    if model.transition_rates().is_some() { model.chain() } else { model.state_chain() }.transitions()
-}
-
 /// The counts of a model's edges, as a matrix with a row for each state that is left.
 pub fn square(model: &markova::Model, edges: &[f64]) -> Result<Vec<f64>> {
-    let states = counted(model).states();
+    let states = model.possible_moves().states();
     let mut counts = room(states, states)?;
     counts.resize(states * states, 0.0);
-    for ((from, to, _), count) in counted(model).edges().zip(edges) {
+    for ((from, to, _), count) in model.possible_moves().edges().zip(edges) {
         counts[from * states + to] = *count;
     }
     Ok(counts)

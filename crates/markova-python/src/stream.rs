@@ -27,7 +27,7 @@ impl Stream {
         let model = &hmm.model.get().0;
         let stream = open(markova::Hmm::with_planner(model.clone(), hmm.planner.0.clone()))?;
         let lag = stream.options().lag.unwrap_or(0);
-        Ok(Self { lag, stream: Mutex::new(stream), model: model.for_streams().into_owned(), planner: hmm.planner })
+        Ok(Self { lag, stream: Mutex::new(stream), model: model.for_streams()?.into_owned(), planner: hmm.planner })
     }
 
     /// The lock is taken only while the interpreter is released, so that two threads cannot wait for each other.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hmm_core::{Counts, Plan, Source};
 
 use crate::observations::{Checked, bind_all};
-use crate::{Error, Hmm, Lattice, Model, Observations, Path, Posterior, PosteriorReader, Result, Span, folding};
+use crate::{Error, Hmm, Lattice, Model, Observations, Path, Posterior, PosteriorReader, Result, Span};
 
 impl Hmm {
     fn ask_all<'a, T, E: From<Error>>(
@@ -15,7 +15,7 @@ impl Hmm {
     ) -> std::result::Result<T, E> {
         let mut sequences = sequences.into_iter().map(Into::into);
         let held: Vec<Observations<'a>> =
-            self.model().durations().map_or_else(Vec::new, |_| sequences.by_ref().collect());
+            if self.model().has_horizon() { sequences.by_ref().collect() } else { Vec::new() };
         let hmm = self.exact_for(&held)?;
         let checked = bind_all(hmm.model(), held.into_iter().chain(sequences)).map_err(Error::from)?;
         let answer = question(&hmm, &checked.iter().map(Checked::source).collect::<Vec<_>>());
@@ -58,7 +58,7 @@ impl Hmm {
     /// [`Hmm::viterbi`] of each sequence.
     pub fn viterbi_all<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Vec<Path>> {
         self.ask_all(sequences, |hmm, sources| {
-            Ok(hmm.plan().viterbi(sources)?.into_iter().map(|path| folding::path(hmm.model(), path)).collect())
+            Ok(hmm.plan().viterbi(sources)?.into_iter().map(|path| hmm.model().state_map().scored_path(path)).collect())
         })
     }
 
@@ -102,7 +102,8 @@ impl Hmm {
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<Vec<f64>, E> {
         self.ask_all(sequences, |hmm, sources| {
-            let visit = |own: &mut T, span, rows: &[f64]| visit(own, span, &folding::probabilities(hmm.model(), rows));
+            let visit =
+                |part: &mut T, span, rows: &[f64]| visit(part, span, &hmm.model().state_map().probabilities(rows));
             hmm.plan().stream_posteriors(sources, new, visit, lift(commit)).map_err(|error| error.0)
         })
     }
@@ -116,7 +117,7 @@ impl Hmm {
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<Vec<f64>, E> {
         self.ask_all(sequences, |hmm, sources| {
-            let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(hmm.model(), path));
+            let visit = |part: &mut T, span, path: &[u32]| visit(part, span, &hmm.model().state_map().path(path));
             hmm.plan().stream_paths(sources, new, visit, lift(commit)).map_err(|error| error.0)
         })
     }
@@ -130,7 +131,7 @@ impl Hmm {
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         self.ask_all(sequences, |hmm, sources| {
-            let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(hmm.model(), path));
+            let visit = |part: &mut T, span, path: &[u32]| visit(part, span, &hmm.model().state_map().path(path));
             hmm.plan().stream_states(sources, new, visit, lift(commit)).map_err(|error| error.0)
         })
     }
@@ -144,8 +145,8 @@ impl Hmm {
         commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         self.ask_all(sequences, |hmm, sources| {
-            let labels = &folding::labels(hmm.model());
-            let visit = |own: &mut T, span, path: &[u32]| visit(own, span, &folding::states(hmm.model(), path));
+            let labels = &hmm.model().state_map().spread(hmm.model().state_labels());
+            let visit = |part: &mut T, span, path: &[u32]| visit(part, span, &hmm.model().state_map().path(path));
             hmm.plan().stream_posterior_paths(sources, labels, new, visit, lift(commit)).map_err(|error| error.0)
         })
     }
@@ -163,8 +164,8 @@ impl Hmm {
         })
     }
 
-    /// How often the chain is expected to start in each state, take each edge and end in each state. Under rates, the
-    /// edges are those of [`Model::chain`], from one observation to the next.
+    /// How often the chain is expected to start in each state, take each edge and end in each state. The edges
+    /// are the model's [possible moves](Model::possible_moves), from one observation to the next.
     pub fn expected_counts<'a>(&self, sequences: impl IntoIterator<Item: Into<Observations<'a>>>) -> Result<Counts> {
         self.ask_all(sequences, |hmm, sources| {
             Ok(hmm.model().fold_counts(hmm.plan().expect_into(sources, None, &mut ())?))
@@ -174,7 +175,7 @@ impl Hmm {
 
 /// Gives each sequence its own rows of `values`.
 fn split_posteriors(model: &Model, sources: &[&dyn Source], values: Vec<f64>, scores: &[f64]) -> Vec<Posterior> {
-    let values = Arc::new(folding::probabilities(model, values).into_owned());
+    let values = Arc::new(model.state_map().probabilities(values).into_owned());
     let mut end = 0;
     let posterior = |(source, &log_likelihood): (&&dyn Source, &f64)| {
         let (start, states) = (end, model.states().len());
@@ -196,5 +197,5 @@ impl<E: From<Error>> From<hmm_core::Error> for Lifted<E> {
 fn lift<T, E>(
     mut commit: impl FnMut(&mut T) -> std::result::Result<(), E>,
 ) -> impl FnMut(&mut T) -> std::result::Result<(), Lifted<E>> {
-    move |own| commit(own).map_err(Lifted)
+    move |part| commit(part).map_err(Lifted)
 }

@@ -7,9 +7,7 @@ use hmm_core::{Plan, Source};
 use rand::{RngExt, SeedableRng};
 
 use crate::observations::{Checked, bind_all};
-use crate::{
-    Activity, Backend, Lattice, Model, Observations, Path, Planner, Posterior, Result, ViterbiLattice, folding,
-};
+use crate::{Activity, Backend, Lattice, Model, Observations, Path, Planner, Posterior, Result, ViterbiLattice};
 
 /// A [`Model`], prepared for a backend. Make it once and use it often, from any thread.
 ///
@@ -79,7 +77,7 @@ impl Hmm {
         question: impl FnOnce(&Self, &dyn Source) -> hmm_core::Result<T>,
     ) -> Result<T> {
         let sequence = sequence.into();
-        if self.model.durations().is_some() {
+        if self.model.has_horizon() {
             sequence.bind(&self.model)?;
         }
         let hmm = self.exact_for(&[sequence])?;
@@ -96,11 +94,11 @@ impl Hmm {
         }
     }
 
-    /// This, with a [`plan`](Self::plan) that is exact for some sequences; see [`Model::exact_for`]. Only a model with
+    /// Returns the model with a [`plan`](Self::plan) that is exact for some sequences; see [`Model::exact_for`]. Only a model with
     /// durations changes, and the other methods do this by themselves.
     #[inline]
     pub fn exact_for(&self, sequences: &[Observations<'_>]) -> Result<Cow<'_, Self>> {
-        if self.model.durations().is_none() {
+        if !self.model.has_horizon() {
             return Ok(Cow::Borrowed(self));
         }
         let score = &mut |model: &Model| {
@@ -111,14 +109,32 @@ impl Hmm {
         Ok(Cow::Owned(Self::with_planner(model.into_owned(), self.planner.clone())))
     }
 
-    fn require_own_states(&self, what: &str) -> Result<()> {
-        if self.model.histories_per_state() == 1 {
+    /// Checks that on a sequence the model's states are the first of the running chain, and that it reaches no others.
+    fn require_sole_members(&self, sequence: Observations<'_>, what: &str) -> Result<()> {
+        let (map, states) = (self.model.state_map(), self.model.states().len());
+        if map.is_identity() {
             return Ok(());
         }
-        let key = if self.model.durations().is_some() { "durations" } else { "about_means" };
-        let problem =
-            format!("under {key}, {what} depends on earlier states too; ask the plan for that of the histories");
-        Err(hmm_core::Error::Invalid(problem).into())
+        if (0..states).all(|state| map.state(state) == state) && !self.model.has_horizon() {
+            let logs = self.ask(sequence, |hmm, source| hmm.plan.forward_lattice(source))?;
+            let mut others = logs.chunks_exact(self.model.chain().states()).flat_map(|row| &row[states..]);
+            if others.all(|&log| log == f64::NEG_INFINITY) {
+                return Ok(());
+            }
+        }
+        let problem = format!(
+            "under durations, about_means, or exact states with blank rows, {what} depends on earlier states too"
+        );
+        Err(hmm_core::Error::Invalid(format!("{problem}; ask the plan for that of the running chain")).into())
+    }
+
+    /// A lattice of the model's states, from one of a running chain that reaches no others.
+    fn of_sole_members<T: Copy>(&self, values: Vec<T>) -> Lattice<T> {
+        let rows = values.chunks_exact(self.model.chain().states());
+        match self.model.state_map().is_identity() {
+            true => self.lattice(values),
+            false => self.lattice(rows.flat_map(|row| &row[..self.model.states().len()]).copied().collect()),
+        }
     }
 
     fn lattice<T>(&self, values: Vec<T>) -> Lattice<T> {
@@ -133,7 +149,9 @@ impl Hmm {
     /// The most probable path. Of equal paths it is the one with the lowest final state, and then
     /// the lowest state before that, and so on.
     pub fn viterbi<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Path> {
-        self.ask(sequence, |hmm, source| Ok(folding::path(&hmm.model, hmm.plan.viterbi(&[source])?.swap_remove(0))))
+        self.ask(sequence, |hmm, source| {
+            Ok(hmm.model.state_map().scored_path(hmm.plan.viterbi(&[source])?.swap_remove(0)))
+        })
     }
 
     /// The probability of each state at each step. For less memory, see [`Hmm::stream_posteriors`].
@@ -141,7 +159,7 @@ impl Hmm {
         self.ask(sequence, |Self { model, plan, .. }, source| {
             let mut values = hmm_core::zeros(plan.cells(&[source])?);
             let log_likelihood = plan.posteriors_into(&[source], &mut values)?[0];
-            let values = folding::probabilities(model, values).into_owned();
+            let values = model.state_map().probabilities(values).into_owned();
             Ok(Posterior { probabilities: self.lattice(values), log_likelihood })
         })
     }
@@ -150,27 +168,32 @@ impl Hmm {
     pub fn posterior_path<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Path> {
         self.ask(sequence, |Self { model, plan, .. }, source| {
             let mut states = Vec::with_capacity(source.steps());
-            let collect = |own: &mut Vec<u32>| {
-                states.append(own);
+            let collect = |run: &mut Vec<u32>| {
+                states.append(run);
                 hmm_core::Result::Ok(())
             };
-            let labels = &folding::labels(model);
-            plan.stream_posterior_paths(&[source], labels, Vec::new, |own, _, run| own.extend(run), collect)?;
-            Ok(folding::path(model, plan.score_path(source, states)?))
+            let labels = &model.state_map().spread(model.state_labels());
+            plan.stream_posterior_paths(&[source], labels, Vec::new, |held, _, run| held.extend(run), collect)?;
+            Ok(model.state_map().scored_path(plan.score_path(source, states)?))
         })
     }
 
     /// The `count` most probable paths, exactly and best first; all possible ones if there are fewer.
     pub fn best_paths<'a>(&self, sequence: impl Into<Observations<'a>>, count: usize) -> Result<Vec<Path>> {
         self.ask(sequence, |hmm, source| {
-            Ok(hmm.plan.best_paths(source, count)?.into_iter().map(|path| folding::path(&hmm.model, path)).collect())
+            Ok(hmm
+                .plan
+                .best_paths(source, count)?
+                .into_iter()
+                .map(|path| hmm.model.state_map().scored_path(path))
+                .collect())
         })
     }
 
     /// An **approximation** of [`Hmm::viterbi`] that keeps the `width` best states at each step, for
     /// large sparse models. It is exact when `width` is at least the number of states.
     pub fn beam_search<'a>(&self, sequence: impl Into<Observations<'a>>, width: usize) -> Result<Path> {
-        self.ask(sequence, |hmm, source| Ok(folding::path(&hmm.model, hmm.plan.beam_search(source, width)?)))
+        self.ask(sequence, |hmm, source| Ok(hmm.model.state_map().scored_path(hmm.plan.beam_search(source, width)?)))
     }
 
     /// Draws `count` paths from `P(path | sequence)`. The same seed gives the same paths.
@@ -183,7 +206,7 @@ impl Hmm {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
         self.ask(sequence, |hmm, source| {
             let paths = hmm.plan.sample_paths(source, count, &mut || random.random())?;
-            Ok(paths.into_iter().map(|path| folding::states(&hmm.model, path).into_owned()).collect())
+            Ok(paths.into_iter().map(|path| hmm.model.state_map().path(path).into_owned()).collect())
         })
     }
 
@@ -192,27 +215,37 @@ impl Hmm {
         let sequence = sequence.into();
         // The path's own stays need their ages, however unlikely they are.
         let longest_stay = || states.chunk_by(|a, b| a == b).map(<[u32]>::len).max().unwrap_or(0);
-        let model = self.model.durations().map(|_| self.model.for_stays_of(longest_stay())).transpose()?;
-        let own = model.map(|model| Self::with_planner(model, self.planner.clone()));
-        let Self { model, plan, .. } = own.as_ref().unwrap_or(self);
-        Ok(plan.score_path(sequence.bind(model)?.source(), folding::histories(model, states))?.log_probability)
+        let model = self.model.has_horizon().then(|| self.model.for_stays_of(longest_stay())).transpose()?;
+        let stand_in = model.map(|model| Self::with_planner(model, self.planner.clone()));
+        let Self { model, plan, .. } = stand_in.as_ref().unwrap_or(self);
+        let checked = sequence.bind(model)?;
+        let running_path =
+            if let Checked::Data(bound) = &checked { bound.running_path(states)? } else { states.to_vec() };
+        Ok(plan.score_path(checked.source(), running_path)?.log_probability)
     }
 
     /// `log αₜ(j) = log P(x₁…xₜ, zₜ = j)`.
     pub fn forward_lattice<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Lattice> {
-        self.ask(sequence, |hmm, source| Ok(self.lattice(folding::logs(&hmm.model, hmm.plan.forward_lattice(source)?))))
+        self.ask(sequence, |hmm, source| {
+            Ok(self.lattice(hmm.model.state_map().logs(hmm.plan.forward_lattice(source)?).into_owned()))
+        })
     }
 
     /// `log βₜ(j) = log P(xₜ₊₁…x_T, end | zₜ = j)`.
     pub fn backward_lattice<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<Lattice> {
-        self.require_own_states("β")?;
-        Ok(self.lattice(self.ask(sequence, |hmm, source| hmm.plan.backward_lattice(source))?))
+        let sequence = sequence.into();
+        self.require_sole_members(sequence, "β")?;
+        Ok(self.of_sole_members(self.ask(sequence, |hmm, source| hmm.plan.backward_lattice(source))?))
     }
 
     /// Viterbi's scores and backpointers.
     pub fn viterbi_lattice<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<ViterbiLattice> {
-        self.require_own_states("Viterbi's lattice")?;
+        let sequence = sequence.into();
+        self.require_sole_members(sequence, "Viterbi's lattice")?;
         let lattice = self.ask(sequence, |hmm, source| hmm.plan.viterbi_lattice(source))?;
-        Ok(ViterbiLattice { logs: self.lattice(lattice.logs), backpointers: self.lattice(lattice.backpointers) })
+        Ok(ViterbiLattice {
+            logs: self.of_sole_members(lattice.logs),
+            backpointers: self.of_sole_members(lattice.backpointers),
+        })
     }
 }

@@ -41,7 +41,6 @@ mod evaluate;
 #[cfg(feature = "io")]
 mod examples;
 mod fit;
-mod folding;
 mod hmm;
 mod joined;
 mod labels;
@@ -51,6 +50,7 @@ mod manual;
 mod observations;
 #[cfg(feature = "io")]
 mod pieces;
+mod posterior_reader;
 mod results;
 pub mod scan;
 mod segments;
@@ -66,7 +66,6 @@ pub use evaluate::{Evaluation, Evaluator};
 #[cfg(feature = "io")]
 pub use examples::Example;
 pub use fit::fit;
-pub use folding::PosteriorReader;
 pub use hmm::Hmm;
 pub use hmm_core as engine;
 pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOptions, Tree};
@@ -83,6 +82,7 @@ pub use nalgebra;
 pub use observations::Observations;
 #[cfg(feature = "io")]
 pub use pieces::Pieces;
+pub use posterior_reader::PosteriorReader;
 pub use results::{Lattice, Posterior, ViterbiLattice};
 pub use segments::{Decoding, Segment, SegmentFilter};
 pub use stream::Stream;

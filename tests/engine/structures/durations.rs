@@ -86,3 +86,73 @@ fn simulated_stays_have_their_distribution() {
         }
     }
 }
+
+/// The probability of a path whose stays are Poisson with the means `MEANS`, less the factor of its last stay.
+fn before_last_stay(path: &[usize], next: [[f64; 3]; 3]) -> f64 {
+    let runs: Vec<&[usize]> = path.chunk_by(|a, b| a == b).collect();
+    let stay = |run: &[usize]| log_stay(run.len() - 1, MEANS[run[0]], None).exp();
+    runs.windows(2).map(|pair| stay(pair[0]) * next[pair[0][0]][pair[1][0]]).product()
+}
+
+fn last_stay(path: &[usize]) -> (usize, usize) {
+    let run = path.chunk_by(|a, b| a == b).next_back().unwrap();
+    (run[0], run.len() - 1)
+}
+
+fn emitted(path: &[usize], values: &[f64]) -> f64 {
+    path.iter().zip(values).map(|(&state, &value)| normal_density(value, LEVELS[state])).product()
+}
+
+#[test]
+fn left_to_right_goes_with_durations_and_an_end() {
+    let values = [0.3, -0.2, 1.9, 1.1, 3.3, 2.9, 2.1];
+    let builder = Model::builder(["a", "b", "c"]).start([1, 0, 0]).durations(Durations::poisson(MEANS));
+    let builder = builder.emission(Emission::gaussian(LEVELS, [1.0; 3]));
+
+    let (next, end) = ([[0.0, 0.8, 0.2], [0.0, 0.0, 0.9], [0.0; 3]], [0.0, 0.1, 1.0]);
+    let ending = builder.clone().transitions(next).end(end).build().unwrap();
+    assert_enumerated(&ending, (&values).into(), |path| {
+        let (state, extra) = last_stay(path);
+        let last = log_stay(extra, MEANS[state], None).exp() * end[state];
+        f64::from(path[0] == 0) * before_last_stay(path, next) * last * emitted(path, &values)
+    });
+    let lengths = (0..4000).map(|seed| ending.sample(1000, seed).states.len() as f64 / 4000.0);
+    assert_close(&[lengths.sum()], &[2.5 + 0.8 * 1.4 + 0.92 * 4.0], 0.02);
+
+    let next = [[0.0, 0.8, 0.2], [0.0, 0.0, 1.0], [0.0, 0.0, 1.0]];
+    let absorbed = builder.transitions(next).build().unwrap();
+    assert_enumerated(&absorbed, (&values).into(), |path| {
+        let (state, extra) = last_stay(path);
+        let censored: f64 = (extra..200).map(|extra| log_stay(extra, MEANS[state], None).exp()).sum();
+        let last = if state == 2 { 1.0 } else { censored };
+        f64::from(path[0] == 0) * before_last_stay(path, next) * last * emitted(path, &values)
+    });
+    assert_streams(&absorbed, (&[[0.0, 1.5].as_slice(), &[3.0; 1100]].concat()).into());
+}
+
+#[test]
+fn durations_go_with_silent_states() {
+    let edges = [(0, 3, 1.0), (1, 0, 0.4), (1, 2, 0.6), (2, 0, 0.9), (2, 1, 0.1), (3, 1, 0.7), (3, 2, 0.3)];
+    let builder = model(Durations::poisson(MEANS)).to_builder().silent(["hub"]);
+    let data = model(Durations::poisson(MEANS)).sample(3000, 1).columns;
+    let by_hub = builder.clone().edges(edges).build().unwrap();
+    assert_same_answers(&by_hub, (&data).into(), model(Durations::poisson(MEANS)), (&data).into());
+    let returning = builder.edges(edges[..6].iter().copied().chain([(3, 0, 0.3)])).build();
+    assert!(returning.unwrap_err().to_string().contains("cannot follow itself"));
+}
+
+#[test]
+fn durations_go_with_hamiltons_form() {
+    let values = [0.3, -0.2, 1.9, 2.8, 3.3, 0.9];
+    let emission = Emission::gaussian(LEVELS, [1.0; 3]).lags([[0.5]; 3]).about_means();
+    let builder = Model::builder(["a", "b", "c"]).start(START).transitions(NEXT).durations(Durations::poisson(MEANS));
+    let model = builder.emission(emission).build().unwrap();
+    assert_enumerated(&model, (&values).into(), |path| {
+        let (state, extra) = last_stay(path);
+        let censored: f64 = (extra..200).map(|extra| log_stay(extra, MEANS[state], None).exp()).sum();
+        let mean = |step: usize| LEVELS[path[step]] + 0.5 * (values[step - 1] - LEVELS[path[step - 1]]);
+        let emitted: f64 = (1..values.len()).map(|step| normal_density(values[step], mean(step))).product();
+        START[path[0]] * before_last_stay(path, NEXT) * censored * emitted
+    });
+    assert_streams(&model, (&values).into());
+}

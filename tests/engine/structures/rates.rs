@@ -84,3 +84,53 @@ fn even_distances_give_the_plain_chain() {
     let plain = states().transitions(rows(terms.fold(markova::nalgebra::Matrix3::identity(), |sum, term| sum + term)));
     assert_same_answers(&model, (&data).into(), plain.build().unwrap(), data[..1].into());
 }
+
+#[test]
+fn blank_rows_change_nothing_beside_an_exact_state() {
+    let model = illness(0.3, [0.1, 0.9]).exact(["dead"]).build().unwrap();
+    let rows: [(f64, f64); 4] = [(0.2, 0.0), (1.4, 1.0), (2.4, 2.5), (3.1, 3.0)];
+    let columns = |rows: &[(f64, f64)]| -> Vec<Values> {
+        let (values, times) = rows.iter().copied().unzip();
+        vec![Values::Numbers(values), Values::Numbers(times)]
+    };
+    // Blank rows come before, between and after the others, alone and in a run.
+    let mut padded = rows.to_vec();
+    padded.extend([0.5, 1.5, 2.0, 2.75, 4.0, 9.0].map(|time| (f64::NAN, time)));
+    padded.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let (short, long) = (columns(&rows), columns(&padded));
+    assert_streams(&model, (&long).into());
+    for hmm in on_each_backend(model) {
+        let [without, with] = [&short, &long].map(|data| hmm.posterior(data).unwrap());
+        assert_close(&[with.log_likelihood], &[without.log_likelihood], 1e-12);
+        let seen = with.probabilities.rows().zip(&padded).filter(|(_, row)| !row.0.is_nan());
+        assert_close(
+            &seen.flat_map(|(row, _)| row).copied().collect::<Vec<_>>(),
+            without.probabilities.as_slice(),
+            1e-12,
+        );
+        for path in [hmm.viterbi(&long).unwrap(), hmm.posterior_path(&long).unwrap()] {
+            assert!(path.log_probability.is_finite() && path.states[9] == 2, "{path:?}");
+            assert_close(&[hmm.score_path(&long, &path.states).unwrap()], &[path.log_probability], 1e-9);
+        }
+        let died_early = [0, 0, 1, 1, 2, 2, 2, 2, 2, 2];
+        assert_eq!(hmm.score_path(&long, &died_early).unwrap(), f64::NEG_INFINITY);
+        assert_eq!(hmm.backward_lattice(&short).unwrap().as_slice().len(), 12);
+    }
+}
+
+#[test]
+fn rates_go_with_hamiltons_form() {
+    let (values, times) = ([0.2, 0.9, -0.3, 1.8, 1.3, 3.1], [0.0, 0.5, 0.5, 2.0, 2.25, 4.0]);
+    let data = vec![Values::Numbers(values.to_vec()), Values::Numbers(times.to_vec())];
+    let rates = [[0.0, 0.3, 0.1], [0.0, 0.0, 0.9], [0.0; 3]];
+    let builder = Model::builder(["healthy", "ill", "dead"]).start([0.7, 0.3, 0.0]).transition_rates(rates);
+    let emission = Emission::gaussian(LEVELS, [1.0; 3]).lags([[0.5]; 3]).about_means();
+    assert_enumerated(&builder.along("time").emission(emission).build().unwrap(), (&data).into(), |path| {
+        let step = |at: usize| {
+            let mean = LEVELS[path[at]] + 0.5 * (values[at - 1] - LEVELS[path[at - 1]]);
+            closed_form(0.3, [0.1, 0.9], times[at] - times[at - 1])[path[at - 1]][path[at]]
+                * normal_density(values[at], mean)
+        };
+        [0.7, 0.3, 0.0][path[0]] * (1..path.len()).map(step).product::<f64>()
+    });
+}

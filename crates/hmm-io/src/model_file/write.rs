@@ -1,6 +1,6 @@
 //! From a model to JSON, laid out with a row of numbers to a line.
 
-use hmm_model::{Array, Durations, Model, Parameter, Part, limits};
+use hmm_model::{Array, Durations, Model, Parameter, Part, TransitionModel, limits};
 
 use super::FORMAT;
 
@@ -25,6 +25,7 @@ pub fn model_to_json(model: &Model) -> String {
     entries.push(moves(model, &all));
     entries.extend(list("exact", model.exact().collect()));
     entries.extend(model.durations().map(durations));
+    entries.extend(model.has_custom_kind().then(|| custom_kind(model.transition_model())));
     let matrix = |(name, effects)| entry(name, nested(&[states.len(); 2], effects, 2));
     entries.extend(object("effects", 1, model.transition_effects().map(matrix)));
     entries.extend(chain.end().map(|end| entry("end", by_state(end))));
@@ -49,8 +50,9 @@ fn moves(model: &Model, names: &[String]) -> String {
         None => ("transitions", transitions.edges().collect()),
     };
     let leaving = |from: usize| {
-        let own = &edges[edges.partition_point(|edge| edge.0 < from)..edges.partition_point(|edge| edge.0 <= from)];
-        own.iter().map(|&(_, to, value)| (to, value))
+        let of_state =
+            &edges[edges.partition_point(|edge| edge.0 < from)..edges.partition_point(|edge| edge.0 <= from)];
+        of_state.iter().map(|&(_, to, value)| (to, value))
     };
     if transitions.is_sparse() || names.len() > limits::DENSE_STATES || !model.silent().is_empty() {
         return entry(
@@ -77,11 +79,16 @@ fn durations(durations: &Durations) -> String {
     entry("durations", lines("{}", 1, entries.into_iter().chain(sizes)))
 }
 
+fn custom_kind(kind: &dyn TransitionModel) -> String {
+    let values = kind.parameters().into_iter().map(|parameter| entry(parameter.key, row(parameter.values)));
+    entry("kind", lines("{}", 1, [entry("name", word(kind.name()))].into_iter().chain(values)))
+}
+
 fn part(part: &Part) -> String {
     let mut entries = vec![entry("family", word(part.name()))];
     entries.extend(part.columns().map(|columns| entry("columns", words(columns))));
-    let own = part.parameters().iter().filter(|(key, _)| !key.starts_with("effects."));
-    entries.extend(own.map(|(key, value)| match value {
+    let keys = part.parameters().iter().filter(|(key, _)| !key.starts_with("effects."));
+    entries.extend(keys.map(|(key, value)| match value {
         Parameter::Numbers(array) if matches!(key, "zeros" | "lags") => entry(key, without_columns(array, 3)),
         Parameter::Numbers(array) => entry(key, nested(array.shape(), array.values(), 3)),
         Parameter::Word(text) => entry(key, word(text)),

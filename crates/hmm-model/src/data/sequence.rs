@@ -100,8 +100,6 @@ pub struct Sequence<'a> {
     steps: usize,
     /// Whether the columns differ in length, which binding reports.
     pub(crate) ragged: bool,
-    /// Whether labels go with it, which can tell the state of a step at which nothing is observed.
-    pub(crate) is_labelled: bool,
     tree: Option<&'a Tree>,
 }
 
@@ -111,16 +109,7 @@ impl<'a> Sequence<'a> {
         let width = lengths.len();
         let first = lengths.next().unwrap_or(0);
         let (least, most) = lengths.fold((first, first), |(least, most), length| (least.min(length), most.max(length)));
-        Self {
-            store,
-            first_column: 0,
-            width,
-            first_step: 0,
-            steps: least,
-            ragged: least != most,
-            is_labelled: false,
-            tree: None,
-        }
+        Self { store, first_column: 0, width, first_step: 0, steps: least, ragged: least != most, tree: None }
     }
 
     /// A single observation of several numeric columns.

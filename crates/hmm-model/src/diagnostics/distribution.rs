@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use libm::{exp, log};
 
 use crate::data::{Domain, Kind, Sequence};
-use crate::model::{Model, Part, histories};
+use crate::model::{Model, Part};
 use crate::numerics::{Tails, log_add, log_sum_exp};
 
 /// The distribution of a column at a step. Made by [`Model::distribution`] and [`Model::forecast`].
@@ -42,7 +42,7 @@ impl Model {
         weights: &[f64],
     ) -> Option<Distribution<'_>> {
         let part = self.numeric_part(column)?;
-        let logs = histories::fold(weights, self.histories_sharing(part)).into_iter().map(log).collect();
+        let logs = self.part_map(part).probabilities(weights).iter().copied().map(log).collect();
         Some(Distribution::new(part, column, part.rows_up_to(sequence, step), logs))
     }
 

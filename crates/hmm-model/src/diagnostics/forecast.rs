@@ -5,9 +5,9 @@ use rand::SeedableRng;
 use super::distribution::{Component, Distribution};
 use crate::data::Sequence;
 use crate::error::{Error, Result};
-use crate::model::sample::draw_step;
-use crate::model::{Model, Part, histories};
+use crate::model::{Model, Part};
 use crate::random::{Random, draw};
+use crate::transitions::draw_step;
 
 /// The paths that stand for an autoregression's future beyond the next step.
 const PATHS: usize = 4096;
@@ -50,7 +50,8 @@ impl Model {
             let components = if ahead > 1 && part.family.look_back() > 0 {
                 self.simulated(part, &rows, ahead, &shares(1)?)
             } else {
-                let logs = histories::fold(&weights, self.histories_sharing(part)).into_iter().map(libm::log);
+                let of_part = self.part_map(part).probabilities(&weights[..]);
+                let logs = of_part.iter().copied().map(libm::log);
                 Distribution::new(part, part.span.start, rows, logs.collect()).components
             };
             let of_column = |column| Some(Distribution { part, column, components: components.clone() });
@@ -66,18 +67,18 @@ impl Model {
             return Vec::new();
         }
         let mut random = Random::seed_from_u64(0);
-        let group = self.histories_sharing(part);
+        let map = self.part_map(part);
         let chain = self.chain().without_end();
         let mut path = || {
             let mut rows = rows.to_vec();
             let mut history = draw(shares.iter().copied(), &mut random);
             for _ in 1..ahead {
                 let (earlier, row) = rows.split_at_mut(own);
-                part.family.sample(history / group, earlier, &mut random, row);
+                part.family.sample(map.state(history), earlier, &mut random, row);
                 rows.rotate_left(part.row_length());
                 history = draw_step(&chain, chain.states(), history, &mut random)?;
             }
-            Some(Component { log_weight: 0.0, state: history / group, rows })
+            Some(Component { log_weight: 0.0, state: map.state(history), rows })
         };
         let mut paths: Vec<Component> = (0..PATHS).filter_map(|_| path()).collect();
         let log_weight = -libm::log(paths.len() as f64);

@@ -8,7 +8,6 @@ use super::distribution::Distribution;
 use crate::data::Sequence;
 use crate::error::{Error, Result};
 use crate::model::Model;
-use crate::numerics::log_sum_exp;
 
 /// What a pseudo-residual's distribution is conditional on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,10 +47,9 @@ impl Model {
             }
             if step == 0 && self.start_varies() {
                 let start = self.stationary_distribution_at(&self.covariates_at(sequence, 0))?;
-                start
-                    .iter()
-                    .enumerate()
-                    .for_each(|(state, &share)| weights[self.first_history(state)] = libm::log(share));
+                for (member, weight) in weights.iter_mut().enumerate().filter(|(_, weight)| weight.is_finite()) {
+                    *weight = libm::log(start[self.state_map().state(member)]);
+                }
             }
             if !betas.is_empty() {
                 let row = &betas[step * weights.len()..];
@@ -69,8 +67,8 @@ impl Model {
     fn residual(&self, sequence: Sequence<'_>, step: usize, column: usize, log_weights: &[f64]) -> f64 {
         let value = sequence.slice(step..step + 1).values(column).find(|value| !value.is_nan());
         let Some((value, part)) = value.zip(self.numeric_part(column)) else { return f64::NAN };
-        let logs = log_weights.chunks(self.histories_sharing(part)).map(|logs| log_sum_exp(logs.iter().copied()));
-        let distribution = Distribution::new(part, column, part.rows_up_to(sequence, step), logs.collect());
+        let logs = self.part_map(part).logs(log_weights);
+        let distribution = Distribution::new(part, column, part.rows_up_to(sequence, step), logs.into_owned());
         distribution.tails(value).map_or(f64::NAN, |tails| tails.normal_score())
     }
 }

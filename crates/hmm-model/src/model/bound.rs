@@ -8,15 +8,19 @@ use super::definition::Model;
 use super::emission::Part;
 use crate::buffer::grown;
 use crate::data::kind::{Domain, Kind};
+use crate::data::labels::Segment;
 use crate::data::sequence::{Column, Sequence};
 use crate::error::Result;
 use crate::families::{Contexts, GivenLogs};
+use crate::transitions::Steps;
 
 /// A sequence that a model has checked and can give likelihoods for. Made by [`Model::bind`].
 #[derive(Clone, Copy, Debug)]
 pub struct Bound<'a> {
     pub(crate) model: &'a Model,
     pub(crate) sequence: Sequence<'a>,
+    /// In training, the steps whose labels are known.
+    pub(crate) labelled: &'a [Segment],
     /// The leading steps that serve only as context.
     context: usize,
     /// The model's only part, if its table has a row for every step.
@@ -35,7 +39,7 @@ impl Model {
         if tabled.is_none() && !self.is_within_bounds(&sequence) {
             self.check(&sequence)?;
         }
-        Ok(Bound { model: self, sequence, context: 0, tabled })
+        Ok(Bound { model: self, sequence, labelled: &[], context: 0, tabled })
     }
 
     /// A much quicker [`Model::bind`], which streams wait for, if the sequence is one symbol that needs no context.
@@ -85,16 +89,27 @@ impl Model {
         observed[0]
     }
 
-    /// Sums the parts' log-densities. With several parts, `logs` has room for a second block, for the terms.
+    /// Some steps of a sequence, as the kind of chain sees them.
+    pub(crate) fn steps_of<'a>(
+        &self,
+        sequence: Sequence<'a>,
+        range: Range<usize>,
+        is_blank: &'a dyn Fn(usize) -> bool,
+    ) -> Steps<'a> {
+        let along = self.along.as_ref().map(|(_, column)| column - self.width());
+        Steps { covariates: self.covariates_in(sequence), range, along, is_blank }
+    }
+
+    /// Sums the parts' log-densities, for each [history](Model::histories). With several parts, `logs` has room for a second block, for the terms.
     #[inline]
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
-        let size = steps.len() * self.chain().states();
+        let size = steps.len() * self.column_map().states();
         let (logs, terms) = logs.split_at_mut(size);
         for (index, part) in self.parts.iter().enumerate() {
             let target = if index == 0 { &mut *logs } else { &mut *terms };
-            let copies = self.histories_sharing(part);
-            let own = if copies > 1 { &mut target[..size / copies] } else { &mut *target };
-            part.with_columns(sequence, |columns| part.family.log_densities(columns, steps.clone(), own, scratch));
+            let copies = if self.memory > 0 { self.column_map().states() / self.part_map(part).states() } else { 1 };
+            let of_part = if copies > 1 { &mut target[..size / copies] } else { &mut *target };
+            part.with_columns(sequence, |columns| part.family.log_densities(columns, steps.clone(), of_part, scratch));
             repeat_rows(target, steps.len(), copies);
             if index > 0 {
                 logs.iter_mut().zip(&*terms).for_each(|(log, term)| *log += term);
@@ -108,10 +123,10 @@ impl Model {
         let row = self.covariates_at(sequence, 0);
         // Without a distribution the logs become NaN, which the algorithms report.
         let shares = self.stationary_distribution_at(&row).unwrap_or_else(|_| vec![f64::NAN; self.states().len()]);
-        let steps = logs.len() / self.chain().states();
+        let steps = logs.len() / self.column_map().states();
         for (state, (share, at_centres)) in shares.iter().zip(self.chain.start()).enumerate() {
             if *at_centres > 0.0 {
-                logs[self.first_history(state) * steps] += libm::log(*share) - libm::log(*at_centres);
+                logs[self.histories().first(state) * steps] += libm::log(*share) - libm::log(*at_centres);
             }
         }
     }
@@ -128,21 +143,63 @@ fn repeat_rows(rows: &mut [f64], length: usize, copies: usize) {
 }
 
 impl Bound<'_> {
-    /// The log-likelihoods of steps that count from the start of the context, state by state.
+    /// Lends `work` some steps, which count from the start of the context, as the kind of chain sees them.
+    pub(crate) fn with_steps<T>(&self, range: Range<usize>, work: impl FnOnce(&Steps<'_>) -> T) -> T {
+        let is_labelled = |step: usize| {
+            let next = self.labelled.partition_point(|segment| segment.steps.end <= step);
+            self.labelled.get(next).is_some_and(|segment| segment.steps.contains(&step))
+        };
+        let is_blank = |step: usize| !is_labelled(step) && !self.model.observes(self.sequence, step);
+        work(&self.model.steps_of(self.sequence, range, &is_blank))
+    }
+
+    /// The log-likelihoods of steps that count from the start of the context, [history](Model::histories) by history.
     #[inline]
     pub(crate) fn logs<'a>(&self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a mut [f64] {
-        let is_first = steps.start == 0;
         let logs = self.emission_logs(steps.clone(), buffer);
-        self.model.correct_logs(self.sequence, steps, logs);
-        if is_first && self.model.start_varies() {
-            self.model.correct_start(self.sequence, logs);
+        if self.model.chain().varies() && !steps.is_empty() {
+            if steps.start == 0 && self.model.start_varies() {
+                self.model.correct_start(self.sequence, logs);
+            }
+            self.with_steps(steps, |steps| self.model.kind.add_corrections(steps, logs));
         }
         logs
     }
 
+    /// Gives each state of the running chain its column of [`logs`](Self::logs).
+    #[inline]
+    pub(crate) fn likelihoods<'a>(&'a self, logs: &'a [f64], steps: usize) -> Likelihoods<'a> {
+        match self.model.column_map().table() {
+            Some(column_of) => Likelihoods::Shared { logs, steps, column_of },
+            None => Likelihoods::Logs { logs, steps },
+        }
+    }
+
+    /// Translates a path of the model's states into the path that its [`chain`](Model::chain) takes on this sequence.
+    pub fn running_path(&self, path: &[u32]) -> Result<Vec<u32>> {
+        let model = self.model;
+        if model.state_map().is_identity() {
+            return Ok(path.to_vec());
+        }
+        let histories = model.histories();
+        if path.len() != self.steps() || path.iter().any(|&state| state as usize >= histories.states) {
+            let problem =
+                format!("a path needs a state below {} for each of the {} steps", histories.states, self.steps());
+            return Err(hmm_core::Error::Invalid(problem).into());
+        }
+        let mut running = self.with_steps(0..path.len(), |steps| model.kind.running_path(steps, path));
+        let pasts = histories.pasts();
+        let mut history = path.first().map_or(0, |&state| histories.first(state as usize));
+        for (member, &state) in running.iter_mut().zip(path) {
+            history = histories.next(history, state as usize);
+            *member = (*member as usize * pasts + history % pasts) as u32;
+        }
+        Ok(running)
+    }
+
     #[inline]
     fn emission_logs<'a>(&self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a mut [f64] {
-        let size = steps.len() * self.states();
+        let size = steps.len() * self.model.column_map().states();
         let room = size * self.model.parts.len().min(2);
         let logs = self.with_slices(steps, &mut buffer.logs, room, |sequence, steps, logs| {
             self.model.log_densities(sequence, steps, logs, &mut buffer.scratch);
@@ -209,7 +266,7 @@ impl Source for Bound<'_> {
             contexts.rows(self.sequence.column(0), steps.start, index);
             return Likelihoods::Indexed { table: contexts.table(), index };
         }
-        Likelihoods::Logs { steps: steps.len(), logs: self.logs(steps, buffer) }
+        self.likelihoods(self.logs(steps.clone(), buffer), steps.len())
     }
 
     fn is_costly(&self) -> bool {
@@ -221,7 +278,8 @@ impl Source for Bound<'_> {
 
     fn along_path<'a>(&self, steps: Range<usize>, states: &[u32], buffer: &'a mut Buffer) -> Option<&'a [f64]> {
         // A chain that varies or has histories may add terms of its own to the densities.
-        let ([part], None) = (&*self.model.parts, &self.model.running_chain) else { return None };
+        let is_plain = self.model.state_map().is_identity() && !self.model.chain().varies();
+        let ([part], true) = (&*self.model.parts, is_plain) else { return None };
         let normals = &part.gaussian().filter(|gaussian| gaussian.0.is_quicker_along_path(states.len()))?.0;
         let steps = steps.start + self.context..steps.end + self.context;
         let logs = self.with_slices(steps, &mut buffer.logs, states.len(), |sequence, steps, logs| {
@@ -232,7 +290,11 @@ impl Source for Bound<'_> {
     }
 
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
-        self.model.transition_logs(self.sequence, steps.start + self.context..steps.end + self.context, buffer)
+        let model = self.model;
+        let size = model.chain().step_values() * steps.len();
+        let steps = steps.start + self.context..steps.end + self.context;
+        self.with_steps(steps, |steps| model.kind.write_logs(&model.chain, steps, buffer));
+        &buffer.logs[..size]
     }
 
     #[inline]

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::chain_keys::{ChainKeys, Edge, Moves};
+use super::chain_keys::{ChainKeys, Moves};
 use super::covariates::CovariateKeys;
 use super::definition::Model;
-use super::dynamics::{Durations, Jump, jump, rates};
 use super::emission::{Emission, Part};
+use super::moves::with_stationary_start;
 use super::names::{Names, owned};
-use super::transition_effects::TransitionEffects;
 use crate::error::{Note, Result};
 use crate::limits;
 use crate::parameters::array::{Array, Numbers};
 use crate::parameters::{EFFECTS, Parameter, Parameters, Reader};
+use crate::transitions::{Durations, Jump, LANDINGS, RATES, TransitionModel};
 
 /// Collects the pieces of a [`Model`]. [`ModelBuilder::build`] checks them all.
 ///
@@ -75,10 +75,10 @@ impl ModelBuilder {
     /// In place of transitions: a matrix of rates in continuous time, whose diagonal is implied. A step is then
     /// exp(rates × distance), with the distances [`along`](Self::along) a covariate.
     pub fn transition_rates(self, matrix: impl Numbers) -> Self {
-        self.moves(Moves::Rates(None)).with(rates::KEY, matrix)
+        self.moves(Moves::Rates(None)).with(RATES, matrix)
     }
 
-    /// The same, as `(from, to, rate)` with the states' indices.
+    /// In place of transitions: rates in continuous time, as `(from, to, rate)` with the states' indices.
     pub fn rate_edges(self, rates: impl IntoIterator<Item = (usize, usize, f64)>) -> Self {
         self.moves(Moves::Rates(Some(rates.into_iter().take(limits::EDGES + 1).collect())))
     }
@@ -90,7 +90,7 @@ impl ModelBuilder {
 
     /// Weighs the states in which a [`jump`](Self::jump) lands. By default all are equally likely.
     pub fn landings(self, weights: impl Numbers) -> Self {
-        self.with(jump::LANDINGS, weights)
+        self.with(LANDINGS, weights)
     }
 
     fn moves(mut self, moves: Moves) -> Self {
@@ -110,10 +110,16 @@ impl ModelBuilder {
         self
     }
 
-    /// Gives each state's stays a distribution. The diagonal of the transitions must then be 0. The first step begins a
-    /// stay, and the last stay may go on after the last step.
+    /// Gives each state's stays a distribution. The diagonal of the transitions must then be 0, or 1 for a state that is
+    /// never left. The first step begins a stay. The last stay may go on after the last step, unless the chain has an end.
     pub fn durations(mut self, durations: Durations) -> Self {
         self.keys.durations = Some(durations);
+        self
+    }
+
+    /// Makes the chain one of a kind that is not built in. The transitions and any end are its state chain.
+    pub fn kind(mut self, kind: Arc<dyn TransitionModel>) -> Self {
+        self.keys.kind = Some(kind);
         self
     }
 
@@ -157,40 +163,30 @@ impl ModelBuilder {
         self
     }
 
-    /// Takes over a model's centres and levels, and its effects on the transitions with the states in this order.
-    pub(crate) fn covariates_of(mut self, model: &Model, order: &[usize]) -> Self {
-        self.covariate_keys = CovariateKeys::clone(&model.covariate_keys);
-        for (name, effects) in model.transition_effects() {
-            let row = |&from: &usize| order.iter().map(|&to| effects[from * order.len() + to]).collect::<Vec<_>>();
-            self = self.effect(name, order.iter().map(row).collect::<Vec<_>>());
-        }
-        self
-    }
-
     /// Adds a part to the emissions. A model without any serves a caller's own log-likelihoods.
     pub fn emission(mut self, emission: Emission) -> Self {
         self.emissions.push(emission);
         self
     }
 
-    /// Takes over how a model's chain moves, with its states in this order. Silent states keep theirs.
-    pub(crate) fn moves_of(mut self, model: &Model, order: &[usize]) -> Self {
+    /// Takes over the keys that say how a model's chain moves.
+    fn moves_of(mut self, model: &Model) -> Self {
         let chain = &model.chain;
-        let order: Vec<usize> = order.iter().copied().chain(order.len()..model.names.with_silent.len()).collect();
-        let mut places = vec![0; order.len()];
-        order.iter().enumerate().for_each(|(new, &old)| places[old] = new);
-        let moved = |values: &[f64]| order.iter().filter_map(|&old| values.get(old).copied()).collect::<Vec<_>>();
-        let renumbered = |(from, to, value): Edge| (places[from], places[to], value);
-        self = self.start(moved(chain.start())).silent(model.silent()).flanks(model.flanks()).exact(model.exact());
+        self = self.start(&chain.start()[..model.names.with_silent.len()]);
+        self = self.silent(model.silent()).flanks(model.flanks()).exact(model.exact());
         self = match (model.transition_rates(), model.jump()) {
-            (Some(rates), _) => self.rate_edges(rates.iter().copied().map(renumbered)),
-            (_, Some((jump, landings))) => self.jump(jump).landings(moved(landings)),
-            _ => self.edges(chain.transitions().edges().map(renumbered)),
+            (Some(rates), _) => self.rate_edges(rates.iter().copied()),
+            (_, Some((jump, landings))) => self.jump(jump).landings(landings),
+            _ => self.edges(chain.transitions().edges()),
         };
+        for (name, effects) in model.transition_effects() {
+            self = self.effect(name, effects.chunks(model.states().len()).collect::<Vec<_>>());
+        }
         self.keys.stationary = model.stationary;
         self.keys.along = model.along().map(str::to_owned);
-        self.keys.durations = model.durations().map(|own| own.with_states(&moved));
-        chain.end().into_iter().fold(self, |builder, end| builder.end(moved(end)))
+        self.keys.durations = model.durations().cloned();
+        self.keys.kind = model.has_custom_kind().then(|| Arc::clone(&model.kind));
+        chain.end().into_iter().fold(self, Self::end)
     }
 
     /// Checks everything.
@@ -207,19 +203,24 @@ impl ModelBuilder {
             notes: &mut notes,
             alphabet: None,
         };
-        self.keys.check_combinations(&reader, None)?;
-        let (chain, dynamics) = self.keys.read(&mut reader)?;
-        let effects = TransitionEffects::read(&mut reader)?;
+        let has_memory = self
+            .emissions
+            .iter()
+            .any(|emission| emission.parameters.get("about_means") == Some(&Parameter::Flag(true)));
+        self.keys.check_combinations(&reader, has_memory.then_some("about_means"))?;
+        let (mut chain, kind) = self.keys.read(&mut reader)?;
         self.emissions.iter_mut().for_each(|emission| emission.centres = Arc::clone(&centres));
         let parts = check_parts(self.emissions, &self.states, reader.notes)?;
-        let has_memory = parts.iter().any(|part| part.family.memory() > 0);
-        self.keys.check_combinations(&reader, has_memory.then_some("about_means"))?;
+        if self.keys.stationary {
+            chain = with_stationary_start(&*kind, &chain, states, self.states.len())?;
+        }
 
-        let mut model = Model::of_chain(names, chain, dynamics, effects);
+        let memory = parts.iter().map(|part| part.family.memory()).max().unwrap_or(0);
+        let mut model = Model::of_chain(names, chain, kind, memory)?;
         model.stationary = self.keys.stationary;
         model.along = self.keys.along.map(|name| (name.into(), 0));
         model.covariate_keys = Arc::new(self.covariate_keys);
-        let model = model.settled()?.with_parts(parts);
+        let model = model.with_parts(parts);
         model.covariate_keys.check(&model.covariates)?;
         Ok(Model { notes, ..model })
     }
@@ -236,8 +237,8 @@ impl Model {
         let labels = (0..self.states().len()).map(|state| self.label(state));
         let mut builder = ModelBuilder::new(self.names.states.clone()).labels(labels);
         builder.emissions = self.parts.iter().map(Part::to_emission).collect();
-        let order: Vec<usize> = (0..self.states().len()).collect();
-        builder.moves_of(self, &order).covariates_of(self, &order)
+        builder.covariate_keys = CovariateKeys::clone(&self.covariate_keys);
+        builder.moves_of(self)
     }
 }
 

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use hmm_core::{Chain, Transitions};
 
-use super::dynamics::flanks::Flanks;
-use super::dynamics::jump::Jumping;
-use super::dynamics::rates::{self, Rates};
-use super::dynamics::{Durations, Dynamics, Jump};
 use crate::error::{Error, Note, Result};
 use crate::limits;
 use crate::parameters::probabilities::{CLOSE, ROUNDED, Rescaler};
 use crate::parameters::{Reader, place};
+use crate::transitions::{
+    Durations, Flanks, Jump, Jumping, Logit, Matrix, RATES, Rates, SemiMarkov, TransitionEffects, TransitionModel,
+};
 
 pub(super) type Edge = (usize, usize, f64);
 
@@ -29,7 +28,7 @@ impl Default for Moves {
     }
 }
 
-/// Those that are not arrays of numbers.
+/// The chain's keys that are not arrays of numbers.
 #[derive(Clone, Debug, Default)]
 pub(super) struct ChainKeys {
     pub moves: Moves,
@@ -39,13 +38,17 @@ pub(super) struct ChainKeys {
     pub durations: Option<Durations>,
     pub silent: Arc<[String]>,
     pub flanks: Arc<[String]>,
+    /// A kind of chain that is not built in.
+    pub kind: Option<Arc<dyn TransitionModel>>,
 }
 
 /// Each key, and those that it cannot go with.
-const EXCLUDED: [(&str, &[&str]); 4] = [
-    (rates::KEY, &["durations", "silent", "end", "about_means"]),
+const EXCLUDED: [(&str, &[&str]); 6] = [
+    ("kind", &[RATES, "jump", "durations", "silent", "effects"]),
+    (RATES, &["durations", "silent", "end"]),
     ("jump", &["durations", "silent", "end", "effects", "about_means"]),
-    ("durations", &["silent", "end", "a stationary start", "about_means"]),
+    ("flanks", &["durations"]),
+    ("durations", &["a stationary start"]),
     ("silent", &["effects", "about_means"]),
 ];
 
@@ -53,10 +56,12 @@ impl ChainKeys {
     /// Fails if a key lacks another that it needs, or meets one that it cannot go with. `of_parts` is one more key.
     pub fn check_combinations(&self, reader: &Reader<'_>, of_parts: Option<&str>) -> Result<()> {
         let has = |key: &str| match key {
-            rates::KEY => matches!(self.moves, Moves::Rates(_)),
+            RATES => matches!(self.moves, Moves::Rates(_)),
             "jump" => matches!(self.moves, Moves::Jump(_)),
             "durations" => self.durations.is_some(),
             "silent" => !self.silent.is_empty(),
+            "flanks" => !self.flanks.is_empty(),
+            "kind" => self.kind.is_some(),
             "effects" => reader.parameters.covariates().next().is_some(),
             "a stationary start" => self.stationary,
             key => reader.has(key) || of_parts == Some(key),
@@ -66,21 +71,20 @@ impl ChainKeys {
                 return Err(Error::parameter(key, format!("this cannot go with {other}; leave one of the two out")));
             }
         }
-        let has_distances = matches!(self.moves, Moves::Rates(_) | Moves::Jump(Jump::Rate(_)));
+        let has_distances = matches!(self.moves, Moves::Rates(_) | Moves::Jump(Jump::Rate(_)))
+            || self.kind.as_ref().is_some_and(|kind| kind.needs_distances());
         match (has_distances, &self.along) {
             (true, None) => {
                 Err(Error::parameter("along", "rates need this key; name the column of times or positions"))
             }
             (false, Some(_)) => Err(Error::parameter("along", "this needs transition_rates, or a jump with a rate")),
-            _ if !self.exact.is_empty() && !has(rates::KEY) => {
-                Err(Error::parameter("exact", "this needs transition_rates"))
-            }
+            _ if !self.exact.is_empty() && !has(RATES) => Err(Error::parameter("exact", "this needs transition_rates")),
             _ => Ok(()),
         }
     }
 
-    /// The model's own chain. A stationary start is yet to be worked out.
-    pub fn read(&mut self, reader: &mut Reader<'_>) -> Result<(Chain, Dynamics)> {
+    /// Makes the state chain and the kind of chain. A stationary start is yet to be worked out.
+    pub fn read(&mut self, reader: &mut Reader<'_>) -> Result<(Chain, Arc<dyn TransitionModel>)> {
         let (all, emitting) = (reader.states(), reader.states() - self.silent.len());
         for key in ["start", "end"] {
             // The silent states may be left off.
@@ -90,29 +94,38 @@ impl ChainKeys {
             }
         }
         let start = if self.stationary { vec![0.0; all] } else { reader.distributions("start", &[])? };
-        let edges = match &mut self.moves {
+        let effects = TransitionEffects::read(reader)?;
+        let chain = match std::mem::take(&mut self.moves) {
             Moves::Jump(jump) => {
-                let jumping = Jumping::read(reader, *jump)?;
-                return Ok((jumping.own_chain(&start)?, Dynamics::Jumps(jumping)));
+                let (chain, jumping) = Jumping::read(reader, jump, &start)?;
+                return Ok((chain, Arc::new(jumping)));
             }
             Moves::Rates(edges) => {
-                let edges = read_edges(reader, rates::KEY, edges.take())?;
-                let rates = Rates::read(reader, edges, &self.exact)?;
-                return Ok((Chain::new(&start, rates.next_states()?, None)?, Dynamics::Rates(rates)));
+                let edges = read_edges(reader, RATES, edges)?;
+                let (chain, rates) = Rates::read(reader, edges, &self.exact, effects, &start)?;
+                return Ok((chain, Arc::new(rates)));
             }
-            Moves::Transitions(edges) => edges.take(),
+            Moves::Transitions(edges) => self.read_rows(reader, &start, edges)?,
         };
+        let mut kind: Arc<dyn TransitionModel> = match &self.kind {
+            Some(kind) => Arc::clone(kind),
+            None if !self.flanks.is_empty() => Arc::new(Flanks::read(reader, &self.flanks, &chain, emitting)?),
+            None if effects.count() > 0 => Arc::new(Logit::new(effects, &chain)),
+            None => Arc::new(Matrix { silent: self.silent.len() }),
+        };
+        if let Some(durations) = &self.durations {
+            kind = Arc::new(SemiMarkov::read(reader, durations.clone(), &chain, kind)?);
+        }
+        Ok((chain, kind))
+    }
+
+    /// Checks the transitions and the end, given as `edges` or else as a matrix.
+    fn read_rows(&self, reader: &mut Reader<'_>, start: &[f64], edges: Option<Vec<Edge>>) -> Result<Chain> {
         let slack = if edges.is_some() { CLOSE } else { ROUNDED };
         let mut end = reader.has("end").then(|| reader.numbers("end", &[])).transpose()?;
         let mut edges = read_edges(reader, "transitions", edges)?;
-        if let Some(&(state, ..)) =
-            edges.iter().find(|edge| self.durations.is_some() && edge.0 == edge.1 && edge.2 != 0.0)
-        {
-            let cause = "with durations the diagonal must be 0; give the probabilities of the state that comes next";
-            return Err(reader.error("transitions", Some(state), cause));
-        }
         reader.notes.extend(rescale_rows(&mut edges, end.as_deref_mut(), reader.states, slack)?);
-        let chain = Chain::new(&start, Transitions::sparse(all, edges)?, end.as_deref())?;
+        let chain = Chain::new(start, Transitions::sparse(reader.states(), edges)?, end.as_deref())?;
         if let Err(hmm_core::Error::Cycle { members }) = chain.clone().with_silent(self.silent.len()) {
             let names: Vec<String> =
                 members.iter().chain(&members[..1]).map(|&at| format!("{:?}", reader.states[at])).collect();
@@ -122,12 +135,7 @@ impl ChainKeys {
             );
             return Err(Error::parameter("silent", cause));
         }
-        let dynamics = match &self.durations {
-            _ if !self.flanks.is_empty() => Dynamics::Flanks(Flanks::read(reader, &self.flanks, &chain, emitting)?),
-            Some(durations) => durations.check(reader).map(|()| Dynamics::Durations(durations.clone()))?,
-            None => Dynamics::Plain,
-        };
-        Ok((chain, dynamics))
+        Ok(chain)
     }
 }
 

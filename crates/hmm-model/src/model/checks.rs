@@ -3,13 +3,12 @@
 use hmm_core::Tree;
 
 use super::definition::Model;
-use super::dynamics::Dynamics;
-use super::dynamics::rates::LARGEST_EFFECT;
 use super::emission::Part;
 use crate::buffer::grown;
 use crate::data::{Domain, Kind, Sequence};
 use crate::error::{Error, Result, shown};
 use crate::families::Fault;
+use crate::transitions::Steps;
 
 impl Model {
     pub(super) fn check(&self, sequence: &Sequence<'_>) -> Result<()> {
@@ -37,8 +36,8 @@ impl Model {
     /// Checks that the model means something on a tree.
     #[cold]
     pub(super) fn check_tree(&self, sequence: &Sequence<'_>) -> Result<()> {
-        let key = match &*self.dynamics {
-            Dynamics::Durations(_) | Dynamics::Flanks(_) => self.dynamics.key(),
+        let key = match self.kind.runs_on_trees() {
+            false => Some(self.kind.name()),
             _ if self.chain.end().is_some() => Some("end"),
             _ if self.start_varies() => Some("a stationary start under effects"),
             _ => self.parts.iter().any(|part| part.family.look_back() > 0).then_some("order"),
@@ -56,33 +55,31 @@ impl Model {
 
     /// The first fault in the columns that drive the transitions.
     fn check_moves(&self, sequence: Sequence<'_>) -> Option<Fault> {
-        let steps = 0..sequence.steps();
-        let is_needed = |step: usize| sequence.step_before(step).is_some() || self.stationary;
-        let effects = self.width()..self.width() + self.effects.as_ref().map_or(0, |effects| effects.count());
-        if let Some(fault) = Fault::first_missing(sequence, effects.clone(), &is_needed) {
+        let steps = self.steps_of(sequence, 0..sequence.steps(), &|_| false);
+        let is_needed = |step: usize| steps.is_move(step) || self.stationary;
+        let effects = self.width()..self.width() + self.kind.covariates().len();
+        if let Some(fault) = Fault::first_missing(sequence, effects, &is_needed) {
             return Some(fault);
         }
+        if let Some(fault) = self.check_distances(sequence, &steps) {
+            return Some(fault);
+        }
+        self.kind.first_fault(&steps).map(|fault| Fault { column: self.width() + fault.column, ..fault })
+    }
+
+    /// The first time or position that is missing, or is below the one before.
+    fn check_distances(&self, sequence: Sequence<'_>, steps: &Steps<'_>) -> Option<Fault> {
         let &(_, column) = self.along.as_ref()?;
         if let Some(fault) = Fault::first_missing(sequence, column..column + 1, &|_| true) {
             return Some(fault);
         }
-        if let Some(step) = self.distances(sequence, steps.clone()).position(|distance| distance < 0.0) {
-            let [now, before] =
-                [step, sequence.step_before(step)?].map(|step| shown(sequence.strided(column).get(step)));
-            let cause = match sequence.tree() {
-                Some(_) => format!("{now} is below its parent's {before}; give each node its distance from the root"),
-                None => format!("{now} follows {before}; sort the rows by this column, or split them into sequences"),
-            };
-            return Some(Fault { step, column, cause });
-        }
-        let (rates, own) = self.rates().zip(self.effects.as_deref())?;
-        let is_extreme = |step: &usize| {
-            let covariates = self.centred_covariates(sequence, *step);
-            rates.rates.iter().any(|&(from, to, _)| own.sum(from, to, &covariates).abs() > LARGEST_EFFECT)
+        let step = steps.distances().position(|distance| distance < 0.0)?;
+        let [now, before] = [step, sequence.step_before(step)?].map(|step| shown(sequence.strided(column).get(step)));
+        let cause = match sequence.tree() {
+            Some(_) => format!("{now} is below its parent's {before}; give each node its distance from the root"),
+            None => format!("{now} follows {before}; sort the rows by this column, or split them into sequences"),
         };
-        let cause =
-            "the covariates change a rate by a factor of over e¹⁰⁰; correct them, or give their centres".to_owned();
-        steps.into_iter().find(is_extreme).map(|step| Fault { step, column: effects.start, cause })
+        Some(Fault { step, column, cause })
     }
 
     fn check_width(&self, given: usize) -> Result<()> {
@@ -99,7 +96,8 @@ impl Model {
 
     fn check_densities(&self, part: &Part, sequence: Sequence<'_>) -> Result<()> {
         const STEPS: usize = 256;
-        let histories = self.chain().states() / self.histories_sharing(part);
+        let histories = self.part_map(part).states();
+        let is_bounded = part.with_columns(sequence, |columns| part.family.is_bounded_on(columns));
         let mut logs = Vec::new();
         let mut scratch = Vec::new();
         let mut copies = Vec::new();
@@ -119,7 +117,7 @@ impl Model {
             if let Some(fault) = part.with_columns((&columns).into(), |own| part.family.first_fault(own)) {
                 return Err(refused(fault, first - context));
             }
-            if part.family.is_bounded() {
+            if is_bounded {
                 continue;
             }
             let logs = grown(&mut logs, steps * histories);

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::definition::Model;
 use super::emission::Part;
 use super::names::repeated;
-use super::transition_effects::TransitionEffects;
 use crate::data::{Domain, Sequence};
 use crate::error::{Error, Result, shown, suggestion};
 use crate::families::Copying;
@@ -56,11 +55,11 @@ pub(crate) fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<Stri
 
 /// The covariates of a model, and what each may hold. The parts learn here where theirs lie among the columns.
 pub(super) fn assign_columns(
-    effects: Option<&TransitionEffects>,
+    on_moves: &[String],
     along: Option<&str>,
     parts: &mut [Part],
 ) -> (Vec<String>, Vec<Domain>) {
-    let of_moves = effects.iter().flat_map(|effects| &effects.names).map(String::as_str).chain(along);
+    let of_moves = on_moves.iter().map(String::as_str).chain(along);
     let names = distinct(of_moves.chain(parts.iter().flat_map(|part| part.family.covariates()).map(String::as_str)));
     let places: HashMap<&String, usize> = names.iter().zip(0..).collect();
     let mut domains = vec![Domain::COVARIATE; names.len()];
@@ -93,7 +92,7 @@ impl CovariateKeys {
                 let cause = format!("list each level once, and at most {}", limits::COVARIATES);
                 return Err(Error::parameter(place, cause));
             }
-            if !covariates.iter().any(|name| self.indicator(name).is_some_and(|own| own.column == column)) {
+            if !covariates.iter().any(|name| self.indicator(name).is_some_and(|indicator| indicator.column == column)) {
                 let cause = format!("no covariate is called {column}=LEVEL with one of these; correct or remove them");
                 return Err(Error::parameter(place, cause));
             }
@@ -127,14 +126,9 @@ impl Model {
         &self.covariate_keys.levels
     }
 
-    /// Each covariate of the transitions, with its effects as `[from * states + to]`.
-    pub fn transition_effects(&self) -> impl Iterator<Item = (&str, &[f64])> {
-        self.effects.iter().flat_map(|effects| (0..effects.count()).map(|at| (&*effects.names[at], effects.matrix(at))))
-    }
-
     /// Whether the start depends on a sequence's first row.
     pub(crate) fn start_varies(&self) -> bool {
-        self.stationary && self.effects.is_some()
+        self.stationary && !self.kind.covariates().is_empty()
     }
 
     /// The covariates among the columns of a sequence.

@@ -4,32 +4,31 @@ use std::any::Any;
 use std::sync::Arc;
 
 use hmm_core::Chain;
-use nalgebra::DMatrix;
 
 use super::covariates::{self, CovariateKeys};
-use super::dynamics::Dynamics;
 use super::emission::{Emission, Part};
+use super::expansion::Expansion;
 use super::names::Names;
-use super::transition_effects::TransitionEffects;
 use crate::data::alphabet::Alphabet;
 use crate::data::kind::{Domain, Kind};
 use crate::error::{Note, Result};
 use crate::families::{Contexts, FamilyType, GivenLogs, Residues};
 use crate::parameters::Array;
+use crate::transitions::histories::Histories;
+use crate::transitions::{Flanks, TransitionModel};
 
 /// A hidden Markov model with named states. It is valid by construction and never changes.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) names: Arc<Names>,
-    /// Over the model's own states, with any silent ones as if they were ordinary, and covariates at their centres.
+    /// The state chain: over the model's states, with silent ones as if they were ordinary, and covariates at their centres.
     pub(crate) chain: Chain,
-    pub(crate) dynamics: Arc<Dynamics>,
+    pub(crate) kind: Arc<dyn TransitionModel>,
+    pub(crate) expansion: Arc<Expansion>,
+    /// How many earlier states an emission depends on, at most.
+    pub(crate) memory: usize,
     /// The covariate whose differences are the distances of the steps, and its column.
     pub(crate) along: Option<(Arc<str>, usize)>,
-    /// The chain that the algorithms run, if that is another.
-    pub(crate) running_chain: Option<Chain>,
-    pub(crate) histories_per_state: usize,
-    pub(crate) effects: Option<Arc<TransitionEffects>>,
     /// The names of all covariates, in the order of their columns.
     pub(crate) covariates: Arc<[String]>,
     pub(crate) covariate_domains: Arc<[Domain]>,
@@ -58,16 +57,16 @@ pub struct Input<'a> {
 }
 
 impl Model {
-    /// A model without emissions yet.
-    pub(crate) fn of_chain(names: Names, chain: Chain, dynamics: Dynamics, effects: Option<TransitionEffects>) -> Self {
-        Self {
+    /// A model without emissions yet. They will depend on `memory` earlier states.
+    pub(crate) fn of_chain(names: Names, chain: Chain, kind: Arc<dyn TransitionModel>, memory: usize) -> Result<Self> {
+        let expansion = Expansion::new(&*kind, &chain, Histories { states: names.states.len(), memory })?;
+        Ok(Self {
             names: Arc::new(names),
             chain,
-            dynamics: Arc::new(dynamics),
+            kind,
+            expansion: Arc::new(expansion),
+            memory,
             along: None,
-            running_chain: None,
-            histories_per_state: 1,
-            effects: effects.map(Arc::new),
             covariates: Arc::default(),
             covariate_domains: Arc::default(),
             covariate_keys: Arc::default(),
@@ -77,22 +76,23 @@ impl Model {
             inner_tabled: None,
             bounds: None,
             notes: Vec::new(),
-        }
+        })
     }
 
+    /// Returns the model with other emissions, which must have the same memory.
     pub(crate) fn with_parts(&self, mut parts: Vec<Part>) -> Self {
-        let (covariates, domains) = covariates::assign_columns(self.effects.as_deref(), self.along(), &mut parts);
+        let (covariates, domains) = covariates::assign_columns(self.kind.covariates(), self.along(), &mut parts);
         let width = parts.last().map_or(0, |part| part.span.end);
         let column = |name: &str| width + covariates.iter().position(|known| known == name).unwrap_or(0);
         let along = self.along.as_ref().map(|(name, _)| (Arc::clone(name), column(name)));
         let tabled = match &parts[..] {
-            [only] if covariates.is_empty() && self.keeps_tables() => {
+            [only] if covariates.is_empty() && self.state_map().is_identity() && !self.chain().varies() => {
                 only.categorical().map(|categorical| categorical.contexts.clone())
             }
             _ => None,
         };
         let inner_tabled = match &parts[..] {
-            [only] if self.flank_states().is_some() => {
+            [only] if self.kind_as::<Flanks>().is_some() => {
                 (&*only.family as &dyn Any).downcast_ref::<Residues>().map(|residues| residues.contexts.clone())
             }
             _ => None,
@@ -103,7 +103,7 @@ impl Model {
         };
         let bounds = parts.iter().flat_map(|part| (0..part.span.len()).map(move |column| bound(part, column)));
         let bounds = bounds.collect::<Option<Arc<[Domain]>>>().filter(|bounds| !bounds.is_empty());
-        let model = Self {
+        Self {
             parts: parts.into(),
             covariates: covariates.into(),
             covariate_domains: domains.into(),
@@ -113,19 +113,13 @@ impl Model {
             bounds,
             notes: Vec::new(),
             ..self.clone()
-        };
-        if model.memory() == self.memory() { model } else { model.with_running_chain() }
-    }
-
-    /// Whether a table of the states' emissions can serve the chain that runs.
-    fn keeps_tables(&self) -> bool {
-        !matches!(*self.dynamics, Dynamics::Durations(_) | Dynamics::Flanks(_))
+        }
     }
 
     /// The model with emissions that read a column of log-likelihoods for each state, under the state's name. Unlike
     /// log-likelihoods that are given in place of the emissions, these can have covariates beside them.
     pub fn on_log_likelihoods(&self) -> Result<Self> {
-        if self.memory() > 0 {
+        if self.memory > 0 {
             let problem = "log-likelihoods cannot stand in for the emissions of a model with about_means";
             return Err(crate::Error::Invalid(format!("{problem}; give its columns")));
         }
@@ -145,19 +139,6 @@ impl Model {
             emission
         };
         self.parts.iter().map(copied).collect()
-    }
-
-    /// The numbers of the transitions' effects, `[covariate][from][to]`.
-    pub(crate) fn effect_values(&self) -> &[f64] {
-        self.effects.as_ref().map_or(&[], |effects| &effects.values)
-    }
-
-    /// The model with other [numbers](Self::effect_values) there.
-    pub(crate) fn with_effects(mut self, values: Vec<f64>) -> Self {
-        if let Some(effects) = &mut self.effects {
-            Arc::make_mut(effects).values = values;
-        }
-        self
     }
 
     /// The names of the states.
@@ -186,16 +167,6 @@ impl Model {
         &self.names.labels[self.names.label_of[state] as usize]
     }
 
-    /// The chain that the algorithms run, on a [bound](Self::bind) sequence.
-    ///
-    /// It is the [`state_chain`](Self::state_chain), except that it knows which states are silent, varies by step
-    /// under covariates, and has [several states](Self::histories_per_state) for each of the model's in Hamilton's
-    /// form and with durations. With durations, take it from the model that is [exact for the data](Self::exact_for).
-    #[inline]
-    pub fn chain(&self) -> &Chain {
-        self.running_chain.as_ref().unwrap_or(&self.chain)
-    }
-
     /// The start, transition and end probabilities of the model's states, with any covariates at their centres.
     ///
     /// Any [silent](Self::silent) states come after the others, as does the one through which a chain jumps. Under
@@ -205,22 +176,9 @@ impl Model {
         &self.chain
     }
 
-    /// The transitions as a matrix with one row per *from* state. For a large sparse model, read the edges of the
-    /// [`state_chain`](Self::state_chain) instead.
-    pub fn transition_matrix(&self) -> DMatrix<f64> {
-        let mut matrix = DMatrix::zeros(self.chain.states(), self.chain.states());
-        self.chain.transitions().edges().for_each(|(from, to, p)| matrix[(from, to)] = p);
-        matrix
-    }
-
     /// Whether the start is tied to the stationary distribution of the transitions.
     pub fn is_stationary(&self) -> bool {
         self.stationary
-    }
-
-    /// The share of time spent in each state in the long run, given that the sequence goes on.
-    pub fn stationary_distribution(&self) -> Result<Vec<f64>> {
-        self.long_run(self.chain.transitions())
     }
 
     /// The parts of the emissions, which are independent given the state.
@@ -263,8 +221,13 @@ impl Model {
     /// How many earlier observations a step depends on, at most. Where columns drive the transitions that is at least
     /// one, as a sequence's first step is unlike the others.
     pub fn look_back(&self) -> usize {
-        let of_moves = usize::from(self.effects.is_some() || self.along.is_some());
+        let of_moves = usize::from(self.moves_read_columns());
         self.parts.iter().map(|part| part.family.look_back()).fold(of_moves, usize::max)
+    }
+
+    /// Whether covariates or distances drive the transitions.
+    pub(crate) fn moves_read_columns(&self) -> bool {
+        !self.kind.covariates().is_empty() || self.along.is_some()
     }
 
     /// For each of the [`inputs`](Self::inputs), its mean in every state; none for symbols and angles. Under covariates
@@ -278,7 +241,7 @@ impl Model {
     /// A column's mean and [spread](crate::Family::spread) in a state, if its family has both.
     pub(crate) fn mean_and_spread(&self, state: usize, column: usize) -> Option<(f64, f64)> {
         let part = self.parts.iter().find(|part| part.span.contains(&column))?;
-        let own = column - part.span.start;
-        part.family.mean(state, own).zip(part.family.spread(state, own))
+        let in_part = column - part.span.start;
+        part.family.mean(state, in_part).zip(part.family.spread(state, in_part))
     }
 }

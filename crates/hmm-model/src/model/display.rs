@@ -4,10 +4,10 @@ use std::fmt;
 
 use super::covariates::Covariate;
 use super::definition::Model;
-use super::dynamics::{Durations, Dynamics};
 use super::emission::Part;
 use crate::data::Domain;
 use crate::parameters::{Array, Parameter};
+use crate::transitions::Durations;
 
 /// Wider tables are cut short, and chains with more states are shown as lists.
 const MOST_COLUMNS: usize = 20;
@@ -78,10 +78,14 @@ fn moves(model: &Model) -> String {
     if model.durations().is_some() {
         heading += " at the end of a stay";
     }
-    if model.effects.is_some() {
+    if model.transition_effects().next().is_some() {
         heading += ", with the covariates at their centres";
     }
     let mut text = format!("{heading}\n{}", edge_table(&model.names.with_silent, &edges));
+    for parameter in model.kind.parameters().iter().filter(|_| model.has_custom_kind()) {
+        let values = shortened(parameter.values.iter().copied().map(number));
+        text += &format!("{} of the {} chain: {values}\n", printable(parameter.key), printable(model.kind.name()));
+    }
     let exact: Vec<&str> = model.exact().collect();
     if !exact.is_empty() {
         text += &format!("The time of entry is known for {}\n", printable(&exact.join(", ")));
@@ -126,9 +130,9 @@ fn transition_effects(model: &Model, covariate: &str, effects: &[f64]) -> String
     for (to, name) in names.iter().enumerate().take(MOST_COLUMNS) {
         columns.push(column(&format!("to {name}"), effects.chunks(names.len()).map(|row| number(row[to]))));
     }
-    let scale = match &*model.dynamics {
-        Dynamics::Rates(_) => "the log of each rate",
-        Dynamics::Durations(_) => "the log-odds of each move",
+    let scale = match (model.transition_rates(), model.durations()) {
+        (Some(_), _) => "the log of each rate",
+        (_, Some(_)) => "the log-odds of each move",
         _ => "the log-odds of each move against staying",
     };
     format!("Effect of {} on {scale}\n{}", printable(covariate), aligned(&columns))
@@ -136,8 +140,8 @@ fn transition_effects(model: &Model, covariate: &str, effects: &[f64]) -> String
 
 /// The covariates other than haplotypes, and than a position that has no effects.
 fn plain_covariates(model: &Model) -> impl Iterator<Item = Covariate<'_>> {
-    let is_position = |own: &Covariate<'_>| Some(own.name) == model.along() && own.centre == 0.0;
-    model.covariates().filter(move |own| own.domain != Domain::ALLELE && !is_position(own))
+    let is_position = |covariate: &Covariate<'_>| Some(covariate.name) == model.along() && covariate.centre == 0.0;
+    model.covariates().filter(move |covariate| covariate.domain != Domain::ALLELE && !is_position(covariate))
 }
 
 fn covariates(model: &Model) -> String {

@@ -1,16 +1,15 @@
 //! Simulating states and observations.
 
-use hmm_core::Chain;
-use rand::{RngExt, SeedableRng};
+use rand::SeedableRng;
 
 use super::definition::Model;
-use super::dynamics::rates::RatesAt;
 use super::emission::Part;
 use crate::data::kind::Kind;
 use crate::data::sequence::{Sequence, Values};
 use crate::error::{Error, Result};
 use crate::families::Fault;
 use crate::random::{Random, draw};
+use crate::transitions::{draw_step, stationary};
 
 /// One simulated sequence.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,12 +27,12 @@ pub struct Sample {
 pub struct Sampler<'a> {
     model: &'a Model,
     random: Random,
-    /// The state of the model's [chain](Model::chain) at the latest step, or before any step at the first.
+    /// The [history](Model::histories) at the latest step.
     history: usize,
     has_begun: bool,
     /// The state of the next step, unless the sequence has ended. Covariates may still change it.
     next: Option<usize>,
-    /// With durations, the steps that the present stay has left.
+    /// The steps that the present stay has left, with the latest, before the chain may move.
     remaining: u64,
     /// The latest step's place [along](Model::along) the model's column.
     position: f64,
@@ -73,7 +72,7 @@ impl Model {
         let reachable = |direction, roots: &[f64]| {
             let mut marked = vec![false; roots.len()];
             for root in (0..roots.len()).filter(|&state| roots[state] > 0.0) {
-                super::stationary::mark(self.chain.transitions(), direction, root, &mut marked);
+                stationary::mark(self.chain.transitions(), direction, root, &mut marked);
             }
             marked
         };
@@ -86,49 +85,17 @@ impl Model {
     }
 }
 
-/// Draws the state after this one, unless the chain ends.
-fn draw_move(chain: &Chain, state: usize, random: &mut Random) -> Option<usize> {
-    let edges = chain.transitions().outgoing(state);
-    let choices = edges.weights.iter().copied().chain(chain.given_end().map(|end| end[state]));
-    edges.states.get(draw(choices, random)).map(|&next| next as usize)
-}
-
-/// Goes on from a state until it is among the first so many, which emit, or until the chain ends.
-fn next_emitting(chain: &Chain, emitting: usize, mut state: usize, random: &mut Random) -> Option<usize> {
-    while state >= emitting {
-        state = draw_move(chain, state, random)?;
-    }
-    Some(state)
-}
-
-/// Draws the state of the next step, by way of any silent states, unless the chain ends.
-pub(crate) fn draw_step(chain: &Chain, emitting: usize, state: usize, random: &mut Random) -> Option<usize> {
-    next_emitting(chain, emitting, draw_move(chain, state, random)?, random)
-}
-
-/// Draws when an absorbing state was entered, given that it was within this `distance`. `entry` is the place of the
-/// move in a matrix.
-fn time_of_entry(rates: &RatesAt<'_>, entry: usize, distance: f64, random: &mut Random) -> f64 {
-    let target = rates.log_probabilities(distance)[entry] + libm::log(1.0 - random.random::<f64>());
-    // Positive floats are ordered as their bits are.
-    let (mut low, mut high) = (0, distance.to_bits());
-    while low + 1 < high {
-        let middle = low.midpoint(high);
-        if rates.log_probabilities(f64::from_bits(middle))[entry] >= target {
-            high = middle;
-        } else {
-            low = middle;
-        }
-    }
-    f64::from_bits(high)
-}
-
 impl Sampler<'_> {
     /// Begins a new sequence.
     pub fn restart(&mut self) {
         self.has_begun = false;
         let first = draw(self.model.chain.start().iter().copied(), &mut self.random);
-        self.next = next_emitting(&self.model.chain, self.model.states().len(), first, &mut self.random);
+        let emitting = self.model.states().len();
+        self.next = if first < emitting {
+            Some(first)
+        } else {
+            draw_step(&self.model.chain, emitting, first, &mut self.random)
+        };
         let absent = |part: &Part| vec![f64::NAN; (part.family.look_back() + 1) * part.row_length()];
         self.rows = self.model.parts.iter().map(absent).collect();
     }
@@ -141,7 +108,7 @@ impl Sampler<'_> {
     /// The next `steps` of the sequence, or as many as it has left. See [`Model::sample`] about covariates.
     pub fn take(&mut self, steps: usize) -> Sample {
         let model = self.model;
-        let is_amount = |name: &str| model.parts.iter().any(|part| part.amounts().any(|own| own == name));
+        let is_amount = |name: &str| model.parts.iter().any(|part| part.amounts().any(|amount| amount == name));
         let usual = model.covariates().map(|covariate| if is_amount(covariate.name) { 1.0 } else { covariate.centre });
         let mut row: Vec<f64> = std::iter::repeat_n(f64::NAN, model.width()).chain(usual).collect();
         let mut states = Vec::new();
@@ -222,68 +189,60 @@ impl Sampler<'_> {
     /// Draws the next state again under the covariates of its row, if they matter, given that the sequence goes on.
     fn redraw(&mut self, drawn: usize, row: &mut [f64]) -> Result<usize> {
         let model = self.model;
-        let (from, states) = (self.history / model.histories_per_state(), model.states().len());
-        let covariates = &row[model.width()..];
+        let (observed, covariates) = row.split_at_mut(model.width());
         if !self.has_begun && model.start_varies() {
             return Ok(draw(model.stationary_distribution_at(covariates)?.into_iter(), &mut self.random));
         }
-        let stays = model.durations().is_some() && drawn == from;
-        if !self.has_begun || stays || model.effects.is_none() && model.along.is_none() {
+        if !self.has_begun || self.remaining > 0 || !model.moves_read_columns() {
             return Ok(drawn);
         }
-        let Some(&(_, column)) = model.along.as_ref() else {
-            let transitions = model.transitions_at(covariates)?;
-            let edges = transitions.outgoing(from);
-            return Ok(edges.states[draw(edges.weights.iter().copied(), &mut self.random)] as usize);
-        };
-        let distance = row[column] - self.position;
-        if distance < 0.0 {
+        let along = model.along.as_ref().map(|(_, column)| column - observed.len());
+        let given = along.map_or(1.0, |along| covariates[along] - self.position);
+        if let Some(along) = along.filter(|_| given < 0.0) {
             let cause = "this value is below the one before; sort the rows by this column".to_owned();
-            return Err(model.refused(Fault { step: 0, column, cause }));
+            return Err(model.refused(Fault { step: 0, column: observed.len() + along, cause }));
         }
-        if let Some((jump, landings)) = model.jump() {
-            let jumps = self.random.random_bool(jump.probability(distance));
-            return Ok(if jumps { draw(landings.iter().copied(), &mut self.random) } else { from });
-        }
-        let Some((rates, own)) = model.rates_at(covariates).zip(model.rates()) else { return Ok(drawn) };
-        let logs = rates.log_probabilities(distance);
-        let state = draw(logs[from * states..][..states].iter().copied().map(libm::exp), &mut self.random);
-        if state != from && own.is_exact[state] {
-            row[column] = self.position + time_of_entry(&rates, from * states + state, distance, &mut self.random);
+        let mut distance = given;
+        let acting = &covariates[..model.kind.covariates().len()];
+        let state = model.kind.draw_given(&model.chain, self.state(), acting, &mut distance, &mut self.random)?;
+        if let Some(along) = along.filter(|_| distance != given) {
+            covariates[along] = self.position + distance;
         }
         Ok(state)
     }
 
-    /// Draws the state after this one, unless the sequence ends. In continuous time that waits for the distance.
+    /// The state at the latest step.
+    fn state(&self) -> usize {
+        self.history / self.model.histories().pasts()
+    }
+
+    /// Draws the state after this one, unless the sequence ends.
     fn draw_next(&mut self, state: usize) -> Option<usize> {
-        match self.model.rates() {
-            Some(rates) => (!rates.is_exact[state]).then_some(state),
-            None if self.remaining > 0 => {
-                self.remaining -= 1;
-                Some(state)
-            }
-            None => draw_step(&self.model.chain, self.model.states().len(), state, &mut self.random),
+        let model = self.model;
+        self.remaining = self.remaining.saturating_sub(1);
+        if self.remaining > 0 {
+            return Some(state);
         }
+        model.kind.draw_next(&model.chain, model.states().len(), state, &mut self.random)
     }
 
     /// Moves to `state`, draws the observations of a row whose covariates are given, and draws the state after it.
     fn emit(&mut self, state: usize, row: &mut [f64]) {
         let model = self.model;
-        if let Some(durations) = model.durations()
-            && (!self.has_begun || self.history / model.histories_per_state() != state)
-        {
-            self.remaining = durations.draw(state, &mut self.random);
+        if !self.has_begun || self.state() != state {
+            self.remaining = 1 + model.kind.draw_stay(state, &mut self.random);
         }
+        let histories = model.histories();
         self.position = model.along.as_ref().map_or(0.0, |(_, column)| row[*column]);
-        self.history =
-            if self.has_begun { model.next_history(self.history, state) } else { model.first_history(state) };
+        self.history = if self.has_begun { histories.next(self.history, state) } else { histories.first(state) };
         self.has_begun = true;
         for (part, rows) in model.parts.iter().zip(&mut self.rows) {
             rows.rotate_left(part.row_length());
-            let (earlier, own) = rows.split_at_mut(part.family.look_back() * part.row_length());
-            own[part.span.len()..].iter_mut().zip(&part.covariate_columns).for_each(|(slot, &at)| *slot = row[at]);
-            part.family.sample(self.history / model.histories_sharing(part), earlier, &mut self.random, own);
-            row[part.span.clone()].copy_from_slice(&own[..part.span.len()]);
+            let (earlier, latest) = rows.split_at_mut(part.family.look_back() * part.row_length());
+            latest[part.span.len()..].iter_mut().zip(&part.covariate_columns).for_each(|(slot, &at)| *slot = row[at]);
+            let unread = model.column_map().states() / model.part_map(part).states();
+            part.family.sample(self.history / unread, earlier, &mut self.random, latest);
+            row[part.span.clone()].copy_from_slice(&latest[..part.span.len()]);
         }
         self.next = self.draw_next(state);
     }

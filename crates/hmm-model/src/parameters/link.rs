@@ -24,6 +24,8 @@ pub enum Link {
     Angle,
     /// A positive number, by its logarithm. A zero stays zero, and is not estimated.
     Log,
+    /// A number above 1, by the logarithm of its excess. Exactly 1 stays so, and is not estimated.
+    AboveOne,
     /// A number from 0 up, by its square root.
     Sqrt,
     /// A probability, by its log-odds. Exactly 0 or 1 stays so, and is not estimated.
@@ -65,7 +67,7 @@ impl KeyLink {
         Self { key: key.into(), link, sharing: Sharing::None }
     }
 
-    /// The same key, with some numbers held equal.
+    /// Returns the key with some numbers held equal.
     pub fn shared(self, sharing: Sharing) -> Self {
         Self { sharing, ..self }
     }
@@ -87,9 +89,15 @@ impl Link {
     pub(crate) fn moves(self, value: f64) -> bool {
         match self {
             Self::Log | Self::Simplex => value > 0.0,
+            Self::AboveOne => value > 1.0,
             Self::Logit => value > 0.0 && value < 1.0,
             _ => true,
         }
+    }
+
+    /// Whether the coordinate runs off to infinity as the value nears the end of its range.
+    pub(crate) fn has_boundary(self) -> bool {
+        matches!(self, Self::Log | Self::AboveOne | Self::Logit | Self::Simplex)
     }
 
     /// How many unconstrained numbers stand for a group of `size` parameters.
@@ -107,6 +115,7 @@ impl Link {
         match self {
             Self::Identity | Self::Location | Self::Angle => coordinates.push(first),
             Self::Log => coordinates.push(log(first)),
+            Self::AboveOne => coordinates.push(log(first - 1.0)),
             Self::Sqrt => coordinates.push(first.sqrt()),
             Self::Logit => coordinates.push(log(first) - libm::log1p(-first)),
             Self::Simplex => coordinates.extend(group[1..].iter().map(|&p| log(p) - log(first))),
@@ -127,6 +136,7 @@ impl Link {
             Self::Identity | Self::Location => group[0] = first,
             Self::Angle => group[0] = libm::remainder(first, TAU),
             Self::Log => group[0] = exp(first).max(f64::MIN_POSITIVE),
+            Self::AboveOne => group[0] = (1.0 + exp(first)).max(1f64.next_up()),
             Self::Sqrt => group[0] = first * first,
             Self::Logit => group[0] = (1.0 / (1.0 + exp(-first))).clamp(LEAST_PROBABILITY, 1f64.next_down()),
             Self::Simplex => {
@@ -141,8 +151,8 @@ impl Link {
             Self::Cholesky => {
                 let width = group.len().isqrt();
                 let factor = |row: usize, column: usize| {
-                    let own = &coordinates[row * (row + 1) / 2..];
-                    exp(own[row]) * if row == column { 1.0 } else { own[column] }
+                    let of_row = &coordinates[row * (row + 1) / 2..];
+                    exp(of_row[row]) * if row == column { 1.0 } else { of_row[column] }
                 };
                 for (row, column) in lower_triangle(width) {
                     let covariance = (0..=column).map(|at| factor(row, at) * factor(column, at)).sum();
@@ -158,6 +168,7 @@ impl Link {
         match self {
             Self::Identity | Self::Location | Self::Angle => gradient.push(slopes[0]),
             Self::Log => gradient.push(slopes[0] * group[0]),
+            Self::AboveOne => gradient.push(slopes[0] * (group[0] - 1.0)),
             Self::Sqrt => gradient.push(slopes[0] * 2.0 * coordinates[0]),
             Self::Logit => gradient.push(slopes[0] * group[0] * (1.0 - group[0])),
             Self::Simplex => {

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 
 use crate::error::{Error, Result, suggestion};
 use crate::model::Model;
-use crate::model::dynamics::Dynamics;
 use crate::parameters::{EFFECTS, Parameter};
 
 /// The parameters of a model that are held fixed. By default none are.
@@ -25,15 +24,14 @@ struct Group<'a> {
 fn groups(model: &Model) -> Vec<Group<'_>> {
     let of_chain = |name: &str, key: &str| Group { name: name.to_owned(), part: None, key: key.to_owned().into() };
     let mut groups = vec![of_chain("transitions", "transitions")];
-    match &*model.dynamics {
-        Dynamics::Rates(_) => groups.push(of_chain("transition_rates", "transitions")),
-        Dynamics::Jumps(_) => groups.extend([of_chain("jump", "jump"), of_chain("transitions", "jump")]),
-        Dynamics::Durations(durations) => {
-            let keys =
-                ["durations.means", "durations.sizes"].into_iter().take(1 + usize::from(!durations.sizes().is_empty()));
-            groups.extend(keys.flat_map(|key| [of_chain("durations", key), of_chain(key, key)]));
+    let has_rows = (0..model.states().len()).any(|state| model.kind.estimates_row(state));
+    for parameter in model.kind.parameters() {
+        let is_effect = parameter.covariate().is_some();
+        let heading = if is_effect { "effects" } else { model.kind.name() };
+        groups.extend([parameter.key, heading].map(|name| of_chain(name, parameter.key)));
+        if is_effect || !has_rows {
+            groups.push(of_chain("transitions", parameter.key));
         }
-        _ => {}
     }
     if !model.stationary {
         groups.push(of_chain("start", "start"));
@@ -42,10 +40,6 @@ fn groups(model: &Model) -> Vec<Group<'_>> {
         // A row of transitions and its end sum to 1, so fixing the row fixes the end.
         groups.extend([of_chain("end", "end"), of_chain("transitions", "end")]);
     }
-    for (covariate, _) in model.transition_effects() {
-        let key = format!("{EFFECTS}{covariate}");
-        groups.extend(["transitions", "effects", &key].map(|name| of_chain(name, &key)));
-    }
     for (index, part) in model.parts.iter().enumerate() {
         let links = part.family.links();
         let is_parameter = |(key, value): &(&str, &Parameter)| {
@@ -53,12 +47,12 @@ fn groups(model: &Model) -> Vec<Group<'_>> {
                 || links.iter().any(|link| link.key == *key)
         };
         for (key, _) in part.parameters().iter().filter(is_parameter) {
-            let own = format!("emissions[{index}]");
-            let mut names = vec!["emissions".to_owned(), key.to_owned(), format!("{own}.{key}")];
+            let of_part = format!("emissions[{index}]");
+            let mut names = vec!["emissions".to_owned(), key.to_owned(), format!("{of_part}.{key}")];
             if key.starts_with(EFFECTS) {
-                names.extend(["effects".to_owned(), format!("{own}.effects")]);
+                names.extend(["effects".to_owned(), format!("{of_part}.effects")]);
             }
-            names.push(own);
+            names.push(of_part);
             groups.extend(names.into_iter().map(|name| Group { name, part: Some(index), key: key.into() }));
         }
     }

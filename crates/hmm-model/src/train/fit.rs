@@ -11,10 +11,12 @@ use crate::model::Model;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
-    /// Further iterations would gain less than the tolerance.
+    /// The model is at a maximum: the exact gradient leads to no gain above the tolerance.
     Converged,
     /// The iterations ran out first.
     IterationLimit,
+    /// The gradient shows that the model is at no maximum, but no step along it gains.
+    Stalled,
     /// A state collapsed onto a few values, where the likelihood has no maximum, and no start did better.
     Degenerate,
     /// The caller [interrupted](crate::Trainer::interrupt) training, and the model is the best so far.
@@ -26,6 +28,7 @@ impl fmt::Display for Status {
         formatter.write_str(match self {
             Self::Converged => "converged",
             Self::IterationLimit => "iteration_limit",
+            Self::Stalled => "stalled",
             Self::Degenerate => "degenerate",
             Self::Interrupted => "interrupted",
         })

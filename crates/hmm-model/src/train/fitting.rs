@@ -2,7 +2,7 @@
 
 use super::centring::Centring;
 use super::direct::parameter_vector::ParameterVector;
-use super::e_step::dataset::{self, Dataset};
+use super::e_step::dataset::Dataset;
 use super::e_step::in_memory::{InMemory, Planner};
 use super::e_step::statistics::Statistics;
 use super::em::collapse::NarrowStates;
@@ -10,6 +10,7 @@ use super::em::m_step::{LEAST_COUNT, MStep};
 use super::em::problem::Problem;
 use super::em::run::Run;
 use super::fit::{Fit, Status};
+use super::new_model::exact_states::check_entries;
 use super::new_model::final_model::FinalModel;
 use super::progress::Monitor;
 use super::search::contest::Search;
@@ -22,8 +23,7 @@ use crate::data::Sequence;
 use crate::error::{Error, Note, NoteKind, Result};
 use crate::families::Smoothing;
 use crate::model::Model;
-use crate::model::dynamics::durations::Horizon;
-use crate::model::dynamics::stays;
+use crate::transitions::Horizon;
 
 impl Trainer {
     /// Fits a model to any number of sequences, one start after another.
@@ -56,21 +56,21 @@ impl Trainer {
         let (base, state_labels) = self.base(sample)?;
         let is_new = state_labels.is_some();
         let summary = data.summary(&base)?;
-        // The search follows a stay only as far as its mean calls for. The best run is then made exact.
+        // A stay is first followed only as far as its mean calls for.
         let horizon = Some(Horizon { least: 0, longest: summary.longest });
-        let base = base.with_horizon(horizon);
+        let base = base.with_horizon(horizon)?;
         require(
             summary.observations > 0,
             "every observation is missing, so there is nothing to train on; check the columns",
         )?;
-        sample.check_entries(&base)?;
         let fixed = self.fixed_in(&base)?;
         let (base, centring) = Centring::new(base, &summary.columns, &fixed);
         let smoothing = self.smoothing.unwrap_or_else(|| self.default_smoothing(sample));
         let m_step = MStep { fixed: &fixed, smoothing, columns: &summary.columns, is_new };
         let faults = warnings::column_faults(&base, sample, &summary.columns);
         if is_new {
-            warnings::check_spread(&self.flat(&[None], sample)?, sample, &m_step, &faults)?;
+            warnings::check_spread(&self.uniform_model(&[None], sample)?, sample, &m_step, &faults)?;
+            warnings::check_few_values(&base, sample)?;
         }
 
         let problem = Problem {
@@ -79,21 +79,22 @@ impl Trainer {
             m_step,
             iterations: self.iterations,
             tolerance: self.tolerance.unwrap_or(1e-9 * summary.steps.max(1000) as f64),
+            is_rough: false,
             path_is_known: sample.path_is_known(&base),
             monitor: &Monitor::new(self.listener.clone(), self.interrupt.clone()),
             workers: None,
         };
         // Splitting and merging pass through a model with one more state, which labels would not allow.
         let can_resize = is_new && sample.labels.is_none() && self.exact.is_empty() && resize::is_affordable(&base);
-        let larger = can_resize.then(|| self.flat(&vec![None; base.states().len() + 1], sample).ok()).flatten();
-        let larger = larger.map(|larger| larger.with_horizon(horizon));
+        let larger =
+            can_resize.then(|| self.uniform_model(&vec![None; base.states().len() + 1], sample).ok()).flatten();
+        let larger = larger.and_then(|larger| larger.with_horizon(horizon).ok());
         let smaller = self.smaller_than(&base)?.filter(|_| is_new && sample.labels.is_none() && self.exact.is_empty());
-        let smaller = smaller.map(|smaller| smaller.with_horizon(horizon));
+        let smaller = smaller.map(|smaller| smaller.with_horizon(horizon)).transpose()?;
         let smaller = smaller.as_ref();
         let starts = self.restarts.unwrap_or_else(|| self.default_starts(&base, &problem));
         let search = Search { base: &base, larger: larger.as_ref(), smaller, starts, seed: self.seed, problem };
-        let (run, starts) = search.run()?;
-        let mut run = made_exact(run, summary.longest, &problem)?;
+        let (mut run, starts) = search.run()?;
 
         let sorted_by = state_labels.as_ref().filter(|_| self.topology == Topology::Full && self.exact.is_empty());
         let mut result = if self.smoothing.is_none() && smoothing == Smoothing::AtLeast(LEAST_COUNT) {
@@ -113,6 +114,9 @@ impl Trainer {
         let status = status(&run, &problem);
         let mut notes = warnings::about_columns(&faults);
         notes.extend(result.notes(&run, is_new));
+        if is_new && status != Status::Interrupted && self.iterations > 0 {
+            notes.extend(check_entries(&result.model, sample)?);
+        }
         if !matches!(status, Status::Interrupted | Status::Degenerate) && self.iterations > 0 {
             notes.extend(separation(&result.model, data, &fixed, &summary.columns));
         }
@@ -121,10 +125,16 @@ impl Trainer {
             notes.push(Note::new(NoteKind::Unfinished, text));
         }
         notes.extend(centring.undo(&mut result.model, data)?);
+        if status == Status::Stalled {
+            let text =
+                "the likelihood still rises here, but no step could follow it; try other starts, or fewer parameters";
+            notes.push(Note::new(NoteKind::Unfinished, text));
+        }
+        let vector = ParameterVector::new(&base, &fixed);
         Ok(Fit {
             model: result.model,
             log_likelihood: result.log_likelihood,
-            parameters: ParameterVector::new(&base, &fixed).len(),
+            parameters: if summary.longest > 1 { vector.len() } else { vector.len_without_moves() },
             observations: summary.observations,
             status,
             history: run.history,
@@ -162,24 +172,13 @@ impl Trainer {
     }
 }
 
-/// Carries a run on with more ages for its stays, for as long as those change its likelihood.
-fn made_exact(mut run: Run, longest: usize, problem: &Problem<'_>) -> Result<Run> {
-    while run.current.model.durations().is_some() {
-        let model = dataset::exact_for(&run.current.model, problem.data, longest)?.into_owned();
-        let exact = Run::new(model, problem)?;
-        if stays::agree(exact.objective(), run.objective()) {
-            break;
-        }
-        run = exact.after(&run).finish(problem)?;
-    }
-    Ok(run)
-}
-
 fn status(run: &Run, problem: &Problem<'_>) -> Status {
     if problem.monitor.is_interrupted() {
         Status::Interrupted
     } else if run.has_collapsed() {
         Status::Degenerate
+    } else if run.is_stalled {
+        Status::Stalled
     } else if run.has_converged(problem) {
         Status::Converged
     } else {

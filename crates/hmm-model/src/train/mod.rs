@@ -12,7 +12,6 @@
 //! | `new_model` | The form of a model that is not given, and the order of its states |
 
 mod centring;
-mod chain_rows;
 mod constraints;
 mod direct;
 mod e_step;
@@ -25,9 +24,7 @@ mod search;
 mod setup;
 mod standard_errors;
 mod template;
-mod timing;
 mod trainer;
-mod transition_scoring;
 mod warnings;
 
 pub use constraints::Fixed;

@@ -7,8 +7,9 @@ use super::em::m_step::{LEAST_COUNT, MStep};
 use super::em::problem::Problem;
 use super::em::stationary_start;
 use super::new_model::collinearity;
+use super::new_model::exact_states::with_entries_marked;
 use super::new_model::uniform_model;
-use super::timing;
+use super::search::starts::initial_values;
 use super::trainer::{Origin, StateLabels, Topology, Trainer};
 use crate::error::{Error, Result, suggestion};
 use crate::families::{Gaussian, Mixture, Residues, Smoothing};
@@ -79,19 +80,19 @@ impl Trainer {
                 suggestion(name, &names)
             )));
         }
-        Ok((self.flat(&labels, sample)?, Some(labels)))
+        Ok((with_entries_marked(self.uniform_model(&labels, sample)?, sample)?, Some(labels)))
     }
 
     /// A new model whose states are all alike.
-    pub(super) fn flat(&self, labels: &[Option<String>], sample: &InMemory<'_>) -> Result<Model> {
-        let model = self.constrained(uniform_model::flat(self, labels, sample)?)?;
+    pub(super) fn uniform_model(&self, labels: &[Option<String>], sample: &InMemory<'_>) -> Result<Model> {
+        let model = self.constrained(uniform_model::uniform_model(self, labels, sample)?)?;
         if model.covariates.is_empty() {
             return Ok(model);
         }
         sample.bind(&model)?;
         collinearity::check(&model, sample)?;
-        let timing = timing::lasting(&model, FIRST_STAY, sample.mean_distance(&model), &Fixed::default());
-        let model = model.with_timing(&timing)?;
+        let values = initial_values(&model, FIRST_STAY, sample.mean_distance(&model), &Fixed::default());
+        let model = model.with_moves(model.chain.clone(), &values)?;
         if model.parts.iter().any(|part| !part.covariate_columns.is_empty()) {
             pooled(model, sample)
         } else {
@@ -163,10 +164,6 @@ impl Trainer {
         require(!self.templates.is_empty(), "a new model needs at least one emission; say what the columns hold")?;
         let fixes_only_start = self.fixed.iter().all(|(group, state)| group == "start" && state.is_none());
         require(fixes_only_start, "a new model has no values to hold fixed, apart from its start; begin from a model")?;
-        require(
-            self.durations.is_none() || self.topology == Topology::Full,
-            "durations cannot go with a left-to-right chain, whose last state is never left; ask for one of the two",
-        )?;
         require(
             self.durations.is_none() || self.along.is_none(),
             "durations cannot go with rates along a column; ask for one of the two",

@@ -8,9 +8,10 @@ use super::progress::{Listener, Training};
 use super::template::Template;
 use crate::data::Labels;
 use crate::families::{Covariance, Smoothing};
+use crate::model::Model;
 use crate::model::covariates::distinct;
 use crate::model::names::owned;
-use crate::model::{DurationFamily, Model};
+use crate::transitions::DurationFamily;
 
 /// Which transitions a new model has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! What a person should hear about the data and the fitted model. Each warning names a remedy.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::e_step::accumulator::Accumulator;
 use super::e_step::in_memory::InMemory;
@@ -88,6 +88,33 @@ pub(super) fn check_spread(
             column_name(pooled, column)
         ),
     }))
+}
+
+/// Refuses a column that has so few values that each state of a new model could shrink onto one of them. The floor
+/// on the variance would reward that more than anything in the other columns.
+pub(super) fn check_few_values(model: &Model, sample: &InMemory<'_>) -> Result<()> {
+    let states = model.states().len();
+    if states == 1 || sample.labels.as_ref().is_some_and(|labels| labels.is_complete()) {
+        return Ok(());
+    }
+    let has_few_values = |&column: &usize| {
+        let values = sample.sequences.iter().flat_map(|sequence| sequence.values(column));
+        let mut distinct = HashSet::new();
+        let is_within_limit = |value: f64| {
+            distinct.insert((value + 0.0).to_bits());
+            distinct.len() <= states
+        };
+        model.mean_and_spread(0, column).is_some() && values.filter(|value| !value.is_nan()).all(is_within_limit)
+    };
+    let few: Vec<usize> = (0..model.width()).filter(has_few_values).collect();
+    match few.first() {
+        Some(&column) if few.len() < model.width() => Err(Error::Invalid(format!(
+            "{} has no more values than the model has states, so each state would shrink onto one and ignore the \
+             other columns; fit it as bernoulli or categorical",
+            column_name(model, column)
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// Says which state collapsed, and which ones the floor holds.

@@ -38,6 +38,8 @@ pub fn models() -> Vec<Model> {
     let routes = routes.into_iter().chain([(3, 1, 0.5), (3, 4, 0.5), (4, 0, 0.4), (4, 2, 0.6)]);
     let substitutions = [[0.0, 0.2, 0.6, 0.1], [0.3, 0.0, 0.2, 0.7], [0.8, 0.2, 0.0, 0.1], [0.1, 0.5, 0.2, 0.0]];
     let tree = "((a:0.2,b:0.4):0.1,(c:0.3,d:0.5):0.2);";
+    let in_order = [[0.0, 0.8, 0.2], [0.0, 0.0, 0.9], [0.0; 3]];
+    let hamilton = || Emission::gaussian([0, 2, 4], [1, 1, 1]).lags([[0.4]; 3]).about_means();
     let builders = [
         rates(),
         rates().stationary(),
@@ -47,7 +49,15 @@ pub fn models() -> Vec<Model> {
         stays(Durations::poisson([3.0, 6.0, 1.5])),
         stays(Durations::negative_binomial([3.0, 6.0, 1.5], [0.5, 4.0, 2.0])),
         stays(Durations::poisson([3.0, 6.0, 1.5])).effect("x", effects),
+        stays(Durations::negative_binomial([3.0, 6.0, 1.5], [0.5, 4.0, 2.0]))
+            .start([1, 0, 0])
+            .transitions(in_order)
+            .end([0.0, 0.1, 1.0]),
+        stays(Durations::poisson([3.0, 6.0, 1.5])).transitions([in_order[0], [0.0, 0.0, 1.0], [0.0, 0.0, 1.0]]),
+        stays(Durations::poisson([3.0, 6.0, 1.5])).emission(hamilton()),
+        rates().emission(hamilton()),
         panel().jump(Jump::Probability(0.1)),
+        panel().jump(Jump::Rate(60.0)).along("short time"),
         panel().jump(Jump::Rate(0.2)).landings([0.5, 0.1, 0.4]).along("time"),
         three_levels().silent(["s", "t"]).start([0.3, 0.2, 0.1, 0.4, 0.0]).edges(routes),
         two_states().emission(Emission::phylogeny(["A", "C", "G", "T"], tree, [0.25; 4], substitutions, [0.3, 1.5])),
@@ -60,6 +70,7 @@ fn simulate(model: &Model, steps: usize, seed: u64) -> Vec<Values> {
         let wave = |step: usize| ((step * step + 7 * at) as f64 + seed as f64).sin();
         let value = |step: usize| match covariate.name {
             "time" => step as f64 + 0.45 * wave(step),
+            "short time" => step as f64 / 300.0,
             "x" => wave(step),
             _ => f64::from(wave(step * (at + 1)) > 0.0),
         };

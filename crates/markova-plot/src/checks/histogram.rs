@@ -80,7 +80,7 @@ fn edges(values: &[f64], domain: Domain) -> Vec<f64> {
 fn mixture<'a>(model: &'a Model, rows: &[SampledRow<'_>], column: usize, label: usize) -> Vec<(f64, Distribution<'a>)> {
     let at_row = |row: &SampledRow<'_>| {
         row.sequence.slice(row.step..row.step + 1).values(column).find(|value| !value.is_nan())?;
-        let has_label = |history: usize| model.state_labels()[history / model.histories_per_state()] as usize == label;
+        let has_label = |history: usize| model.state_labels()[model.state_map().state(history)] as usize == label;
         let weights: Vec<f64> =
             row.posteriors.iter().enumerate().map(|(at, &p)| if has_label(at) { p } else { 0.0 }).collect();
         let distribution = model.distribution(row.sequence, row.step, column, &weights)?;

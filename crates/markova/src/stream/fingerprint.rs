@@ -95,4 +95,10 @@ fn add_chain(entries: &mut Entries, model: &Model) {
         entries.numbers("durations.means", durations.means().iter().copied());
         entries.numbers("durations.sizes", durations.sizes().iter().copied());
     }
+    if model.has_custom_kind() {
+        entries.words("kind.name", [model.transition_model().name()]);
+        for parameter in model.transition_model().parameters() {
+            entries.numbers(format!("kind.{}", parameter.key), parameter.values.iter().copied());
+        }
+    }
 }

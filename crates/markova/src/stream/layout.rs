@@ -14,14 +14,17 @@ pub(super) enum Move {
     Jump,
     /// Under `jump`: no jump.
     NoJump,
+    /// Into an exact state, or on within it, at a blank row.
+    Unseen(u32, u32),
 }
 
 /// The model's state for each state of the running chain.
 ///
 /// Where one state has several entries, they come in the order of their *histories*: by age under durations, and in
-/// Hamilton's form by the state before, then by the one before that, and so on.
+/// Hamilton's form by the state before, then by the one before that, and so on. An exact state has a second entry, for
+/// having been entered during blank rows.
 pub(super) fn model_states(model: &Model) -> Vec<u32> {
-    (0..model.chain().states()).map(|state| (state / model.histories_per_state()) as u32).collect()
+    (0..model.chain().states()).map(|state| model.state_map().state(state) as u32).collect()
 }
 
 /// The move behind each of the values that the running chain takes at a step.
@@ -39,6 +42,7 @@ pub(super) fn moves(model: &Model) -> Vec<Move> {
             moves[value].get_or_insert_with(|| match model.jump() {
                 Some(_) if from != to => Move::Jump,
                 Some(_) if !is_for_viterbi => Move::NoJump,
+                None if model.is_entered_unseen(to) => Move::Unseen(states[from], states[to]),
                 _ => Move::Between(states[emitting(from)], states[to]),
             });
         }

@@ -45,21 +45,21 @@ impl Hmm {
 
     /// A stream that also smooths with a lag, or decodes, as `options` say.
     pub fn stream_with(&self, options: StreamOptions) -> Result<Stream> {
-        let hmm = self.for_streams();
+        let hmm = self.for_streams()?;
         Ok(Stream::new(hmm.model(), hmm.plan().stream_of_model(options, layout::model_states(hmm.model()))?))
     }
 
-    fn for_streams(&self) -> Cow<'_, Self> {
-        match self.model().for_streams() {
+    fn for_streams(&self) -> Result<Cow<'_, Self>> {
+        Ok(match self.model().for_streams()? {
             Cow::Owned(model) => Cow::Owned(Self::with_planner(model, self.planner().clone())),
             Cow::Borrowed(_) => Cow::Borrowed(self),
-        }
+        })
     }
 
     /// Carries on from [`Stream::save`] of this release or any earlier one. With the same release and backend, the
     /// results are identical to those of a stream that was never saved.
     pub fn resume(&self, bytes: &[u8]) -> Result<Stream> {
-        let hmm = self.for_streams();
+        let hmm = self.for_streams()?;
         let saved = Saved::from_bytes(hmm.model(), bytes)?;
         let mut stream = Stream::new(hmm.model(), hmm.plan().resume(saved.stream)?);
         stream.resume_context(&saved.inputs, &saved.covariates).ok_or(DAMAGED)?;
@@ -132,7 +132,7 @@ impl Stream {
         match given {
             Given::Logs(logs) => self.push_logs(&logs),
             Given::Data(sequence) => match self.model.bind(sequence) {
-                Ok(bound) if self.look_back == 0 && self.model.durations().is_none() || sequence.tree().is_some() => {
+                Ok(bound) if self.look_back == 0 && !self.model.has_horizon() || sequence.tree().is_some() => {
                     Ok(self.engine.push(&bound)?)
                 }
                 Ok(_) => self.push_in_context(sequence),
@@ -179,16 +179,15 @@ impl Stream {
     /// Pushes the rows of the context from the `first` on. The outer error is the model's, and takes none of them.
     fn push_context_from(&mut self, first: usize) -> hmm_model::Result<hmm_core::Result<()>> {
         let bound = self.model.bind(&self.context)?;
-        if self.model.durations().is_none() {
+        if !self.model.has_horizon() {
             return Ok(self.engine.push(&bound.skip(first)));
         }
         // Each step must find every stay well within the ages of the chain.
         let (engine, shares) = (&mut self.engine, &mut self.chain_shares);
         engine.forget_released();
-        let ages = shares.len() / self.shares.len();
         Ok((first..bound.steps()).try_for_each(|step| {
             engine.forecast(0, shares)?;
-            if shares.iter().skip(ages - 1).step_by(ages).any(|&share| share > f64::EPSILON) {
+            if let Some(ages) = self.model.outlasted_ages(shares) {
                 let problem = format!("position {}: a stay may have lasted {ages} steps", engine.steps() + 1);
                 let remedy = "give the state longer durations, or run the whole sequence at once";
                 return Err(hmm_core::Error::Invalid(format!(

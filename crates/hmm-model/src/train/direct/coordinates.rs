@@ -1,11 +1,12 @@
 //! What each coordinate of a parameter vector measures, and so how far it is sensible to move it.
 
-use super::parameter_vector::{EFFECTS, FIRST_KEY, Group, ParameterVector, TIMING};
+use super::parameter_vector::{Group, List, ParameterVector, chain_gradient};
 use crate::data::Summary;
 use crate::error::Result;
+use crate::model::Part;
 use crate::parameters::Link;
 use crate::train::e_step::statistics::{Counts, Occupancy, Statistics};
-use crate::train::timing;
+use crate::transitions::{ChainParameter, Layout, Slope};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Coordinate {
@@ -14,6 +15,8 @@ pub(crate) struct Coordinate {
     pub unit: f64,
     /// A rough standard error if the states were known.
     pub scale: f64,
+    /// For a probability or a parameter of the chain, the information if the states were known.
+    pub information: Option<f64>,
     /// Whether its state has any data to speak of.
     pub has_data: bool,
     /// Whether it is a spread that the column's [floor](Summary::floor) holds.
@@ -31,49 +34,73 @@ impl ParameterVector {
         self.describe(&statistics.counts, &statistics.columns)
     }
 
-    fn describe(&self, counts: &Counts, columns: &[Summary]) -> Result<Vec<Coordinate>> {
-        let slopes = self.slopes(&self.model, counts)?;
+    /// Each coordinate, from the counts under the vector's own model and the summaries of the data's columns.
+    pub(crate) fn describe(&self, counts: &Counts, columns: &[Summary]) -> Result<Vec<Coordinate>> {
+        let derivatives = self.derivatives(&self.model, counts)?;
         let occupancy = counts.occupancy(&self.model);
-        let of_timing = timing::slopes(&self.model, counts);
+        let parameters = self.model.kind.parameters();
+        let slopes = chain_gradient(&self.model, counts)?.parameters;
         let mut coordinates = Vec::with_capacity(self.len());
         for group in &self.groups {
             let members = &self.positions[group.members.clone()];
-            if group.list == EFFECTS {
-                coordinates.push(self.of_transition_effect(members[0], counts, columns));
-            } else if group.list == TIMING {
-                let scale = 1.0 / of_timing[members[0]][1].max(1.0).sqrt();
-                let has_data = occupancy[members[0] % occupancy.len()].steps >= 0.5 || self.model.jump().is_some();
-                coordinates.push(Coordinate { link: group.link, unit: 1.0, scale, has_data, is_held: false });
-            } else if group.link == Link::Simplex {
-                let values = &self.lists[group.list];
-                let count = |at: usize| values[at] * slopes[group.list][at];
-                let total: f64 = members.iter().map(|&at| count(at)).sum();
-                coordinates.extend(members[1..].iter().map(|&at| {
-                    let scale = 1.0 / count(at).max(total.max(1.0) * values[at]).max(1e-12).sqrt();
-                    Coordinate { link: group.link, unit: 1.0, scale, has_data: total >= 0.5, is_held: false }
-                }));
-            } else {
-                let coordinate = self.of_emission(group, &occupancy, columns);
-                coordinates.extend(group.coordinates.clone().map(|_| coordinate));
+            match &self.roles[group.list] {
+                &List::Chain(index) => {
+                    let slope = slopes[index][members[0]];
+                    coordinates.push(self.of_chain_parameter(
+                        &parameters[index],
+                        members[0],
+                        slope,
+                        &occupancy,
+                        columns,
+                    ));
+                }
+                List::Emission(part, key) if group.link != Link::Simplex => {
+                    let coordinate = self.of_emission(group, &self.model.parts[*part], key, &occupancy, columns);
+                    coordinates.extend(group.coordinates.clone().map(|_| coordinate));
+                }
+                _ => {
+                    let values = &self.lists[group.list];
+                    let over_copies = |at: usize| (0..group.copies).map(move |copy| at + copy * group.stride);
+                    let count =
+                        |at: usize| over_copies(at).map(|at| values[at] * derivatives[group.list][at]).sum::<f64>();
+                    let total: f64 = members.iter().map(|&at| count(at)).sum();
+                    coordinates.extend(members[1..].iter().map(|&at| of_probability(values[at], count(at), total)));
+                }
             }
         }
         Ok(coordinates)
     }
 
-    fn of_transition_effect(&self, at: usize, counts: &Counts, columns: &[Summary]) -> Coordinate {
+    fn of_chain_parameter(
+        &self,
+        parameter: &ChainParameter<'_>,
+        position: usize,
+        slope: Slope,
+        occupancy: &[Occupancy],
+        columns: &[Summary],
+    ) -> Coordinate {
         let model = &self.model;
-        let states = model.states().len();
-        let covariate = at / (states * states);
-        let centre = model.covariate_keys.centres.of(&model.covariates[covariate]);
-        let unit = 1.0 / columns[model.width() + covariate].distance_from(centre);
-        let edge = model.chain.transitions().edge_number(at / states % states, at % states);
-        let moves = edge.map_or(0.0, |edge| counts.edges[edge]);
-        Coordinate { link: Link::Identity, unit, scale: unit / moves.max(1.0).sqrt(), has_data: true, is_held: false }
+        let mut covariates = model.covariates().zip(columns.iter().skip(model.width()));
+        let acting = covariates.find(|(covariate, _)| Some(covariate.name) == parameter.covariate());
+        let unit = acting.map_or(1.0, |(covariate, column)| 1.0 / column.distance_from(covariate.centre));
+        Coordinate {
+            link: parameter.link,
+            unit,
+            scale: unit / slope.information.max(1.0).sqrt(),
+            information: Some(slope.information),
+            has_data: parameter.layout != Layout::PerState || occupancy[position].steps >= 0.5,
+            is_held: false,
+        }
     }
 
-    fn of_emission(&self, group: &Group, occupancy: &[Occupancy], columns: &[Summary]) -> Coordinate {
-        let (part, key) = &self.keys[group.list - FIRST_KEY];
-        let part = &self.model.parts[*part];
+    fn of_emission(
+        &self,
+        group: &Group,
+        part: &Part,
+        key: &str,
+        occupancy: &[Occupancy],
+        columns: &[Summary],
+    ) -> Coordinate {
         let values = &self.lists[group.list];
         let first = self.positions[group.members.start];
         let per_state = (values.len() / occupancy.len()).max(1);
@@ -97,8 +124,21 @@ impl ParameterVector {
             link: group.link,
             unit,
             scale: unit / information.max(1.0).sqrt(),
+            information: (group.link == Link::Logit).then_some(information),
             has_data: steps >= 0.5,
             is_held: is_spread && spread.is_some_and(|spread| (spread / summary.floor() - 1.0).abs() < 1e-6),
         }
+    }
+}
+
+/// The coordinate of a probability with this expected `count`, in a row with this `total`.
+fn of_probability(probability: f64, count: f64, total: f64) -> Coordinate {
+    Coordinate {
+        link: Link::Simplex,
+        unit: 1.0,
+        scale: 1.0 / count.max(total.max(1.0) * probability).max(1e-12).sqrt(),
+        information: Some(total * probability),
+        has_data: total >= 0.5,
+        is_held: false,
     }
 }

@@ -6,30 +6,34 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use hmm_core::Chain;
-use nalgebra::{DMatrix, DVector};
-
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::model::builder::check_parts;
 use crate::parameters::{KeyLink, Link, Sharing};
-use crate::train::chain_rows;
+use crate::scoring::add_scaled;
 use crate::train::constraints::Fixed;
 use crate::train::e_step::statistics::{Counts, Statistics};
-use crate::train::timing;
-use crate::train::transition_scoring;
+use crate::transitions::{ChainGradient, Slope, rows, stationary};
 
-/// The lists of a model's numbers are its start, its [rows](chain_rows), their effects, its
-/// [timing](crate::model::dynamics::Dynamics::timing), and then each linked key of each part.
+/// What one list of a model's numbers holds. The lists come in this order.
+#[derive(Clone, Debug)]
+pub(super) enum List {
+    Start,
+    /// The [rows] of the state chain.
+    Rows,
+    /// The parameter with this index among those of the kind of chain.
+    Chain(usize),
+    /// A part, and one of its linked keys.
+    Emission(usize, Cow<'static, str>),
+}
+
 const START: usize = 0;
 const ROWS: usize = 1;
-pub(crate) const EFFECTS: usize = 2;
-pub(crate) const TIMING: usize = 3;
-pub(crate) const FIRST_KEY: usize = 4;
+const FIRST_OF_KIND: usize = 2;
 
 /// Parameters that one link turns into coordinates together.
 #[derive(Clone, Debug)]
-pub(crate) struct Group {
+pub(super) struct Group {
     pub list: usize,
     pub link: Link,
     /// A range of [`ParameterVector::positions`].
@@ -38,6 +42,8 @@ pub(crate) struct Group {
     pub copies: usize,
     pub stride: usize,
     pub coordinates: Range<usize>,
+    /// The least and the greatest value that training gives a member.
+    pub range: [f64; 2],
 }
 
 /// The estimated parameters of a model, as numbers that may take any value.
@@ -59,13 +65,12 @@ pub(crate) struct Group {
 /// ```
 #[derive(Clone, Debug)]
 pub struct ParameterVector {
-    pub(crate) model: Model,
-    pub(crate) lists: Vec<Vec<f64>>,
-    /// The part and the key of each list from [`FIRST_KEY`] on.
-    pub(crate) keys: Vec<(usize, Cow<'static, str>)>,
-    pub(crate) groups: Vec<Group>,
+    pub(super) model: Model,
+    pub(super) lists: Vec<Vec<f64>>,
+    pub(super) roles: Vec<List>,
+    pub(super) groups: Vec<Group>,
     /// Where the members of each group stand in their list.
-    pub(crate) positions: Vec<usize>,
+    pub(super) positions: Vec<usize>,
     /// The coordinates of `model`.
     point: Vec<f64>,
 }
@@ -74,13 +79,6 @@ impl ParameterVector {
     /// The vector of the models that differ from this one only in what is not `fixed`.
     pub fn new(model: &Model, fixed: &Fixed) -> Self {
         let mut vector = Self::of_chain(model, fixed);
-        vector.add_transition_effects(model, fixed);
-        for at in 0..vector.lists[TIMING].len() {
-            let (key, state, link) = model.dynamics.describe_timing(at, model.states().len());
-            if fixed.is_free(None, key, state) {
-                vector.add_group(TIMING, link, vec![at], 1, 0);
-            }
-        }
         for (index, part) in model.parts.iter().enumerate() {
             for link in part.links() {
                 vector.add_key(index, link.clone(), &|state| fixed.is_free(Some(index), &link.key, state));
@@ -89,18 +87,13 @@ impl ParameterVector {
         vector
     }
 
-    /// The same for the start, the transitions and the end alone.
+    /// The vector of the models that differ from this one only in how their chain moves.
     pub(crate) fn of_chain(model: &Model, fixed: &Fixed) -> Self {
         let chain = &model.chain;
         let mut vector = Self {
             model: model.clone(),
-            lists: vec![
-                chain.start().to_vec(),
-                chain_rows::probabilities(chain),
-                model.effect_values().to_vec(),
-                model.dynamics.timing(),
-            ],
-            keys: Vec::new(),
+            lists: vec![chain.start().to_vec(), rows::probabilities(chain)],
+            roles: vec![List::Start, List::Rows],
             groups: Vec::new(),
             positions: Vec::new(),
             point: Vec::new(),
@@ -109,25 +102,19 @@ impl ParameterVector {
             let free = (0..chain.states()).filter(|&state| fixed.is_free(None, "start", state));
             vector.add_group(START, Link::Simplex, free.collect(), 1, 0);
         }
-        for (state, range) in chain_rows::ranges(chain).into_iter().enumerate().filter(|row| model.estimates_row(row.0))
+        for (state, range) in rows::ranges(chain).into_iter().enumerate().filter(|row| model.kind.estimates_row(row.0))
         {
-            let free = range.clone().filter(|&at| fixed.is_free(None, chain_rows::key(chain, &range, at), state));
+            let free = range.clone().filter(|&at| fixed.is_free(None, rows::key(chain, &range, at), state));
             vector.add_group(ROWS, Link::Simplex, free.collect(), 1, 0);
         }
-        vector
-    }
-
-    fn add_transition_effects(&mut self, model: &Model, fixed: &Fixed) {
-        let Some(effects) = &model.effects else { return };
-        for (covariate, name) in effects.names.iter().enumerate() {
-            for (from, to, _) in model.chain.transitions().edges() {
-                if Some(to) != transition_scoring::reference(model, from)
-                    && transition_scoring::is_free(fixed, name, from)
-                {
-                    self.add_group(EFFECTS, Link::Identity, vec![effects.index(covariate, from, to)], 1, 0);
-                }
+        for (index, parameter) in model.kind.parameters().iter().enumerate() {
+            vector.lists.push(parameter.values.to_vec());
+            vector.roles.push(List::Chain(index));
+            for position in parameter.estimated(&|key, state| fixed.is_free(None, key, state)) {
+                vector.add_group(FIRST_OF_KIND + index, parameter.link, vec![position], 1, 0);
             }
         }
+        vector
     }
 
     fn add_key(&mut self, part: usize, KeyLink { key, link, sharing }: KeyLink, is_free: &dyn Fn(usize) -> bool) {
@@ -137,7 +124,7 @@ impl ParameterVector {
         let last = array.shape().last().copied().unwrap_or(1);
         let list = self.lists.len();
         self.lists.push(array.values);
-        self.keys.push((part, key));
+        self.roles.push(List::Emission(part, key));
 
         let size = match link {
             Link::Simplex => last,
@@ -168,6 +155,12 @@ impl ParameterVector {
             let largest = (0..members.len()).max_by(|&a, &b| values[members[a]].total_cmp(&values[members[b]]));
             members[..=largest.unwrap_or(0)].rotate_right(1);
         }
+        let [low, high] = match &self.roles[list] {
+            List::Emission(part, key) if members.len() == 1 => self.model.parts[*part].family.range(key),
+            _ => [f64::MIN, f64::MAX],
+        };
+        // A value that was given outside the range may stay there.
+        let range = [low.min(values[members[0]]), high.max(values[members[0]])];
         let first_coordinate = self.point.len();
         link.encode(&members.iter().map(|&at| values[at]).collect::<Vec<_>>(), &mut self.point);
         let first_member = self.positions.len();
@@ -179,12 +172,26 @@ impl ParameterVector {
             copies,
             stride,
             coordinates: first_coordinate..self.point.len(),
+            range,
         });
     }
 
     /// The number of free parameters.
     pub fn len(&self) -> usize {
         self.point.len()
+    }
+
+    /// The number of free parameters that the likelihood depends on, if no sequence has a second step.
+    pub(crate) fn len_without_moves(&self) -> usize {
+        let chain = &self.model.chain;
+        if chain.end().is_some() || !self.model.silent().is_empty() {
+            return self.len();
+        }
+        let of_moves = self.groups.iter().filter(|group| matches!(self.roles[group.list], List::Rows | List::Chain(_)));
+        let moves: usize = of_moves.map(|group| group.coordinates.len()).sum();
+        // The moves still act through a stationary start, which has one weight for each state and covariate.
+        let weights = (self.model.states().len() - 1) * (1 + self.model.kind.covariates().len());
+        self.len() - moves + if self.model.stationary { weights.min(moves) } else { 0 }
     }
 
     /// Whether nothing is estimated.
@@ -200,15 +207,16 @@ impl ParameterVector {
     /// The model at a point. It is an error if a parameter leaves its family's range, as by overflow.
     pub fn model(&self, point: &[f64]) -> Result<Model> {
         let mut lists = self.lists_at(point)?;
-        let model =
-            chain_rows::with_probabilities_and_timing(&self.model, &lists[START], &lists[ROWS], &lists[TIMING])?;
-        let model = model.with_effects(std::mem::take(&mut lists[EFFECTS]));
-        if self.keys.is_empty() {
+        let first_key = self.first_emission_list();
+        let model = self.model.with_rows(&lists[START], &lists[ROWS], &lists[FIRST_OF_KIND..first_key])?;
+        if first_key == lists.len() {
             return Ok(model);
         }
         let mut emissions: Vec<_> = model.parts.iter().map(|part| part.to_emission()).collect();
-        for ((part, key), values) in self.keys.iter().zip(lists.drain(FIRST_KEY..)) {
-            if let Some(array) = emissions[*part].parameters.numbers_mut(key) {
+        for (role, values) in self.roles[first_key..].iter().zip(lists.drain(first_key..)) {
+            if let List::Emission(part, key) = role
+                && let Some(array) = emissions[*part].parameters.numbers_mut(key)
+            {
                 array.values = values;
             }
         }
@@ -219,21 +227,40 @@ impl ParameterVector {
     pub fn gradient(&self, point: &[f64], statistics: &Statistics) -> Result<Vec<f64>> {
         let model = self.model(point)?;
         statistics.check(&model)?;
-        self.gradient_from_counts(point, &model, &statistics.counts)
+        self.gradient_from_counts(point, &model, &statistics.counts, 0.0)
     }
 
-    /// As [`ParameterVector::gradient`], for a caller that has the point's model.
-    pub(crate) fn gradient_from_counts(&self, point: &[f64], model: &Model, counts: &Counts) -> Result<Vec<f64>> {
+    /// The gradient at a point whose model the caller has, with that of the prior which a `pseudocount` stands for.
+    pub(crate) fn gradient_from_counts(
+        &self,
+        point: &[f64],
+        model: &Model,
+        counts: &Counts,
+        pseudocount: f64,
+    ) -> Result<Vec<f64>> {
         let lists = self.lists_at(point)?;
-        let slopes = self.slopes(model, counts)?;
+        let derivatives = self.derivatives(model, counts)?;
         let mut gradient = Vec::with_capacity(self.len());
         for group in &self.groups {
-            let over_copies =
-                |&at: &usize| (0..group.copies).map(|copy| slopes[group.list][at + copy * group.stride]).sum();
-            let own: Vec<f64> = self.positions[group.members.clone()].iter().map(over_copies).collect();
-            group.link.chain_rule(&point[group.coordinates.clone()], &self.values(group, &lists), &own, &mut gradient);
+            let values = self.values(group, &lists);
+            let derivative = |(&at, &value): (&usize, &f64)| {
+                let copies = (0..group.copies).map(|copy| derivatives[group.list][at + copy * group.stride]);
+                let of_prior = match group.link {
+                    Link::Simplex if pseudocount > 0.0 => pseudocount / value,
+                    Link::Logit if pseudocount > 0.0 => pseudocount / value - pseudocount / (1.0 - value),
+                    _ => 0.0,
+                };
+                copies.sum::<f64>() + of_prior
+            };
+            let of_group: Vec<f64> =
+                self.positions[group.members.clone()].iter().zip(&values).map(derivative).collect();
+            group.link.chain_rule(&point[group.coordinates.clone()], &values, &of_group, &mut gradient);
         }
         Ok(gradient)
+    }
+
+    fn first_emission_list(&self) -> usize {
+        self.roles.partition_point(|role| !matches!(role, List::Emission(..)))
     }
 
     /// The sum of the logs of all the probabilities that are estimated.
@@ -262,6 +289,7 @@ impl ParameterVector {
             let mut values = self.values(group, &self.lists);
             group.link.decode(&point[group.coordinates.clone()], &mut values);
             for (&at, value) in self.positions[group.members.clone()].iter().zip(values) {
+                let value = value.clamp(group.range[0], group.range[1]);
                 (0..group.copies).for_each(|copy| lists[group.list][at + copy * group.stride] = value);
             }
         }
@@ -269,52 +297,34 @@ impl ParameterVector {
     }
 
     /// The derivatives in every number of every list.
-    pub(crate) fn slopes(&self, model: &Model, counts: &Counts) -> Result<Vec<Vec<f64>>> {
+    pub(super) fn derivatives(&self, model: &Model, counts: &Counts) -> Result<Vec<Vec<f64>>> {
         let chain = &model.chain;
-        let mut in_edges: Vec<f64> =
-            chain.transitions().edges().zip(&counts.edges).map(|(edge, count)| count / edge.2).collect();
-        let mut in_effects = Vec::new();
-        if !counts.moves.is_empty() {
-            [in_edges, in_effects] = transition_scoring::slopes(model, counts);
-        } else if model.stationary && model.dynamics.key().is_none() {
-            add_stationary_slopes(chain, &counts.start, &mut in_edges)?;
-        }
         let ratios =
             |counts: &[f64], row: &[f64]| counts.iter().zip(row).map(|(count, p)| count / p).collect::<Vec<_>>();
+        let of_chain = chain_gradient(model, counts)?;
         let in_end = ratios(&counts.end, chain.end().unwrap_or_default());
-        let in_timing = timing::slopes(model, counts).into_iter().map(|[slope, _]| slope).collect();
-        let in_rows = chain_rows::join(chain, &in_edges, &in_end);
-        let mut slopes = vec![ratios(&counts.start, chain.start()), in_rows, in_effects, in_timing];
-        if !self.keys.is_empty() {
+        let mut derivatives = vec![ratios(&counts.start, chain.start()), rows::join(chain, &of_chain.edges, &in_end)];
+        let without_information = |slopes: &Vec<Slope>| slopes.iter().map(|slope| slope.derivative).collect();
+        derivatives.extend(of_chain.parameters.iter().map(without_information));
+        if self.first_emission_list() < self.lists.len() {
             for (part, statistics) in model.parts.iter().zip(&counts.parts) {
                 let absent = || Error::Invalid(format!("the {} family gives no gradient; fit it by EM", part.name()));
-                slopes.extend(part.family.gradient(statistics).ok_or_else(absent)?);
+                derivatives.extend(part.family.gradient(statistics).ok_or_else(absent)?);
             }
         }
-        Ok(slopes)
+        Ok(derivatives)
     }
 }
 
-/// Adds the derivatives of Σ sᵢ log πᵢ, where s counts the starts and π is the stationary distribution.
-///
-/// With Q the transitions scaled so that rows sum to 1, the derivative in Qᵢⱼ is πᵢ hⱼ, where (I − Q + 1π) h = s / π.
-pub(crate) fn add_stationary_slopes(chain: &Chain, starts: &[f64], slopes: &mut [f64]) -> Result<()> {
-    let transitions = chain.transitions();
-    let shares = chain.start();
-    let states = chain.states();
-    let totals: Vec<f64> = (0..states).map(|state| transitions.outgoing(state).weights.iter().sum()).collect();
-    let mut system = DMatrix::from_fn(states, states, |row, column| f64::from(row == column) + shares[column]);
-    transitions.edges().for_each(|(from, to, p)| system[(from, to)] -= p / totals[from]);
-    let ratios =
-        DVector::from_fn(states, |state, _| if shares[state] > 0.0 { starts[state] / shares[state] } else { 0.0 });
-    let singular =
-        || Error::Invalid("the chain mixes too slowly for a stationary start; estimate the start instead".into());
-    let h = system.lu().solve(&ratios).ok_or_else(singular)?;
-
-    let mut averages = vec![0.0; states];
-    transitions.edges().for_each(|(from, to, p)| averages[from] += p / totals[from] * h[to]);
-    for ((from, to, _), slope) in transitions.edges().zip(slopes) {
-        *slope += shares[from] * (h[to] - averages[from]) / totals[from];
+/// The gradient in a model's edges, and in the parameters of its kind of chain.
+pub(super) fn chain_gradient(model: &Model, counts: &Counts) -> Result<ChainGradient> {
+    let mut gradient = model.kind.gradient(&counts.of_chain(model));
+    if gradient.parameters.len() != model.kind.parameters().len() {
+        return Err(Error::Invalid(format!("the {} chain gives no gradient for its parameters", model.kind.name())));
     }
-    Ok(())
+    // A kind that has statistics has added a stationary start to them.
+    if model.stationary && counts.moves.is_empty() {
+        add_scaled(&mut gradient.edges, 1.0, &stationary::start_slopes(model.chain.transitions(), &counts.start)?);
+    }
+    Ok(gradient)
 }

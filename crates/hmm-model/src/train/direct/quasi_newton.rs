@@ -23,21 +23,30 @@ pub(crate) trait Objective {
     fn accept(&mut self) -> Result<bool>;
 }
 
-/// Climbs from `start` until a step promises less than `tolerance`. `scales` has a typical step for each coordinate.
-pub(crate) fn maximise(objective: &mut dyn Objective, start: &[f64], scales: &[f64], tolerance: f64) -> Result<()> {
+/// Climbs from `start` until a step promises less than `tolerance`. `at_start` is the value and the gradient there, and
+/// `scales` has a typical step for each coordinate.
+pub(crate) fn maximise(
+    objective: &mut dyn Objective,
+    start: &[f64],
+    at_start: (f64, Vec<f64>),
+    scales: &[f64],
+    tolerance: f64,
+) -> Result<()> {
     // The search runs in units of the scales, from the origin. The library minimises, so it gets the negated gradient.
+    let rescaled = |(value, gradient): (f64, Vec<f64>)| {
+        let downhill: Vec<f64> = gradient.iter().zip(scales).map(|(slope, scale)| -slope * scale).collect();
+        (value.is_finite() && downhill.iter().all(|slope| slope.is_finite())).then_some((value, downhill))
+    };
     let evaluate = |objective: &mut dyn Objective, steps: &[f64]| -> Result<Option<(f64, Vec<f64>)>> {
         let point: Vec<f64> =
             start.iter().zip(scales).zip(steps).map(|((from, scale), step)| from + scale * step).collect();
-        let Some((value, gradient)) = objective.evaluate(&point)? else { return Ok(None) };
-        let downhill: Vec<f64> = gradient.iter().zip(scales).map(|(slope, scale)| -slope * scale).collect();
-        Ok((value.is_finite() && downhill.iter().all(|slope| slope.is_finite())).then_some((value, downhill)))
+        Ok(objective.evaluate(&point)?.and_then(rescaled))
     };
     if start.is_empty() {
         return Ok(());
     }
     let mut position = vec![0.0; start.len()];
-    let Some((mut value, mut downhill)) = evaluate(objective, &position)? else { return Ok(()) };
+    let Some((mut value, mut downhill)) = rescaled(at_start) else { return Ok(()) };
     // Any positive curvature is worth remembering, however small the steps have become.
     let mut memory: Lbfgs = Lbfgs::new(start.len(), MEMORY).with_sy_epsilon(f64::MIN_POSITIVE);
     let mut length = 1.0;

@@ -4,19 +4,15 @@ use hmm_core::{Consumer, Span};
 
 use crate::buffer::grown;
 use crate::data::Sequence;
-use crate::model::dynamics::Dynamics;
-use crate::model::{Model, histories};
-use crate::train::timing;
-use crate::train::transition_scoring;
+use crate::model::{Bound, Model};
+use crate::scoring::add_scaled;
 
-/// The statistics of every part and of the transitions' covariates, as they are being summed.
+/// The statistics of every part and of the kind of chain, as they are being summed.
 pub(crate) struct Accumulator {
     pub parts: Vec<Vec<f64>>,
     pub moves: Vec<f64>,
-    pub timing: Vec<f64>,
-    /// Under rates or durations, the expected steps in each state. Under rates, the expected moves along each edge.
+    /// The expected steps in each state, if the kind of chain has statistics.
     pub steps: Vec<f64>,
-    pub edges: Vec<f64>,
     scratch: Vec<f64>,
     /// Room for a block of strided columns.
     copies: Vec<f64>,
@@ -25,57 +21,50 @@ pub(crate) struct Accumulator {
 impl Accumulator {
     pub fn new(model: &Model) -> Self {
         let parts = model.parts.iter().map(|part| vec![0.0; part.family.statistics()]).collect();
+        let moves = model.kind.statistics(&model.chain);
         Self {
             parts,
-            moves: vec![0.0; transition_scoring::length(model)],
-            timing: vec![0.0; timing::length(model)],
-            steps: vec![0.0; if model.dynamics.times_stays() { model.states().len() } else { 0 }],
-            edges: vec![0.0; model.rates().map_or(0, |rates| rates.rates.len())],
+            moves: vec![0.0; moves],
+            steps: vec![0.0; if moves > 0 { model.states().len() } else { 0 }],
             scratch: Vec::new(),
             copies: Vec::new(),
         }
     }
 
     fn lists(&mut self) -> impl Iterator<Item = &mut Vec<f64>> {
-        self.parts.iter_mut().chain([&mut self.moves, &mut self.timing, &mut self.steps, &mut self.edges])
+        self.parts.iter_mut().chain([&mut self.moves, &mut self.steps])
     }
 
     /// Adds the steps from `first` on to the parts' statistics, as many as there are
     /// `posteriors[step * states + state]` for. In Hamilton's form, each state is taken to have held before, too.
     pub fn add(&mut self, model: &Model, sequence: Sequence<'_>, first: usize, posteriors: &[f64]) {
-        if model.memory() == 0 {
-            return self.add_histories(model, sequence, first, posteriors, 1);
+        if model.memory == 0 {
+            return self.add_histories(model, sequence, first, posteriors);
         }
-        let states = model.states().len();
-        let mut weights = vec![0.0; posteriors.len() * model.histories_per_state()];
+        let (states, histories) = (model.states().len(), model.column_map().states());
+        let mut weights = vec![0.0; posteriors.len() / states * histories];
         for (at, &posterior) in posteriors.iter().enumerate() {
-            weights[at / states * model.chain().states() + model.first_history(at % states)] = posterior;
+            weights[at / states * histories + model.histories().first(at % states)] = posterior;
         }
-        self.add_histories(model, sequence, first, &weights, model.histories_per_state());
+        self.add_histories(model, sequence, first, &weights);
     }
 
-    /// The same, from the posteriors of `per_state` histories for each state.
-    fn add_histories(
-        &mut self,
-        model: &Model,
-        sequence: Sequence<'_>,
-        first: usize,
-        posteriors: &[f64],
-        per_state: usize,
-    ) {
+    /// Adds steps to the parts' statistics, given the posteriors of the [histories](Model::histories).
+    fn add_histories(&mut self, model: &Model, sequence: Sequence<'_>, first: usize, posteriors: &[f64]) {
         let context = first.min(model.look_back());
-        let mut block = sequence.slice(first - context..first + posteriors.len() / (model.states().len() * per_state));
+        let mut block = sequence.slice(first - context..first + posteriors.len() / model.column_map().states());
         let columns;
         if block.is_strided() {
             columns = block.contiguous(grown(&mut self.copies, block.width() * block.steps()));
             block = (&columns).into();
         }
         for (part, sums) in model.parts.iter().zip(&mut self.parts) {
-            let group = if per_state > 1 { model.histories_sharing(part) } else { 1 };
-            let folded = (group > 1).then(|| histories::fold(posteriors, group));
-            let posteriors = folded.as_deref().unwrap_or(posteriors);
-            part.with_columns(block, |own| {
-                part.family.accumulate(own, context..block.steps(), posteriors, sums, &mut self.scratch);
+            let posteriors = match part.family.memory() {
+                memory if memory < model.memory => model.histories().shortened(memory).probabilities(posteriors),
+                _ => posteriors.into(),
+            };
+            part.with_columns(block, |columns| {
+                part.family.accumulate(columns, context..block.steps(), &posteriors, sums, &mut self.scratch);
             });
         }
     }
@@ -84,14 +73,14 @@ impl Accumulator {
 /// One task's share of an E-step, or the total of all that have been committed.
 pub(crate) struct Summation<'a> {
     model: &'a Model,
-    sequences: &'a [Sequence<'a>],
+    sequences: &'a [Bound<'a>],
     pub sums: Accumulator,
     /// Why a stationary start could not be differentiated.
     pub failure: Option<crate::Error>,
 }
 
 impl<'a> Summation<'a> {
-    pub fn new(model: &'a Model, sequences: &'a [Sequence<'a>]) -> Self {
+    pub fn new(model: &'a Model, sequences: &'a [Bound<'a>]) -> Self {
         Self { model, sequences, sums: Accumulator::new(model), failure: None }
     }
 }
@@ -105,35 +94,30 @@ impl Consumer<f64> for Summation<'_> {
 
     fn visit(task: &mut Self, span: Span, posteriors: &[f64]) {
         let model = task.model;
-        let sequence = task.sequences[span.sequence];
-        task.sums.add_histories(model, sequence, span.start, posteriors, model.histories_per_state());
-        if !task.sums.steps.is_empty() {
-            for row in histories::fold(posteriors, model.histories_per_state()).chunks_exact(model.states().len()) {
-                crate::scoring::add_scaled(&mut task.sums.steps, 1.0, row);
-            }
+        let sequence = task.sequences[span.sequence].sequence;
+        let of_histories = model.column_map().probabilities(posteriors);
+        task.sums.add_histories(model, sequence, span.start, &of_histories);
+        if task.sums.moves.is_empty() {
+            return;
         }
+        let of_states = if model.memory == 0 { of_histories } else { model.state_map().probabilities(posteriors) };
+        let states = model.states().len();
+        of_states.chunks_exact(states).for_each(|row| add_scaled(&mut task.sums.steps, 1.0, row));
         if span.start == 0 && model.start_varies() {
-            let first = histories::fold(&posteriors[..model.chain().states()], model.histories_per_state());
+            let covariates = &model.covariates_at(sequence, 0)[..model.kind.covariates().len()];
             let added =
-                transition_scoring::add_start(model, &model.covariates_at(sequence, 0), &first, &mut task.sums.moves);
+                model.kind.accumulate_start(&model.chain, covariates, &of_states[..states], &mut task.sums.moves);
             task.failure = task.failure.take().or(added.err());
         }
     }
 
     fn visit_pairs(task: &mut Self, span: Span, pairs: &[f64]) {
-        let (model, sequence) = (task.model, task.sequences[span.sequence]);
+        let model = task.model;
         let arrivals = span.start..span.start + pairs.len() / model.chain().step_values();
-        let Accumulator { moves, timing, edges, scratch, .. } = &mut task.sums;
-        match &*model.dynamics {
-            Dynamics::Rates(_) => transition_scoring::add_rates(model, sequence, arrivals, pairs, moves, edges),
-            Dynamics::Jumps(_) => timing::add_jumps(model, model.distances(sequence, arrivals), pairs, timing),
-            _ => transition_scoring::add_moves(
-                model,
-                model.covariates_in(sequence.slice(arrivals)),
-                pairs,
-                moves,
-                scratch,
-            ),
+        let Accumulator { moves, scratch, .. } = &mut task.sums;
+        if !arrivals.is_empty() {
+            let bound = &task.sequences[span.sequence];
+            bound.with_steps(arrivals, |steps| model.kind.accumulate(&model.chain, steps, pairs, moves, scratch));
         }
     }
 

@@ -62,7 +62,7 @@ impl DataSummary {
         self.longest = self.longest.max(other.longest);
         self.observations += other.observations;
         self.columns.resize(self.columns.len().max(other.columns.len()), Summary::default());
-        self.columns.iter_mut().zip(&other.columns).for_each(|(own, other)| own.merge(other));
+        self.columns.iter_mut().zip(&other.columns).for_each(|(column, other)| column.merge(other));
     }
 }
 

@@ -4,16 +4,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use hmm_core::{Activity, Chain, Plan, Source, Sum, Workers};
 
-use super::accumulator::Summation;
+use super::accumulator::{Accumulator, Summation};
 use super::dataset;
 use super::labelled::{self, Masked};
 use super::statistics::{Counts, Statistics};
 use super::windows::Window;
 use crate::data::{Labels, Sequence, Summary};
 use crate::error::{Error, Result, shown};
-use crate::model::{Bound, Model, histories};
-use crate::train::timing;
-use crate::train::transition_scoring;
+use crate::model::{Bound, Model};
 
 /// Prepares a chain for a backend, with its threads. Training names no backend of its own.
 pub type Planner<'a> = &'a (dyn Fn(&Chain) -> Plan + Sync);
@@ -44,26 +42,10 @@ impl<'a> InMemory<'a> {
     }
 
     /// Adds the known labels of the sequences.
-    pub fn with_labels(mut self, labels: impl Into<Arc<Labels>>) -> Result<Self> {
+    pub fn with_labels(self, labels: impl Into<Arc<Labels>>) -> Result<Self> {
         let labels = labels.into();
         labels.check_lengths(&self.sequences.iter().map(Sequence::steps).collect::<Vec<_>>())?;
-        self.sequences.iter_mut().for_each(|sequence| sequence.is_labelled = true);
         Ok(Self { labels: Some(labels), ..self })
-    }
-
-    /// Under labels, every step is a possible time of entry into an exact state, so each must say something.
-    pub(crate) fn check_entries(&self, model: &Model) -> Result<()> {
-        let Some(labels) = self.labels.as_ref().filter(|_| model.exact().next().is_some()) else { return Ok(()) };
-        for (index, &sequence) in self.sequences.iter().enumerate() {
-            let mut is_known = vec![false; sequence.steps()];
-            labels.segments(index).iter().for_each(|segment| is_known[segment.steps.clone()].fill(true));
-            model.mark_observed(sequence, &mut is_known);
-            if let Some(step) = (1..sequence.steps()).find(|&step| !is_known[step]) {
-                let cause = "this row has neither a value nor a label, which an exact state needs; leave it out".into();
-                return Err(Error::Observation { position: step + 1, column: None, cause }.within(index));
-            }
-        }
-        Ok(())
     }
 
     /// Lets a search run its starts side by side on these threads. The result is the same.
@@ -86,7 +68,8 @@ impl<'a> InMemory<'a> {
     /// The mean of the distances that are not 0, or 1 if there are none. The model must be able to read the data.
     pub(crate) fn mean_distance(&self, model: &Model) -> f64 {
         let sequences = self.sequences.iter().filter(|_| model.along.is_some());
-        let distances = sequences.flat_map(|&sequence| model.distances(sequence, 0..sequence.steps()));
+        let distances =
+            sequences.flat_map(|&sequence| model.steps_of(sequence, 0..sequence.steps(), &|_| false).distances());
         let (count, total) =
             distances.filter(|&distance| distance > 0.0).fold((0.0, 0.0), |sums, next| (sums.0 + 1.0, sums.1 + next));
         if count > 0.0 { total / count } else { 1.0 }
@@ -111,7 +94,8 @@ impl<'a> InMemory<'a> {
     /// Whether the labels leave only one path: every step has a label, and every label one state. Where the
     /// transitions vary, histories count or there are trees, that does not spare the E-step.
     pub(crate) fn path_is_known(&self, model: &Model) -> bool {
-        model.running_chain.is_none()
+        model.chain().is_plain()
+            && model.state_map().is_identity()
             && !self.has_trees()
             && model.labels().len() == model.states().len()
             && self.labels.as_ref().is_some_and(|labels| labels.is_complete())
@@ -142,8 +126,7 @@ impl<'a> InMemory<'a> {
         if model.needs_horizon() {
             return self.score(&*model.exact_for(self.longest(), &mut |model| Ok(vec![self.score(model)?]))?);
         }
-        let mut bound = self.bind(model)?;
-        bound.iter_mut().for_each(|bound| bound.sequence.is_labelled = false);
+        let bound = self.bind(model)?;
         Ok(total(self.run(model, |plan| plan.score(&sources(&bound)))?))
     }
 
@@ -152,8 +135,7 @@ impl<'a> InMemory<'a> {
         let bound = self.bind(model)?;
         let mut posteriors = vec![0.0; self.steps() * model.chain().states()];
         self.run(model, |plan| plan.posteriors_into(&sources(&bound), &mut posteriors))?;
-        let group = model.histories_per_state();
-        Ok(if group > 1 { histories::fold(&posteriors, group) } else { posteriors })
+        Ok(model.state_map().probabilities(posteriors).into_owned())
     }
 
     /// The statistics of the observations together with their labels.
@@ -161,8 +143,11 @@ impl<'a> InMemory<'a> {
         if model.needs_horizon() {
             return self.e_step(&*dataset::exact_for(model, self, self.longest())?);
         }
-        let bound = self.bind(model)?;
-        let Some(labels) = self.labels.as_deref() else { return self.forward_backward(model, &sources(&bound)) };
+        let mut bound = self.bind(model)?;
+        let Some(labels) = self.labels.as_deref() else {
+            return self.forward_backward(model, &bound, &sources(&bound));
+        };
+        bound.iter_mut().enumerate().for_each(|(sequence, bound)| bound.labelled = labels.segments(sequence));
         let indices = labels.indices_in(model.labels())?;
         // A path that the model rules out is left to forward-backward, whose error has the position.
         if self.path_is_known(model)
@@ -171,37 +156,27 @@ impl<'a> InMemory<'a> {
             return Ok(Statistics::new(model, log_likelihood, &self.columns, counts));
         }
         let tables = labelled::tables(model);
-        let mask = |(sequence, &bound)| Masked {
-            bound,
-            segments: labels.segments(sequence),
-            indices: &indices,
-            tables: tables.as_ref(),
-        };
-        let masked: Vec<Masked<'_>> = bound.iter().enumerate().map(mask).collect();
-        self.forward_backward(model, &sources(&masked))
+        let mask = |&bound| Masked { bound, indices: &indices, tables: tables.as_ref() };
+        let masked: Vec<Masked<'_>> = bound.iter().map(mask).collect();
+        self.forward_backward(model, &bound, &sources(&masked))
     }
 
-    fn forward_backward(&self, model: &Model, sources: &[&dyn Source]) -> Result<Statistics> {
-        let mut summation = Summation::new(model, &self.sequences);
+    fn forward_backward(&self, model: &Model, bound: &[Bound<'_>], sources: &[&dyn Source]) -> Result<Statistics> {
+        let mut summation = Summation::new(model, bound);
         let expected = self.run(model, |plan| plan.expect_into(sources, None, &mut summation))?;
         if let Some(failure) = summation.failure {
             return Err(failure);
         }
-        let mut sums = summation.sums;
-        timing::add_counts(model, &expected, &mut sums.timing);
-        let expected = model.fold_counts(expected);
-        if model.stationary && model.rates().is_some() && !model.start_varies() {
-            transition_scoring::add_start(model, &[], &expected.start, &mut sums.moves)?;
+        let Accumulator { parts, mut moves, steps, .. } = summation.sums;
+        let running = &model.expansion.by_kind;
+        let expected = model.expansion.without_histories(expected);
+        model.kind.accumulate_edges(&running.chain, &expected.edges, &mut moves);
+        let expected = running.fold_counts(expected, model.possible_moves());
+        if model.stationary && !moves.is_empty() && !model.start_varies() {
+            model.kind.accumulate_start(&model.chain, &[], &expected.start, &mut moves)?;
         }
-        let counts = Counts {
-            start: expected.start,
-            edges: if model.rates().is_some() { sums.edges } else { expected.edges },
-            end: expected.end,
-            moves: sums.moves,
-            timing: sums.timing,
-            steps: sums.steps,
-            parts: sums.parts,
-        };
+        let edges = model.kind.edge_counts(expected.edges, &moves);
+        let counts = Counts { start: expected.start, edges, end: expected.end, moves, steps, parts };
         Ok(Statistics::new(model, total(expected.log_likelihoods), &self.columns, counts))
     }
 

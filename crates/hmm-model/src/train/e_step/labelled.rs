@@ -19,7 +19,6 @@ const SMALL_TABLES: usize = 1 << 16;
 /// A sequence whose likelihood is zero in the states that its labels rule out.
 pub(crate) struct Masked<'a> {
     pub bound: Bound<'a>,
-    pub segments: &'a [Segment],
     /// The model's index of each label that the segments use.
     pub indices: &'a [u32],
     /// From [`tables`].
@@ -33,7 +32,8 @@ pub(crate) fn tables(model: &Model) -> Option<Table> {
         return None;
     }
     let cells = || plain.iter().zip(model.state_labels().iter().cycle());
-    let masked = (0..labels as u32).flat_map(|label| cells().map(move |(&p, &own)| if own == label { p } else { 0.0 }));
+    let masked = (0..labels as u32)
+        .flat_map(|label| cells().map(move |(&p, &of_state)| if of_state == label { p } else { 0.0 }));
     Table::new(model.states().len(), plain.iter().copied().chain(masked).collect()).ok()
 }
 
@@ -54,21 +54,21 @@ impl Source for Masked<'_> {
         if let (Some(table), Some(contexts)) = (self.tables, self.bound.tabled) {
             let (index, rows) = (grown(&mut buffer.index, steps.len()), contexts.table().rows() as u32);
             contexts.rows(self.bound.sequence.column(0), steps.start, index);
-            for Segment { steps, label } in clipped(self.segments, steps) {
+            for Segment { steps, label } in clipped(self.bound.labelled, steps) {
                 index[steps].iter_mut().for_each(|row| *row += (self.indices[label as usize] + 1) * rows);
             }
             return Likelihoods::Indexed { table, index };
         }
         let logs = self.bound.logs(steps.clone(), buffer);
-        for segment in clipped(self.segments, steps.clone()) {
+        for segment in clipped(self.bound.labelled, steps.clone()) {
             let model = self.bound.model;
-            let labels = model.state_labels().iter().flat_map(|label| repeat_n(label, model.histories_per_state()));
+            let labels = model.state_labels().iter().flat_map(|label| repeat_n(label, model.histories().pasts()));
             let states = logs.chunks_exact_mut(steps.len()).zip(labels);
             for (logs, _) in states.filter(|state| *state.1 != self.indices[segment.label as usize]) {
                 logs[segment.steps.clone()].fill(f64::NEG_INFINITY);
             }
         }
-        Likelihoods::Logs { logs, steps: steps.len() }
+        self.bound.likelihoods(logs, steps.len())
     }
 
     fn is_costly(&self) -> bool {

@@ -7,8 +7,7 @@ use crate::data::Summary;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::parameters::Parameter;
-use crate::train::timing;
-use crate::train::transition_scoring;
+use crate::transitions::ChainCounts;
 
 /// Expected counts of the chain, and the statistics of each part.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,12 +16,9 @@ pub(crate) struct Counts {
     /// In the order of the model's edges.
     pub edges: Vec<f64>,
     pub end: Vec<f64>,
-    /// The [sums](transition_scoring) for rates, and for covariates on the transitions. Without them, the effects stay as
-    /// they are.
+    /// The statistics of the kind of chain. Without them, its parameters stay as they are.
     pub moves: Vec<f64>,
-    /// The [sums](timing) for durations or jumps. Without them, those stay as they are.
-    pub timing: Vec<f64>,
-    /// Under rates or durations, whose edges count only changes of state: the expected steps in each state.
+    /// The expected steps in each state, if the kind has statistics, since its edges then need not count every step.
     pub steps: Vec<f64>,
     pub parts: Vec<Vec<f64>>,
 }
@@ -38,7 +34,12 @@ pub(crate) struct Occupancy {
 
 impl Counts {
     fn lists(&self) -> impl Iterator<Item = &Vec<f64>> {
-        [&self.start, &self.edges, &self.end, &self.moves, &self.timing, &self.steps].into_iter().chain(&self.parts)
+        [&self.start, &self.edges, &self.end, &self.moves, &self.steps].into_iter().chain(&self.parts)
+    }
+
+    /// What the kind of chain needs, of the model under which these were counted.
+    pub fn of_chain<'a>(&'a self, model: &'a Model) -> ChainCounts<'a> {
+        ChainCounts { chain: &model.chain, edges: &self.edges, sums: &self.moves }
     }
 
     /// Σ count × log probability over the starts, edges and ends of a chain with the edges that were counted.
@@ -51,7 +52,7 @@ impl Counts {
         terms.map(|(count, p)| count * libm::log(p)).sum()
     }
 
-    /// That of each state of the model under which these were counted.
+    /// The occupancy of each state of the model under which these were counted.
     pub fn occupancy(&self, model: &Model) -> Vec<Occupancy> {
         let mut states: Vec<Occupancy> =
             self.start.iter().map(|&starts| Occupancy { steps: starts, stays: starts }).collect();
@@ -96,10 +97,10 @@ impl Statistics {
             return Err(mismatch());
         }
         self.log_likelihood += other.log_likelihood;
-        self.columns.iter_mut().zip(&other.columns).for_each(|(own, other)| own.merge(other));
-        let Counts { start, edges, end, moves, timing, steps, parts } = &mut self.counts;
-        let own = [start, edges, end, moves, timing, steps].into_iter().chain(parts).flatten();
-        own.zip(other.counts.lists().flatten()).for_each(|(sum, term)| *sum += term);
+        self.columns.iter_mut().zip(&other.columns).for_each(|(column, other)| column.merge(other));
+        let Counts { start, edges, end, moves, steps, parts } = &mut self.counts;
+        let sums = [start, edges, end, moves, steps].into_iter().chain(parts).flatten();
+        sums.zip(other.counts.lists().flatten()).for_each(|(sum, term)| *sum += term);
         Ok(())
     }
 
@@ -126,12 +127,12 @@ impl Statistics {
     /// Checks that these were counted under this model.
     pub(crate) fn check(&self, model: &Model) -> Result<()> {
         let (states, edges) = (model.chain.states(), model.chain.transitions().edge_count());
-        let steps = if model.dynamics.times_stays() { states } else { 0 };
-        let chain = [states, edges, states, transition_scoring::length(model), timing::length(model), steps];
+        let moves = model.kind.statistics(&model.chain);
+        let chain = [states, edges, states, moves, if moves > 0 { model.states().len() } else { 0 }];
         let lengths = chain.into_iter().chain(model.parts.iter().map(|part| part.family.statistics()));
         let columns = model.width() + model.covariates.len();
-        let fits = self.counts.lists().map(Vec::len).eq(lengths) && self.columns.len() == columns;
-        if fits && self.fingerprint == fingerprint(model) { Ok(()) } else { Err(mismatch()) }
+        let has_shape = self.counts.lists().map(Vec::len).eq(lengths) && self.columns.len() == columns;
+        if has_shape && self.fingerprint == fingerprint(model) { Ok(()) } else { Err(mismatch()) }
     }
 }
 
@@ -174,7 +175,8 @@ fn fingerprint(model: &Model) -> u64 {
         hash.add((from as u64) << 32 | to as u64);
         hash.add(p.to_bits());
     }
-    model.dynamics.timing().iter().for_each(|value| hash.add(value.to_bits()));
+    hash.add_words(&[model.kind.name()]);
+    model.kind.parameters().iter().for_each(|parameter| hash.add_numbers(parameter.values));
     model
         .silent()
         .iter()
@@ -186,7 +188,6 @@ fn fingerprint(model: &Model) -> u64 {
         hash.add_words(&[covariate.name]);
         hash.add(covariate.centre.to_bits());
     }
-    model.effect_values().iter().for_each(|effect| hash.add(effect.to_bits()));
     for part in model.parts.iter() {
         hash.add_words(&[part.name()]);
         hash.add_words(part.columns().unwrap_or_default());

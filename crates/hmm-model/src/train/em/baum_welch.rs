@@ -14,9 +14,9 @@
 //! No iteration lowers the likelihood. Under a pseudocount, that holds for the likelihood times the prior that the
 //! pseudocount stands for. Whichever applies is called the *objective* here.
 
+use super::blend;
 use super::collapse::NarrowStates;
 use super::problem::{Problem, optional};
-use super::shortening;
 use crate::error::Result;
 use crate::model::Model;
 use crate::train::e_step::statistics::Statistics;
@@ -31,11 +31,22 @@ pub(crate) struct Iterate {
 }
 
 impl Iterate {
-    /// The E-step.
-    pub fn new(model: Model, problem: &Problem<'_>) -> Result<Self> {
-        let statistics = problem.data.statistics(&model)?;
+    /// The E-step. A model with durations gets more ages until they are enough, unless the problem is a rough one.
+    pub fn new(mut model: Model, problem: &Problem<'_>) -> Result<Self> {
+        let mut statistics = problem.data.statistics(&model)?;
+        while !problem.is_rough
+            && let Some(longer) = model.lengthened(statistics.log_likelihood(), &statistics.counts.moves)?
+        {
+            model = longer;
+            statistics = problem.data.statistics(&model)?;
+        }
         let objective = statistics.log_likelihood() + problem.m_step.log_prior(&model);
         Ok(Self { model, statistics, objective, narrow: NarrowStates::default() })
+    }
+
+    /// A change of the objective that rounding alone may cause.
+    pub fn rounding(&self) -> f64 {
+        1e-13 * self.objective.abs()
     }
 
     /// The M-step.
@@ -49,20 +60,18 @@ impl Iterate {
     /// One iteration: the M-step, and the E-step under the model that it gives.
     pub fn next(&self, problem: &Problem<'_>) -> Result<Self> {
         let (model, narrow) = self.maximise(problem)?;
-        let next =
-            if shortening::may_overshoot(&model) { self.uphill(&model, problem) } else { Self::new(model, problem) };
+        let next = if may_overshoot(&model) { self.uphill(&model, problem) } else { Self::new(model, problem) };
         Ok(Self { narrow, ..next? })
     }
 
     /// The first model on the way back from `target` that is no worse than this one.
     fn uphill(&self, target: &Model, problem: &Problem<'_>) -> Result<Self> {
         let is_no_worse = |next: &Self| {
-            let rounding = 1e-13 * self.objective.abs();
             let gain = next.statistics.log_likelihood() - self.statistics.log_likelihood();
-            gain.max(next.objective - self.objective) >= -rounding
+            gain.max(next.objective - self.objective) >= -self.rounding()
         };
         for share in [1.0, 0.5, 0.2, 0.05, 0.01, 1e-3] {
-            let model = if share == 1.0 { Ok(target.clone()) } else { shortening::between(&self.model, target, share) };
+            let model = if share == 1.0 { Ok(target.clone()) } else { blend::between(&self.model, target, share) };
             if let Some(next) = optional(model.and_then(|model| Self::new(model, problem)))?.filter(is_no_worse) {
                 return Ok(next);
             }
@@ -71,7 +80,13 @@ impl Iterate {
     }
 }
 
-/// The stopping rule, given the objective after each iteration.
+/// Whether a model's M-step can lower the likelihood, as one step of Newton's method can. It still points uphill, so a
+/// model part of the way there gains.
+pub(crate) fn may_overshoot(model: &Model) -> bool {
+    model.kind.may_overshoot(model.stationary) || model.parts.iter().any(|part| part.may_overshoot())
+}
+
+/// When EM has settled, given the objective after each iteration.
 ///
 /// A small gain alone may be a slow climb or a plateau. So the gains must also shrink, twice running, at a rate at
 /// which all that are still to come add up to less than the tolerance (Aitken's extrapolation). The first gains after

@@ -37,7 +37,7 @@ impl NarrowStates {
         }
         let occupancy = occupancy();
         let is_held = |state: usize, column: usize| reports.contains(&Narrow { state, column, at_floor: true });
-        let total: f64 = occupancy.iter().map(|own| own.steps).sum();
+        let total: f64 = occupancy.iter().map(|state| state.steps).sum();
         let mut states = Self::default();
         for &report in reports {
             let Narrow { state, column, at_floor } = report;
@@ -57,17 +57,13 @@ impl NarrowStates {
         }
         states
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.held.is_empty() && self.collapsed.is_none()
-    }
 }
 
 /// Whether a state's stays are long, both in steps and for its share of the `total` steps.
-fn comes_in_runs(own: Occupancy, total: f64) -> bool {
-    let mean_stay = own.steps / own.stays;
+fn comes_in_runs(state: Occupancy, total: f64) -> bool {
+    let mean_stay = state.steps / state.stays;
     // Scattered at random with the share p, ties have a mean stay of 1 / (1 − p).
-    mean_stay >= FEWEST_TIES && mean_stay * (1.0 - own.steps / total) >= CLUSTERING
+    mean_stay >= FEWEST_TIES && mean_stay * (1.0 - state.steps / total) >= CLUSTERING
 }
 
 /// Whether none of the `others` could have given a state's value.

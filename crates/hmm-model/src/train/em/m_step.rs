@@ -6,12 +6,10 @@ use crate::error::Result;
 use crate::families::{NO_DATA, Narrow, Smoothing, Update};
 use crate::model::builder::check_parts;
 use crate::model::{Model, Part};
-use crate::train::chain_rows;
 use crate::train::constraints::Fixed;
 use crate::train::direct::parameter_vector::ParameterVector;
 use crate::train::e_step::statistics::Counts;
-use crate::train::timing;
-use crate::train::transition_scoring;
+use crate::transitions::{ChainUpdate, rows};
 
 /// EM shrinks a probability that the data do not need without end. In a new model it stops at this expected count,
 /// which changes no likelihood, but keeps the backends clear of underflow and lets a later move bring it back.
@@ -59,7 +57,9 @@ impl MStep<'_> {
                 narrow: Vec::new(),
             };
             change(index, part, &mut update);
-            narrow.extend(update.narrow.iter().map(|own| Narrow { column: part.span.start + own.column, ..*own }));
+            narrow.extend(
+                update.narrow.iter().map(|report| Narrow { column: part.span.start + report.column, ..*report }),
+            );
             emissions.push(emission);
         }
         Ok((check_parts(emissions, model.states(), &mut Vec::new())?, narrow))
@@ -68,33 +68,32 @@ impl MStep<'_> {
     fn maximise_chain(&self, model: &Model, counts: &Counts) -> Result<Model> {
         let chain = &model.chain;
         let least = if self.is_new { LEAST_COUNT } else { 0.0 };
-        let scored =
-            (!counts.moves.is_empty()).then(|| transition_scoring::maximise(model, counts, self.fixed, self.columns));
-        let edges = scored.as_ref().map_or(&counts.edges, |scored| &scored.edges);
-        let edges: Vec<f64> = edges.iter().map(|&count| if count > 0.0 { count.max(least) } else { 0.0 }).collect();
-        let row_counts = chain_rows::join(chain, &edges, &counts.end);
-        let mut rows = chain_rows::probabilities(chain);
-        for (state, range) in chain_rows::ranges(chain).into_iter().enumerate().filter(|row| model.estimates_row(row.0))
-        {
-            let is_free = |at: usize| self.fixed.is_free(None, chain_rows::key(chain, &range, range.start + at), state);
-            self.distribute(&row_counts[range.clone()], &mut rows[range.clone()], &is_free);
+        let mut update = ChainUpdate {
+            edges: counts.edges.clone(),
+            values: model.chain_values(),
+            is_free: &|key, state| self.fixed.is_free(None, key, state),
+            covariates: self.columns.get(model.width()..).unwrap_or_default(),
+        };
+        if !counts.moves.is_empty() {
+            model.kind.maximise(&counts.of_chain(model), &mut update);
         }
-        // Scoring has allowed for a stationary start, and that of jumps or rates is not of these rows.
-        if model.stationary && scored.is_none() && model.dynamics.key().is_none() {
+        let edges: Vec<f64> =
+            update.edges.iter().map(|&count| if count > 0.0 { count.max(least) } else { 0.0 }).collect();
+        let row_counts = rows::join(chain, &edges, &counts.end);
+        let mut probabilities = rows::probabilities(chain);
+        for (state, range) in rows::ranges(chain).into_iter().enumerate().filter(|row| model.kind.estimates_row(row.0))
+        {
+            let is_free = |at: usize| self.fixed.is_free(None, rows::key(chain, &range, range.start + at), state);
+            self.distribute(&row_counts[range.clone()], &mut probabilities[range.clone()], &is_free);
+        }
+        // A kind that has statistics has allowed for a stationary start.
+        if model.stationary && model.kind.statistics(chain) == 0 {
             let smoothed = self.smoothed(model, &Counts { edges, parts: Vec::new(), ..counts.clone() });
-            return stationary_start::maximise(model, self.fixed, &smoothed, &rows);
+            return stationary_start::maximise(model, self.fixed, &smoothed, &probabilities);
         }
         let mut start = chain.start().to_vec();
         self.distribute(&counts.start, &mut start, &|state| self.fixed.is_free(None, "start", state));
-        let mut timing = timing::maximise(model, counts, self.fixed);
-        if let Some(scored) = scored.as_ref().filter(|_| model.rates().is_some()) {
-            timing.iter_mut().zip(&scored.growth).for_each(|(exit, growth)| *exit *= growth);
-        }
-        let next = chain_rows::with_probabilities_and_timing(model, &start, &rows, &timing)?;
-        Ok(match scored {
-            Some(scored) => next.with_effects(scored.effects),
-            None => next,
-        })
+        model.with_rows(&start, &probabilities, &update.values)
     }
 
     /// Shares out, by their counts, the probability that the free entries of a row have between them.

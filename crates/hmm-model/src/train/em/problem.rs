@@ -21,6 +21,8 @@ pub(crate) struct Problem<'a> {
     pub iterations: usize,
     /// A run has converged when less than this is left to gain.
     pub tolerance: f64,
+    /// Whether runs are only compared, so that a likelihood need not follow the rare stays that are very long.
+    pub is_rough: bool,
     /// Whether labels give the state at every step.
     pub path_is_known: bool,
     pub monitor: &'a Monitor,

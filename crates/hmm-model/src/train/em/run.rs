@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 
-use super::ascent;
-use super::baum_welch::{Iterate, has_converged};
+use super::ascent::{Ascent, Surroundings, ascend};
+use super::baum_welch::{Iterate, has_converged, may_overshoot};
 use super::extrapolation::extrapolate;
+use super::maximum::{self, Verdict};
 use super::problem::{Problem, optional};
 use crate::error::Result;
-use crate::families::Smoothing;
 use crate::model::Model;
 
 /// The iterations of plain EM after an extrapolation, which let what it overshot settle.
@@ -26,12 +26,16 @@ pub(crate) struct Run {
     pub previous: Option<Iterate>,
     /// The model before that, for extrapolation.
     earlier: Option<Model>,
+    /// The model that the run began with.
+    first: Model,
     /// The log-likelihood at the start and after each iteration.
     pub history: Vec<f64>,
     /// The objectives since the last jump ahead.
     objectives: Vec<f64>,
     /// Whether the M-step is known to give the current model again.
     is_fixed_point: bool,
+    /// Whether the run has ended where the gradient is not 0.
+    pub is_stalled: bool,
     /// The iteration at which extrapolation was last tried.
     last_extrapolated: usize,
     /// The longest extrapolation to try next, and the longest that has gained.
@@ -45,10 +49,12 @@ impl Run {
         Ok(Self {
             history: vec![current.statistics.log_likelihood()],
             objectives: vec![current.objective],
+            first: current.model.clone(),
             current,
             previous: None,
             earlier: None,
             is_fixed_point: false,
+            is_stalled: false,
             last_extrapolated: 0,
             length_to_try: 4.0,
             longest_gained: 1.0,
@@ -58,12 +64,6 @@ impl Run {
     /// A run that ends where it begins, at a model that is known to be an optimum.
     pub fn at_optimum(model: Model, problem: &Problem<'_>) -> Result<Self> {
         Ok(Self { is_fixed_point: true, ..Self::new(model, problem)? })
-    }
-
-    /// Counts the iterations of an `earlier` run, whose log-likelihoods were upper bounds, as this one's.
-    pub fn after(self, earlier: &Self) -> Self {
-        let lowered = earlier.history[..earlier.iterations()].iter().map(|value| value.min(self.history[0]));
-        Self { history: lowered.chain(self.history.iter().copied()).collect(), ..self }
     }
 
     pub fn objective(&self) -> f64 {
@@ -129,13 +129,49 @@ impl Run {
         Ok(self)
     }
 
-    /// A given model gets plain EM all the way, unless it has a timing, for which that would be very slow.
+    /// A given model gets plain EM, unless its chain has parameters beside its effects, for which that would be very slow.
     fn may_jump(&self, problem: &Problem<'_>) -> bool {
-        problem.m_step.is_new || !self.current.model.dynamics.timing().is_empty()
+        let is_slow = || self.current.model.kind.parameters().iter().any(|parameter| parameter.covariate().is_none());
+        problem.m_step.is_new || is_slow()
     }
 
-    /// Carries the run to its end.
+    /// Carries the run on until the gradient confirms a maximum, or it can go no further.
     pub fn finish(mut self, problem: &Problem<'_>) -> Result<Self> {
+        let mut settled_at = f64::NEG_INFINITY;
+        loop {
+            self = self.settle(problem)?;
+            // If the M-step takes back all that the gradient gains, the run is at a bound that the gradient does not know.
+            if !self.needs_confirming(problem) || self.objective() <= settled_at + problem.tolerance {
+                return Ok(self);
+            }
+            settled_at = self.objective();
+            // One of the iterations that are left is for the step of EM that follows an ascent.
+            let left = problem.iterations.saturating_sub(self.iterations() + 1);
+            match maximum::judge(&self.current, &self.first, problem, self.iterations(), (left / 2).max(1))? {
+                Verdict::Maximum => return Ok(self),
+                Verdict::Stalled => return Ok(Self { is_stalled: true, ..self }),
+                Verdict::Better(_) if left == 0 => {
+                    return Ok(Self { objectives: vec![settled_at], is_fixed_point: false, ..self });
+                }
+                Verdict::Better(ascent) => {
+                    let Ascent { best, history } = *ascent;
+                    let gain = best.objective - settled_at;
+                    if optional(self.jump(best, &history, problem))? != Some(true) {
+                        return Ok(Self { is_stalled: gain > problem.agreement(), ..self });
+                    }
+                }
+            }
+        }
+    }
+
+    /// Whether EM has settled, at what may be no maximum. Counting along a known path always gives one.
+    fn needs_confirming(&self, problem: &Problem<'_>) -> bool {
+        let is_counted = self.is_fixed_point && !may_overshoot(&self.current.model);
+        self.has_converged(problem) && !is_counted && !self.has_collapsed() && !problem.monitor.is_interrupted()
+    }
+
+    /// Iterates until EM settles, or the iterations run out.
+    fn settle(mut self, problem: &Problem<'_>) -> Result<Self> {
         let first = self.iterations();
         let mut first_gain = None;
         while !self.is_finished(problem) {
@@ -194,16 +230,14 @@ impl Run {
     }
 
     fn maximise_directly(&mut self, problem: &Problem<'_>) -> Result<()> {
-        // The gradient is that of the likelihood alone, without a prior or a floor.
-        let is_unsmoothed = matches!(problem.m_step.smoothing, Smoothing::None | Smoothing::AtLeast(_));
-        // Some iterations are left for EM, which alone decides that the run has converged.
+        // Some iterations are left for EM, which must settle before the run can end.
         let most = (problem.iterations - self.iterations()) / 2;
-        if !is_unsmoothed || !self.current.narrow.is_empty() || most == 0 {
-            return Ok(());
-        }
-        let ascent = ascent::maximise(&self.current, problem, self.iterations(), most)?;
-        if let Some(ahead) = ascent.best {
-            optional(self.jump(ahead, &ascent.history, problem))?;
+        if most > 0
+            && !self.has_collapsed()
+            && let Some(surroundings) = Surroundings::of(&self.current, problem)
+            && let Some(ascent) = ascend(&self.current, &surroundings, problem, self.iterations(), most)?
+        {
+            optional(self.jump(ascent.best, &ascent.history, problem))?;
         }
         Ok(())
     }
@@ -214,7 +248,8 @@ impl Run {
         let next = ahead.next(problem)?;
         let log_likelihood = next.statistics.log_likelihood();
         // A step that would lose is shortened, so it need not bring a state back from beyond its floor.
-        let may_pass_a_floor = !next.narrow.is_empty() && ahead.model.parts.iter().any(|part| part.may_overshoot());
+        let meets_a_new_floor = next.narrow.held.iter().any(|floor| !self.current.narrow.held.contains(floor));
+        let may_pass_a_floor = meets_a_new_floor && ahead.model.parts.iter().any(|part| part.may_overshoot());
         if next.narrow.collapsed.is_some() || may_pass_a_floor || next.objective <= self.objective() {
             return Ok(false);
         }
@@ -225,6 +260,7 @@ impl Run {
         self.current = next;
         self.previous = Some(ahead);
         self.earlier = None;
+        self.is_fixed_point = false;
         Ok(true)
     }
 }

@@ -4,8 +4,10 @@ use super::state_order;
 use crate::error::{Note, Result};
 use crate::families::{NO_DATA, Smoothing};
 use crate::model::Model;
+use crate::train::em::baum_welch::may_overshoot;
+use crate::train::em::blend::blend;
 use crate::train::em::m_step::MStep;
-use crate::train::em::problem::Problem;
+use crate::train::em::problem::{Problem, optional};
 use crate::train::em::run::Run;
 use crate::train::trainer::StateLabels;
 use crate::train::warnings;
@@ -15,7 +17,7 @@ const LIFTING_COST: f64 = 0.001;
 
 pub(crate) struct FinalModel {
     pub model: Model,
-    /// That of the observations alone, as scoring the model gives it.
+    /// The log-likelihood of the observations alone, as scoring the model gives it.
     pub log_likelihood: f64,
     /// Each state's index in the run.
     order: Vec<usize>,
@@ -24,7 +26,7 @@ pub(crate) struct FinalModel {
 impl FinalModel {
     /// Sorts the states, which have these `labels`. Without any, the states keep their order.
     pub fn new(model: &Model, labels: Option<&StateLabels>, problem: &Problem<'_>) -> Result<Self> {
-        let mut model = model.with_horizon(None);
+        let mut model = model.with_horizon(None)?;
         let mut order: Vec<usize> = (0..model.states().len()).collect();
         if let Some(labels) = labels {
             order = state_order::stable_order(&model, labels);
@@ -33,17 +35,32 @@ impl FinalModel {
         Ok(Self { log_likelihood: problem.data.log_likelihood(&model)?, model, order })
     }
 
-    /// The same for a run's model, once what the data lack has been given a little probability.
+    /// Gives what the data lack a little probability in a run's model, and then sorts its states.
     ///
     /// The last M-step is done again with a least count. Each zero then costs about that count in log-likelihood, so
     /// the cost of one try shows the count for the next.
     pub fn with_zeros_lifted(run: &Run, labels: Option<&StateLabels>, problem: &Problem<'_>) -> Result<Self> {
-        if let Some(previous) = &run.previous {
+        let lifted = |least: f64| -> Result<Self> {
+            let previous = run.previous.as_ref().unwrap_or(&run.current);
+            let m_step = |smoothing| {
+                MStep { smoothing, ..problem.m_step }.maximise(&previous.model, &previous.statistics.counts)
+            };
+            let (mut model, _) = m_step(Smoothing::AtLeast(least))?;
+            if may_overshoot(&model) {
+                // The run may have taken only a part of that M-step, so only what the lifting changes is carried over.
+                let (unlifted, _) = m_step(problem.m_step.smoothing)?;
+                model =
+                    blend([&model, &unlifted, &run.current.model], &|_, _, [lifted, unlifted, fitted]| match lifted {
+                        _ if lifted >= unlifted => fitted + (lifted - unlifted),
+                        _ => fitted * (lifted / unlifted),
+                    })?;
+            }
+            Self::new(&model, labels, problem)
+        };
+        if run.previous.is_some() {
             let mut least = LIFTING_COST / 2.0;
             for _ in 0..4 {
-                let m_step = MStep { smoothing: Smoothing::AtLeast(least), ..problem.m_step };
-                let (model, _) = m_step.maximise(&previous.model, &previous.statistics.counts)?;
-                let lifted = Self::new(&model, labels, problem)?;
+                let Some(lifted) = optional(lifted(least))? else { break };
                 let cost = run.current.statistics.log_likelihood() - lifted.log_likelihood;
                 if cost <= 0.9 * LIFTING_COST {
                     return Ok(lifted);

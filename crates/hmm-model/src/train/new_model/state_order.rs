@@ -1,8 +1,13 @@
 //! Putting the states of a new model in an order that does not depend on the seed.
 
+use hmm_core::{Chain, Transitions};
+
 use super::uniform_model::names;
 use crate::error::Result;
-use crate::model::{Model, ModelBuilder};
+use crate::model::Model;
+use crate::model::builder::check_parts;
+use crate::model::names::Names;
+use crate::transitions::{ChainParameter, Layout};
 
 /// The states by their mean where there is one, and otherwise by label and then by their first parameters.
 pub(crate) fn stable_order(model: &Model, labels: &[Option<String>]) -> Vec<usize> {
@@ -37,9 +42,22 @@ fn is_wider_about_the_same_mean(model: &Model, column: usize, a: usize, b: usize
     distance < a.1.sqrt() - b.1.sqrt() && distance < b.1.sqrt()
 }
 
-/// The same model with its states in this order, and numbered afresh.
+/// Returns a new model with its states in this order, and numbered afresh.
 pub(crate) fn reordered(model: &Model, labels: &[Option<String>], order: &[usize]) -> Result<Model> {
     let (states, labels) = names(&order.iter().map(|&old| labels[old].clone()).collect::<Vec<_>>());
-    let builder = Model::builder(states).labels(labels).moves_of(model, order).covariates_of(model, order);
-    model.emissions_of(order).into_iter().fold(builder, ModelBuilder::emission).build()
+    let mut places = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(new, &old)| places[old] = new);
+    let by_state = |values: &[f64]| order.iter().map(|&old| values[old]).collect::<Vec<_>>();
+    let edges = model.chain.transitions().edges().map(|(from, to, p)| (places[from], places[to], p));
+    let end = model.chain.end().map(by_state);
+    let chain = Chain::new(&by_state(model.chain.start()), Transitions::sparse(order.len(), edges)?, end.as_deref())?;
+    let values = |parameter: &ChainParameter<'_>| match parameter.layout {
+        Layout::Single => parameter.values.to_vec(),
+        Layout::PerState => by_state(parameter.values),
+        Layout::PerMove => order.iter().flat_map(|&from| by_state(&parameter.values[from * order.len()..])).collect(),
+    };
+    let values: Vec<Vec<f64>> = model.kind.parameters().iter().map(values).collect();
+    let parts = check_parts(model.emissions_of(order), &states, &mut Vec::new())?;
+    let renamed = Model { names: Names::new(states.into(), &[], Some(&labels))?.into(), ..model.clone() };
+    Ok(renamed.with_moves(chain, &values)?.with_parts(parts))
 }

@@ -6,10 +6,11 @@ use crate::data::Labels;
 use crate::data::summary::Summary;
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::{DurationFamily, Durations, Model, ModelBuilder};
+use crate::model::{Model, ModelBuilder};
 use crate::train::e_step::in_memory::InMemory;
 use crate::train::template::Template;
 use crate::train::trainer::{StateLabels, Topology, Trainer};
+use crate::transitions::{DurationFamily, Durations};
 
 /// Gives `states` states their labels: one or an equal number each, and none to those that partial labels leave over.
 pub(crate) fn state_labels(states: Option<usize>, known: Option<&Labels>, topology: Topology) -> Result<StateLabels> {
@@ -57,7 +58,7 @@ fn widths(templates: &[Template], width: usize) -> Vec<usize> {
 }
 
 /// A model whose states all describe the data as a whole, with no effects yet.
-pub(crate) fn flat(trainer: &Trainer, labels: &[Option<String>], data: &InMemory<'_>) -> Result<Model> {
+pub(crate) fn uniform_model(trainer: &Trainer, labels: &[Option<String>], data: &InMemory<'_>) -> Result<Model> {
     let columns = &data.columns;
     let covariates = trainer.covariates();
     let stopping = data.sequences.len() as f64 / data.steps() as f64;
@@ -73,18 +74,21 @@ pub(crate) fn flat(trainer: &Trainer, labels: &[Option<String>], data: &InMemory
     let count = labels.len();
     let (states, labels) = names(labels);
     let in_order = trainer.topology == Topology::LeftToRight;
+    let durations = trainer.durations.filter(|_| count > 1 || trainer.end);
     let end = |state: usize| match (trainer.end, in_order) {
+        // With durations, a state that has no other to lead to can only end.
+        (true, _) if durations.is_some() && (in_order || count == 1) => f64::from(state + 1 == count),
         (true, false) => stopping.min(0.5),
         (true, true) if state + 1 == count => (stopping * count as f64).min(0.5),
         _ => 0.0,
     };
     let is_exact = |state: usize| count > 1 && trainer.exact.contains(&states[state]);
-    let durations = trainer.durations.filter(|_| count > 1);
-    let is_timed = durations.is_some() || trainer.along.is_some();
+    let is_never_left = |state: usize| in_order && !trainer.end && state + 1 == count;
+    let has_no_diagonal = |state: usize| durations.is_some() && !is_never_left(state) || trainer.along.is_some();
     let edges = (0..count).filter(|&from| !is_exact(from)).flat_map(|from| {
         // From left to right, a state such as death can still come at any time.
         let is_target = move |&to: &usize| {
-            (!in_order || (from..from + 2).contains(&to) || is_exact(to)) && !(is_timed && to == from)
+            (!in_order || (from..from + 2).contains(&to) || is_exact(to)) && !(to == from && has_no_diagonal(from))
         };
         let candidates = if in_order && trainer.exact.is_empty() { from..count.min(from + 2) } else { 0..count };
         let targets = candidates.filter(is_target);
@@ -140,7 +144,7 @@ fn with_covariates<'a>(
     }
     for (name, summary) in covariates.filter(|(name, _)| !indicators.contains(name)) {
         let mut of_parts = trainer.templates.iter().flat_map(Template::effect_names);
-        if trainer.transitions_on.contains(name) || of_parts.any(|own| own == name) {
+        if trainer.transitions_on.contains(name) || of_parts.any(|effect| effect == name) {
             builder = builder.centre(name, summary.mean);
         }
     }

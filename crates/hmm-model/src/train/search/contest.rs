@@ -11,7 +11,6 @@ use super::split_merge::SplitMerge;
 use super::starts::Starter;
 use crate::error::Result;
 use crate::families::{Mixture, Smoothing};
-use crate::model::dynamics::Dynamics;
 use crate::model::{Model, Part};
 use crate::random::Random;
 use crate::train::direct::parameter_vector::ParameterVector;
@@ -22,6 +21,7 @@ use crate::train::em::problem::{Problem, optional};
 use crate::train::em::run::Run;
 use crate::train::fit::Starts;
 use crate::train::progress::Stage;
+use crate::transitions::rows;
 
 /// The effort of a round, unless that would give each run fewer than [`SHORT_RUN`] iterations.
 const ROUND_EFFORT: usize = 300_000_000;
@@ -45,16 +45,11 @@ fn effort_per_step(model: &Model) -> usize {
     let states = model.states().len();
     let of_part =
         |part: &Part| if part.categorical().is_some() { states } else { 4 * states + part.family.statistics() };
-    let per_edge = match &*model.dynamics {
-        Dynamics::Rates(_) => 200 * states,
-        Dynamics::Durations(_) => 20,
-        _ if model.effects.is_some() => 40,
-        _ => 1,
-    };
+    let per_edge = model.kind.effort_per_edge();
     8 + model.chain().transitions().edge_count() * per_edge / 2 + model.parts.iter().map(of_part).sum::<usize>()
 }
 
-/// The same for one iteration on so many steps.
+/// About the nanoseconds of one iteration on so many steps.
 fn effort(model: &Model, steps: usize) -> usize {
     let statistics: usize = model.parts.iter().map(|part| part.family.statistics()).sum();
     20_000 + steps * effort_per_step(model) + 30 * statistics
@@ -121,7 +116,12 @@ impl Search<'_> {
             return Ok((self.best_on_all_data(&runs)?, starts));
         }
         problem.monitor.begin(Stage::Final, 1.0);
-        Ok((runs.swap_remove(0).finish(problem)?, starts))
+        let mut best = runs.swap_remove(0);
+        if best.current.model.has_horizon() {
+            // The log-likelihoods of a rough run are no history of the final one.
+            best = Run::new(best.current.model, problem)?;
+        }
+        Ok((best.finish(problem)?, starts))
     }
 
     fn only_start(&self) -> Result<Model> {
@@ -174,6 +174,7 @@ impl Search<'_> {
         Problem {
             tolerance: whole.tolerance.max(trial.agreement() / 4.0),
             iterations: whole.iterations.min(LONGEST_TRIAL),
+            is_rough: true,
             ..trial
         }
     }
@@ -202,8 +203,8 @@ impl Search<'_> {
         let mut runs = problem.attempt((0..count).collect(), &|place: usize| {
             // EM never leaves a start that has settled on one state, and the sample's windows began elsewhere.
             let model = &finalists[place].current.model;
-            let chain = &model.chain;
-            let model = model.with_chain(self.base.chain.start(), chain.transitions().clone(), chain.end())?;
+            let model =
+                model.with_rows(self.base.chain.start(), &rows::probabilities(&model.chain), &model.chain_values())?;
             Run::new(model, problem)?.advance(if count > 1 { SHORT_RUN } else { 0 }, problem)
         })?;
         runs.sort_by(Run::rank);

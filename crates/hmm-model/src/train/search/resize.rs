@@ -10,12 +10,12 @@ use crate::error::Result;
 use crate::families::Smoothing;
 use crate::model::Model;
 use crate::model::builder::check_parts;
-use crate::train::chain_rows;
 use crate::train::e_step::accumulator::Accumulator;
 use crate::train::e_step::in_memory::InMemory;
 use crate::train::e_step::statistics::Counts;
 use crate::train::em::baum_welch::Iterate;
 use crate::train::em::m_step::MStep;
+use crate::transitions::{ChainParameter, Layout, rows};
 
 /// Counts between every pair of states are kept, so their number is limited.
 const MOST_STATES: usize = 256;
@@ -36,15 +36,22 @@ fn split_origins(states: usize, state: usize) -> Vec<usize> {
     (0..=state).chain(state..states).collect()
 }
 
-/// `base`, with the emissions and the timing of these states of another model.
-fn with_emissions_of(base: &Model, model: &Model, origins: &[usize]) -> Result<Model> {
-    let timing = model.dynamics.timing();
-    let of_origins =
-        timing.chunks(model.states().len()).flat_map(|values| origins.iter().map(|&origin| values[origin]));
-    // A model of one state has no durations, and no rate.
-    let timing = base.dynamics.timing().into_iter().zip(of_origins.chain(std::iter::repeat(0.0)));
-    let timing: Vec<f64> = timing.map(|(own, copied)| if own > 0.0 && copied > 0.0 { copied } else { own }).collect();
-    base.with_parts(check_parts(model.emissions_of(origins), base.states(), &mut Vec::new())?).with_timing(&timing)
+/// Returns `base` with the emissions, and the lengths of stay, of these states of another model.
+fn with_states_of(base: &Model, model: &Model, origins: &[usize]) -> Result<Model> {
+    let mut values = base.chain_values();
+    let given = model.kind.parameters();
+    for (parameter, values) in base.kind.parameters().iter().zip(&mut values) {
+        // A model of one state has no durations, and no rate.
+        let is_same = |other: &&ChainParameter<'_>| other.key == parameter.key && other.layout == Layout::PerState;
+        let Some(given) = given.iter().find(is_same) else { continue };
+        for (value, &origin) in values.iter_mut().zip(origins) {
+            if parameter.link.moves(*value) && parameter.link.moves(given.values[origin]) {
+                *value = given.values[origin];
+            }
+        }
+    }
+    let next = base.with_parts(check_parts(model.emissions_of(origins), base.states(), &mut Vec::new())?);
+    if values.is_empty() { Ok(next) } else { next.with_moves(base.chain.clone(), &values) }
 }
 
 /// The model with its last state twice, on the edges of `base`. It gives all data the same likelihood. There is none
@@ -52,7 +59,7 @@ fn with_emissions_of(base: &Model, model: &Model, origins: &[usize]) -> Result<M
 pub(crate) fn with_duplicate_state(model: &Model, base: &Model) -> Option<Model> {
     let last = model.states().len() - 1;
     let origins = split_origins(last + 1, last);
-    let is_never_left = base.dynamics.times_stays() && model.chain.transitions().outgoing(last).states.is_empty();
+    let is_never_left = model.chain.transitions().outgoing(last).states.is_empty();
     if is_never_left || base.chain.end().is_some_and(|end| end.contains(&0.0)) {
         return None;
     }
@@ -69,8 +76,8 @@ pub(crate) fn with_duplicate_state(model: &Model, base: &Model) -> Option<Model>
     let edges: Vec<f64> = base.chain.transitions().edges().map(edge).collect();
     let end: Vec<f64> = model.chain.end().iter().flat_map(|end| origins.iter().map(|&origin| end[origin])).collect();
     let start: Vec<f64> = (0..origins.len()).map(start).collect();
-    let copy = chain_rows::with_probabilities(base, &start, &chain_rows::join(&base.chain, &edges, &end)).ok()?;
-    with_emissions_of(&copy, model, &origins).ok()
+    let copy = base.with_rows(&start, &rows::join(&base.chain, &edges, &end), &base.chain_values()).ok()?;
+    with_states_of(&copy, model, &origins).ok()
 }
 
 /// What a fitted model makes of every step of the data. Steps are numbered through all the sequences.
@@ -97,11 +104,13 @@ impl<'a> Responsibilities<'a> {
         let mut logs = Vec::with_capacity(data.steps() * states);
         let mut boundaries = vec![0];
         let mut buffer = Buffer::default();
+        let histories = model.histories();
         for source in data.bind(model)? {
             for first in (0..source.steps()).step_by(BLOCK) {
-                let block = source.fill(first..source.steps().min(first + BLOCK), &mut buffer);
-                for step in 0..block.steps() {
-                    logs.extend((0..states).map(|state| block.log(step, model.first_history(state))));
+                let steps = BLOCK.min(source.steps() - first);
+                let block = source.logs(first..first + steps, &mut buffer);
+                for step in 0..steps {
+                    logs.extend((0..states).map(|state| block[histories.first(state) * steps + step]));
                 }
             }
             boundaries.push(logs.len() / states);
@@ -248,7 +257,7 @@ impl<'a> Responsibilities<'a> {
         m_step: &MStep<'_>,
     ) -> Result<Model> {
         let size = origins.len();
-        let model = with_emissions_of(base, self.model, origins)?;
+        let model = with_states_of(base, self.model, origins)?;
         let mut accumulator = Accumulator::new(&model);
         let mut start = vec![0.0; size];
         let mut end = vec![0.0; size];

@@ -15,6 +15,7 @@ use crate::train::e_step::in_memory::InMemory;
 use crate::train::em::baum_welch::Iterate;
 use crate::train::em::problem::{Problem, optional};
 use crate::train::em::run::Run;
+use crate::transitions::rows::is_left_to_right;
 
 /// The most splits that are tried for one move.
 const MOST_SPLITS: usize = 128;
@@ -40,10 +41,6 @@ pub(crate) struct SplitMerge<'a> {
     /// The problem on those data.
     pub problem: &'a Problem<'a>,
     pub seed: u64,
-}
-
-fn is_left_to_right(base: &Model) -> bool {
-    !base.chain.transitions().is_full()
 }
 
 impl SplitMerge<'_> {
@@ -89,7 +86,7 @@ impl SplitMerge<'_> {
     /// Splits every state in every way, and keeps those that lead after a few iterations, the best first.
     fn promising_splits(&self, all: &Responsibilities<'_>, larger: &Model, round: usize) -> Result<Vec<Split>> {
         let problem = self.problem;
-        let rules = Rule::all(is_left_to_right(larger));
+        let rules = Rule::all(is_left_to_right(&larger.chain));
         let ways = rules.iter().flat_map(|&rule| (0..all.states()).map(move |state| (rule, state)));
         let ways: Vec<(usize, (Rule, usize))> = ways.take(MOST_SPLITS).enumerate().collect();
         let splits = problem.attempt(ways, &|(index, (rule, state))| {
@@ -120,7 +117,7 @@ impl SplitMerge<'_> {
         let loss = |&(dropped, kept): &(usize, usize)| losses[dropped * states + kept];
         let mut pairs = Vec::new();
         for b in 1..states {
-            let partners = if is_left_to_right(base) { b - 1..b } else { 0..b };
+            let partners = if is_left_to_right(&base.chain) { b - 1..b } else { 0..b };
             // Merging the twins would only undo the split.
             for a in partners.filter(|&a| (a, b) != (split.state, split.state + 1)) {
                 pairs.push(if loss(&(a, b)) < loss(&(b, a)) { (a, b) } else { (b, a) });

@@ -13,12 +13,12 @@ use crate::error::Result;
 use crate::families::Smoothing;
 use crate::model::{Model, Part};
 use crate::random::Random;
-use crate::train::chain_rows;
+use crate::train::constraints::Fixed;
 use crate::train::e_step::accumulator::Accumulator;
 use crate::train::e_step::in_memory::InMemory;
 use crate::train::e_step::windows::{Window, spread_windows};
 use crate::train::em::m_step::MStep;
-use crate::train::timing;
+use crate::transitions::rows::{self, is_left_to_right};
 
 /// The most windows, and the most steps in them, that are grouped for one label.
 const WINDOWS: usize = 2000;
@@ -31,7 +31,7 @@ const CYCLE_EVERY: usize = 8;
 
 /// How a start's states follow each other.
 #[derive(Clone, Copy)]
-enum Dynamics {
+enum Rhythm {
     /// A state lasts about this many steps.
     Lasting(f64),
     /// States switch at once, with random preferences.
@@ -44,7 +44,7 @@ enum Dynamics {
 struct Guess {
     /// Windows, and the state of each.
     states: Vec<(Window, usize)>,
-    dynamics: Dynamics,
+    rhythm: Rhythm,
     /// The share of each window that is spread over all states.
     doubt: f64,
 }
@@ -65,11 +65,6 @@ pub(crate) struct Starter<'a> {
     lengths: Vec<usize>,
     only_symbols: bool,
     mean_distance: f64,
-}
-
-/// Whether no edge leads back to an earlier state.
-fn is_left_to_right(model: &Model) -> bool {
-    model.states().len() > 1 && model.chain.transitions().edges().all(|(from, to, _)| to >= from)
 }
 
 /// A class for each label that occurs, and one for the states that are left. Without labels, that is all of them.
@@ -140,12 +135,12 @@ impl<'a> Starter<'a> {
         let mut random = Random::seed_from_u64(seed);
         random.set_stream(index as u64);
         let guess = match self.data.labels {
-            None if is_left_to_right(self.base) => self.in_order(index, &mut random),
+            None if is_left_to_right(&self.base.chain) => self.in_order(index, &mut random),
             None if (index + 1).is_multiple_of(CYCLE_EVERY) => self.in_turn(&mut random),
             _ => self.by_clusters(index - index / CYCLE_EVERY, &mut random),
         };
         let states = self.with_exact_states(guess.states);
-        let model = self.with_dynamics(guess.dynamics, &mut random)?.with_parts(self.parts(&states, guess.doubt)?);
+        let model = self.with_rhythm(guess.rhythm, &mut random)?.with_parts(self.parts(&states, guess.doubt)?);
         let (parts, _) =
             self.m_step.update_parts(&model, &mut |_, part, update| part.family.perturb(&mut random, update))?;
         Ok(model.with_parts(parts))
@@ -153,9 +148,9 @@ impl<'a> Starter<'a> {
 
     /// An exact state is mostly seen in the last row of a sequence, and nowhere else.
     fn with_exact_states(&self, mut guessed: Vec<(Window, usize)>) -> Vec<(Window, usize)> {
-        let Some(rates) = self.base.rates().filter(|_| self.data.labels.is_none()) else { return guessed };
-        guessed.retain(|(_, state)| !rates.is_exact[*state]);
-        for state in (0..rates.is_exact.len()).filter(|&state| rates.is_exact[state]) {
+        let exact: Vec<usize> = self.base.exact_states().filter(|_| self.data.labels.is_none()).collect();
+        guessed.retain(|(_, state)| !exact.contains(state));
+        for state in exact {
             let last_rows = self.data.whole_sequences().into_iter().filter(|(_, steps)| steps.len() > 1);
             guessed.extend(last_rows.map(|(sequence, steps)| ((sequence, steps.end - 1..steps.end), state)));
         }
@@ -166,9 +161,9 @@ impl<'a> Starter<'a> {
     /// at its change points in level and in spread, and then at random.
     fn in_order(&self, index: usize, random: &mut Random) -> Guess {
         let count = self.base.states().len();
-        let dynamics = Dynamics::Lasting((self.data.steps() / self.data.sequences.len() / count).max(2) as f64);
+        let rhythm = Rhythm::Lasting((self.data.steps() / self.data.sequences.len() / count).max(2) as f64);
         if matches!(index, 1 | 2) {
-            return Guess { states: change_points::segments(self.base, self.data, index == 2), dynamics, doubt: 0.0 };
+            return Guess { states: change_points::segments(self.base, self.data, index == 2), rhythm, doubt: 0.0 };
         }
         let shares = [vec![0.0], cuts(count, index == 0, random), vec![1.0]].concat();
         let mut states = Vec::new();
@@ -176,7 +171,7 @@ impl<'a> Starter<'a> {
             let step = |share: f64| (share * whole.len() as f64).round() as usize;
             states.extend(shares.windows(2).map(|pair| (sequence, step(pair[0])..step(pair[1]))).zip(0..));
         }
-        Guess { states, dynamics, doubt: 0.0 }
+        Guess { states, rhythm, doubt: 0.0 }
     }
 
     /// Deals the steps of one window to the states in turn. A short window suits a cycle that often slips.
@@ -184,7 +179,7 @@ impl<'a> Starter<'a> {
         let count = self.base.states().len();
         let windows = spread_windows(&self.data.whole_sequences(), count << random.random_range(5..10), 1, random);
         let steps = windows.into_iter().flat_map(|(sequence, steps)| steps.map(move |step| (sequence, step..step + 1)));
-        Guess { states: steps.zip((0..count).cycle()).collect(), dynamics: Dynamics::Cyclic, doubt: 0.1 }
+        Guess { states: steps.zip((0..count).cycle()).collect(), rhythm: Rhythm::Cyclic, doubt: 0.1 }
     }
 
     /// Clusters windows of each class into its states.
@@ -193,7 +188,7 @@ impl<'a> Starter<'a> {
         let plain = index < self.lengths.len();
         let states = self.classes.iter().flat_map(|class| self.cluster(class, length, plain, random)).collect();
         let doubt = if self.only_symbols && length < 16 { random.random_range(0.1..0.7) } else { 0.0 };
-        Guess { states, dynamics: self.dynamics(length, plain, random), doubt }
+        Guess { states, rhythm: self.rhythm(length, plain, random), doubt }
     }
 
     fn cluster(&self, class: &Class, length: usize, plain: bool, random: &mut Random) -> Vec<(Window, usize)> {
@@ -235,41 +230,54 @@ impl<'a> Starter<'a> {
     }
 
     /// States last about as long as a window, or longer.
-    fn dynamics(&self, length: usize, plain: bool, random: &mut Random) -> Dynamics {
+    fn rhythm(&self, length: usize, plain: bool, random: &mut Random) -> Rhythm {
         match (length, plain) {
             // Symbols that switch quickly are told apart by what follows them, so their transitions must differ.
-            (1, _) if self.only_symbols => Dynamics::Uneven,
-            (1, true) => Dynamics::Lasting(5.0),
-            (1, false) if random.random_bool(0.2) => Dynamics::Uneven,
-            (1, false) => Dynamics::Lasting([1.0, 3.0, 10.0, 50.0][random.random_range(0..4)]),
-            _ => Dynamics::Lasting(length as f64 * if plain || random.random() { 1.0 } else { 4.0 }),
+            (1, _) if self.only_symbols => Rhythm::Uneven,
+            (1, true) => Rhythm::Lasting(5.0),
+            (1, false) if random.random_bool(0.2) => Rhythm::Uneven,
+            (1, false) => Rhythm::Lasting([1.0, 3.0, 10.0, 50.0][random.random_range(0..4)]),
+            _ => Rhythm::Lasting(length as f64 * if plain || random.random() { 1.0 } else { 4.0 }),
         }
     }
 
     /// The base with other probabilities on its edges.
-    fn with_dynamics(&self, dynamics: Dynamics, random: &mut Random) -> Result<Model> {
+    fn with_rhythm(&self, rhythm: Rhythm, random: &mut Random) -> Result<Model> {
         let chain = &self.base.chain;
         let mut weights = Vec::new();
         for from in 0..chain.states() {
             let edges = chain.transitions().outgoing(from);
-            if !self.m_step.fixed.is_free(None, "transitions", from) || !self.base.estimates_row(from) {
+            if !self.m_step.fixed.is_free(None, "transitions", from) || !self.base.kind.estimates_row(from) {
                 weights.extend(edges.weights);
                 continue;
             }
             let others = edges.states.len() as f64 - 1.0;
-            let odds = |&to: &u32| match dynamics {
-                Dynamics::Lasting(steps) if to as usize == from => ((steps - 1.0) * others).max(1.0),
-                Dynamics::Cyclic if to as usize == (from + 1) % chain.states() => (30.0 * others).max(1.0),
-                Dynamics::Uneven => libm::exp(random.random_range(0.0..3.0)),
+            let odds = |&to: &u32| match rhythm {
+                Rhythm::Lasting(steps) if to as usize == from => ((steps - 1.0) * others).max(1.0),
+                Rhythm::Cyclic if to as usize == (from + 1) % chain.states() => (30.0 * others).max(1.0),
+                Rhythm::Uneven => libm::exp(random.random_range(0.0..3.0)),
                 _ => 1.0,
             };
             let odds: Vec<f64> = edges.states.iter().map(odds).collect();
             let scale = edges.weights.iter().sum::<f64>() / odds.iter().sum::<f64>();
             weights.extend(odds.iter().map(|odds| odds * scale));
         }
-        let rows = chain_rows::join(chain, &weights, chain.end().unwrap_or_default());
-        let steps = if let Dynamics::Lasting(steps) = dynamics { steps } else { 1.0 };
-        let timing = timing::lasting(self.base, steps, self.mean_distance, self.m_step.fixed);
-        chain_rows::with_probabilities_and_timing(self.base, chain.start(), &rows, &timing)
+        let probabilities = rows::join(chain, &weights, chain.end().unwrap_or_default());
+        let steps = if let Rhythm::Lasting(steps) = rhythm { steps } else { 1.0 };
+        let values = initial_values(self.base, steps, self.mean_distance, self.m_step.fixed);
+        self.base.with_rows(chain.start(), &probabilities, &values)
     }
+}
+
+/// Values of a model's chain under which stays last about so many `steps`, which are a mean `distance` apart. What is
+/// not estimated stays as it is.
+pub(crate) fn initial_values(model: &Model, steps: f64, distance: f64, fixed: &Fixed) -> Vec<Vec<f64>> {
+    let mut values = model.chain_values();
+    let initial = model.kind.initial_values(steps, distance);
+    for ((parameter, values), initial) in model.kind.parameters().iter().zip(&mut values).zip(initial) {
+        for position in parameter.estimated(&|key, state| fixed.is_free(None, key, state)) {
+            values[position] = initial[position];
+        }
+    }
+    values
 }

@@ -14,6 +14,7 @@ use super::quantities::{self, Quantity};
 use crate::error::{Error, Note, NoteKind, Result};
 use crate::limits;
 use crate::model::Model;
+use crate::parameters::Link;
 use crate::train::constraints::Fixed;
 use crate::train::direct::parameter_vector::ParameterVector;
 use crate::train::e_step::dataset::{self, Dataset};
@@ -73,6 +74,17 @@ pub(super) enum Scale {
 }
 
 impl Scale {
+    /// The scale of a value with this link.
+    pub fn of(link: Link) -> Self {
+        match link {
+            Link::Log | Link::Sqrt => Self::Log,
+            Link::Logit | Link::Simplex => Self::Logit,
+            Link::AboveOne => Self::AboveOne,
+            Link::Angle => Self::Angle,
+            _ => Self::Identity,
+        }
+    }
+
     fn apply(self, value: f64) -> f64 {
         match self {
             Self::Identity | Self::Angle => value,
@@ -144,7 +156,7 @@ impl Estimates {
             values
         });
         estimates.quantities =
-            described.into_iter().zip(values).map(|(own, value)| Quantity { value, ..own }).collect();
+            described.into_iter().zip(values).map(|(quantity, value)| Quantity { value, ..quantity }).collect();
         Ok(estimates)
     }
 

@@ -2,8 +2,9 @@
 
 use super::estimates::{Scale, Uncertainty};
 use crate::families::Phylogeny;
-use crate::model::{Jump, Model, Part};
+use crate::model::{Model, Part};
 use crate::parameters::{EFFECTS, KeyLink, Link, Sharing};
+use crate::transitions::Layout;
 
 /// One parameter of a model, or one number that follows from them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,31 +44,24 @@ pub(super) fn visit(model: &Model, visitor: &mut Visitor<'_>) {
     {
         visitor(probability, Scale::Logit, &|| of_state("start", state));
     }
-    match (model.transition_rates(), model.jump()) {
-        (Some(rates), _) => {
-            for &(from, to, rate) in rates {
-                visitor(rate, Scale::Log, &|| of_move("transition_rates", from, to));
-            }
+    let has_rows = (0..states.len()).any(|state| model.kind.estimates_row(state));
+    if let Some(rates) = model.transition_rates() {
+        for &(from, to, rate) in rates {
+            visitor(rate, Scale::Log, &|| of_move("transition_rates", from, to));
         }
-        (_, Some((jump, _))) => {
-            let scale = if matches!(jump, Jump::Rate(_)) { Scale::Log } else { Scale::Logit };
-            visitor(jump.value(), scale, &|| Quantity {
-                parameter: format!("jump.{}", jump.key()),
-                ..Quantity::default()
-            });
-        }
-        _ => {
-            for (from, to, probability) in chain.transitions().edges() {
-                visitor(probability, Scale::Logit, &|| of_move("transitions", from, to));
-            }
+    } else if has_rows {
+        for (from, to, probability) in chain.transitions().edges() {
+            visitor(probability, Scale::Logit, &|| of_move("transitions", from, to));
         }
     }
-    if let Some(durations) = model.durations() {
-        for (state, &mean) in durations.means().iter().enumerate() {
-            visitor(mean, Scale::AboveOne, &|| of_state("durations.means", state));
-        }
-        for (state, &size) in durations.sizes().iter().enumerate() {
-            visitor(size, Scale::Log, &|| of_state("durations.sizes", state));
+    // The rates of leaving are reported as the rates that they are made of.
+    for parameter in model.kind.parameters().iter().filter(|parameter| parameter.key != "transitions") {
+        for (at, &value) in parameter.values.iter().enumerate().filter(|_| parameter.covariate().is_none()) {
+            visitor(value, Scale::of(parameter.link), &|| match parameter.layout {
+                Layout::Single => Quantity { parameter: parameter.key.to_owned(), ..Quantity::default() },
+                Layout::PerState => of_state(parameter.key, at),
+                Layout::PerMove => of_move(parameter.key, at / states.len(), at % states.len()),
+            });
         }
     }
     for (state, &probability) in chain.end().unwrap_or_default().iter().enumerate() {
@@ -82,8 +76,8 @@ pub(super) fn visit(model: &Model, visitor: &mut Visitor<'_>) {
     for part in model.parts() {
         part.links().iter().for_each(|link| visit_key(model, part, link, visitor));
     }
-    // Those of a panel of haplotypes would say the same thing a thousand times.
-    if model.jump().is_some() {
+    // The stays and shares of a panel of haplotypes would say the same thing a thousand times.
+    if !has_rows {
         return;
     }
     let stays = if model.along().is_some() { Scale::Log } else { Scale::AboveOne };
@@ -104,10 +98,7 @@ fn visit_key(model: &Model, part: &Part, link: &KeyLink, visitor: &mut Visitor<'
         let scale = match link.link {
             Link::Cholesky if index % width > index / width % width => continue,
             Link::Cholesky if index % width == index / width % width => Scale::Log,
-            Link::Log | Link::Sqrt => Scale::Log,
-            Link::Logit | Link::Simplex => Scale::Logit,
-            Link::Angle => Scale::Angle,
-            _ => Scale::Identity,
+            link => Scale::of(link),
         };
         let describe = || {
             let state = (count == array.values().len() && array.is_per_state())

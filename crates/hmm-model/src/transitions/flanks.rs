@@ -5,11 +5,15 @@
 //! are as long as the sequence calls for.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use hmm_core::{Chain, Transitions};
+use hmm_core::{Buffer, Chain, Transitions};
 
+use super::matrix::Matrix;
+use super::state_map::RunningChain;
+use super::steps::Steps;
+use super::transition_model::TransitionModel;
 use crate::error::{Result, suggestion};
-use crate::model::Model;
 use crate::parameters::Reader;
 
 /// A step's two values.
@@ -20,7 +24,10 @@ const LEAVE: usize = 1;
 pub(crate) struct Flanks {
     /// Each flank, and the state that emits its letters. The sequence starts in the first.
     pub states: Vec<(usize, usize)>,
+    /// The logs of a step's two values, as the state chain has them.
     given: [f64; 2],
+    /// How many of the chain's last states are silent.
+    silent: usize,
 }
 
 /// The logs of the two values for a sequence of this length.
@@ -51,8 +58,8 @@ impl Flanks {
             }
         }
         let go_on = chain.transitions().log(states[0].0, states[0].1);
-        let flanks = Self { states, given: [go_on, libm::log(-libm::expm1(go_on))] };
-        if !flanks.has_its_shape(chain, reader.states() - first_silent)? {
+        let flanks = Self { states, given: [go_on, libm::log(-libm::expm1(go_on))], silent: silent.len() };
+        if !flanks.corrections_are_exact(chain)? {
             let cause = "every path must start in the first flank and end from one, \
                          and all flanks must go on with the same probability";
             return Err(reader.error("flanks", None, cause));
@@ -60,19 +67,19 @@ impl Flanks {
         Ok(flanks)
     }
 
-    /// Whether [`Flanks::correct`] gives the start and the end of a chain whose flanks are those of a single letter.
-    fn has_its_shape(&self, own: &Chain, silent: usize) -> Result<bool> {
+    /// Whether the corrections give the start and the end of a chain whose flanks are those of a single letter.
+    fn corrections_are_exact(&self, chain: &Chain) -> Result<bool> {
         let values = logs_for(1);
         let log = |(from, to, _)| {
-            (from, to, self.value_of(from, to).map_or(own.transitions().log(from, to), |at| values[at]))
+            (from, to, self.value_of(from, to).map_or(chain.transitions().log(from, to), |at| values[at]))
         };
-        let transitions = Transitions::from_logs(own.states(), own.transitions().edges().map(log))?;
-        let Some(mut end) = own.end().map(<[f64]>::to_vec) else { return Ok(false) };
+        let transitions = Transitions::from_logs(chain.states(), chain.transitions().edges().map(log))?;
+        let Some(mut end) = chain.end().map(<[f64]>::to_vec) else { return Ok(false) };
         for &(flank, _) in &self.states {
             end[flank] = if end[flank] > 0.0 { libm::exp(values[LEAVE]) } else { 0.0 };
         }
-        let wanted = Chain::new(own.start(), transitions, Some(&end))?.with_silent(silent)?;
-        let given = own.clone().with_silent(silent)?;
+        let wanted = Chain::new(chain.start(), transitions, Some(&end))?.with_silent(self.silent)?;
+        let given = chain.clone().with_silent(self.silent)?;
         let is_close = |a: f64, b: f64| a == b || (a - b).abs() < 1e-9;
         let starts = (0..given.states()).all(|state| {
             is_close(given.start_logs()[state] + self.start_change(state, values), wanted.start_logs()[state])
@@ -81,19 +88,10 @@ impl Flanks {
         let are_alike = self
             .states
             .iter()
-            .all(|&(flank, letter)| is_close(own.transitions().log(flank, letter), self.given[GO_ON]));
+            .all(|&(flank, letter)| is_close(chain.transitions().log(flank, letter), self.given[GO_ON]));
         Ok(are_alike
             && starts
             && ends.all(|(given, &wanted)| is_close(given + values[LEAVE] - self.given[LEAVE], wanted)))
-    }
-
-    /// The logs of the two values as the model's own edges have them.
-    pub fn given(&self) -> &[f64] {
-        &self.given
-    }
-
-    pub fn is_flank(&self, state: usize) -> bool {
-        self.states.iter().any(|&(flank, _)| flank == state)
     }
 
     fn emits_letters(&self, state: usize) -> bool {
@@ -105,47 +103,16 @@ impl Flanks {
         Some(if to == letter { GO_ON } else { LEAVE })
     }
 
-    /// The chain that the algorithms run, from one whose silent states are known.
-    pub fn running_chain(&self, chain: Chain) -> hmm_core::Result<Chain> {
-        chain.varying_in(2, |from, to| self.value_of(from, to))
-    }
-
-    /// Replaces `logs` by the values of so many `steps` of a sequence of this `length`.
-    pub fn write_logs(&self, length: usize, steps: usize, logs: &mut Vec<f64>) {
-        logs.clear();
-        logs.extend(logs_for(length).into_iter().flat_map(|log| std::iter::repeat_n(log, steps)));
-    }
-
     fn start_change(&self, state: usize, values: [f64; 2]) -> f64 {
         let value = if state == self.states[0].1 { GO_ON } else { LEAVE };
         values[value] - self.given[value]
     }
 
-    /// A chain has one start and one end for all sequences. What the `length` changes in them is added to the
-    /// log-likelihoods of the first and the last step, if they are among `steps`.
-    pub fn correct(&self, length: usize, steps: Range<usize>, logs: &mut [f64]) {
-        if steps.start > 0 && steps.end < length {
-            return;
-        }
-        let values = logs_for(length);
-        for (state, logs) in logs.chunks_exact_mut(steps.len()).enumerate() {
-            if steps.start == 0 {
-                logs[0] += self.start_change(state, values);
-            }
-            if steps.end == length {
-                logs[steps.len() - 1] += values[LEAVE] - self.given[LEAVE];
-            }
-        }
-    }
-}
-
-impl Model {
-    /// For a profile, the steps of each domain of a whole sequence's path. Two domains may touch.
-    pub fn domains(&self, path: &[u32]) -> Vec<Range<usize>> {
-        let Some(flanks) = self.flank_states() else { return Vec::new() };
-        let chain = self.chain().for_viterbi();
+    /// The steps of each domain of a whole sequence's path on the `running` chain. Two domains may touch.
+    pub fn domains(&self, running: &Chain, path: &[u32]) -> Vec<Range<usize>> {
+        let chain = running.for_viterbi();
         let values = logs_for(path.len());
-        let is_inside = |state: u32| (state as usize) < chain.states() && !flanks.emits_letters(state as usize);
+        let is_inside = |state: u32| (state as usize) < chain.states() && !self.emits_letters(state as usize);
         let passes_a_flank = |from: u32, to: u32| {
             // A route through a flank is no likelier than leaving it.
             chain.transitions().log(from as usize, to as usize) < values[LEAVE]
@@ -159,11 +126,56 @@ impl Model {
         };
         runs.filter_map(steps).collect()
     }
+}
 
-    /// For a profile, the model of one state that emits as its flanks do, and never ends.
-    pub fn background(&self) -> Option<Model> {
-        let letter = self.flank_states()?.states[0].1;
-        let builder = Model::builder([&self.states()[letter]]).start([1.0]).transitions([[1.0]]);
-        self.emissions_of(&[letter]).into_iter().fold(builder, crate::ModelBuilder::emission).build().ok()
+impl TransitionModel for Flanks {
+    fn name(&self) -> &'static str {
+        "flanks"
+    }
+
+    fn with_parameters(&self, _: &mut Chain, _: &[Vec<f64>]) -> Result<Arc<dyn TransitionModel>> {
+        Ok(Arc::new(self.clone()))
+    }
+
+    fn running_chain(&self, chain: &Chain) -> Result<RunningChain> {
+        let chain = chain.clone().with_silent(self.silent)?;
+        Ok(RunningChain::new(chain.varying_in(2, |from, to| self.value_of(from, to))?))
+    }
+
+    fn runs_on_trees(&self) -> bool {
+        false
+    }
+
+    fn write_logs(&self, _: &Chain, steps: &Steps<'_>, buffer: &mut Buffer) {
+        let values = logs_for(steps.covariates.steps());
+        buffer.logs.clear();
+        buffer.logs.extend(values.into_iter().flat_map(|log| std::iter::repeat_n(log, steps.len())));
+    }
+
+    /// A chain has one start and one end for all sequences, so what a sequence's length changes in them is added here.
+    fn add_corrections(&self, steps: &Steps<'_>, logs: &mut [f64]) {
+        let length = steps.covariates.steps();
+        let values = logs_for(length);
+        for (state, logs) in logs.chunks_exact_mut(steps.len()).enumerate() {
+            if steps.range.start == 0 {
+                logs[0] += self.start_change(state, values);
+            }
+            if steps.range.end == length {
+                logs[steps.len() - 1] += values[LEAVE] - self.given[LEAVE];
+            }
+        }
+    }
+
+    /// A stream's flanks keep the probabilities of the state chain. From HMMER's format those are for 400 letters.
+    fn for_streams(&self) -> Option<Arc<dyn TransitionModel>> {
+        Some(Arc::new(Matrix { silent: self.silent }))
+    }
+
+    fn estimates_row(&self, state: usize) -> bool {
+        !self.states.iter().any(|&(flank, _)| flank == state)
+    }
+
+    fn mean_stay(&self, running: &Chain, state: usize) -> f64 {
+        1.0 / libm::expm1(running.move_log(state as u32, state as u32, &self.given)).abs()
     }
 }

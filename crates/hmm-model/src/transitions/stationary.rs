@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use hmm_core::{Direction, Sum, Transitions};
+use nalgebra::{DMatrix, DVector};
 
 use crate::error::{Error, Result};
 use crate::limits;
@@ -21,19 +22,21 @@ const MOST_PATHS: usize = 256;
 /// A removed state, with the log of its share relative to each state that leads to it.
 type Removed = (usize, Vec<(usize, f64)>);
 
-/// Rows that leave room for an end are first scaled to sum to 1.
+/// The long-run share of each state, whose `names` are for errors. Rows that leave room for an end are first scaled to
+/// sum to 1.
 pub(crate) fn distribution(transitions: &Transitions, names: &[String]) -> Result<Vec<f64>> {
     let refuse = |cause: String| Error::parameter("start", format!("{cause}; give the start probabilities instead"));
     let states = transitions.states();
+    let name = |state: usize| names.get(state).cloned().unwrap_or_else(|| state.to_string());
     let anchor = recurrent_state(transitions);
     let mut leads_there = vec![false; states];
     mark(transitions, Direction::Forward, anchor, &mut leads_there);
     if let Some(other) = leads_there.iter().position(|leads| !leads) {
-        let (other, anchor) = (&names[other], &names[anchor]);
+        let (other, anchor) = (name(other), name(anchor));
         return Err(refuse(format!("no stationary distribution is unique, as {other:?} never leads to {anchor:?}")));
     }
     if transitions.outgoing(anchor).states.is_empty() {
-        return Err(refuse(format!("there is no stationary distribution, as every path ends in {:?}", names[anchor])));
+        return Err(refuse(format!("there is no stationary distribution, as every path ends in {:?}", name(anchor))));
     }
     let mut recurrent = vec![false; states];
     mark(transitions, Direction::Backward, anchor, &mut recurrent);
@@ -65,6 +68,26 @@ pub(crate) fn distribution(transitions: &Transitions, names: &[String]) -> Resul
         return Err(refuse("the transitions are too small to solve for the stationary distribution".into()));
     }
     Ok(shares.iter().map(|share| share / total).collect())
+}
+
+/// The derivatives in each edge of Σ sᵢ log πᵢ, where s counts the `starts` and π is the stationary distribution.
+///
+/// With Q the transitions scaled so that rows sum to 1, the derivative in Qᵢⱼ is πᵢ hⱼ, where (I − Q + 1π) h = s / π.
+pub(crate) fn start_slopes(transitions: &Transitions, starts: &[f64]) -> Result<Vec<f64>> {
+    let shares = distribution(transitions, &[])?;
+    let states = transitions.states();
+    let totals: Vec<f64> = (0..states).map(|state| transitions.outgoing(state).weights.iter().sum()).collect();
+    let mut system = DMatrix::from_fn(states, states, |row, column| f64::from(row == column) + shares[column]);
+    transitions.edges().for_each(|(from, to, p)| system[(from, to)] -= p / totals[from]);
+    let ratios =
+        DVector::from_fn(states, |state, _| if shares[state] > 0.0 { starts[state] / shares[state] } else { 0.0 });
+    let singular =
+        || Error::Invalid("the chain mixes too slowly for a stationary start; estimate the start instead".into());
+    let h = system.lu().solve(&ratios).ok_or_else(singular)?;
+
+    let mut averages = vec![0.0; states];
+    transitions.edges().for_each(|(from, to, p)| averages[from] += p / totals[from] * h[to]);
+    Ok(transitions.edges().map(|(from, to, _)| shares[from] * (h[to] - averages[from]) / totals[from]).collect())
 }
 
 /// Marks the unmarked states that lead to `root` (forward), or that it leads to (backward).

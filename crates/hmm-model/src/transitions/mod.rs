@@ -1,0 +1,56 @@
+//! The kinds of chain. Each is a [`TransitionModel`], and nothing outside this folder depends on which one a model has.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `transition_model` | The trait |
+//! | `steps`, `parameters` | What its methods are given |
+//! | `state_map`, `histories` | Chains that run on more states than the model has |
+//! | `matrix`, `logit`, `rates`, `semi_markov`, `jump`, `flanks` | The kinds |
+//! | `effects`, `edge_regression` | Covariates on the moves, for `logit` and `rates` |
+//! | `durations`, `rates_at` | The distribution of a stay, and one step in continuous time |
+//! | `rows`, `stationary` | A chain's probabilities as one list, and its long run |
+
+mod durations;
+mod edge_regression;
+mod effects;
+mod flanks;
+pub(crate) mod histories;
+mod jump;
+mod logit;
+mod matrix;
+mod parameters;
+mod rates;
+mod rates_at;
+pub(crate) mod rows;
+mod semi_markov;
+mod state_map;
+pub(crate) mod stationary;
+mod steps;
+mod transition_model;
+
+use std::any::TypeId;
+
+pub use durations::{DurationFamily, Durations};
+pub(crate) use effects::TransitionEffects;
+pub(crate) use flanks::Flanks;
+pub use jump::Jump;
+pub(crate) use jump::{Jumping, LANDINGS};
+pub(crate) use logit::Logit;
+pub(crate) use matrix::Matrix;
+pub use parameters::{ChainCounts, ChainGradient, ChainParameter, ChainUpdate, Layout, Slope};
+pub(crate) use rates::{RATES, Rates};
+pub(crate) use semi_markov::{Horizon, SemiMarkov};
+pub use state_map::{RunningChain, StateMap};
+pub use steps::Steps;
+pub use transition_model::TransitionModel;
+pub(crate) use transition_model::draw_step;
+
+/// The kinds of chain that have keys of their own in a model file.
+pub(crate) const BUILT_IN: [TypeId; 6] = [
+    TypeId::of::<Matrix>(),
+    TypeId::of::<Logit>(),
+    TypeId::of::<Rates>(),
+    TypeId::of::<SemiMarkov>(),
+    TypeId::of::<Jumping>(),
+    TypeId::of::<Flanks>(),
+];
