@@ -78,14 +78,16 @@ impl Args {
         rivals: Option<&[Score]>,
         output: &mut Output,
     ) -> Result<()> {
+        let chain = run.model().chain();
+        let empty = chain.empty_log();
         let scores = run.hmm.score_all(run.observations(batch)?)?;
         let bits = is_profile(run).then(|| run.hmm.bits(run.observations(batch)?, &scores)).transpose()?;
-        let bits = bits.map(|bits| by_record(batch, &bits));
+        let bits = bits.map(|bits| by_record(batch, &bits, empty / std::f64::consts::LN_2));
         let best = self.best_path.then(|| best_paths(run, batch, &scores)).transpose()?;
-        let best = best.map(|best| by_record(batch, &best));
+        let best = best.map(|best| by_record(batch, &best, chain.for_viterbi().empty_log()));
         let compared = comparable.map(|hmm| hmm.score_all(run.observations(batch)?)).transpose()?;
-        let compared = compared.map(|scores| by_record(batch, &scores));
-        for (record, (length, score)) in by_record(batch, &scores).into_iter().enumerate() {
+        let compared = compared.map(|scores| by_record(batch, &scores, empty));
+        for (record, (length, score)) in by_record(batch, &scores, empty).into_iter().enumerate() {
             let place = || format!("{}, sequence {:?}", batch.file(record), batch.name(record));
             let rival = rivals.map(|rivals| rivals[record]);
             ensure!(
@@ -122,7 +124,7 @@ fn make_comparable(run: &Run, rival: &mut Run) -> Result<Option<Hmm>> {
     Ok(matches!(first, Cow::Owned(_)).then(|| first.into_owned()))
 }
 
-/// Lets each model read the input in its own way. A pipe is held in memory for that.
+/// Reads the input once for each model. A pipe is held in memory for that.
 fn read_twice(
     run: &Run,
     rival: &Run,
@@ -169,16 +171,14 @@ fn reads_alike(run: &Run, rival: &Run) -> bool {
 }
 
 fn record_scores(run: &Run, batch: &Batch) -> Result<Vec<Score>> {
-    Ok(by_record(batch, &run.hmm.score_all(run.observations(batch)?)?))
+    Ok(by_record(batch, &run.hmm.score_all(run.observations(batch)?)?, run.model().chain().empty_log()))
 }
 
-/// Adds up the pieces of each record.
-fn by_record(batch: &Batch, scores: &[f64]) -> Vec<Score> {
+/// Adds up the pieces of each record. A record without any has the score of the `empty` sequence.
+fn by_record(batch: &Batch, scores: &[f64], empty: f64) -> Vec<Score> {
     let length = |pieces: &[markova::io::Piece]| pieces.iter().map(|piece| piece.range.len()).sum();
-    batch
-        .pieces_by_record()
-        .map(|pieces| (length(&batch.pieces()[pieces.clone()]), scores[pieces].iter().sum()))
-        .collect()
+    let total = |scores: &[f64]| if scores.is_empty() { empty } else { scores.iter().sum() };
+    batch.pieces_by_record().map(|pieces| (length(&batch.pieces()[pieces.clone()]), total(&scores[pieces]))).collect()
 }
 
 /// The log probability of each piece's best path. Impossible pieces have none, and keep their −∞.

@@ -74,3 +74,19 @@ fn introns_and_empty_intervals_label_nothing() {
     assert!(folder.fail("fit x.fa --labels empty.bed -o m.json").contains("line 2: the interval is empty"));
     assert!(folder.notes("evaluate gene.bed empty.bed").contains("1 empty interval(s), the first at line 2"));
 }
+
+#[test]
+fn an_empty_record_has_its_true_probability() {
+    let folder = Folder::new();
+    let model = r#"{"format": 1, "states": ["a"], "silent": ["skip"], "start": {"a": 0.75, "skip": 0.25},
+        "transitions": {"a": {"a": 0.5}}, "end": {"a": 0.5, "skip": 1},
+        "emissions": [{"family": "categorical", "symbols": ["H", "T"], "probabilities": [[0.5, 0.5]]}]}"#;
+    folder.write("m.json", model);
+    folder.write("x.fa", ">empty\n>one\nH\n");
+    let table = folder.run("score m.json x.fa --best-path");
+    for name in ["log_likelihood", "best_path"] {
+        assert!((numbers(&table, name)[0] - 0.25_f64.ln()).abs() < 1e-9, "{table}");
+    }
+    folder.write("x.fa", ">empty\n>one\nA\n");
+    assert_eq!(numbers(&folder.run("score promoter.json x.fa"), "log_likelihood")[0], 0.0);
+}
