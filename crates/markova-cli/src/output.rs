@@ -225,7 +225,7 @@ fn gzip_encoder() -> GzEncoder<Vec<u8>> {
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+    path.extension().is_some_and(|given| extensions.iter().any(|extension| given.eq_ignore_ascii_case(extension)))
 }
 
 fn write_stdout(text: &[u8]) -> io::Result<()> {

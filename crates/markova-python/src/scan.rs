@@ -112,8 +112,9 @@ impl Search {
 #[pyfunction]
 pub fn scan_motifs(py: Python<'_>, planner: Planner, search: Search, motifs: Vec<Counts>) -> PyResult<Hits> {
     search.run(py, planner, |options| {
-        let motif =
-            |(name, counts, is_rna): Counts| Motif::new(name, counts).map(|own| if is_rna { own.rna() } else { own });
+        let motif = |(name, counts, is_rna): Counts| {
+            Motif::new(name, counts).map(|motif| if is_rna { motif.rna() } else { motif })
+        };
         let motifs = motifs.into_iter().map(motif).collect::<markova::model::Result<Vec<_>>>()?;
         Ok(Scanner::motifs(&motifs, options)?)
     })

@@ -97,7 +97,7 @@ impl Planner {
         Ok(self.with_strategy(backend.prepare().ok_or(Error::MissingBackend { feature: backend.name() })?))
     }
 
-    /// Uses a numerical strategy of your own in place of a backend. Its answers are only as right as its kernel.
+    /// Uses any numerical strategy in place of a backend. Its answers are only as right as its kernel.
     pub fn with_strategy(self, prepare: impl Fn(&Chain) -> Plan + Send + Sync + 'static) -> Self {
         Self { prepare: Arc::new(prepare), ..self }
     }
@@ -110,7 +110,7 @@ impl Planner {
             1 => None,
             2..=Self::MAX_THREADS => {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-                Some(Pool::Own(pool.map_err(|error| refuse(error.to_string()))?))
+                Some(Pool::Dedicated(pool.map_err(|error| refuse(error.to_string()))?))
             }
             _ => return Err(refuse(format!("the limit is {}", Self::MAX_THREADS))),
         };
@@ -139,7 +139,7 @@ impl Planner {
         match self.workers.as_deref().filter(|_| items.len() > 1 && self.threads() > 1) {
             None => items.iter().map(&work).collect(),
             Some(Pool::Current) => spread(),
-            Some(Pool::Own(pool)) => pool.install(spread),
+            Some(Pool::Dedicated(pool)) => pool.install(spread),
         }
     }
 

@@ -49,7 +49,7 @@ impl Hmm {
         let background = self.model().background().ok_or_else(|| hmm_model::Error::Invalid(problem.into()))?;
         let sequences: Vec<Observations<'a>> = sequences.into_iter().map(Into::into).collect();
         let letters = Self::with_planner(background, self.planner().clone()).score_all(sequences.iter().copied())?;
-        // The background's length is geometric, with the sequence's own as its mean.
+        // The background's length is geometric, with the length of the sequence as its mean.
         let length = |steps: f64| -steps * libm::log1p(1.0 / steps.max(1.0)) - libm::log1p(steps);
         let nulls = sequences.iter().zip(letters).map(|(sequence, letters)| letters + length(sequence.steps() as f64));
         Ok(scores.iter().zip(nulls).map(|(score, null)| (score - null) / std::f64::consts::LN_2).collect())
@@ -122,7 +122,7 @@ impl Hmm {
         })
     }
 
-    /// As [`Hmm::stream_paths`] without the log probabilities, which is faster.
+    /// Streams the most probable paths without their log probabilities, which is faster than [`Hmm::stream_paths`].
     pub fn stream_states<'a, T: Send, E: From<Error>>(
         &self,
         sequences: impl IntoIterator<Item: Into<Observations<'a>>>,
@@ -173,14 +173,14 @@ impl Hmm {
     }
 }
 
-/// Gives each sequence its own rows of `values`.
+/// Gives each sequence its rows of `values`.
 fn split_posteriors(model: &Model, sources: &[&dyn Source], values: Vec<f64>, scores: &[f64]) -> Vec<Posterior> {
     let values = Arc::new(model.state_map().probabilities(values).into_owned());
     let mut end = 0;
     let posterior = |(source, &log_likelihood): (&&dyn Source, &f64)| {
         let (start, states) = (end, model.states().len());
         end += source.steps() * states;
-        Posterior { probabilities: Lattice { states, values: Arc::clone(&values), own: start..end }, log_likelihood }
+        Posterior { probabilities: Lattice { states, values: Arc::clone(&values), cells: start..end }, log_likelihood }
     };
     sources.iter().zip(scores).map(posterior).collect()
 }

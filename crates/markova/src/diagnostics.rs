@@ -39,7 +39,7 @@ impl Hmm {
 }
 
 impl Planner {
-    /// As [`Hmm::estimates`], allowing for the trainer's labels and for what it held fixed.
+    /// A model's parameters with their errors, like [`Hmm::estimates`], allowing for the trainer's labels and for what it held fixed.
     pub fn estimates<'a>(
         &self,
         trainer: &Trainer,

@@ -141,7 +141,7 @@ impl Hmm {
         Lattice::new(self.model.states().len(), values)
     }
 
-    /// `log P(sequence)`, by the forward algorithm. An empty sequence scores 0.
+    /// `log P(sequence)`, by the forward algorithm. An empty sequence scores 0, unless the model has an end.
     pub fn score<'a>(&self, sequence: impl Into<Observations<'a>>) -> Result<f64> {
         self.ask(sequence, |hmm, source| Ok(hmm.plan.score(&[source])?[0]))
     }
@@ -210,10 +210,10 @@ impl Hmm {
         })
     }
 
-    /// `log P(path, sequence)` for a path of your own. Through silent states it takes the best routes.
+    /// `log P(path, sequence)` for any path. Through silent states it takes the best routes.
     pub fn score_path<'a>(&self, sequence: impl Into<Observations<'a>>, states: &[u32]) -> Result<f64> {
         let sequence = sequence.into();
-        // The path's own stays need their ages, however unlikely they are.
+        // The stays of this path need their ages, however unlikely they are.
         let longest_stay = || states.chunk_by(|a, b| a == b).map(<[u32]>::len).max().unwrap_or(0);
         let model = self.model.has_horizon().then(|| self.model.for_stays_of(longest_stay())).transpose()?;
         let stand_in = model.map(|model| Self::with_planner(model, self.planner.clone()));

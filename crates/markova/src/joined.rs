@@ -9,7 +9,7 @@ impl Lattice {
     pub fn join(mut lattices: Vec<Self>) -> Vec<f64> {
         let Some(first) = lattices.first() else { return Vec::new() };
         let follows = |end: usize, lattice: &Self| {
-            (Arc::ptr_eq(&lattice.values, &first.values) && lattice.own.start == end).then_some(lattice.own.end)
+            (Arc::ptr_eq(&lattice.values, &first.values) && lattice.cells.start == end).then_some(lattice.cells.end)
         };
         if lattices.iter().try_fold(0, follows) != Some(first.values.len()) {
             return lattices.iter().flat_map(Self::as_slice).copied().collect();

@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 
 use crate::{Model, Result, Sequence};
 
-/// One sequence: anything that converts into a [`Sequence`], or a caller's own log-likelihoods.
+/// One sequence: anything that converts into a [`Sequence`], or log-likelihoods that the caller computed.
 #[derive(Clone, Copy, Debug)]
 pub struct Observations<'a>(pub(crate) Given<'a>);
 

@@ -12,7 +12,7 @@ pub struct Lattice<T = f64> {
     pub(crate) states: usize,
     pub(crate) values: Arc<Vec<T>>,
     /// The part of `values` that belongs to this sequence.
-    pub(crate) own: Range<usize>,
+    pub(crate) cells: Range<usize>,
 }
 
 impl<T: PartialEq> PartialEq for Lattice<T> {
@@ -30,7 +30,7 @@ impl<T: fmt::Debug> fmt::Debug for Lattice<T> {
 impl<T> Lattice<T> {
     /// Rows of so many `states`, one after another.
     pub(crate) fn new(states: usize, values: Vec<T>) -> Self {
-        Self { states, own: 0..values.len(), values: values.into() }
+        Self { states, cells: 0..values.len(), values: values.into() }
     }
 
     /// The rows, one for each step.
@@ -45,7 +45,7 @@ impl<T> Lattice<T> {
 
     /// All rows, one after another.
     pub fn as_slice(&self) -> &[T] {
-        &self.values[self.own.clone()]
+        &self.values[self.cells.clone()]
     }
 }
 

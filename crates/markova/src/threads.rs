@@ -9,7 +9,7 @@ use hmm_core::Workers;
 pub(crate) enum Pool {
     /// The one that the caller runs in, or else the global one.
     Current,
-    Own(rayon::ThreadPool),
+    Dedicated(rayon::ThreadPool),
 }
 
 /// Whether rayon has a current pool. Left to itself, it would panic where the system refuses to start threads.
@@ -25,7 +25,7 @@ impl Workers for Pool {
         match self {
             Pool::Current if has_current_pool() => rayon::current_num_threads(),
             Pool::Current => 1,
-            Pool::Own(pool) => pool.current_num_threads(),
+            Pool::Dedicated(pool) => pool.current_num_threads(),
         }
     }
 
@@ -38,7 +38,7 @@ impl Workers for Pool {
         match self {
             Pool::Current if has_current_pool() => rayon::in_place_scope(|scope| share(scope, copies, work)),
             Pool::Current => (0..copies).for_each(|_| work()),
-            Pool::Own(pool) => pool.in_place_scope(|scope| share(scope, copies, work)),
+            Pool::Dedicated(pool) => pool.in_place_scope(|scope| share(scope, copies, work)),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What makes a window a hit.
 
-use super::letters::Block;
+use super::letters::LetterBlock;
 use super::null::Tail;
 use super::{Hit, Options, Strand, Threshold};
 use crate::{Error, Hmm, Result};
@@ -49,22 +49,22 @@ impl Criterion {
         Ok(Self { motif, threshold, strands, best, tail: options.has_p_values.then(|| tail.down_to(threshold)) })
     }
 
-    /// The hit, if a window with the log₂ probabilities `own`, and `rival` under the background, is one.
+    /// The hit, if a window with the log₂ probabilities `score`, and `rival` under the background, is one.
     #[inline]
-    pub fn judge(&self, block: &Block, window: Window, own: f64, rival: f64) -> Result<Option<Hit>> {
-        if !own.is_finite() {
+    pub fn judge(&self, block: &LetterBlock, window: Site, score: f64, rival: f64) -> Result<Option<Hit>> {
+        if !score.is_finite() {
             return Ok(None);
         }
         if !rival.is_finite() {
             let cause = "the window from here is impossible under the background; give one without zeros";
             return Err(block.error(window.start, cause.into()));
         }
-        Ok(self.hit(block, window, own - rival))
+        Ok(self.hit(block, window, score - rival))
     }
 
     /// The hit, if a window that scores `bits` is one.
     #[inline]
-    pub fn hit(&self, block: &Block, window: Window, bits: f64) -> Option<Hit> {
+    pub fn hit(&self, block: &LetterBlock, window: Site, bits: f64) -> Option<Hit> {
         let start = block.starts.start + window.start;
         (bits >= self.threshold).then(|| Hit {
             sequence: block.sequence,
@@ -77,9 +77,9 @@ impl Criterion {
     }
 }
 
-/// A place in a block.
+/// Where a window lies in a block.
 #[derive(Clone, Copy)]
-pub(super) struct Window {
+pub(super) struct Site {
     pub start: usize,
     pub width: usize,
     pub strand: Strand,

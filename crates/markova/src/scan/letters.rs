@@ -30,7 +30,7 @@ pub fn reverse_complement(letters: &[u8]) -> Vec<u8> {
 
 /// Consecutive starts of windows, with the letters from the first start to the end of the last window.
 #[derive(Default)]
-pub(super) struct Block<'a> {
+pub(super) struct LetterBlock<'a> {
     pub sequence: usize,
     /// In the coordinates of the sequence. All other places count from its start.
     pub starts: Range<usize>,
@@ -41,7 +41,7 @@ pub(super) struct Block<'a> {
     pub words: Vec<u8>,
 }
 
-impl<'a> Block<'a> {
+impl<'a> LetterBlock<'a> {
     pub fn load(
         &mut self,
         alphabet: &Alphabet,
@@ -74,7 +74,7 @@ impl<'a> Block<'a> {
         self.codes[window].iter().all(|&code| usize::from(code) < self.symbols)
     }
 
-    /// Those of some rising starts whose windows are free of unknown and ambiguous letters. Each letter is read once.
+    /// Keeps the rising starts whose windows are free of unknown and ambiguous letters. Each letter is read once.
     pub fn known_among(&self, starts: impl Iterator<Item = usize>, width: usize) -> Vec<usize> {
         // The letters from the current start up to here are known.
         let mut known_until = 0;

@@ -3,8 +3,8 @@
 //! A table look-up scores four bases on both strands at once, in single precision. That only picks candidates,
 //! with a margin wider than its rounding; each is then scored base by base in double precision.
 
-use super::criterion::{Criterion, Window};
-use super::letters::Block;
+use super::criterion::{Criterion, Site};
+use super::letters::LetterBlock;
 use super::{Motif, Strand};
 
 /// The bases in one look-up, which make a byte.
@@ -22,7 +22,7 @@ pub(super) struct Matrix {
 }
 
 /// Packs the [`WORD`] bases from each place on into a byte, with enough after the last for whole runs.
-pub(super) fn pack_words(block: &mut Block) {
+pub(super) fn pack_words(block: &mut LetterBlock) {
     let length = block.codes.len();
     block.codes.resize(length + RUN + WORD, 0);
     let shifted = |by: usize| &block.codes[by..];
@@ -67,8 +67,8 @@ impl Matrix {
     }
 
     /// Sums in the motif's order, so that a word scores the same bits on either strand.
-    pub fn score(&self, block: &Block, window: Window) -> f64 {
-        let Window { start, width, strand } = window;
+    pub fn score(&self, block: &LetterBlock, window: Site) -> f64 {
+        let Site { start, width, strand } = window;
         let codes = &block.codes[start..start + width];
         let term = |at: usize| self.weight(strand, at, usize::from(codes[at]));
         match strand {
@@ -82,10 +82,10 @@ impl Matrix {
     #[inline]
     pub fn candidates(
         &self,
-        block: &Block,
+        block: &LetterBlock,
         gains: Option<&[[f32; 2]]>,
         criterion: &Criterion,
-        mut each: impl FnMut(Window),
+        mut each: impl FnMut(Site),
     ) {
         let width = self.width();
         let windows = block.windows(width);
@@ -108,7 +108,7 @@ impl Matrix {
             for (start, sum) in (first..windows).zip(sums).filter(|(_, sum)| sum[0] >= bar || sum[1] >= bar) {
                 if block.is_known(start..start + width) {
                     let strands = criterion.strands.iter().filter(|&&strand| sum[strand as usize] >= bar);
-                    strands.for_each(|&strand| each(Window { start, width, strand }));
+                    strands.for_each(|&strand| each(Site { start, width, strand }));
                 }
             }
         }

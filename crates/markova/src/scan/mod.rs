@@ -29,7 +29,7 @@ pub use options::{Options, Threshold};
 
 use crate::{Alphabet, Error, Hmm, Model, Planner, Result};
 use criterion::Criterion;
-use letters::Block;
+use letters::LetterBlock;
 use motif_search::MotifSearch;
 use window_search::WindowSearch;
 
@@ -196,7 +196,7 @@ impl Scanner {
             Search::Windows(search) => search.width,
         };
         let mut hits = Vec::new();
-        let mut block = Block::default();
+        let mut block = LetterBlock::default();
         for (sequence, starts) in task {
             block.load(&self.alphabet, *sequence, sequences[*sequence], starts.clone(), widest)?;
             match &self.search {

@@ -1,7 +1,7 @@
 //! The search for motifs.
 
-use super::criterion::{Criterion, Window};
-use super::letters::Block;
+use super::criterion::{Criterion, Site};
+use super::letters::LetterBlock;
 use super::matrix::{Matrix, RUN, pack_words};
 use super::null::{Tail, convolution, importance, splitting};
 use super::scorer::{Scorer, StrandScorer, most_gains};
@@ -84,7 +84,7 @@ impl MotifSearch {
     }
 
     /// Appends the hits that start in a block.
-    pub fn find(&self, block: &mut Block, hits: &mut Vec<Hit>) -> Result<()> {
+    pub fn find(&self, block: &mut LetterBlock, hits: &mut Vec<Hit>) -> Result<()> {
         pack_words(block);
         let Some(background) = &self.background else {
             for (matrix, criterion) in self.matrices.iter().zip(&self.criteria) {
@@ -102,7 +102,7 @@ impl MotifSearch {
     /// Appends the hits of motifs of one width, which share the background's scores.
     fn find_against(
         &self,
-        block: &Block,
+        block: &LetterBlock,
         motifs: &[usize],
         rivals: &[StrandScorer; 2],
         hits: &mut Vec<Hit>,
@@ -112,7 +112,7 @@ impl MotifSearch {
         gains.resize(gains.len().next_multiple_of(RUN), [0.0; 2]);
         let mut candidates = [Vec::new(), Vec::new()];
         for &motif in motifs {
-            let add = |window: Window| candidates[window.strand as usize].push((window.start, motif));
+            let add = |window: Site| candidates[window.strand as usize].push((window.start, motif));
             self.matrices[motif].candidates(block, Some(&gains), &self.criteria[motif], add);
         }
         for (rival, mut candidates) in rivals.iter().zip(candidates) {
@@ -121,9 +121,9 @@ impl MotifSearch {
             let starts: Vec<usize> = at_each_start().map(|same| same[0].0).collect();
             for (same, rival_bits) in at_each_start().zip(rival.bits(&starts, width)?) {
                 for &(start, motif) in same {
-                    let window = Window { start, width, strand: rival.strand };
-                    let own = self.matrices[motif].score(block, window);
-                    hits.extend(self.criteria[motif].judge(block, window, own, rival_bits)?);
+                    let window = Site { start, width, strand: rival.strand };
+                    let score = self.matrices[motif].score(block, window);
+                    hits.extend(self.criteria[motif].judge(block, window, score, rival_bits)?);
                 }
             }
         }

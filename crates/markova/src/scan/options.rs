@@ -95,11 +95,11 @@ impl Options {
             symbols.sort_unstable();
             symbols.concat()
         };
-        let own = letters_of(model, "the background")?;
-        if own.is_dna() && alphabet.is_dna() || sorted(own) == sorted(alphabet) {
+        let given = letters_of(model, "the background")?;
+        if given.is_dna() && alphabet.is_dna() || sorted(given) == sorted(alphabet) {
             return Ok(model.clone());
         }
-        Err(Error::Scan(format!("the background reads {}; give one that reads {}", sorted(own), sorted(alphabet))))
+        Err(Error::Scan(format!("the background reads {}; give one that reads {}", sorted(given), sorted(alphabet))))
     }
 }
 

@@ -83,15 +83,15 @@ impl MarkovChain {
 /// emitted the letter before.
 fn least_probabilities(model: &Model, symbols: usize, order: usize) -> Option<Vec<f64>> {
     let states = model.chain().states();
-    let own_words = symbols.pow(model.look_back() as u32 + 1);
+    let model_words = symbols.pow(model.look_back() as u32 + 1);
     let emissions = model.parts().first()?.parameters().numbers("probabilities")?.values();
-    if emissions.len() != states * own_words {
+    if emissions.len() != states * model_words {
         return None;
     }
-    let emission = |state: usize, word: usize| emissions[state * own_words + word % own_words];
+    let emission = |state: usize, word: usize| emissions[state * model_words + word % model_words];
     let mut least = vec![f64::INFINITY; symbols.pow(order as u32 + 1)];
     for state in 0..states {
-        let can_emit = |symbol| (symbol..own_words).step_by(symbols).any(|word| emission(state, word) > 0.0);
+        let can_emit = |symbol| (symbol..model_words).step_by(symbols).any(|word| emission(state, word) > 0.0);
         let can_emit: Vec<bool> = (0..symbols).map(|symbol| order == 0 || can_emit(symbol)).collect();
         let edges = model.chain().transitions().outgoing(state);
         for (word, least) in least.iter_mut().enumerate().filter(|(word, _)| can_emit[word / symbols % symbols]) {
@@ -115,7 +115,7 @@ impl RunningSums {
         self.starts[window.start].wrapping_add(self.ends[window.end]) as f64 * UNIT
     }
 
-    /// The same for every window of this width in turn, rounded down to 1/512 bit, which converts in vectors.
+    /// The bits of every window of this width in turn, rounded down to 1/512 bit, which converts in vectors.
     #[inline]
     pub fn rough_bits(&self, width: usize) -> impl DoubleEndedIterator<Item = f32> + ExactSizeIterator {
         let ends = self.ends.get(width..).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::f64::consts::LN_2;
 use std::ops::Range;
 
-use super::letters::{Block, reverse_complement};
+use super::letters::{LetterBlock, reverse_complement};
 use super::running_sums::{MarkovChain, RunningSums};
 use super::{Options, Strand};
 use crate::{Hmm, Model, Result};
@@ -36,7 +36,7 @@ impl Scorer {
         self
     }
 
-    pub fn on<'a>(&'a self, block: &Block<'a>, strand: Strand) -> StrandScorer<'a> {
+    pub fn on<'a>(&'a self, block: &LetterBlock<'a>, strand: Strand) -> StrandScorer<'a> {
         let letters: Cow<[u8]> = match strand {
             Strand::Forward => block.letters.into(),
             Strand::Reverse => reverse_complement(block.letters).into(),

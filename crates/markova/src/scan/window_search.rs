@@ -1,7 +1,7 @@
 //! The search for windows that a model explains well.
 
-use super::criterion::{Criterion, Window};
-use super::letters::Block;
+use super::criterion::{Criterion, Site};
+use super::letters::LetterBlock;
 use super::null::{Tail, splitting};
 use super::options::symbols_of;
 use super::scorer::{Scorer, bits_of};
@@ -49,7 +49,7 @@ impl WindowSearch {
     }
 
     /// Appends the hits that start in a block.
-    pub fn find(&self, block: &Block, hits: &mut Vec<Hit>) -> Result<()> {
+    pub fn find(&self, block: &LetterBlock, hits: &mut Vec<Hit>) -> Result<()> {
         let width = self.width;
         let first = (self.step - block.starts.start % self.step) % self.step;
         let starts = block.known_among((first..block.windows(width)).step_by(self.step), width);
@@ -59,8 +59,8 @@ impl WindowSearch {
                 Some(background) => background.on(block, strand).bits(&starts, width)?,
                 None => vec![self.uniform_bits; starts.len()],
             };
-            for ((&start, own), rival) in starts.iter().zip(scores).zip(rivals) {
-                hits.extend(self.criterion.judge(block, Window { start, width, strand }, own, rival)?);
+            for ((&start, score), rival) in starts.iter().zip(scores).zip(rivals) {
+                hits.extend(self.criterion.judge(block, Site { start, width, strand }, score, rival)?);
             }
         }
         Ok(())

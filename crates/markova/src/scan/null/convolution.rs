@@ -8,7 +8,7 @@ use crate::scan::matrix::Matrix;
 
 /// All rounding together is at most this many bits for a threshold.
 pub const COARSE: f64 = 0.05;
-/// The same for p-values.
+/// All rounding together is at most this many bits for a p-value.
 pub const FINE: f64 = 0.002;
 /// The grid is made coarser where it would pass this.
 const MOST_CELLS: f64 = 200_000.0;

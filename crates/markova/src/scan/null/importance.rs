@@ -28,7 +28,7 @@ struct Proposal {
     probabilities: Vec<[f64; 4]>,
     /// The log of the sum of f (m / f)^β over all words.
     log_total: f64,
-    /// That of log (m / f) among its words.
+    /// The standard deviation of log (m / f) among its words.
     deviation: f64,
 }
 
@@ -97,13 +97,13 @@ pub fn tail(motif: &Motif, target: Target, background: &Hmm) -> Result<Tail> {
     let scores = target(&words)?.into_iter().zip(bits_of(background, &words)?);
 
     let mut weighted = Vec::with_capacity(words.len());
-    for (word, (own, rival)) in codes.chunks(width).zip(scores).filter(|(_, (_, rival))| rival.is_finite()) {
+    for (word, (score, rival)) in codes.chunks(width).zip(scores).filter(|(_, (_, rival))| rival.is_finite()) {
         let log_f: f64 = word.iter().map(|&code| log_frequencies[usize::from(code)]).sum();
-        let log_odds = own * LN_2 - log_f;
+        let log_odds = score * LN_2 - log_f;
         let draws_over_f =
             |proposal: &Proposal| DRAWS as f64 * libm::exp(proposal.beta * log_odds - proposal.log_total);
         let weight = libm::exp(rival * LN_2 - log_f) / proposals.iter().map(draws_over_f).sum::<f64>();
-        weighted.push((own - rival, weight));
+        weighted.push((score - rival, weight));
     }
     Ok(Tail::of_words(weighted, false))
 }

@@ -65,7 +65,7 @@ impl Tail {
         let words: Vec<&[u8]> = text.chunks(width).collect();
         let scores = target(&words)?.into_iter().zip(bits_of(background, &words)?);
         let possible = scores.filter(|(_, rival)| rival.is_finite());
-        Ok(Some(Self::of_words(possible.map(|(own, rival)| (own - rival, libm::exp2(rival))).collect(), true)))
+        Ok(Some(Self::of_words(possible.map(|(score, rival)| (score - rival, libm::exp2(rival))).collect(), true)))
     }
 
     /// The lowest score that at most `rate` of the windows reach.

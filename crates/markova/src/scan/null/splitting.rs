@@ -23,7 +23,7 @@ const WINDOWS: [usize; 2] = [2048, 8192];
 const MOVES: usize = 3;
 
 #[derive(Clone)]
-struct Window {
+struct Particle {
     letters: Vec<u8>,
     score: f64,
     /// Its log₂ probability under the background.
@@ -74,7 +74,7 @@ pub fn tail(target: Target, background: &Hmm, width: usize, rarest: f64) -> Resu
 }
 
 /// How many of the windows, best first, score above the median; or reach it, if none is better. `None` if all are equal.
-fn better_half(windows: &[Window]) -> Option<usize> {
+fn better_half(windows: &[Particle]) -> Option<usize> {
     let median = windows[windows.len() / 2].score;
     let above = windows.partition_point(|window| window.score > median);
     let reaching = windows.partition_point(|window| window.score >= median);
@@ -91,15 +91,15 @@ impl Simulation<'_> {
         }
     }
 
-    fn scored(&self, words: Vec<Vec<u8>>) -> Result<Vec<Window>> {
+    fn scored(&self, words: Vec<Vec<u8>>) -> Result<Vec<Particle>> {
         let slices: Vec<&[u8]> = words.iter().map(Vec::as_slice).collect();
         let scores = (self.target)(&slices)?.into_iter().zip(bits_of(self.background, &slices)?);
-        let window = |(letters, (own, rival))| Window { letters, score: rounded(own - rival), rival };
+        let window = |(letters, (score, rival))| Particle { letters, score: rounded(score - rival), rival };
         Ok(words.into_iter().zip(scores).map(window).collect())
     }
 
     /// Tries to replace a part of each window by new letters from the background.
-    fn move_above(&mut self, level: f64, windows: &mut [Window]) -> Result<()> {
+    fn move_above(&mut self, level: f64, windows: &mut [Particle]) -> Result<()> {
         let width = windows[0].letters.len();
         let mut parts = Vec::with_capacity(windows.len());
         let mut words = Vec::with_capacity(windows.len());
@@ -114,7 +114,7 @@ impl Simulation<'_> {
             words.push(word);
         }
         let proposed = self.scored(words)?;
-        let drawing = |windows: &[Window]| {
+        let drawing = |windows: &[Particle]| {
             let letters: Vec<&[u8]> =
                 windows.iter().zip(&parts).map(|(one, part)| &one.letters[part.clone()]).collect();
             bits_of(self.background, &letters)
