@@ -160,7 +160,7 @@ fn another_model_is_refused() {
         ("binomial-stays", "0.7, 3, 40", "0.7, 3, 41"),
         ("binomial-stays", "2.5", "2.75"),
         ("rates", "0.02", "0.03"),
-        ("jump-rate", "0.3,", "0.4,"),
+        ("jump-rate", "\"rate\": 0.3", "\"rate\": 0.4"),
         ("covariates", "\"x\": 0.25", "\"x\": 0.5"),
     ];
     for (name, text, replacement) in changes {
@@ -196,5 +196,28 @@ fn a_stream_decodes_durations_and_histories_as_the_whole_sequence_does() {
         assert!(stream.decided().len() > 200, "{name} released {} steps", stream.decided().len());
         let path = [stream.decided().to_vec(), stream.ending().unwrap().decided].concat();
         assert_eq!(path, hmm.viterbi(&all).unwrap().states, "{name}");
+    }
+}
+
+#[test]
+fn a_long_push_releases_what_single_pushes_do() {
+    for name in all_names().filter(|name| !name.ends_with("stays")) {
+        let model = model(name);
+        for hmm in on_each_backend(model.clone()) {
+            for (lag, undecided) in [(Some(0), None), (Some(0), Some(1000)), (Some(5), None), (Some(30), Some(1000))] {
+                let [singly, in_blocks] = [1, 150].map(|length| {
+                    let mut stream = hmm.stream_with(StreamOptions { lag, undecided }).unwrap();
+                    let (mut smoothed, mut decided) = (Vec::new(), Vec::new());
+                    for start in (0..300).step_by(length) {
+                        stream.push(&rows(&model, start..start + length)).unwrap();
+                        smoothed.extend(stream.smoothed_values());
+                        decided.extend(stream.decided().iter().copied().map(f64::from));
+                    }
+                    [smoothed, decided, answers(&mut hmm.resume(&stream.save()).unwrap(), &model, 3)].concat()
+                });
+                println!("{name}, with {lag:?} and {undecided:?}, on {}", hmm.plan());
+                assert_close(&in_blocks, &singly, 1e-11);
+            }
+        }
     }
 }

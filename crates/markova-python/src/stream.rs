@@ -74,7 +74,7 @@ impl Stream {
 
     #[staticmethod]
     fn resume(hmm: &Hmm, saved: &[u8]) -> Result<Self> {
-        Self::open(hmm, |hmm| hmm.resume(saved))
+        Self::open(hmm, |hmm| hmm.resume_releasing(saved))
     }
 
     fn save(&self, py: Python<'_>) -> PyResult<Vec<u8>> {

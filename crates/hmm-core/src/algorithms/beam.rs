@@ -125,6 +125,7 @@ impl Plan {
         let mut checkpoints = Vec::new();
         let mut last_row = Vec::new();
         for block in &blocks {
+            self.schedule.report(block.start, 2 * steps)?;
             checkpoints.push(predicted.clone());
             last_row = run(block, &mut predicted, &mut memory)?;
             if last_row.is_empty() {
@@ -143,6 +144,7 @@ impl Plan {
         let mut states = vec![0; steps];
         for (block, mut predicted) in blocks.iter().zip(checkpoints).rev() {
             if block.end < steps {
+                self.schedule.report(2 * steps - block.end, 2 * steps)?;
                 run(block, &mut predicted, &mut memory)?;
             }
             trace_back(&mut states[block.clone()], 0, |step, _| {

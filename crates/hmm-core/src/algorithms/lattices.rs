@@ -15,6 +15,9 @@ use crate::plan::Plan;
 /// The most numbers that a call returns as one matrix: 16 GiB of `f64`.
 pub const MAX_CELLS: usize = 1 << 31;
 
+/// Progress is reported once in this many rows.
+const PROGRESS_ROWS: usize = 16;
+
 /// Viterbi's lattice, row by row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ViterbiLattice {
@@ -83,6 +86,7 @@ impl Plan {
         let mut scale = Sum::default();
         let mut buffer = Buffer::default();
         Ok((0..steps).map(move |done| {
+            self.report_row(done, steps)?;
             let step = if is_forward { done } else { steps - 1 - done };
             let emissions = read(source, step..step + 1, &mut buffer)?;
             let entry = |(state, log): (usize, LongLog)| {
@@ -103,6 +107,10 @@ impl Plan {
         }))
     }
 
+    fn report_row(&self, done: usize, rows: usize) -> Result<()> {
+        if (done + 1).is_multiple_of(PROGRESS_ROWS) { self.schedule.report(done, rows) } else { Ok(()) }
+    }
+
     /// Viterbi's scores and backpointers.
     pub fn viterbi_lattice(&self, source: &dyn Source) -> Result<ViterbiLattice> {
         let (cells, states) = (self.cells(&[source])?, source.states());
@@ -112,6 +120,7 @@ impl Plan {
         let mut delta_before = Row::default();
         let [mut emission_buffer, mut move_buffer] = [Buffer::default(), Buffer::default()];
         for step in 0..source.steps() {
+            self.report_row(step, source.steps())?;
             let emissions = read(source, step..step + 1, &mut emission_buffer)?;
             let moves = Moves::new(self.viterbi_chain(), source, step.saturating_sub(1)..step, &mut move_buffer)?;
             // The kernel's rounded scores pick the path, and its unrounded terms are summed.

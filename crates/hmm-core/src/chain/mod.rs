@@ -12,4 +12,4 @@ pub use definition::Chain;
 pub(crate) use edges::MOST_MASS;
 pub use edges::{Direction, Edges, Transitions};
 pub use jumps::Jumps;
-pub(crate) use routes::Routes;
+pub(crate) use routes::{Routes, Shortcuts};

@@ -1,10 +1,47 @@
 //! The routes through silent states between two states that emit, for algorithms that follow single moves.
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
 
 use super::definition::Chain;
 use super::edges::{Direction, Edges};
 use crate::numerics::{LongLog, on_grid};
+
+/// A silent state that at least this many silent ones lead to is a *hub*, as the end of a profile's domains is.
+const HUB_EDGES: usize = 8;
+/// The ways into a hub are as many as the states, so only a few hubs get a list of them.
+const MOST_HUBS: usize = 8;
+
+/// What is worked out once for a chain, so that a traceback need not search every route at every step.
+#[derive(Default)]
+pub(crate) struct Shortcuts {
+    /// For each state, the place of the likeliest edge into it, unless that may change from step to step.
+    likeliest: Vec<Option<usize>>,
+    /// Each hub that no varying edge leads to, with the best way into it from each state that emits.
+    hubs: Vec<(u32, Vec<(u32, f64)>)>,
+}
+
+impl Shortcuts {
+    /// The shortcuts of a chain [for Viterbi](Chain::for_viterbi).
+    pub fn new(chain: &Chain) -> Self {
+        let is_hub = |state: &&u32| {
+            let [_, from_silent] = chain.transitions().incoming(**state as usize).split_at_state(chain.states());
+            from_silent.states.len() >= HUB_EDGES
+        };
+        let with_ways = |&hub: &u32| {
+            let varies = Cell::new(false);
+            let note_variation = |_| {
+                varies.set(true);
+                LongLog::of(0.0)
+            };
+            let ways = Routes { chain, value: &note_variation, is_on_grid: true }.feeding(Direction::Forward, hub);
+            (!varies.get()).then_some((hub, ways))
+        };
+        Self {
+            likeliest: (0..chain.transitions().states()).map(|state| chain.likeliest_into(state)).collect(),
+            hubs: chain.silent_states().iter().filter(is_hub).take(MOST_HUBS).filter_map(with_ways).collect(),
+        }
+    }
+}
 
 /// A chain at one step.
 #[derive(Clone, Copy)]
@@ -34,7 +71,8 @@ impl Routes<'_> {
     /// Visits `state`, and then each silent state that feeds it in `direction`, with the log of the way between the two
     /// and its edges from states that emit. The walk goes on through a state only if `visit` returns true.
     fn walk(&self, direction: Direction, state: u32, mut visit: impl FnMut(u32, LongLog, Edges<'_>) -> bool) {
-        let mut pending = BTreeMap::<u32, (u32, LongLog)>::new();
+        // The rank, the state and the log of each state that has been reached, in rising order of rank.
+        let mut pending: Vec<(u32, u32, LongLog)> = Vec::new();
         let mut next = Some((state, LongLog::of(0.0)));
         while let Some((state, log)) = next {
             let edges = self.chain.transitions().feeding(direction, state as usize);
@@ -43,12 +81,15 @@ impl Routes<'_> {
                 && let Some(order) = self.chain.silent()
             {
                 for (at, &other) in silent.states.iter().enumerate() {
-                    let entry = pending.entry(order.rank(direction, other)).or_insert((other, LongLog::impossible()));
-                    entry.1 = self.combine(entry.1, log.plus(self.edge_log(silent, at)));
+                    let (rank, way) = (order.rank(direction, other), log.plus(self.edge_log(silent, at)));
+                    match pending.binary_search_by_key(&rank, |entry| entry.0) {
+                        Ok(place) => pending[place].2 = self.combine(pending[place].2, way),
+                        Err(place) => pending.insert(place, (rank, other, way)),
+                    }
                 }
             }
             // Every way to the state of the highest rank has been found by now.
-            next = pending.pop_last().map(|(_, entry)| entry);
+            next = pending.pop().map(|(_, state, log)| (state, log));
         }
     }
 
@@ -77,23 +118,32 @@ impl Routes<'_> {
     }
 
     /// The lowest of the states from which `state` is best reached, given their scores, of which none is above 0.
-    /// `likeliest` has [`Chain::likeliest_into`] each state.
-    pub fn best_predecessor(&self, score: &dyn Fn(u32) -> LongLog, likeliest: &[Option<usize>], state: u32) -> u32 {
+    #[inline]
+    pub fn best_predecessor(&self, score: impl Fn(u32) -> LongLog, shortcuts: &Shortcuts, state: u32) -> u32 {
         let mut winner = 0;
         let mut best = LongLog::impossible();
         self.walk(Direction::Forward, state, |passed, log, edges| {
             // Further terms can only lower a route.
             let incoming = self.chain.transitions().incoming(passed as usize);
-            if likeliest[passed as usize].map_or(log, |at| self.edge_log(incoming, at).plus(log)) < best {
+            if shortcuts.likeliest[passed as usize].map_or(log, |at| self.edge_log(incoming, at).plus(log)) < best {
                 return false;
             }
-            for (at, &other) in edges.states.iter().enumerate() {
-                let total = score(other).plus(self.edge_log(edges, at)).plus(log);
+            let mut consider = |other: u32, way: LongLog| {
+                // Most ways lose by far more than rounding, which one plain sum shows.
+                if score(other).head + way.head + log.head < best.head * (1.0 + 1e-12) - 1e-6 {
+                    return;
+                }
+                let total = score(other).plus(way).plus(log);
                 if total > best || total == best && other < winner {
                     winner = other;
                     best = total;
                 }
+            };
+            if let Some((_, ways)) = shortcuts.hubs.iter().find(|hub| hub.0 == passed) {
+                ways.iter().for_each(|&(other, way)| consider(other, LongLog::of(way)));
+                return false;
             }
+            edges.states.iter().enumerate().for_each(|(at, &other)| consider(other, self.edge_log(edges, at)));
             true
         });
         winner
@@ -108,7 +158,7 @@ impl Chain {
     }
 
     /// The place of the likeliest among the edges into a state, unless that may change from step to step.
-    pub(crate) fn likeliest_into(&self, state: usize) -> Option<usize> {
+    fn likeliest_into(&self, state: usize) -> Option<usize> {
         let edges = self.transitions().incoming(state);
         let value = |number: &u32| self.value_of(*number as usize);
         let are_alike = edges.numbers.iter().all(|number| value(number) == value(&edges.numbers[0]));

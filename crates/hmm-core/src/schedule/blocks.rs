@@ -27,6 +27,8 @@ const MOST_UNCUT_CELLS: usize = 3 << 16;
 const LARGEST_LATTICE: usize = 1 << 19;
 /// A block of a varying chain holds at most this many transition weights.
 const MOST_EDGE_WEIGHTS: usize = 1 << 21;
+/// A step with this many varying edges takes milliseconds. Its blocks are tiny, so that a call can be cancelled soon.
+const SLOW_STEP_EDGES: usize = 1 << 13;
 /// Blocks grow so that the checkpoints of one direction hold at most this many numbers.
 const CHECKPOINT_CELLS: usize = 1 << 21;
 /// Progress is reported about once in this many steps, or for a large chain once in this many moves along its edges.
@@ -186,17 +188,20 @@ impl<'a> Batch<'a> {
     /// Counts finished steps, and fails if the caller wants to stop. Work that counts as 0 steps always asks.
     #[inline]
     pub fn tick(&self, steps: usize) -> Result<()> {
-        let Some(progress) = &self.schedule.progress else { return Ok(()) };
+        if self.schedule.progress.is_none() {
+            return Ok(());
+        }
         let before = self.done.fetch_add(steps, Ordering::Relaxed);
         let chain = self.chain();
         // A weight that is made anew for each step costs as much as many moves.
         let moves = chain.transitions().edge_count() + 64 * chain.step_values();
         let interval = (PROGRESS_MOVES / moves.max(1)).clamp(1, PROGRESS_STEPS);
-        if steps > 0 && before / interval == (before + steps) / interval {
+        // A density can take any time, as that of a large phylogeny does.
+        let is_costly = self.sources.first().is_some_and(|source| source.is_costly());
+        if steps > 0 && before / interval == (before + steps) / interval && !is_costly {
             return Ok(());
         }
-        let fraction = (before + steps) as f64 / self.work as f64;
-        if progress(fraction.min(1.0)).is_break() { Err(Error::Cancelled) } else { Ok(()) }
+        self.schedule.report(before + steps, self.work)
     }
 }
 
@@ -245,5 +250,7 @@ fn lattice_length(states: usize, edges: usize, lanes: usize, total: usize) -> us
     // Beyond this length, the lattices of a block would outgrow the checkpoints that it saves.
     let balanced = (total / (lanes * (1 + edges / states))).isqrt();
     let few_checkpoints = total.saturating_mul(states) / CHECKPOINT_CELLS;
-    cached_length(cached, lanes, total).min(roomy.max(8)).max(few_checkpoints.min(balanced))
+    cached_length(cached, lanes, total)
+        .min(if edges < SLOW_STEP_EDGES { roomy.max(8) } else { 2 })
+        .max(few_checkpoints.min(balanced))
 }

@@ -13,13 +13,19 @@ use crate::moves::read_transitions;
 const MOST_CELLS: usize = 1 << 22;
 /// The steps whose logs are computed and kept together.
 const PAGE: usize = 512;
+/// A page of wide steps has only about this many numbers, since a call can be cancelled only between pages.
+const PAGE_CELLS: usize = 1 << 18;
+
+fn page_steps(width: usize) -> usize {
+    (PAGE_CELLS / width).clamp(1, PAGE)
+}
 
 /// The logs of one sequence, as its source gave them.
 struct Cached<'a> {
     states: usize,
     /// The logs of one step: those of the states, and then those of the move into it.
     width: usize,
-    /// UnfilledPage after page, each with all its steps' first logs, then their second, and so on.
+    /// Page after page, each with all its steps' first logs, then their second, and so on.
     pages: &'a [f64],
 }
 
@@ -29,8 +35,8 @@ impl Cached<'_> {
         let logs = grown(&mut buffer.logs, values.len() * steps.len(), 0.0);
         let mut step = steps.start;
         while step < steps.end {
-            let first = step - step % PAGE;
-            let length = PAGE.min(self.steps() - first);
+            let first = step - step % page_steps(self.width);
+            let length = page_steps(self.width).min(self.steps() - first);
             let count = steps.end.min(first + length) - step;
             let columns = self.pages[first * self.width + values.start * length..].chunks(length);
             for (to, from) in logs.chunks_exact_mut(steps.len()).zip(columns) {
@@ -105,11 +111,11 @@ impl Batch<'_> {
         }
         self.work += total;
         *memory = zeros(total * width);
-        let mut pages = Vec::with_capacity(self.sources.len() + total / PAGE);
+        let mut pages = Vec::with_capacity(self.sources.len() + total / page_steps(width));
         let mut rest = &mut memory[..];
         for &source in self.sources {
             let logs = rest.split_off_mut(..source.steps() * width).unwrap_or_default();
-            for (first, logs) in (0..).step_by(PAGE).zip(logs.chunks_mut(PAGE * width)) {
+            for (first, logs) in (0..).step_by(page_steps(width)).zip(logs.chunks_mut(page_steps(width) * width)) {
                 pages.push(UnfilledPage { source, steps: first..first + logs.len() / width, logs });
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Each thread gets this many tasks before results are handed back.
 const TASKS_PER_THREAD: usize = 4;
@@ -72,6 +72,16 @@ pub(crate) trait Tasks {
 impl Schedule {
     pub fn threads(&self) -> usize {
         self.workers.as_ref().map_or(1, |workers| workers.threads().max(1))
+    }
+
+    /// Reports that `done` of `all` steps are finished, and fails if the caller wants to stop.
+    pub fn report(&self, done: usize, all: usize) -> Result<()> {
+        let fraction = (done as f64 / all as f64).min(1.0);
+        if self.progress.as_ref().is_some_and(|progress| progress(fraction).is_break()) {
+            Err(Error::Cancelled)
+        } else {
+            Ok(())
+        }
     }
 
     /// Does `work` on every item, on any threads.

@@ -38,6 +38,8 @@ pub struct Stream {
     /// For the latest forecast far ahead.
     power: Power,
     row: Row,
+    /// Scratch memory for the α of each step of a block.
+    lattice: Vec<Row>,
     buffer: Buffer,
     smoothed: Vec<f64>,
     decided: Vec<u32>,
@@ -75,6 +77,7 @@ impl Stream {
             plan: plan.clone(),
             pending: state.newest.clone(),
             row: Row::default(),
+            lattice: Vec::new(),
             buffer: Buffer::default(),
             smoothed: Vec::with_capacity(plan.chain().states()),
             decided: Vec::with_capacity(state.viterbi.as_ref().map_or(0, |viterbi| viterbi.limit())),
@@ -113,46 +116,92 @@ impl Stream {
     /// Takes in observations as [`Stream::push`] does, and adds what they release to what the last push released.
     pub fn append(&mut self, source: &dyn Source) -> Result<()> {
         self.plan.accept(source)?;
-        let State { latest, lag, viterbi, .. } = &self.state;
-        let only_filters = latest.is_none() && viterbi.is_none() && lag.as_ref().is_none_or(|lag| lag.lag() == 0);
         let steps = source.steps();
         let mut done = 0;
-        // The newest step goes alone, for its predictive density.
-        while only_filters && done + 2 < steps {
-            let next = (steps - 1).min(done + BULK_CELLS.div_ceil(source.states()));
-            if self.report(done, steps).is_err() || self.take_many(source, done..next).is_err() {
-                break;
+        let mut may_take_many = true;
+        while done < steps {
+            let block = self.next_block(done, steps).filter(|_| may_take_many);
+            // A block that fails is taken again step by step, to find the step at fault.
+            may_take_many &= block.clone().is_none_or(|block| self.take_many(source, block).is_ok());
+            let singles = match block {
+                Some(block) if may_take_many => block.end..block.end + self.steps_after_block(),
+                _ => done..done + 1,
+            };
+            done = singles.end;
+            for step in singles {
+                self.take_one(source, step).map_err(|error| self.explain(error, source, step))?;
             }
-            done = next;
-        }
-        for step in done..steps {
-            self.take_one(source, step).map_err(|error| self.explain(error, source, step))?;
-            self.report(step + 1, steps)?;
+            self.report(done, steps)?;
         }
         Ok(())
     }
 
-    /// Takes in several steps, or fails and takes in none.
+    /// How many steps go singly after a block. They leave behind what a block does not: the newest predictive density,
+    /// and the steps that may have to be run again.
+    fn steps_after_block(&self) -> usize {
+        self.state.lag.as_ref().map_or(0, |lag| lag.lag()).max(1)
+    }
+
+    /// The steps from `done` on that can be taken as one block, in a push of so many `steps`.
+    fn next_block(&self, done: usize, steps: usize) -> Option<Range<usize>> {
+        let State { latest, lag, viterbi, .. } = &self.state;
+        let (chain, after) = (self.plan.chain(), self.steps_after_block());
+        let needs_single_steps = match latest {
+            Some(_) => viterbi.is_some() || lag.as_ref().is_some_and(|lag| lag.lag() > 0),
+            None => lag.as_ref().is_some_and(|lag| lag.lag() > 0 && !lag.has_product()),
+        };
+        let room = viterbi.as_ref().map_or(usize::MAX, |viterbi| viterbi.room()).min(steps - done);
+        let length = room.saturating_sub(after).min(BULK_CELLS.div_ceil(chain.states() + chain.step_values()));
+        (length > after && !needs_single_steps).then_some(done..done + length)
+    }
+
+    /// Takes in a block, unless it or one of the [steps after it](Self::steps_after_block) would be rejected.
     fn take_many(&mut self, source: &dyn Source, steps: Range<usize>) -> Result<()> {
-        let keep = if self.state.lag.is_some() { Keep::Lattice } else { Keep::Nothing };
-        let block = Block::from_row(source, steps.clone(), self.state.newest.predicted.view());
-        let (engine, outcome) =
-            self.sums.run_one(block, |engine, blocks, outcomes| engine.forward(blocks, keep, outcomes))?;
-        require_alive(outcome)?;
-        let first = self.smoothed.len();
-        if keep == Keep::Lattice {
-            self.smoothed.resize(first + steps.len() * source.states(), 0.0);
-            for (step, filtered) in self.smoothed[first..].chunks_exact_mut(source.states()).enumerate() {
-                engine.lattice_row(step, &mut self.row);
-                self.row.view().normalise(filtered);
-            }
+        let taken = self.move_into(source, steps.start).and_then(|()| self.run_block(source, steps.clone()));
+        let Self { plan, state, pending, lattice, .. } = self;
+        // After a block, the move into the next step is known and made.
+        state.latest.iter_mut().for_each(|latest| latest.truncate(if taken.is_ok() { 0 } else { state.steps.min(1) }));
+        taken?;
+        let moves = Moves::new(plan.chain(), source, 0..0, &mut self.buffer)?;
+        if let Some(viterbi) = &mut state.viterbi {
+            let moves = moves.on(plan.viterbi_chain());
+            viterbi.push_block(
+                &mut self.maxima,
+                source,
+                steps.clone(),
+                moves,
+                &state.model_states,
+                &mut self.decided,
+            )?;
         }
-        std::mem::swap(&mut *self.pending, outcome);
-        self.state.commit(&mut self.pending, steps.len());
+        let first = self.smoothed.len();
+        if let Some(lag) = &mut state.lag {
+            lag.release_block(state.newest.updated.view(), &lattice[..steps.len()], moves, &mut self.smoothed);
+        }
+        state.commit(pending, steps.len());
         if self.is_folded {
-            fold(&self.state, &mut self.smoothed, first);
+            fold(state, &mut self.smoothed, first);
         }
         Ok(())
+    }
+
+    /// Runs a block into `pending`, and with a lag into `lattice`, and then tries the steps after it.
+    fn run_block(&mut self, source: &dyn Source, steps: Range<usize>) -> Result<()> {
+        let lag = self.state.lag.as_ref().map(|lag| lag.lag());
+        let block = Block::from_row(source, steps.clone(), self.state.newest.predicted.view());
+        let (engine, outcome) = self.sums.run_one(block, |engine, blocks, outcomes| match lag {
+            None => engine.forward(blocks, Keep::Nothing, outcomes),
+            Some(0) => engine.forward(blocks, Keep::Lattice, outcomes),
+            Some(_) => engine.forward_guarding_each_row(blocks, outcomes),
+        })?;
+        if lag.is_some() {
+            self.lattice.resize_with(self.lattice.len().max(steps.len()), Row::default);
+            self.lattice[..steps.len()].iter_mut().enumerate().for_each(|(step, row)| engine.lattice_row(step, row));
+        }
+        std::mem::swap(&mut *self.pending, outcome);
+        let after = Excerpt(source, steps.end..steps.end + self.steps_after_block());
+        let block = Block::from_row(&after, 0..after.steps(), self.pending.predicted.view());
+        require_alive(self.sums.advance_one(Direction::Forward, block)?)
     }
 
     #[inline]
@@ -177,7 +226,7 @@ impl Stream {
         if let Some(viterbi) = &state.viterbi {
             viterbi.require_room()?;
         }
-        if let Some(lag) = &mut state.lag {
+        if let Some(lag) = state.lag.as_mut().filter(|lag| lag.lag() > 0) {
             lag.waiting.push(state.newest.predicted.view(), source, step, buffer)?;
         }
         let first = self.smoothed.len();
@@ -208,7 +257,7 @@ impl Stream {
             return Ok(());
         };
         latest.push(newest.predicted.view(), source, step, &mut self.buffer)?;
-        if *steps > 0 {
+        if latest.steps() == 2 {
             self.sums.step(&Block::from_row(latest, 0..1, earlier.predicted.view()), *steps, &mut self.pending)?;
             std::mem::swap(newest, &mut self.pending);
             viterbi.iter_mut().try_for_each(|viterbi| viterbi.move_on(&mut self.maxima, latest))?;

@@ -1,6 +1,6 @@
 //! Fixed-lag smoothing: the posterior of a step, given the L observations after it.
 //!
-//! Forward-backward over the waiting steps costs 2L steps for each row that is released. With a long lag and few
+//! Forward-backward over the waiting steps costs 2L steps for each row that is released. With a long lag or few
 //! states, it is cheaper to take the filtered distribution back through the matrices that sampling draws from:
 //!
 //! ```text
@@ -25,6 +25,8 @@ use crate::schedule::Engines;
 
 /// A product of two matrices costs about as much as this many steps for each state.
 const STEPS_PER_STATE: usize = 4;
+/// With this few states it costs less than setting up forward-backward does, whatever the lag.
+const FEW_STATES: usize = 8;
 /// The most numbers that the matrices of a lag may have.
 const MOST_MATRIX_CELLS: usize = 1 << 24;
 
@@ -43,7 +45,8 @@ pub(super) struct Lag {
 impl Lag {
     pub fn new(plan: &Plan, lag: usize) -> Self {
         let (chain, states) = (plan.chain(), plan.chain().states());
-        let pays = lag >= STEPS_PER_STATE * states && lag.saturating_mul(states * states) <= MOST_MATRIX_CELLS;
+        let shortest_lag = if states <= FEW_STATES { 1 } else { STEPS_PER_STATE * states };
+        let pays = lag >= shortest_lag && lag.saturating_mul(states * states) <= MOST_MATRIX_CELLS;
         let mut incoming = Vec::new();
         if pays && chain.is_plain() {
             incoming.resize(states * states, 0.0);
@@ -60,6 +63,10 @@ impl Lag {
 
     pub fn lag(&self) -> usize {
         self.waiting.capacity() - 1
+    }
+
+    pub fn has_product(&self) -> bool {
+        self.product.is_some()
     }
 
     pub fn save(&self) -> SavedLag {
@@ -126,24 +133,49 @@ impl Lag {
         moves: Moves<'_>,
         out: &mut Vec<f64>,
     ) -> Result<()> {
-        let states = newest.values.len();
+        if self.lag() == 0 || self.has_product() {
+            self.release_through_product([before, newest], moves, out);
+        } else if self.waiting.steps() > self.lag() {
+            self.smooth(plan, engines, 1, out).inspect_err(|_| self.waiting.truncate(self.lag()))?;
+            self.waiting.drop_oldest();
+        }
+        Ok(())
+    }
+
+    /// [`Lag::release`] for each of a block's `alphas`, with a lag of 0 or a product. The steps join `waiting` without
+    /// their numbers, so a whole lag of steps must be pushed before it is read.
+    pub fn release_block<'a>(
+        &mut self,
+        mut before: RowView<'a>,
+        alphas: &'a [Row],
+        moves: Moves<'_>,
+        out: &mut Vec<f64>,
+    ) {
+        for alpha in alphas {
+            if self.has_product() {
+                self.waiting.push_stale();
+            }
+            self.release_through_product([before, alpha.view()], moves, out);
+            before = alpha.view();
+        }
+    }
+
+    /// Takes the newest filtered distribution back to the oldest waiting step. With a lag of 0, no step waits.
+    #[inline]
+    fn release_through_product(&mut self, [before, newest]: [RowView<'_>; 2], moves: Moves<'_>, out: &mut Vec<f64>) {
         if let Some(step_before) = self.waiting.steps().checked_sub(2) {
             self.push_matrix(self.waiting.slot(step_before), before, moves);
         }
-        if self.waiting.steps() <= self.lag() {
-            return Ok(());
+        if self.has_product() && self.waiting.steps() <= self.lag() {
+            return;
         }
+        let first = out.len();
+        out.resize(first + newest.values.len(), 0.0);
+        newest.normalise(&mut out[first..]);
         if let Some(product) = &mut self.product {
-            let first = out.len();
-            out.resize(first + states, 0.0);
-            newest.normalise(&mut out[first..]);
             product.apply_and_pop(&mut out[first..]);
-        } else if let Err(error) = self.smooth(plan, engines, 1, out) {
-            self.waiting.truncate(self.lag());
-            return Err(error);
+            self.waiting.drop_oldest();
         }
-        self.waiting.drop_oldest();
-        Ok(())
     }
 
     /// Forward-backward over the waiting steps. Appends the posteriors of the oldest `rows` to `out`.

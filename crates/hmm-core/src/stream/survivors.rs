@@ -107,6 +107,16 @@ impl Survivors {
         self.steps += 1;
     }
 
+    /// Adds `steps` that have been released by other means, after which only one `state` of the chain lives. All the
+    /// steps before them must have been released.
+    pub fn skip(&mut self, steps: usize, state: u32, model_state: u32) {
+        self.steps += steps;
+        self.released = self.steps;
+        self.trunk = Run { state: model_state, references: 1, start: self.steps - 1, parent: TRUNK };
+        self.last_runs.fill(None);
+        self.last_runs[state as usize] = Some(TRUNK);
+    }
+
     /// Removes one reference to a run, and that of each run which dies of it.
     fn let_go(&mut self, mut number: usize) {
         loop {

@@ -92,6 +92,11 @@ impl Window {
         Ok(())
     }
 
+    /// Appends a step with whatever numbers its slot holds.
+    pub fn push_stale(&mut self) {
+        self.held += 1;
+    }
+
     /// Keeps at most the `steps` oldest.
     pub fn truncate(&mut self, steps: usize) {
         self.held = self.held.min(steps);

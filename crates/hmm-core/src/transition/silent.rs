@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use super::band::Weighted;
 use super::operator::Transition;
-use crate::chain::{Bands, Chain, Direction, Routes};
+use crate::chain::{Bands, Chain, Direction, Routes, Shortcuts};
 use crate::kernel::Kernel;
 use crate::numerics::{Domain, LongLog};
 
@@ -22,8 +22,8 @@ struct Prepared<K: Kernel> {
     weights: Vec<K::Number>,
     /// As [`Bands::in_order`] has them.
     bands: [Vec<Weighted<K>>; 4],
-    /// For each state, an edge into it than which no other is likelier at any step, if there is one.
-    likeliest: Vec<Option<usize>>,
+    /// Empty unless the kernel is one for Viterbi.
+    shortcuts: Shortcuts,
 }
 
 /// The edges of a chain with silent states, or of one whose edges share the values of a step.
@@ -55,11 +55,11 @@ impl<K: Kernel> ThroughSilent<K> {
         let bands = Bands::new(chain);
         let bands = bands.in_order().map(|bands| bands.iter().map(|band| Weighted::new(band, &weights)).collect());
         let is_traced = matches!(K::DOMAIN, Domain::MaxPlus);
-        let likeliest = (0..if is_traced { transitions.states() } else { 0 }).map(|state| chain.likeliest_into(state));
+        let shortcuts = if is_traced { Shortcuts::new(chain) } else { Shortcuts::default() };
         let silent = vec![kernel.cell(K::DOMAIN.zero()); chain.silent_states().len()];
         Self {
             chain: chain.clone(),
-            prepared: Arc::new(Prepared { weights, bands, likeliest: likeliest.collect() }),
+            prepared: Arc::new(Prepared { weights, bands, shortcuts }),
             silent: [silent.clone(), silent],
             edge_pairs: Vec::new(),
             value_pairs: Vec::new(),
@@ -151,7 +151,7 @@ impl<K: Kernel> Transition<K> for ThroughSilent<K> {
         let log =
             |cell: &K::Cell| LongLog { head: kernel.value(cell, lane), tail: kernel.residue(cell).unwrap_or(0.0) };
         let routes = Routes { chain: &self.chain, value: &|at| log(&values[at]), is_on_grid: true };
-        routes.best_predecessor(&|other| log(&from[other as usize]), &self.prepared.likeliest, state)
+        routes.best_predecessor(|other| log(&from[other as usize]), &self.prepared.shortcuts, state)
     }
 
     #[inline(never)]

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use hmm_core::{Excerpt, LogLikelihoods, Source};
+use hmm_core::{Excerpt, LogLikelihoods, SavedLag, Source};
 use hmm_model::{Distribution, Kind};
 
 use crate::observations::{Given, require_fixed_chain};
@@ -59,8 +59,18 @@ impl Hmm {
     /// Carries on from [`Stream::save`] of this release or any earlier one. With the same release and backend, the
     /// results are identical to those of a stream that was never saved.
     pub fn resume(&self, bytes: &[u8]) -> Result<Stream> {
+        self.resume_or_lag(bytes, None)
+    }
+
+    /// As [`Hmm::resume`], but a stream that had no lag gets one of 0, so that each push releases its filtered rows.
+    pub fn resume_releasing(&self, bytes: &[u8]) -> Result<Stream> {
+        self.resume_or_lag(bytes, Some(SavedLag { lag: 0, waiting: Vec::new() }))
+    }
+
+    fn resume_or_lag(&self, bytes: &[u8], usual_lag: Option<SavedLag>) -> Result<Stream> {
         let hmm = self.for_streams()?;
-        let saved = Saved::from_bytes(hmm.model(), bytes)?;
+        let mut saved = Saved::from_bytes(hmm.model(), bytes)?;
+        saved.stream.lag = saved.stream.lag.or(usual_lag);
         let mut stream = Stream::new(hmm.model(), hmm.plan().resume(saved.stream)?);
         stream.resume_context(&saved.inputs, &saved.covariates).ok_or(DAMAGED)?;
         Ok(stream)

@@ -12,7 +12,7 @@ pub(super) struct Format2 {
     pub earlier: Outcome,
     pub scale: [f64; 2],
     /// If the chain varies: the newest step.
-    pub latest: Option<Window>,
+    pub latest: Option<DumpedWindow>,
     pub lag: Option<Lag>,
     pub viterbi: Option<Viterbi>,
     /// The newest values of each input, and then of each covariate.
@@ -20,7 +20,7 @@ pub(super) struct Format2 {
 }
 
 #[derive(Clone, Deserialize)]
-pub(super) struct Row {
+pub(super) struct DumpedRow {
     pub is_log: bool,
     pub values: Vec<f64>,
     pub residues: Vec<f64>,
@@ -29,9 +29,9 @@ pub(super) struct Row {
 /// Format 1 has no total.
 #[derive(Clone, Deserialize)]
 pub(super) struct Outcome<Total = [f64; 2]> {
-    pub updated: Row,
+    pub updated: DumpedRow,
     pub updated_scale: [f64; 2],
-    pub predicted: Row,
+    pub predicted: DumpedRow,
     pub predicted_scale: [f64; 2],
     _total: Total,
     _lost_at: Option<usize>,
@@ -39,8 +39,8 @@ pub(super) struct Outcome<Total = [f64; 2]> {
 
 /// A ring of steps, with a ring of logs for each state and for each value of a move. Format 1 has no moves.
 #[derive(Deserialize)]
-pub(super) struct Window<Moves = Vec<f64>> {
-    pub entries: Vec<Row>,
+pub(super) struct DumpedWindow<Moves = Vec<f64>> {
+    pub entries: Vec<DumpedRow>,
     pub emissions: Vec<f64>,
     pub transitions: Moves,
     pub oldest: usize,
@@ -49,16 +49,16 @@ pub(super) struct Window<Moves = Vec<f64>> {
 
 #[derive(Deserialize)]
 pub(super) struct Lag {
-    pub waiting: Window,
+    pub waiting: DumpedWindow,
     _product: Option<(usize, [Vec<f64>; 4])>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Viterbi {
     pub limit: usize,
-    pub entry: Row,
-    pub delta: Row,
-    pub predicted: Row,
+    pub entry: DumpedRow,
+    pub delta: DumpedRow,
+    pub predicted: DumpedRow,
     /// For each undecided step but the first, the predecessor of each state.
     pub pointers: Vec<u32>,
     /// A number for each undecided step.
@@ -74,7 +74,7 @@ pub(super) struct Format1 {
     outcomes: [Outcome<()>; 3],
     newest: usize,
     scale: [f64; 2],
-    window: Option<Window<()>>,
+    window: Option<DumpedWindow<()>>,
     survivors: Option<Survivors>,
     /// The newest codes of each input. A column of numbers has none.
     context: Vec<Vec<u32>>,
@@ -83,14 +83,14 @@ pub(super) struct Format1 {
 #[derive(Deserialize)]
 struct Survivors {
     limit: usize,
-    predicted: Row,
-    delta: Row,
+    predicted: DumpedRow,
+    delta: DumpedRow,
     /// For each state of each undecided step, its predecessor and its number of successors.
     nodes: Vec<(u32, u32)>,
     counts: Vec<u32>,
 }
 
-impl Row {
+impl DumpedRow {
     /// The log of the sum of the probabilities.
     pub fn log_mass(&self) -> LongLog {
         if !self.is_log {
@@ -107,8 +107,8 @@ impl Format1 {
             let Outcome { updated, updated_scale, predicted, predicted_scale, .. } = self.outcomes.get(at)?.clone();
             Some(Outcome { updated, updated_scale, predicted, predicted_scale, _total: [0.0; 2], _lost_at: None })
         };
-        let lag = |Window { entries, emissions, oldest, held, .. }| Lag {
-            waiting: Window { entries, emissions, transitions: Vec::new(), oldest, held },
+        let lag = |DumpedWindow { entries, emissions, oldest, held, .. }| Lag {
+            waiting: DumpedWindow { entries, emissions, transitions: Vec::new(), oldest, held },
             _product: None,
         };
         let viterbi = |Survivors { limit, predicted, delta, nodes, counts }| {

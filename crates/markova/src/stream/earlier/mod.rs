@@ -12,7 +12,7 @@ use hmm_model::Parameter;
 use super::saved::{CHECKSUM, DAMAGED, OTHER_MODEL, Saved, decode};
 use crate::{Model, Result};
 use chain::OldChain;
-use dumps::{Format1, Format2, Row, Viterbi, Window};
+use dumps::{DumpedRow, DumpedWindow, Format1, Format2, Viterbi};
 
 pub(super) fn from_format_1(model: &Model, bytes: &[u8]) -> Result<Saved> {
     migrate(model, decode::<Format1>(bytes)?.into_format_2().ok_or(DAMAGED)?)
@@ -88,7 +88,7 @@ fn stream(dump: &Format2, model_states: Vec<u32>) -> Option<SavedStream> {
     })
 }
 
-fn row(row: &Row) -> SavedRow {
+fn row(row: &DumpedRow) -> SavedRow {
     match row.is_log {
         true => SavedRow::Logs(row.values.clone(), row.residues.clone()),
         false => SavedRow::Linear(row.values.clone()),
@@ -106,7 +106,7 @@ fn log_predictive(dump: &Format2) -> f64 {
 }
 
 /// The steps of a ring, oldest first.
-fn steps(window: &Window) -> Option<Vec<SavedStep>> {
+fn steps(window: &DumpedWindow) -> Option<Vec<SavedStep>> {
     let capacity = window.entries.len();
     let step = |at: usize| {
         let slot = (window.oldest + at) % capacity;
