@@ -45,7 +45,8 @@ pub use data::{Allele, Alphabet, Column, Domain, Kind, Labels, Sequence, Strided
 pub use diagnostics::{Distribution, Residuals};
 pub use error::{Error, ErrorKind, Note, NoteKind, Result, suggestion};
 pub use families::{
-    Covariance, Estimate, Family, FamilyType, Fault, Independent, MeanLink, NO_DATA, Smoothing, Univariate, Update,
+    Covariance, Estimate, Family, FamilyType, Fault, Independent, MeanLink, NO_DATA, Shift, Smoothing, Univariate,
+    Update,
 };
 pub use model::{
     Bound, Covariate, Emission, Indicator, Input, Model, ModelBuilder, Motif, Part, Profile, ProfileNode, Sample,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::sequence::Sequence;
+use crate::numerics::{float_at, rank_of};
 
 /// How many values are sorted to find a column's resolution.
 const SORTED: usize = 2048;
@@ -80,11 +81,14 @@ impl Summary {
 }
 
 /// The smallest gap between values that is more than floating-point error, such as that of 0.1 + 0.2 against 0.3.
-fn resolution(mut values: Vec<f64>) -> f64 {
+fn resolution(values: Vec<f64>) -> f64 {
     if values.is_empty() {
         return 0.0;
     }
-    values.sort_unstable_by(f64::total_cmp);
+    // Integers sort faster than floats, whose order would be worked out again in every comparison.
+    let mut ranks: Vec<i64> = values.into_iter().map(rank_of).collect();
+    ranks.sort_unstable();
+    let values: Vec<f64> = ranks.into_iter().map(float_at).collect();
     let typical = values[values.len() / 4].abs().max(values[3 * values.len() / 4].abs());
     let is_distinct = |pair: &&[f64]| pair[1] - pair[0] > 16.0 * f64::EPSILON * typical.max(pair[1].abs());
     values.windows(2).filter(is_distinct).map(|pair| pair[1] - pair[0]).reduce(f64::min).unwrap_or(0.0)
@@ -96,8 +100,9 @@ fn some_values(sequences: &[Sequence<'_>], column: usize, count: usize) -> Vec<f
     let mut chosen = Vec::new();
     let mut next = 0;
     for sequence in sequences {
+        let values = sequence.strided(column);
         while next < sequence.steps() {
-            let value = sequence.slice(next..next + 1).values(column).find(|value| !value.is_nan());
+            let value = Some(values.get(next)).filter(|value| !value.is_nan());
             chosen.extend(value);
             next += if value.is_some() { stride } else { 1 };
         }
@@ -108,15 +113,21 @@ fn some_values(sequences: &[Sequence<'_>], column: usize, count: usize) -> Vec<f
 
 /// The sum of `term` over the values of a column that are not missing, in partial sums that run side by side.
 fn total(sequences: &[Sequence<'_>], column: usize, term: impl Fn(f64) -> f64) -> f64 {
+    #[inline(always)]
+    fn add(sums: &mut [f64; 8], values: &[f64], term: impl Fn(f64) -> f64) {
+        for (sum, &value) in sums.iter_mut().zip(values) {
+            // A mask stays in vectors, where a choice between floats becomes a branch.
+            *sum += f64::from_bits(term(value).to_bits() & u64::from(!value.is_nan()).wrapping_neg());
+        }
+    }
     let mut sums = [0.0; 8];
-    let mut add = |values: &[f64]| {
-        sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += if value.is_nan() { 0.0 } else { term(value) });
-    };
     for sequence in sequences {
         sequence.for_blocks_of_numbers(column, &mut |_, block| {
             let (whole, rest) = block.as_chunks::<8>();
-            whole.iter().for_each(|values| add(values));
-            add(rest);
+            let mut lanes = sums;
+            whole.iter().for_each(|values| add(&mut lanes, values, &term));
+            sums = lanes;
+            add(&mut sums, rest, &term);
         });
     }
     sums.iter().sum()

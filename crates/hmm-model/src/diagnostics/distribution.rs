@@ -4,9 +4,10 @@ use std::f64::consts::PI;
 
 use libm::{exp, log};
 
+use super::quantile::Search;
 use crate::data::{Domain, Kind, Sequence};
 use crate::model::{Model, Part};
-use crate::numerics::{Tails, log_add, log_sum_exp};
+use crate::numerics::{Tails, log_sum_exp, math};
 
 /// The distribution of a column at a step. Made by [`Model::distribution`] and [`Model::forecast`].
 ///
@@ -14,7 +15,7 @@ use crate::numerics::{Tails, log_add, log_sum_exp};
 #[derive(Clone, Debug)]
 pub struct Distribution<'a> {
     pub(super) part: &'a Part,
-    /// The index among the part's own columns.
+    /// The index among the part's columns.
     pub(super) column: usize,
     pub(super) components: Vec<Component>,
 }
@@ -25,7 +26,7 @@ pub(super) struct Component {
     pub log_weight: f64,
     /// The state, or the history of states, as the family numbers them.
     pub state: usize,
-    /// The rows that the family looks back on, and then the step's own.
+    /// The rows that the family looks back on, and then the row of the step.
     pub rows: Vec<f64>,
 }
 
@@ -54,7 +55,7 @@ impl Model {
 }
 
 impl Part {
-    /// The rows that the family looks back on from a step, and that step's own. What the sequence lacks is NaN.
+    /// The rows that the family looks back on from a step, and then that step's row. What the sequence lacks is NaN.
     pub(super) fn rows_up_to(&self, sequence: Sequence<'_>, step: usize) -> Vec<f64> {
         let cell = |at: usize, column: usize| sequence.slice(at..at + 1).values(column).next();
         let row = |ago: usize| {
@@ -93,15 +94,29 @@ impl<'a> Distribution<'a> {
 
     /// Where a value lies. For counts it must be whole. Angles are measured from −π.
     pub fn tails(&self, value: f64) -> Option<Tails> {
-        let mut row = Vec::new();
         let mut all = Vec::with_capacity(self.components.len());
+        self.for_components(value, |component, earlier, row| {
+            all.push((component.log_weight, self.part.family.tails(component.state, self.column, earlier, row)?));
+            Some(())
+        })?;
+        Some(Tails::mixed(&all))
+    }
+
+    /// Calls `each` with every component, its earlier rows, and its row with `value` in this column. Returns `None`
+    /// if there is no component, or as soon as `each` does.
+    fn for_components(&self, value: f64, mut each: impl FnMut(&Component, &[f64], &[f64]) -> Option<()>) -> Option<()> {
+        let mut copy = Vec::new();
         for component in &self.components {
-            let (earlier, own) = component.rows.split_at(component.rows.len() - self.part.row_length());
-            own.clone_into(&mut row);
-            row[self.column] = value;
-            all.push((component.log_weight, self.part.family.tails(component.state, self.column, earlier, &row)?));
+            let (earlier, row) = component.rows.split_at(component.rows.len() - self.part.row_length());
+            if row.len() == 1 {
+                each(component, earlier, &[value])?;
+            } else {
+                row.clone_into(&mut copy);
+                copy[self.column] = value;
+                each(component, earlier, &copy)?;
+            }
         }
-        (!all.is_empty()).then(|| Tails::mixed(&all))
+        (!self.components.is_empty()).then_some(())
     }
 
     /// P(X ≤ value), for any number.
@@ -111,25 +126,27 @@ impl<'a> Distribution<'a> {
             domain if domain.is_angle() => value.clamp(-PI, PI),
             _ => value,
         };
-        self.tails(value).map(|tails| exp(log_add(tails.below, tails.at)).min(1.0))
+        let [mut up_to, mut beyond] = [0.0; 2];
+        self.for_components(value, |component, earlier, row| {
+            let [below, at, above] = self.part.family.plain_tails(component.state, self.column, earlier, row)?;
+            let weight = math::exp(component.log_weight);
+            up_to += weight * (below + at);
+            beyond += weight * above;
+            Some(())
+        })?;
+        // The weights sum to 1 only within rounding.
+        Some(up_to / (up_to + beyond))
     }
 
-    /// The least value at which the [`cdf`](Self::cdf) reaches a probability between 0 and 1.
+    /// The least value at which the [`cdf`](Self::cdf) reaches a probability between 0 and 1. For a continuous
+    /// distribution, the function there may pass the probability by 10⁻¹³ of the smaller tail.
     pub fn quantile(&self, probability: f64) -> Option<f64> {
-        // Doubles are ordered as their bits are, once those of negative ones are turned round. So halving the range
-        // of bits ends within 64 steps, exactly on a count or a point mass.
-        let turned = |bits: i64| if bits < 0 { bits ^ i64::MAX } else { bits };
-        let value = |rank: i64| f64::from_bits(turned(rank) as u64);
-        let mut low = turned((-1e150f64).to_bits() as i64);
-        let mut high = turned(1e150f64.to_bits() as i64);
-        while low + 1 < high {
-            let middle = low.midpoint(high);
-            if self.cdf(value(middle))? >= probability {
-                high = middle;
-            } else {
-                low = middle;
-            }
-        }
-        Some(value(high))
+        let likeliest = self.components.iter().max_by(|a, b| a.log_weight.total_cmp(&b.log_weight))?;
+        let centre = self.mean().filter(|mean| mean.is_finite()).unwrap_or(0.0);
+        let family = &self.part.family;
+        let variance = (family.memory() == 0).then(|| family.spread(likeliest.state, self.column)).flatten();
+        let deviation = variance.unwrap_or(centre.abs().max(1.0)).sqrt();
+        let is_whole = self.domain().is_whole();
+        Search { cdf: &|value| self.cdf(value), probability, is_whole, centre, deviation }.run()
     }
 }

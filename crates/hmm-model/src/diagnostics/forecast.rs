@@ -45,8 +45,8 @@ impl Model {
             if ahead > 0 {
                 rows.rotate_left(part.row_length());
             }
-            let own = rows.len() - part.row_length();
-            rows[own..][..part.span.len()].fill(f64::NAN);
+            let last_row = rows.len() - part.row_length();
+            rows[last_row..][..part.span.len()].fill(f64::NAN);
             let components = if ahead > 1 && part.family.look_back() > 0 {
                 self.simulated(part, &rows, ahead, &shares(1)?)
             } else {
@@ -62,8 +62,8 @@ impl Model {
 
     /// Paths from the step that `rows` end with, whose states have these shares, to `ahead` − 1 steps later.
     fn simulated(&self, part: &Part, rows: &[f64], ahead: usize, shares: &[f64]) -> Vec<Component> {
-        let own = rows.len() - part.row_length();
-        if rows[..own].iter().any(|value| value.is_nan()) {
+        let last_row = rows.len() - part.row_length();
+        if rows[..last_row].iter().any(|value| value.is_nan()) {
             return Vec::new();
         }
         let mut random = Random::seed_from_u64(0);
@@ -73,7 +73,7 @@ impl Model {
             let mut rows = rows.to_vec();
             let mut history = draw(shares.iter().copied(), &mut random);
             for _ in 1..ahead {
-                let (earlier, row) = rows.split_at_mut(own);
+                let (earlier, row) = rows.split_at_mut(last_row);
                 part.family.sample(map.state(history), earlier, &mut random, row);
                 rows.rotate_left(part.row_length());
                 history = draw_step(&chain, chain.states(), history, &mut random)?;

@@ -1,7 +1,9 @@
 //! What a model expects of an observation: residuals and forecasts.
 
+mod column_residuals;
 mod distribution;
 mod forecast;
+mod quantile;
 mod residuals;
 
 pub use distribution::Distribution;

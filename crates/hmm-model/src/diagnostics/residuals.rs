@@ -2,12 +2,20 @@
 //!
 //! If the model is right they are standard normal, and the forecast ones are also independent.
 
-use hmm_core::{Buffer, Plan, Source};
+use hmm_core::{Buffer, Plan, Source, StreamOptions};
+use libm::log;
 
-use super::distribution::Distribution;
+use super::column_residuals::ColumnResiduals;
 use crate::data::Sequence;
 use crate::error::{Error, Result};
-use crate::model::Model;
+use crate::model::{Bound, Model, Part};
+use crate::numerics::math;
+use crate::scoring::add_scaled;
+
+/// About this many filtered probabilities are held at a time.
+const PIECE_CELLS: usize = 1 << 16;
+/// Every backend gives a state's probability to full precision down to this, and a smaller one to within this.
+const LEAST_SURE: f64 = 1e-20;
 
 /// What a pseudo-residual's distribution is conditional on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,20 +32,69 @@ impl Model {
     /// value is missing or has no distribution. `plan` must be one for the model's [`chain`](Self::chain).
     pub fn residuals(&self, plan: &Plan, sequence: Sequence<'_>, kind: Residuals) -> Result<Vec<Option<Vec<f64>>>> {
         let bound = self.bind(sequence)?;
-        let mut betas = Vec::new();
-        if kind == Residuals::Ordinary {
-            if self.parts.iter().any(|part| part.family.look_back() > 0 && part.categorical().is_none()) {
-                let problem =
-                    "ordinary residuals do not suit an autoregression, as later rows depend on the value itself";
-                return Err(Error::Invalid(format!(
-                    "{problem}; judge each value by the earlier ones alone, as is the default"
-                )));
-            }
-            betas = plan.backward_lattice(&bound)?;
+        let looks_back = |part: &Part| part.family.look_back() > 0 && part.categorical().is_none();
+        if kind == Residuals::Ordinary && self.parts.iter().any(looks_back) {
+            let problem = "ordinary residuals do not suit an autoregression, as later rows depend on the value itself";
+            return Err(Error::Invalid(format!(
+                "{problem}; judge each value by the earlier ones alone, as is the default"
+            )));
         }
-        let mut columns: Vec<Option<Vec<f64>>> =
-            (0..self.width()).map(|column| self.numeric_part(column).map(|_| Vec::new())).collect();
+        let column = |column: usize| Some(ColumnResiduals::new(self, self.numeric_part(column)?, column, sequence));
+        let mut columns: Vec<ColumnResiduals<'_>> = (0..self.width()).filter_map(column).collect();
+        if kind == Residuals::Ordinary || self.residuals_from_filter(plan, bound, &mut columns).is_none() {
+            columns.iter_mut().for_each(|column| column.residuals.clear());
+            self.residuals_from_logs(plan, bound, kind, &mut columns)?;
+        }
+        let mut all = vec![None; self.width()];
+        columns.into_iter().for_each(|column| all[column.index] = Some(column.residuals));
+        Ok(all)
+    }
+
+    /// The quick way to forecast residuals: a step's weights are the filtered row before it times the transitions.
+    ///
+    /// Gives up on a chain that has no single matrix, on any error, and where a state too unlikely to be sure of may
+    /// decide a tail.
+    fn residuals_from_filter(&self, plan: &Plan, bound: Bound<'_>, columns: &mut [ColumnResiduals<'_>]) -> Option<()> {
+        let chain = self.chain();
+        let states = chain.states();
+        let sequence = bound.sequence;
+        if chain.varies() || chain.start().len() > states || self.start_varies() || sequence.tree().is_some() {
+            return None;
+        }
+        let edges: Vec<(usize, usize, f64)> = chain.transitions().edges().collect();
+        let mut stream = plan.stream(StreamOptions { lag: Some(0), ..StreamOptions::default() }).ok()?;
+        let mut weights = chain.start().to_vec();
+        let length = PIECE_CELLS.div_ceil(states);
+        for first in (0..sequence.steps()).step_by(length) {
+            let mut piece = bound;
+            piece.sequence = sequence.slice(0..sequence.steps().min(first + length));
+            stream.push(&piece.skip(first)).ok()?;
+            for filtered in stream.smoothed().chunks_exact(states) {
+                for column in &mut *columns {
+                    let tail = column.push(&weights, &|| weights.iter().copied().map(log).collect());
+                    if tail < LEAST_SURE && weights.iter().any(|&weight| weight < LEAST_SURE) {
+                        return None;
+                    }
+                }
+                weights.fill(0.0);
+                edges.iter().for_each(|&(from, to, probability)| weights[to] += filtered[from] * probability);
+            }
+        }
+        Some(())
+    }
+
+    /// The way that suits every model, from rows of logs that are each exact.
+    fn residuals_from_logs(
+        &self,
+        plan: &Plan,
+        bound: Bound<'_>,
+        kind: Residuals,
+        columns: &mut [ColumnResiduals<'_>],
+    ) -> Result<()> {
+        let sequence = bound.sequence;
+        let betas = if kind == Residuals::Ordinary { plan.backward_lattice(&bound)? } else { Vec::new() };
         let mut buffer = Buffer::default();
+        let mut shares = Vec::new();
         // Dividing α by the step's density would fail in the states that rule the observation out.
         for (step, weights) in plan.predicted_rows(&bound)?.enumerate() {
             let mut weights = weights?;
@@ -53,22 +110,15 @@ impl Model {
             }
             if !betas.is_empty() {
                 let row = &betas[step * weights.len()..];
-                crate::scoring::add_scaled(&mut weights, 1.0, row);
+                add_scaled(&mut weights, 1.0, row);
             }
-            for (column, residuals) in columns.iter_mut().enumerate() {
-                residuals
-                    .iter_mut()
-                    .for_each(|residuals| residuals.push(self.residual(sequence, step, column, &weights)));
+            let largest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            shares.clear();
+            shares.extend(weights.iter().map(|log| math::exp(log - largest)));
+            for column in &mut *columns {
+                column.push(&shares, &|| weights.clone());
             }
         }
-        Ok(columns)
-    }
-
-    fn residual(&self, sequence: Sequence<'_>, step: usize, column: usize, log_weights: &[f64]) -> f64 {
-        let value = sequence.slice(step..step + 1).values(column).find(|value| !value.is_nan());
-        let Some((value, part)) = value.zip(self.numeric_part(column)) else { return f64::NAN };
-        let logs = self.part_map(part).logs(log_weights);
-        let distribution = Distribution::new(part, column, part.rows_up_to(sequence, step), logs.into_owned());
-        distribution.tails(value).map_or(f64::NAN, |tails| tails.normal_score())
+        Ok(())
     }
 }

@@ -141,6 +141,12 @@ pub trait Family: Any + Debug + Send + Sync {
         None
     }
 
+    /// The [`tails`](Self::tails) as plain probabilities below, at and above the value, for a family that has a quicker
+    /// way to them. They may underflow.
+    fn plain_tails(&self, state: usize, column: usize, earlier: &[f64], row: &[f64]) -> Option<[f64; 3]> {
+        self.tails(state, column, earlier, row).map(Tails::probabilities)
+    }
+
     /// Draws one observation into `row`, with symbols as their codes. `earlier` holds the
     /// [`look_back`](Self::look_back) rows before it, oldest first and NaN where the sequence had not begun.
     fn sample(&self, state: usize, earlier: &[f64], random: &mut Random, row: &mut [f64]);

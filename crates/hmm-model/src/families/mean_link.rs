@@ -4,8 +4,6 @@ use std::f64::consts::TAU;
 
 use libm::exp;
 
-use crate::numerics::math;
-
 /// What the linear predictor η = Σ effect × (covariate − centre) does to the parameter that carries the mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -49,19 +47,22 @@ impl MeanLink {
         }
     }
 
+    /// Whether the parameter, or its odds, changes by a factor.
+    pub(crate) fn has_factor(self) -> bool {
+        matches!(self, Self::Multiply | Self::Divide | Self::LogOdds)
+    }
+
     /// Whether η multiplies the mean by exp(η), so that an exposure can be part of it.
     pub(crate) fn is_log(self) -> bool {
         matches!(self, Self::AddToLog | Self::Multiply | Self::Divide)
     }
 }
 
-/// A probability and its complement, once their odds are multiplied by exp(η). Each keeps its digits near 0.
+/// A probability and its complement, once their odds are multiplied by a factor. Each keeps its digits near 0.
 #[inline(always)]
-pub(crate) fn moved_shares([p, q]: [f64; 2], eta: f64) -> [f64; 2] {
-    let factor = math::exp(-eta.abs());
-    // Underflow must not rule out an outcome.
-    let shrunk = |share: f64| (share * factor).max(share.min(1e-300));
-    let [p, q] = if eta > 0.0 { [p, shrunk(q)] } else { [shrunk(p), q] };
+pub(crate) fn moved_shares([p, q]: [f64; 2], factor: f64) -> [f64; 2] {
+    // Neither underflow nor overflow may rule out an outcome.
+    let p = (p * factor.min(1e280)).max(p.min(1e-300));
     let inverse = 1.0 / (p + q);
     [p * inverse, q * inverse]
 }

@@ -34,7 +34,7 @@ pub(crate) use univariate::{
     Bernoulli, Beta, BetaBinomial, Binomial, Exponential, Gamma, Lognormal, NegativeBinomial, Poisson, StudentT,
     VonMises, Weibull, WrappedCauchy,
 };
-pub use univariate::{Estimate, Univariate};
+pub use univariate::{Estimate, Shift, Univariate};
 pub(crate) use update::Narrow;
 pub use update::{NO_DATA, Smoothing, Update};
 pub use wrappers::Independent;

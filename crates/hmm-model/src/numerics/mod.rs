@@ -3,6 +3,8 @@
 mod logs;
 pub mod math;
 mod matrix_exponential;
+mod quadrature;
+mod ranks;
 mod solving;
 mod special;
 mod tails;
@@ -10,7 +12,10 @@ mod vectors;
 
 pub(crate) use logs::*;
 pub(crate) use matrix_exponential::Generator;
+pub(crate) use quadrature::gauss_legendre;
+pub(crate) use ranks::{float_at, rank_of};
 pub(crate) use solving::*;
 pub(crate) use special::*;
 pub use tails::Tails;
+pub(crate) use tails::{normal_quantile, normal_sides};
 pub(crate) use vectors::*;

@@ -18,7 +18,7 @@ pub(crate) fn falling_root(start: f64, [low, high]: [f64; 2], function: impl Fn(
         if (function(far) > 0.0) != is_above {
             // Only the width of the bracket counts, so the function's values are scaled out of the tolerance's reach.
             let in_logs = |change: f64| 1e100 * function(near * exp(change));
-            let mut limits = SimpleConvergency { eps: 1e-13, max_iter: 200 };
+            let mut limits = SimpleConvergency { eps: 1e-11, max_iter: 200 };
             let change = find_root_brent(0.0, log(far / near), in_logs, &mut limits);
             return change.map_or(far, |change| (near * exp(change)).clamp(low, high));
         }

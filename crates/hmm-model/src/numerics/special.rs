@@ -47,16 +47,21 @@ pub(crate) fn stirling_slopes(x: f64) -> [f64; 2] {
     let square = inverse * inverse;
     let first = -square * polynomial(const { bernoulli_over(1) }, square);
     let second = square * inverse * polynomial(const { bernoulli_over(0) }, square);
-    // The sums of 1 / (x + i) and of its square for i from 1 to 10, in pairs from both ends.
+    // The sums of 1 / (x + i) and of its square for i from 1 to 10. The factors pair up as `common` + a constant, and
+    // the derivatives of their product in `common` give both sums with one division.
     let common = x * (x + 11.0);
-    let mut sum = 0.0;
-    let mut squares = 0.0;
-    for product in [10.0, 18.0, 24.0, 28.0, 30.0] {
-        let reciprocal = 1.0 / (common + product);
-        let pair = (2.0 * x + 11.0) * reciprocal;
-        sum += pair;
-        squares += pair * pair - 2.0 * reciprocal;
+    let [mut product, mut slope, mut bend] = [common + 10.0, 1.0, 0.0];
+    for constant in [18.0, 24.0, 28.0, 30.0] {
+        let factor = common + constant;
+        bend = bend * factor + 2.0 * slope;
+        slope = slope * factor + product;
+        product *= factor;
     }
+    let reciprocal = 1.0 / product;
+    let of_pairs = slope * reciprocal;
+    let stretch = 2.0 * x + 11.0;
+    let sum = stretch * of_pairs;
+    let squares = stretch * stretch * (of_pairs * of_pairs - bend * reciprocal) - 2.0 * of_pairs;
     let at_x = 1.0 / x;
     let first_shift = (inverse - at_x) / 2.0 - log(x * inverse) - sum;
     let second_shift = (at_x * at_x - square) / 2.0 + inverse - at_x + squares;

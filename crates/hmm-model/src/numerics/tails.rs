@@ -28,21 +28,37 @@ impl Tails {
     pub(crate) const BELOW_ALL: Self = Self { below: NEVER, at: NEVER, above: 0.0 };
     pub(crate) const ABOVE_ALL: Self = Self { below: 0.0, at: NEVER, above: NEVER };
 
-    /// Of a density, from the log of the probability below the value.
+    /// The tails of a density, from the log of the probability below the value.
     pub fn from_below(below: f64) -> Self {
         Self { below, at: NEVER, above: log_complement(below) }
     }
 
-    /// Of a density, from the log of the probability above the value.
+    /// The tails of a density, from the log of the probability above the value.
     pub fn from_above(above: f64) -> Self {
         Self::from_below(above).mirrored()
+    }
+
+    /// The tails of a count whose log-probability is `at`. The tail on its side of the mean is computed first, and the
+    /// other is what remains, unless that would cancel.
+    pub(crate) fn of_count(at: f64, is_below_mean: bool, below: &dyn Fn() -> f64, above: &dyn Fn() -> f64) -> Self {
+        if !is_below_mean {
+            return Self::of_count(at, true, above, below).mirrored();
+        }
+        let below = below();
+        let remainder = log_complement(log_add(below, at));
+        Self { below, at, above: if remainder > -4.0 { remainder } else { above() } }
+    }
+
+    /// The plain probabilities below, at and above the value.
+    pub(crate) fn probabilities(self) -> [f64; 3] {
+        [self.below, self.at, self.above].map(exp)
     }
 
     pub(crate) fn mirrored(self) -> Self {
         Self { below: self.above, at: self.at, above: self.below }
     }
 
-    /// Of a mixture, from each component's log weight and tails.
+    /// The tails of a mixture, from each component's log weight and tails.
     pub(crate) fn mixed(components: &[(f64, Self)]) -> Self {
         let mix = |side: fn(&Self) -> f64| log_sum_exp(components.iter().map(|(weight, tails)| weight + side(tails)));
         Self { below: mix(|tails| tails.below), at: mix(|tails| tails.at), above: mix(|tails| tails.above) }
@@ -55,12 +71,12 @@ impl Tails {
         if below < above { lower_normal_quantile(below) } else { -lower_normal_quantile(above) }
     }
 
-    /// Of the standard normal distribution.
+    /// The tails of the standard normal distribution.
     pub(crate) fn normal(z: f64) -> Self {
         if z < 0.0 { Self::from_below(lower_normal_tail(z)) } else { Self::from_above(lower_normal_tail(-z)) }
     }
 
-    /// Of the gamma distribution with scale 1 (Abramowitz and Stegun, 6.5.29 and 6.5.31).
+    /// The tails of the gamma distribution with scale 1 (Abramowitz and Stegun, 6.5.29 and 6.5.31).
     pub(crate) fn gamma(shape: f64, x: f64) -> Self {
         if x <= 0.0 {
             return Self::BELOW_ALL;
@@ -90,7 +106,7 @@ impl Tails {
         Self::from_below(front + log(sum))
     }
 
-    /// Of the beta distribution at `x`, where `rest` is 1 − x (Abramowitz and Stegun, 26.5.8).
+    /// The tails of the beta distribution at `x`, where `rest` is 1 − x (Abramowitz and Stegun, 26.5.8).
     pub(crate) fn beta(a: f64, b: f64, x: f64, rest: f64) -> Self {
         if x * (b + 1.0) > rest * (a + 1.0) {
             return Self::lower_beta(b, a, rest, x).mirrored();
@@ -130,6 +146,17 @@ fn continued_fraction(first: f64, terms: impl Fn(f64) -> [f64; 2]) -> f64 {
     value
 }
 
+/// The plain probabilities below, at and above z in the standard normal distribution.
+pub(crate) fn normal_sides(z: f64) -> [f64; 3] {
+    let beyond = erfc(z.abs() * FRAC_1_SQRT_2) / 2.0;
+    if z < 0.0 { [beyond, 0.0, 1.0 - beyond] } else { [1.0 - beyond, 0.0, beyond] }
+}
+
+/// Φ⁻¹.
+pub(crate) fn normal_quantile(probability: f64) -> f64 {
+    distrs::Normal::ppf(probability, 0.0, 1.0)
+}
+
 fn log_normal_density(z: f64) -> f64 {
     -(z * z + LOG_TWO_PI) / 2.0
 }
@@ -145,6 +172,9 @@ fn lower_normal_tail(z: f64) -> f64 {
 
 /// The z at which log Φ(z) is `target`, for probabilities up to ½. log Φ is concave, so Newton's method is safe.
 fn lower_normal_quantile(target: f64) -> f64 {
+    if target > -600.0 {
+        return normal_quantile(exp(target));
+    }
     let mut z = -(-2.0 * target).sqrt();
     // Further out, that first guess is exact to rounding.
     if z < -1e9 {

@@ -116,3 +116,63 @@ fn forecast_residuals_of_the_true_model_are_independent_and_standard_normal() {
         assert_close(&moments, &[0.0, 1.0, 0.0], 0.05, model.parts()[0].name());
     }
 }
+
+fn residuals_of(model: &Model, data: &[Values]) -> Vec<f64> {
+    model.residuals(&plan(model.chain()), data.into(), Residuals::Forecast).unwrap().swap_remove(0).unwrap()
+}
+
+/// The values are mpmath's sums over all counts. With 1e15 trials they are those of the beta distribution.
+#[test]
+fn a_beta_binomial_has_residuals_for_any_number_of_trials() {
+    let cases: [([f64; 3], &[f64], &[f64]); 5] = [
+        ([0.25, 8.0, 1e5], &[3e3, 2e4, 9e4], &[-2.117645365544, -0.1934872256691, 4.363160754593]),
+        ([0.5, 0.4, 5e4], &[1e4, 49e3], &[-0.2722296788055, 0.7021216764327]),
+        ([0.25, 3e5, 1e5], &[24900.0, 27e3], &[-0.6319249108475, 12.51522793053]),
+        ([1e-6, 50.0, 3e4], &[1.0, 9e3], &[3.43577747012, 7.420103725877]),
+        ([0.25, 8.0, 1e15], &[1e14, 2.5e14, 9e14], &[-1.037744975757, 0.1384401364083, 4.363496482122]),
+    ];
+    for ([probability, precision, trials], counts, wanted) in cases {
+        let column = hmm_model::Parameter::Word("amount".into());
+        let model = one_state(Emission::beta_binomial([probability], [precision]).with("trials", column));
+        let data = [Values::Numbers(counts.to_vec()), Values::Numbers(vec![trials; counts.len()])];
+        assert_close(&residuals_of(&model, &data), wanted, 1e-9, &format!("{trials} trials"));
+    }
+}
+
+#[test]
+fn residuals_from_the_filter_are_those_from_exact_rows() {
+    // An effect of 0 changes nothing, but makes the chain one that has no single matrix.
+    let varying = || two_states().effect("x", [[0, 0], [0, 0]]);
+    for emission in [Emission::gaussian([0, 3], [1, 2]), Emission::poisson([2, 900]).zeros([0.1, 0.0])] {
+        let model = varying().emission(emission.clone()).build().unwrap();
+        let data = simulate(&model, 33_000, 1);
+        let pairs = residuals_of(&emitting(emission), &data[..1]).into_iter().zip(residuals_of(&model, &data));
+        let (quick, exact): (Vec<f64>, Vec<f64>) = pairs.filter(|pair| !(pair.0.is_nan() && pair.1.is_nan())).unzip();
+        assert_close(&quick, &exact, 1e-9, model.parts()[0].name());
+    }
+}
+
+/// After the first value, the far state has the probability e⁻⁸⁰⁰. It still decides the upper tail of the second.
+#[test]
+fn a_state_that_underflows_in_the_filter_counts_in_a_residual() {
+    let builder = two_states().transitions([[1, 0], [0, 1]]).emission(Emission::gaussian([0, 40], [1, 1]));
+    let residuals = residuals_of(&builder.build().unwrap(), &[Values::Numbers(vec![0.0, 45.0])]);
+    // From mpmath: −Φ⁻¹(Φ(−45) + e⁻⁸⁰⁰ Φ(−5)).
+    assert_close(&residuals[1..], &[40.26040425547], 1e-9, "residual");
+}
+
+#[test]
+fn quantiles_are_exact_on_counts_and_masses_and_reach_far_tails() {
+    let quantile = |emission: Emission, probability: f64| {
+        let model = emitting(emission);
+        model.distribution(Sequence::row(&[f64::NAN]), 0, 0, &[0.5, 0.5]).unwrap().quantile(probability).unwrap()
+    };
+    assert_eq!([0.1, 0.4, 0.6].map(|p| quantile(Emission::bernoulli([0.2, 0.8]), p)), [0.0, 0.0, 1.0]);
+    assert_eq!([0.25, 0.75].map(|p| quantile(Emission::poisson([3, 1_000_000]), p)), [3.0, 1e6]);
+    assert_eq!(quantile(Emission::gamma([2, 2], [1, 5]).zeros([0.3; 2]), 0.2).to_bits(), 0);
+    assert_eq!(quantile(Emission::gaussian([0, 1], [1, 1]).zeros([0.5; 2]), 0.4).to_bits(), 0);
+    // The exponential's and Cauchy's distributions have closed forms.
+    let tiny = quantile(Emission::exponential([2, 2]), 1e-200) / 5e-201;
+    let huge = quantile(Emission::student_t([0, 0], [1, 1], [1, 1]), 1e-100) * std::f64::consts::PI / -1e100;
+    assert_close(&[tiny, huge], &[1.0; 2], 1e-11, "far tails");
+}

@@ -131,7 +131,8 @@ impl Family for Mixture {
     }
 
     fn tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<Tails> {
-        let component = |normal: usize| (self.log_weights[normal], self.normals.tails(normal, column, row[column]));
+        let component =
+            |normal: usize| (self.log_weights[normal], Tails::normal(self.normals.z(normal, column, row[column])));
         Some(Tails::mixed(&self.of_state(state).map(component).collect::<Vec<_>>()))
     }
 

@@ -10,7 +10,7 @@ use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
 use crate::families::update::Update;
-use crate::numerics::{BATCH, Tails, for_batches};
+use crate::numerics::{BATCH, Tails, for_batches, normal_sides};
 use crate::parameters::{KeyLink, Parameters, Reader};
 use crate::random::Random;
 
@@ -67,7 +67,11 @@ impl Family for Gaussian {
     }
 
     fn tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<Tails> {
-        Some(self.0.tails(state, column, row[column]))
+        Some(Tails::normal(self.0.z(state, column, row[column])))
+    }
+
+    fn plain_tails(&self, state: usize, column: usize, _: &[f64], row: &[f64]) -> Option<[f64; 3]> {
+        Some(normal_sides(self.0.z(state, column, row[column])))
     }
 
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::{MeanLink, moved_shares};
 use crate::families::update::slope_in_probability;
@@ -38,7 +38,8 @@ impl Univariate for Bernoulli {
     #[inline(always)]
     fn log_density(&self, value: f64, _: f64) -> f64 {
         let [one, zero] = self.logs;
-        if value > 0.0 { one } else { zero }
+        // The compiler would turn a single choice into a gather from memory.
+        (if value > 0.0 { one } else { 0.0 }) + (if value > 0.0 { 0.0 } else { zero })
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
@@ -87,8 +88,8 @@ impl Univariate for Bernoulli {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        let shares = moved_shares(self.shares, eta);
+    fn moved(&self, by: Shift) -> Option<Self> {
+        let shares = moved_shares(self.shares, by.factor);
         Some(Self { shares, logs: [log(shares[0]), log(shares[1])] })
     }
 

@@ -2,7 +2,7 @@
 
 use rand_distr::Distribution;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::{MeanLink, moved_shares};
 use crate::numerics::math::{log, log1p};
@@ -26,10 +26,10 @@ pub(crate) struct Beta {
     gaps: [[f64; 2]; 3],
 }
 
-/// The shares moved by η, but no nearer to 0 than a mean may be.
+/// The shares with their odds multiplied by a factor, but no nearer to 0 than a mean may be.
 #[inline(always)]
-pub(super) fn moved_mean(shares: [f64; 2], eta: f64) -> [f64; 2] {
-    let [mean, complement] = moved_shares(shares, eta);
+pub(super) fn moved_mean(shares: [f64; 2], factor: f64) -> [f64; 2] {
+    let [mean, complement] = moved_shares(shares, factor);
     [mean.max(MEANS[0]), complement.max(MEANS[0])]
 }
 
@@ -86,7 +86,7 @@ impl Beta {
             let Some(log_odds) = log_odds.filter(|_| !is_done) else { return trial };
             // Newton's method.
             let step = (log_odds - trial.expectations()[0]) / trial.log_odds_slope();
-            shares = moved_mean(shares, step.clamp(-1.0, 1.0));
+            shares = moved_mean(shares, libm::exp(step.clamp(-1.0, 1.0)));
             iteration += 1;
             is_done = step.abs() < 1e-7 || iteration == 100;
         }
@@ -197,8 +197,8 @@ impl Univariate for Beta {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        Some(Self::with(moved_mean(self.shares, eta), self.precision))
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self::with(moved_mean(self.shares, by.factor), self.precision))
     }
 
     #[inline(always)]

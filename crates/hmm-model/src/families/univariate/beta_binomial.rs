@@ -1,12 +1,13 @@
 //! Successes that vary more than binomial ones do, as each row draws its probability from a beta distribution.
 
-use super::distribution::{Estimate, Univariate};
+use super::beta_binomial_tails::LowerTail;
+use super::distribution::{Estimate, Shift, Univariate};
 use super::{beta, binomial};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::numerics::math::{log, log1p};
 use crate::numerics::{
-    Tails, binomial_peak, deviance, digamma_gap_fall, divergence, log_add, newton_step, stirling_error, stirling_slopes,
+    Tails, binomial_peak, deviance, digamma_gap_fall, divergence, newton_step, stirling_error, stirling_slopes,
 };
 use crate::parameters::Link;
 use crate::random::Random;
@@ -50,28 +51,9 @@ impl BetaBinomial {
         ([(a + count) * inverse, (b + failures) * inverse], shift)
     }
 
-    /// log P(X < count), from the ratios of neighbouring probabilities. Swapping the shapes gives the other tail.
-    fn below(&self, count: f64, [a, b]: [f64; 2], log_at: f64) -> f64 {
-        const RESCALE_AT: f64 = 1e100;
-        let mut total = f64::NEG_INFINITY;
-        let mut log_unit = log_at;
-        let mut term = 1.0;
-        let mut sum = 0.0;
-        for k in (0..count as u64).rev().map(|k| k as f64) {
-            term *= (k + 1.0) * (b + self.trials - k - 1.0) / ((self.trials - k) * (a + k));
-            sum += term;
-            if term > RESCALE_AT {
-                total = log_add(total, log_unit + log(sum));
-                log_unit += log(term);
-                term = 1.0;
-                sum = 0.0;
-            }
-            // With both shapes above 1 there is one mode, so terms that have become negligible stay so.
-            if term < 1e-20 * sum && a.min(b) >= 1.0 {
-                break;
-            }
-        }
-        log_add(total, log_unit + log(sum))
+    #[inline(never)]
+    fn log_at(&self, count: f64) -> f64 {
+        self.log_density(count, Self::shared_in_trials(count, self.trials))
     }
 }
 
@@ -125,8 +107,12 @@ impl Univariate for BetaBinomial {
             return Some(Tails::ABOVE_ALL);
         }
         let [a, b] = self.shapes();
-        let at = self.log_density(count, Self::shared_in_trials(count, self.trials));
-        Some(Tails { below: self.below(count, [a, b], at), at, above: self.below(self.trials - count, [b, a], at) })
+        let trials = self.trials;
+        let below = || LowerTail { shapes: [a, b], trials, log_at: &|count| self.log_at(count) }.log_below(count);
+        let of_failures =
+            |failures: f64| Self::with([self.shares[1], self.shares[0]], self.precision, trials).log_at(failures);
+        let above = || LowerTail { shapes: [b, a], trials, log_at: &of_failures }.log_below(trials - count);
+        Some(Tails::of_count(self.log_at(count), count < self.mean()?, &below, &above))
     }
 
     fn mean(&self) -> Option<f64> {
@@ -175,8 +161,8 @@ impl Univariate for BetaBinomial {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, trials: f64) -> Option<Self> {
-        Some(Self::with(beta::moved_mean(self.shares, eta), self.precision, trials))
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self::with(beta::moved_mean(self.shares, by.factor), self.precision, by.trials))
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use rand_distr::Distribution;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::{MeanLink, moved_shares};
 use crate::families::update::slope_in_probability;
@@ -61,11 +61,10 @@ impl Univariate for Binomial {
         }
         // At least k successes are as likely as a Beta(k, n − k + 1) below the probability.
         let at_least = |k: f64| Tails::beta(k, self.trials - k + 1.0, self.shares[0], self.shares[1]);
-        Some(Tails {
-            below: if count > 0.0 { at_least(count).above } else { f64::NEG_INFINITY },
-            at: self.log_density(count, Self::shared_in_trials(count, self.trials)),
-            above: if count < self.trials { at_least(count + 1.0).below } else { f64::NEG_INFINITY },
-        })
+        let below = || if count > 0.0 { at_least(count).above } else { f64::NEG_INFINITY };
+        let above = || if count < self.trials { at_least(count + 1.0).below } else { f64::NEG_INFINITY };
+        let at = self.log_density(count, Self::shared_in_trials(count, self.trials));
+        Some(Tails::of_count(at, count < self.mean()?, &below, &above))
     }
 
     fn mean(&self) -> Option<f64> {
@@ -98,8 +97,8 @@ impl Univariate for Binomial {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, trials: f64) -> Option<Self> {
-        Some(Self { shares: moved_shares(self.shares, eta), trials })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self { shares: moved_shares(self.shares, by.factor), trials: by.trials })
     }
 
     #[inline(always)]

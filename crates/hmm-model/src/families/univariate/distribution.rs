@@ -61,7 +61,14 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
         Self::shared(value)
     }
 
-    /// The log-density of a value, given its [`shared`](Self::shared) term.
+    /// The [`shared`](Self::shared) term with any others that η does not change. For a count under `effects` it is
+    /// looked up, so it is the place for costly terms.
+    #[inline(always)]
+    fn unmoved(&self, _value: f64, shared: f64) -> f64 {
+        shared
+    }
+
+    /// The log-density of a value, given its [`shared`](Self::shared) term by way of [`unmoved`](Self::unmoved).
     fn log_density(&self, value: f64, shared: f64) -> f64;
 
     /// The lowest and highest value between which every log-density is −∞ or within ±1e270, if that is known.
@@ -108,10 +115,10 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
         1.0
     }
 
-    /// The distribution at a step where the linear predictor η has moved the [`MEAN`](Self::MEAN), with that step's
-    /// trials. Without this, each step goes through [`new`](Self::new).
+    /// The distribution at a step whose covariates have moved the [`MEAN`](Self::MEAN), with that step's trials.
+    /// Without this, each step goes through [`new`](Self::new).
     #[inline(always)]
-    fn moved(&self, _eta: f64, _trials: f64) -> Option<Self> {
+    fn moved(&self, _by: Shift) -> Option<Self> {
         None
     }
 
@@ -123,6 +130,18 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
     fn slope_in_eta(&self, _terms: &Self::Sums) -> Option<f64> {
         None
     }
+}
+
+/// What one step's covariates do to a distribution; see [`Univariate::moved`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Shift {
+    /// The linear predictor η.
+    pub eta: f64,
+    /// exp(η) under a [`MeanLink`] that multiplies or divides, and otherwise 1.
+    pub factor: f64,
+    /// The number of trials, if the family has any.
+    pub trials: f64,
 }
 
 /// The parameters of one state and column, which [`Univariate::maximise`] sets.

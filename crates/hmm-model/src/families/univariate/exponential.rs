@@ -2,11 +2,11 @@
 
 use rand::RngExt;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::numerics::Tails;
-use crate::numerics::math::{exp, log};
+use crate::numerics::math::log;
 use crate::parameters::Link;
 use crate::random::Random;
 
@@ -85,8 +85,8 @@ impl Univariate for Exponential {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        Some(Self { rate: self.rate * exp(-eta), log_rate: self.log_rate - eta })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self { rate: self.rate / by.factor, log_rate: self.log_rate - by.eta })
     }
 
     #[inline(always)]

@@ -2,10 +2,10 @@
 
 use rand_distr::Distribution;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
-use crate::numerics::math::{exp, log, log_shortfall};
+use crate::numerics::math::{log, log_shortfall};
 use crate::numerics::{SMALL_COUNT, Tails, deviance, digamma_gap, falling_root, poisson_peak};
 use crate::parameters::Link;
 use crate::random::Random;
@@ -131,9 +131,9 @@ impl Univariate for Gamma {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        let scale = self.scale * exp(eta);
-        Some(Self { scale, rate: 1.0 / scale, log_scale: self.log_scale + eta, ..*self })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        let scale = self.scale * by.factor;
+        Some(Self { scale, rate: 1.0 / scale, log_scale: self.log_scale + by.eta, ..*self })
     }
 
     #[inline(always)]

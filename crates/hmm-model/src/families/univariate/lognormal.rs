@@ -3,7 +3,7 @@
 use libm::exp;
 use rand::RngExt;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::numerics::math::log;
@@ -110,8 +110,8 @@ impl Univariate for Lognormal {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        Some(Self { log_mean: self.log_mean + eta, ..*self })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self { log_mean: self.log_mean + by.eta, ..*self })
     }
 
     #[inline(always)]

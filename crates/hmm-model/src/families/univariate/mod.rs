@@ -3,6 +3,7 @@
 mod bernoulli;
 mod beta;
 mod beta_binomial;
+mod beta_binomial_tails;
 mod binomial;
 mod distribution;
 mod exponential;
@@ -19,7 +20,7 @@ pub(crate) use bernoulli::Bernoulli;
 pub(crate) use beta::Beta;
 pub(crate) use beta_binomial::BetaBinomial;
 pub(crate) use binomial::Binomial;
-pub use distribution::{Estimate, Univariate};
+pub use distribution::{Estimate, Shift, Univariate};
 pub(super) use distribution::{checked, links, range, tails_anywhere};
 pub(crate) use exponential::Exponential;
 pub(crate) use gamma::Gamma;

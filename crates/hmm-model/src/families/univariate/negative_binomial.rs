@@ -2,12 +2,12 @@
 
 use rand_distr::Distribution;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use super::poisson;
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::families::update::slope_of_log;
-use crate::numerics::math::{exp, log, log_shortfall};
+use crate::numerics::math::{log, log_shortfall};
 use crate::numerics::{Tails, deviance, digamma_gap_fall, newton_step, poisson_peak, stirling_error, stirling_slopes};
 use crate::parameters::Link;
 use crate::random::Random;
@@ -59,13 +59,17 @@ impl Univariate for NegativeBinomial {
         poisson_peak(count)
     }
 
+    #[inline(always)]
+    fn unmoved(&self, count: f64, shared: f64) -> f64 {
+        let trials = self.size + count;
+        shared + (stirling_error(trials) - self.stirling) - log(trials / self.size) / 2.0
+    }
+
     /// The saddle-point form, which holds its accuracy for large counts and large sizes.
     #[inline(always)]
-    fn log_density(&self, count: f64, shared: f64) -> f64 {
-        let trials = self.size + count;
+    fn log_density(&self, count: f64, unmoved: f64) -> f64 {
         let [excess, ratio] = self.excess_and_ratio(count);
-        let deviances = self.size * log_shortfall(excess, ratio) + deviance(count, self.mean * ratio);
-        shared + (stirling_error(trials) - self.stirling) - log(trials / self.size) / 2.0 - deviances
+        unmoved - (self.size * log_shortfall(excess, ratio) + deviance(count, self.mean * ratio))
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {
@@ -79,11 +83,14 @@ impl Univariate for NegativeBinomial {
     fn tails(&self, count: f64) -> Option<Tails> {
         let total = self.size + self.mean;
         let fewer_than = |count: f64| Tails::beta(self.size, count, self.size / total, self.mean / total);
-        Some(Tails {
-            below: if count > 0.0 { fewer_than(count).below } else { f64::NEG_INFINITY },
-            at: self.log_density(count, Self::shared(count)),
-            above: fewer_than(count + 1.0).above,
-        })
+        let below = || if count > 0.0 { fewer_than(count).below } else { f64::NEG_INFINITY };
+        let above = || fewer_than(count + 1.0).above;
+        Some(Tails::of_count(
+            self.log_density(count, self.unmoved(count, Self::shared(count))),
+            count < self.mean,
+            &below,
+            &above,
+        ))
     }
 
     fn sample(&self, random: &mut Random) -> f64 {
@@ -123,8 +130,8 @@ impl Univariate for NegativeBinomial {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        Some(Self { mean: self.mean * exp(eta), ..*self })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self { mean: self.mean * by.factor, ..*self })
     }
 
     #[inline(always)]

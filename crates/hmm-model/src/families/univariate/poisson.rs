@@ -2,11 +2,10 @@
 
 use rand_distr::Distribution;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::families::update::{Smoothing, slope_of_log};
-use crate::numerics::math::exp;
 use crate::numerics::{Tails, deviance, poisson_peak};
 use crate::parameters::Link;
 use crate::random::Random;
@@ -71,11 +70,9 @@ impl Univariate for Poisson {
 
     /// There are at least k events if the k-th, whose time is gamma, comes before the rate.
     fn tails(&self, count: f64) -> Option<Tails> {
-        Some(Tails {
-            below: if count > 0.0 { Tails::gamma(count, self.rate).above } else { f64::NEG_INFINITY },
-            at: self.log_density(count, Self::shared(count)),
-            above: Tails::gamma(count + 1.0, self.rate).below,
-        })
+        let below = || if count > 0.0 { Tails::gamma(count, self.rate).above } else { f64::NEG_INFINITY };
+        let above = || Tails::gamma(count + 1.0, self.rate).below;
+        Some(Tails::of_count(self.log_density(count, Self::shared(count)), count < self.rate, &below, &above))
     }
 
     fn sample(&self, random: &mut Random) -> f64 {
@@ -107,8 +104,8 @@ impl Univariate for Poisson {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        Some(Self { rate: self.rate * exp(eta) })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self { rate: self.rate * by.factor })
     }
 
     #[inline(always)]

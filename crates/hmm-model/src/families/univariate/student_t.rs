@@ -2,7 +2,7 @@
 
 use rand_distr::Distribution;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::numerics::math::{log, log_shortfall, log1p};
@@ -136,8 +136,8 @@ impl Univariate for StudentT {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        Some(Self { location: self.location + eta, ..*self })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self { location: self.location + by.eta, ..*self })
     }
 
     #[inline(always)]

@@ -3,13 +3,14 @@
 use std::f64::consts::{PI, TAU};
 
 use libm::{cos, log};
+use nalgebra::Complex;
 use rand::RngExt;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
-use crate::numerics::math::{sin, versine};
-use crate::numerics::{Tails, falling_root, log_add};
+use crate::numerics::math::{exp, sin, versine};
+use crate::numerics::{Tails, falling_root, gauss_legendre, log_add};
 use crate::parameters::Link;
 use crate::random::Random;
 
@@ -50,16 +51,22 @@ fn bessel(kappa: f64) -> [f64; 2] {
     [log(zero) - log(TAU * kappa) / 2.0, difference / zero]
 }
 
-/// The nodes and weights of Gauss and Legendre's rule of five points on −1 to 1.
-const QUADRATURE: [(f64, f64); 5] = [
-    (-0.906_179_845_938_664, 0.236_926_885_056_189_08),
-    (-0.538_469_310_105_683_1, 0.478_628_670_499_366_47),
-    (0.0, 0.568_888_888_888_888_9),
-    (0.538_469_310_105_683_1, 0.478_628_670_499_366_47),
-    (0.906_179_845_938_664, 0.236_926_885_056_189_08),
-];
-
 impl VonMises {
+    /// The probability from −π to an angle, by the density's Fourier series. Its error is about 1e-15, however small
+    /// the probability. The coefficients Iₙ(κ) / I₀(κ) are products of ratios, which follow from the highest down.
+    fn fourier_cdf(&self, angle: f64) -> f64 {
+        let kappa = self.concentration;
+        let turns =
+            [-PI, angle].map(|end| Complex::new(1.0 - versine(end - self.direction), sin(end - self.direction)));
+        let mut sums = [Complex::new(0.0, 0.0); 2];
+        let mut ratio = 0.0;
+        for order in (1..(10.0 + 9.0 * kappa.sqrt()) as u32).rev().map(f64::from) {
+            ratio = kappa / (2.0 * order + kappa * ratio);
+            sums.iter_mut().zip(turns).for_each(|(sum, turn)| *sum = (*sum + 1.0 / order) * (turn * ratio));
+        }
+        (angle + PI + 2.0 * (sums[1].im - sums[0].im)) / TAU
+    }
+
     /// The log of the probability between two angles. The arc is cut at the peak and opposite it.
     fn log_arc(&self, from: f64, to: f64) -> f64 {
         let half_turn = |index: i32| {
@@ -70,18 +77,20 @@ impl VonMises {
         (-4..4).map(half_turn).fold(f64::NEG_INFINITY, log_add)
     }
 
-    /// The same between two distances from the peak, on panels over which the density falls by about a factor of e.
+    /// The log of the probability between two distances from the peak, on panels over which the density falls by about a factor of e.
     fn log_flank(&self, near: f64, far: f64) -> f64 {
+        if near >= far {
+            return f64::NEG_INFINITY;
+        }
         let kappa = self.concentration;
         // The fall of the log-density, as a product that does not cancel.
         let fall = |beyond: f64| 2.0 * kappa * sin(near + beyond / 2.0) * sin(beyond / 2.0);
         let mut sum = 0.0;
         let mut done = 0.0;
         while done < far - near && fall(done) < 40.0 {
-            let half = (far - near - done).min(1.0 / (kappa * sin(near + done).abs() + kappa.sqrt() + 2.0)) / 2.0;
-            let terms = QUADRATURE.iter().map(|(node, weight)| weight * libm::exp(-fall(done + half * (1.0 + node))));
-            sum += half * terms.sum::<f64>();
-            done += 2.0 * half;
+            let width = (far - near - done).min(1.0 / (kappa * sin(near + done).abs() + kappa.sqrt() + 2.0));
+            sum += gauss_legendre(done, done + width, |beyond| exp(-fall(beyond)));
+            done += width;
         }
         self.log_peak - kappa * versine(near) + log(sum)
     }
@@ -120,6 +129,10 @@ impl Univariate for VonMises {
 
     fn tails(&self, angle: f64) -> Option<Tails> {
         let angle = libm::remainder(angle, TAU);
+        let below = if self.concentration < 1e3 { self.fourier_cdf(angle) } else { 0.0 };
+        if (1e-4..1.0 - 1e-4).contains(&below) {
+            return Some(Tails::from_below(log(below)));
+        }
         Some(Tails { below: self.log_arc(-PI, angle), at: f64::NEG_INFINITY, above: self.log_arc(angle, PI) })
     }
 
@@ -181,8 +194,8 @@ impl Univariate for VonMises {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        Some(Self { direction: self.direction + eta, ..*self })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self { direction: self.direction + by.eta, ..*self })
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::numerics::math::{exp, log};
@@ -136,8 +136,8 @@ impl Univariate for Weibull {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        Some(Self { scale: self.scale * exp(eta), log_scale: self.log_scale + eta, ..*self })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self { scale: self.scale * by.factor, log_scale: self.log_scale + by.eta, ..*self })
     }
 
     #[inline(always)]

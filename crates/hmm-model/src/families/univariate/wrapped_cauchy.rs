@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use libm::{atan2, cos, remainder};
 use rand::RngExt;
 
-use super::distribution::{Estimate, Univariate};
+use super::distribution::{Estimate, Shift, Univariate};
 use crate::data::{Domain, Summary};
 use crate::families::mean_link::MeanLink;
 use crate::numerics::Tails;
@@ -130,8 +130,8 @@ impl Univariate for WrappedCauchy {
     }
 
     #[inline(always)]
-    fn moved(&self, eta: f64, _: f64) -> Option<Self> {
-        Some(Self { direction: self.direction + eta, ..*self })
+    fn moved(&self, by: Shift) -> Option<Self> {
+        Some(Self { direction: self.direction + by.eta, ..*self })
     }
 
     #[inline(always)]

@@ -10,7 +10,7 @@ use crate::families::effects::{Effects, column_extremes};
 use crate::families::family::Fault;
 use crate::families::mean_link::MeanLink;
 use crate::families::update::Update;
-use crate::numerics::math::log;
+use crate::numerics::math::{exp, log};
 use crate::numerics::{extremes, has_missing};
 use crate::parameters::{Parameter, Reader};
 use crate::scoring;
@@ -41,7 +41,7 @@ pub(super) struct Predictor {
 }
 
 /// What some steps give every state's distribution.
-pub(super) struct Block<'a> {
+pub(super) struct PredictorBlock<'a> {
     /// NaN where the value says nothing: without exposure, a count is 0 in every state.
     pub values: Cow<'a, [f64]>,
     pub design: Vec<f64>,
@@ -49,7 +49,7 @@ pub(super) struct Block<'a> {
     pub trials: Cow<'a, [f64]>,
 }
 
-impl Block<'_> {
+impl PredictorBlock<'_> {
     /// Returns `None` if no value says anything.
     pub fn steps(&self) -> Option<Steps<'_>> {
         Steps::new(&self.values, Some(&self.trials))
@@ -142,7 +142,7 @@ impl Predictor {
         Some(parameters)
     }
 
-    pub fn block<'a>(&self, sequence: Sequence<'a>) -> Block<'a> {
+    pub fn block<'a>(&self, sequence: Sequence<'a>) -> PredictorBlock<'a> {
         let steps = sequence.steps();
         let mut design = vec![0.0; (self.effects.count() + 1) * steps];
         let columns = (1..=self.effects.count()).map(|column| sequence.numbers(column));
@@ -167,10 +167,11 @@ impl Predictor {
             Some(Trials::Fixed(count)) => vec![count; steps].into(),
             None => design[..steps].to_vec().into(),
         };
-        Block { values, design, log_exposures, trials }
+        PredictorBlock { values, design, log_exposures, trials }
     }
 
-    pub fn write_etas(&self, state: usize, block: &Block<'_>, etas: &mut [f64]) {
+    /// Writes a state's η at each step, and each step's [factor](crate::Shift::factor).
+    pub fn write_etas(&self, state: usize, block: &PredictorBlock<'_>, etas: &mut [f64], factors: &mut [f64]) {
         match &block.log_exposures {
             Some(logs) => etas.copy_from_slice(logs),
             None => etas.fill(0.0),
@@ -181,6 +182,15 @@ impl Predictor {
             || {
                 for (effects, covariate) in self.effects.values.iter().zip(covariates) {
                     scoring::add_scaled(etas, effects[state], covariate);
+                }
+                // In a separate loop the exponentials overlap, where in the density's each would hold up the rest.
+                if self.varies() && self.mean.1.has_factor() {
+                    factors.iter_mut().zip(&*etas).for_each(
+                        #[inline(always)]
+                        |(factor, &eta)| *factor = exp(eta),
+                    );
+                } else {
+                    factors.fill(1.0);
                 }
             },
         );

@@ -26,8 +26,9 @@ impl<'a> Steps<'a> {
             return Some(Self { values: values.into(), trials: trials.unwrap_or(values).into(), with_gaps: None });
         }
         let filled = |column: &[f64]| {
-            let stand_in = column[present];
-            column.iter().zip(values).map(|(&cell, value)| if value.is_nan() { stand_in } else { cell }).collect()
+            let mut filled = column.to_vec();
+            replace_missing(&mut filled, values, column[present]);
+            Cow::from(filled)
         };
         Some(Self { values: filled(values), trials: trials.map_or(values.into(), filled), with_gaps: Some(values) })
     }
@@ -42,16 +43,7 @@ impl<'a> Steps<'a> {
 
     /// Sets each missing step's number to 0.
     pub fn clear_missing(&self, numbers: &mut [f64]) {
-        let Some(values) = self.with_gaps else { return };
-        hmm_vector::fastest(
-            #[inline(always)]
-            || {
-                numbers
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(number, value)| *number = if value.is_nan() { 0.0 } else { *number })
-            },
-        );
+        self.with_gaps.into_iter().for_each(|values| replace_missing(numbers, values, 0.0));
     }
 
     /// Returns the weights with those of the missing steps set to 0, in `copy` if there are any.
@@ -78,13 +70,33 @@ impl<'a> Steps<'a> {
     }
 }
 
+/// Sets each number whose value is missing.
+fn replace_missing(numbers: &mut [f64], values: &[f64], stand_in: f64) {
+    hmm_vector::fastest(
+        #[inline(always)]
+        move || {
+            for (number, value) in numbers.iter_mut().zip(values) {
+                *number = if value.is_nan() { stand_in } else { *number };
+            }
+        },
+    );
+}
+
 /// Adds each value's log-density.
 ///
 /// The parameters of this function tell the compiler that the logs overlap nothing, so it keeps `cell` in registers.
 #[inline(always)]
 pub(super) fn add_log_densities<D: Univariate>(cell: &D, values: &[f64], shared: &[f64], logs: &mut [f64]) {
     for ((log, &value), &shared) in logs.iter_mut().zip(values).zip(shared) {
-        *log += cell.log_density(value, shared);
+        *log += cell.log_density(value, cell.unmoved(value, shared));
+    }
+}
+
+/// Writes each value's [`Univariate::unmoved`] terms.
+#[inline(always)]
+pub(super) fn write_unmoved<D: Univariate>(cell: &D, values: &[f64], shared: &[f64], row: &mut [f64]) {
+    for ((slot, &value), &shared) in row.iter_mut().zip(values).zip(shared) {
+        *slot = cell.unmoved(value, shared);
     }
 }
 

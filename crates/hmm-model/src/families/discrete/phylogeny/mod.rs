@@ -1,6 +1,7 @@
 //! The emission of a phylo-HMM (Siepel and Haussler 2004): a column of an alignment evolves down a phylogeny. A branch
-//! is exp(rates × length × scale), and each state has its own scale.
+//! is exp(rates × length × scale), and each state has a scale.
 
+mod lanes;
 mod newick;
 mod pruning;
 
@@ -22,7 +23,7 @@ use crate::parameters::{KeyLink, Link, Reader};
 use crate::random::{Random, draw};
 use crate::scoring::LONGEST_STEP;
 
-/// Enough for codons.
+/// Enough for codons, and few enough for a set of symbols to be the bits of a `u64`.
 const MOST_SYMBOLS: usize = 64;
 const SCALES: [f64; 2] = [0.0, 1e30];
 /// The step in the log of a scale from which its derivative is taken.
@@ -30,12 +31,11 @@ const STEP: f64 = 1e-5;
 
 #[derive(Debug)]
 pub(crate) struct Phylogeny {
-    alphabet: Alphabet,
     model: Substitution,
     scales: Vec<f64>,
     pruner: Pruner,
     /// For training: each scale a step down, and then each a step up.
-    neighbours: OnceLock<Option<Pruner>>,
+    neighbours: OnceLock<Pruner>,
 }
 
 fn read_rates(reader: &mut Reader<'_>, symbols: usize) -> Result<Generator> {
@@ -59,28 +59,14 @@ fn read_rates(reader: &mut Reader<'_>, symbols: usize) -> Result<Generator> {
     Ok(Generator::new(symbols, rates))
 }
 
-/// For each digit, the log-likelihood of each symbol.
-fn seen(alphabet: &Alphabet) -> Vec<Vec<f64>> {
+/// For each digit, the symbols that it stands for, as bits.
+fn allowed(alphabet: &Alphabet) -> Vec<u64> {
     let (symbols, specials) = (alphabet.symbols().len() as u32, alphabet.specials() as u32);
     let stands_for = |code: u32, symbol: u32| {
         code == symbol || code == Alphabet::MISSING || code >= symbols && alphabet.members(code).contains(&symbol)
     };
-    let logs = |code: u32| (0..symbols).map(|symbol| libm::log(f64::from(stands_for(code, symbol)))).collect();
-    (0..specials + symbols).map(|digit| logs(digit.wrapping_sub(specials))).collect()
-}
-
-impl Phylogeny {
-    /// The columns of `steps`, one after another.
-    fn patterns(&self, sequence: Sequence<'_>, steps: Range<usize>) -> Vec<u8> {
-        let (leaves, block) = (self.width(), sequence.slice(steps));
-        let mut patterns = vec![0; block.steps() * leaves];
-        for leaf in 0..leaves {
-            let slots = patterns[leaf..].iter_mut().step_by(leaves);
-            self.alphabet
-                .for_digits(block.column(leaf), self.alphabet.specials(), slots, |slot, digit| *slot = digit as u8);
-        }
-        patterns
-    }
+    let bits = |code: u32| (0..symbols).map(|symbol| u64::from(stands_for(code, symbol)) << symbol).sum();
+    (0..specials + symbols).map(|digit| bits(digit.wrapping_sub(specials))).collect()
 }
 
 impl Family for Phylogeny {
@@ -113,17 +99,12 @@ impl Family for Phylogeny {
             tree: Tree::new(newick.parents.iter().copied())?,
             root: reader.common_distribution("root", (symbols, "symbols"))?,
             rates: read_rates(reader, symbols)?,
-            seen: seen(&alphabet),
+            allowed: allowed(&alphabet),
+            alphabet: alphabet.aligned(),
             leaf_of,
             newick,
         };
-        Ok(Self {
-            alphabet: alphabet.aligned(),
-            pruner: Pruner::new(&model, &scales)?,
-            model,
-            scales,
-            neighbours: OnceLock::new(),
-        })
+        Ok(Self { pruner: Pruner::new(&model, &scales), model, scales, neighbours: OnceLock::new() })
     }
 
     fn width(&self) -> usize {
@@ -131,7 +112,7 @@ impl Family for Phylogeny {
     }
 
     fn kind(&self, _: usize) -> Kind<'_> {
-        Kind::Symbols(&self.alphabet)
+        Kind::Symbols(&self.model.alphabet)
     }
 
     fn column_names(&self) -> &[String] {
@@ -139,7 +120,7 @@ impl Family for Phylogeny {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], _: &mut Vec<f64>) {
-        self.pruner.write_logs(&self.model, &self.patterns(sequence, steps), logs);
+        self.pruner.write_logs(&self.model, sequence.slice(steps), logs);
     }
 
     fn is_bounded(&self) -> bool {
@@ -149,7 +130,7 @@ impl Family for Phylogeny {
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
         let Substitution { newick, root, .. } = &self.model;
         let mut symbols: Vec<usize> = Vec::with_capacity(newick.parents.len());
-        for (parent, branch) in newick.parents.iter().zip(&self.pruner.branches[state]) {
+        for (parent, branch) in newick.parents.iter().zip(&self.pruner.log_branches[state]) {
             symbols.push(match parent {
                 Some(parent) => {
                     draw(branch[symbols[*parent] * root.len()..][..root.len()].iter().copied().map(libm::exp), random)
@@ -176,11 +157,10 @@ impl Family for Phylogeny {
         let moved = |step: f64| self.scales.iter().map(move |scale| scale * libm::exp(step));
         let neighbours = self
             .neighbours
-            .get_or_init(|| Pruner::new(&self.model, &moved(-STEP).chain(moved(STEP)).collect::<Vec<_>>()).ok());
-        let Some(neighbours) = neighbours else { return };
+            .get_or_init(|| Pruner::new(&self.model, &moved(-STEP).chain(moved(STEP)).collect::<Vec<_>>()));
         let (states, count) = (self.scales.len(), steps.len());
         let logs = grown(scratch, 2 * states * count);
-        neighbours.write_logs(&self.model, &self.patterns(sequence, steps), logs);
+        neighbours.write_logs(&self.model, sequence.slice(steps), logs);
         for (at, &weight) in posteriors.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
             let (step, state) = (at / states, at % states);
             let slope = (logs[(states + state) * count + step] - logs[state * count + step]) / (2.0 * STEP);

@@ -1,109 +1,115 @@
-//! Felsenstein's pruning (1981), once for each distinct column.
+//! Felsenstein's pruning (1981).
 //!
 //! It is the upward pass of a hidden Markov tree whose hidden states are the symbols, and whose leaves alone are seen.
+//! Columns run in [lanes](super::lanes). One that would underflow there runs as hmm-core's tree, in log space.
 
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{PoisonError, RwLock};
+use std::sync::OnceLock;
 
 use hmm_core::{Buffer, Chain, Layout, Likelihoods, Plan, Source, Transitions, Tree};
 
+use super::lanes::{Branch, LANES, Pass, Stack};
 use super::newick::Newick;
 use crate::buffer::grown;
-use crate::error::Result;
+use crate::data::{Alphabet, Sequence};
 use crate::numerics::Generator;
 
-/// The columns that are remembered take at most about this many bytes.
-const MOST_BYTES: usize = 1 << 28;
-/// About this many nodes are pruned in one call.
+/// About this many nodes are pruned in one call in log space.
 const BATCH_NODES: usize = 1 << 14;
-
-/// A column, as a digit of the alphabet for each leaf.
-pub(super) type Pattern = Box<[u8]>;
 
 /// The phylogeny and its substitutions.
 #[derive(Debug)]
 pub(super) struct Substitution {
+    pub alphabet: Alphabet,
     pub newick: Newick,
     pub tree: Tree,
     pub root: Vec<f64>,
     pub rates: Generator,
     /// Each node's place among the leaves, if it is one.
     pub leaf_of: Vec<Option<usize>>,
-    /// For each digit, the log-likelihood of each symbol: 0 if the digit stands for it, and otherwise −∞.
-    pub seen: Vec<Vec<f64>>,
+    /// For each digit, the symbols that it stands for, as bits.
+    pub allowed: Vec<u64>,
 }
 
 /// The likelihoods of columns under some scales of the branches.
 #[derive(Debug)]
 pub(super) struct Pruner {
-    plan: Plan,
     /// For each scale and node, the logs of the substitutions along its branch.
-    pub branches: Vec<Vec<Vec<f64>>>,
-    known: RwLock<HashMap<Pattern, Box<[f64]>>>,
+    pub log_branches: Vec<Vec<Vec<f64>>>,
+    /// For each scale, the branches in plain probabilities, unless one has none.
+    branches: Vec<Option<Vec<Branch>>>,
+    in_log_space: OnceLock<Option<Plan>>,
 }
 
 impl Pruner {
-    pub fn new(model: &Substitution, scales: &[f64]) -> Result<Self> {
-        let symbols = model.root.len();
-        let all: Vec<usize> = (0..symbols * symbols).collect();
-        let branches =
+    pub fn new(model: &Substitution, scales: &[f64]) -> Self {
+        let all: Vec<usize> = (0..model.root.len().pow(2)).collect();
+        let of_scale =
             |scale: &f64| model.newick.lengths.iter().map(|length| model.rates.logs(length * scale, &all)).collect();
-        let transitions = Transitions::dense(symbols, &vec![1.0 / symbols as f64; symbols * symbols])?;
-        let chain = Chain::new(&model.root, transitions, None)?.varying();
-        // A column must get the same bits whichever columns are pruned with it.
-        let layout = Layout { block: Some(1 << 10), ..Layout::default() };
-        let plan = hmm_logspace::split_plan(&chain).with_layout(layout);
-        Ok(Self { plan, branches: scales.iter().map(branches).collect(), known: RwLock::default() })
+        let log_branches: Vec<Vec<Vec<f64>>> = scales.iter().map(of_scale).collect();
+        let branches = log_branches.iter().map(|nodes| nodes.iter().map(|logs| Branch::new(logs)).collect()).collect();
+        Self { log_branches, branches, in_log_space: OnceLock::new() }
     }
 
-    /// `logs[scale * columns + column]`, for columns that stand one after another in `patterns`.
-    pub fn write_logs(&self, model: &Substitution, patterns: &[u8], logs: &mut [f64]) {
-        let patterns = patterns.chunks_exact(model.newick.leaves.len());
-        let columns = patterns.len();
-        let mut write = |column: usize, own: &[f64]| {
-            own.iter().enumerate().for_each(|(scale, &log)| logs[scale * columns + column] = log)
-        };
-        let mut unknown: HashMap<&[u8], Vec<usize>> = HashMap::new();
-        let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
-        for (column, pattern) in patterns.enumerate() {
-            match known.get(pattern) {
-                Some(own) => write(column, own),
-                None => unknown.entry(pattern).or_default().push(column),
+    /// Writes `logs[scale * steps + step]` for a block of an alignment.
+    pub fn write_logs(&self, model: &Substitution, block: Sequence<'_>, logs: &mut [f64]) {
+        let Substitution { alphabet, newick, root, allowed, .. } = model;
+        let mut leaves = vec![[u64::MAX; LANES]; newick.leaves.len()];
+        let mut stack = Stack::default();
+        for first in (0..block.steps()).step_by(LANES) {
+            let tile = block.slice(first..block.steps().min(first + LANES));
+            for (leaf, lanes) in leaves.iter_mut().enumerate() {
+                let write = |lane: &mut u64, digit: u32| *lane = allowed[digit as usize];
+                alphabet.for_digits(tile.column(leaf), alphabet.specials(), lanes.iter_mut(), write);
             }
-        }
-        drop(known);
-
-        let unknown: Vec<(&[u8], Vec<usize>)> = unknown.into_iter().collect();
-        let scales = self.branches.len();
-        for some in unknown.chunks(BATCH_NODES.div_ceil(scales * model.tree.nodes())) {
-            let scores = self.prune(model, some.iter().map(|(pattern, _)| *pattern));
-            let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
-            if known.len() * (model.newick.leaves.len() + 8 * scales + 64) > MOST_BYTES {
-                known.clear();
-            }
-            for ((pattern, places), own) in some.iter().zip(scores.chunks_exact(scales)) {
-                places.iter().for_each(|&column| write(column, own));
-                known.insert((*pattern).into(), own.into());
+            for (scale, logs) in logs.chunks_exact_mut(block.steps()).enumerate() {
+                let in_lanes = self.branches[scale].as_deref().map_or([f64::NAN; LANES], |branches| {
+                    Pass {
+                        newick,
+                        branches,
+                        root,
+                        leaves: &leaves,
+                        leaves_left: leaves.len(),
+                        stack: &mut stack,
+                        logs: [0.0; LANES],
+                    }
+                    .run()
+                });
+                let logs = &mut logs[first..][..tile.steps()];
+                logs.copy_from_slice(&in_lanes[..tile.steps()]);
+                self.replace_given_up(model, scale, &leaves, logs);
             }
         }
     }
 
-    /// The log-likelihood of each pattern under each scale. A failure gives NaN, which the caller's algorithm reports.
-    fn prune<'a>(&'a self, model: &'a Substitution, patterns: impl Iterator<Item = &'a [u8]>) -> Vec<f64> {
-        let columns: Vec<Column<'_>> = patterns
-            .flat_map(|pattern| self.branches.iter().map(move |branches| Column { model, branches, pattern }))
-            .collect();
-        let sources: Vec<&dyn Source> = columns.iter().map(|column| column as &dyn Source).collect();
-        self.plan.score(&sources).unwrap_or_else(|_| vec![f64::NAN; sources.len()])
+    /// Prunes in log space each lane whose log is NaN. A failure leaves it so, which the caller's algorithm reports.
+    fn replace_given_up(&self, model: &Substitution, scale: usize, leaves: &[[u64; LANES]], logs: &mut [f64]) {
+        let given_up = (0..logs.len()).filter(|&lane| logs[lane].is_nan());
+        let columns: Vec<Column<'_>> =
+            given_up.map(|lane| Column { model, branches: &self.log_branches[scale], leaves, lane }).collect();
+        for columns in columns.chunks(BATCH_NODES.div_ceil(model.tree.nodes())) {
+            let Some(plan) = self.in_log_space.get_or_init(|| log_space_plan(&model.root)) else { return };
+            let sources: Vec<&dyn Source> = columns.iter().map(|column| column as &dyn Source).collect();
+            let scores = plan.score(&sources).unwrap_or_default();
+            columns.iter().zip(scores).for_each(|(column, score)| logs[column.lane] = score);
+        }
     }
+}
+
+fn log_space_plan(root: &[f64]) -> Option<Plan> {
+    let symbols = root.len();
+    let transitions = Transitions::dense(symbols, &vec![1.0 / symbols as f64; symbols * symbols]).ok()?;
+    let chain = Chain::new(root, transitions, None).ok()?.varying();
+    // A column must get the same bits whichever columns are pruned with it.
+    Some(hmm_logspace::split_plan(&chain).with_layout(Layout { block: Some(1 << 10), ..Layout::default() }))
 }
 
 /// One column under one scale, as a tree.
 struct Column<'a> {
     model: &'a Substitution,
     branches: &'a [Vec<f64>],
-    pattern: &'a [u8],
+    leaves: &'a [[u64; LANES]],
+    lane: usize,
 }
 
 impl Source for Column<'_> {
@@ -119,7 +125,8 @@ impl Source for Column<'_> {
         let logs = grown(&mut buffer.logs, steps.len() * self.states());
         for (symbol, logs) in logs.chunks_exact_mut(steps.len()).enumerate() {
             for (log, leaf) in logs.iter_mut().zip(&self.model.leaf_of[steps.clone()]) {
-                *log = leaf.map_or(0.0, |leaf| self.model.seen[usize::from(self.pattern[leaf])][symbol]);
+                let is_allowed = leaf.is_none_or(|leaf| self.leaves[leaf][self.lane] & (1 << symbol) != 0);
+                *log = if is_allowed { 0.0 } else { f64::NEG_INFINITY };
             }
         }
         Likelihoods::Logs { logs, steps: steps.len() }

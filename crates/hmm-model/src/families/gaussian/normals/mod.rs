@@ -17,7 +17,7 @@ use super::covariance::{Constraint, key};
 use crate::data::{Domain, Summary};
 use crate::error::{Result, shown};
 use crate::limits;
-use crate::numerics::{LOG_TWO_PI, Tails};
+use crate::numerics::LOG_TWO_PI;
 use crate::parameters::{Parameters, Reader};
 use crate::random::Random;
 
@@ -178,8 +178,9 @@ impl Normals {
         whitener.tr_mul(&whitener) * 2.0
     }
 
-    pub(super) fn tails(&self, normal: usize, column: usize, value: f64) -> Tails {
-        Tails::normal((value - self.mean(normal)[column]) / self.variance(normal, column).sqrt())
+    /// A value's distance from the mean of its column, in standard deviations.
+    pub(super) fn z(&self, normal: usize, column: usize, value: f64) -> f64 {
+        (value - self.mean(normal)[column]) / self.variance(normal, column).sqrt()
     }
 
     pub(super) fn states(&self) -> usize {

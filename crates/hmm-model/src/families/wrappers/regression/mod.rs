@@ -6,12 +6,14 @@
 //! The M-step is the family's for the other parameters, and one step of [Fisher scoring](crate::scoring) for
 //! the effects.
 
+mod loops;
+
 use std::ops::Range;
 
-use super::count_table::{CountTable, CountTables, Fill, Lookup, fill_terms};
-use super::predictor::{Block, Predictor};
-use super::steps::{Steps, averages, term_count};
-use crate::buffer::{grown, grown_rows};
+use super::count_table::CountTables;
+use super::predictor::Predictor;
+use super::steps::{averages, term_count};
+use crate::buffer::grown_rows;
 use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::effects::column_extremes;
@@ -19,7 +21,7 @@ use crate::families::family::{Family, Fault};
 use crate::families::mean_link::MeanLink;
 use crate::families::univariate::{Estimate, Univariate, checked, links, range, tails_anywhere};
 use crate::families::update::{NO_DATA, Update, is_narrow_by_chance, slope_of_log};
-use crate::numerics::{BATCH, Row, Tails, add_weighted_sums, for_batches, total, weigh};
+use crate::numerics::{Tails, for_batches};
 use crate::parameters::{KeyLink, Link, Reader};
 use crate::random::Random;
 use crate::scoring;
@@ -30,7 +32,7 @@ pub(crate) struct Regression<D> {
     /// Each state's distribution at the centres, with one trial unless their number is fixed.
     at_centres: Vec<D>,
     state_names: Vec<String>,
-    /// Only where η is always 0, as for a binomial without effects.
+    /// For counts. Where η varies, only the [unmoved](Univariate::unmoved) terms of the log-densities are looked up.
     tables: Option<CountTables>,
 }
 
@@ -90,113 +92,6 @@ impl<D: Univariate> Regression<D> {
         D::new(&self.predictor.parameters_for_row(state, row)?).ok()
     }
 
-    /// Finds a block in a table. `fill` gets the trials of each entry, even if they are fixed.
-    fn find<'a>(
-        &self,
-        table: &'a CountTable,
-        block: &Block<'_>,
-        places: &'a mut [f64],
-        fill: Fill<'_>,
-    ) -> Option<Lookup<'a>> {
-        if self.predictor.has_column_of_trials() {
-            return table.find(&block.values, Some(&block.trials), places, fill);
-        }
-        table.find(&block.values, None, places, &|counts, _, table| {
-            fill(counts, &vec![self.predictor.usual_trials(); counts.len()], table);
-        })
-    }
-
-    /// Turns each state's row of η into log-densities.
-    #[inline(never)]
-    fn etas_to_log_densities(&self, steps: Option<Steps<'_>>, rows: &mut [f64], shared: &mut [f64]) {
-        let Some(steps) = steps else { return rows.fill(0.0) };
-        steps.write_shared::<D>(shared);
-        for (state, row) in rows.chunks_exact_mut(steps.len()).enumerate() {
-            hmm_vector::fastest(
-                #[inline(always)]
-                || self.state_log_densities(state, &self.at_centres[state], &steps, shared, row),
-            );
-            steps.clear_missing(row);
-        }
-    }
-
-    #[inline(always)]
-    fn state_log_densities(&self, state: usize, at_centres: &D, steps: &Steps<'_>, shared: &[f64], row: &mut [f64]) {
-        let mut parameters = Vec::new();
-        for (((slot, &value), &trials), &shared) in row.iter_mut().zip(&*steps.values).zip(&*steps.trials).zip(shared) {
-            let cell = at_centres.moved(*slot, trials).or_else(|| self.rebuilt(state, *slot, trials, &mut parameters));
-            *slot = if let Some(cell) = cell { cell.log_density(value, shared) } else { f64::NAN };
-        }
-    }
-
-    /// Writes a state's [rows](row_count).
-    #[inline(never)]
-    fn write_rows(&self, state: usize, steps: &Steps<'_>, etas: &Row, rows: &mut [Row]) {
-        hmm_vector::fastest(
-            #[inline(always)]
-            || self.state_rows(state, &self.at_centres[state], steps, etas, rows),
-        );
-    }
-
-    #[inline(always)]
-    fn state_rows(&self, state: usize, at_centres: &D, steps: &Steps<'_>, etas: &Row, rows: &mut [Row]) {
-        let [in_eta, information, rows @ ..] = &mut rows[..row_count(at_centres)] else { return };
-        let (term_rows, slope_rows) = rows.split_at_mut(term_count::<D>());
-        let mut parameters = Vec::new();
-        for (step, (&value, &trials)) in (0..BATCH).zip(steps.values.iter().zip(&*steps.trials)) {
-            let eta = etas[step];
-            let cell = at_centres.moved(eta, trials).or_else(|| self.rebuilt(state, eta, trials, &mut parameters));
-            // Binding has shown that only a missing step can be out of range.
-            let Some(cell) = cell else { continue };
-            let terms = cell.terms(value);
-            term_rows.iter_mut().zip(terms.as_ref()).for_each(|(row, &term)| row[step] = term);
-            information[step] = cell.information();
-            in_eta[step] = match cell.slope_in_eta(&terms) {
-                Some(slope) => slope,
-                None => self.write_slopes(state, eta, cell.gradient(terms), step, slope_rows),
-            };
-        }
-    }
-
-    /// Writes one step's derivative in each key, and returns its derivative in η.
-    fn write_slopes(&self, state: usize, eta: f64, slopes: Option<Vec<f64>>, step: usize, rows: &mut [Row]) -> f64 {
-        let (mean_key, link) = self.predictor.mean;
-        let slopes = slopes.unwrap_or_else(|| vec![0.0; rows.len()]);
-        rows.iter_mut().zip(&slopes).for_each(|(row, &slope)| row[step] = slope);
-        // A rate of 0, or a probability of 0 or 1, stays so under any η.
-        let stretch = link.slope(link.shift(self.predictor.intercept(state), eta));
-        if stretch == 0.0 { 0.0 } else { slopes[mean_key] * stretch }
-    }
-
-    /// Adds a batch to the statistics. `scratch` has three rows more than a state [writes](row_count).
-    fn accumulate_batch(&self, block: &Block<'_>, weights: &[Row], statistics: &mut [f64], scratch: &mut [Row]) {
-        let (Some(steps), [places, copy, etas, rows @ ..]) = (block.steps(), scratch) else { return };
-        let count = steps.len();
-        let fill = |counts: &[f64], trials: &[f64], table: &mut [f64]| {
-            let write = |state, steps: &Steps<'_>, rows: &mut [Row]| self.write_rows(state, steps, &[0.0; BATCH], rows);
-            fill_terms([counts, trials], row_count(&self.at_centres[0]), table, &write);
-        };
-        let table = self.tables.as_ref().and_then(|tables| tables.terms.as_ref());
-        let lookup = table.and_then(|table| self.find(table, block, &mut places[..count], &fill));
-        let mut products = Vec::new();
-        for (state, statistics) in statistics.chunks_exact_mut(self.stride()).enumerate() {
-            self.predictor.write_etas(state, block, &mut etas[..count]);
-            match &lookup {
-                Some(lookup) => lookup.write(state, rows),
-                None => self.write_rows(state, &steps, etas, rows),
-            }
-            let sums = self.sums_mut(statistics);
-            let weights = steps.present_weights(&weights[state], copy);
-            let [in_eta, information, terms @ ..] = rows else { return };
-            sums.totals[0] += total(weights);
-            add_weighted_sums(&mut sums.totals[1..], weights, std::slice::from_ref(etas));
-            add_weighted_sums(sums.terms, weights, terms);
-            weigh(in_eta, weights);
-            weigh(information, weights);
-            scoring::accumulate(&block.design, &in_eta[..count], &information[..count], sums.scoring, &mut products);
-        }
-    }
-
     fn maximise_state(&self, state: usize, sums: &Sums<&[f64]>, average_spread: f64, update: &mut Update<'_>) {
         let weight = sums.totals[0];
         // The family judges its floor where the data are, which may be far from the centres.
@@ -229,8 +124,7 @@ impl<D: Univariate> Family for Regression<D> {
             predictor.parameters_at(state, 0.0, predictor.usual_trials(), &mut parameters);
             at_centres.push(checked::<D>(reader, state, &parameters)?);
         }
-        let tables =
-            CountTables::new::<D>(reader.states(), row_count(&at_centres[0]), 1).filter(|_| !predictor.varies());
+        let tables = CountTables::new::<D>(reader.states(), row_count(&at_centres[0]), 1);
         Ok(Self { predictor, at_centres, state_names: reader.states.to_vec(), tables })
     }
 
@@ -276,20 +170,7 @@ impl<D: Univariate> Family for Regression<D> {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
-        let scratch = grown(scratch, steps.len());
-        let block = self.predictor.block(sequence.slice(steps));
-        let fill = |counts: &[f64], trials: &[f64], table: &mut [f64]| {
-            self.etas_to_log_densities(Steps::new(counts, Some(trials)), table, &mut vec![0.0; counts.len()]);
-        };
-        let table = self.tables.as_ref().map(|tables| &tables.log_densities);
-        if let Some(lookup) = table.and_then(|table| self.find(table, &block, scratch, &fill)) {
-            logs.fill(0.0);
-            return lookup.add_to(logs);
-        }
-        for (state, etas) in logs.chunks_exact_mut(block.values.len()).enumerate() {
-            self.predictor.write_etas(state, &block, etas);
-        }
-        self.etas_to_log_densities(block.steps(), logs, scratch);
+        self.block_log_densities(&self.predictor.block(sequence.slice(steps)), logs, scratch);
     }
 
     fn is_bounded(&self) -> bool {
@@ -330,7 +211,7 @@ impl<D: Univariate> Family for Regression<D> {
     ) {
         let sequence = sequence.slice(steps);
         let states = self.at_centres.len();
-        let (weights, scratch) = grown_rows(scratch, states + 3 + row_count(&self.at_centres[0])).split_at_mut(states);
+        let (weights, scratch) = grown_rows(scratch, states + 4 + row_count(&self.at_centres[0])).split_at_mut(states);
         for_batches(posteriors, weights, &mut |batch, weights| {
             self.accumulate_batch(&self.predictor.block(sequence.slice(batch)), weights, statistics, scratch);
         });

@@ -1,0 +1,77 @@
+//! Inverting a distribution function.
+//!
+//! On the normal scale, Φ⁻¹ of most distribution functions is nearly a straight line, so the secant method takes a few
+//! steps. A bracket keeps it safe, and bisection finishes where the function jumps or the answer is tiny or huge.
+
+use crate::numerics::{float_at, normal_quantile, rank_of};
+
+/// No quantile is sought beyond this number or its negative.
+const FARTHEST: f64 = 1e150;
+/// The steps after which the search only bisects.
+const MOST_GUESSES: usize = 24;
+
+/// A search for the least value at which a distribution function reaches a probability.
+pub(super) struct Search<'a> {
+    pub cdf: &'a dyn Fn(f64) -> Option<f64>,
+    pub probability: f64,
+    /// Whether the function rises only at whole numbers.
+    pub is_whole: bool,
+    /// A rough centre and standard deviation.
+    pub centre: f64,
+    pub deviation: f64,
+}
+
+/// The float that has as many others between it and either end. Halving so ends within 64 steps, exactly on a jump.
+fn middle_float(low: f64, high: f64) -> f64 {
+    float_at(rank_of(low).midpoint(rank_of(high)))
+}
+
+impl Search<'_> {
+    pub fn run(&self) -> Option<f64> {
+        let probability = self.probability;
+        // Aiming just above the probability lets the secant end on the right side of it.
+        let slack = (1e-13 * probability.min(1.0 - probability)).max(4.0 * f64::EPSILON * probability);
+        let target = normal_quantile(probability + slack / 2.0);
+        let [mut low, mut high] = [if self.is_whole { -1.0 } else { -FARTHEST }, FARTHEST];
+        let mut guess = self.centre + self.deviation * target;
+        let mut reach = self.deviation;
+        let mut previous: Option<[f64; 2]> = None;
+        for step in 0.. {
+            if step >= MOST_GUESSES {
+                guess = middle_float(low, high);
+            } else if !(low < guess && guess < high) {
+                reach *= 4.0;
+                guess = self.inside(low, high, reach);
+            }
+            let value = if self.is_whole { guess.round().min(high - 1.0).max(low + 1.0) } else { guess };
+            if !(low < value && value < high) {
+                break;
+            }
+            let reached = (self.cdf)(value)?;
+            if reached < probability {
+                low = value;
+            } else if reached <= probability + slack && !self.is_whole {
+                return Some(value);
+            } else {
+                high = value;
+            }
+            let miss = normal_quantile(reached) - target;
+            let slope =
+                previous.map_or(self.deviation, |[before, earlier_miss]| (value - before) / (miss - earlier_miss));
+            guess = value - miss * slope;
+            previous = Some([value, miss]);
+        }
+        // Adding 0 turns −0 into 0.
+        Some(high + 0.0)
+    }
+
+    /// The middle of a bracket, or a value within `reach` of its only known end.
+    fn inside(&self, low: f64, high: f64, reach: f64) -> f64 {
+        let near_known_end = match (low > -FARTHEST, high < FARTHEST) {
+            (true, false) => low + reach,
+            (false, true) => high - reach,
+            _ => low.midpoint(high),
+        };
+        if low < near_known_end && near_known_end < high { near_known_end } else { middle_float(low, high) }
+    }
+}
