@@ -1,5 +1,6 @@
 //! Tests of the recursions, the backends and the library's inference.
 
+mod alignment;
 mod allocations;
 #[cfg(feature = "io")]
 mod by_hand;

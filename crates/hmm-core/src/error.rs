@@ -26,6 +26,19 @@ pub enum Error {
         /// Which sequence of the batch.
         sequence: usize,
     },
+    /// A recording is too short for the target that it is to be aligned with.
+    #[error(
+        "there are too few frames: the target needs {needed}, one for each symbol and one between equal neighbours, \
+         but there are {frames}; check that it belongs to this recording"
+    )]
+    TooFewFrames {
+        /// Which sequence of the batch.
+        sequence: usize,
+        /// How many frames it has.
+        frames: usize,
+        /// The fewest that can spell its target.
+        needed: usize,
+    },
     /// A state's share left the range of the kernel's numbers, and the plan has no fallback.
     #[error(
         "a state's probability fell out of floating-point range near position {position}; \
@@ -85,6 +98,7 @@ impl Error {
         match *self {
             Error::Impossible { sequence, .. }
             | Error::Empty { sequence }
+            | Error::TooFewFrames { sequence, .. }
             | Error::LostState { sequence, .. }
             | Error::BadSource { sequence, .. } => Some(sequence),
             _ => None,
@@ -106,6 +120,7 @@ impl Error {
     pub fn in_sequence(mut self, index: usize) -> Self {
         if let Error::Impossible { sequence, .. }
         | Error::Empty { sequence }
+        | Error::TooFewFrames { sequence, .. }
         | Error::LostState { sequence, .. }
         | Error::BadSource { sequence, .. } = &mut self
         {

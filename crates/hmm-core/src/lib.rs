@@ -22,6 +22,7 @@
 
 mod algorithms;
 mod chain;
+pub mod ctc;
 mod emissions;
 mod engine;
 mod error;

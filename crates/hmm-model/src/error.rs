@@ -93,7 +93,7 @@ impl Error {
             Self::Parameter { .. } => ErrorKind::Parameter,
             Self::Observation { .. } | Self::Inference(Core::BadSource { .. }) => ErrorKind::Observation,
             Self::InSequence { error, .. } => error.kind(),
-            Self::Inference(Core::Impossible { .. }) => ErrorKind::Impossible,
+            Self::Inference(Core::Impossible { .. } | Core::TooFewFrames { .. }) => ErrorKind::Impossible,
             Self::Inference(Core::LostState { .. } | Core::BeamExhausted { .. }) => ErrorKind::Numerical,
             Self::Inference(Core::Cancelled) => ErrorKind::Cancelled,
             Self::Invalid(_) | Self::Remediable { .. } | Self::Inference(_) => ErrorKind::Invalid,

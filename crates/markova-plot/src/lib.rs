@@ -16,6 +16,7 @@
 //!
 //! The feature `compare` adds the pictures of a comparison of numerical strategies.
 
+mod alignment;
 mod checks;
 mod draw;
 mod history;

@@ -3,6 +3,7 @@
 //! The package in `python/markova` turns what users pass into plain arrays, and words the interface. This module only
 //! hands those arrays to the library, with the interpreter released. `python/markova/_native.pyi` has its types.
 
+mod alignment;
 mod command;
 mod data;
 mod error;
@@ -24,6 +25,7 @@ mod trainer;
 mod _native {
     #[pymodule_export]
     use super::{
+        alignment::{Vocabulary, align, ctc_losses, frame_times},
         command::{run_command, write_file},
         data::{Alphabet, allele_code, allele_text},
         hmm::Hmm,

@@ -4,8 +4,9 @@ use markova::Residuals;
 use markova_plot::{Figure, History, Track};
 use pyo3::prelude::*;
 
+use crate::alignment::{Logs, SpanRow, span_of};
 use crate::data::Data;
-use crate::error::invalid;
+use crate::error::{Result, invalid};
 use crate::hmm::{Hmm, STEP_BY_STEP};
 use crate::model::Model;
 use crate::task;
@@ -43,6 +44,17 @@ impl Plot {
 
     fn model(&self, py: Python<'_>, model: &Model) -> PyResult<Drawn> {
         task::release(py, || Ok(drawn(self.0.model(&model.0))))
+    }
+
+    fn alignment(
+        &self,
+        logs: Logs<'_>,
+        spans: Vec<SpanRow>,
+        names: Vec<String>,
+        shown: (usize, usize),
+    ) -> Result<Drawn> {
+        let spans: Vec<_> = spans.into_iter().map(span_of).collect();
+        Ok(drawn(self.0.alignment(&logs.frames()?, &spans, &names, shown.0..shown.1)?))
     }
 
     /// Each fit is its number of states, and its log-likelihood at each iteration.

@@ -31,6 +31,7 @@
 #[cfg(not(feature = "logspace"))]
 compile_error!("markova needs a backend: enable one of the features `logspace`, `scaled` and `simd`");
 
+pub mod alignment;
 mod backend;
 mod batch;
 mod curves;

@@ -11,6 +11,7 @@ pages! {
     inputs: "docs/inputs.md",
     library: "docs/library.md",
     plots: "docs/plots.md",
+    alignment: "docs/alignment.md",
     scan: "docs/scan.md",
     streaming: "docs/streaming.md",
     fitting: "docs/fitting.md",

@@ -13,30 +13,40 @@ const SHORTEST: usize = 6;
 /// The edges that feed some consecutive states. Each state's sources come just after those of the state before.
 pub(super) struct Diagonals<N> {
     pub states: Range<usize>,
-    /// For each diagonal, its first source and its weights. There are none, or at least two.
+    /// For each diagonal, its first source and its weights. There are at least two.
     lines: Vec<(usize, Vec<N>)>,
 }
 
 impl<N: Copy> Diagonals<N> {
-    /// Takes the longest stretch of such states.
-    pub fn new<K: Kernel<Number = N>>(kernel: &K, transitions: &Transitions, direction: Direction) -> Self {
+    /// Every stretch of such states that is long enough, in order.
+    pub fn all<K: Kernel<Number = N>>(kernel: &K, transitions: &Transitions, direction: Direction) -> Vec<Self> {
         let sources = |state: usize| transitions.feeding(direction, state).states;
         let follows =
             |state: usize| sources(state - 1).iter().map(|source| source + 1).eq(sources(state).iter().copied());
-        let mut states = 0..0;
+        let mut stretches = Vec::new();
         let mut first = 0;
-        for state in 1..transitions.states() {
-            if sources(state).len() < 2 || !follows(state) {
-                first = state;
-            } else if state + 1 - first >= SHORTEST.max(states.len()) {
-                states = first..state + 1;
+        for end in 1..=transitions.states() {
+            if end == transitions.states() || !follows(end) {
+                if end - first >= SHORTEST && sources(first).len() >= 2 {
+                    stretches.push(Self::new(kernel, transitions, direction, first..end));
+                }
+                first = end;
             }
         }
+        stretches
+    }
+
+    fn new<K: Kernel<Number = N>>(
+        kernel: &K,
+        transitions: &Transitions,
+        direction: Direction,
+        states: Range<usize>,
+    ) -> Self {
         let line = |(at, &source): (usize, &u32)| {
             let feeds = states.clone().map(|state| transitions.feeding(direction, state));
             (source as usize, feeds.map(|edges| kernel.weight(edges.weights[at], edges.logs[at])).collect())
         };
-        let first_sources = if states.is_empty() { &[] } else { sources(states.start) };
+        let first_sources = transitions.feeding(direction, states.start).states;
         Self { lines: first_sources.iter().enumerate().map(line).collect(), states }
     }
 

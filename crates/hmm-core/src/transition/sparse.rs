@@ -18,7 +18,7 @@ struct Feeds<N> {
     /// The state at the other end of each edge, and its weight.
     edges: Vec<(u32, N)>,
     /// A second copy of the edges that lie along diagonals, which have a quicker loop.
-    diagonals: Diagonals<N>,
+    diagonals: Vec<Diagonals<N>>,
 }
 
 impl<N> Feeds<N> {
@@ -43,7 +43,7 @@ impl<K: Kernel> Sparse<K> {
     /// Lists the edges.
     pub fn new(kernel: &K, transitions: &Transitions) -> Self {
         let list = |direction: Direction| {
-            let diagonals = Diagonals::new(kernel, transitions, direction);
+            let diagonals = Diagonals::all(kernel, transitions, direction);
             let mut feeds = Feeds { offsets: vec![0], edges: Vec::with_capacity(transitions.edge_count()), diagonals };
             for state in 0..transitions.states() {
                 let edges = transitions.feeding(direction, state);
@@ -61,9 +61,15 @@ impl<K: Kernel> Transition<K> for Sparse<K> {
     #[inline(always)]
     fn propagate(&mut self, kernel: &K, direction: Direction, _: &[K::Cell], from: &[K::Cell], to: &mut [K::Cell]) {
         let (feeds, zero) = (&self.feeds[direction as usize], kernel.cell(K::DOMAIN.zero()));
-        let alike = &feeds.diagonals.states;
-        feeds.diagonals.propagate(kernel, from, &mut to[alike.clone()]);
-        for states in [0..alike.start, alike.end..to.len()] {
+        let mut done = 0;
+        for stretch in 0..feeds.diagonals.len() + 1 {
+            // The states before each stretch of diagonals, and those after the last, go edge by edge.
+            let mut states = done..to.len();
+            if let Some(diagonals) = feeds.diagonals.get(stretch) {
+                diagonals.propagate(kernel, from, &mut to[diagonals.states.clone()]);
+                states.end = diagonals.states.start;
+                done = diagonals.states.end;
+            }
             for (cell, edges) in to[states.clone()].iter_mut().zip(feeds.of(states)) {
                 *cell = match *edges {
                     [] => zero,

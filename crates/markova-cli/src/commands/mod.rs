@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod align;
 pub mod compare;
 mod completions;
 mod decode;
@@ -31,6 +32,7 @@ pub enum Command {
     Residuals(residuals::Args),
     Sample(sample::Args),
     Scan(scan::Args),
+    Align(align::Args),
     Evaluate(evaluate::Args),
     Compare(compare::Args),
     Plot(plot::Args),
@@ -52,6 +54,7 @@ impl Command {
             Command::Residuals(args) => args.run(),
             Command::Sample(args) => args.run(matches),
             Command::Scan(args) => args.run(),
+            Command::Align(args) => args.run(),
             Command::Evaluate(args) => args.run(),
             Command::Compare(args) => args.run(),
             Command::Plot(args) => args.run(),

@@ -22,7 +22,7 @@ pub struct Heatmap {
 }
 
 /// From pale to dark blue. The power sets small probabilities apart, and only zero is white.
-fn shade(probability: f64) -> RGBColor {
+pub fn shade(probability: f64) -> RGBColor {
     let mix = |pale: f64, dark: f64| (pale + (dark - pale) * probability.powf(0.75)) as u8;
     RGBColor(mix(232.0, 0.0), mix(242.0, 72.0), mix(250.0, 135.0))
 }
@@ -81,7 +81,8 @@ impl Heatmap {
     }
 }
 
-fn scale(canvas: &Canvas<'_>, left: i32, top: i32) {
+/// The key to the shades.
+pub fn scale(canvas: &Canvas<'_>, left: i32, top: i32) {
     for (y, probability) in (top..).step_by(16).zip([1.0, 0.5, 0.2, 0.05, 0.001]) {
         canvas.fill(left..left + 16, y..y + 16, shade(probability));
         canvas.text(&probability.to_string(), (left + 22, y + 9), HPos::Left, INK);

@@ -1,10 +1,11 @@
 """Hidden Markov models that are fast and never silently wrong.
 
 `HMM` fits a model, by scikit-learn's conventions. `Model` is a model with its parameters, the one that the command
-line keeps in a file. `markova.hmmlearn` has hmmlearn's classes, `markova.torch` a CRF layer, and `markova.dask`
-training on a cluster.
+line keeps in a file. `markova.hmmlearn` has hmmlearn's classes, `markova.torch` a CRF layer and the CTC
+loss, and `markova.dask` training on a cluster.
 """
 
+from markova._alignment import Alignment, align
 from markova._errors import Error, ImpossibleError, MarkovaWarning, ObservationError, ParameterError
 from markova._estimator import HMM
 from markova._families import (
@@ -41,6 +42,7 @@ from markova._tree import Tree
 
 __all__ = [
     "HMM",
+    "Alignment",
     "Bernoulli",
     "Beta",
     "BetaBinomial",
@@ -77,6 +79,7 @@ __all__ = [
     "Weibull",
     "WrappedCauchy",
     "__version__",
+    "align",
     "best_path",
     "configure",
     "evaluate",

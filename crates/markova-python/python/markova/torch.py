@@ -1,6 +1,6 @@
-"""A linear-chain CRF as a layer of PyTorch, with the calls of pytorch-crf. It needs the extra `torch`.
+"""A linear-chain CRF with the calls of pytorch-crf, and the CTC loss, for PyTorch. It needs the extra `torch`.
 
-A path of tags scores the sum of its emission scores, its transitions, its start and its end. The log-likelihood of the
+In the CRF, a path of tags scores the sum of its emission scores, transitions, start and end. The log-likelihood of the
 right tags is their score less log Z, and its gradient is their indicators less the marginals.
 """
 
@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from markova._ctc_loss import CTCLoss, ctc_loss
 from markova._errors import Error, whole
 from markova._potentials import best_path, marginals
 from markova._tensors import as_numpy, first_order
 from markova._types import Array, Floats
 
-__all__ = ["CRF"]
+__all__ = ["CRF", "CTCLoss", "ctc_loss"]
 
 
 @dataclass(frozen=True)
