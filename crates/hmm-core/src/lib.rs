@@ -48,7 +48,7 @@ pub use emissions::{Buffer, Excerpt, Likelihoods, LogLikelihoods, OnTree, Source
 pub use error::{Error, Result};
 pub use kernel::{Kernel, MAX_LANES};
 pub use max_plus_kernels::MaxPlus;
-pub use memory::{require_memory, zeros};
+pub use memory::{release_spare_memory, require_memory, zeros};
 pub use numerics::{Domain, Extent, Float, GRID_ROUNDER, Limits, LongLog, Sum, on_grid};
 pub use plan::Plan;
 pub use recursion::{Step, recur};
@@ -57,5 +57,5 @@ pub use stream::{
     Ending, SavedDecoding, SavedLag, SavedRow, SavedRows, SavedRun, SavedStep, SavedStream, Stream, StreamOptions,
 };
 pub use traceback::Pointers;
-pub use transition::{Dense, Sparse, Transition};
+pub use transition::{Dense, Sparse, Transition, Unrolled};
 pub use tree::Tree;

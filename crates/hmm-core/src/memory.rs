@@ -1,9 +1,16 @@
 //! Memory for large results, and for scratch.
 
-use std::ops::{Deref, DerefMut};
+use std::any::Any;
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut, Range};
 
 use crate::error::{Result, require};
 
+/// Each thread keeps up to this many bytes of scratch memory for its next plan.
+const MOST_SPARE_BYTES: usize = 8 << 20;
+/// The allocator reuses smaller blocks by itself.
+const LEAST_SPARE_BYTES: usize = 16 << 10;
+pub(crate) const CACHE_LINE: usize = 64;
 /// Before a call takes more memory than this, it asks whether it can have it.
 const MODEST_BYTES: usize = 1 << 28;
 
@@ -46,38 +53,94 @@ pub fn zeros<T: Clone + Default>(length: usize) -> Vec<T> {
 ///
 /// Beside a matrix that other threads read, it would share their cache lines, or be caught by their prefetching. That
 /// can take away all that a second thread gains.
-pub(crate) struct Padded<T>(Box<[T]>);
+pub(crate) struct Padded<T> {
+    memory: Box<[T]>,
+    /// Where the row lies. It starts on a cache line, so that no vector of it lies across two.
+    row: Range<usize>,
+}
 
 impl<T: Clone> Padded<T> {
     const MARGIN: usize = 256usize.div_ceil(size_of::<T>());
 
     pub fn new(length: usize, blank: T) -> Self {
-        Self(vec![blank; length + 2 * Self::MARGIN].into())
+        let memory: Box<[T]> = vec![blank; length + 3 * Self::MARGIN].into();
+        let first = Self::MARGIN + memory[Self::MARGIN..].as_ptr().align_offset(CACHE_LINE).min(Self::MARGIN);
+        Self { memory, row: first..first + length }
     }
 }
 
-impl<T: Clone> Deref for Padded<T> {
+impl<T> Deref for Padded<T> {
     type Target = [T];
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        &self.0[Self::MARGIN..self.0.len() - Self::MARGIN]
+        &self.memory[self.row.clone()]
     }
 }
 
-impl<T: Clone> DerefMut for Padded<T> {
+impl<T> DerefMut for Padded<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        let end = self.0.len() - Self::MARGIN;
-        &mut self.0[Self::MARGIN..end]
+        &mut self.memory[self.row.clone()]
     }
+}
+
+thread_local! {
+    /// Empty vectors of any type, each with the bytes that it has room for, the oldest first.
+    static SPARES: RefCell<Vec<(usize, Box<dyn Any>)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Keeps the memory of `vector` for a later call of [`grown`] on this thread.
+///
+/// Each iteration of a fit makes a new plan. The allocator would give the last plan's lattices back to the system, and
+/// faulting them in again can take longer than computing them.
+pub(crate) fn recycle<T: 'static>(vector: &mut Vec<T>) {
+    let bytes = vector.capacity() * size_of::<T>();
+    if !(LEAST_SPARE_BYTES..=MOST_SPARE_BYTES).contains(&bytes) {
+        return;
+    }
+    vector.clear();
+    // A thread that is ending has no spares any more, and needs none.
+    let _ = SPARES.try_with(|spares| {
+        let mut spares = spares.borrow_mut();
+        spares.push((bytes, Box::new(std::mem::take(vector))));
+        while spares.iter().map(|(bytes, _)| bytes).sum::<usize>() > MOST_SPARE_BYTES {
+            spares.remove(0);
+        }
+    });
+}
+
+/// Frees the scratch memory that this thread has kept from earlier plans, which is at most 8 MiB.
+pub fn release_spare_memory() {
+    SPARES.take();
+}
+
+/// The smallest spare vector that has room for `length` elements.
+fn take_spare<T: 'static>(length: usize) -> Option<Vec<T>> {
+    let take = |spares: &RefCell<Vec<(usize, Box<dyn Any>)>>| {
+        let mut spares = spares.borrow_mut();
+        let fits = |&at: &usize| spares[at].1.is::<Vec<T>>() && spares[at].0 >= length * size_of::<T>();
+        let smallest = (0..spares.len()).filter(fits).min_by_key(|&at| spares[at].0)?;
+        spares.remove(smallest).1.downcast().ok()
+    };
+    SPARES.try_with(take).ok()?.map(|spare| *spare)
 }
 
 /// The first `length` elements of a vector that only grows, so that reusing it costs nothing.
 #[inline]
-pub(crate) fn grown<T: Clone>(vector: &mut Vec<T>, length: usize, blank: T) -> &mut [T] {
+pub(crate) fn grown<T: Clone + 'static>(vector: &mut Vec<T>, length: usize, blank: T) -> &mut [T] {
     if vector.len() < length {
-        vector.resize(length, blank);
+        grow(vector, length, blank);
     }
     &mut vector[..length]
+}
+
+#[cold]
+fn grow<T: Clone + 'static>(vector: &mut Vec<T>, length: usize, blank: T) {
+    let needs_much = vector.capacity() < length && length * size_of::<T>() >= LEAST_SPARE_BYTES;
+    if needs_much && let Some(mut spare) = take_spare(length) {
+        spare.append(vector);
+        *vector = spare;
+    }
+    vector.resize(length, blank);
 }

@@ -126,7 +126,9 @@ impl Plan {
         if !self.chain().is_plain() || self.chain().states() != STATES {
             return self.with_fallback(kernel);
         }
-        let factory = EngineFactory::new::<STATES, _, _>(kernel, Unrolled::<K, STATES>::new);
+        let factory = EngineFactory::new::<STATES, _, _>(kernel, |kernel, chain| {
+            Unrolled::<K, STATES>::new(kernel, chain.transitions())
+        });
         self.sums.factories_mut().fallbacks.push(factory);
         self
     }

@@ -10,11 +10,13 @@ use hmm_core::{Domain, Extent, GRID_ROUNDER, Kernel, Likelihoods, Limits, MaxPlu
 use hmm_vector::{Pack, Scalar, Vector};
 
 use crate::wide_rows::WIDE_ROW;
-use crate::{outer_products, single, transpose, wide_rows};
+use crate::{one_chain, outer_products, single, transpose, wide_rows};
 
 /// Logs become weights in tiles of steps that stay in the first-level cache, unless those would be too short.
 const TILE_BYTES: usize = 16 << 10;
 const SHORTEST_TILE: usize = 32;
+/// A shorter row of one chain is summed no faster in vectors. None has more lanes.
+const SHORTEST_IN_VECTORS: usize = crate::WIDEST;
 
 /// A cell has `U` vectors `V`. With `MAX` it holds Viterbi's logs, and otherwise probabilities. The code is compiled
 /// for the instruction set of `I`.
@@ -57,9 +59,9 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Simd<V, U, MAX, I> {
         I::enter(
             #[inline(always)]
             || {
-                if Self::LANES == 1 && width >= WIDE_ROW {
-                    transpose::gather_logs(lanes, 0, width, rows, |cell| cell);
-                    return wide_rows::into_weights(self, width, rows, shifts, &mut lowest[0]);
+                if const { Self::LANES == 1 } {
+                    lowest[0] = one_chain::load::<I, V, U, MAX>(lanes[0], width, rows, shifts);
+                    return;
                 }
                 let tile = (TILE_BYTES / (width * size_of::<Pack<V, U>>())).max(SHORTEST_TILE).next_multiple_of(2);
                 let mut shifts = shifts.chunks_mut(tile * Self::LANES);
@@ -175,10 +177,13 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
         }
     }
 
-    /// Cells of one vector go into four running sums, so that the additions overlap.
+    /// One chain's states go into the lanes of vectors. Cells of one vector go into four running sums, so that the additions overlap.
     #[inline(always)]
     fn dot(&self, a: &[Pack<V, U>], b: &[Pack<V, U>]) -> Pack<V, U> {
         let b = &b[..a.len()];
+        if const { Self::LANES == 1 } && a.len() >= SHORTEST_IN_VECTORS {
+            return Pack::constant(wide_rows::dot::<I, V, U, MAX>(a, b));
+        }
         let mut sum = self.multiply(a[0], b[0]);
         let mut done = 1;
         if U == 1 && a.len() >= 8 {
@@ -209,7 +214,7 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
     #[inline(always)]
     fn extents(&self, row: &[Pack<V, U>], mut report: impl FnMut(usize, Extent)) {
         if Self::LANES == 1 && row.len() >= WIDE_ROW {
-            return report(0, wide_rows::extent::<I, V, U>(row, 0.0, 1.0));
+            return report(0, wide_rows::extent::<I, V, U>(row));
         }
         let (zero, one) = (Pack::constant(0.0), Pack::constant(1.0));
         let mut largest = zero;

@@ -20,6 +20,7 @@
 
 mod extended;
 mod kernel;
+mod one_chain;
 mod outer_products;
 mod pointers;
 mod single;
@@ -34,6 +35,8 @@ use kernel::Simd;
 use pointers::{WithPointers, can_rank};
 use states::StatesInLanes;
 
+/// With up to this many states, even a sparse matrix is quicker to decode whole, in one pass that stores backpointers.
+const FEW_SPARSE_STATES: usize = 16;
 /// The most lanes that a vector has.
 const WIDEST: usize = 16;
 
@@ -134,20 +137,24 @@ fn decoders<D: Vector<Scalar = f64>, const U: usize>(plan: Plan) -> Plan {
         }
     }
     /// One chain waits for each step in turn, and comparing adds nothing to that wait.
-    fn one_chain<const STATES: usize>(plan: Plan) -> Plan {
-        plan.with_transition::<STATES, _, _>(Simd::new(), WithPointers::<f64, 1, false>::new)
+    fn one_chain<D: Vector<Scalar = f64>, const STATES: usize>(plan: Plan) -> Plan {
+        plan.with_transition::<STATES, _, _>(Simd::new(), WithPointers::<f64, 1, false, D::Narrow>::new)
     }
-    let without_pointers = |plan: Plan| with_states_in_lanes::<D, true>(plan.with_kernel(Simd::<D, U, true>::new()));
+    let without_pointers = |plan: Plan| {
+        let plan = plan.with_kernel(OneChain::<D, true>::new()).with_kernel(Simd::<D, U, true>::new());
+        with_states_in_lanes::<D, true>(plan)
+    };
     match plan.chain().states() {
-        _ if !plan.chain().is_plain() || plan.chain().transitions().is_sparse() => without_pointers(plan),
-        2 => lanes::<D, 2, U>(one_chain::<2>(plan)),
-        3 => lanes::<D, 3, U>(one_chain::<3>(plan)),
-        4 => lanes::<D, 4, U>(one_chain::<4>(plan)),
-        5 => lanes::<D, 5, U>(one_chain::<5>(plan)),
+        _ if !plan.chain().is_plain() => without_pointers(plan),
+        states if states > FEW_SPARSE_STATES && plan.chain().transitions().is_sparse() => without_pointers(plan),
+        2 => lanes::<D, 2, U>(one_chain::<D, 2>(plan)),
+        3 => lanes::<D, 3, U>(one_chain::<D, 3>(plan)),
+        4 => lanes::<D, 4, U>(one_chain::<D, 4>(plan)),
+        5 => lanes::<D, 5, U>(one_chain::<D, 5>(plan)),
         6 => lanes::<D, 6, U>(with_states_in_lanes::<D, true>(plan)),
         7 => lanes::<D, 7, U>(with_states_in_lanes::<D, true>(plan)),
         8 => lanes::<D, 8, U>(with_states_in_lanes::<D, true>(plan)),
-        ..=Pointers::MAX_STATES => lanes::<D, 0, U>(with_states_in_lanes::<D, true>(plan)),
+        ..=Pointers::MAX_STATES => lanes::<D, 0, U>(without_pointers(plan)),
         _ => without_pointers(plan),
     }
 }

@@ -18,12 +18,13 @@ const ROUNDED_RANGE: f64 = 2048.0;
 /// A whole number added to this can be read off the lowest bits.
 const INTEGER_BASE: f64 = (1u64 << 52) as f64;
 
-type Decoder<V, const U: usize> = Simd<V, U, true>;
+type Decoder<V, const U: usize, I> = Simd<V, U, true, I>;
 
-/// With `RANKED`, the terms of the matrix are lowered by the numbers of their sources.
+/// With `RANKED`, the terms of the matrix are lowered by the numbers of their sources. The code is compiled for the
+/// instruction set of `I`.
 #[derive(Clone)]
-pub(crate) struct WithPointers<V: Vector, const U: usize, const RANKED: bool> {
-    matrix: Dense<Decoder<V, U>>,
+pub(crate) struct WithPointers<V: Vector, const U: usize, const RANKED: bool, I: Vector = V> {
+    matrix: Dense<Decoder<V, U, I>>,
     /// What turns the first state's digit into its pointer.
     first_place_value: f64,
     headroom: f64,
@@ -45,8 +46,8 @@ pub(crate) fn can_rank(transitions: &Transitions) -> bool {
     transitions.is_full() && headroom(transitions) > 0.0
 }
 
-impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> WithPointers<V, U, RANKED> {
-    pub fn new(kernel: &Decoder<V, U>, transitions: &Transitions) -> Self {
+impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool, I: Vector> WithPointers<V, U, RANKED, I> {
+    pub fn new(kernel: &Decoder<V, U, I>, transitions: &Transitions) -> Self {
         let unit = if RANKED { rank_unit(transitions.states()) } else { 0.0 };
         let term = |source: u32, _, log: f64| kernel.number(on_grid(log) - f64::from(source) * unit);
         Self {
@@ -73,8 +74,8 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> WithPointers<V
     }
 }
 
-impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<Decoder<V, U>>
-    for WithPointers<V, U, RANKED>
+impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool, I: Vector> Transition<Decoder<V, U, I>>
+    for WithPointers<V, U, RANKED, I>
 {
     const STORES_POINTERS: bool = true;
 
@@ -84,7 +85,7 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<Dec
 
     fn propagate(
         &mut self,
-        kernel: &Decoder<V, U>,
+        kernel: &Decoder<V, U, I>,
         _: Direction,
         _: &[Pack<V, U>],
         from: &[Pack<V, U>],
@@ -96,7 +97,7 @@ impl<V: Vector<Scalar = f64>, const U: usize, const RANKED: bool> Transition<Dec
     #[inline(always)]
     fn propagate_with_pointers(
         &mut self,
-        kernel: &Decoder<V, U>,
+        kernel: &Decoder<V, U, I>,
         from: &[Pack<V, U>],
         to: &mut [Pack<V, U>],
         words: &mut [u32],

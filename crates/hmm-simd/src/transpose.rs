@@ -139,16 +139,12 @@ pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool, I>(
 }
 
 #[inline(always)]
-fn exponentiate<V: Vector, const U: usize>(mut cells: &mut [Pack<V, U>]) {
-    // Each exponential is a long chain of operations, so four go in step. For one chain, the compiler vectorises.
-    if const { V::WIDTH > 1 } {
-        let fours;
-        (fours, cells) = cells.as_chunks_mut();
-        for [a, b, c, d] in fours {
-            for at in 0..U {
-                Pack([a.0[at], b.0[at], c.0[at], d.0[at]]) =
-                    hmm_vector::exp(Pack([a.0[at], b.0[at], c.0[at], d.0[at]]));
-            }
+fn exponentiate<V: Vector, const U: usize>(cells: &mut [Pack<V, U>]) {
+    // Each exponential is a long chain of operations, so four go in step.
+    let (fours, cells) = cells.as_chunks_mut();
+    for [a, b, c, d] in fours {
+        for at in 0..U {
+            Pack([a.0[at], b.0[at], c.0[at], d.0[at]]) = hmm_vector::exp(Pack([a.0[at], b.0[at], c.0[at], d.0[at]]));
         }
     }
     for cell in cells {

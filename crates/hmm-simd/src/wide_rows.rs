@@ -1,24 +1,24 @@
-//! The extremes of a long row of one chain, with its states in the lanes of vectors `I`.
+//! Sums and extremes of a long row of one chain, with its states in the lanes of vectors `I`.
 
-use hmm_core::Extent;
+use hmm_core::{Extent, Kernel};
 use hmm_vector::{Pack, Vector};
 
 use crate::kernel::Simd;
 
 /// Shorter rows gain nothing.
-pub(crate) const WIDE_ROW: usize = 64;
+pub(crate) const WIDE_ROW: usize = 32;
 
-/// The extent of a row of at least [`WIDE_ROW`] cells. `zero` is the least value that a cell can have, and `one` stands
-/// in for the smallest if none is smaller.
+/// The extent of a row of at least [`WIDE_ROW`] cells.
 #[inline(always)]
-pub(crate) fn extent<I: Vector, V: Vector, const U: usize>(row: &[Pack<V, U>], zero: f64, one: f64) -> Extent {
+pub(crate) fn extent<I: Vector, V: Vector, const U: usize>(row: &[Pack<V, U>]) -> Extent {
+    let (zero, one) = (0.0, 1.0);
     let (zeros, ones) = (Pack::<I, 2>::constant(zero), Pack::constant(one));
     let (mut largest, mut smallest, mut smallest_nonzero) = (zeros, ones, ones);
     let width = 2 * I::WIDTH;
     for number in 0..row.len().div_ceil(width) {
         // The last vectors are moved back to fit.
         let cells = &row[(number * width).min(row.len() - width)..][..width];
-        let cells = Pack([I::from_fn(|lane| cells[lane].lane(0)), I::from_fn(|lane| cells[I::WIDTH + lane].lane(0))]);
+        let cells = Pack([load::<I, V, U>(cells).0[0], load::<I, V, U>(&cells[I::WIDTH..]).0[0]]);
         largest = largest.max(cells);
         smallest = smallest.min(cells);
         smallest_nonzero = smallest_nonzero.min(cells.if_greater(zeros, cells, ones));
@@ -37,28 +37,32 @@ pub(crate) fn extent<I: Vector, V: Vector, const U: usize>(row: &[Pack<V, U>], z
     extent
 }
 
-/// [`into_weights`](crate::transpose::into_weights) for such rows.
+/// `Σⱼ a[j] · b[j]`, for rows that fill at least one vector.
 #[inline(always)]
-pub(crate) fn into_weights<I: Vector, V: Vector, const U: usize, const MAX: bool>(
-    kernel: &Simd<V, U, MAX, I>,
-    width: usize,
-    rows: &mut [Pack<V, U>],
-    shifts: &mut [f64],
-    lowest: &mut f64,
-) {
-    let round = |logs: Pack<V, U>| if MAX { kernel.on_grid(logs) } else { logs };
-    *lowest = 0.0;
-    for (step, row) in rows.chunks_exact_mut(width).enumerate() {
-        let Extent { largest, smallest_nonzero, .. } = extent::<I, V, U>(row, f64::NEG_INFINITY, f64::INFINITY);
-        let mut top = Pack::constant(0.0);
-        if let Some(shift) = shifts.get_mut(step) {
-            top = round(Pack::constant(if largest > f64::NEG_INFINITY { largest } else { 0.0 }));
-            *shift = top.lane(0);
-        }
-        *lowest = lowest.min(round(round(Pack::constant(smallest_nonzero)) - top).lane(0));
-        for cell in row {
-            let log = round(round(*cell) - top);
-            *cell = if MAX { log } else { hmm_vector::exp(log) };
-        }
+pub(crate) fn dot<I: Vector, V: Vector, const U: usize, const MAX: bool>(a: &[Pack<V, U>], b: &[Pack<V, U>]) -> f64 {
+    let kernel = Simd::<I, 1, MAX>::new();
+    let zero = kernel.cell(Simd::<I, 1, MAX>::DOMAIN.zero());
+    // Two running sums, so that the additions overlap.
+    let (mut sum, mut other_sum) = (zero, zero);
+    for (a, b) in a.chunks_exact(I::WIDTH).zip(b.chunks_exact(I::WIDTH)) {
+        (sum, other_sum) = (other_sum, kernel.multiply_add(load(a), load(b), sum));
     }
+    let left_over = a.len() % I::WIDTH;
+    if left_over > 0 {
+        // The last vector is moved back to fit, and drops the lanes that were counted already.
+        let (first, counted) = (a.len() - I::WIDTH, Pack::constant((I::WIDTH - left_over) as f64));
+        let products = kernel.multiply(load(&a[first..]), load(&b[first..]));
+        sum = kernel.add(sum, counted.if_greater(Pack([I::from_fn(|lane| lane as f64)]), zero, products));
+    }
+    let [lanes] = kernel.add(sum, other_sum).0;
+    if MAX { lanes.largest() } else { lanes.total() }
+}
+
+/// The first cells of a row, one in each lane.
+#[inline(always)]
+pub(crate) fn load<I: Vector, V: Vector, const U: usize>(row: &[Pack<V, U>]) -> Pack<I, 1> {
+    // The compiler makes one load of a copy, where it would read the row in pieces.
+    let mut cells = [Pack::<V, U>::constant(0.0); crate::WIDEST];
+    cells[..I::WIDTH].copy_from_slice(&row[..I::WIDTH]);
+    Pack([I::from_fn(|lane| cells[lane].lane(0))])
 }

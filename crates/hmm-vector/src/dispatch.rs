@@ -31,12 +31,13 @@ enum Kind {
 
 cfg_if::cfg_if! {
     if #[cfg(target_arch = "x86_64")] {
-        use crate::{avx2, avx512};
+        use crate::x86;
 
         /// The instruction sets that are found at run time, from the slowest.
         fn detected() -> impl Iterator<Item = Isa> {
-            let avx2 = avx2::is_detected().then_some(Isa(Kind::Avx2));
-            let avx512 = avx512::is_detected().then_some(Isa(Kind::Avx512));
+            let level = fearless_simd::Level::new();
+            let avx2 = level.as_avx2().map(|_| Isa(Kind::Avx2));
+            let avx512 = level.as_avx512().map(|_| Isa(Kind::Avx512));
             [avx2, avx512].into_iter().flatten()
         }
     } else {
@@ -87,9 +88,9 @@ impl Isa {
             #[cfg(feature = "wide-portable")]
             Kind::WidePortable => task.run::<wide::f64x8, wide::f32x16>(),
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2 => task.run::<avx2::F64x4, avx2::F32x8>(),
+            Kind::Avx2 => task.run::<x86::F64x4, x86::F32x8>(),
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx512 => task.run::<avx512::F64x8, avx512::F32x16>(),
+            Kind::Avx512 => task.run::<x86::F64x8, x86::F32x16>(),
         }
     }
 }
@@ -102,9 +103,9 @@ impl Isa {
 pub fn fastest<R>(work: impl FnOnce() -> R) -> R {
     match Isa::best().0 {
         #[cfg(target_arch = "x86_64")]
-        Kind::Avx512 => avx512::F64x8::enter(work),
+        Kind::Avx512 => x86::F64x8::enter(work),
         #[cfg(target_arch = "x86_64")]
-        Kind::Avx2 => avx2::F64x4::enter(work),
+        Kind::Avx2 => x86::F64x4::enter(work),
         _ => work(),
     }
 }

@@ -3,10 +3,6 @@
 //! `wide` implements it on every target, but fixes its instructions at build time: a default x86-64
 //! build gets SSE2. So x86-64 has two more, for AVX2 and AVX-512, and [`Isa::best`] picks one at run time.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
-#[cfg(target_arch = "x86_64")]
-mod avx512;
 mod dispatch;
 mod exp;
 mod ln;
@@ -14,6 +10,8 @@ mod pack;
 mod portable;
 mod prefetch;
 mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub use dispatch::{Isa, Task, fastest};
 pub use exp::{exp, exp_near_zero};

@@ -15,7 +15,7 @@ pub fn prefetch<T>(values: &[T], first: usize, count: usize) {
 
 cfg_if::cfg_if! {
     if #[cfg(target_arch = "x86_64")] {
-        use crate::avx2::prefetch as prefetch_line;
+        use crate::x86::prefetch as prefetch_line;
     } else {
         fn prefetch_line(_address: *const u8) {}
     }

@@ -107,6 +107,12 @@ pub trait Vector:
         self.lanes().iter().map(|lane| lane.to_f64()).fold(0.0, |sum, lane| sum + lane)
     }
 
+    /// The largest lane.
+    #[inline(always)]
+    fn largest(self) -> f64 {
+        self.lanes().iter().fold(self.lanes()[0], |top, &lane| top.max(lane)).to_f64()
+    }
+
     /// Transposes on the way in: lane `k` of the two results comes from `pair(k)`.
     #[inline(always)]
     fn gather_pairs<'a>(pair: impl Fn(usize) -> &'a [f64; 2]) -> [Self; 2] {

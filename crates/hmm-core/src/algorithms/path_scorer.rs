@@ -1,13 +1,11 @@
 //! Summing the logs of the factors of a path, a part at a time. `path.rs` has the formula.
 
-use std::ops::Add;
-
 use crate::chain::Chain;
 use crate::emissions::{Buffer, Likelihoods, Source, Table};
 use crate::error::Result;
 use crate::memory::grown;
 use crate::moves::Moves;
-use crate::numerics::{Sum, Sums};
+use crate::numerics::Sum;
 
 /// The most entries that a table of whole steps may have.
 const MOST_STEP_TERMS: usize = 1 << 12;
@@ -54,7 +52,7 @@ impl<'a> PathScorer<'a> {
 
         let mut total = Sum::default();
         if let Some(logs) = source.along_path(steps.clone(), states, &mut self.emissions) {
-            total += compensated_sum(logs);
+            total += Sum::of(logs);
             total += inner_moves();
         } else {
             match (source.fill(steps, &mut self.emissions), &mut self.step_terms) {
@@ -70,7 +68,7 @@ impl<'a> PathScorer<'a> {
                     self.densities.clear();
                     self.densities
                         .extend(states.iter().enumerate().map(|(step, &state)| logs.log(step, state as usize)));
-                    total += compensated_sum(&self.densities);
+                    total += Sum::of(&self.densities);
                     total += inner_moves();
                 }
             }
@@ -139,12 +137,4 @@ fn sum_entries(matrix: &[f64], width: usize, rows: &[u32], columns: &[u32]) -> f
         (0..SUMS).for_each(|at| sums[at] += entry(rows[at], columns[at]));
     }
     last_rows.iter().zip(last_columns).map(|(&row, &column)| entry(row, column)).chain(sums).sum()
-}
-
-/// Densities can be huge and cancel, so every addition of one keeps its rounding error.
-fn compensated_sum(terms: &[f64]) -> Sum {
-    let (whole, rest) = terms.as_chunks::<SUMS>();
-    let mut sums = Sums::<SUMS>::new();
-    whole.iter().for_each(|terms| sums.add(terms));
-    sums.totals().fold(rest.iter().copied().collect(), Sum::add)
 }

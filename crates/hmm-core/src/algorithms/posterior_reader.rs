@@ -134,6 +134,7 @@ impl Pages<'_> {
         let mut filling = Filling(Smoother::new(batch, &self.betas, Wanted::Posteriors(Order::Input)));
         filling.0.out = Some((&mut page.rows, steps.start));
         let filled = batch.run_blocks(&self.alphas, batch.places[blocks.clone()].iter(), Order::Input, &mut filling);
+        drop(filling);
         filled.map_err(|error| self.plan.explain(batch.sources, error))?;
         Ok(Page { blocks, ..page })
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::chain::Chain;
 use crate::engine::{Block, Keep};
-use crate::memory::grown;
+use crate::memory::{grown, recycle};
 use crate::numerics::RowView;
 use crate::schedule::{Batch, Checkpoints, Engines, Group, Order, Outcome, Place};
 
@@ -158,6 +158,13 @@ impl<'a> Smoother<'a> {
             add(totals, terms);
             terms.fill(0.0);
         }
+    }
+}
+
+impl Drop for Smoother<'_> {
+    fn drop(&mut self) {
+        recycle(&mut self.posteriors);
+        recycle(&mut self.pairs);
     }
 }
 

@@ -7,7 +7,7 @@
 use super::interface::Block;
 use crate::emissions::{Buffer, Table};
 use crate::kernel::Kernel;
-use crate::memory::grown;
+use crate::memory::{CACHE_LINE, grown};
 
 /// The lanes of a joint symbol, and the symbols that each may hold: the last rows of a table.
 const FOUR: usize = 4;
@@ -17,7 +17,6 @@ const EACH_IN_TURN: usize = 0b11_10_01_00;
 const MOST_BYTES: usize = 64 << 10;
 /// Joining is tried once this many symbols for each state have been looked up without it.
 const SYMBOLS_PER_STATE: usize = 4096;
-const CACHE_LINE: usize = 64;
 
 /// The joint symbols of the loaded blocks, and their table.
 pub(super) struct Joint<K: Kernel> {

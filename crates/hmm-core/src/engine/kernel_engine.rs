@@ -7,7 +7,7 @@ use super::steps::{Call, Loops, Rows, rescale};
 use super::weights::Weights;
 use crate::chain::{Chain, Direction};
 use crate::kernel::Kernel;
-use crate::memory::{Padded, grown};
+use crate::memory::{Padded, grown, recycle};
 use crate::numerics::{Domain, Form, Row, RowView, Scaling};
 use crate::traceback::Pointers;
 
@@ -75,6 +75,14 @@ impl<K: Kernel> KernelEngine<K> {
                 scaling.lanes[lane].guard.lost_at.get_or_insert(steps.start);
             }
         });
+    }
+}
+
+impl<K: Kernel> Drop for KernelEngine<K> {
+    fn drop(&mut self) {
+        let Rows { lattice, posteriors, backward, normalisers, .. } = &mut self.rows;
+        let Weights { emissions, transitions, .. } = &mut self.weights;
+        [lattice, posteriors, backward, normalisers, emissions, transitions].into_iter().for_each(recycle);
     }
 }
 

@@ -308,7 +308,7 @@ impl<K: Kernel> Weights<K> {
     pub fn add_shifts(&self, steps: Range<usize>, scaling: &mut Scaling) {
         let shifts = &self.shifts[steps.start * K::LANES..steps.end * K::LANES];
         if const { K::LANES == 1 } {
-            scaling.lanes[0].logs += shifts.iter().copied().collect::<Sum>();
+            scaling.lanes[0].logs += Sum::of(shifts);
             return;
         }
         let mut sums = Sums::<MAX_LANES>::new();

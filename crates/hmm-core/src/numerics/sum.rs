@@ -10,6 +10,21 @@ pub struct Sum {
 }
 
 impl Sum {
+    /// The sum of `terms`. Many are summed in several parts, so that the additions overlap.
+    #[inline(always)]
+    pub(crate) fn of(terms: &[f64]) -> Self {
+        const PARTS: usize = 8;
+        let (whole, rest) = terms.as_chunks::<PARTS>();
+        if whole.len() < 3 {
+            return terms.iter().copied().collect();
+        }
+        let mut sums = Sums::<PARTS>::new();
+        for terms in whole {
+            sums.add(terms);
+        }
+        sums.totals().fold(rest.iter().copied().collect(), Sum::add)
+    }
+
     /// The sum with these [`parts`](Self::parts).
     pub fn from_parts([rounded, residue]: [f64; 2]) -> Self {
         Self { rounded, residue }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::activity::Activity;
+use super::backoff::Backoff;
 use super::forward_rows::Group;
 use super::lanes::{GuardedEngine, Outcome};
 use crate::chain::{Chain, Direction};
@@ -15,8 +16,6 @@ const HOPELESS_SPREAD: f64 = 420.0;
 /// Lanes pay once a third of them are filled. From this many states it takes two thirds, because one dense chain then
 /// makes good use of vectors by itself.
 const STATES_THAT_FILL_VECTORS: usize = 16;
-/// Where the guard keeps firing, scaling is tried again after at most this many groups of blocks.
-const LONGEST_PAUSE: usize = 30;
 
 /// The engines that a plan can make for one semiring.
 #[derive(Clone)]
@@ -85,9 +84,7 @@ pub(crate) struct Engines {
     latest: usize,
     /// Whether the engine with one lane still holds the row that [`Engines::step`] predicted.
     holds_row: bool,
-    /// The groups that are still to go straight to the fallback, and how many will after the next loss.
-    pause: usize,
-    next_pause: usize,
+    pub(super) backoff: Backoff,
     pub activity: Activity,
     /// The outcome of each block of the last call.
     pub outcomes: Vec<Outcome>,
@@ -101,8 +98,7 @@ impl Engines {
             made,
             latest: SINGLE,
             holds_row: false,
-            pause: 0,
-            next_pause: 0,
+            backoff: Backoff::NEVER,
             activity: Activity::default(),
             outcomes: Vec::new(),
         }
@@ -137,44 +133,37 @@ impl Engines {
     fn try_alone(&mut self, blocks: &[Block<'_>], member: usize, work: &mut Work<'_>) {
         if self.starts_lost(&blocks[member]) {
             self.outcomes[member].lost_at = Some(0);
+        } else if self.backoff.skips_a_turn() {
+            self.outcomes[member].lost_at = Some(0);
+            return;
         } else {
             self.activity.single_steps += blocks[member].steps as u64;
             self.work_alone(SINGLE, blocks, member, work);
+            self.backoff.note(self.outcomes[member].lost_at.is_some());
         }
         self.note_loss(&blocks[member], member);
     }
 
     /// Runs all blocks in the lanes of the first kernel, unless its guard is likely to fire.
     ///
-    /// A fallback with lanes takes about as long for one block as for all. So it gets them all if one starts lost, and
-    /// for longer and longer while every try loses one.
+    /// A fallback with lanes takes about as long for one block as for all. So it gets them all if one starts lost.
     #[inline]
     fn try_side_by_side(&mut self, blocks: &[Block<'_>], work: &mut Work<'_>) {
         let has_wide_fallback = self.factories.wide_fallback.is_some();
         let hopeless = blocks.iter().filter(|block| self.starts_lost(block)).count();
-        if self.pause > 0 || hopeless == blocks.len() || hopeless > 0 && has_wide_fallback {
-            self.pause = self.pause.saturating_sub(1);
+        if self.backoff.skips_a_turn() || hopeless == blocks.len() || hopeless > 0 && has_wide_fallback {
             return self.outcomes[..blocks.len()].iter_mut().for_each(|outcome| outcome.lost_at = Some(0));
         }
         self.activity.lane_steps += lengths(blocks.iter()).0 as u64;
         let members: Group<usize> = (0..blocks.len()).collect();
         let engine = self.made[WIDE].get_or_insert_with(|| self.factories.engine(WIDE));
         work(engine, blocks, &members, &mut self.outcomes[..blocks.len()]);
-        if self.outcomes[..blocks.len()].iter().all(|outcome| outcome.lost_at.is_none()) {
-            self.next_pause = 0;
+        let lost = self.outcomes[..blocks.len()].iter().filter(|outcome| outcome.lost_at.is_some()).count();
+        self.backoff.note(lost > if has_wide_fallback { 0 } else { blocks.len() / 2 });
+        if lost == 0 {
             return;
         }
         blocks.iter().enumerate().for_each(|(member, block)| self.note_loss(block, member));
-        if has_wide_fallback {
-            self.pause = self.next_pause;
-            self.next_pause = LONGEST_PAUSE.min(2 * self.next_pause + 2);
-        }
-    }
-
-    /// Has the next blocks tried by the first kernel, whatever became of those before.
-    pub(super) fn forget_losses(&mut self) {
-        self.pause = 0;
-        self.next_pause = 0;
     }
 
     /// Redoes the blocks that are lost: side by side where that pays, and then alone by each fallback in turn.

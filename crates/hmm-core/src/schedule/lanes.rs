@@ -7,6 +7,9 @@ use crate::engine::{Abilities, Block, Engine, Keep, Which};
 use crate::numerics::{Bounds, Domain, EXACT_RANGE, Extent, Form, LongLog, Mixing, Row, RowView, Scaling, Sum};
 use crate::traceback::Pointers;
 
+/// In a long block, the guard is asked this often whether it has fired in every lane.
+const STEPS_BEFORE_GIVING_UP: usize = 512;
+
 /// Where a block got to. Scales count from the row that it started with.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outcome {
@@ -187,13 +190,20 @@ impl GuardedEngine {
             self.open(lane, &block.entry);
         }
         let longest = blocks.iter().map(|block| block.steps).fold(0, usize::max);
+        let most_steps = if self.abilities.domain.is_linear() { STEPS_BEFORE_GIVING_UP } else { usize::MAX };
         let mut done = 0;
         while done < longest {
+            if done > 0 && self.scaling.lanes[..blocks.len()].iter().all(|lane| lane.guard.lost_at.is_some()) {
+                for (outcome, lane) in outcomes.iter_mut().zip(&self.scaling.lanes) {
+                    outcome.lost_at = outcome.lost_at.or(lane.guard.lost_at);
+                }
+                return;
+            }
             let stop = blocks
                 .iter()
                 .map(|block| self.next_stop(block, done))
                 .filter(|&steps| steps > done)
-                .fold(longest, usize::min);
+                .fold(longest.min(done.saturating_add(most_steps)), usize::min);
             self.engine.run_steps(Direction::Forward, keep, done..stop, &mut self.scaling);
             let ended = || blocks.iter().enumerate().filter(|(_, block)| block.reported_steps() == stop);
             for (lane, _) in ended() {

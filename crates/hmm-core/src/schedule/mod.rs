@@ -6,6 +6,7 @@
 //! How work is cut depends on the input alone, so the number of threads changes no bit of a result.
 
 mod activity;
+mod backoff;
 mod blocks;
 mod cache;
 mod checkpoints;

@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::activity::Activity;
+use super::backoff::Backoff;
 use super::fallback::{Engines, Factories};
 use super::threads::Layout;
 use crate::chain::{Chain, Direction};
@@ -129,7 +130,8 @@ impl EnginePool {
         let idle = self.idle().pop();
         let mut engines = idle.unwrap_or_else(|| self.new_engines());
         // What they ran before depends on the threads, and so must not decide which kernel runs next.
-        engines.forget_losses();
+        let may_skip = self.factories.single.abilities.domain.is_linear() && !self.factories.fallbacks.is_empty();
+        engines.backoff = if may_skip { Backoff::FRESH } else { Backoff::NEVER };
         Borrowed { pool: self, engines: Some(engines) }
     }
 

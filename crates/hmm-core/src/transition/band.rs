@@ -1,5 +1,7 @@
 //! The share of one band of edges in a move.
 
+use std::ops::Range;
+
 use crate::chain::{Band, Direction, Shape};
 use crate::kernel::Kernel;
 use crate::numerics::Domain;
@@ -7,12 +9,16 @@ use crate::numerics::Domain;
 /// The running sums of a long column.
 const SUMS: usize = 32;
 
-/// A [`Band`] with its weights. An edge's probability is its weight, times the step's value if the band has one.
+/// A [`Band`] with its weights. If the band has a value, that is the probability of its edges, and their weights are 1.
 pub(super) struct Weighted<K: Kernel> {
     shape: Shape,
     from: usize,
     to: usize,
+    /// The number of each edge, and its weight.
+    edges: Vec<u32>,
     weights: Vec<K::Number>,
+    /// For one chain in log space: the weights of a column or a row as cells, which [`Kernel::dot`] takes.
+    weight_cells: Vec<K::Cell>,
     value: Option<usize>,
 }
 
@@ -23,7 +29,21 @@ impl<K: Kernel> Weighted<K> {
     /// `weights` has one for each edge of the chain.
     pub fn new(band: &Band, weights: &[K::Number]) -> Self {
         let &Band { shape, from, to, value, .. } = band;
-        Self { shape, from, to, weights: band.edges.iter().map(|&number| weights[number as usize]).collect(), value }
+        let weights: Vec<K::Number> = band.edges.iter().map(|&number| weights[number as usize]).collect();
+        let has_cells = K::LANES == 1 && !Self::IS_ONE_FLOAT && shape != Shape::Diagonal;
+        let weight_cells = weights.iter().filter(|_| has_cells).map(|&weight| weight.into()).collect();
+        Self { shape, from, to, edges: band.edges.clone(), weights, weight_cells, value }
+    }
+
+    /// The number of its edges.
+    pub fn edge_count(&self) -> usize {
+        self.edges.len()
+    }
+
+    /// If the band is a diagonal, the states that it feeds in `direction`.
+    pub fn diagonal_targets(&self, direction: Direction) -> Option<Range<usize>> {
+        let (shape, _, target) = self.facing(direction);
+        (shape == Shape::Diagonal).then_some(target..target + self.weights.len())
     }
 
     /// Its shape, its first source and its first target, for a move in `direction`.
@@ -58,11 +78,70 @@ impl<K: Kernel> Weighted<K> {
             Shape::Column => targets[0] = kernel.add(targets[0], self.sum(kernel, values, sources)),
             Shape::Row => self.spread(kernel, values, sources[0], targets),
             Shape::Diagonal => {
-                let value = self.times_value(kernel, values, kernel.weight(1.0, 0.0).into());
+                let value = self.value.map(|at| values[at]);
                 for ((target, &source), &weight) in targets.iter_mut().zip(sources).zip(&self.weights) {
-                    add_to(kernel, target, kernel.multiply(source, value), weight);
+                    add_to(kernel, target, source, value.unwrap_or(weight.into()));
                 }
             }
+        }
+    }
+
+    /// Overwrites the targets of a diagonal with what it carries from `sources`.
+    #[inline(always)]
+    pub fn write(
+        &self,
+        kernel: &K,
+        direction: Direction,
+        values: &[K::Cell],
+        sources: &[K::Cell],
+        targets: &mut [K::Cell],
+    ) {
+        let (_, source, target) = self.facing(direction);
+        let value = self.value.map(|at| values[at]);
+        for ((target, &source), &weight) in targets[target..].iter_mut().zip(&sources[source..]).zip(&self.weights) {
+            *target = kernel.multiply(source, value.unwrap_or(weight.into()));
+        }
+    }
+
+    /// Adds `from[i] · to[j]`, times the step's value if the band has one, to the sum of each edge from i to j. The
+    /// total of those terms goes to that value's place in `value_pairs`.
+    #[inline(always)]
+    pub fn add_pairs(
+        &self,
+        kernel: &K,
+        [from, to]: [&[K::Cell]; 2],
+        values: &[K::Cell],
+        sums: &mut [K::Cell],
+        value_pairs: &mut [K::Cell],
+    ) {
+        let (from, to) = (&from[self.from..], &to[self.to..]);
+        // In a column or a row, one end is the same for all edges.
+        let (shared, others) = if self.shape == Shape::Row { (from[0], to) } else { (to[0], from) };
+        let others = &others[..sums.len()];
+        if self.shape == Shape::Diagonal {
+            for ((sum, &alpha), &beta) in sums.iter_mut().zip(others).zip(to) {
+                *sum = kernel.multiply_add(self.times_value(kernel, values, alpha), beta, *sum);
+            }
+        } else {
+            let shared = self.times_value(kernel, values, shared);
+            for (sum, &other) in sums.iter_mut().zip(others) {
+                *sum = kernel.multiply_add(other, shared, *sum);
+            }
+        }
+        if let Some(at) = self.value {
+            let pairs = match self.shape {
+                Shape::Diagonal => kernel.multiply(kernel.dot(others, to), values[at]),
+                _ => kernel.multiply(self.sum(kernel, values, others), shared),
+            };
+            value_pairs[at] = kernel.add(value_pairs[at], pairs);
+        }
+    }
+
+    /// The ξ of each edge, given the `sums` of [`Weighted::add_pairs`].
+    #[inline(always)]
+    pub fn count(&self, kernel: &K, sums: &[K::Cell], counts: &mut [f64]) {
+        for ((&edge, &sum), &weight) in self.edges.iter().zip(sums).zip(&self.weights) {
+            counts[edge as usize] += kernel.probability(&kernel.multiply(sum, weight.into()));
         }
     }
 
@@ -114,22 +193,34 @@ impl<K: Kernel> Weighted<K> {
     fn spread(&self, kernel: &K, values: &[K::Cell], source: K::Cell, targets: &mut [K::Cell]) {
         let source = self.times_value(kernel, values, source);
         for (target, &weight) in targets.iter_mut().zip(&self.weights) {
-            add_to(kernel, target, source, weight);
+            add_to(kernel, target, source, weight.into());
         }
     }
 
     #[inline(always)]
     fn sum(&self, kernel: &K, values: &[K::Cell], sources: &[K::Cell]) -> K::Cell {
         let sources = &sources[..self.weights.len()];
+        if !Self::IS_ONE_FLOAT {
+            let total = if K::LANES == 1 {
+                kernel.dot(sources, &self.weight_cells)
+            } else {
+                kernel.sum_of_products(
+                    sources.len(),
+                    #[inline(always)]
+                    |at| [sources[at], self.weights[at].into()],
+                )
+            };
+            return self.times_value(kernel, values, total);
+        }
         let mut total = kernel.cell(K::DOMAIN.zero());
         let mut done = 0;
-        if Self::IS_ONE_FLOAT && sources.len() >= 2 * SUMS {
+        if sources.len() >= 2 * SUMS {
             let mut sums = [total; SUMS];
             // The compiler would unroll a loop whose length it knows, and then use no vectors.
             let width = std::hint::black_box(SUMS);
             for (sources, weights) in sources.chunks(width).zip(self.weights.chunks(width)) {
                 for ((sum, &source), &weight) in sums.iter_mut().zip(sources).zip(weights) {
-                    add_to(kernel, sum, source, weight);
+                    add_to(kernel, sum, source, weight.into());
                 }
             }
             for at in 0..SUMS / 4 {
@@ -147,8 +238,8 @@ impl<K: Kernel> Weighted<K> {
 
 /// Adds `source` × `weight` to `target`.
 #[inline(always)]
-fn add_to<K: Kernel>(kernel: &K, target: &mut K::Cell, source: K::Cell, weight: K::Number) {
+fn add_to<K: Kernel>(kernel: &K, target: &mut K::Cell, source: K::Cell, weight: K::Cell) {
     // Without the factor of 1, a maximum would be compiled into a conditional store, which is slow.
     let kept = if K::DOMAIN == Domain::MaxPlus { kernel.multiply(*target, kernel.cell(0.0)) } else { *target };
-    *target = kernel.multiply_add(source, weight.into(), kept);
+    *target = kernel.multiply_add(source, weight, kept);
 }

@@ -14,4 +14,4 @@ pub use dense::Dense;
 pub(crate) use general::General;
 pub use operator::Transition;
 pub use sparse::Sparse;
-pub(crate) use unrolled::Unrolled;
+pub use unrolled::Unrolled;

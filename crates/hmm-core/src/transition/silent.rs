@@ -8,6 +8,7 @@
 //! Any of the edges may vary by step. The sums are taken [band by band](super::band). A jump is the case of one silent
 //! state: a diagonal, a column and a row.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::band::Weighted;
@@ -18,12 +19,38 @@ use crate::numerics::{Domain, LongLog};
 
 /// What all copies of a transition share.
 struct Prepared<K: Kernel> {
-    /// For each edge. One that varies has 1, which the step's value multiplies.
-    weights: Vec<K::Number>,
+    /// For each direction, how a row is first filled.
+    fillings: [Filling; 2],
     /// As [`Bands::in_order`] has them.
     bands: [Vec<Weighted<K>>; 4],
     /// Empty unless the kernel is one for Viterbi.
     shortcuts: Shortcuts,
+}
+
+/// Spares a move from clearing its row and then adding to it, where a diagonal can write it at once.
+struct Filling {
+    /// For each band among the states that emit, whether it writes its targets. No two that do have a target in common.
+    writes: Vec<bool>,
+    /// The states that no such band writes.
+    gaps: Vec<Range<usize>>,
+}
+
+impl Filling {
+    fn new<K: Kernel>(bands: &[Weighted<K>], direction: Direction, states: usize) -> Self {
+        let mut filling = Self { writes: Vec::with_capacity(bands.len()), gaps: Vec::new() };
+        let mut first_unwritten = 0;
+        for band in bands {
+            let targets = band.diagonal_targets(direction).filter(|targets| targets.start >= first_unwritten);
+            filling.writes.push(targets.is_some());
+            if let Some(targets) = targets {
+                filling.gaps.push(first_unwritten..targets.start);
+                first_unwritten = targets.end;
+            }
+        }
+        filling.gaps.push(first_unwritten..states);
+        filling.gaps.retain(|gap| !gap.is_empty());
+        filling
+    }
 }
 
 /// The edges of a chain with silent states, or of one whose edges share the values of a step.
@@ -33,7 +60,7 @@ pub(crate) struct ThroughSilent<K: Kernel> {
     prepared: Arc<Prepared<K>>,
     /// Scratch memory: for each direction, a cell for every silent state.
     silent: [Vec<K::Cell>; 2],
-    /// Scratch memory for the ξ of each edge, and of each of a step's values.
+    /// Scratch memory for the sums behind each edge's ξ, band after band, and for the ξ of each of a step's values.
     edge_pairs: Vec<K::Cell>,
     value_pairs: Vec<K::Cell>,
 }
@@ -53,13 +80,16 @@ impl<K: Kernel> ThroughSilent<K> {
             }
         }
         let bands = Bands::new(chain);
-        let bands = bands.in_order().map(|bands| bands.iter().map(|band| Weighted::new(band, &weights)).collect());
+        let bands: [Vec<_>; 4] =
+            bands.in_order().map(|bands| bands.iter().map(|band| Weighted::new(band, &weights)).collect());
+        let fillings = [Direction::Forward, Direction::Backward]
+            .map(|direction| Filling::new(&bands[0], direction, chain.states()));
         let is_traced = matches!(K::DOMAIN, Domain::MaxPlus);
         let shortcuts = if is_traced { Shortcuts::new(chain) } else { Shortcuts::default() };
         let silent = vec![kernel.cell(K::DOMAIN.zero()); chain.silent_states().len()];
         Self {
             chain: chain.clone(),
-            prepared: Arc::new(Prepared { weights, bands, shortcuts }),
+            prepared: Arc::new(Prepared { fillings, bands, shortcuts }),
             silent: [silent.clone(), silent],
             edge_pairs: Vec::new(),
             value_pairs: Vec::new(),
@@ -95,11 +125,18 @@ impl<K: Kernel> ThroughSilent<K> {
                 if to.is_empty() {
                     return;
                 }
-                to.fill(kernel.cell(K::DOMAIN.zero()));
-                for (bands, sources) in [(among_emitting, from), (leaving, silent)] {
-                    for band in bands {
-                        band.add(kernel, direction, values, sources, to);
-                    }
+                let Filling { writes, gaps } = &self.prepared.fillings[direction as usize];
+                for gap in gaps {
+                    to[gap.clone()].fill(kernel.cell(K::DOMAIN.zero()));
+                }
+                for (band, _) in among_emitting.iter().zip(writes).filter(|(_, writes)| **writes) {
+                    band.write(kernel, direction, values, from, to);
+                }
+                for (band, _) in among_emitting.iter().zip(writes).filter(|(_, writes)| !**writes) {
+                    band.add(kernel, direction, values, from, to);
+                }
+                for band in leaving {
+                    band.add(kernel, direction, values, silent, to);
                 }
             },
         );
@@ -113,19 +150,12 @@ impl<K: Kernel> ThroughSilent<K> {
         self.value_pairs.clear();
         self.value_pairs.resize(values.len(), kernel.cell(K::DOMAIN.zero()));
         let [before, after] = &self.silent;
-        let mut number = 0;
-        for (state, &share) in from.iter().chain(before).enumerate() {
-            for &next in self.chain.transitions().outgoing(state).states {
-                let next = next as usize;
-                let rest = if next < to.len() { to[next] } else { after[next - to.len()] };
-                let value = self.chain.value_of(number);
-                let weight = if let Some(at) = value { values[at] } else { self.prepared.weights[number].into() };
-                let pair = kernel.multiply(kernel.multiply(share, weight), rest);
-                self.edge_pairs[number] = kernel.add(self.edge_pairs[number], pair);
-                if let Some(at) = value {
-                    self.value_pairs[at] = kernel.add(self.value_pairs[at], pair);
-                }
-                number += 1;
+        let ends = [[from, to], [from, after], [before, after], [before, to]];
+        let mut sums = &mut self.edge_pairs[..];
+        for (bands, ends) in self.prepared.bands.iter().zip(ends) {
+            for band in bands {
+                let band_sums = sums.split_off_mut(..band.edge_count()).unwrap_or_default();
+                band.add_pairs(kernel, ends, values, band_sums, &mut self.value_pairs);
             }
         }
         values.copy_from_slice(&self.value_pairs);
@@ -165,8 +195,9 @@ impl<K: Kernel> Transition<K> for ThroughSilent<K> {
                 for (step, (from, to)) in from.chunks_exact(states).zip(to.chunks_exact(states)).enumerate() {
                     self.add_pairs(kernel, &mut values[step * width..][..width], from, to);
                 }
-                for (count, pairs) in counts.iter_mut().zip(&self.edge_pairs) {
-                    *count += kernel.probability(pairs);
+                let mut sums = &self.edge_pairs[..];
+                for band in self.prepared.bands.iter().flatten() {
+                    band.count(kernel, sums.split_off(..band.edge_count()).unwrap_or_default(), counts);
                 }
             },
         );

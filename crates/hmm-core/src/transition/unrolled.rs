@@ -2,21 +2,22 @@
 
 use super::operator::Transition;
 use super::sparse::Sparse;
-use crate::chain::{Chain, Direction};
+use crate::chain::{Direction, Transitions};
 use crate::kernel::Kernel;
 
 /// A sum for each of `STATES` states. With no loop of unknown length, the rows stay in registers.
 #[derive(Clone)]
-pub(crate) struct Unrolled<K: Kernel, const STATES: usize> {
+pub struct Unrolled<K: Kernel, const STATES: usize> {
     /// `weights[direction][target][source]`.
     weights: [[[K::Cell; STATES]; STATES]; 2],
     for_pairs: Sparse<K>,
 }
 
 impl<K: Kernel, const STATES: usize> Unrolled<K, STATES> {
-    pub fn new(kernel: &K, chain: &Chain) -> Self {
+    /// Lays out the matrix, which must have `STATES` states.
+    pub fn new(kernel: &K, transitions: &Transitions) -> Self {
         let feeding = |direction: Direction, target: usize| {
-            let edges = chain.transitions().feeding(direction, target);
+            let edges = transitions.feeding(direction, target);
             let mut weights = [kernel.cell(K::DOMAIN.zero()); STATES];
             for (at, &source) in edges.states.iter().enumerate() {
                 weights[source as usize] = kernel.weight(edges.weights[at], edges.logs[at]).into();
@@ -25,7 +26,7 @@ impl<K: Kernel, const STATES: usize> Unrolled<K, STATES> {
         };
         let weights = [Direction::Forward, Direction::Backward]
             .map(|direction| std::array::from_fn(|target| feeding(direction, target)));
-        Self { weights, for_pairs: Sparse::new(kernel, chain.transitions()) }
+        Self { weights, for_pairs: Sparse::new(kernel, transitions) }
     }
 }
 

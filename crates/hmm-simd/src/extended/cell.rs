@@ -22,6 +22,8 @@ const EXPONENT_BIAS: f64 = 1023.0;
 const LN_2_PARTS: [f64; 3] = [0.6931469440460205, 2.3651386982237455e-7, 5.497923018708371e-14];
 /// What [`LN_2`] leaves out.
 const LN_2_RESIDUE: f64 = 2.3190468138462996e-17;
+/// The most lanes that a vector of `f64` has.
+pub(super) const MOST_LANES: usize = 8;
 
 /// One number, as its mantissa and its exponent.
 #[derive(Clone, Copy)]
@@ -100,7 +102,7 @@ impl<V: Vector<Scalar = f64>, const U: usize> Cell<V, U> {
 
     /// The power of two that turns the mantissa into one for the exponent `top`, which is no lower than this number's.
     #[inline(always)]
-    pub fn factor_for(self, top: Pack<V, U>) -> Pack<V, U> {
+    fn factor_for(self, top: Pack<V, U>) -> Pack<V, U> {
         power_of_two((self.exponent - top).max(Pack::constant(WIDEST_GAP)))
     }
 
@@ -108,6 +110,22 @@ impl<V: Vector<Scalar = f64>, const U: usize> Cell<V, U> {
     pub fn plus(self, other: Self) -> Self {
         let top = self.exponent.max(other.exponent);
         let mantissa = self.mantissa.mul_add(self.factor_for(top), other.mantissa * other.factor_for(top));
+        Self { mantissa, exponent: top }
+    }
+
+    /// The sum of `count` terms. The largest exponent is found first, so that each term is shifted once.
+    #[inline(always)]
+    pub fn sum(count: usize, term: impl Fn(usize) -> Self) -> Self {
+        let first = term(0);
+        let mut top = first.exponent;
+        for at in 1..count {
+            top = top.max(term(at).exponent);
+        }
+        let mut mantissa = first.mantissa * first.factor_for(top);
+        for at in 1..count {
+            let term = term(at);
+            mantissa = term.mantissa.mul_add(term.factor_for(top), mantissa);
+        }
         Self { mantissa, exponent: top }
     }
 
@@ -166,10 +184,12 @@ impl<V: Vector<Scalar = f64>> Cell<V, 1> {
     /// The first cells of one chain's `row`, one in each lane.
     #[inline(always)]
     pub fn load<S: Vector<Scalar = f64>, const U: usize>(row: &[Cell<S, U>]) -> Self {
-        let row = &row[..V::WIDTH];
+        // The compiler makes whole loads of a copy, where it would read the row in pieces.
+        let mut cells = [Cell::<S, U>::from(Extended::ZERO); MOST_LANES];
+        cells[..V::WIDTH].copy_from_slice(&row[..V::WIDTH]);
         let mut halves = [V::constant(0.0); 2];
         for at in 0..2 * V::WIDTH {
-            halves[at / V::WIDTH].lanes_mut()[at % V::WIDTH] = row[at / 2].lane(0).0[at % 2];
+            halves[at / V::WIDTH].lanes_mut()[at % V::WIDTH] = cells[at / 2].lane(0).0[at % 2];
         }
         let [mantissa, exponent] = V::deinterleave(halves);
         Self { mantissa: Pack([mantissa]), exponent: Pack([exponent]) }
@@ -185,13 +205,17 @@ impl<V: Vector<Scalar = f64>> Cell<V, 1> {
         }
     }
 
+    /// Makes the first `count` lanes zero.
+    #[inline(always)]
+    pub fn without_lanes(self, count: usize) -> Self {
+        let (places, zero) = (Pack([V::from_fn(|lane| lane as f64)]), Pack::constant(Table::ZERO_EXPONENT));
+        Self { exponent: Pack::constant(count as f64).if_greater(places, zero, self.exponent), ..self }
+    }
+
     /// The sum of the lanes.
     #[inline(always)]
     pub fn total(self) -> Extended {
-        let mut top = self.exponent.lane(0);
-        for lane in 1..V::WIDTH {
-            top = Vector::max(top, self.exponent.lane(lane));
-        }
+        let top = self.exponent.0[0].largest();
         let mantissas = self.mantissa * self.factor_for(Pack::splat(top));
         Extended([mantissas.0[0].total(), top])
     }

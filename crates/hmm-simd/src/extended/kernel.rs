@@ -82,41 +82,36 @@ impl<V: Vector<Scalar = f64>, const U: usize, I: Vector<Scalar = f64>> Kernel fo
         cell.renormalised()
     }
 
-    /// Finds the largest exponent first, so that each term is shifted once.
     #[inline(always)]
     fn sum_of_products(&self, count: usize, factors: impl Fn(usize) -> [Self::Cell; 2]) -> Self::Cell {
-        let mut top = Pack::splat(f64::MIN);
-        for at in 0..count {
-            let [a, b] = factors(at);
-            top = top.max(a.times(b).exponent);
-        }
-        let mut mantissa = Pack::constant(0.0);
-        for at in 0..count {
-            let [a, b] = factors(at);
-            let term = a.times(b);
-            mantissa = term.mantissa.mul_add(term.factor_for(top), mantissa);
-        }
-        Cell { mantissa, exponent: top }
+        Cell::sum(
+            count,
+            #[inline(always)]
+            |at| {
+                let [a, b] = factors(at);
+                a.times(b)
+            },
+        )
     }
 
     /// One chain's states go into the lanes of vectors.
     #[inline(always)]
     fn dot(&self, a: &[Self::Cell], b: &[Self::Cell]) -> Self::Cell {
         let b = &b[..a.len()];
-        let mut sum = a[0].times(b[0]);
-        let mut done = 1;
-        if const { Self::LANES == 1 && I::WIDTH > 1 } && a.len() >= 2 * I::WIDTH {
-            let mut sums = Cell::<I, 1>::from(Extended::ZERO);
-            for (a, b) in a.chunks_exact(I::WIDTH).zip(b.chunks_exact(I::WIDTH)) {
-                sums = sums.plus(Cell::load(a).times(Cell::load(b)));
-            }
-            sum = sums.total().into();
-            done = a.len() - a.len() % I::WIDTH;
+        if const { Self::LANES > 1 || I::WIDTH == 1 } || a.len() < 2 * I::WIDTH {
+            return self.sum_of_products(
+                a.len(),
+                #[inline(always)]
+                |state| [a[state], b[state]],
+            );
         }
-        for state in done..a.len() {
-            sum = sum.plus(a[state].times(b[state]));
+        // The last vector is moved back to fit, and drops the lanes that the others count.
+        let (last, whole) = (a.len() - I::WIDTH, (a.len() - 1) / I::WIDTH * I::WIDTH);
+        let mut sums = Cell::<I, 1>::load(&a[last..]).times(Cell::load(&b[last..])).without_lanes(whole - last);
+        for (a, b) in a[..whole].chunks_exact(I::WIDTH).zip(b.chunks_exact(I::WIDTH)) {
+            sums = sums.plus(Cell::load(a).times(Cell::load(b)));
         }
-        sum
+        sums.total().into()
     }
 
     #[inline(always)]
@@ -187,6 +182,12 @@ impl<V: Vector<Scalar = f64>, const U: usize, I: Vector<Scalar = f64>> Kernel fo
     #[inline(always)]
     fn look_up(&self, table: &Table, symbol: impl Fn(usize) -> usize, row: &mut [Self::Cell]) {
         let (numbers, states) = (table.split_probabilities(), row.len());
+        if const { Self::LANES == 1 } {
+            for (cell, &number) in row.iter_mut().zip(&numbers[symbol(0) * states..][..states]) {
+                *cell = Extended(number).into();
+            }
+            return;
+        }
         for place in 0..U {
             let mut lines = [&numbers[..0]; WIDEST];
             for lane in 0..V::WIDTH {

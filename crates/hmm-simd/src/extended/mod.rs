@@ -10,13 +10,13 @@ mod kernel;
 mod states;
 mod weights;
 
-use hmm_core::{Chain, Plan};
+use hmm_core::{Chain, Plan, Unrolled};
 use hmm_vector::Vector;
 use kernel::Exponents;
 use states::AlongStates;
 
-/// From this many states, one plain chain fills the vectors, and lanes would only push its lattice out of the cache.
-const MANY_STATES: usize = 32;
+/// From this many states of a plain chain, lanes would push even a few rows out of the cache.
+const MANY_STATES: usize = 512;
 
 /// One chain, with the instruction set of the vectors `V`.
 type OneChain<V> = Exponents<f64, 1, V>;
@@ -28,10 +28,16 @@ pub(crate) fn scalar_plan(chain: &Chain) -> Plan {
 
 /// Prepares a chain for this kernel, in vectors `V`.
 pub(crate) fn plan<V: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
-    let mut plan = Plan::new("simd-extended", chain, OneChain::<V>::new());
-    if chain.states() >= V::WIDTH {
-        plan = plan.with_transition::<0, _, _>(OneChain::<V>::new(), AlongStates::<V>::new);
-    }
+    let kernel = OneChain::<V>::new();
+    let plan = Plan::new("simd-extended", chain, kernel.clone());
+    let plan = match chain.states() {
+        // With few states, loops of unknown length would cost more than the arithmetic.
+        2 => plan.with_transition::<2, _, _>(kernel, Unrolled::<_, 2>::new),
+        3 => plan.with_transition::<3, _, _>(kernel, Unrolled::<_, 3>::new),
+        4 => plan.with_transition::<4, _, _>(kernel, Unrolled::<_, 4>::new),
+        states if states >= V::WIDTH => plan.with_transition::<0, _, _>(kernel, AlongStates::<V>::new),
+        _ => plan,
+    };
     if chain.is_plain() && chain.states() >= MANY_STATES {
         return plan;
     }

@@ -1,22 +1,19 @@
 //! A step of one chain, with its target states in the lanes of vectors.
 //!
-//! The first edge of each of a vector's states makes one *term* of their sums, the second edges the next, and so on.
-//! In a left-to-right chain the sources of a term are consecutive, and in a dense one they are all one state. Any
-//! others are gathered one by one.
+//! A *term* of their sums has at most one edge into each state of a vector. In a left-to-right chain the edges of a
+//! diagonal make a term, whose sources are consecutive. In a dense one all its edges have one source. Any others are
+//! gathered one by one.
 
 use std::sync::Arc;
 
-use hmm_core::{Direction, Kernel, Transition, Transitions};
+use hmm_core::{Direction, Edges, Kernel, Transition, Transitions};
 use hmm_vector::{Pack, Vector};
 
 use super::OneChain;
-use super::cell::{Cell, Extended, Single};
-
-/// The most lanes that a vector of `f64` has.
-const MOST_LANES: usize = 8;
+use super::cell::{Cell, Extended, MOST_LANES, Single};
 
 /// The states at the other end of a term's edges.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Sources {
     ConsecutiveFrom(u32),
     One(u32),
@@ -49,10 +46,20 @@ impl Sources {
     }
 }
 
+/// Consecutive vectors of states with as many terms each. If there are several, each term lies along a diagonal.
+struct Run {
+    first_state: usize,
+    vectors: usize,
+    /// The terms of each vector, of which there is at least one.
+    terms: usize,
+    /// If each term has one source, and those are consecutive as in a dense matrix: the first of them.
+    dense_from: Option<usize>,
+}
+
 /// The edges that feed each state in one direction.
 struct Terms<V> {
-    /// For each vector of states: its first state, and how many terms it has, which is at least 1.
-    vectors: Vec<(usize, usize)>,
+    runs: Vec<Run>,
+    /// For each term, vector after vector.
     sources: Vec<Sources>,
     /// A lane without an edge has the weight 0.
     weights: Vec<Cell<V, 1>>,
@@ -60,38 +67,108 @@ struct Terms<V> {
     edges: Vec<Option<u32>>,
 }
 
+/// The terms of the states from `first` on, whose `edges` are given. For each lane, a term has the place of its edge.
+fn arrange(edges: &[Edges<'_>], first: usize) -> Vec<Vec<Option<usize>>> {
+    let most_edges = edges.iter().map(|edges| edges.states.len()).fold(1, usize::max);
+    let offsets_of = |(state, edges): (i64, &Edges<'_>)| -> Vec<i64> {
+        edges.states.iter().map(|&source| i64::from(source) - state).collect()
+    };
+    let offsets: Vec<Vec<i64>> = (first as i64..).zip(edges).map(offsets_of).collect();
+    let mut diagonals = offsets.concat();
+    diagonals.sort_unstable();
+    diagonals.dedup();
+    if diagonals.len() == most_edges {
+        let along = |diagonal| offsets.iter().map(|offsets| offsets.binary_search(diagonal).ok()).collect();
+        return diagonals.iter().map(along).collect();
+    }
+    let in_order = |at: usize| edges.iter().map(|edges| (at < edges.states.len()).then_some(at)).collect();
+    (0..most_edges).map(in_order).collect()
+}
+
 impl<V: Vector<Scalar = f64>> Terms<V> {
     fn new(kernel: &OneChain<V>, transitions: &Transitions, direction: Direction) -> Self {
         let states = transitions.states();
-        let mut terms = Self { vectors: Vec::new(), sources: Vec::new(), weights: Vec::new(), edges: Vec::new() };
+        let mut terms = Self { runs: Vec::new(), sources: Vec::new(), weights: Vec::new(), edges: Vec::new() };
         for first_new in (0..states).step_by(V::WIDTH) {
             // The last vector is moved back to fit, and computes some states a second time.
             let first = first_new.min(states - V::WIDTH);
-            let edges_of = |lane: usize| transitions.feeding(direction, first + lane);
-            let count = (0..V::WIDTH).map(|lane| edges_of(lane).states.len()).fold(1, usize::max);
-            terms.vectors.push((first, count));
-            for at in 0..count {
+            let edges: Vec<_> = (first..first + V::WIDTH).map(|state| transitions.feeding(direction, state)).collect();
+            let arranged = arrange(&edges, first);
+            for places in &arranged {
                 let mut sources = [None; MOST_LANES];
                 let mut weights = Cell::from(Extended::ZERO);
-                for lane in 0..V::WIDTH {
-                    let edges = edges_of(lane);
-                    if at < edges.states.len() {
+                for (lane, (edges, &place)) in edges.iter().zip(places).enumerate() {
+                    if let Some(at) = place {
                         sources[lane] = Some(edges.states[at]);
                         weights.set_lane(lane, kernel.weight(edges.weights[at], edges.logs[at]));
                     }
-                    terms.edges.push(edges.numbers.get(at).copied().filter(|_| first + lane >= first_new));
+                    terms.edges.push(place.filter(|_| first + lane >= first_new).map(|at| edges.numbers[at]));
                 }
                 terms.sources.push(Sources::new(&sources[..V::WIDTH], states));
                 terms.weights.push(weights);
             }
+            terms.close_vector(first, arranged.len());
         }
         terms
+    }
+
+    /// Puts the vector from `first_state` on, whose `terms` came last, into the last run if it continues that.
+    fn close_vector(&mut self, first_state: usize, terms: usize) {
+        let continues = |(before, after): (&Sources, &Sources)| match (*before, *after) {
+            (Sources::ConsecutiveFrom(before), Sources::ConsecutiveFrom(after)) => before + V::WIDTH as u32 == after,
+            _ => false,
+        };
+        let is_next = |run: &&mut Run| {
+            let (earlier, latest) = self.sources.split_at(self.sources.len() - terms);
+            run.terms == terms
+                && run.first_state + run.vectors * V::WIDTH == first_state
+                && earlier[earlier.len() - terms..].iter().zip(latest).all(continues)
+        };
+        let latest = &self.sources[self.sources.len() - terms..];
+        let dense_from = match latest[0] {
+            Sources::One(first) if latest.iter().copied().eq((first..).map(Sources::One).take(terms)) => {
+                Some(first as usize)
+            }
+            _ => None,
+        };
+        match self.runs.last_mut().filter(is_next) {
+            Some(run) => run.vectors += 1,
+            None => self.runs.push(Run { first_state, vectors: 1, terms, dense_from }),
+        }
+    }
+}
+
+/// Fills `to` from `N` diagonals, given the `sources` of its first vector and the `weights` of all.
+#[inline(always)]
+fn along_diagonals<V: Vector<Scalar = f64>, const N: usize>(
+    sources: &[Sources],
+    weights: &[Cell<V, 1>],
+    from: &[Single],
+    to: &mut [Single],
+) {
+    let mut lines = [from; N];
+    for at in 0..N {
+        let Sources::ConsecutiveFrom(first) = sources[at] else { unreachable!("a run lies along diagonals") };
+        lines[at] = &from[first as usize..][..to.len()];
+    }
+    for (vector, (to, weights)) in to.chunks_exact_mut(V::WIDTH).zip(weights.as_chunks::<N>().0).enumerate() {
+        let mut products = *weights;
+        for at in 0..N {
+            products[at] = Cell::load(&lines[at][vector * V::WIDTH..]).times(weights[at]);
+        }
+        Cell::sum(
+            N,
+            #[inline(always)]
+            |at| products[at],
+        )
+        .store(to);
     }
 }
 
 /// Any matrix, in vectors. It needs as many states as one has lanes.
 #[derive(Clone)]
 pub(super) struct AlongStates<V> {
+    states: usize,
     terms: Arc<[Terms<V>; 2]>,
     /// Scratch memory for the ξ of each term.
     pairs: Vec<Pack<V, 1>>,
@@ -101,41 +178,63 @@ impl<V: Vector<Scalar = f64>> AlongStates<V> {
     pub fn new(kernel: &OneChain<V>, transitions: &Transitions) -> Self {
         let terms =
             [Direction::Forward, Direction::Backward].map(|direction| Terms::new(kernel, transitions, direction));
-        Self { terms: Arc::new(terms), pairs: Vec::new() }
+        Self { states: transitions.states(), terms: Arc::new(terms), pairs: Vec::new() }
     }
 }
 
 impl<V: Vector<Scalar = f64>> Transition<OneChain<V>> for AlongStates<V> {
     #[inline(always)]
     fn propagate(&mut self, _: &OneChain<V>, direction: Direction, _: &[Single], from: &[Single], to: &mut [Single]) {
-        let Terms { vectors, sources, weights, .. } = &self.terms[direction as usize];
-        let mut term = 0;
-        for &(first, count) in vectors {
-            let (sources, weights) = (&sources[term..][..count], &weights[term..][..count]);
-            let mut sum = sources[0].read(from).times(weights[0]);
-            for at in 1..count {
-                sum = sum.plus(sources[at].read(from).times(weights[at]));
+        let Terms { runs, sources, weights, .. } = &self.terms[direction as usize];
+        let mut first_term = 0;
+        for &Run { first_state, vectors, terms, dense_from } in runs {
+            let all_terms = first_term..first_term + vectors * terms;
+            first_term = all_terms.end;
+            let (sources, weights) = (&sources[all_terms.clone()], &weights[all_terms]);
+            let to = &mut to[first_state..][..vectors * V::WIDTH];
+            match (terms, vectors, dense_from) {
+                (_, _, Some(first)) => {
+                    let (from, weights) = (&from[first..][..terms], &weights[..terms]);
+                    let sum = Cell::sum(
+                        terms,
+                        #[inline(always)]
+                        |at| weights[at].times(from[at].lane(0).into()),
+                    );
+                    sum.store(to);
+                }
+                (2, 2.., _) => along_diagonals::<V, 2>(sources, weights, from, to),
+                (3, 2.., _) => along_diagonals::<V, 3>(sources, weights, from, to),
+                _ => {
+                    for vector in 0..vectors {
+                        let (sources, weights) =
+                            (&sources[vector * terms..][..terms], &weights[vector * terms..][..terms]);
+                        let mut sum = sources[0].read(from).times(weights[0]);
+                        for at in 1..terms {
+                            sum = sum.plus(sources[at].read(from).times(weights[at]));
+                        }
+                        sum.store(&mut to[vector * V::WIDTH..]);
+                    }
+                }
             }
-            sum.store(&mut to[first..]);
-            term += count;
         }
     }
 
     #[inline(always)]
     fn pairs(&mut self, _: &OneChain<V>, _: &mut [Single], from: &[Single], to: &[Single], counts: &mut [f64]) {
-        let Terms { vectors, sources, weights, edges } = &self.terms[Direction::Backward as usize];
-        let states = vectors[vectors.len() - 1].0 + V::WIDTH;
+        let Terms { runs, sources, weights, edges } = &self.terms[Direction::Backward as usize];
         self.pairs.clear();
         self.pairs.resize(sources.len(), Pack::constant(0.0));
-        for (from, to) in from.chunks_exact(states).zip(to.chunks_exact(states)) {
+        for (from, to) in from.chunks_exact(self.states).zip(to.chunks_exact(self.states)) {
             let mut first_term = 0;
-            for &(first, count) in vectors {
-                let alphas = Cell::<V, 1>::load(&from[first..]);
-                for term in first_term..first_term + count {
-                    let pair = alphas.times(weights[term]).times(sources[term].read(to));
-                    self.pairs[term] = self.pairs[term] + pair.probability();
+            for run in runs {
+                for vector in 0..run.vectors {
+                    let alphas = Cell::<V, 1>::load(&from[run.first_state + vector * V::WIDTH..]);
+                    for term in first_term..first_term + run.terms {
+                        let pair = alphas.times(weights[term]).times(sources[term].read(to));
+                        self.pairs[term] = self.pairs[term] + pair.probability();
+                    }
+                    first_term += run.terms;
                 }
-                first_term += count;
             }
         }
         for (at, edge) in edges.iter().enumerate() {

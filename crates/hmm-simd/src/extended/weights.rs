@@ -4,10 +4,8 @@ use hmm_core::{Likelihoods, LongLog};
 use hmm_vector::{Pack, Vector};
 
 use super::cell::Cell;
+use crate::one_chain::{TILE_STEPS, column, find_tops};
 use crate::transpose;
-
-/// Lanes are transposed this many steps at a time, which stay in the cache.
-const TILE_STEPS: usize = 32;
 
 /// A vector of the `values` from the `first` on, with 0 past their end.
 #[inline(always)]
@@ -16,16 +14,6 @@ pub(super) fn padded<V: Vector>(values: &[f64], first: usize) -> Pack<V, 1> {
         Some(whole) => V::load(whole),
         None => V::from_fn(|lane| values.get(first + lane).copied().unwrap_or(0.0)),
     }])
-}
-
-/// The largest of `count` logs in each lane, or 0 if all are −∞, so that it can always be subtracted.
-#[inline(always)]
-fn largest<V: Vector, const U: usize>(count: usize, log: impl Fn(usize) -> Pack<V, U>) -> Pack<V, U> {
-    let mut top = log(0);
-    for at in 1..count {
-        top = top.max(log(at));
-    }
-    top.if_greater(Pack::constant(f64::NEG_INFINITY), top, Pack::constant(0.0))
 }
 
 /// `exp(log − top)`. It lowers `lowest` to that difference, unless it is −∞.
@@ -70,11 +58,11 @@ pub(super) fn load_lanes<V: Vector<Scalar = f64>, const U: usize>(
         for (step, row) in (first..).zip(tile.chunks_exact_mut(width)) {
             let mut top = Pack::<V, U>::constant(0.0);
             if !shifts.is_empty() {
-                top = largest(
-                    width,
-                    #[inline(always)]
-                    |state| row[state].mantissa,
-                );
+                top = row[0].mantissa;
+                for cell in &row[1..] {
+                    top = top.max(cell.mantissa);
+                }
+                top = top.if_greater(Pack::constant(f64::NEG_INFINITY), top, Pack::constant(0.0));
                 for place in 0..U {
                     top.0[place].store(&mut shifts[(step * U + place) * V::WIDTH..]);
                 }
@@ -97,33 +85,26 @@ pub(super) fn load_one_chain<I: Vector<Scalar = f64>, V: Vector<Scalar = f64>, c
     rows: &mut [Cell<V, U>],
     shifts: &mut [f64],
 ) -> f64 {
+    let (mut copy, mut tops) = ([0.0; TILE_STEPS], [0.0; TILE_STEPS]);
     let mut low = Pack::<I, 1>::constant(0.0);
-    for (first, rows) in (0..).step_by(I::WIDTH).zip(rows.chunks_mut(I::WIDTH * width)) {
-        let steps = rows.len() / width;
-        let mut top = Pack::constant(0.0);
+    for (first, rows) in (0..).step_by(TILE_STEPS).zip(rows.chunks_mut(TILE_STEPS * width)) {
+        let steps = first..first + rows.len() / width;
+        let tops = &mut tops[..steps.len()];
         if !shifts.is_empty() {
-            top = largest(
-                width,
-                #[inline(always)]
-                |state| consecutive_logs::<I>(given, first, state),
-            );
-            shifts[first..][..steps].copy_from_slice(&top.0[0].lanes()[..steps]);
+            find_tops(given, width, steps.clone(), tops, &mut copy);
+            shifts[steps.clone()].copy_from_slice(tops);
         }
         for state in 0..width {
-            let weights = weight(consecutive_logs(given, first, state), top, &mut low);
-            for step in 0..steps.min(I::WIDTH) {
-                rows[step * width + state] = weights.lane(step).into();
+            let logs = column(given, state, steps.clone(), &mut copy);
+            for step in (0..logs.len()).step_by(I::WIDTH) {
+                let weights = weight(padded(logs, step), padded(tops, step), &mut low);
+                for lane in 0..I::WIDTH {
+                    if let Some(cell) = rows.get_mut((step + lane) * width + state) {
+                        *cell = weights.lane(lane).into();
+                    }
+                }
             }
         }
     }
     low.0[0].lanes().iter().copied().fold(0.0, f64::min)
-}
-
-/// The logs of one state from step `first` on, with 0 past the last step.
-#[inline(always)]
-fn consecutive_logs<I: Vector>(given: Likelihoods<'_>, first: usize, state: usize) -> Pack<I, 1> {
-    if let Likelihoods::Logs { logs, steps } = given {
-        return padded(&logs[state * steps..][..steps], first);
-    }
-    Pack([I::from_fn(|lane| if first + lane < given.steps() { given.log(first + lane, state) } else { 0.0 })])
 }
