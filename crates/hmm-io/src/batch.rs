@@ -61,6 +61,8 @@ pub struct Batch {
     pub(crate) files: Vec<(usize, String)>,
     pub(crate) pieces: Vec<Piece>,
     pub(crate) columns: Vec<Values>,
+    /// The name that each column was asked for by, or an empty one.
+    pub(crate) column_names: Vec<String>,
     /// The steps in the columns, gaps included.
     pub(crate) held: usize,
     /// Log-likelihoods, step by step, in place of columns.
@@ -87,6 +89,7 @@ impl Batch {
             pieces: Vec::new(),
             alphabets: vec![None; columns.len()],
             columns,
+            column_names: Vec::new(),
             held: 0,
             logs: Vec::new(),
             kept: vec![Texts::default(); kept],

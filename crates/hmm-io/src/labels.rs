@@ -1,46 +1,15 @@
 //! The labels of a batch's pieces, for training.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 
-use hmm_model::{Alphabet, Labels};
+use hmm_model::Labels;
 
 use crate::batch::{Batch, Piece};
 use crate::bed::Interval;
 use crate::error::{Error, Place, Result, listed, quoted};
-use crate::table::TableOptions;
-use crate::words::{normalised, symbol_code};
 
 impl Batch {
-    /// Labels from the [kept column](TableOptions::keep) with this index, which are read as symbols are. A missing
-    /// value leaves its step unlabelled. `known` are the labels of the model, if there is one already.
-    pub fn labels_from_column(&self, kept: usize, known: &[String], options: &TableOptions) -> Labels {
-        let column = &self.kept[kept];
-        let words: HashSet<&str> = (0..column.len()).map(|row| column.get(row)).collect();
-        let alphabet = Alphabet::new(known, None).or_else(|_| {
-            let given = words.iter().filter(|word| !options.lists_as_missing(word));
-            let given: HashSet<_> = given.map(|word| normalised(word)).collect();
-            Alphabet::of_words(given.iter().map(|word| word.as_ref()))
-        });
-        let mut names = HashMap::new();
-        if let Ok(alphabet) = &alphabet {
-            for word in words {
-                let name = match symbol_code(alphabet, word, options) {
-                    Some(Alphabet::MISSING) => continue,
-                    Some(code) => &alphabet.symbols()[code as usize],
-                    // Training refuses it, and suggests a label that the model has.
-                    None => word,
-                };
-                names.insert(word, name);
-            }
-        }
-        let mut labels = Labels::new();
-        for piece in self.pieces() {
-            labels.push_partial(piece.steps().map(|row| names.get(column.get(row))));
-        }
-        labels
-    }
-
     /// Labels from the intervals of the BED file `file`: each one's name, or `unnamed` if it has none.
     /// Uncovered positions get the label `rest`, or none. Intervals on other sequences are passed over.
     /// A row that has [coordinates](TableOptions::coordinates) gets the label at its middle.
@@ -62,14 +31,14 @@ impl Batch {
         crate::bed::check_labels(file, intervals, names())?;
         let mut records = Labels::new();
         for ((record, name), pieces) in names().enumerate().zip(self.pieces_by_record()) {
-            let own = by_name.get(name).map_or(&[][..], Vec::as_slice);
+            let of_record = by_name.get(name).map_or(&[][..], Vec::as_slice);
             let length = self.length(record);
             let labelled =
-                own.iter().map(|interval| (interval.range.clone(), interval.name.as_deref().unwrap_or(unnamed)));
+                of_record.iter().map(|interval| (interval.range.clone(), interval.name.as_deref().unwrap_or(unnamed)));
             let pushed = if self.has_coordinates() {
                 let rows = self.pieces()[pieces].first().map(|piece| self.rows_within(piece, labelled));
                 records.push_intervals(length, rows.unwrap_or_default(), rest)
-            } else if let Some(interval) = own.iter().find(|interval| interval.range.end > length) {
+            } else if let Some(interval) = of_record.iter().find(|interval| interval.range.end > length) {
                 let end = interval.range.end;
                 let problem = format!(
                     "the end {end} is past the {length} positions of {}; is this the same assembly?",

@@ -136,6 +136,8 @@ pub enum NoteKind {
     Rescaled,
     /// A column is empty or constant, or repeats another.
     Column,
+    /// How the data were read, such as which level is the reference. Nothing is wrong.
+    Reading,
     /// A state shrank onto a few values, so the likelihood means little.
     Collapsed,
     /// A lower bound holds the variance of a state that repeats one value.

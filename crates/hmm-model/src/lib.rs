@@ -23,7 +23,9 @@
 //! | `families` | The emission families, one to a file |
 //! | `transitions` | The kinds of chain, one to a file |
 //! | `model` | The chain with its emissions, the builder and simulation |
+//! | `frame` | Named columns, and how a model reads them |
 //! | `train` | Baum-Welch, direct maximisation, the search for the best optimum, and standard errors |
+//! | `spec` | A new model in terms of a frame's columns |
 //! | `diagnostics` | Residuals and forecasts |
 
 mod buffer;
@@ -31,6 +33,7 @@ mod data;
 mod diagnostics;
 mod error;
 mod families;
+mod frame;
 pub mod limits;
 mod model;
 mod numerics;
@@ -38,9 +41,11 @@ mod parameters;
 mod random;
 mod remedy;
 mod scoring;
+mod spec;
 mod train;
 mod transitions;
 
+pub use data::spelling;
 pub use data::{Allele, Alphabet, Column, Domain, Kind, Labels, Sequence, Strided, Summary, Values};
 pub use diagnostics::{Distribution, Residuals};
 pub use error::{Error, ErrorKind, Note, NoteKind, Result, suggestion};
@@ -48,6 +53,7 @@ pub use families::{
     Covariance, Estimate, Family, FamilyType, Fault, Independent, MeanLink, NO_DATA, Shift, Smoothing, Univariate,
     Update,
 };
+pub use frame::{Clock, Content, Encoded, Field, Frame, Gap, Groups, Header, Missing, Series, Words, WordsBuilder};
 pub use model::{
     Bound, Covariate, Emission, Indicator, Input, Model, ModelBuilder, Motif, Part, Profile, ProfileNode, Sample,
     Sampler,
@@ -56,10 +62,11 @@ pub use numerics::{Tails, math};
 pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reader, Sharing};
 pub use random::Random;
 pub use remedy::{Remedy, Setting, Spelling};
+pub use spec::{Form, ModelSpec, Survey};
 pub use train::k_means;
 pub use train::{
     Caveat, DataSummary, Dataset, Estimates, Fit, Fixed, InMemory, ParameterVector, Planner, Quantity, Stage, Starts,
-    Statistics, Status, Template, Topology, Trainer, Training, Uncertainty,
+    States, Statistics, Status, Template, Topology, Trainer, Training, Uncertainty,
 };
 pub use transitions::{
     ChainCounts, ChainGradient, ChainParameter, ChainUpdate, DurationFamily, Durations, Jump, Layout, RunningChain,

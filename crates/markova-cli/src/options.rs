@@ -184,6 +184,7 @@ impl TableArgs {
             coordinates: self.bin.and_then(NonZeroUsize::new).map(Coordinates::Bins).or_else(|| self.at.clone()),
             tree: self.tree.clone(),
             keep: Vec::new(),
+            literal: Vec::new(),
             na: self.na.iter().map(|word| word.trim().to_owned()).collect(),
             blank: self.blank,
             column: self.column.clone(),

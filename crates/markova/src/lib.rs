@@ -49,7 +49,6 @@ mod log_odds;
 #[cfg(doctest)]
 mod manual;
 mod observations;
-#[cfg(feature = "io")]
 mod pieces;
 mod posterior_reader;
 mod results;
@@ -66,7 +65,7 @@ pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Evaluator};
 #[cfg(feature = "io")]
 pub use examples::Example;
-pub use fit::fit;
+pub use fit::{Fits, fit, fit_frame};
 pub use hmm::Hmm;
 pub use hmm_core as engine;
 pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOptions, Tree};
@@ -78,10 +77,10 @@ pub use hmm_model::{Alphabet, Column, DurationFamily, Durations, Emission, Jump,
 pub use hmm_model::{
     Covariance, Estimates, Fit, Labels, Residuals, Smoothing, Statistics, Status, Template, Topology, Trainer,
 };
+pub use hmm_model::{Frame, ModelSpec, Series, States};
 pub use labels::{LabelShares, chosen_labels};
 pub use nalgebra;
 pub use observations::Observations;
-#[cfg(feature = "io")]
 pub use pieces::Pieces;
 pub use posterior_reader::PosteriorReader;
 pub use results::{Lattice, Posterior, ViterbiLattice};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_io::Gap;
+use hmm_model::{Alphabet, Content, Field, Gap};
 
 use crate::{Column, Error, Model, Observations, Sequence};
 
@@ -40,9 +40,26 @@ impl<'a> Pieces<'a> {
     /// Cuts at `gap`, or by default [as suits the model](Gap::for_model). A record without any other piece is one empty
     /// sequence.
     pub fn new(model: &Model, records: impl IntoIterator<Item: Into<Observations<'a>>>, gap: Option<Gap>) -> Self {
-        let alphabet = model.alphabet().filter(|alphabet| !alphabet.is_aligned());
-        let is_dna = alphabet.is_some_and(|alphabet| alphabet.is_dna());
-        let gap = if is_dna { gap.unwrap_or_else(|| Gap::for_model(model)) } else { Gap::None };
+        Self::of_letters(model.alphabet(), records, || gap.unwrap_or_else(|| Gap::for_model(model)))
+    }
+
+    /// Cuts the records of a model that is yet to be fitted, where its fields say.
+    pub(crate) fn of_fields(fields: &[Field<'_>], records: &[Sequence<'a>]) -> Self {
+        match *fields {
+            [Field { content: Content::Symbols(alphabet), gap, .. }] => {
+                Self::of_letters(Some(alphabet), records, || gap)
+            }
+            _ => Self::of_letters(None, records, || Gap::None),
+        }
+    }
+
+    fn of_letters(
+        alphabet: Option<&Alphabet>,
+        records: impl IntoIterator<Item: Into<Observations<'a>>>,
+        gap: impl FnOnce() -> Gap,
+    ) -> Self {
+        let alphabet = alphabet.filter(|alphabet| !alphabet.is_aligned());
+        let gap = if alphabet.is_some_and(Alphabet::is_dna) { gap() } else { Gap::None };
         let stop_is_symbol = alphabet.is_some_and(|alphabet| alphabet.listed("*").is_some());
         let (mut pieces, mut record_starts, mut stops) = (Vec::new(), vec![0], Vec::new());
         for (record, observations) in records.into_iter().map(Into::into).enumerate() {
@@ -71,6 +88,11 @@ impl<'a> Pieces<'a> {
     /// The index of a piece's record, and the step of that record at which the piece starts.
     pub fn origin(&self, piece: usize) -> (usize, usize) {
         (self.pieces[piece].record, self.pieces[piece].start)
+    }
+
+    /// Each piece's record, and its steps there.
+    pub(crate) fn spans(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        self.pieces.iter().map(|piece| (piece.record, piece.start..piece.start + piece.observations.steps()))
     }
 
     /// The rows of each piece, if all the records lay end to end.

@@ -3,9 +3,9 @@
 use hmm_model::{Alphabet, Values};
 
 use super::{Amount, Content, Field};
+use crate::Gap;
 use crate::batch::{Batch, Piece};
 use crate::error::{Error, Place, Result, quoted};
-use crate::gap::Gap;
 use crate::input::Input;
 use crate::records::Records;
 use crate::table::TableOptions;
@@ -112,20 +112,6 @@ fn refusal(letter: u8, alphabet: &Alphabet) -> String {
     }
 }
 
-/// Whether the capitals that were `seen`, with these counts, are DNA.
-fn is_dna(counts: &[usize; 256], seen: &[u8]) -> bool {
-    let count = |set: &[u8]| set.iter().map(|&letter| counts[usize::from(letter)]).sum::<usize>();
-    let plain = count(b"ACGTUN");
-    let bases_seen = [&b"A"[..], b"C", b"G", b"TU"].into_iter().filter(|base| count(base) > 0).count();
-    // A third of a protein's letters are no IUPAC code, but a small alphabet such as H and T may have only those.
-    let are_all_codes =
-        seen.iter().all(|letter| b"ACGTUNXRYSWKMBDHV".contains(letter) || !letter.is_ascii_alphabetic());
-    let is_ambiguous_dna = are_all_codes && (bases_seen == 4 || bases_seen == 3 && 2 * plain >= count(seen));
-    // A stray letter in DNA is an error, not a new symbol.
-    let is_plain_dna = plain * 10 >= count(seen) * 9;
-    is_plain_dna || is_ambiguous_dna
-}
-
 /// Chooses an alphabet for the letters, and encodes them.
 pub(super) fn discover(batch: &mut Batch, gap: Gap) -> Result<()> {
     let mut counts = [0usize; 256];
@@ -135,14 +121,12 @@ pub(super) fn discover(batch: &mut Batch, gap: Gap) -> Result<()> {
         let record = record.strip_suffix(b"*").unwrap_or(record);
         record.iter().for_each(|letter| counts[usize::from(letter.to_ascii_uppercase())] += 1);
     }
-    let seen: Vec<u8> = (b'!'..=b'~').filter(|&letter| counts[usize::from(letter)] > 0).collect();
-    let alphabet = if is_dna(&counts, &seen) {
-        Alphabet::dna()
-    } else if seen.iter().filter(|letter| letter.is_ascii_alphabetic()).count() > 10 {
-        Alphabet::protein()
-    } else {
-        let symbols = seen.iter().map(|&letter| char::from(letter).to_string());
-        Alphabet::new(symbols, None).map_err(|error| Error::content(batch.file(0), Place::File, error.to_string()))?
+    let alphabet = match Alphabet::of_letter_counts(&counts) {
+        Some(alphabet) => alphabet,
+        None => {
+            let seen = ('!'..='~').filter(|&letter| counts[letter as usize] > 0).map(String::from);
+            Alphabet::new(seen, None).map_err(|error| Error::content(batch.file(0), Place::File, error.to_string()))?
+        }
     };
     encode(batch, &alphabet, gap)?;
     batch.alphabets[0] = Some(alphabet);

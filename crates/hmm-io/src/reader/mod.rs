@@ -1,7 +1,6 @@
 //! A file of any format as encoded sequences.
 
 mod aligned;
-mod covariates;
 mod letters;
 mod npy;
 mod table;
@@ -10,70 +9,17 @@ mod vocabulary;
 
 use std::path::Path;
 
-use hmm_model::{Alphabet, Covariate, Domain, Indicator, Kind, Model, Values};
+use hmm_model::{Alphabet, Model, Values};
+pub(crate) use hmm_model::{Content, Field};
 
+use crate::Gap;
 use crate::batch::Batch;
 use crate::error::{Error, Place, Result};
-use crate::gap::Gap;
 use crate::input::{Format, Input};
 use crate::records::Records;
 use crate::table::TableOptions;
 use table::TableReader;
 use vocabulary::Vocabulary;
-
-/// A column to read.
-#[derive(Clone, Copy, Debug)]
-pub struct Field<'a> {
-    /// Without a name, it is the letters of FASTA or FASTQ, or a table's only column.
-    pub name: Option<&'a str>,
-    /// What it holds.
-    pub content: Content<'a>,
-    /// Where DNA is cut, unless [`TableOptions::gap`] says.
-    pub gap: Gap,
-}
-
-/// What a column holds.
-#[derive(Clone, Copy, Debug)]
-pub enum Content<'a> {
-    /// Symbols of a known alphabet.
-    Symbols(&'a Alphabet),
-    /// Symbols that are yet to be found; [`Batch::alphabet`] then has them, sorted. Letters are taken for DNA or
-    /// protein where they look like it.
-    Words,
-    /// Numbers.
-    Numbers(Domain),
-    /// A covariate: numbers, or text if its first value is no number. [`Batch::make_indicators`] turns text into
-    /// numbers.
-    Covariate,
-    /// Text, which is read as 1 for one of its levels and 0 for the others.
-    Indicator(Indicator<'a>),
-}
-
-impl<'a> Field<'a> {
-    /// A column that is read without a model.
-    pub fn new(name: Option<&'a str>, content: Content<'a>) -> Self {
-        Self { name, content, gap: Gap::USUAL }
-    }
-
-    /// The column that one of a model's covariates is read from.
-    pub fn of_covariate(covariate: Covariate<'a>) -> Self {
-        match covariate.indicator {
-            Some(indicator) => Self::new(Some(indicator.column), Content::Indicator(indicator)),
-            None => Self::new(Some(covariate.name), Content::Numbers(covariate.domain)),
-        }
-    }
-
-    /// The columns that a model reads, with its covariates.
-    pub fn of(model: &'a Model) -> Vec<Self> {
-        let gap = Gap::for_model(model);
-        let content = |kind| match kind {
-            Kind::Symbols(alphabet) => Content::Symbols(alphabet),
-            Kind::Numbers(domain) => Content::Numbers(domain),
-        };
-        let inputs = model.inputs().map(|input| Field { name: input.name, content: content(input.kind), gap });
-        inputs.chain(model.covariates().map(Self::of_covariate)).collect()
-    }
-}
 
 /// Reads all of some files into one batch. `-` is standard input.
 ///
@@ -112,10 +58,10 @@ pub fn collect(
         (Format::Letters, _) => letters::discover(&mut batch, letters::gap(fields, options))?,
         (Format::Table, _) => {
             trees::settle(&mut batch, options)?;
-            covariates::settle(&mut batch, fields, &vocabularies);
             vocabulary::settle(&mut batch, fields, vocabularies)?
         }
     }
+    batch.column_names = fields.iter().map(|field| field.name.unwrap_or_default().to_owned()).collect();
     batch.note_empty_records();
     Ok(batch)
 }

@@ -1,19 +1,20 @@
 //! A table's rows into a batch.
 
 use hmm_core::Likelihoods;
-use hmm_model::{Alphabet, Domain, Values};
+use hmm_model::{Alphabet, Clock, Domain, Values};
 
 use super::vocabulary::Vocabulary;
-use super::{Amount, Content, Field, covariates};
+use super::{Amount, Content, Field};
 use crate::batch::Batch;
 use crate::error::{Error, Result, quoted};
 use crate::input::{Format, Input};
 use crate::table::{Next, Request, Rows, TableOptions};
-use crate::words::{normalised, symbol_code};
 
 pub(super) struct TableReader<'a> {
     rows: Rows<'a>,
     contents: Vec<Content<'a>>,
+    /// What each column of times has held so far.
+    clocks: Vec<Clock>,
     /// Whether the columns are log-likelihoods.
     are_logs: bool,
     /// The rows of the current sequence so far.
@@ -40,6 +41,7 @@ impl<'a> TableReader<'a> {
         Ok(Self {
             rows: Rows::open(input, request)?,
             contents: fields.iter().map(|field| field.content).collect(),
+            clocks: vec![Clock::default(); fields.len()],
             are_logs,
             position: 0,
             has_first_row: false,
@@ -50,8 +52,10 @@ impl<'a> TableReader<'a> {
 
     pub fn empty_batch(&self) -> Batch {
         let column = |content: &Content| match content {
-            Content::Numbers(_) | Content::Covariate | Content::Indicator(_) => Values::Numbers(Vec::new()),
-            _ => Values::Codes(Vec::new()),
+            Content::Symbols(_) => Values::Codes(Vec::new()),
+            // Words wait in a vocabulary until all have been read.
+            Content::Words => Values::ByteCodes(Vec::new()),
+            _ => Values::Numbers(Vec::new()),
         };
         let columns = self.contents.iter().filter(|_| !self.are_logs).map(column).collect();
         let options = &self.rows.request().options;
@@ -102,8 +106,9 @@ impl<'a> TableReader<'a> {
             Values::Codes(codes) => codes[from..].iter().all(|&code| code == Alphabet::MISSING),
             Values::ByteCodes(_) => false,
         };
+        let is_settled = |(column, _): &(usize, &Values)| !matches!(self.contents[*column], Content::Any);
         let note = |(column, _)| format!("every value of column {} is missing", quoted(self.rows.column_name(column)));
-        batch.columns.iter().enumerate().filter(is_empty).map(note)
+        batch.columns.iter().enumerate().filter(is_settled).filter(is_empty).map(note)
     }
 
     /// Returns [`Next::End`] if the file is finished, and [`Next::Pending`] otherwise.
@@ -158,26 +163,27 @@ impl<'a> TableReader<'a> {
                 }
                 (Content::Symbols(alphabet), Values::Codes(codes)) => {
                     let word = rows.text(column)?;
-                    let code = symbol_code(alphabet, word, &rows.request().options);
+                    let code = rows.request().options.missing().code(alphabet, word);
                     push(codes, code.ok_or_else(|| rows.error(column, alphabet.refusal(word)))?, rows)?;
                 }
-                (Content::Words, Values::Codes(codes)) => {
-                    let word = rows.text(column)?;
-                    let is_missing = rows.request().options.lists_as_missing(word);
-                    let code =
-                        if is_missing { Ok(Alphabet::MISSING) } else { vocabularies[column].code(&normalised(word)) };
-                    push(codes, code.map_err(|problem| rows.error(column, problem))?, rows)?;
+                (Content::Words, _) => {
+                    vocabularies[column].push_word(rows, column)?;
                     // A total below symbols that are numbers would become one more symbol.
-                    if let Ok(value) = word.parse() {
+                    if let Ok(value) = rows.text(column)?.parse() {
                         rows.tally(column, value);
                     }
                 }
-                (Content::Covariate, Values::Numbers(numbers)) => {
-                    let value = covariates::number_or_code(rows, column, &mut vocabularies[column])?;
+                (Content::Any, Values::Numbers(numbers)) => {
+                    let value = vocabularies[column].push_number_or_word(rows, column)?;
+                    push(numbers, value, rows)?;
+                }
+                (Content::Times, Values::Numbers(numbers)) => {
+                    let value = time(rows, column, &mut self.clocks[column])?;
                     push(numbers, value, rows)?;
                 }
                 (Content::Indicator(indicator), Values::Numbers(numbers)) => {
-                    push(numbers, covariates::indicate(rows, column, indicator)?, rows)?;
+                    let value = indicator.value(rows.text(column)?, rows.request().options.missing());
+                    push(numbers, value.map_err(|problem| rows.error(column, problem))?, rows)?;
                 }
                 _ => unreachable!("the columns were made for these contents"),
             }
@@ -202,6 +208,22 @@ impl<'a> TableReader<'a> {
                 Values::ByteCodes(values) => values.truncate(batch.held),
             }
         }
+    }
+}
+
+/// A number, or the days of a date.
+#[inline]
+fn time(rows: &mut Rows, column: usize, clock: &mut Clock) -> Result<f64> {
+    let word = rows.text(column)?;
+    let date = if rows.request().options.missing().lists(word) { Ok(None) } else { clock.date(word) };
+    let value = match date {
+        Ok(None) => clock.number(rows.number(column, &Domain::COVARIATE)?),
+        date => date.map(Option::unwrap_or_default),
+    };
+    match value {
+        Ok(value) if Domain::COVARIATE.admits(value) => Ok(value),
+        Ok(value) => Err(rows.error(column, Domain::COVARIATE.refusal(value))),
+        Err(problem) => Err(rows.error(column, problem)),
     }
 }
 

@@ -1,70 +1,68 @@
-//! Finding the symbols of a table's column.
+//! Finding the words of a table's column, and whether it holds words or numbers.
 
-use std::collections::HashMap;
-
-use hmm_model::{Alphabet, Values, limits};
+use hmm_model::spelling::normalised;
+use hmm_model::{Alphabet, Domain, Values, WordsBuilder, limits};
 
 use super::{Content, Field};
 use crate::batch::Batch;
-use crate::error::{Error, Place, Result, listed, quoted};
-use crate::words::note_on_look_alikes;
+use crate::error::{Error, Place, Result, quoted};
+use crate::table::Rows;
 
-/// The words of a column, numbered as they first appear.
+/// A column that opens with more different numbers than this holds numbers, and a word in it is an error.
+const MOST_NUMBERED_LEVELS: usize = 64;
+
+/// The cells of a column so far.
 #[derive(Clone, Default)]
 pub(super) struct Vocabulary {
-    codes: HashMap<String, u32>,
-    /// Whether the column is a covariate that has turned out to hold numbers.
-    pub is_numeric: bool,
+    words: WordsBuilder,
+    /// Whether some cell was no number, in a column that could hold either.
+    is_text: bool,
 }
 
 impl Vocabulary {
-    pub fn len(&self) -> usize {
-        self.codes.len()
+    pub fn push_word(&mut self, rows: &Rows<'_>, column: usize) -> Result<()> {
+        let word = rows.text(column)?;
+        let is_missing = rows.request().options.missing().is_no_word(word);
+        self.words.push((!is_missing).then(|| normalised(word)).as_deref());
+        if self.words.distinct() > limits::SYMBOLS {
+            let problem = format!("the column passes the limit of {} symbols; is it numeric?", limits::SYMBOLS);
+            return Err(rows.error(column, problem));
+        }
+        Ok(())
     }
 
-    pub fn code(&mut self, word: &str) -> std::result::Result<u32, String> {
-        if let Some(&code) = self.codes.get(word) {
-            return Ok(code);
+    /// Keeps a cell both ways while the column could be either, and gives its number.
+    pub fn push_number_or_word(&mut self, rows: &mut Rows<'_>, column: usize) -> Result<f64> {
+        if !self.is_text && self.words.distinct() > MOST_NUMBERED_LEVELS {
+            return rows.number(column, &Domain::REAL);
         }
-        if self.codes.len() == limits::SYMBOLS {
-            return Err(format!("the column passes the limit of {} symbols; is it numeric?", limits::SYMBOLS));
+        self.push_word(rows, column)?;
+        let word = rows.text(column)?;
+        self.is_text |= rows.request().options.literal.iter().any(|literal| literal == word);
+        if self.is_text {
+            return Ok(f64::NAN);
         }
-        let code = self.codes.len() as u32;
-        self.codes.insert(word.to_owned(), code);
-        Ok(code)
-    }
-
-    /// The words that are read as missing values, though they could be meant as symbols.
-    fn doubtful_words(&self) -> Vec<&str> {
-        ["None", "null", "NULL"].into_iter().filter(|word| self.codes.contains_key(*word)).collect()
+        let number = rows.number(column, &Domain::REAL);
+        // A number whose decimal mark is in doubt is no word.
+        self.is_text = number.is_err() && !rows.is_number(column);
+        if self.is_text { Ok(f64::NAN) } else { number }
     }
 }
 
-/// Gives each column of words its alphabet, and renumbers its codes to match.
+/// Gives each column of words its alphabet and its codes.
 pub(super) fn settle(batch: &mut Batch, fields: &[Field<'_>], vocabularies: Vec<Vocabulary>) -> Result<()> {
     for (column, (field, vocabulary)) in fields.iter().zip(vocabularies).enumerate() {
-        let (Content::Words | Content::Covariate, Values::Codes(codes)) = (field.content, &mut batch.columns[column])
-        else {
+        if !matches!(field.content, Content::Words) && !vocabulary.is_text {
             continue;
-        };
-        let file = &batch.files[0].1;
-        let name = field.name.map(|name| format!(" {}", quoted(name))).unwrap_or_default();
-        let alphabet = Alphabet::of_words(vocabulary.codes.keys().map(String::as_str)).map_err(|_| {
-            Error::content(file, Place::File, format!("the column{name} has no values; choose another"))
+        }
+        let words = vocabulary.words.finish();
+        let alphabet = Alphabet::of_words(words.distinct().iter().map(String::as_str)).map_err(|_| {
+            let name = field.name.map(|name| format!(" {}", quoted(name))).unwrap_or_default();
+            Error::content(&batch.files[0].1, Place::File, format!("the column{name} has no values; choose another"))
         })?;
-        let doubtful = vocabulary.doubtful_words();
-        if !doubtful.is_empty() {
-            batch.notes.push(format!("{file}: in the column{name}, {} is a missing value", listed(doubtful)));
-        }
-        if let Some(note) = note_on_look_alikes(alphabet.symbols()) {
-            batch.notes.push(format!("{file}: in the column{name}, {note}"));
-        }
-
-        let mut sorted = vec![Alphabet::MISSING; vocabulary.codes.len()];
-        for (word, code) in vocabulary.codes {
-            sorted[code as usize] = alphabet.code(&word).unwrap_or(Alphabet::MISSING);
-        }
-        codes.iter_mut().for_each(|code| *code = sorted.get(*code as usize).copied().unwrap_or(Alphabet::MISSING));
+        let sorted: Vec<Option<u32>> = words.distinct().iter().map(|word| alphabet.code(word)).collect();
+        let code = |&code: &u32| sorted.get(code as usize).copied().flatten().unwrap_or(Alphabet::MISSING);
+        batch.columns[column] = Values::Codes(words.codes().iter().map(code).collect());
         batch.alphabets[column] = Some(alphabet);
     }
     Ok(())

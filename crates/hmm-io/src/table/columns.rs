@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use hmm_model::spelling::normalised;
+
 use super::header::{Header, Source};
 use super::request::Request;
 use crate::error::{listed, quoted};
-use crate::words::normalised;
 
 /// An error is the cause and the remedy.
 type Found<T> = Result<T, String>;

@@ -179,7 +179,7 @@ impl<'a> Layout<'a> {
     fn numeric_columns(&self) -> impl Iterator<Item = usize> {
         let fields = self.request.fields.iter().zip(&self.columns.fields);
         fields
-            .filter(|(field, _)| matches!(field.content, Content::Numbers(_) | Content::Covariate))
+            .filter(|(field, _)| matches!(field.content, Content::Numbers(_) | Content::Times | Content::Any))
             .map(|(_, column)| column + self.shift)
     }
 

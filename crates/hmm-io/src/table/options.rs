@@ -2,9 +2,8 @@
 
 use std::num::NonZeroUsize;
 
-use hmm_model::Alphabet;
+use hmm_model::{Gap, Missing};
 
-use crate::gap::Gap;
 use crate::text::Encoding;
 
 /// How to read a table. The default suits a CSV or TSV file with a header.
@@ -26,6 +25,8 @@ pub struct TableOptions {
     pub blank: Option<Blank>,
     /// Further spellings of a missing value.
     pub na: Vec<String>,
+    /// Spellings of a missing value, such as `None`, that are symbols, levels or labels of a new model.
+    pub literal: Vec<String>,
     /// The column for a model that names none, if the table has several.
     pub column: Option<String>,
     /// Names for the columns of a table that has no header.
@@ -49,16 +50,9 @@ pub struct TableOptions {
 }
 
 impl TableOptions {
-    /// Whether `na` lists a word, or the same number in another spelling.
     #[inline]
-    pub(crate) fn lists_as_missing(&self, word: &str) -> bool {
-        let is_listed_number = || Alphabet::value_of(word).is_some_and(|value| self.lists_value_as_missing(value));
-        !self.na.is_empty() && (self.na.iter().any(|listed| listed == word) || is_listed_number())
-    }
-
-    #[inline]
-    pub(crate) fn lists_value_as_missing(&self, value: f64) -> bool {
-        self.na.iter().any(|listed| listed.parse() == Ok(value))
+    pub(crate) fn missing(&self) -> Missing<'_> {
+        Missing { na: &self.na, literal: &self.literal }
     }
 }
 

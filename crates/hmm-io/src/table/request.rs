@@ -48,7 +48,7 @@ impl Request<'_> {
     }
 
     pub(super) fn reads_numbers(&self) -> bool {
-        self.fields.iter().any(|field| matches!(field.content, Content::Numbers(_)))
+        self.fields.iter().any(|field| matches!(field.content, Content::Numbers(_) | Content::Times))
     }
 
     /// Whether some field takes any word as a symbol.
@@ -56,7 +56,7 @@ impl Request<'_> {
         self.fields.iter().any(|field| match field.content {
             Content::Words => true,
             Content::Symbols(alphabet) => alphabet.unknown().is_some(),
-            Content::Numbers(_) | Content::Covariate | Content::Indicator(_) => false,
+            Content::Numbers(_) | Content::Times | Content::Any | Content::Indicator(_) => false,
         })
     }
 
@@ -67,8 +67,7 @@ impl Request<'_> {
     }
 
     pub(super) fn is_missing(&self, cell: &[u8]) -> bool {
-        let word = String::from_utf8_lossy(cell);
-        Alphabet::is_missing(&word) || word == "." || self.options.lists_as_missing(&word)
+        self.options.missing().is_no_number(&String::from_utf8_lossy(cell))
     }
 
     /// Whether a cell is a number, a truth value or a missing value, and so no name.

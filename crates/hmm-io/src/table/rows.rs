@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use hmm_model::{Allele, Alphabet, Domain};
+use hmm_model::spelling::{normalised, truth_of};
+use hmm_model::{Allele, Domain};
 
 use super::coordinates::Intervals;
 use super::empty_rows::{EmptyRows, has_only_empty_rows};
@@ -15,7 +16,6 @@ use super::totals::{Summary, Tallies};
 use super::{Blank, Totals};
 use crate::error::{Error, Place, Result, quoted};
 use crate::input::Input;
-use crate::words::normalised;
 
 /// What [`Rows::next`] found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,16 +136,23 @@ impl<'a> Rows<'a> {
         self.text_at(self.layout.columns.fields[field])
     }
 
-    /// A number, or NaN for a missing value. In a column of zeros and ones, `TRUE` is 1. An allele may be text.
+    /// A number, or NaN for a missing value. In a covariate or among zeros and ones, `TRUE` is 1. An allele may be text.
     #[inline]
     pub fn number(&mut self, field: usize, domain: &Domain) -> Result<f64> {
         let value = match self.number_at(self.layout.columns.fields[field]) {
-            Err(error) if *domain == Domain::BINARY => Alphabet::value_of(self.text(field)?).ok_or(error)?,
+            Err(error) if [Domain::BINARY, Domain::COVARIATE].contains(domain) => {
+                truth_of(self.text(field)?).ok_or(error)?
+            }
             Err(_) if *domain == Domain::ALLELE => return Ok(Allele::code(self.text(field)?)),
             value => value?,
         };
         self.tally(field, value);
         Ok(value)
+    }
+
+    /// Whether a field's cell is a number under either decimal mark.
+    pub fn is_number(&self, field: usize) -> bool {
+        self.text(field).is_ok_and(|text| super::numbers::is_number(text.as_bytes()))
     }
 
     /// Counts a value towards the totals of its column.
@@ -206,11 +213,11 @@ impl<'a> Rows<'a> {
         }
         let text = str::from_utf8(self.row.cell(column + self.layout.shift)).map_err(|_| self.not_utf8(column))?;
         let options = &self.layout.request.options;
-        if options.lists_as_missing(text) {
+        if options.missing().lists(text) {
             return Ok(f64::NAN);
         }
         match self.layout.numbers.parse(text) {
-            Ok(value) if options.lists_value_as_missing(value) => Ok(f64::NAN),
+            Ok(value) if options.missing().lists_value(value) => Ok(f64::NAN),
             Ok(value) => Ok(value),
             Err(problem) => Err(self.error_at(column, problem)),
         }

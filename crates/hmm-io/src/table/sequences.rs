@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use hmm_model::spelling::look_alike;
+
 use crate::error::quoted;
-use crate::words::look_alike;
 
 /// The current sequence, and the values of `--by` that have ended.
 pub(super) struct Sequences {

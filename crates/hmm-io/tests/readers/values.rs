@@ -1,7 +1,7 @@
 //! Missing values, empty rows, totals, and the spellings of symbols and labels.
 
 use hmm_io::{Blank, Content, Field, TableOptions, Totals, collect};
-use hmm_model::{Alphabet, Column, Domain};
+use hmm_model::{Alphabet, Column, Domain, ModelSpec};
 
 use crate::{assert_says, column_x, input, numeric, only_column, read, with, words};
 
@@ -47,14 +47,23 @@ fn one_list_of_missing_spellings_serves_numbers_symbols_and_labels() {
     for word in ["NA", "N/A", "n/a", "<NA>", "#N/A", "nan", "-nan", "null", "NULL", "None", "1.#QNAN", "?", "-999.0"] {
         let text = format!("x,t\n{word},1\n2,2\n{word},3\n");
         assert_eq!(read(&text, &[numeric(Some("x"))], &options), "t: NaN 2 NaN", "{word}");
-        assert_eq!(read(&text, &[words(Some("x"))], &options), "t: ? 2 ?", "{word}");
         assert_eq!(codes(&text, &["2"], &options), [Alphabet::MISSING, 0, Alphabet::MISSING], "{word}");
         assert_eq!(codes(&text, &["2", word], &options), [1, 0, 1], "{word}");
 
-        let options = TableOptions { keep: vec!["x".into()], ..options.clone() };
+        let (plain, options) = (options.clone(), TableOptions { keep: vec!["x".into()], ..options.clone() });
         let batch = collect([input("t", &text)], &[numeric(Some("t"))], &options).unwrap();
-        assert_eq!(batch.labels_from_column(0, &[], &options).names(), ["2"], "{word}");
-        assert_eq!(batch.labels_from_column(0, &["2".into(), word.into()], &options).names(), [word, "2"]);
+        match batch.frame(&options).labels("x", &[]) {
+            Ok(labels) => {
+                assert_eq!(labels.names(), ["2"], "{word}");
+                assert_eq!(read(&text, &[words(Some("x"))], &plain), "t: ? 2 ?", "{word}");
+            }
+            Err(error) => {
+                assert!(["null", "NULL", "None"].contains(&word), "{word}");
+                assert_says(&error.to_string(), &[word, "`na(", "`literal("]);
+            }
+        }
+        let options = TableOptions { na: Vec::new(), literal: vec![word.into()], ..options };
+        assert_eq!(batch.frame(&options).labels("x", &["2".into(), word.into()]).unwrap().names(), [word, "2"]);
     }
     assert_eq!(read("x;t\n-999,0;1\n2,5;2\n", &[numeric(Some("x"))], &options), "t: NaN 2.5");
     assert_eq!(column_x("x\n.\n1\n"), "t: NaN 1");
@@ -77,8 +86,8 @@ fn numbers_and_truth_values_match_by_value() {
 
     let options = with(|o| o.keep = vec!["label".into()]);
     let batch = collect([input("t", "x,label\n1,1\n2,1.0\n3,2.0\n")], &[numeric(Some("x"))], &options).unwrap();
-    assert_eq!(batch.labels_from_column(0, &[], &options).names(), ["1", "2"]);
-    assert_eq!(batch.labels_from_column(0, &["1.0".into(), "2.0".into()], &options).names(), ["1.0", "2.0"]);
+    assert_eq!(batch.frame(&options).labels("label", &[]).unwrap().names(), ["1", "2"]);
+    assert_eq!(batch.frame(&options).labels("label", &["1.0".into(), "2.0".into()]).unwrap().names(), ["1.0", "2.0"]);
 }
 
 #[test]
@@ -87,7 +96,9 @@ fn words_that_look_alike_are_joined_or_noted() {
     assert_eq!(read("site,x\nthe bank,ａ1\nthe\u{a0}bank,a１\n", &[words(None)], &by_site), "the bank: a1 a1");
     assert_eq!(read("x\nm²\nm2\n", &[words(None)], &TableOptions::default()), "t: m² m2");
     let batch = collect([input("t", "site,x\nNorth,wet\nnorth,wet.\n")], &[words(None)], &by_site).unwrap();
-    assert_says(&batch.notes().join("\n"), &["\"North\" and \"north\"", "line 3", "\"wet\" and \"wet.\""]);
+    assert_says(&batch.notes().join("\n"), &["\"North\" and \"north\"", "line 3"]);
+    let form = ModelSpec::new(1).form(&batch.frame(&by_site)).unwrap();
+    assert_says(&form.notes()[0].to_string(), &["\"wet\" and \"wet.\""]);
 }
 
 #[test]

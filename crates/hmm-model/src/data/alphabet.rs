@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::sequence::{Column, Sequence};
+use super::sequence::Column;
 use super::spelling::{self, codes_by_value};
 use crate::error::{Error, Result, suggestion};
 use crate::limits;
@@ -49,8 +49,8 @@ impl Alphabet {
         Self::checked(symbols, unknown).map_err(|(key, cause)| Error::parameter(key, cause))
     }
 
-    /// The alphabet of a column's distinct words, sorted and without missing values. If all are numbers or truth
-    /// values, they go by value, and `3.0` and `3` are one symbol.
+    /// The alphabet of a column's distinct words, sorted. If all are numbers or truth values, they go by value, and
+    /// `3.0` and `3` are one symbol.
     pub fn of_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self> {
         Self::new(spelling::symbols_of(words), None)
     }
@@ -74,6 +74,34 @@ impl Alphabet {
     /// The 20 amino acids, in alphabetical order of their letters.
     pub fn protein() -> Self {
         Self::of_letters(AMINO_ACIDS)
+    }
+
+    /// DNA or protein, if letters that occur so often look like one of them. Case is ignored.
+    pub fn of_letter_counts(counts: &[usize; 256]) -> Option<Self> {
+        let of_letter = |letter: u8| match letter.is_ascii_uppercase() {
+            true => counts[usize::from(letter)] + counts[usize::from(letter.to_ascii_lowercase())],
+            false => counts[usize::from(letter)],
+        };
+        let count = |set: &[u8]| set.iter().copied().map(of_letter).sum::<usize>();
+        let all: usize = counts[usize::from(b'!')..=usize::from(b'~')].iter().sum();
+        let seen: Vec<u8> = (b'A'..=b'Z').filter(|&letter| of_letter(letter) > 0).collect();
+        let plain = count(b"ACGTUN");
+        let bases_seen = [&b"A"[..], b"C", b"G", b"TU"].into_iter().filter(|base| count(base) > 0).count();
+        // A third of a protein's letters are no IUPAC code, but a small alphabet such as H and T may have only those.
+        let are_all_codes = seen.iter().all(|letter| b"ACGTUNXRYSWKMBDHV".contains(letter));
+        let is_ambiguous_dna = are_all_codes && (bases_seen == 4 || bases_seen == 3 && 2 * plain >= all);
+        // A stray letter in DNA is an error, not a new symbol.
+        let is_plain_dna = plain * 10 >= all * 9;
+        if is_plain_dna || is_ambiguous_dna { Some(Self::dna()) } else { (seen.len() > 10).then(Self::protein) }
+    }
+
+    /// DNA or protein for a string that may be any text. So it must be letters alone, and for a protein capitals.
+    pub(crate) fn of_text(letters: &[u8]) -> Option<Self> {
+        let mut counts = [0; 256];
+        letters.iter().for_each(|&letter| counts[usize::from(letter)] += 1);
+        let are_all = |test: fn(&u8) -> bool| (0..=u8::MAX).all(|byte| test(&byte) || counts[usize::from(byte)] == 0);
+        let alphabet = Self::of_letter_counts(&counts).filter(|_| are_all(u8::is_ascii_alphabetic))?;
+        (alphabet.is_dna() || are_all(u8::is_ascii_uppercase)).then_some(alphabet)
     }
 
     fn of_letters(letters: &str) -> Self {
@@ -179,6 +207,16 @@ impl Alphabet {
         self.unknown
     }
 
+    /// The symbols, apart from the one that stands for all others.
+    pub fn listed_symbols(&self) -> impl Iterator<Item = &str> {
+        (0..).zip(self.symbols.iter()).filter(|(code, _)| Some(*code) != self.unknown).map(|(_, symbol)| &**symbol)
+    }
+
+    /// Whether [`Column::Letters`] can spell every listed symbol.
+    pub fn is_of_letters(&self) -> bool {
+        self.fits_bytes() && self.listed_symbols().all(|symbol| symbol.len() == 1)
+    }
+
     /// Whether the symbols are A, C, G and T (or U), in any order.
     pub fn is_dna(&self) -> bool {
         self.dna
@@ -212,8 +250,8 @@ impl Alphabet {
             .or(self.unknown)
     }
 
-    /// The code of a word of one letter.
-    fn letter(&self, word: &str) -> Option<u32> {
+    /// The code of a word of one letter, as [`Alphabet::letter_codes`] has it.
+    pub(crate) fn letter(&self, word: &str) -> Option<u32> {
         let &[letter] = word.as_bytes() else { return None };
         match self.letters[usize::from(letter)] {
             Self::NO_LETTER => None,
@@ -235,17 +273,6 @@ impl Alphabet {
     /// Why a word has no code, for a message.
     pub fn refusal(&self, word: &str) -> String {
         format!("{word:?} is not one of the model's symbols; {}", suggestion(word, &self.symbols))
-    }
-
-    /// Whether some symbol occurs just once in a column of these sequences: a sign that new data will bring new ones.
-    pub fn has_singletons(&self, sequences: &[Sequence<'_>], column: usize) -> bool {
-        let mut counts = vec![0u8; self.symbols.len()];
-        for sequence in sequences {
-            self.for_digits(sequence.column(column), 0, 0..sequence.steps(), |_, code| {
-                counts.get_mut(code as usize).into_iter().for_each(|count| *count = count.saturating_add(1));
-            });
-        }
-        counts.contains(&1)
     }
 
     /// The number of special codes.

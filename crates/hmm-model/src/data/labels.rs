@@ -1,7 +1,8 @@
 //! What is known of the hidden states in the training data.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result, suggestion};
 
@@ -19,7 +20,7 @@ pub(crate) struct Segment {
 #[derive(Clone, Debug, Default)]
 pub struct Labels {
     names: Vec<String>,
-    indices: HashMap<String, u32>,
+    indices: FxHashMap<String, u32>,
     /// Each sequence's length, and its segments in order.
     sequences: Vec<(usize, Vec<Segment>)>,
 }
@@ -37,11 +38,18 @@ impl Labels {
 
     /// Adds a sequence with a label, or none, at each step.
     pub fn push_partial<S: AsRef<str>>(&mut self, labels: impl IntoIterator<Item = Option<S>>) {
+        self.push_runs(labels.into_iter().map(|label| (1, label)));
+    }
+
+    /// Adds a sequence from the length and the label, or none, of each run of steps.
+    pub(crate) fn push_runs<S: AsRef<str>>(&mut self, runs: impl Iterator<Item = (usize, Option<S>)>) {
         let mut steps = 0;
         let mut segments = Vec::new();
-        for label in labels {
-            label.into_iter().for_each(|label| self.extend(&mut segments, steps..steps + 1, label.as_ref()));
-            steps += 1;
+        for (length, label) in runs {
+            if let Some(label) = label {
+                self.extend(&mut segments, steps..steps + length, label.as_ref());
+            }
+            steps += length;
         }
         self.sequences.push((steps, segments));
     }
@@ -128,7 +136,7 @@ impl Labels {
     }
 
     /// Checks that these are the labels of sequences of these lengths.
-    pub(crate) fn check_lengths(&self, lengths: &[usize]) -> Result<()> {
+    pub fn check_lengths(&self, lengths: &[usize]) -> Result<()> {
         if lengths.len() != self.sequences.len() {
             let (labelled, given) = (self.sequences.len(), lengths.len());
             return Err(Error::Invalid(format!("there are labels for {labelled} sequences, but {given} sequences")));
@@ -144,7 +152,7 @@ impl Labels {
 
     /// For each of the [`names`](Self::names), its index among a model's labels.
     pub(crate) fn indices_in(&self, known: &[String]) -> Result<Vec<u32>> {
-        let indices: HashMap<&String, u32> = known.iter().zip(0..).collect();
+        let indices: FxHashMap<&String, u32> = known.iter().zip(0..).collect();
         let unknown = |name: &String| format!("no state has the label {name:?}; {}", suggestion(name, known));
         self.names.iter().map(|name| indices.get(name).copied().ok_or_else(|| Error::Invalid(unknown(name)))).collect()
     }

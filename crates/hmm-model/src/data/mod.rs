@@ -5,7 +5,7 @@ pub(crate) mod alphabet;
 pub(crate) mod kind;
 pub(crate) mod labels;
 pub(crate) mod sequence;
-mod spelling;
+pub mod spelling;
 mod strided;
 pub(crate) mod summary;
 
@@ -13,6 +13,7 @@ pub use allele::Allele;
 pub use alphabet::Alphabet;
 pub use kind::{Domain, Kind};
 pub use labels::Labels;
+pub(crate) use sequence::CowColumn;
 pub use sequence::{Column, Sequence, Values};
 pub use strided::Strided;
 pub use summary::Summary;

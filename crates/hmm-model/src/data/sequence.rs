@@ -74,11 +74,35 @@ impl Values {
     }
 }
 
+/// A column that is read where it lies, or that had to be converted.
+#[derive(Clone, Debug)]
+pub(crate) enum CowColumn<'a> {
+    Borrowed(Column<'a>),
+    Owned(Values),
+}
+
+impl CowColumn<'_> {
+    #[inline]
+    fn column(&self) -> Column<'_> {
+        match self {
+            Self::Borrowed(column) => *column,
+            Self::Owned(values) => values.column(),
+        }
+    }
+}
+
+impl From<Values> for CowColumn<'_> {
+    fn from(values: Values) -> Self {
+        Self::Owned(values)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Store<'a> {
     One(Column<'a>),
     Borrowed(&'a [Column<'a>]),
     Owned(&'a [Values]),
+    Mixed(&'a [CowColumn<'a>]),
     /// Column-major numbers, and the length of a column.
     Matrix(&'a [f64], usize),
     /// Row-major numbers, and the length of a row.
@@ -112,6 +136,10 @@ impl<'a> Sequence<'a> {
         Self { store, first_column: 0, width, first_step: 0, steps: least, ragged: least != most, tree: None }
     }
 
+    pub(crate) fn of_columns(columns: &'a [CowColumn<'a>]) -> Self {
+        Self::new(Store::Mixed(columns), columns.iter().map(|column| column.column().steps()))
+    }
+
     /// A single observation of several numeric columns.
     #[inline]
     pub fn row(numbers: &'a [f64]) -> Self {
@@ -138,7 +166,7 @@ impl<'a> Sequence<'a> {
         }
     }
 
-    /// The same steps as the nodes of a hidden Markov tree, which must have one for each.
+    /// Makes the steps the nodes of a hidden Markov tree, which must have one for each.
     pub fn on_tree(self, tree: &'a Tree) -> Self {
         Self { tree: Some(tree), steps: if self.width == 0 { tree.nodes() } else { self.steps }, ..self }
     }
@@ -189,6 +217,7 @@ impl<'a> Sequence<'a> {
             Store::One(only) => only,
             Store::Borrowed(columns) => columns[column],
             Store::Owned(columns) => columns[column].column(),
+            Store::Mixed(columns) => columns[column].column(),
             Store::Matrix(values, rows) => Column::Numbers(&values[column * rows..][..rows]),
             Store::Rows(values, width) => Column::Strided(Strided::starting_at(values, column, width)),
         };
@@ -215,7 +244,7 @@ impl<'a> Sequence<'a> {
         (0..numbers.steps()).map(move |step| numbers.get(step))
     }
 
-    /// The same, to be read in any order.
+    /// The numbers of a column in any layout, to be read in any order.
     #[inline]
     pub(crate) fn strided(&self, column: usize) -> Strided<'a> {
         match self.column(column) {
@@ -240,6 +269,7 @@ impl<'a> Sequence<'a> {
         match self.store {
             Store::One(column) => matches!(column, Column::Strided(_)),
             Store::Borrowed(columns) => columns.iter().any(|column| matches!(column, Column::Strided(_))),
+            Store::Mixed(columns) => columns.iter().any(|column| matches!(column.column(), Column::Strided(_))),
             Store::Rows(..) => true,
             Store::Owned(_) | Store::Matrix(..) => false,
         }

@@ -1,10 +1,14 @@
-//! The ways in which tables spell a missing value, a number and a truth value.
+//! The ways in which tables spell a missing value, a number, a truth value and a word.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::decompose_compatible;
 
 /// Whether a word spells a missing value. The spellings are those that pandas reads by default.
 #[inline]
-pub(super) fn is_missing(word: &str) -> bool {
+pub(crate) fn is_missing(word: &str) -> bool {
     matches!(
         word,
         "" | "NA"
@@ -28,16 +32,56 @@ pub(super) fn is_missing(word: &str) -> bool {
     )
 }
 
+/// 1 for true and 0 for false, in any case.
+pub fn truth_of(word: &str) -> Option<f64> {
+    ["false", "true"].iter().position(|truth| word.eq_ignore_ascii_case(truth)).map(|value| value as f64)
+}
+
+/// The name of a sequence without the `.0` that a whole number gets in a column of floats.
+pub fn key_of(word: &str) -> &str {
+    let is_whole = |digits: &str| digits.parse::<i128>().is_ok();
+    match word.split_once('.') {
+        Some((whole, zeros)) if is_whole(whole) && zeros.bytes().all(|digit| digit == b'0') => whole,
+        _ => word,
+    }
+}
+
+/// Text as it looks: accents are composed, and no-break spaces and full-width letters and digits are plain.
+#[inline]
+pub fn normalised(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { Cow::Borrowed(text) } else { Cow::Owned(text.nfc().map(plain).collect()) }
+}
+
+/// Unicode's own compatibility form would also join words that differ, such as `m²` and `m2`.
+fn plain(mut letter: char) -> char {
+    if matches!(letter, '\u{a0}' | '０'..='９' | 'Ａ'..='Ｚ' | 'ａ'..='ｚ') {
+        decompose_compatible(letter, |plain| letter = plain);
+    }
+    letter
+}
+
+/// Whether two words differ only as a slip in typing would: in their case, or by a full stop at the end.
+pub fn look_alike(one: &str, other: &str) -> bool {
+    one.trim_end_matches('.').eq_ignore_ascii_case(other.trim_end_matches('.'))
+}
+
+/// A note about the first two of some distinct symbols or labels that look alike.
+pub(crate) fn note_on_look_alikes(words: &[String]) -> Option<String> {
+    /// Among more symbols than this, as in a corpus, words that differ only in case are to be expected.
+    const MOST_CATEGORIES: usize = 100;
+    let words = Some(words).filter(|words| words.len() <= MOST_CATEGORIES)?;
+    let mut pairs = (0..words.len()).flat_map(|later| (0..later).map(move |earlier| [&words[earlier], &words[later]]));
+    let [one, other] = pairs.find(|[one, other]| look_alike(one, other))?;
+    Some(format!("{one:?} and {other:?} are kept apart; spell them alike if they mean the same"))
+}
+
 /// The number that a word spells, where true is 1 and false is 0, in any case.
 ///
 /// A word with a leading zero, such as `007`, is a code and has no value. Nor has a number that is too large
 /// to be told from its neighbours.
-pub(super) fn value_of(word: &str) -> Option<f64> {
-    if word.eq_ignore_ascii_case("true") {
-        return Some(1.0);
-    }
-    if word.eq_ignore_ascii_case("false") {
-        return Some(0.0);
+pub(crate) fn value_of(word: &str) -> Option<f64> {
+    if let Some(truth) = truth_of(word) {
+        return Some(truth);
     }
     if matches!(word.as_bytes(), [b'0', b'0'..=b'9', ..]) {
         return None;
@@ -47,9 +91,10 @@ pub(super) fn value_of(word: &str) -> Option<f64> {
 }
 
 /// The symbols of [`Alphabet::of_words`](crate::Alphabet::of_words).
-pub(super) fn symbols_of<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    let mut words: Vec<&str> = words.into_iter().filter(|word| !is_missing(word)).collect();
+pub(crate) fn symbols_of<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let mut words: Vec<&str> = words.into_iter().collect();
     words.sort_unstable();
+    words.dedup();
     let with_value = |&word: &&'a str| Some((value_of(word)?, word));
     let Some(mut numbers) = words.iter().map(with_value).collect::<Option<Vec<_>>>() else {
         return words.into_iter().map(str::to_owned).collect();
@@ -59,10 +104,10 @@ pub(super) fn symbols_of<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<St
     numbers.into_iter().map(|(value, word)| plainest(value, word)).collect()
 }
 
-/// A whole number in digits alone, and any other word as it is.
+/// A number with a point or an exponent in its shortest spelling, and any other word as it is.
 fn plainest(value: f64, word: &str) -> String {
     let is_decorated = word.parse::<f64>().is_ok() && word.parse::<i64>().is_err();
-    if value.fract() == 0.0 && is_decorated { value.to_string() } else { word.to_owned() }
+    if is_decorated { value.to_string() } else { word.to_owned() }
 }
 
 /// The code of each symbol by the bits of its value. Empty unless all but the unknown symbol have distinct values.

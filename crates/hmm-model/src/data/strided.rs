@@ -77,6 +77,11 @@ impl<'a> Strided<'a> {
         self.steps
     }
 
+    /// Whether the numbers are held in single precision.
+    pub(crate) fn is_single(&self) -> bool {
+        matches!(self.values, Precision::Single(_))
+    }
+
     /// The value at a step. Panics if there is no such step.
     #[inline]
     pub fn get(&self, step: usize) -> f64 {

@@ -1,5 +1,6 @@
 //! A part of the emissions whose numbers are still to be found.
 
+use crate::data::Alphabet;
 use crate::data::kind::{Domain, Kind};
 use crate::data::summary::Summary;
 use crate::error::{Error, Result};
@@ -32,6 +33,11 @@ impl Template {
     /// These symbols.
     pub fn categorical<S: AsRef<str>>(symbols: impl IntoIterator<Item = S>) -> Self {
         Self::new(FamilyType::of::<Categorical>()).with("symbols", Parameter::Words(owned(symbols))).width(1)
+    }
+
+    /// The symbols that a [`ModelSpec`](crate::ModelSpec) finds in the data.
+    pub fn symbols() -> Self {
+        Self::new(FamilyType::of::<Categorical>())
     }
 
     /// A, C, G and T.
@@ -157,12 +163,27 @@ impl Template {
     }
 
     /// The covariates that the part reads: those of its effects, its exposure and its trials.
-    pub(super) fn covariates(&self) -> impl Iterator<Item = &str> {
-        let column = |key| match self.emission.parameters.get(key) {
-            Some(Parameter::Word(name)) => Some(name.as_str()),
+    pub(crate) fn covariates(&self) -> impl Iterator<Item = &str> {
+        self.effect_names().chain(self.amounts())
+    }
+
+    /// The columns of the exposure and of the trials.
+    pub(crate) fn amounts(&self) -> impl Iterator<Item = &str> {
+        ["exposure", "trials"].into_iter().filter_map(|key| self.word(key))
+    }
+
+    fn word(&self, key: &str) -> Option<&str> {
+        match self.emission.parameters.get(key) {
+            Some(Parameter::Word(word)) => Some(word),
             _ => None,
-        };
-        self.effect_names().chain(column("exposure")).chain(column("trials"))
+        }
+    }
+
+    fn words(&self, key: &str) -> Option<&[String]> {
+        match self.emission.parameters.get(key) {
+            Some(Parameter::Words(words)) => Some(words),
+            _ => None,
+        }
     }
 
     pub(super) fn effect_names(&self) -> impl Iterator<Item = &str> {
@@ -203,17 +224,17 @@ impl Template {
 
     /// The numbers that a numeric part can be fitted to, for checking data as they are read.
     pub fn domain(&self) -> Result<Domain> {
-        let domain = self.own_domain()?;
+        let domain = self.domain_without_zeros()?;
         Ok(if self.can_gain_zeros() { domain.with_zero() } else { domain })
     }
 
     /// Whether zeros in the data give the part a point mass.
     pub(super) fn can_gain_zeros(&self) -> bool {
         let starts_above_zero = |domain: Domain| domain.support()[0] == f64::MIN_POSITIVE;
-        self.width.unwrap_or(1) == 1 && self.own_domain().is_ok_and(starts_above_zero)
+        self.width.unwrap_or(1) == 1 && self.domain_without_zeros().is_ok_and(starts_above_zero)
     }
 
-    fn own_domain(&self) -> Result<Domain> {
+    fn domain_without_zeros(&self) -> Result<Domain> {
         let states = [String::from("any")];
         let mut emission = self.guess(&states, 0, &vec![Summary::default(); self.width.unwrap_or(1)])?;
         emission.parameters = emission.parameters.without("shared");
@@ -247,5 +268,69 @@ impl Template {
             .effects
             .iter()
             .fold(emission, |emission, name| emission.with(&format!("{EFFECTS}{name}"), none.clone())))
+    }
+}
+
+/// What a [`ModelSpec`](crate::ModelSpec) asks of a part, and fills in.
+impl Template {
+    /// The names of the columns, if they were given.
+    pub fn column_names(&self) -> &[String] {
+        self.emission.columns.as_deref().unwrap_or_default()
+    }
+
+    /// A part for each column, unless the family describes its columns together.
+    pub fn by_column(&self) -> Vec<Self> {
+        match (self.column_names(), self.width) {
+            _ if !self.emission.family.is_separable() => vec![self.clone()],
+            ([], width) => vec![self.clone().width(1); width.unwrap_or(1).max(1)],
+            (names, _) => names.iter().map(|name| self.clone().columns([name])).collect(),
+        }
+    }
+
+    /// The parts that this one comes to. Symbols, regressions and point masses are described one column at a time.
+    pub(crate) fn split(self) -> Vec<Self> {
+        let apart = self.by_column();
+        let is_conditional = self.covariates().next().is_some() || self.emission.parameters.get("trials").is_some();
+        let may_have_zeros = self.has_zeros || apart[0].can_gain_zeros();
+        if self.reads_symbols() || is_conditional || may_have_zeros { apart } else { vec![self] }
+    }
+
+    pub(crate) fn given_width(&self) -> Option<usize> {
+        self.width
+    }
+
+    pub(crate) fn reads_symbols(&self) -> bool {
+        self.emission.family.has_key("unknown")
+    }
+
+    pub(crate) fn has_symbols(&self) -> bool {
+        self.words("symbols").is_some()
+    }
+
+    pub(crate) fn with_symbols(self, symbols: &[String]) -> Self {
+        let unknown = self.word("unknown").map(str::to_owned);
+        let template = self.with("symbols", Parameter::Words(symbols.into()));
+        match unknown {
+            Some(unknown) => template.unknown(&unknown),
+            None => template,
+        }
+    }
+
+    pub(crate) fn alphabet(&self) -> Result<Alphabet> {
+        Alphabet::new(self.words("symbols").unwrap_or_default(), self.word("unknown"))
+    }
+
+    /// Replaces each covariate with effects by the names that `rename` gives it, also where its effects are shared.
+    pub(crate) fn with_covariates_renamed(self, rename: impl Fn(&str) -> Vec<String>) -> Self {
+        let keys_for = |key: &String| match key.strip_prefix(EFFECTS) {
+            Some(covariate) => rename(covariate).iter().map(|name| format!("{EFFECTS}{name}")).collect(),
+            None => vec![key.clone()],
+        };
+        let shared: Option<Vec<String>> = self.words("shared").map(|keys| keys.iter().flat_map(keys_for).collect());
+        let template = Self { effects: self.effect_names().flat_map(&rename).collect(), ..self };
+        match shared {
+            Some(keys) => template.shared(keys),
+            None => template,
+        }
     }
 }

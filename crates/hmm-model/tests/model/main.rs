@@ -6,6 +6,7 @@ mod datasets;
 mod diagnostics;
 mod digits;
 mod families;
+mod frames;
 mod gradients;
 mod labels;
 mod observing;

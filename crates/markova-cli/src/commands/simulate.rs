@@ -89,7 +89,7 @@ impl Simulation {
 
     /// The model's covariates, with their columns of text kept as they are.
     fn read_covariates(&self, model: &Model, options: TableOptions) -> Result<Option<Batch>> {
-        let fields: Vec<Field<'_>> = model.covariates().map(Field::of_covariate).collect();
+        let fields: Vec<Field<'_>> = Field::covariates_of(model).collect();
         let Some(path) = &self.covariates else {
             let names: Vec<&str> = model.covariates().map(|covariate| covariate.name).collect();
             ensure!(

@@ -148,10 +148,8 @@ fn the_remedies_in_the_warnings_work() {
     };
 
     folder.write("x.csv", "x\n0.3\n-1.1\n0.8\n0.1\n-0.4\n1.6\n-0.9\n9999\n0.2\n0.5\n-0.6\n0.9\n-1.4\n0\n");
-    says(
-        "x.csv --states 2 --emit gaussian:x",
-        "(near 9999), so the likelihood means little; use fewer states, or make",
-    );
+    let refusal = folder.fail("fit x.csv --states 2 --emit gaussian:x -o m.json");
+    assert!(refusal.contains("(near 9999), so the likelihood means little; use fewer states, or make"), "{refusal}");
     assert_eq!(status("x.csv --states 1 --emit gaussian:x"), "converged");
     assert_eq!(status("x.csv --states 2 --emit gaussian:x --na 9999"), "converged");
 
@@ -206,4 +204,33 @@ fn a_degenerate_fit_fails_and_leaves_the_target_alone() {
     assert!(message.contains("is degenerate") && message.contains("m.degenerate.json"), "{message}");
     assert_eq!(folder.read("m.json"), "kept");
     assert_eq!(numbers(&folder.run("score m.degenerate.json few.csv"), "length"), [7.0]);
+}
+
+#[test]
+fn doubtful_words_are_refused_with_flags_that_work() {
+    let folder = Folder::new();
+    let row = |row: usize| {
+        let dose = if row == 9 { "<LOD".to_owned() } else { (row % 5).to_string() };
+        format!("{},{},{dose}\n", (row as f64 * 1.7).sin(), ["None", "mild", "severe"][row / 4 % 3])
+    };
+    folder.write("t.csv", format!("y,event,dose\n{}", (0..48).map(row).collect::<String>()));
+    let labelled = "fit t.csv --labels event --emit gaussian:y -o m.json";
+    let refusal = folder.fail(labelled);
+    assert!(refusal.contains("give --na None if it is missing, or --literal None if it is a label"), "{refusal}");
+    assert_eq!(numbers(&folder.run(&format!("{labelled} --literal None")), "states"), [3.0]);
+    assert_eq!(numbers(&folder.run(&format!("{labelled} --na None")), "states"), [2.0]);
+
+    let refusal = folder.fail("fit t.csv --states 1 --emit gaussian:y~dose -o m.json");
+    assert!(refusal.contains("\"dose\" holds numbers") && refusal.contains("--na '<LOD'"), "{refusal}");
+}
+
+#[test]
+fn dates_fit_as_their_days_do() {
+    let folder = Folder::new();
+    let row = |day: usize| format!("2024-02-{day:02},{day},{}\n", day / 10 % 2 * 5 + day % 3);
+    folder.write("t.csv", format!("date,day,n\n{}", (1..30).filter(|day| day % 4 > 0).map(row).collect::<String>()));
+    let fitted = |column| folder.run(&format!("fit t.csv --states 2 --emit poisson:n --along {column} -o m.json"));
+    assert_eq!(fitted("day"), fitted("date"));
+    folder.write("t.csv", "date,n\n01/02/2024,1\n");
+    assert!(folder.fail("score m.json t.csv").contains("line 2, column \"date\": \"01/02/2024\" is not a date"));
 }

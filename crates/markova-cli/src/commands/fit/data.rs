@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use markova::io::{Batch, Field, Format, Gap, Input, TableOptions, collect, note_on_look_alikes, read_bed};
-use markova::{Labels, Model};
+use markova::io::{Batch, Format, Input, TableOptions, collect, read_bed};
+use markova::{Labels, Model, ModelSpec, States};
 
 use super::formula::Header;
-use super::new_model::{Form, NewModel};
+use super::new_model::NewModel;
 use crate::messages::note;
 
 /// The label of what a BED file leaves uncovered.
@@ -30,14 +30,15 @@ pub struct LabelArgs {
 
 pub struct Data {
     pub batch: Batch,
-    pub labels: Option<Labels>,
-    /// Empty for a model that was given.
-    pub form: Form,
+    pub spec: ModelSpec,
+    /// The options that the batch was read with.
+    pub options: TableOptions,
 }
 
 pub fn read(
     paths: &[PathBuf],
     given: Option<&Model>,
+    states: States,
     new: &NewModel,
     labels: &LabelArgs,
     mut options: TableOptions,
@@ -48,31 +49,25 @@ pub fn read(
     let format = first.format()?;
     let bed = labels.path().filter(|path| format == Format::Letters || is_bed(path));
     let intervals = bed.map(|path| read_bed(Input::open(path)?)).transpose()?;
-    options.keep.extend(labels.path().filter(|_| bed.is_none()).map(|column| column.display().to_string()));
 
-    if new.describes_whole_sequences() {
-        options.gap.get_or_insert(Gap::None);
+    let mut spec = match given {
+        Some(model) => ModelSpec::from_model(model.clone()),
+        None => new.apply(ModelSpec::new(states), format, &Header::peek(&mut first, &options))?,
+    };
+    if let Some(column) = labels.path().filter(|_| bed.is_none()).map(|column| column.display().to_string()) {
+        spec = spec.labels(&column);
+        options.keep.push(column);
     }
-
-    let wanted = if given.is_some() { Vec::new() } else { new.parts(format, &Header::peek(&mut first, &options))? };
-    let fields = given.map_or_else(|| new.fields(&wanted), |model| Ok(Field::of(model)))?;
-    let mut batch = collect([Ok(first)].into_iter().chain(paths[1..].iter().map(open)), &fields, &options)?;
+    let batch = collect([Ok(first)].into_iter().chain(paths[1..].iter().map(open)), &spec.fields()?, &options)?;
     batch.notes().iter().for_each(note);
     ensure!(!batch.pieces().is_empty(), "{}: there are no observations to train on", paths[0].display());
 
-    let known = match bed.zip(intervals) {
-        Some((path, intervals)) => Some(labels.of_intervals(path, intervals, &batch, given)?),
-        None => labels.path().map(|_| batch.labels_from_column(0, given.map_or(&[], Model::labels), &options)),
-    };
-    if let Some(text) = known.as_ref().filter(|_| given.is_none()).and_then(|known| note_on_look_alikes(known.names()))
-    {
-        note(format_args!("the labels {text}"));
+    if let Some((path, intervals)) = bed.zip(intervals) {
+        spec = spec.known_labels(labels.of_intervals(path, intervals, &batch, given)?);
     }
-    if known.as_ref().is_some_and(|known| !known.is_complete()) && !labels.partial {
-        note("rows without a label may be in any state");
-    }
-    let form = new.form(&wanted, &mut batch, known.is_some())?;
-    Ok(Data { batch, labels: known, form })
+    // A state's label wins over a spelling of a missing value.
+    options.literal.extend(spec.state_labels());
+    Ok(Data { batch, spec, options })
 }
 
 fn is_bed(path: &Path) -> bool {

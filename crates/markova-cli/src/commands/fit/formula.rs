@@ -3,6 +3,7 @@
 use std::io::BufRead;
 
 use anyhow::{Context, Result};
+use markova::Template;
 use markova::io::{Input, TableOptions};
 use markova::model::FamilyType;
 
@@ -46,7 +47,6 @@ impl Header {
     }
 }
 
-#[derive(Clone)]
 pub struct Formula<'a> {
     pub family: FamilyType,
     pub columns: Vec<&'a str>,
@@ -61,8 +61,6 @@ impl<'a> Formula<'a> {
         let family = FamilyType::named(&name.replace('-', "_")).context("--emit")?;
         let mut formula = Self { family, columns: Vec::new(), trials: None, covariates: Vec::new() };
         let require = |holds: bool, problem: &str| usage::require(holds, format_args!("--emit {text}: {problem}"));
-        let needs_file = ["copy", "phylogeny", "residues"].contains(&family.name());
-        require(!needs_file, "this family cannot be guessed; write a model file, and train it with --from")?;
         for (operator, name) in header.split(rest) {
             let is_left_side = formula.covariates.is_empty();
             match operator {
@@ -75,7 +73,7 @@ impl<'a> Formula<'a> {
                 _ => require(false, "write FAMILY:COLUMN, then /TRIALS for a binomial, then ~COVARIATE+COVARIATE")?,
             }
         }
-        let is_binomial = family.name().ends_with("binomial") && family.has_key("trials");
+        let is_binomial = family.has_key("trials") && family.is_separable();
         require(
             !is_binomial || formula.trials.is_some(),
             "give the trials, a column or a number, as in binomial:hits/tries",
@@ -89,20 +87,17 @@ impl<'a> Formula<'a> {
         Ok(formula)
     }
 
-    pub fn is_categorical(&self) -> bool {
-        self.family.name() == "categorical"
+    pub fn reads_symbols(&self) -> bool {
+        self.family.has_key("unknown")
     }
 
-    /// The column that holds the trials, if they are not a number.
-    pub fn trials_column(&self) -> Option<&'a str> {
-        self.trials.filter(|trials| trials.parse::<u32>().is_err())
-    }
-
-    /// The same for each of its columns alone, unless the family describes them together.
-    pub fn by_column(self) -> Vec<Self> {
-        if self.columns.len() < 2 || matches!(self.family.name(), "gaussian" | "gaussian_mixture" | "multinomial") {
-            return vec![self];
+    pub fn template(&self) -> Template {
+        let template = Template::new(self.family).on(&self.covariates);
+        let template = if self.columns.is_empty() { template.width(1) } else { template.columns(&self.columns) };
+        match self.trials.map(|trials| (trials.parse(), trials)) {
+            Some((Ok(number), _)) => template.trials(number),
+            Some((Err(_), column)) => template.trials_in(column),
+            None => template,
         }
-        self.columns.iter().map(|&column| Self { columns: vec![column], ..self.clone() }).collect()
     }
 }

@@ -12,9 +12,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, bail};
-use markova::io::{Batch, model_to_json};
-use markova::model::{Stage, Starts};
-use markova::{Fit, Hmm, Planner, Status, Trainer};
+use markova::io::{Batch, TableOptions, model_to_json};
+use markova::model::{Form, Stage, Starts, Training};
+use markova::{Fit, Hmm, Planner, Sequence, States, Status};
 
 use crate::messages::{Progress, note};
 use crate::options::{EngineArgs, TableArgs, load_model};
@@ -23,8 +23,8 @@ use crate::run::locate_in;
 use crate::usage::require;
 use data::{Data, LabelArgs};
 use new_model::NewModel;
+use options::TrainingArgs;
 pub use options::with_fixed;
-use options::{States, TrainingArgs};
 
 /// Estimate a model from data
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ pub struct Args {
     #[arg(long, value_name = "MODEL", conflicts_with_all = ["states", "NewModel"])]
     from: Option<PathBuf>,
     /// Make a new model: N states, a range such as 2..5 (the best BIC is kept), or LABEL=N,LABEL=N
-    #[arg(long, value_name = "N", required_unless_present_any = ["from", "labels"])]
+    #[arg(long, value_name = "N", value_parser = options::states, required_unless_present_any = ["from", "labels"])]
     states: Option<States>,
     /// Write each fit's log-likelihood after every iteration to this file
     #[arg(long, value_name = "FILE")]
@@ -53,6 +53,9 @@ pub struct Args {
     /// Write the parameters with their standard errors to this file, as `markova estimates` does
     #[arg(long, value_name = "FILE")]
     estimates: Option<PathBuf>,
+    /// Words such as None that are symbols, levels or labels here, and not missing values
+    #[arg(long, value_name = "WORD,...", value_delimiter = ',', conflicts_with = "from")]
+    literal: Vec<String>,
     #[command(flatten)]
     new: NewModel,
     #[command(flatten)]
@@ -75,20 +78,24 @@ impl Args {
         let history =
             self.history.as_ref().map(|path| Output::create(path, files().chain([&*self.output]))).transpose()?;
         let estimates = self.estimates.as_ref().map(|path| Output::create(path, files())).transpose()?;
-        let is_apart = |own: &Output| {
-            !own.shares_a_place_with(&output) && !history.iter().any(|other| own.shares_a_place_with(other))
+        let is_apart = |table: &Output| {
+            !table.shares_a_place_with(&output) && !history.iter().any(|other| table.shares_a_place_with(other))
         };
         require(estimates.iter().all(is_apart), "--estimates needs a file of its own; change it, -o or --history")?;
         let given = self.from.as_deref().map(load_model).transpose()?;
-        let data = data::read(&self.inputs, given.as_ref(), &self.new, &self.labels, self.table.options())?;
+        let states = self.states.clone().unwrap_or_default();
+        let options = TableOptions { literal: self.literal.clone(), ..self.table.options() };
+        let Data { batch, spec, options } =
+            data::read(&self.inputs, given.as_ref(), states, &self.new, &self.labels, options)?;
 
-        let trainers = match (given, &self.states, &data.labels) {
-            (Some(model), ..) => vec![Trainer::from_model(model)],
-            (None, Some(states), _) => states.trainers(),
-            (None, None, labels) => labels.iter().cloned().map(Trainer::from_labels).collect(),
-        };
-        let trainers: Vec<Trainer> = trainers.into_iter().map(|trainer| self.prepared(trainer, &data)).collect();
-        let fits = self.fit_each(trainers.clone(), &data)?;
+        let frame = batch.frame(&options);
+        let form = spec.training(|trainer| self.training.apply(trainer)).form(&frame)?;
+        form.notes().iter().for_each(note);
+        // The columns of a given model were encoded as they were read.
+        let encoded = given.is_none().then(|| frame.read_fields(&form.fields())).transpose();
+        let encoded = encoded.map_err(|error| locate_in(error.into(), &batch))?;
+        let sequences = encoded.as_ref().map_or_else(|| batch.sequences(), |encoded| encoded.sequences());
+        let fits = self.fit(form.clone(), &sequences, &batch)?;
         let best = Fit::best(&fits).context("there is nothing to fit")?;
         if let Some(last) = fits.last().filter(|fit| fit.status == Status::Interrupted) {
             let kept = interrupt::keep_beside(&self.output, last.status, &best.model)?;
@@ -114,7 +121,7 @@ impl Args {
         output.finish()?;
         history.map(|history| write_history(history, &fits)).transpose()?;
         if let Some(mut table) = estimates {
-            let estimates = self.engine.planner()?.estimates(&trainers[0], &best.model, data.batch.sequences());
+            let estimates = self.engine.planner()?.estimates_of_form(&form, &best.model, &sequences);
             super::estimates::write(&mut table, &estimates.context("the model is written, but --estimates failed")?)?;
             table.finish()?;
         }
@@ -128,44 +135,25 @@ impl Args {
         if piped { Ok(()) } else { write_table(Output::stdout(), fits) }
     }
 
-    fn prepared(&self, trainer: Trainer, data: &Data) -> Trainer {
-        let trainer = data.labels.iter().cloned().fold(data.form.apply(trainer), Trainer::labels);
-        self.training.apply(self.new.apply(trainer))
-    }
-
-    /// Fits each size in turn, until one is interrupted.
-    fn fit_each(&self, trainers: Vec<Trainer>, data: &Data) -> Result<Vec<Fit>> {
+    fn fit(&self, form: Form, sequences: &[Sequence<'_>], batch: &Batch) -> Result<Vec<Fit>> {
         let planner = self.engine.planner()?;
         let interrupted = interrupt::listen()?;
-        let mut fits: Vec<Fit> = Vec::new();
-        for trainer in trainers {
-            let mut trainer = trainer.interrupt(Arc::clone(&interrupted));
-            match fits.last() {
-                Some(smaller) if smaller.status == Status::Interrupted => break,
-                Some(smaller) if smaller.status != Status::Degenerate => {
-                    trainer = trainer.grow_from(smaller.model.clone())
-                }
-                _ => {}
-            }
-            fits.push(self.fit(trainer, &planner, &data.batch)?);
-        }
-        Ok(fits)
-    }
-
-    fn fit(&self, trainer: Trainer, planner: &Planner, batch: &Batch) -> Result<Fit> {
-        let (trainer, watched) = with_progress_bar(trainer, planner.clone());
-        let fit = watched.fit(&trainer, batch.sequences()).map_err(|error| {
+        let (form, watched) =
+            with_progress_bar(form.training(|trainer| trainer.interrupt(interrupted)), planner.clone());
+        let fits = watched.fit_form(&form, sequences).map_err(|error| {
             let labelled = self.labels.path().is_some() && matches!(error, markova::Error::Inference(_));
             let located = locate_in(error, batch);
             if labelled { located.context("the model does not allow the data with these labels") } else { located }
         })?;
-        self.engine.report(&Hmm::with_planner(fit.model.clone(), planner.clone()), fit.activity);
-        Ok(fit)
+        if let Some(last) = fits.last() {
+            self.engine.report(&Hmm::with_planner(last.model.clone(), planner), last.activity);
+        }
+        Ok(fits)
     }
 }
 
 /// Makes both report to one bar, which vanishes when they are dropped.
-fn with_progress_bar(trainer: Trainer, planner: Planner) -> (Trainer, Planner) {
+fn with_progress_bar(form: Form, planner: Planner) -> (Form, Planner) {
     const FULL: u64 = 1000;
     let bar = Arc::new(Progress::new());
     let done = Arc::new(AtomicU64::new(0));
@@ -176,7 +164,7 @@ fn with_progress_bar(trainer: Trainer, planner: Planner) -> (Trainer, Planner) {
         bar_in_pass.set(done_in_pass.load(Ordering::Relaxed), FULL);
         ControlFlow::Continue(())
     });
-    let trainer = trainer.progress(move |now| {
+    let listener = move |now: Training| {
         let share = (now.fraction * FULL as f64) as u64;
         // Small data give thousands of iterations a second.
         if done.swap(share, Ordering::Relaxed) != share || now.stage == Stage::Final {
@@ -188,8 +176,8 @@ fn with_progress_bar(trainer: Trainer, planner: Planner) -> (Trainer, Planner) {
             bar.set(share, FULL);
         }
         ControlFlow::Continue(())
-    });
-    (trainer, planner)
+    };
+    (form.training(|trainer| trainer.progress(listener)), planner)
 }
 
 fn tell(fits: &[Fit], best: &Fit) {

@@ -1,52 +1,30 @@
 //! The options of `fit` that say how many states there are and how EM runs.
 
-use std::ops::RangeInclusive;
-use std::str::FromStr;
-
 use markova::model::limits;
-use markova::{Covariance, Smoothing, Trainer};
+use markova::{Covariance, Smoothing, States, Trainer};
 
 use crate::options::one_of;
 
-#[derive(Clone)]
-pub enum States {
-    Counts(RangeInclusive<usize>),
-    /// A label for each state.
-    Labelled(Vec<String>),
-}
-
-impl FromStr for States {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let count = |text: &str| {
-            let count = text.trim().parse().ok().filter(|count| (1..=limits::DENSE_STATES).contains(count));
-            count.ok_or_else(|| {
-                format!("give from 1 to {} states, as in 3, 2..5 or island=2,background=4", limits::DENSE_STATES)
-            })
-        };
-        if let Some((first, last)) = text.split_once("..=").or_else(|| text.split_once("..")) {
-            let range = count(first)?..=count(last)?;
-            return if range.is_empty() { Err("put the smaller number first".into()) } else { Ok(Self::Counts(range)) };
-        }
-        if !text.contains('=') {
-            return count(text).map(|count| Self::Counts(count..=count));
-        }
-        let mut labels = Vec::new();
-        for (label, number) in text.split(',').map(|entry| entry.rsplit_once('=').unwrap_or((entry, "1"))) {
-            labels.extend(std::iter::repeat_n(label.trim().to_owned(), count(number)?));
-        }
-        Ok(Self::Labelled(labels))
+/// Parses `3`, `2..5` or `island=2,background=4`.
+pub fn states(text: &str) -> Result<States, String> {
+    let count = |text: &str| {
+        let count = text.trim().parse().ok().filter(|count| (1..=limits::DENSE_STATES).contains(count));
+        count.ok_or_else(|| {
+            format!("give from 1 to {} states, as in 3, 2..5 or island=2,background=4", limits::DENSE_STATES)
+        })
+    };
+    if let Some((first, last)) = text.split_once("..=").or_else(|| text.split_once("..")) {
+        let range = count(first)?..=count(last)?;
+        return if range.is_empty() { Err("put the smaller number first".into()) } else { Ok(range.into()) };
     }
-}
-
-impl States {
-    pub fn trainers(&self) -> Vec<Trainer> {
-        match self {
-            Self::Counts(range) => range.clone().map(Trainer::new).collect(),
-            Self::Labelled(labels) => vec![Trainer::with_state_labels(labels)],
-        }
+    if !text.contains('=') {
+        return count(text).map(States::from);
     }
+    let mut labels = Vec::new();
+    for (label, number) in text.split(',').map(|entry| entry.rsplit_once('=').unwrap_or((entry, "1"))) {
+        labels.extend(std::iter::repeat_n(label.trim().to_owned(), count(number)?));
+    }
+    Ok(States::Labelled(labels))
 }
 
 #[derive(clap::Args)]
@@ -97,10 +75,18 @@ impl TrainingArgs {
         let pseudocount = |count| if count == 0.0 { Smoothing::None } else { Smoothing::Pseudocount(count) };
         let smoothing = self.pseudocount.map(pseudocount).or(self.smooth.then_some(Smoothing::Unseen));
         let mut trainer = trainer.iterations(self.iterations).seed(self.seed);
-        trainer = self.tolerance.into_iter().fold(trainer, Trainer::tolerance);
-        trainer = self.restarts.into_iter().fold(trainer, Trainer::restarts);
-        trainer = self.covariance.into_iter().fold(trainer, Trainer::covariance);
-        trainer = smoothing.into_iter().fold(trainer, Trainer::smoothing);
+        if let Some(gain) = self.tolerance {
+            trainer = trainer.tolerance(gain);
+        }
+        if let Some(starts) = self.restarts {
+            trainer = trainer.restarts(starts);
+        }
+        if let Some(form) = self.covariance {
+            trainer = trainer.covariance(form);
+        }
+        if let Some(smoothing) = smoothing {
+            trainer = trainer.smoothing(smoothing);
+        }
         trainer = with_fixed(trainer, &self.fix);
         if self.stationary { trainer.stationary() } else { trainer }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hmm_model::Model;
+use crate::model::Model;
 
 static IS_UNKNOWN: [bool; 256] = {
     let mut table = [false; 256];

@@ -1,0 +1,96 @@
+//! Dividing rows into sequences by the values of some columns.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+use super::missing::Missing;
+use super::series::Series;
+use crate::data::spelling::{key_of, normalised};
+use crate::error::{Error, Result};
+use crate::remedy::Remedy;
+
+/// The rows that agree in some columns, in order of first appearance. They need not stand together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Groups {
+    /// The number of rows of each group.
+    pub lengths: Vec<usize>,
+    /// The first row of each group.
+    pub firsts: Vec<usize>,
+    /// The rows, group by group, unless they are in that order already.
+    pub order: Option<Vec<usize>>,
+}
+
+impl Groups {
+    /// Groups the rows of columns that have the same length. A missing value is an error, and `7.0` is `7`.
+    pub fn of(columns: &[&Series<'_>], missing: Missing<'_>) -> Result<Self> {
+        let mut keys = columns.iter().map(|column| keys_of(column, missing));
+        let mut groups =
+            keys.next().ok_or_else(|| Error::Invalid("name a column that tells sequences apart".into()))??;
+        for next in keys {
+            groups = numbered(groups.into_iter().zip(next?));
+        }
+        let (mut lengths, mut firsts) = (Vec::new(), Vec::new());
+        for (row, &group) in groups.iter().enumerate() {
+            if group as usize == lengths.len() {
+                lengths.push(0);
+                firsts.push(row);
+            }
+            lengths[group as usize] += 1;
+        }
+        let order = (!groups.is_sorted()).then(|| counting_sort(&groups, &lengths));
+        Ok(Self { lengths, firsts, order })
+    }
+}
+
+/// A number for each row, which counts the column's values in order of first appearance.
+fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
+    let words = column.words();
+    let mut known: FxHashMap<Cow<'_, str>, u32> = FxHashMap::default();
+    known.reserve(words.distinct().len());
+    let mut key_of_code = vec![None; words.distinct().len()];
+    let mut keys = Vec::with_capacity(words.codes().len());
+    for (row, &code) in words.codes().iter().enumerate() {
+        let slot = key_of_code.get_mut(code as usize).ok_or_else(|| no_key(row))?;
+        keys.push(match *slot {
+            Some(key) => key,
+            None => {
+                let word = &words.distinct()[code as usize];
+                if missing.is_no_word(word) {
+                    return Err(no_key(row));
+                }
+                let next = known.len() as u32;
+                *slot.insert(*known.entry(normalised(key_of(word))).or_insert(next))
+            }
+        });
+    }
+    Ok(keys)
+}
+
+fn no_key(row: usize) -> Error {
+    let remedy = Remedy::new("give every row a sequence under ").option("by").text(", or drop it");
+    Error::remediable(format!("the name of the sequence is missing in row {}", row + 1), remedy)
+}
+
+/// Numbers pairs in order of first appearance.
+fn numbered(pairs: impl Iterator<Item = (u32, u32)>) -> Vec<u32> {
+    let mut known = FxHashMap::default();
+    let number = |pair| {
+        let next = known.len() as u32;
+        *known.entry(pair).or_insert(next)
+    };
+    pairs.map(number).collect()
+}
+
+/// The rows in order of their groups, and within a group as they stand.
+fn counting_sort(groups: &[u32], lengths: &[usize]) -> Vec<usize> {
+    let mut next: Vec<usize> =
+        lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length))).collect();
+    let mut order = vec![0; groups.len()];
+    for (row, &group) in groups.iter().enumerate() {
+        order[next[group as usize]] = row;
+        next[group as usize] += 1;
+    }
+    order
+}
