@@ -134,3 +134,38 @@ fn rates_go_with_hamiltons_form() {
         [0.7, 0.3, 0.0][path[0]] * (1..path.len()).map(step).product::<f64>()
     });
 }
+
+#[test]
+fn the_series_over_many_steps_agrees_with_each_step_alone() {
+    // An effect of 0 changes no rate, but makes each step take its own exponential.
+    for (states, slowest, longest) in [(2, 1.0, 3.0), (3, 1e-12, 50.0), (7, 1e-3, 1e-4), (24, 0.1, 20.0)] {
+        let names: Vec<String> = (0..states).map(|state| format!("s{state}")).collect();
+        let onwards = (1..states).map(|to| (to - 1, to, if to % 2 == 0 { slowest } else { 1.0 }));
+        let back = (1..states - 1).step_by(3).map(|from| (from, 0, 0.3));
+        let levels: Vec<f64> = (0..states).map(|state| state as f64).collect();
+        let builder = Model::builder(&names).start(vec![1.0 / states as f64; states]).rate_edges(onwards.chain(back));
+        let builder =
+            builder.along("time").exact([&names[states - 1]]).emission(Emission::gaussian(&levels, vec![0.3; states]));
+        let steps = 0..150;
+        let times = steps.clone().scan(0.0, |time, step: usize| {
+            *time += longest * (step * step % 17) as f64 / 16.0;
+            Some(*time)
+        });
+        let value = |step: usize| if step % 11 == 5 { f64::NAN } else { (step * states / 150) as f64 };
+        let (values, times) = (Values::Numbers(steps.map(value).collect()), Values::Numbers(times.collect()));
+        let data = vec![values.clone(), times.clone()];
+        let beside_x = vec![values, Values::Numbers(vec![1.0; 150]), times];
+        let alone = builder.clone().effect("x", vec![vec![0.0; states]; states]).build().unwrap();
+        let model = builder.build().unwrap();
+        assert_same_answers(&model, (&data).into(), alone.clone(), (&beside_x).into());
+        let moves = |model: &Model, data: &[Values]| {
+            let statistics = markova::Planner::default().count(model, [data], None).unwrap();
+            let next = markova::Trainer::from_model(model.clone()).fix("emissions");
+            let next =
+                if model.covariates().len() > 1 { next.fix("effects") } else { next }.maximise(&statistics).unwrap();
+            let rates = next.transition_rates().unwrap().iter().map(|rate| rate.2.ln());
+            statistics.edge_counts().iter().map(|count| count.ln()).chain(rates).collect::<Vec<_>>()
+        };
+        assert_close(&moves(&model, &data), &moves(&alone, &beside_x), 1e-9);
+    }
+}

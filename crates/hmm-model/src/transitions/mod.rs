@@ -7,7 +7,8 @@
 //! | `state_map`, `histories` | Chains that run on more states than the model has |
 //! | `matrix`, `logit`, `rates`, `semi_markov`, `jump`, `flanks` | The kinds |
 //! | `effects`, `edge_regression` | Covariates on the moves, for `logit` and `rates` |
-//! | `durations`, `rates_at` | The distribution of a stay, and one step in continuous time |
+//! | `durations` | The distribution of a stay |
+//! | `rates_at`, `rate_series` | Continuous time: any one step, and many steps at the same rates |
 //! | `rows`, `stationary` | A chain's probabilities as one list, and its long run |
 
 mod durations;
@@ -19,6 +20,7 @@ mod jump;
 mod logit;
 mod matrix;
 mod parameters;
+mod rate_series;
 mod rates;
 mod rates_at;
 pub(crate) mod rows;

@@ -4,7 +4,8 @@
 //! [Poisson regression](super::edge_regression): its count is the expected number of its moves within a step, and its
 //! mean is the rate times the expected time in its state. Without covariates, the M-step is that of EM.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use hmm_core::{Buffer, Chain, Direction, Transitions};
 use rand::RngExt;
@@ -12,6 +13,7 @@ use rand::RngExt;
 use super::edge_regression;
 use super::effects::TransitionEffects;
 use super::parameters::{ChainCounts, ChainGradient, ChainParameter, ChainUpdate, Layout, Slope};
+use super::rate_series::{self, CHUNK, Chunk, RateSeries};
 use super::rates_at::{Passage, RatesAt, Way};
 use super::state_map::{RunningChain, StateMap};
 use super::stationary;
@@ -34,7 +36,7 @@ const LARGEST_EFFECT: f64 = 100.0;
 /// `(from, to, rate)`.
 pub(super) type Rate = (usize, usize, f64);
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Rates {
     /// The rates at the centres, in the order of the state chain's edges.
     pub rates: Vec<Rate>,
@@ -47,6 +49,7 @@ pub(crate) struct Rates {
     possible: Transitions,
     /// The edges of the running chain, in order.
     passages: Vec<Passage>,
+    series: OnceLock<RateSeries>,
 }
 
 /// Which state follows each, whenever that is.
@@ -113,7 +116,10 @@ impl Rates {
         let possible = Transitions::sparse(states, pairs)?;
         let passages = Passage::all(&possible, &is_exact);
         let effects = effects.on_edges(&next_states, &|_| None);
-        Ok((Chain::new(start, next_states, None)?, Self { rates, is_exact, exits, effects, possible, passages }))
+        Ok((
+            Chain::new(start, next_states, None)?,
+            Self { rates, is_exact, exits, effects, possible, passages, series: OnceLock::new() },
+        ))
     }
 
     pub fn exact_states(&self) -> impl Iterator<Item = usize> + '_ {
@@ -139,14 +145,52 @@ impl Rates {
         self.effects.centred((0..self.effects.count()).map(|covariate| steps.covariate(covariate, step)))
     }
 
-    /// Shows `visit` each of `steps` with its rates and its distance.
-    fn for_each_step(&self, steps: &Steps<'_>, visit: &mut dyn FnMut(usize, &RatesAt<'_>, f64)) {
+    /// The number of terms in the series of each passage. There is none if the rates differ from step to step.
+    fn series_terms(&self) -> usize {
+        if self.effects.count() == 0 { rate_series::terms_for(self.is_exact.len()) } else { 0 }
+    }
+
+    fn series(&self) -> Option<&RateSeries> {
+        (self.series_terms() > 0).then(|| self.series.get_or_init(|| RateSeries::new(&self.at(&[]), &self.is_exact)))
+    }
+
+    /// Shows `visit` each chunk of `steps`, with the steps that it holds. Returns those that the series has left out.
+    #[inline(always)]
+    fn for_each_chunk(
+        &self,
+        steps: &Steps<'_>,
+        mut visit: impl FnMut(&RateSeries, &mut Chunk, Range<usize>),
+    ) -> Vec<usize> {
+        let Some(series) = self.series() else { return (0..steps.len()).collect() };
+        let distances: Vec<f64> = steps.distances().collect();
+        let mut chunk = Chunk::new();
+        let mut left_out = Vec::new();
+        for (first, distances) in (0..).step_by(CHUNK).zip(distances.chunks(CHUNK)) {
+            hmm_vector::fastest(
+                #[inline(always)]
+                || {
+                    series.prepare(distances, &mut chunk);
+                    visit(series, &mut chunk, first..first + distances.len());
+                },
+            );
+            left_out.extend((first..).zip(chunk.is_left_out).filter(|step| step.1).map(|step| step.0));
+        }
+        left_out
+    }
+
+    /// Shows `visit` the `chosen` among `steps`, one at a time, with their rates and their distances.
+    fn for_each_step(
+        &self,
+        steps: &Steps<'_>,
+        chosen: impl IntoIterator<Item = usize>,
+        visit: &mut dyn FnMut(usize, &RatesAt<'_>, f64),
+    ) {
         let mut latest: Option<(Vec<f64>, RatesAt<'_>)> = None;
-        for (step, distance) in steps.distances().enumerate() {
+        for step in chosen {
             let centred = self.centred(steps, step);
             latest.take_if(|(before, _)| *before != centred);
             let (_, rates) = latest.get_or_insert_with(|| (centred.clone(), self.at(&centred)));
-            visit(step, rates, distance);
+            visit(step, rates, steps.distance(step));
         }
     }
 
@@ -154,7 +198,7 @@ impl Rates {
         self.is_exact.contains(&true)
     }
 
-    /// The number of scoring sums. After them come the expected moves along each edge.
+    /// The number of scoring sums. After them come the expected moves along each edge, and the sums of the series.
     fn scoring_sums(&self) -> usize {
         self.rates.len() * scoring::length(self.effects.count())
     }
@@ -220,18 +264,35 @@ impl TransitionModel for Rates {
 
     fn write_logs(&self, _: &Chain, steps: &Steps<'_>, buffer: &mut Buffer) {
         let logs = grown(&mut buffer.logs, self.passages.len() * steps.len());
-        let has_exact_states = self.has_exact_states();
-        self.for_each_step(steps, &mut |step, rates, distance| {
-            let of_step = rates.passage_logs(distance, has_exact_states && steps.is_blank(step));
-            logs[step..].iter_mut().step_by(steps.len()).zip(of_step).for_each(|(slot, log)| *slot = log);
+        let count = steps.len();
+        let left_out = self.for_each_chunk(
+            steps,
+            #[inline(always)]
+            |series, chunk, held| {
+                for (passage, logs) in logs.chunks_exact_mut(count).enumerate() {
+                    series.write_logs(passage, chunk, &mut logs[held.clone()]);
+                }
+            },
+        );
+        self.for_each_step(steps, left_out, &mut |step, rates, distance| {
+            logs[step..]
+                .iter_mut()
+                .step_by(count)
+                .zip(rates.passage_logs(distance))
+                .for_each(|(slot, log)| *slot = log);
         });
+        for step in (0..count).take_while(|_| self.has_exact_states()) {
+            let is_blank = steps.is_blank(step);
+            let of_step = logs[step..].iter_mut().step_by(count).zip(&self.passages);
+            of_step.filter(|(_, passage)| !passage.suits(is_blank)).for_each(|(log, _)| *log = f64::NEG_INFINITY);
+        }
     }
 
     fn add_corrections(&self, steps: &Steps<'_>, logs: &mut [f64]) {
         if !self.has_exact_states() {
             return;
         }
-        self.for_each_step(steps, &mut |step, rates, _| {
+        self.for_each_step(steps, 0..steps.len(), &mut |step, rates, _| {
             if steps.is_move(step) {
                 logs[step..].iter_mut().step_by(steps.len()).for_each(|log| *log += rates.log_mass);
             }
@@ -249,19 +310,31 @@ impl TransitionModel for Rates {
     }
 
     fn statistics(&self, _: &Chain) -> usize {
-        self.scoring_sums() + self.rates.len()
+        self.scoring_sums() + self.rates.len() + self.passages.len() * self.series_terms()
     }
 
     fn accumulate(&self, _: &Chain, steps: &Steps<'_>, pairs: &[f64], sums: &mut [f64], scratch: &mut Vec<f64>) {
         let (count, width) = (steps.len(), self.passages.len());
         let (sums, edge_counts) = sums.split_at_mut(self.scoring_sums());
+        let (edge_counts, of_series) = edge_counts.split_at_mut(self.rates.len());
+        let mut values = Vec::new();
+        let left_out = self.for_each_chunk(
+            steps,
+            #[inline(always)]
+            |series, chunk, held| {
+                series.accumulate(chunk, &pairs[held.start * width..held.end * width], of_series, &mut values)
+            },
+        );
+        if left_out.is_empty() {
+            return;
+        }
         let mut design = vec![1.0; (1 + self.effects.count()) * count];
         self.effects.write_design(steps.covariates(), &mut design);
         let mut slopes = vec![0.0; self.rates.len() * count];
         let mut information = slopes.clone();
         let mut moves = vec![0.0; self.rates.len()];
         let mut means = moves.clone();
-        self.for_each_step(steps, &mut |step, rates, distance| {
+        self.for_each_step(steps, left_out, &mut |step, rates, distance| {
             rates.expect(distance, &pairs[step * width..][..width], &mut moves, &mut means);
             for (edge, (moves, mean)) in moves.iter().zip(&means).enumerate() {
                 edge_counts[edge] += moves;
@@ -273,6 +346,17 @@ impl TransitionModel for Rates {
         for ((slopes, information), sums) in each_edge.zip(sums.chunks_exact_mut(scoring::length(self.effects.count())))
         {
             scoring::accumulate(&design, slopes, information, sums, scratch);
+        }
+    }
+
+    fn accumulate_edges(&self, _: &Chain, _: &[f64], sums: &mut [f64]) {
+        let Some(series) = self.series() else { return };
+        let (sums, edge_counts) = sums.split_at_mut(self.scoring_sums());
+        let (edge_counts, of_series) = edge_counts.split_at_mut(self.rates.len());
+        let each_edge = sums.chunks_exact_mut(scoring::length(0)).zip(edge_counts);
+        for ((sums, count), [moves, mean]) in each_edge.zip(series.expect(&self.at(&[]), of_series)) {
+            scoring::accumulate(&[1.0], &[moves - mean], &[mean], sums, &mut Vec::new());
+            *count += moves;
         }
     }
 
@@ -292,7 +376,7 @@ impl TransitionModel for Rates {
     }
 
     fn edge_counts(&self, _: Vec<f64>, sums: &[f64]) -> Vec<f64> {
-        sums[self.scoring_sums()..].to_vec()
+        sums[self.scoring_sums()..][..self.rates.len()].to_vec()
     }
 
     fn gradient(&self, counts: &ChainCounts<'_>) -> ChainGradient {
@@ -322,7 +406,7 @@ impl TransitionModel for Rates {
     }
 
     fn effort_per_edge(&self) -> usize {
-        200 * self.exits.len()
+        if self.series_terms() > 0 { 20 } else { 200 * self.exits.len() }
     }
 
     fn transitions_at(&self, _: &Chain, covariates: &[f64], distance: f64) -> Result<Transitions> {

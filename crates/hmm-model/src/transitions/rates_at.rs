@@ -34,6 +34,15 @@ pub(super) struct Passage {
 }
 
 impl Passage {
+    /// Whether the passage can lead into a row that is blank, or into one that is not.
+    pub fn suits(self, is_blank: bool) -> bool {
+        match self.way {
+            Way::Ordinary => true,
+            Way::Entry => !is_blank,
+            Way::UnseenEntry | Way::StillUnseen => is_blank,
+        }
+    }
+
     /// The edges of a running chain that has the unseen copies after all other states, in its order.
     pub fn all(possible: &Transitions, is_exact: &[bool]) -> Vec<Self> {
         let mut passages = Vec::new();
@@ -53,11 +62,11 @@ impl Passage {
 /// The rates under one step's covariates.
 pub(super) struct RatesAt<'a> {
     states: usize,
-    rates: Vec<Rate>,
-    passages: &'a [Passage],
+    pub rates: Vec<Rate>,
+    pub passages: &'a [Passage],
     /// Each `from * states + to` whose probability is not 0.
     possible: Vec<usize>,
-    generator: Generator,
+    pub generator: Generator,
     /// Densities can lift a row's sum above 1, which the algorithms do not allow. So the step's moves are divided by a
     /// number with this log, and its emissions are multiplied by it.
     pub log_mass: f64,
@@ -94,13 +103,12 @@ impl<'a> RatesAt<'a> {
         rates.map(move |(edge, &(last, _, rate))| (edge, logs[from * self.states + last] + libm::log(rate)))
     }
 
-    /// The log of each edge of the running chain, into a row that is this far on and may be blank.
-    pub fn passage_logs(&self, distance: f64, is_blank: bool) -> impl Iterator<Item = f64> {
+    /// The log of each edge of the running chain over a distance, if it [suits](Passage::suits) the row.
+    pub fn passage_logs(&self, distance: f64) -> impl Iterator<Item = f64> {
         let logs = self.log_probabilities(distance);
-        let log = move |&Passage { from, to, way }: &Passage| match (way, is_blank) {
-            (Way::Entry, false) => log_sum_exp(self.entries(&logs, from, to).map(|entry| entry.1)),
-            (Way::Ordinary, _) | (Way::UnseenEntry | Way::StillUnseen, true) => logs[from * self.states + to],
-            _ => f64::NEG_INFINITY,
+        let log = move |&Passage { from, to, way }: &Passage| match way {
+            Way::Entry => log_sum_exp(self.entries(&logs, from, to).map(|entry| entry.1)),
+            _ => logs[from * self.states + to],
         };
         self.passages.iter().map(move |passage| log(passage) - self.log_mass)
     }

@@ -59,6 +59,12 @@ impl<'a> Steps<'a> {
         (self.is_blank)(self.range.start + step)
     }
 
+    /// The distance of the move into one step. Without a move it is 0.
+    pub fn distance(&self, step: usize) -> f64 {
+        let first = self.range.start + step;
+        Self { range: first..first + 1, ..*self }.distances().sum()
+    }
+
     /// The distance of the move into each step. Without a move it is 0.
     pub fn distances(&self) -> impl Iterator<Item = f64> + use<'a> {
         let covariates = self.covariates;
