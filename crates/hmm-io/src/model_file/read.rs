@@ -1,8 +1,11 @@
 //! From JSON to a model. The checks of the numbers are the model builder's.
 
 use std::io::{BufRead, Read};
+use std::sync::Arc;
 
-use hmm_model::{Emission, FamilyType, Model, ModelBuilder, Parameter, limits, suggestion};
+use hmm_model::{
+    Emission, FamilyType, Model, ModelBuilder, Parameter, Parameters, TransitionModel, limits, suggestion,
+};
 
 use super::json::{Json, MAX_BYTES};
 use super::{FORMAT, chain};
@@ -10,7 +13,7 @@ use crate::error::{Place, Result, quoted};
 use crate::hmmer;
 use crate::input::Input;
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 18] = [
     "format",
     "states",
     "labels",
@@ -23,6 +26,7 @@ const KEYS: [&str; 17] = [
     "along",
     "exact",
     "durations",
+    "kind",
     "effects",
     "end",
     "centres",
@@ -30,8 +34,13 @@ const KEYS: [&str; 17] = [
     "emissions",
 ];
 
+/// The most keys of a part or a kind of chain. Setting one searches those before it.
+const MOST_KEYS: usize = 64;
+
 /// An error is the key, the cause and the remedy.
 pub(super) type Parsed<T> = std::result::Result<T, String>;
+
+type MakeKind<'a> = &'a dyn Fn(&str, &Parameters) -> hmm_model::Result<Arc<dyn TransitionModel>>;
 
 /// Reads a model file, or a profile in the format of HMMER 3. [`Model::notes`] says which rounded rows were rescaled.
 pub fn read_model(input: Input) -> Result<Model> {
@@ -39,7 +48,17 @@ pub fn read_model(input: Input) -> Result<Model> {
 }
 
 /// Reads a model file that may use a caller's own families beside the built-in ones.
-pub fn read_model_with(mut input: Input, families: &[FamilyType]) -> Result<Model> {
+pub fn read_model_with(input: Input, families: &[FamilyType]) -> Result<Model> {
+    let unknown = |name: &str, _: &Parameters| {
+        let problem = format!("kind: {} is not built in; open the file in the program that wrote it", quoted(name));
+        Err(hmm_model::Error::Invalid(problem))
+    };
+    read_model_with_kind(input, families, &unknown)
+}
+
+/// Reads a model file that may use a caller's own families, and a kind of chain of the caller's own. `make_kind` gets the
+/// kind's name and its parameters.
+pub fn read_model_with_kind(mut input: Input, families: &[FamilyType], make_kind: MakeKind<'_>) -> Result<Model> {
     let start = input.fill_buf().map(|bytes| bytes.trim_ascii_start().first().copied());
     let problem = match start.map_err(|cause| input.read_error(cause))? {
         Some(b'{') | None => None,
@@ -64,12 +83,12 @@ pub fn read_model_with(mut input: Input, families: &[FamilyType]) -> Result<Mode
         input.error(Place::Line(error.line() as u64), format!("{kind}{cause} (at character {})", error.column()))
     })?;
     drop(text);
-    builder(tree, &[families, &FamilyType::built_in(), &[FamilyType::log_likelihoods()]].concat())
+    builder(tree, &[families, &FamilyType::built_in(), &[FamilyType::log_likelihoods()]].concat(), make_kind)
         .and_then(|builder| builder.build().map_err(|error| error.to_string()))
         .map_err(|problem| input.error(Place::File, problem))
 }
 
-fn builder(tree: Json, families: &[FamilyType]) -> Parsed<ModelBuilder> {
+fn builder(tree: Json, families: &[FamilyType], make_kind: MakeKind<'_>) -> Parsed<ModelBuilder> {
     let Json::Object(entries) = tree else { return Err("a model file must hold one JSON object".into()) };
     let get = |key: &str| entries.iter().find(|entry| entry.0 == key).map(|entry| &entry.1);
     let required = |key: &str| get(key).ok_or_else(|| format!("{key}: this key is missing"));
@@ -90,6 +109,9 @@ fn builder(tree: Json, families: &[FamilyType]) -> Parsed<ModelBuilder> {
         builder = builder.labels(names("labels", labels)?);
     }
     builder = chain::read(builder, &states, &get)?;
+    if let Some(kind) = get("kind") {
+        builder = builder.kind(custom_kind(kind, make_kind)?);
+    }
     for (name, effects) in by_name("effects", get("effects"))? {
         builder = builder.effect(name, numeric(&format!("effects.{name}"), effects)?);
     }
@@ -110,6 +132,20 @@ fn builder(tree: Json, families: &[FamilyType]) -> Parsed<ModelBuilder> {
         builder = builder.emission(emission(&format!("emissions[{index}]"), part, families)?);
     }
     Ok(builder)
+}
+
+fn custom_kind(value: &Json, make_kind: MakeKind<'_>) -> Parsed<Arc<dyn TransitionModel>> {
+    let entries = if let Json::Object(entries) = value { &entries[..] } else { &[] };
+    let Some((_, Json::Text(name))) =
+        entries.iter().find(|entry| entry.0 == "name").filter(|_| entries.len() <= MOST_KEYS)
+    else {
+        return Err("kind: give an object with a name and the parameters, as in {\"name\": ...}".into());
+    };
+    let mut parameters = Parameters::default();
+    for (key, values) in entries.iter().filter(|entry| entry.0 != "name") {
+        parameters = parameters.with(key, numeric(&format!("kind.{key}"), values)?);
+    }
+    make_kind(name, &parameters).map_err(|error| error.to_string())
 }
 
 /// The entries of an object whose keys are covariates, if it is there.
@@ -141,8 +177,7 @@ fn emission(place: &str, part: &Json, families: &[FamilyType]) -> Parsed<Emissio
     };
     let unknown = || format!("{place}.family: there is no family {}; {}", quoted(name), suggestion(name, &known));
     let mut emission = Emission::new(*families.iter().find(|family| family.name() == name).ok_or_else(unknown)?);
-    // Setting a key searches those before it.
-    if entries.len() > 64 {
+    if entries.len() > MOST_KEYS {
         return Err(format!("{place}: no family has {} keys", entries.len()));
     }
     for (key, value) in entries.iter().filter(|entry| entry.0 != "family") {
