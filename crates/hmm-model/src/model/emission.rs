@@ -16,9 +16,9 @@ pub struct Emission {
     pub(crate) family: FamilyType,
     pub(crate) parameters: Parameters,
     pub(crate) columns: Option<Arc<[String]>>,
-    /// Those of the model that it is part of.
+    /// The centres of the model that this is part of.
     pub(crate) centres: Arc<Centres>,
-    /// That of a categorical part, once it has been checked. Training would otherwise rebuild it at every iteration.
+    /// The validated alphabet, cached so that EM does not rebuild it.
     pub(crate) alphabet: Option<Arc<Alphabet>>,
 }
 
@@ -188,13 +188,13 @@ impl Part {
     #[inline]
     pub(crate) fn with_columns<T>(&self, sequence: Sequence<'_>, work: impl FnOnce(Sequence<'_>) -> T) -> T {
         let gathered: Vec<Column<'_>>;
-        let own = if self.covariate_columns.is_empty() {
+        let columns = if self.covariate_columns.is_empty() {
             sequence.select(self.span.clone())
         } else {
             gathered = self.all_columns().map(|column| sequence.column(column)).collect();
             (&gathered).into()
         };
-        work(own)
+        work(columns)
     }
 
     pub(crate) fn categorical(&self) -> Option<&Categorical> {

@@ -6,7 +6,7 @@ use crate::error::{Error, Note, NoteKind, Result, shown};
 
 /// How far from 1 a row that lists every outcome may sum. The excess admits 0.33 three times.
 pub(crate) const ROUNDED: f64 = 0.01 + 1e-12;
-/// The same for a sparse row, where the rest may be a forgotten edge. Rows further off get a note.
+/// How far from 1 a sparse row may sum, since what it lacks may be a forgotten edge. Rows further off get a note.
 pub(crate) const CLOSE: f64 = 1e-6 + 1e-12;
 /// A row this close is left alone, so that a saved model loads back bit for bit.
 const EXACT: f64 = 1e-12;

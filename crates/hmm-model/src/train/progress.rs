@@ -26,7 +26,7 @@ pub struct Training {
     pub total: usize,
     /// The iterations done in the run at hand.
     pub iteration: usize,
-    /// That run's log-likelihood, which during a search on large data is that of a sample.
+    /// The run's log-likelihood, which during a search on large data is that of a sample.
     pub log_likelihood: f64,
     /// What training is busy with.
     pub stage: Stage,

@@ -9,6 +9,7 @@ mod families;
 mod frames;
 mod gradients;
 mod labels;
+mod maxima;
 mod observing;
 mod search;
 mod starts;

@@ -107,8 +107,10 @@ fn a_row_without_a_result_is_no_time_of_death() {
     folder.run(fit);
     let density = well * 0.03 + 0.2 * (well - ill) / 0.02 * 0.25;
     assert!((numbers(&folder.read("h.tsv"), "log_likelihood")[0] - (0.95 * density).ln()).abs() < 1e-12);
+    // A blank row before it changes nothing.
     folder.write("x.csv", "years,result,known\n0,negative,\n2,NA,\n5,NA,dead\n");
-    assert!(folder.fail(fit).contains("position 2"));
+    folder.run(fit);
+    assert!((numbers(&folder.read("h.tsv"), "log_likelihood")[0] - (0.95 * density).ln()).abs() < 1e-12);
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub(crate) struct Pull {
     /// From the coordinate to a value that is well inside.
     way: f64,
     /// By how much of itself one step of EM would change the value, up to 1.
-    strength: f64,
+    pub strength: f64,
 }
 
 impl Pull {

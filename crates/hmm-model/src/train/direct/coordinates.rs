@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::model::Part;
 use crate::parameters::Link;
 use crate::train::e_step::statistics::{Counts, Occupancy, Statistics};
-use crate::transitions::{ChainParameter, Layout, Slope};
+use crate::transitions::{ChainParameter, Layout, Slope, rows};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Coordinate {
@@ -38,6 +38,7 @@ impl ParameterVector {
     pub(crate) fn describe(&self, counts: &Counts, columns: &[Summary]) -> Result<Vec<Coordinate>> {
         let derivatives = self.derivatives(&self.model, counts)?;
         let occupancy = counts.occupancy(&self.model);
+        let row_counts = rows::join(&self.model.chain, &counts.edges, &counts.end);
         let parameters = self.model.kind.parameters();
         let slopes = chain_gradient(&self.model, counts)?.parameters;
         let mut coordinates = Vec::with_capacity(self.len());
@@ -57,6 +58,13 @@ impl ParameterVector {
                 List::Emission(part, key) if group.link != Link::Simplex => {
                     let coordinate = self.of_emission(group, &self.model.parts[*part], key, &occupancy, columns);
                     coordinates.extend(group.coordinates.clone().map(|_| coordinate));
+                }
+                List::Rows => {
+                    // Under covariates, an edge's probability at the centres says little of how often it is taken.
+                    let total: f64 = members.iter().map(|&at| row_counts[at]).sum();
+                    let values = &self.lists[group.list];
+                    coordinates
+                        .extend(members[1..].iter().map(|&at| of_probability(values[at], row_counts[at], total)));
                 }
                 _ => {
                     let values = &self.lists[group.list];
@@ -137,7 +145,7 @@ fn of_probability(probability: f64, count: f64, total: f64) -> Coordinate {
         link: Link::Simplex,
         unit: 1.0,
         scale: 1.0 / count.max(total.max(1.0) * probability).max(1e-12).sqrt(),
-        information: Some(total * probability),
+        information: Some(count.max(total * probability)),
         has_data: total >= 0.5,
         is_held: false,
     }

@@ -8,7 +8,7 @@ use super::accumulator::{Accumulator, Summation};
 use super::dataset;
 use super::labelled::{self, Masked};
 use super::statistics::{Counts, Statistics};
-use super::windows::Window;
+use super::windows::SampledSteps;
 use crate::data::{Labels, Sequence, Summary};
 use crate::error::{Error, Result, shown};
 use crate::model::{Bound, Model};
@@ -76,12 +76,12 @@ impl<'a> InMemory<'a> {
     }
 
     /// Every sequence from end to end.
-    pub(crate) fn whole_sequences(&self) -> Vec<Window> {
+    pub(crate) fn whole_sequences(&self) -> Vec<SampledSteps> {
         self.sequences.iter().map(|sequence| 0..sequence.steps()).enumerate().collect()
     }
 
     /// Each window as a sequence of its own. The summaries stay those of all the data.
-    pub(crate) fn subset(&self, windows: &[Window]) -> Self {
+    pub(crate) fn subset(&self, windows: &[SampledSteps]) -> Self {
         Self {
             sequences: windows.iter().map(|(at, steps)| self.sequences[*at].slice(steps.clone())).collect(),
             labels: self.labels.as_ref().map(|labels| Arc::new(labels.pieces(windows.iter().cloned()))),

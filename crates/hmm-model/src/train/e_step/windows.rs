@@ -7,15 +7,20 @@ use rand::RngExt;
 use crate::random::Random;
 
 /// The index of a sequence, and some of its steps.
-pub(crate) type Window = (usize, Range<usize>);
+pub(crate) type SampledSteps = (usize, Range<usize>);
 
 /// The number of windows of up to `length` steps that cover the regions.
-pub(crate) fn count_windows(regions: &[Window], length: usize) -> usize {
+pub(crate) fn count_windows(regions: &[SampledSteps], length: usize) -> usize {
     regions.iter().map(|(_, steps)| steps.len().div_ceil(length)).sum()
 }
 
 /// Covers regions with windows of up to `length` steps, and picks about `most` of them, evenly spread.
-pub(crate) fn spread_windows(regions: &[Window], length: usize, most: usize, random: &mut Random) -> Vec<Window> {
+pub(crate) fn spread_windows(
+    regions: &[SampledSteps],
+    length: usize,
+    most: usize,
+    random: &mut Random,
+) -> Vec<SampledSteps> {
     let stride = count_windows(regions, length).div_ceil(most).max(1);
     let mut windows = Vec::new();
     let mut passed = 0;

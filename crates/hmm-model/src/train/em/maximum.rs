@@ -19,6 +19,8 @@ use crate::train::direct::parameter_vector::ParameterVector;
 /// The first move from a boundary goes at most this share of the way to the middle, and each later one a tenth as far.
 const FIRST_SHARE: f64 = 0.3;
 const MOST_MOVES: i32 = 12;
+/// A move of this share is tried however little the gradient promises.
+const LONG_MOVE: f64 = 1e-3;
 /// A probability that EM has rounded to 0 comes back as this share of what it began as.
 const REVIVED: f64 = 1e-100;
 
@@ -89,7 +91,9 @@ fn leave_boundaries(
             point[pull.coordinate] += step;
             first_order_gain += gradient[pull.coordinate].abs() * libm::expm1(step.abs());
         }
-        if from.objective + first_order_gain <= target {
+        // The gradient understates the gain on a plateau, which EM's long steps give away.
+        let is_long = pulls.iter().any(|pull| share * pull.strength > LONG_MOVE);
+        if from.objective + first_order_gain <= target && !is_long {
             break;
         }
         let moved = optional(vector.model(&point).and_then(|model| Iterate::new(model, problem)))?;

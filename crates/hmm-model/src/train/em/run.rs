@@ -16,6 +16,8 @@ const SETTLING: usize = 3;
 const SLOW_RATIO: f64 = 0.7;
 /// A final run that has not converged after this many more iterations turns to direct maximisation.
 const PATIENCE: usize = 20;
+/// A run of plain EM waits this long for that, and any run this long before it tries again.
+const LONG_PATIENCE: usize = 200;
 /// A run is given up if it would need more than [`HOPELESS`] times its last [`CHECK_EVERY`] iterations' gain.
 const CHECK_EVERY: usize = 5;
 const HOPELESS: f64 = 20.0;
@@ -132,7 +134,7 @@ impl Run {
     /// A given model gets plain EM, unless its chain has parameters beside its effects, for which that would be very slow.
     fn may_jump(&self, problem: &Problem<'_>) -> bool {
         let is_slow = || self.current.model.kind.parameters().iter().any(|parameter| parameter.covariate().is_none());
-        problem.m_step.is_new || is_slow()
+        problem.m_step.is_new || problem.tolerance > 0.0 && is_slow()
     }
 
     /// Carries the run on until the gradient confirms a maximum, or it can go no further.
@@ -172,11 +174,13 @@ impl Run {
 
     /// Iterates until EM settles, or the iterations run out.
     fn settle(mut self, problem: &Problem<'_>) -> Result<Self> {
-        let first = self.iterations();
+        let may_jump = self.may_jump(problem);
+        let mut next_ascent = self.iterations() + if may_jump { PATIENCE } else { LONG_PATIENCE };
         let mut first_gain = None;
         while !self.is_finished(problem) {
-            if self.may_jump(problem) && self.iterations() == first + PATIENCE {
+            if self.iterations() >= next_ascent && (may_jump || problem.tolerance > 0.0) {
                 self.maximise_directly(problem)?;
+                next_ascent = self.iterations() + LONG_PATIENCE;
             }
             let before = self.objective();
             self = self.advance(1, problem)?;
@@ -211,7 +215,10 @@ impl Run {
         // Gains are squares of distances, so they shrink by the square of the steps' ratio.
         let ratio = ((c - b) / (b - a)).sqrt();
         let is_slow = ratio > SLOW_RATIO && c > b;
-        if !is_slow || self.iterations() < self.last_extrapolated + SETTLING || self.has_collapsed() {
+        // An ascent leaves a state at its floor alone, but an extrapolation would carry it beyond.
+        let may_pass_a_floor = !self.current.narrow.held.is_empty() && shortens_emissions(&self.current.model);
+        if !is_slow || self.iterations() < self.last_extrapolated + SETTLING || self.has_collapsed() || may_pass_a_floor
+        {
             return Ok(false);
         }
         let length = self.length_to_try.min(1.0 / (1.0 - ratio).max(1e-4));
@@ -247,9 +254,8 @@ impl Run {
     fn jump(&mut self, ahead: Iterate, way: &[f64], problem: &Problem<'_>) -> Result<bool> {
         let next = ahead.next(problem)?;
         let log_likelihood = next.statistics.log_likelihood();
-        // A step that would lose is shortened, so it need not bring a state back from beyond its floor.
         let meets_a_new_floor = next.narrow.held.iter().any(|floor| !self.current.narrow.held.contains(floor));
-        let may_pass_a_floor = meets_a_new_floor && ahead.model.parts.iter().any(|part| part.may_overshoot());
+        let may_pass_a_floor = meets_a_new_floor && shortens_emissions(&ahead.model);
         if next.narrow.collapsed.is_some() || may_pass_a_floor || next.objective <= self.objective() {
             return Ok(false);
         }
@@ -263,6 +269,11 @@ impl Run {
         self.is_fixed_point = false;
         Ok(true)
     }
+}
+
+/// Whether a step of the emissions is shortened if it loses. It then need not bring a state back from beyond its floor.
+fn shortens_emissions(model: &Model) -> bool {
+    model.parts.iter().any(|part| part.may_overshoot())
 }
 
 /// Whether two models of the same form have the same emissions, apart from rounding.

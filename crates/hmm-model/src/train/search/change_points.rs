@@ -5,7 +5,7 @@
 use super::k_means::{Points, distance};
 use crate::model::Model;
 use crate::train::e_step::in_memory::InMemory;
-use crate::train::e_step::windows::Window;
+use crate::train::e_step::windows::SampledSteps;
 
 /// The most windows that one sequence is described by. The work grows with their square.
 const MOST_WINDOWS: usize = 400;
@@ -14,14 +14,14 @@ const TOTAL_WINDOWS: usize = 8000;
 
 /// One segment for each of the model's states, in each of some sequences. With `in_spread`, the change points are
 /// those of the distance from the column's mean.
-pub(crate) fn segments(model: &Model, data: &InMemory<'_>, in_spread: bool) -> Vec<(Window, usize)> {
+pub(crate) fn segments(model: &Model, data: &InMemory<'_>, in_spread: bool) -> Vec<(SampledSteps, usize)> {
     let states = model.states().len();
     let total: usize = data.sequences.iter().map(|sequence| sequence.steps().min(MOST_WINDOWS)).sum();
     let mut segments = Vec::new();
     for (sequence, whole) in data.whole_sequences().into_iter().step_by(total.div_ceil(TOTAL_WINDOWS).max(1)) {
         let length = whole.len().div_ceil(MOST_WINDOWS).max(1);
         let window = |first: usize| (sequence, first..whole.end.min(first + length));
-        let windows: Vec<Window> = whole.clone().step_by(length).map(window).collect();
+        let windows: Vec<SampledSteps> = whole.clone().step_by(length).map(window).collect();
         if windows.len() < states {
             continue;
         }

@@ -85,7 +85,7 @@ fn successive_halving(mut runs: Vec<Run>, finalists: usize, problem: &Problem<'_
 pub(crate) struct Search<'a> {
     /// A new model whose states are all alike, or the one that was given, which is then the first start.
     pub base: &'a Model,
-    /// The same new model with one more state, if states may be split and merged.
+    /// A new model like the base with one more state, if states may be split and merged.
     pub larger: Option<&'a Model>,
     /// A fitted model with one state fewer, whose splits are further starts.
     pub smaller: Option<&'a Model>,

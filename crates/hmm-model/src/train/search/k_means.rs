@@ -6,7 +6,7 @@ use crate::data::Kind;
 use crate::model::Model;
 use crate::random::{Random, draw};
 use crate::train::e_step::in_memory::InMemory;
-use crate::train::e_step::windows::Window;
+use crate::train::e_step::windows::SampledSteps;
 
 /// Larger alphabets, and pairs of symbols, share this many features.
 const BUCKETS: usize = 61;
@@ -30,7 +30,7 @@ pub fn k_means(values: &[f64], dimensions: usize, groups: usize, rounds: usize, 
 impl Points {
     /// Describes each window by its symbols' frequencies, and by the mean of its standardised numbers or, for
     /// states that differ `in_spread`, of their absolute values.
-    pub fn new(model: &Model, data: &InMemory<'_>, windows: &[Window], in_spread: bool) -> Self {
+    pub fn new(model: &Model, data: &InMemory<'_>, windows: &[SampledSteps], in_spread: bool) -> Self {
         let mut values = Vec::new();
         for (sequence, steps) in windows {
             let window = data.sequences[*sequence].slice(steps.clone());

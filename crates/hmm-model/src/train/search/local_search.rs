@@ -17,8 +17,9 @@ const MOST_CLIMBS: usize = 8;
 
 pub(crate) struct LocalSearch<'a> {
     pub moves: SplitMerge<'a>,
-    /// The form of the model, and the same with one more state if states may be split.
+    /// The form of the model.
     pub base: &'a Model,
+    /// The form with one more state, if states may be split.
     pub larger: Option<&'a Model>,
     /// The most rounds of moves, in all climbs together.
     pub rounds: usize,

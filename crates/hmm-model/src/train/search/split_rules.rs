@@ -46,27 +46,31 @@ impl Rule {
 
     /// The share of each step that moves to the new state, unless the rule finds nothing to move.
     pub fn apply(self, all: &Responsibilities<'_>, state: usize, random: &mut Random) -> Option<Vec<f64>> {
-        let own = StateData::new(all, state);
+        let data = StateData::new(all, state);
         let moved = match self {
-            Self::Values => own.above_best_threshold(&own.direction(random, &|scores| scores)),
+            Self::Values => data.above_best_threshold(&data.direction(random, &|scores| scores)),
             Self::Level => {
-                let length = own.smoothing_length(random);
-                own.above_best_threshold(
-                    &own.smoothed(&own.direction(random, &|scores| own.smoothed(&scores, length)), length),
+                let length = data.smoothing_length(random);
+                data.above_best_threshold(
+                    &data.smoothed(&data.direction(random, &|scores| data.smoothed(&scores, length)), length),
                 )
             }
-            Self::Spread => own.above_best_threshold(&own.smoothed(&own.misfit(), own.smoothing_length(random))),
+            Self::Spread => data.above_best_threshold(&data.smoothed(&data.misfit(), data.smoothing_length(random))),
             // One number has only one direction, which the first rule has tried.
-            Self::Context if own.has_one_number() => return None,
-            Self::Context => own.above_best_threshold(&own.direction(random, &|scores| own.given_neighbours(&scores))),
-            Self::Outliers => own.outliers(random),
-            Self::Ties => return own.ties(),
-            Self::ChangePoint => own.after_change_point(&own.direction(random, &|scores| own.smoothed(&scores, 4.0))),
-            Self::Halves => own.second_halves(),
+            Self::Context if data.has_one_number() => return None,
+            Self::Context => {
+                data.above_best_threshold(&data.direction(random, &|scores| data.given_neighbours(&scores)))
+            }
+            Self::Outliers => data.outliers(random),
+            Self::Ties => return data.ties(),
+            Self::ChangePoint => {
+                data.after_change_point(&data.direction(random, &|scores| data.smoothed(&scores, 4.0)))
+            }
+            Self::Halves => data.second_halves(),
         };
-        let weight = own.sum(|step| f64::from(moved[step]));
+        let weight = data.sum(|step| f64::from(moved[step]));
         // A little of every step stays on the other side, so that EM can still move it.
-        let doubt = 0.02 * (weight / own.sum(|_| 1.0)).min(0.5);
+        let doubt = 0.02 * (weight / data.sum(|_| 1.0)).min(0.5);
         (weight > 0.5).then(|| moved.into_iter().map(|moves| if moves { 0.99 } else { doubt }).collect())
     }
 }
@@ -112,8 +116,8 @@ impl StateData<'_> {
         self.standardise(&mut marked);
         let likeness = self.smoothed(&self.given_observations(&marked), length);
         // Fewer than five steps would count as a collapse.
-        let mut own: Vec<f64> = self.steps().map(|step| likeness[step]).collect();
-        let (_, fifth, _) = own.select_nth_unstable_by(self.steps.len().saturating_sub(5), f64::total_cmp);
+        let mut in_state: Vec<f64> = self.steps().map(|step| likeness[step]).collect();
+        let (_, fifth, _) = in_state.select_nth_unstable_by(self.steps.len().saturating_sub(5), f64::total_cmp);
         let threshold = fifth.min(0.6 * likeness[worst]);
         likeness.iter().map(|&score| score >= threshold).collect()
     }
@@ -142,13 +146,13 @@ impl StateData<'_> {
             if let Some((value, weight)) = commonest
                 && weight > best.as_ref().map_or(2.0, |best| best.0)
             {
-                best = Some((weight, in_runs.iter().map(|&own| f64::from(own == Some(value))).collect()));
+                best = Some((weight, in_runs.iter().map(|&tied| f64::from(tied == Some(value))).collect()));
             }
         }
         best.map(|best| best.1)
     }
 
-    /// In each sequence, the steps from the one that `cut` picks among the state's own.
+    /// In each sequence, the steps from the one that `cut` picks among the state's steps.
     fn after(&self, cut: &dyn Fn(&[usize]) -> usize) -> Vec<bool> {
         let mut moved = vec![false; self.weights.len()];
         for bounds in self.all.boundaries.windows(2) {

@@ -16,7 +16,7 @@ use crate::random::Random;
 use crate::train::constraints::Fixed;
 use crate::train::e_step::accumulator::Accumulator;
 use crate::train::e_step::in_memory::InMemory;
-use crate::train::e_step::windows::{Window, spread_windows};
+use crate::train::e_step::windows::{SampledSteps, spread_windows};
 use crate::train::em::m_step::MStep;
 use crate::transitions::rows::{self, is_left_to_right};
 
@@ -43,7 +43,7 @@ enum Rhythm {
 /// A guess at the hidden states.
 struct Guess {
     /// Windows, and the state of each.
-    states: Vec<(Window, usize)>,
+    states: Vec<(SampledSteps, usize)>,
     rhythm: Rhythm,
     /// The share of each window that is spread over all states.
     doubt: f64,
@@ -52,7 +52,7 @@ struct Guess {
 /// Some states, and the regions of the data that their label gives them.
 struct Class {
     states: Vec<usize>,
-    regions: Vec<Window>,
+    regions: Vec<SampledSteps>,
 }
 
 /// Makes starting models.
@@ -147,7 +147,7 @@ impl<'a> Starter<'a> {
     }
 
     /// An exact state is mostly seen in the last row of a sequence, and nowhere else.
-    fn with_exact_states(&self, mut guessed: Vec<(Window, usize)>) -> Vec<(Window, usize)> {
+    fn with_exact_states(&self, mut guessed: Vec<(SampledSteps, usize)>) -> Vec<(SampledSteps, usize)> {
         let exact: Vec<usize> = self.base.exact_states().filter(|_| self.data.labels.is_none()).collect();
         guessed.retain(|(_, state)| !exact.contains(state));
         for state in exact {
@@ -191,7 +191,7 @@ impl<'a> Starter<'a> {
         Guess { states, rhythm: self.rhythm(length, plain, random), doubt }
     }
 
-    fn cluster(&self, class: &Class, length: usize, plain: bool, random: &mut Random) -> Vec<(Window, usize)> {
+    fn cluster(&self, class: &Class, length: usize, plain: bool, random: &mut Random) -> Vec<(SampledSteps, usize)> {
         let groups = class.states.len();
         let most = (WINDOW_STEPS / length).min(WINDOWS).max(8 * groups);
         let windows = spread_windows(&class.regions, length, most, random);
@@ -211,7 +211,7 @@ impl<'a> Starter<'a> {
     }
 
     /// Estimates the emissions from the guessed states.
-    fn parts(&self, guessed: &[(Window, usize)], doubt: f64) -> Result<Vec<Part>> {
+    fn parts(&self, guessed: &[(SampledSteps, usize)], doubt: f64) -> Result<Vec<Part>> {
         let states = self.base.states().len();
         let mut accumulator = Accumulator::new(self.base);
         let mut weights = Vec::new();

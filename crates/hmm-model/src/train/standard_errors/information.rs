@@ -63,9 +63,9 @@ impl Information {
         for (at, coordinate) in coordinates.iter().enumerate() {
             // A step that leaves the family's range shows a boundary.
             let Some(column) = column_along(&axes, at, coordinate.unit) else { continue };
-            let own = column[at] * coordinate.unit * coordinate.unit;
+            let curvature = column[at] * coordinate.unit * coordinate.unit;
             let is_at_zero = coordinate.link == Link::Sqrt && vector.point()[at].abs() < 1e-3;
-            is_flat[at] = !own.is_finite() || own.abs() < FLAT || coordinate.is_held || is_at_zero;
+            is_flat[at] = !curvature.is_finite() || curvature.abs() < FLAT || coordinate.is_held || is_at_zero;
             matrix.set_column(at, &column);
         }
 
@@ -116,8 +116,8 @@ impl Information {
             }
         }
         for &(at, partner) in &partners {
-            for own in [&mut directions, &mut flat_directions] {
-                own.set_row(partner, &(own.row(partner) + own.row(at) * axes[(partner, at)]));
+            for set in [&mut directions, &mut flat_directions] {
+                set.set_row(partner, &(set.row(partner) + set.row(at) * axes[(partner, at)]));
             }
         }
         let gradient = DVector::from_fn(size, |at, _| if is_flat[at] { 0.0 } else { gradient[at] });
@@ -128,19 +128,19 @@ impl Information {
     /// The standard error of a function with these derivatives, or why it has none.
     pub fn error_of(&self, slopes: &DVector<f64>) -> std::result::Result<f64, Caveat> {
         let weights: Vec<f64> =
-            slopes.iter().zip(&self.coordinates).map(|(slope, own)| slope.abs() * own.unit).collect();
+            slopes.iter().zip(&self.coordinates).map(|(slope, coordinate)| slope.abs() * coordinate.unit).collect();
         let heaviest = weights.iter().copied().fold(0.0, f64::max);
         if weights.iter().any(|weight| !weight.is_finite()) {
             return Err(Caveat::Boundary);
         }
-        if heaviest < 1e-9 * self.coordinates.iter().map(|own| own.unit).fold(1.0, f64::min) {
+        if heaviest < 1e-9 * self.coordinates.iter().map(|coordinate| coordinate.unit).fold(1.0, f64::min) {
             return Err(Caveat::Fixed);
         }
         let flat = (0..weights.len()).filter(|&at| self.is_flat[at] && weights[at] > 0.05 * heaviest);
         if let Some(at) = flat.max_by(|&a, &b| weights[a].total_cmp(&weights[b])) {
-            let own = &self.coordinates[at];
-            let is_bounded = !matches!(own.link, Link::Identity | Link::Location | Link::Angle);
-            return Err(if is_bounded && own.has_data { Caveat::Boundary } else { Caveat::NotIdentified });
+            let coordinate = &self.coordinates[at];
+            let is_bounded = !matches!(coordinate.link, Link::Identity | Link::Location | Link::Angle);
+            return Err(if is_bounded && coordinate.has_data { Caveat::Boundary } else { Caveat::NotIdentified });
         }
         let error = self.directions.tr_mul(slopes).norm();
         if self.flat_directions.tr_mul(slopes).norm() > 0.02 * error {
