@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use markova::io::{Content, Field, Gap, Input, TableOptions};
-use markova::model::{Allele, Strided};
+use markova::model::{Missing, Strided};
 use markova::nalgebra::{DVectorView, Dyn, Scalar};
 use markova::{Column, Observations, Sequence, Tree, Values};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::error::{Failure, Result, invalid};
+use crate::error::{Result, invalid};
 
 /// Sequences that lie one after another.
 #[derive(FromPyObject)]
@@ -47,7 +46,7 @@ fn arrays<'py>(list: &Bound<'py, PyAny>) -> PyResult<Vec<Array<'py>>> {
 }
 
 /// An array's numbers, where they lie. The memory between them belongs to other arrays, and is not borrowed.
-fn strided<'a, T: Element + Scalar>(array: &'a PyReadonlyArray1<'_, T>) -> Result<Strided<'a>>
+pub fn strided<'a, T: Element + Scalar>(array: &'a PyReadonlyArray1<'_, T>) -> Result<Strided<'a>>
 where
     Strided<'a>: From<DVectorView<'a, T, Dyn, Dyn>>,
 {
@@ -198,18 +197,6 @@ impl View<'_> {
     }
 }
 
-/// The number that stands for an allele: its own if it spells one, and NaN if it is missing.
-#[pyfunction]
-pub fn allele_code(text: &str) -> f64 {
-    if markova::Alphabet::is_missing(text) { f64::NAN } else { text.parse().unwrap_or_else(|_| Allele::code(text)) }
-}
-
-/// The allele that a number stands for, if that is text.
-#[pyfunction]
-pub fn allele_text(code: f64) -> Option<String> {
-    Allele::text(code)
-}
-
 /// The symbols of a column, and how words are read as them.
 #[pyclass(frozen, module = "markova._native")]
 pub struct Alphabet(pub markova::Alphabet);
@@ -219,16 +206,6 @@ impl Alphabet {
     #[new]
     fn new(symbols: Vec<String>, unknown: Option<&str>) -> Result<Self> {
         Ok(Self(markova::Alphabet::new(symbols, unknown)?))
-    }
-
-    /// The alphabet that these letters would have in a FASTA file.
-    #[staticmethod]
-    fn of_letters(letters: &[u8]) -> Result<Option<Self>> {
-        let input = Input::new("the letters", std::io::Cursor::new([b">all\n", letters].concat()));
-        let options = TableOptions { gap: Some(Gap::None), ..TableOptions::default() };
-        let batch =
-            markova::io::collect([input], &[Field::new(None, Content::Words)], &options).map_err(Failure::from)?;
-        Ok(batch.alphabet(0).cloned().map(Self))
     }
 
     #[getter]
@@ -247,51 +224,15 @@ impl Alphabet {
     }
 
     #[getter]
-    fn reads_letters(&self) -> bool {
-        self.0.fits_bytes() && self.listed().all(|symbol| symbol.len() == 1)
-    }
-
-    #[getter]
     fn has_words(&self) -> bool {
-        self.listed().any(|symbol| symbol.chars().count() != 1)
+        self.0.listed_symbols().any(|symbol| symbol.chars().count() != 1)
     }
 
-    /// The share of the symbols that are numbers or truth values.
-    fn numeric_share(&self) -> f64 {
-        let numbers = self.listed().filter_map(markova::Alphabet::value_of).count();
-        numbers as f64 / self.listed().count().max(1) as f64
-    }
-
-    fn is_listed(&self, word: &str) -> bool {
-        self.0.listed(word).is_some()
-    }
-
-    /// A single letter is also read as it is in a string: in either case, and N as missing in DNA.
     fn code(&self, word: &str) -> Option<u32> {
-        self.0.code(word).or_else(|| {
-            let &[letter] = word.as_bytes() else { return None };
-            match self.0.letter_codes()[usize::from(letter)] {
-                markova::Alphabet::NO_LETTER => None,
-                // Special codes count down from the largest, in either width.
-                code if code > markova::Alphabet::NO_LETTER => Some(code as i8 as u32),
-                code => Some(code.into()),
-            }
-        })
+        Missing::default().code(&self.0, word)
     }
 
     fn __getnewargs__(&self) -> (&[String], Option<&str>) {
         (self.0.symbols(), self.0.unknown().map(|code| self.0.symbols()[code as usize].as_str()))
-    }
-
-    fn refusal(&self, word: &str) -> String {
-        self.0.refusal(word)
-    }
-}
-
-impl Alphabet {
-    /// The symbols, apart from the one that stands for all others.
-    fn listed(&self) -> impl Iterator<Item = &str> {
-        let symbols = (0..).zip(self.0.symbols());
-        symbols.filter(|(code, _)| Some(*code) != self.0.unknown()).map(|(_, symbol)| symbol.as_str())
     }
 }

@@ -7,6 +7,7 @@ mod alignment;
 mod command;
 mod data;
 mod error;
+mod frame;
 mod hmm;
 mod model;
 mod partitions;
@@ -27,7 +28,8 @@ mod _native {
     use super::{
         alignment::{Vocabulary, align, ctc_losses, frame_times},
         command::{run_command, write_file},
-        data::{Alphabet, allele_code, allele_text},
+        data::Alphabet,
+        frame::{Reader, allele_text, factorise, fields_of, find_column, find_parents, group, suggestion},
         hmm::Hmm,
         model::Model,
         partitions::{count, merge_statistics, merge_summaries, summarise},
@@ -39,7 +41,7 @@ mod _native {
         statistics::{accumulate, expect, k_means, log_densities},
         stream::Stream,
         task::{Planner, cores},
-        trainer::Trainer,
+        trainer::Form,
     };
 
     #[pymodule_export]

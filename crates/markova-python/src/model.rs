@@ -3,15 +3,15 @@
 use std::io::Cursor;
 use std::path::PathBuf;
 
-use markova::io::{Content, Field, Input};
-use markova::model::{Array, Domain, FamilyType, Parameter, Sampler};
+use markova::io::Input;
+use markova::model::{Array, FamilyType, Parameter, Sampler};
 use markova::{Emission, Values};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyArrayDyn, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyList, PyString};
 
-use crate::data::{Alphabet, Data, as_array, matrix};
+use crate::data::{Data, as_array, matrix};
 use crate::error::{Failure, Result, invalid};
 use crate::hmm::Vector;
 use crate::task::{self, Planner};
@@ -40,10 +40,6 @@ impl FromPyObject<'_, '_> for Value {
 fn numbers(array: &PyReadonlyArrayDyn<'_, f64>) -> Array {
     Array::from_shape(array.shape(), array.as_array().iter().copied().collect())
 }
-
-/// A column's name and alphabet; and for an indicator, the levels of its column and the index of its own; and
-/// whether it holds alleles.
-type FieldDescription = (Option<String>, Option<Alphabet>, Option<(Vec<String>, usize)>, bool);
 
 #[pyclass(frozen)]
 pub struct Model(pub markova::Model);
@@ -137,21 +133,6 @@ impl Model {
     /// The number of columns that each part describes. The covariates follow them among the fields.
     fn widths(&self) -> Vec<usize> {
         self.0.parts().iter().map(|part| part.family().width()).collect()
-    }
-
-    /// The columns that it reads.
-    fn fields(&self) -> Vec<FieldDescription> {
-        let describe = |field: Field<'_>| {
-            let name = field.name.map(str::to_owned);
-            match field.content {
-                Content::Symbols(alphabet) => (name, Some(Alphabet(alphabet.clone())), None, false),
-                Content::Indicator(indicator) => {
-                    (name, None, Some((indicator.levels.to_vec(), indicator.level)), false)
-                }
-                content => (name, None, None, matches!(content, Content::Numbers(Domain::ALLELE))),
-            }
-        };
-        Field::of(&self.0).into_iter().map(describe).collect()
     }
 
     fn start<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {

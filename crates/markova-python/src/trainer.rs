@@ -1,15 +1,16 @@
 //! Training, and standard errors.
 
+use std::cell::RefCell;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use markova::engine::Chain;
-use markova::model::{FamilyType, Quantity, Stage, Training};
-use markova::{Covariance, DurationFamily, Fit, Labels, Smoothing, Status, Template, Topology};
-use numpy::PyReadonlyArray1;
+use markova::model::{FamilyType, Gap, NoteKind, Quantity, Stage, Training};
+use markova::{Covariance, DurationFamily, Fit, ModelSpec, Smoothing, States, Template, Topology, Trainer};
 use pyo3::prelude::*;
 
-use crate::data::{Data, View, contiguous};
-use crate::error::{Result, invalid};
+use crate::data::{Data, View};
+use crate::error::{Failure, Result, invalid};
+use crate::frame::{Description, Table, describe};
 use crate::model::{Model, Value};
 use crate::partitions::Partitions;
 use crate::task::{self, Planner, Task};
@@ -19,9 +20,9 @@ use crate::task::{self, Planner, Task};
 struct Part {
     family: String,
     columns: Option<Vec<String>>,
-    width: usize,
     /// Keys of the model file that are not estimated, such as `order` or `symbols`.
     keys: Vec<(String, Value)>,
+    unknown: Option<String>,
     on: Vec<String>,
     has_zeros: bool,
     shared: Vec<String>,
@@ -29,9 +30,16 @@ struct Part {
 
 impl Part {
     fn template(self) -> Result<Template> {
-        let mut template = Template::new(FamilyType::named(&self.family)?).width(self.width).on(self.on);
-        template = self.keys.into_iter().fold(template, |template, (key, value)| template.with(&key, value.0));
-        template = self.columns.into_iter().fold(template, Template::columns);
+        let mut template = Template::new(FamilyType::named(&self.family)?).on(self.on);
+        for (key, value) in self.keys {
+            template = template.with(&key, value.0);
+        }
+        if let Some(names) = self.columns {
+            template = template.columns(names);
+        }
+        if let Some(symbol) = self.unknown {
+            template = template.unknown(&symbol);
+        }
         if !self.shared.is_empty() {
             template = template.shared(self.shared);
         }
@@ -41,59 +49,55 @@ impl Part {
 
 /// What a new model is made of.
 #[derive(FromPyObject)]
-struct Form {
-    /// Each number of states to try. Without any, there is a state for each of `state_labels`.
-    counts: Vec<usize>,
-    state_labels: Vec<String>,
+struct NewModel {
+    counts: Option<Vec<usize>>,
+    state_labels: Option<Vec<String>>,
     parts: Vec<Part>,
     transitions_on: Vec<String>,
     along: Option<String>,
     exact: Vec<String>,
     durations: Option<String>,
-    levels: Vec<(String, Vec<String>)>,
-    is_left_to_right: bool,
+    topology: String,
     has_end: bool,
     covariance: Option<String>,
 }
 
-impl Form {
-    fn trainers(self) -> Result<Vec<markova::Trainer>> {
-        let templates = self.parts.into_iter().map(Part::template).collect::<Result<Vec<_>>>()?;
-        let covariance = match self.covariance.as_deref() {
-            None => None,
-            Some("diagonal") => Some(Covariance::Diagonal),
-            Some("full") => Some(Covariance::Full),
-            Some("spherical") => Some(Covariance::Spherical),
-            Some("tied") => Some(Covariance::Tied),
-            Some(other) => {
-                return Err(invalid(format!(
-                    "there is no covariance {other:?}; use diagonal, full, spherical or tied"
-                )));
-            }
-        };
-        let durations = match self.durations.as_deref() {
-            None => None,
-            Some("poisson") => Some(DurationFamily::Poisson),
-            Some("negative_binomial") => Some(DurationFamily::NegativeBinomial),
-            Some(other) => {
-                return Err(invalid(format!("there are no durations {other:?}; use poisson or negative_binomial")));
-            }
-        };
-        let complete = |mut trainer: markova::Trainer| {
-            trainer = templates.iter().cloned().fold(trainer, markova::Trainer::emission);
-            trainer = trainer.transitions_on(&self.transitions_on);
-            trainer = self.along.as_deref().into_iter().fold(trainer, markova::Trainer::along);
-            trainer = self.exact.iter().map(String::as_str).fold(trainer, markova::Trainer::exact);
-            trainer = durations.into_iter().fold(trainer, markova::Trainer::durations);
-            trainer = self.levels.iter().fold(trainer, |trainer, (column, levels)| trainer.levels(column, levels));
-            trainer = covariance.into_iter().fold(trainer, markova::Trainer::covariance);
-            trainer = trainer.topology(if self.is_left_to_right { Topology::LeftToRight } else { Topology::Full });
-            if self.has_end { trainer.end() } else { trainer }
-        };
-        if self.counts.is_empty() {
-            return Ok(vec![complete(markova::Trainer::with_state_labels(&self.state_labels))]);
+/// The value that a keyword's word stands for.
+fn one_of<T: Copy>(keyword: &str, word: &str, choices: &[(&str, T)]) -> Result<T> {
+    choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1).ok_or_else(|| {
+        let words: Vec<&str> = choices.iter().map(|choice| choice.0).collect();
+        invalid(format!("there is no {keyword} {word:?}; use one of {words:?}"))
+    })
+}
+
+impl NewModel {
+    fn spec(self) -> Result<ModelSpec> {
+        use Covariance::{Diagonal, Full, Spherical, Tied};
+        let states = self.counts.map(States::Counts).or(self.state_labels.map(States::Labelled));
+        let mut spec = ModelSpec::new(states.unwrap_or_default()).transitions_on(self.transitions_on);
+        for part in self.parts {
+            spec = spec.emit(part.template()?);
         }
-        Ok(self.counts.iter().copied().map(markova::Trainer::new).map(complete).collect())
+        if let Some(column) = self.along {
+            spec = spec.along(&column);
+        }
+        if let Some(word) = self.covariance {
+            let forms = [("diagonal", Diagonal), ("full", Full), ("spherical", Spherical), ("tied", Tied)];
+            let form = one_of("covariance", &word, &forms)?;
+            spec = spec.training(|trainer| trainer.covariance(form));
+        }
+        if let Some(word) = self.durations {
+            let families =
+                [("poisson", DurationFamily::Poisson), ("negative_binomial", DurationFamily::NegativeBinomial)];
+            let family = one_of("family of durations", &word, &families)?;
+            spec = spec.training(|trainer| trainer.durations(family));
+        }
+        let topologies = [("full", Topology::Full), ("left-to-right", Topology::LeftToRight)];
+        let topology = one_of("topology", &self.topology, &topologies)?;
+        Ok(spec.training(|trainer| {
+            let trainer = self.exact.iter().fold(trainer.topology(topology), |trainer, state| trainer.exact(state));
+            if self.has_end { trainer.end() } else { trainer }
+        }))
     }
 }
 
@@ -105,42 +109,36 @@ struct Options {
     restarts: Option<usize>,
     seed: u64,
     stationary: bool,
-    /// Groups of parameters, each with a state unless all are meant.
-    fixed: Vec<(String, Option<String>)>,
+    /// Groups of parameters, as `GROUP` or `GROUP:STATE`.
+    fixed: Vec<String>,
     pseudocount: Option<f64>,
     smooth: bool,
+    literal: Vec<String>,
+    /// The shortest run of N that cuts DNA, or 0 for none.
+    gap: Option<usize>,
 }
 
 impl Options {
-    fn apply(&self, trainer: markova::Trainer) -> markova::Trainer {
+    fn apply(&self, trainer: Trainer) -> Trainer {
         let pseudocount = |count| if count == 0.0 { Smoothing::None } else { Smoothing::Pseudocount(count) };
-        let smoothing = self.pseudocount.map(pseudocount).or(self.smooth.then_some(Smoothing::Unseen));
         let mut trainer = trainer.iterations(self.iterations).seed(self.seed);
-        trainer = self.tolerance.into_iter().fold(trainer, markova::Trainer::tolerance);
-        trainer = self.restarts.into_iter().fold(trainer, markova::Trainer::restarts);
-        trainer = smoothing.into_iter().fold(trainer, markova::Trainer::smoothing);
-        for (group, state) in &self.fixed {
-            trainer = match state {
-                Some(state) => trainer.fix_state(group, state),
-                None => trainer.fix(group),
+        if let Some(gain) = self.tolerance {
+            trainer = trainer.tolerance(gain);
+        }
+        if let Some(starts) = self.restarts {
+            trainer = trainer.restarts(starts);
+        }
+        if let Some(smoothing) = self.pseudocount.map(pseudocount).or(self.smooth.then_some(Smoothing::Unseen)) {
+            trainer = trainer.smoothing(smoothing);
+        }
+        for entry in &self.fixed {
+            trainer = match entry.split_once(':') {
+                Some((group, state)) => trainer.fix_state(group, state),
+                None => trainer.fix(entry),
             };
         }
         if self.stationary { trainer.stationary() } else { trainer }
     }
-}
-
-/// The names of the labels, and each row's index among them. A larger index leaves the row unlabelled.
-type KnownLabels<'py> = (Vec<String>, PyReadonlyArray1<'py, u32>);
-
-fn labels(known: Option<&KnownLabels<'_>>, view: &View<'_>) -> Result<Option<Labels>> {
-    let Some((names, codes)) = known else { return Ok(None) };
-    let codes = contiguous(codes)?;
-    if codes.len() != view.steps {
-        return Err(invalid(format!("there are {} labels; give one for each of {} rows", codes.len(), view.steps)));
-    }
-    let mut labels = Labels::new();
-    view.ranges().for_each(|rows| labels.push_partial(codes[rows].iter().map(|&code| names.get(code as usize))));
-    Ok(Some(labels))
 }
 
 #[derive(IntoPyObject)]
@@ -196,36 +194,62 @@ fn estimate(Quantity { parameter, state, to, column, covariate, value, .. }: Qua
     Estimate { parameter, state, to, column, covariate, estimate: value.estimate, se, lower, upper, note }
 }
 
-/// One trainer for each number of states that is to be tried.
+/// A model whose form is settled, with its options and its labels.
 #[pyclass(frozen)]
-pub struct Trainer {
-    trainers: Vec<markova::Trainer>,
-    /// Whether each has one state more than the one before, and can start from its fit.
-    are_consecutive: bool,
-}
+pub struct Form(markova::model::Form);
 
-/// Which trainer is at work, and its latest report.
-type Latest = Arc<Mutex<Option<(usize, Training)>>>;
+/// The latest report of the fit that is at work.
+type Latest = Arc<Mutex<Option<Training>>>;
 
 #[pymethods]
-impl Trainer {
-    #[staticmethod]
-    fn of_form(form: Form, options: Options) -> Result<Self> {
-        let are_consecutive = form.counts.windows(2).all(|pair| pair[0] + 1 == pair[1]);
-        Ok(Self {
-            trainers: form.trainers()?.into_iter().map(|trainer| options.apply(trainer)).collect(),
-            are_consecutive,
-        })
+impl Form {
+    /// `model` is a `Model` to improve or a `NewModel`. The only column of `labels` has a label for each row. With a
+    /// `survey`, the table is a sample.
+    #[new]
+    fn new(
+        model: &Bound<'_, PyAny>,
+        options: Options,
+        mut table: Table<'_>,
+        labels: Option<Table<'_>>,
+        survey: Option<Bound<'_, PyAny>>,
+    ) -> PyResult<Self> {
+        let mut spec = match model.cast::<Model>() {
+            Ok(given) => ModelSpec::from_model(given.get().0.clone()),
+            Err(_) => {
+                let spec = model.extract::<NewModel>()?.spec()?;
+                table.convert(&spec.select(&table.header).map_err(Failure::from)?)?;
+                spec
+            }
+        };
+        if let Some(mut labels) = labels {
+            labels.convert(&[0])?;
+            let known = spec.labels_in(&labels.frame()?.literal(&options.literal), &labels.header.names()[0]);
+            spec = spec.known_labels(known.map_err(Failure::from)?);
+        }
+        if let Some(shortest) = options.gap {
+            spec = spec.gap(if shortest == 0 { Gap::None } else { Gap::AtLeast(shortest) });
+        }
+        let spec = spec.training(|trainer| options.apply(trainer));
+        let exception = RefCell::new(None);
+        let survey = |column: usize| {
+            let words = survey.as_ref().map_or(Ok(Vec::new()), |survey| survey.call1((column,))?.extract());
+            words.map_err(|error| {
+                exception.replace(Some(error));
+                markova::engine::Error::Cancelled.into()
+            })
+        };
+        let form = spec.form_of_sample(&table.frame()?.literal(&options.literal), &survey);
+        form.map(Self).map_err(|error| exception.take().unwrap_or_else(|| Failure::from(error).into()))
     }
 
-    #[staticmethod]
-    fn of_model(model: &Model, options: Options) -> Self {
-        Self { trainers: vec![options.apply(markova::Trainer::from_model(model.0.clone()))], are_consecutive: false }
+    /// The columns that training reads.
+    fn fields(&self, py: Python<'_>) -> PyResult<Vec<Description>> {
+        describe(py, self.0.fields())
     }
 
-    /// The columns that must follow those of the parts.
-    fn covariates(&self) -> Vec<String> {
-        self.trainers[0].covariates()
+    /// The notes that cast doubt on the data.
+    fn warnings(&self) -> Vec<String> {
+        self.0.notes().iter().filter(|note| note.kind() != NoteKind::Reading).map(ToString::to_string).collect()
     }
 
     /// Every fit with its figures, and the index of the best. With `partitions`, the data are a sample of those.
@@ -234,27 +258,24 @@ impl Trainer {
         py: Python<'_>,
         planner: Planner,
         data: Data<'_>,
-        known: Option<KnownLabels<'_>>,
         partitions: Option<Py<PyAny>>,
         listener: Option<Py<PyAny>>,
     ) -> PyResult<(Vec<(Model, Figures)>, usize)> {
         let view = data.view()?;
-        let labels = labels(known.as_ref(), &view)?;
         let latest = Latest::default();
         let heartbeat = |py: Python<'_>| {
             let report = *latest.lock().unwrap_or_else(PoisonError::into_inner);
-            let Some((listener, (done, now))) = listener.as_ref().zip(report) else { return Ok(()) };
+            let Some((listener, now)) = listener.as_ref().zip(report) else { return Ok(()) };
             let stage = match now.stage {
                 Stage::Starts => "starts",
                 Stage::SplitMerge => "split and merge",
                 _ => "final run",
             };
-            let fraction = (done as f64 + now.fraction) / self.trainers.len() as f64;
-            listener.call1(py, (fraction, stage, now.iteration, now.log_likelihood)).map(drop)
+            listener.call1(py, (now.fraction, stage, now.iteration, now.log_likelihood)).map(drop)
         };
         let partitions = partitions.map(Arc::new);
         let fits = task::supervise(py, planner, &heartbeat, |task| {
-            self.fit_each(&view, labels, partitions.as_ref(), &latest, task)
+            self.fit_each(&view, partitions.as_ref(), Arc::clone(&latest), task)
         })?;
         let best = Fit::best(&fits).and_then(|best| fits.element_offset(best)).unwrap_or(0);
         Ok((fits.iter().map(|fit| (Model(fit.model.clone()), figures(fit))).collect(), best))
@@ -267,51 +288,40 @@ impl Trainer {
         planner: Planner,
         model: &Model,
         data: Data<'_>,
-        known: Option<KnownLabels<'_>>,
     ) -> PyResult<(Vec<Estimate>, Option<String>)> {
         let view = data.view()?;
-        let trainer =
-            labels(known.as_ref(), &view)?.into_iter().fold(self.trainers[0].clone(), markova::Trainer::labels);
         task::run(py, planner, usize::MAX, |task| {
-            let estimates = task.planner.estimates(&trainer, &model.0, view.sequences()?)?;
+            let estimates = task.planner.estimates_of_form(&self.0, &model.0, &view.sequences()?)?;
             let rows = estimates.quantities().iter().cloned().map(estimate).collect();
             Ok((rows, estimates.note().map(|note| note.to_string())))
         })
     }
 }
 
-impl Trainer {
+impl Form {
     fn fit_each(
         &self,
         view: &View<'_>,
-        labels: Option<Labels>,
         partitions: Option<&Arc<Py<PyAny>>>,
-        latest: &Latest,
+        latest: Latest,
         task: &Task,
     ) -> Result<Vec<Fit>> {
-        let mut fits: Vec<Fit> = Vec::new();
-        for (index, trainer) in self.trainers.iter().enumerate() {
-            let mut trainer = labels.iter().cloned().fold(trainer.clone(), markova::Trainer::labels);
-            if let Some(smaller) = fits.last().filter(|fit| self.are_consecutive && fit.status != Status::Degenerate) {
-                trainer = trainer.grow_from(smaller.model.clone());
-            }
-            let latest = Arc::clone(latest);
-            let is_cancelled = Arc::clone(&task.is_cancelled);
-            // The flag also stops the making of starts, which reports no progress.
-            trainer = trainer.interrupt(Arc::clone(&is_cancelled)).progress(move |now| {
-                *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some((index, now));
+        let is_cancelled = Arc::clone(&task.is_cancelled);
+        // The flag also stops the making of starts, which reports no progress.
+        let form = self.0.clone().training(|trainer| {
+            trainer.interrupt(Arc::clone(&is_cancelled)).progress(move |now| {
+                *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(now);
                 task::go_on(&is_cancelled)
-            });
-            fits.push(match partitions {
-                None => task.planner.fit(&trainer, view.sequences()?)?,
-                Some(partitions) => {
-                    let plan = |chain: &Chain| task.planner.plan(chain);
-                    let sample = trainer.dataset(view.sequences()?, &plan)?;
-                    trainer.fit_dataset(&Partitions { partitions, sample, task })?
-                }
-            });
-            task.check()?;
-        }
-        Ok(fits)
+            })
+        });
+        let fits = match partitions {
+            None => task.planner.fit_form(&form, &view.sequences()?)?,
+            Some(partitions) => {
+                let plan = |chain: &Chain| task.planner.plan(chain);
+                let sample = form.trainer().dataset(view.sequences()?, &plan)?;
+                form.fit(&Partitions { partitions, sample, task })?
+            }
+        };
+        task.check().map(|()| fits)
     }
 }

@@ -165,7 +165,7 @@ def test_strings_are_letters_or_words_or_else_refused():
 
     assert symbols(["ACCA", "GGTNAC"]) == symbols("acgtn" * 3) == list("ACGT")
     assert symbols("Hello, é") == [" ", ",", "H", "e", "l", "o", "é"]
-    assert symbols(["sun", "None", "sun", "sun"]) == ["None", "sun"]
+    assert symbols(["sun", "none", "sun", "sun"]) == ["none", "sun"]
     assert symbols([10, 2, 2.0, np.nan]) == ["2", "10"]
     assert symbols(["HHT", "THT"], symbols="HT") == ["H", "T"]
     with pytest.raises(markova.Error, match="could be the words of one sequence"):
@@ -212,7 +212,7 @@ def test_scikit_learns_tools(levels, trades):
         ({"n_states": 2.5}, "whole number"),
         ({"emissions": markova.Gaussian}, "must be a family"),
         ({"emissions": "gaussian"}, "must be a family"),
-        ({"emissions": {"rael": markova.Gaussian()}}, "did you mean 'real'"),
+        ({"emissions": {"rael": markova.Gaussian()}}, 'did you mean "real"'),
         ({"emissions": {"real": markova.Poisson()}}, 'position 1, column "real": .* is not a count'),
         ({"emissions": {"word": markova.Gaussian()}}, "is not a number"),
         ({"emissions": {"real": markova.Gaussian("round")}}, "no covariance"),

@@ -149,11 +149,11 @@ def test_by_gathers_rows_that_take_turns(trades, convert):
 def test_columns_are_found_by_name_or_else_by_order(trades):
     model, frame = trades
     assert model.score(frame[["ticker", "trades", "ret"]]) == model.score(frame[model.columns].to_numpy())
-    with pytest.raises(ValueError, match="no column 'trades'; did you mean 'trade'"):
+    with pytest.raises(ValueError, match='no column "trades"; did you mean "trade"'):
         model.score(frame.rename(columns={"trades": "trade"}))
     with pytest.raises(ValueError, match=r"reads 2 column\(s\) \(ret, trades\), but the data have 1"):
         model.score(frame.ret)
-    with pytest.raises(ValueError, match="several columns are called 'ret'"):
+    with pytest.raises(ValueError, match='several columns are called "ret"'):
         model.score(pd.concat([frame, frame.ret], axis=1))
 
 

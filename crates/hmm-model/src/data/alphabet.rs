@@ -7,6 +7,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::sequence::Column;
 use super::spelling::{self, codes_by_value};
 use crate::error::{Error, Result, suggestion};
@@ -31,7 +33,7 @@ pub struct Alphabet {
     /// Whether the columns are the rows of an alignment, whose cells in a table are read as letters too.
     is_aligned: bool,
     /// The code of each value, if the symbols are numbers or truth values.
-    values: HashMap<u64, u32>,
+    values: FxHashMap<u64, u32>,
 }
 
 impl Alphabet {
@@ -248,6 +250,12 @@ impl Alphabet {
             .or_else(|| self.values.get(&Self::value_of(word)?.to_bits()).copied())
             .or_else(|| self.letter(word).filter(|_| self.is_aligned))
             .or(self.unknown)
+    }
+
+    /// The code of the symbol with this value, where all symbols are numbers or truth values.
+    #[inline]
+    pub(crate) fn code_of_value(&self, value: f64) -> Option<u32> {
+        self.values.get(&value.to_bits()).copied()
     }
 
     /// The code of a word of one letter, as [`Alphabet::letter_codes`] has it.

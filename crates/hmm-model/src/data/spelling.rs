@@ -1,8 +1,8 @@
 //! The ways in which tables spell a missing value, a number, a truth value and a word.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
+use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::decompose_compatible;
 
@@ -111,12 +111,12 @@ fn plainest(value: f64, word: &str) -> String {
 }
 
 /// The code of each symbol by the bits of its value. Empty unless all but the unknown symbol have distinct values.
-pub(crate) fn codes_by_value(symbols: &[String], unknown: Option<u32>) -> HashMap<u64, u32> {
-    let mut codes = HashMap::new();
+pub(crate) fn codes_by_value(symbols: &[String], unknown: Option<u32>) -> FxHashMap<u64, u32> {
+    let mut codes = FxHashMap::default();
     for (code, symbol) in (0..).zip(symbols) {
         let is_distinct = value_of(symbol).is_some_and(|value| codes.insert(value.to_bits(), code).is_none());
         if !is_distinct && Some(code) != unknown && !is_missing(symbol) {
-            return HashMap::new();
+            return FxHashMap::default();
         }
     }
     codes

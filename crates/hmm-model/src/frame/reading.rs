@@ -181,6 +181,12 @@ fn symbols<'a>(series: &'a Series<'_>, alphabet: &Alphabet, missing: Missing<'_>
         _ => {}
     }
     let are_indices = !series.is_text() && alphabet.listed_symbols().all(|symbol| value_of(symbol).is_none());
+    // Spelling each number is slow for a large alphabet, so it is left to those that have no code as they are.
+    if missing.na.is_empty()
+        && let Some(codes) = codes_of_numbers(series, alphabet, are_indices)
+    {
+        return Ok(Values::Codes(codes).into());
+    }
     // Among words, a number that is no symbol may have been meant as an index, so it is not the unknown symbol.
     let must_be_listed = !series.is_text() && alphabet.listed_symbols().any(|symbol| value_of(symbol).is_none());
     let count = alphabet.symbols().len();
@@ -195,4 +201,20 @@ fn symbols<'a>(series: &'a Series<'_>, alphabet: &Alphabet, missing: Missing<'_>
             .ok_or_else(|| alphabet.refusal(word)),
     };
     Ok(Values::Codes(series.words().map(Alphabet::MISSING, code)?).into())
+}
+
+/// The codes of a column of numbers, if each is missing or has a code.
+fn codes_of_numbers(series: &Series<'_>, alphabet: &Alphabet, are_indices: bool) -> Option<Vec<u32>> {
+    let count = alphabet.symbols().len() as u32;
+    let code = |value: f64| match value as u32 {
+        _ if value.is_nan() => Some(Alphabet::MISSING),
+        index if are_indices => (f64::from(index) == value && index < count).then_some(index),
+        _ => alphabet.code_of_value(value),
+    };
+    match series {
+        Series::Integers(values) => values.iter().map(|&value| code(value as f64)).collect(),
+        Series::Numbers(values) => values.iter().copied().map(code).collect(),
+        Series::Strided(values) => (0..values.steps()).map(|row| code(values.get(row))).collect(),
+        _ => None,
+    }
 }

@@ -1,19 +1,24 @@
-"""One column of any library, as the numbers or the codes that the extension reads."""
+"""One column of any library, in a form that the extension reads. What its values mean is the library's to decide."""
 
-import difflib
-from collections.abc import Sequence
-from typing import Any
+import datetime
+import decimal
+import numbers
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from markova import _native
+from markova._errors import Error
 from markova._types import Array, Floats
 
 MISSING = 2**32 - 1
 """The code of a missing symbol."""
 LETTERS = np.dtype("S1")
 """The type of a column that was given as a string."""
-_WIDEST_TABLE = 1 << 20
+_EXACT = 2**53
+"""A float holds every whole number below this."""
 
 
 class Refusal(Exception):
@@ -24,39 +29,161 @@ class Refusal(Exception):
         self.cause = cause
 
 
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column that NumPy cannot hold as it is: a categorical, or whole numbers with some missing.
+
+    Attributes:
+        values: What the codes stand for, in their own type.
+        codes: For each row, an index into the values, or -1 where it is missing.
+        is_declared: Whether the values are the levels of a categorical, in the user's order.
+    """
+
+    values: Array
+    codes: Array
+    is_declared: bool = False
+    dtype = np.dtype(object)
+
+    @classmethod
+    def with_gaps(cls, values: Array, is_missing: Array) -> "Coded":
+        return cls(values, np.where(is_missing, -1, np.arange(len(values))))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.codes.shape
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> Any:
+        codes = self.codes[rows]
+        if np.ndim(codes):
+            return replace(self, codes=codes)
+        return None if codes < 0 else self.values[codes]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        """The values of the rows. With any missing they are floats and NaN, or else objects and None."""
+        if (self.codes >= 0).all():
+            return np.asarray(self.values[self.codes], dtype)
+        are_floats = self.values.dtype.kind in "fiu" and _are_exact(self.values)
+        values = np.append(self.values, np.nan) if are_floats else np.append(self.values.astype(object), [None])
+        return np.asarray(values[self.codes], dtype)
+
+    def tolist(self) -> list[Any]:
+        values: list[Any] = np.append(self.values.astype(object), [None])[self.codes].tolist()
+        return values
+
+
+Column: TypeAlias = Array | Coded
+
+
 def library_of(value: Any) -> str:
     """The top-level package that defines an object's class, or a base of it that is a frame or a series."""
     packages = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
     return next((package for package in packages if package in ("pandas", "polars", "dask")), packages[0])
 
 
-def as_array(values: Any) -> Array:
-    """A list or a series as an array, without a copy where NumPy can read it. What is missing is NaN or None."""
+def as_column(values: Any) -> Column:
+    """A list or a series, without a copy where NumPy can read it. What is missing or masked is NaN or None."""
+    if type(values) is np.ndarray or isinstance(values, Coded):
+        return values
     if isinstance(values, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(values), np.nan if values.dtype.kind in "fiub" else None, values.data)  # type: ignore[arg-type]
-    if isinstance(values, np.ndarray):
-        return np.asarray(values)
+        return _unmasked(values)
     if isinstance(values, str):
         return np.frombuffer(values.encode(), LETTERS) if values.isascii() else np.array(list(values))
     if isinstance(values, bytes | bytearray):
         return np.frombuffer(values, LETTERS)
-    if library_of(values) == "pandas" and hasattr(values, "dtype") and not isinstance(values.dtype, np.dtype):
-        return _of_extension_type(getattr(values, "array", values))
+    if isinstance(values, list | tuple):
+        return _of_list(values)
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        return np.asarray(values)
+    library = library_of(values)
+    if library == "pandas" and hasattr(values, "dtype"):
+        return _of_pandas(getattr(values, "array", values))
+    if library == "polars" and hasattr(values, "dtype"):
+        return _of_polars(values)
+    return _of_arrow(values) if library == "pyarrow" and hasattr(values, "null_count") else np.asarray(values)
+
+
+def as_array(values: Any) -> Array:
+    """As `as_column`, for a caller that needs NumPy's own array."""
+    return np.asarray(as_column(values))
+
+
+def _unmasked(values: "np.ma.MaskedArray[Any, Any]") -> Column:
+    is_missing = np.ma.getmaskarray(values)
+    if not is_missing.any():
+        return np.asarray(values.data)
+    if values.ndim == 1 and values.dtype.kind in "iub":
+        return Coded.with_gaps(values.data, is_missing)
+    filler: Any = (
+        np.nan if values.dtype.kind in "fiub" else np.array("NaT", values.dtype) if _are_times(values) else None
+    )
+    return np.where(is_missing, filler, values.data)
+
+
+def _of_list(values: Sequence[Any]) -> Array:
+    kinds = set(map(type, values))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+        values = [None if value is np.ma.masked else as_array(value) if np.ndim(value) else value for value in values]
+    if str in kinds:
+        return np.fromiter(values, object, len(values))
     array = np.asarray(values)
-    # NumPy would spell the NaN in a list of words as "nan".
-    return np.array(values, dtype=object) if array.dtype.kind == "U" and isinstance(values, list | tuple) else array
+    # NumPy would spell the NaN among words as "nan", and round long ids beside one.
+    is_changed = array.dtype.kind == "U" or int in kinds and array.dtype.kind == "f" and not _are_exact(array)
+    return np.array(values, dtype=object) if is_changed else array
 
 
-def _of_extension_type(values: Any) -> Array:
+def _of_pandas(values: Any) -> Column:
+    """An array of one of pandas' extension types."""
+    kind = values.dtype.kind
     if values.dtype.name == "category":
-        # Categories are text even if they look like numbers. The code of a missing one is -1.
-        words: Array = np.array([*map(spell, values.categories), None], dtype=object)[values.codes]
-        return words
-    if values.dtype.kind in "fiub":
-        if values.isna().any():
-            return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
-        return np.asarray(values.to_numpy(getattr(values.dtype, "numpy_dtype", np.float64)))
-    return np.asarray(values.to_numpy(object, na_value=None))
+        return Coded(as_array(values.categories), values.codes, is_declared=True)
+    if kind == "f":
+        return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
+    if kind in "iub":
+        is_missing = np.asarray(values.isna())
+        filled = values.to_numpy(getattr(values.dtype, "numpy_dtype", np.int64), na_value=kind != "b" and 0)
+        return Coded.with_gaps(filled, is_missing) if is_missing.any() else np.asarray(filled)
+    codes, distinct = values.factorize()
+    return Coded(np.asarray(distinct, dtype=object), codes)
+
+
+def _of_polars(series: Any) -> Column:
+    kind = type(series.dtype).__name__
+    if kind in ("Enum", "Categorical"):
+        # Only an Enum has an order of its own.
+        levels = series.dtype.categories if kind == "Enum" else series.drop_nulls().unique().cast(str).sort()
+        indices = series.cast(str).replace_strict(levels, range(len(levels)), default=-1, return_dtype=int)
+        return Coded(np.asarray(levels, dtype=object), indices.to_numpy(), is_declared=True)
+    if series.null_count() and series.dtype.is_integer():
+        return Coded.with_gaps(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    return np.asarray(series)
+
+
+def _of_arrow(values: Any) -> Column:
+    values = values.combine_chunks() if hasattr(values, "combine_chunks") else values
+    if hasattr(values, "dictionary"):
+        codes = values.indices.fill_null(-1).to_numpy()
+        return Coded(as_array(values.dictionary), codes, is_declared=True)
+    if values.null_count and str(values.type).startswith(("int", "uint")):
+        return Coded.with_gaps(values.fill_null(0).to_numpy(), np.asarray(values.is_null()))
+    return np.asarray(values)
+
+
+def concatenate(columns: Sequence[Column]) -> Column:
+    """The rows of several columns. Categoricals stay so if they have the same levels."""
+    filled = [column for column in columns if len(column)] or columns[:1]
+    coded = [column for column in filled if isinstance(column, Coded)]
+    if len(coded) == len(filled) and all(np.array_equal(column.values, coded[0].values) for column in coded):
+        return replace(coded[0], codes=np.concatenate([column.codes for column in coded]))
+    arrays = [np.asarray(column) for column in filled]
+    are_numbers = {array.dtype.kind in "fiub" for array in arrays}
+    # Words beside numbers must not turn NaN into a word.
+    return np.concatenate(arrays, dtype=object if len(are_numbers) > 1 else None)
 
 
 def as_doubles(values: Any) -> Floats:
@@ -65,11 +192,7 @@ def as_doubles(values: Any) -> Floats:
 
 
 def is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ in ("NAType", "NaTType") or bool(value != value)
-
-
-def is_text(values: Array) -> bool:
-    return values.dtype.kind in "SUT" or values.dtype.kind == "O" and any(isinstance(own, str) for own in values)
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant") or bool(value != value)
 
 
 def spell(value: Any) -> str:
@@ -81,115 +204,103 @@ def spell(value: Any) -> str:
     return str(value)
 
 
+def as_cell(value: Any) -> float | str | None:
+    """An object that is no float and no string, as one of those or None. The extension calls this."""
+    if type(value) is int:
+        return float(value) if abs(value) < _EXACT else str(value)
+    if isinstance(value, list | np.ndarray) and value is not np.ma.masked:
+        raise TypeError("a column holds a list or an array; give one value in each row")
+    if is_missing(value):
+        return None
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return float(value / np.timedelta64(1, "D"))
+    is_number = isinstance(value, numbers.Real | decimal.Decimal) and not isinstance(value, bool)
+    return float(spell(value)) if is_number and abs(value) < _EXACT else spell(value)
+
+
+def for_extension(column: Column) -> Any:
+    """A column as one of the forms of `Column` in `src/frame.rs`. Floats that run forward in memory are not copied."""
+    if isinstance(column, Coded):
+        return _coded_for_extension(column)
+    kind = column.dtype.kind
+    if kind == "f" or kind in "iu" and column.itemsize < 8:
+        return _floats(column)
+    if kind == "i" or kind == "u" and _are_exact(column):
+        return np.require(column, np.int64, ["C", "A"])
+    if kind == "b":
+        return ["False", "True"], column.astype(np.uint32), False
+    if _are_times(column):
+        unit, count = np.datetime_data(column.dtype)
+        # Months and years differ in length, and the extension has no use for less than a nanosecond.
+        if count != 1 or unit not in ("D", "h", "m", "s", "ms", "us", "ns"):
+            unit = "ns" if unit in ("ps", "fs", "as") else "s"
+        ticks = np.ascontiguousarray(column, f"{kind}8[{unit}]").view(np.int64)
+        return np.require(ticks, requirements=["A"]), int(np.timedelta64(1, unit) / np.timedelta64(1, "ns"))  # type: ignore[call-overload]
+    if kind == "c" and len(column):
+        raise Error(f"a value of type {column.dtype} is no real number; convert the column, or leave it out")
+    return np.ascontiguousarray(column).view(np.uint8) if column.dtype == LETTERS else column.tolist()
+
+
+def _coded_for_extension(column: Coded) -> Any:
+    if not column.is_declared and column.values.dtype.kind != "O":
+        if column.values.dtype.kind != "b":
+            return for_extension(np.asarray(column))
+        column = Coded(np.array([False, True]), np.where(column.codes < 0, -1, column.values[column.codes]))
+    words = column.values.tolist()
+    if set(map(type, words)) != {str}:
+        cells = list(map(as_cell, words))
+        if not column.is_declared and not any(isinstance(cell, str) for cell in cells):
+            return np.array([*cells, None], dtype=np.float64)[column.codes]
+        words = list(map(spell, column.values))
+    # The code -1 becomes the largest, which is past every word.
+    return words, column.codes.astype(np.uint32), column.is_declared
+
+
+def _floats(column: Array) -> Array:
+    if column.dtype not in (np.float64, np.float32):
+        # Single precision holds a small integer exactly, and a panel of alleles is large.
+        return column.astype(np.float32 if column.itemsize <= 2 and column.dtype.kind != "f" else np.float64)
+    stride = column.strides[0]
+    return column if column.flags.aligned and stride > 0 and stride % column.itemsize == 0 else column.copy()
+
+
+def _are_times(values: Array) -> bool:
+    return values.dtype.kind in "mM"
+
+
+def _are_exact(numbers: Array) -> bool:
+    """Whether floats can tell all these whole numbers apart."""
+    return not ((numbers >= _EXACT) | (numbers.dtype.kind != "u" and numbers <= -_EXACT)).any()
+
+
 def as_numbers(values: Array) -> Array:
     """Floating-point numbers that run forward in memory. Those that already do are not copied."""
-    if values.dtype in (np.float64, np.float32):
-        stride = values.strides[0]
-        is_readable = values.flags.aligned and stride > 0 and stride % values.itemsize == 0
-        return values if is_readable else values.copy()
     if values.dtype.kind in "fiub":
-        return values.astype(np.float64)
+        return _floats(values if values.dtype.kind == "f" else values.astype(np.float64))
     if values.dtype.kind in "cmM" and len(values):
         raise Refusal(0, f"a value of type {values.dtype} is no real number; convert the column, or leave it out")
-    numbers = np.empty(len(values))
+    floats = np.empty(len(values))
     for row, value in enumerate(values.tolist()):
         try:
-            numbers[row] = np.nan if is_missing(value) else float(value)
+            floats[row] = np.nan if is_missing(value) else float(value)
         except (TypeError, ValueError, OverflowError):
             raise Refusal(row, f"{value!r} is not a number; correct it, or make it NaN") from None
-    return numbers
+    return floats
 
 
-def factorise(values: Array) -> tuple[list[Any], Array]:
+def values_at(column: Column, rows: Array) -> list[Any]:
+    """Some rows' values in their own type, as Python's objects where those hold them exactly."""
+    values = np.asarray(column[rows])
+    return list(values) if _are_times(values) or values.dtype == np.float32 else values.tolist()
+
+
+def factorise(column: Column) -> tuple[list[Any], Array]:
     """The distinct values that are not missing, and each row's index among them; -1 where it is missing."""
-    if values.dtype.kind in "iu" and len(values) and values.min() >= 0 and values.max() < _WIDEST_TABLE:
-        # Counting needs no sort.
-        values = values.astype(np.intp, copy=False)
-        is_seen = np.bincount(values) > 0
-        return np.flatnonzero(is_seen).tolist(), (np.cumsum(is_seen) - 1)[values]
-    if values.dtype.kind in "fiubmMS":
-        found, indices = np.unique(values, return_inverse=True)
-        distinct = list(found) if values.dtype.kind in "mM" or values.dtype == np.float32 else found.tolist()
-    else:
-        seen: dict[Any, int] = {}
-        try:
-            indices = np.fromiter((seen.setdefault(own, len(seen)) for own in values.tolist()), np.intp, len(values))
-        except TypeError:
-            raise TypeError("a column of symbols holds a list or an array; give one symbol in each row") from None
-        distinct = list(seen)
-    is_kept = np.array([not is_missing(value) for value in distinct], dtype=bool)
-    if not is_kept.all():
-        indices = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[indices]
-    return [value for value, kept in zip(distinct, is_kept, strict=True) if kept], indices
-
-
-def in_order(words: set[str]) -> list[str]:
-    """Words by their value if all are numbers, and otherwise alphabetically."""
-    try:
-        return sorted(words, key=lambda word: (float(word), word))
-    except ValueError:
-        return sorted(words)
-
-
-def symbols_in(values: Array) -> list[str]:
-    """The symbols of a column. Letters that a FASTA file would have as DNA or protein get that whole alphabet."""
-    symbols = in_order(set(map(spell, factorise(values)[0])))
-    letters = "".join(symbols)
-    if values.dtype == LETTERS and letters.isascii() and letters.isalpha():
-        try:
-            alphabet = _native.Alphabet.of_letters(values.tobytes())
-        except ValueError:
-            return symbols
-        # A file's letters have no case, but those of other text may.
-        if alphabet is not None and (alphabet.is_dna or letters.isupper()):
-            return alphabet.symbols
-    return symbols
-
-
-def as_codes(values: Array, alphabet: _native.Alphabet) -> Array:
-    """The letters or the codes of a column of symbols.
-
-    A number stands for the symbol that spells it. If no symbol is a number, it is an index into the symbols.
-    """
-    if values.dtype == LETTERS and alphabet.reads_letters:
-        return np.ascontiguousarray(values).view(np.uint8)
-    distinct, indices = factorise(values)
-    are_numbers = not any(isinstance(value, str | bytes | bool | np.bool_) for value in distinct)
-    share = alphabet.numeric_share() if are_numbers else 1.0
-    symbols = len(alphabet.symbols)
-    codes = []
-    for index, word in enumerate(map(spell, distinct)):
-        if share == 0:
-            code = int(word) if word.isdecimal() and int(word) < symbols else None
-        else:
-            code = alphabet.code(word) if share == 1 or alphabet.is_listed(word) else None
-        if code is None:
-            no_index = f"{word} is no index of a symbol; give the symbols themselves, or 0 to {symbols - 1}"
-            raise Refusal(int(np.argmax(indices == index)), no_index if share == 0 else alphabet.refusal(word))
-        codes.append(code)
-    return np.array([*codes, MISSING], dtype=np.uint32)[indices]
-
-
-def as_alleles(values: Array) -> Array:
-    """Numbers as they are, and text as the numbers that stand for it."""
-    if not is_text(values):
-        return as_numbers(values)
-    distinct, indices = factorise(values)
-    return np.array([*(_native.allele_code(spell(value)) for value in distinct), np.nan])[indices]
-
-
-def as_indicator(values: Array, levels: Sequence[str], level: int) -> Array:
-    """1 where a column of text has one of its levels, and 0 where it has another."""
-    distinct, indices = factorise(values)
-    words = list(map(spell, distinct))
-    for index, word in enumerate(words):
-        if word not in levels:
-            raise Refusal(int(np.argmax(indices == index)), f"there is no level {word!r}; {suggestion(word, levels)}")
-    return np.array([*(float(word == levels[level]) for word in words), np.nan])[indices]
-
-
-def suggestion(unknown: str, known: Sequence[str]) -> str:
-    """The end of a message about an unknown name."""
-    close = difflib.get_close_matches(unknown, known, n=1, cutoff=0.75)
-    more = ", ..." if len(known) > 24 else ""
-    return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(map(repr, known[:24]))}{more}"
+    words, codes = _native.factorise(for_extension(column))
+    codes = np.minimum(codes, len(words))
+    # Where an index is repeated the last value stays, which here is the first row.
+    firsts = np.full(len(words) + 1, -1)
+    firsts[codes[::-1]] = np.arange(len(codes))[::-1]
+    firsts[-1] = -1
+    is_seen = firsts >= 0
+    return values_at(column, firsts[is_seen]), np.where(is_seen, np.cumsum(is_seen) - 1, -1)[codes]

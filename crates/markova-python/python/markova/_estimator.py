@@ -1,25 +1,27 @@
 """Fitting a model, by scikit-learn's conventions."""
 
 import html
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from markova import _native, _plots
-from markova._columns import symbols_in
+from markova import _indexed, _native, _plots
+from markova._columns import Column, spell
 from markova._errors import Error, not_fitted, warn, whole
 from markova._families import Names, listed
-from markova._form import Emissions, Form, Survey, Wanted
-from markova._layout import Data, Layout
+from markova._form import Emissions, NewModel, Part, Wanted, states_to_try
+from markova._layout import Data, Field, Layout
 from markova._model import Model
 from markova._parameters import Estimator
 from markova._plots import Figure
 from markova._progress import listening
 from markova._results import Fit, Progress, Sample
 from markova._settings import planner, seed_of
-from markova._table import Expectation, Table, tabulate
-from markova._training import Labels, NewModel, Options, fixed_groups, for_extension, read_labels, states_to_try
+from markova._summary import Summary, with_tests
+from markova._table import Expectation, Table, index_names, tabulate
+from markova._training import Gap, Options, Survey, read_labels, settle_form, shortest_gap, values_of_labels
 from markova._tree import Tree
 from markova._types import Array, Frame, Input, PerRow, Seed
 
@@ -34,9 +36,10 @@ class HMM(Estimator):
         n_states: A number; several, of which the best by BIC is kept; or a dict with the number for each label. The
             default is one for each label, or 2 without labels.
         emissions: A family for all columns; a dict from a column, or a tuple of them, to its family; or a list with
-            a family for each column. The default is `Gaussian` for numbers and `Categorical` for text.
+            a family for each column. The default is `Gaussian` for numbers, `Bernoulli` for truth values and
+            `Categorical` for text.
         transitions_on: Covariates that act on the transitions. A row's values drive the move into that row.
-        along: A column of times or positions. The model then has rates in continuous time, in place of transitions.
+        along: A column of times, dates or positions. The model then has rates in continuous time, for dates by the day.
         exact: With `along`, the absorbing states whose time of entry is known: by their labels, or as "state3".
         durations: "poisson" or "negative_binomial", to give each state's stay, less 1, a distribution of that family.
         topology: "full", or "left-to-right".
@@ -50,7 +53,10 @@ class HMM(Estimator):
         restarts: How many starts to try. The default is 20 to 64 for most new models, and 1 with `init`.
         pseudocount: Added to every count behind a probability. 0 is maximum likelihood with its zeros.
         smooth: Whether unseen outcomes get a little probability, as they do by default in a new model with labels.
-        by: The column that says which sequence a row belongs to, for every call.
+        by: The column, or the list of columns, that says which sequence a row belongs to, for every call.
+        na: Further values that mean missing, such as "?" or -999, for every call.
+        literal: Words such as "None" or "NA" that are symbols, levels or labels, and not missing values.
+        gap: The shortest run of N that cuts a string of DNA, or "none", for every call; see `Model`.
         random_state: Decides the starts. None is 0, so that a fit can always be repeated.
         progress: Whether to show a line on stderr, or a function to call with a `Progress`. By default a fit that
             takes more than a second shows the line, in a terminal or a notebook.
@@ -66,6 +72,10 @@ class HMM(Estimator):
     fit_: Fit
     fits_: list[Fit]
     classes_: Array
+    # Estimators that release 0.1 pickled lack these arguments.
+    na: Any = ()
+    literal: Names = ()
+    gap: Gap = None
 
     def __init__(
         self,
@@ -86,7 +96,10 @@ class HMM(Estimator):
         restarts: int | None = None,
         pseudocount: float | None = None,
         smooth: bool = False,
-        by: str | int | None = None,
+        by: Names | None = None,
+        na: Any = (),
+        literal: Names = (),
+        gap: Gap = None,
         random_state: Seed = None,
         progress: bool | Callable[[Progress], object] | None = None,
     ) -> None:
@@ -107,6 +120,9 @@ class HMM(Estimator):
         self.pseudocount = pseudocount
         self.smooth = smooth
         self.by = by
+        self.na = na
+        self.literal = literal
+        self.gap = gap
         self.random_state = random_state
         self.progress = progress
 
@@ -117,16 +133,21 @@ class HMM(Estimator):
             X: The observations, and any covariates.
             y: The known label of each row, or the name of the column that has them. Missing labels may be any state.
             lengths: Of consecutive sequences.
-            by: A column's name, or a value for each row. Rows with the same value are one sequence, in their order.
-                Later calls on a frame with that column use it too.
+            by: The name of a column or of a level of the index, a list of such names, or a value for each row. Rows
+                that agree are one sequence, in their order. Later calls on a frame with those names use them too.
         """
         by = self.by if by is None and lengths is None else by
-        labels, table = read_labels(tabulate(X, lengths, by, self._expectation()), y)
-        trainer, layout = self._prepare(table, labels, lambda index: symbols_in(table.column(index)))
-        self._train(trainer, layout.encode(table), labels)
-        self._fitted_by = by if isinstance(by, str | int) else None
+        labels, table = read_labels(tabulate(X, lengths, by, self._expectation(), self._na()), y)
+        form, layout = self._prepare(table, labels)
+        self._train(form, layout.encode(table), labels)
+        are_names = isinstance(by, list | tuple) and len(by) != table.steps
+        self._fitted_by = by if isinstance(by, str | int) or are_names else None
+        self._fitted_to = X, y, lengths, by
         self.n_features_in_ = len(table.names)
         return self
+
+    def _na(self) -> tuple[str, ...]:
+        return tuple(map(spell, self.na if isinstance(self.na, list | tuple | set) else [self.na]))
 
     def _expectation(self) -> Expectation:
         if self.init is None:
@@ -135,32 +156,31 @@ class HMM(Estimator):
             raise TypeError(f"init must be a markova.Model, not {type(self.init).__name__}; a fitted HMM has model_")
         return self.init._layout
 
-    def _prepare(self, table: Table, labels: Labels | None, survey: Survey) -> tuple[_native.Trainer, Layout]:
-        """The trainer, and the layout of its data."""
-        if self.topology not in ("full", "left-to-right"):
-            raise Error(f'there is no topology {self.topology!r}; use "full" or "left-to-right"')
+    def _prepare(
+        self, table: Table, labels: Column | None, survey: Survey | None = None
+    ) -> tuple[_native.Form, Layout]:
+        """The model's form, and the layout of its data."""
+        if table.logs is not None:
+            raise Error("fitting needs the observations themselves, and not their log-likelihoods")
         if not table.steps:
             raise Error("there are no observations to train on; check the input")
         if self.init is not None:
             self._refuse_a_form_beside(self.init)
-            return _native.Trainer.of_model(self.init._native, self._options()), self.init._layout
-        form = Form(Wanted.of(self.emissions, self.transitions_on, self.along), table, survey, labels is not None)
-        counts, state_labels = states_to_try(self.n_states, labels)
+            return settle_form(self.init._native, self._options(), table, labels), self.init._layout
+        wanted = Wanted.of(self.emissions, self.transitions_on, self.along)
         new_model = NewModel(
-            counts=counts,
-            state_labels=state_labels,
-            parts=form.parts,
-            transitions_on=form.transitions_on,
+            *states_to_try(self.n_states),
+            parts=[Part.of(family, columns) for family, columns in wanted.families],
+            transitions_on=wanted.transitions_on,
             along=None if self.along is None else str(self.along),
             exact=listed(self.exact),
             durations=self.durations,
-            levels=form.levels,
-            is_left_to_right=self.topology == "left-to-right",
+            topology=self.topology,
             has_end=bool(self.end),
-            covariance=form.covariance,
+            covariance=wanted.covariance(len(table.names) - len(table.reserved)),
         )
-        trainer = _native.Trainer.of_form(new_model, self._options())
-        return trainer, form.layout(trainer.covariates())
+        form = settle_form(new_model, self._options(), table, labels, survey)
+        return form, Layout([Field(*field) for field in form.fields()])
 
     def _refuse_a_form_beside(self, init: Model) -> None:
         given = {
@@ -179,7 +199,7 @@ class HMM(Estimator):
 
     def _options(self) -> Options:
         return Options(
-            fixed=fixed_groups(self.fix),
+            fixed=listed(self.fix),
             iterations=whole("iterations", self.iterations),
             tolerance=self.tolerance,
             restarts=None if self.restarts is None else whole("restarts", self.restarts, least=1),
@@ -187,18 +207,19 @@ class HMM(Estimator):
             stationary=bool(self.stationary),
             pseudocount=self.pseudocount,
             smooth=bool(self.smooth),
+            literal=tuple(listed(self.literal)),
+            gap=shortest_gap(self.gap),
         )
 
-    def _train(self, trainer: _native.Trainer, data: Data, labels: Labels | None, partitions: Any = None) -> None:
+    def _train(self, form: _native.Form, data: Data, labels: Column | None, partitions: Any = None) -> None:
         with data.rows, listening(self.progress) as listener:
-            fits, best = trainer.fit(planner(), data, for_extension(labels), partitions, listener)
+            fits, best = form.fit(planner(), data, partitions, listener)
         self.fits_ = [Fit(**figures) for _, figures in fits]
         self.fit_ = self.fits_[best]
         self.model_ = Model._wrap(fits[best][0], self.fit_)
         vars(self).pop("classes_", None)
         if labels is not None:
-            values = dict(zip(labels.names, labels.values, strict=True))
-            self._sort_classes({name: values.get(name, name) for name in self.model_.labels})
+            self._sort_classes(values_of_labels(self.model_.labels, labels))
         warn(self.fit_.notes)
 
     def _sort_classes(self, values: dict[str, Any]) -> None:
@@ -206,6 +227,10 @@ class HMM(Estimator):
         self._class_names = sorted(values, key=lambda name: (isinstance(values[name], str), values[name]))
         classes = [values[name] for name in self._class_names]
         self.classes_ = np.array(classes, dtype=object if len(set(map(type, classes))) > 1 else None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The data are remembered only for `summary`.
+        return {name: value for name, value in vars(self).items() if name != "_fitted_to"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -223,47 +248,92 @@ class HMM(Estimator):
 
     def _by(self, X: Input, lengths: Any, by: Any) -> Any:
         """Without `by`, the sequences of the frame that was fitted would be joined into one."""
-        if lengths is not None or by is not None:
+        if lengths is not None or by is not None or isinstance(X, Table):
             return by
         if self.by is not None or not self.__sklearn_is_fitted__():
             return self.by
         X = X.X if isinstance(X, Tree) else X
-        names = X if isinstance(X, Mapping) else getattr(X, "columns", ())
-        return self._fitted_by if isinstance(self._fitted_by, int) or self._fitted_by in list(names) else None
+        columns = X if isinstance(X, Mapping) else getattr(X, "column_names", getattr(X, "columns", ()))
+        known = {*map(str, columns), *index_names(X)}
+        is_there = self._fitted_by is not None and set(listed(self._fitted_by)) <= known
+        return self._fitted_by if is_there or isinstance(self._fitted_by, int) else None
 
-    def _table(self, X: Input, y: Any, lengths: Any, by: Any) -> Table:
-        table = tabulate(X, lengths, self._by(X, lengths, by), self._require_a_fit()._layout)
+    def _table(self, X: Input, lengths: Any, by: Any, y: Any = None) -> Table:
+        table = tabulate(X, lengths, self._by(X, lengths, by), self._require_a_fit()._layout, self._na())
         # The labels go unused, but lengths that were passed in their place must not.
         return table if y is None else table.beside("y", y)[1]
 
     def score(self, X: Input, y: Any = None, *, lengths: Any = None, by: Any = None) -> float:
         """The log-likelihood of all the sequences, without their labels."""
-        return self._require_a_fit().score(self._table(X, y, lengths, by))
+        return self._require_a_fit().score(self._table(X, lengths, by, y), gap=self.gap)
 
-    def score_samples(self, X: Input, *, lengths: Any = None, by: Any = None) -> PerRow:
-        """The log density of each row given those before it: an anomaly score, low where the row was a surprise."""
-        return self._require_a_fit().log_predictive(X, lengths, by=self._by(X, lengths, by))
+    def score_samples(self, X: Input, *, lengths: Any = None, by: Any = None, as_frame: bool = False) -> PerRow:
+        """The log density of each row given those before it: an anomaly score, low where the row was a surprise.
 
-    def predict(self, X: Input, *, lengths: Any = None, by: Any = None) -> PerRow:
-        """The states of the most probable path; after a fit with labels, their labels."""
-        if "classes_" not in vars(self):
-            return self._require_a_fit().viterbi(X, lengths, by=self._by(X, lengths, by))
-        data = self._require_a_fit()._layout.encode(self._table(X, None, lengths, by))
-        return data.rows.shaped(self.classes_[self._label_indices()][self._require_a_fit()._path(data)])
+        It is NaN where an autoregression lacks its earlier rows. See `predict` for `as_frame`.
+        """
+        model, table = self._require_a_fit(), self._table(X, lengths, by)
+        data = model._layout.encode(table)
+        with data.rows:
+            scores = model._hmm(self.gap).forecast(data, 0)[1]
+        # A row that another part scores keeps that score.
+        scores[model._lacks_lags(data) & (np.abs(scores) < 1e-12)] = np.nan
+        shaped = data.rows.shaped(scores)
+        return _indexed.by_row(table, shaped, ["log_density"]) if as_frame else shaped
+
+    def predict(self, X: Input, *, lengths: Any = None, by: Any = None, as_frame: bool = False) -> PerRow:
+        """The states of the most probable path; after a fit with labels, their labels.
+
+        With `as_frame` the result is a frame, which has the index of `X` and names in place of numbers.
+        """
+        model, table = self._require_a_fit(), self._table(X, lengths, by)
+        path: Array = model._path(model._layout.encode(table), gap=self.gap)
+        is_labelled = "classes_" in vars(self)
+        if is_labelled or as_frame:
+            path = (self.classes_[self._label_indices()] if is_labelled else np.array(model.states))[path]
+        shaped = table.rows.shaped(path)
+        return _indexed.by_row(table, shaped, ["label" if is_labelled else "state"]) if as_frame else shaped
 
     def fit_predict(self, X: Input, y: Any = None, *, lengths: Any = None, by: Any = None) -> PerRow:
         """`fit`, and then `predict` on the same data."""
         return self.fit(X, y, lengths=lengths, by=by).predict(X, lengths=lengths, by=by)
 
-    def predict_proba(self, X: Input, *, lengths: Any = None, by: Any = None) -> PerRow:
+    def predict_proba(self, X: Input, *, lengths: Any = None, by: Any = None, as_frame: bool = False) -> PerRow:
         """The probability of each state at each row, given its whole sequence; or each label's, if it had any."""
-        return self._by_label(self._require_a_fit().posterior(X, lengths, by=self._by(X, lengths, by)))
+        table = self._table(X, lengths, by)
+        return self._probabilities(table, self.model_.posterior(table, gap=self.gap), as_frame)
 
-    def filter(self, X: Input, *, lengths: Any = None, by: Any = None, lag: int = 0, ahead: int = 0) -> PerRow:
+    def filter(
+        self, X: Input, *, lengths: Any = None, by: Any = None, lag: int = 0, ahead: int = 0, as_frame: bool = False
+    ) -> PerRow:
         """As `predict_proba`, given only the rows so far. See `Model.filter` for `lag` and `ahead`."""
-        return self._by_label(
-            self._require_a_fit().filter(X, lengths, by=self._by(X, lengths, by), lag=lag, ahead=ahead)
-        )
+        table = self._table(X, lengths, by)
+        return self._probabilities(table, self.model_.filter(table, lag=lag, ahead=ahead, gap=self.gap), as_frame)
+
+    def decode(self, X: Input, *, lengths: Any = None, by: Any = None, **options: Any) -> Frame:
+        """The path as runs of labels; see `Model.decode`. An index gives each run its `first` and `last` entry."""
+        table = self._table(X, lengths, by)
+        return _indexed.with_first_and_last(self.model_.decode(table, **{"gap": self.gap, **options}), table)
+
+    def forecast(
+        self,
+        X: Input,
+        steps: int = 1,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        *,
+        lengths: Any = None,
+        by: Any = None,
+    ) -> Frame:
+        """The steps after each sequence; see `Model.forecast`. The evenly spaced index of one sequence goes on."""
+        table = self._table(X, lengths, by)
+        forecasts = self.model_.forecast(table, steps, quantiles)
+        index = _indexed.later_index(table, steps)
+        return forecasts if index is None else forecasts.set_axis(index)
+
+    def _probabilities(self, table: Table, of_states: PerRow, as_frame: bool) -> PerRow:
+        names = self._class_names if "classes_" in vars(self) else None
+        probabilities = self._by_label(of_states)
+        return _indexed.by_row(table, probabilities, names or self.model_.states) if as_frame else probabilities
 
     def _label_indices(self) -> Array:
         """Each state's index among `classes_`."""
@@ -275,9 +345,9 @@ class HMM(Estimator):
             return probabilities
         membership = np.eye(len(self.classes_))[self._label_indices()]
         if isinstance(probabilities, dict):
-            return {key: own @ membership for key, own in probabilities.items()}
+            return {key: rows @ membership for key, rows in probabilities.items()}
         return (
-            [own @ membership for own in probabilities]
+            [rows @ membership for rows in probabilities]
             if isinstance(probabilities, list)
             else probabilities @ membership
         )
@@ -304,15 +374,29 @@ class HMM(Estimator):
 
     def estimates(self, X: Input, y: Any = None, *, lengths: Any = None, by: Any = None) -> Frame:
         """The parameters with their standard errors, given what `fit` was given; see `Model.estimates`."""
-        return self._require_a_fit().estimates(X, lengths, by=self._by(X, lengths, by), labels=y, fix=self.fix)
+        return self._require_a_fit().estimates(self._table(X, lengths, by), labels=y, fix=self.fix, gap=self.gap)
+
+    def summary(self, X: Input = None, y: Any = None, *, lengths: Any = None, by: Any = None) -> Summary:
+        """The criteria and the estimates, with z and p for effects. After pickling it needs what `fit` was given."""
+        model = self._require_a_fit()
+        if X is None:
+            if "_fitted_to" not in vars(self):
+                raise Error("a pickled or copied estimator does not keep its data; give summary what fit was given")
+            X, y, lengths, by = self._fitted_to
+        table = self._table(X, lengths, by)
+        if not math.isclose(self.score(table, y), self.fit_.log_likelihood, rel_tol=1e-7, abs_tol=1e-7):
+            raise Error("these data are not those that were fitted, or have changed since; give summary the right ones")
+        return Summary(self.fit_, list(map(with_tests, model._estimates(table, y, self.fix, self.gap))))
 
     def residuals(self, X: Input, *, lengths: Any = None, by: Any = None, ordinary: bool = False) -> Frame:
         """The pseudo-residuals; see `Model.residuals`."""
-        return self._require_a_fit().residuals(X, lengths, by=self._by(X, lengths, by), ordinary=ordinary)
+        return self._require_a_fit().residuals(self._table(X, lengths, by), ordinary=ordinary)
 
     def plot(self, X: Input = None, *, lengths: Any = None, by: Any = None, **options: Any) -> Figure:
         """Draw the model, a decoded sequence, or a check of the fit; see `Model.plot`."""
-        return self._require_a_fit().plot(X, lengths, by=None if X is None else self._by(X, lengths, by), **options)
+        return self._require_a_fit().plot(
+            None if X is None else self._table(X, lengths, by), **{"gap": self.gap, **options}
+        )
 
     def plot_history(self, *, title: str = "", width: int = 1000) -> Figure:
         """Draw the log-likelihood after each iteration, for each number of states that was tried."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, TypeAlias
 
+from markova._columns import spell
 from markova._errors import whole
 from markova._parameters import Parameters
 
@@ -29,10 +30,6 @@ class Family(Parameters):
 
     name: ClassVar[str]
     """The value of `family` in a model file."""
-    is_joint: ClassVar[bool] = False
-    """Whether it describes several columns together."""
-    lacks_zero: ClassVar[bool] = False
-    """Whether it has no density at 0."""
 
     on: Names = ()
     zeros: bool = False
@@ -67,7 +64,8 @@ class Categorical(Family):
         self.unknown = unknown
 
     def _keys(self) -> dict[str, Any]:
-        return {"order": whole("order", self.order)} if self.order else {}
+        keys: dict[str, Any] = {"order": whole("order", self.order)} if self.order else {}
+        return keys if self.symbols is None else keys | {"symbols": list(map(spell, self.symbols))}
 
 
 class Gaussian(Family):
@@ -80,7 +78,6 @@ class Gaussian(Family):
     """
 
     name = "gaussian"
-    is_joint = True
 
     def __init__(
         self,
@@ -113,7 +110,6 @@ class GaussianMixture(Family):
     """
 
     name = "gaussian_mixture"
-    is_joint = True
 
     def __init__(
         self, components: int = 2, covariance: str = "diagonal", *, zeros: bool = False, shared: Names = ()
@@ -131,28 +127,9 @@ class Multinomial(Family):
     """Counts in several columns that share out each row's total."""
 
     name = "multinomial"
-    is_joint = True
 
     def __init__(self) -> None:
         pass
-
-
-class _Angles(Family):
-    def __init__(self, *, zeros: bool = False, shared: Names = ()) -> None:
-        self.zeros = zeros
-        self.shared = shared
-
-
-class VonMises(_Angles):
-    """Angles in radians. See `Family` for the arguments."""
-
-    name = "von_mises"
-
-
-class WrappedCauchy(_Angles):
-    """Angles in radians, with a sharp peak and heavy tails. See `Family` for the arguments."""
-
-    name = "wrapped_cauchy"
 
 
 class _Regression(Family):
@@ -160,6 +137,18 @@ class _Regression(Family):
         self.on = on
         self.zeros = zeros
         self.shared = shared
+
+
+class VonMises(_Regression):
+    """Angles in radians. See `Family` for the arguments."""
+
+    name = "von_mises"
+
+
+class WrappedCauchy(_Regression):
+    """Angles in radians, with a sharp peak and heavy tails. See `Family` for the arguments."""
+
+    name = "wrapped_cauchy"
 
 
 class StudentT(_Regression):
@@ -178,7 +167,6 @@ class Beta(_Regression):
     """Shares between 0 and 1. See `Family` for the arguments."""
 
     name = "beta"
-    lacks_zero = True
 
 
 class _LogLink(_Regression):
@@ -208,21 +196,18 @@ class Gamma(_LogLink):
     """Positive numbers. See `Family` for the arguments."""
 
     name = "gamma"
-    lacks_zero = True
 
 
 class Lognormal(_LogLink):
     """Positive numbers whose logarithm is normal. See `Family` for the arguments."""
 
     name = "lognormal"
-    lacks_zero = True
 
 
 class Weibull(_LogLink):
     """Positive numbers such as lifetimes. See `Family` for the arguments."""
 
     name = "weibull"
-    lacks_zero = True
 
 
 class Exponential(_LogLink):

@@ -1,13 +1,14 @@
 """The columns that a model reads, and tables encoded for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from markova import _native
-from markova._columns import Refusal, as_alleles, as_codes, as_indicator, as_numbers, library_of
+from markova._columns import library_of
 from markova._errors import Error
 from markova._rows import Rows
 from markova._table import Table, tabulate
@@ -22,19 +23,14 @@ class Field(NamedTuple):
         alphabet: The symbols, unless it holds numbers.
         indicator: For a covariate of text, the column's levels and the index of the one that counts as 1.
         has_alleles: Whether it may hold numbers or text, which are only compared.
+        has_times: Whether it may hold dates and spans of time, which are read as days.
     """
 
     name: str | None
     alphabet: _native.Alphabet | None = None
     indicator: tuple[list[str], int] | None = None
     has_alleles: bool = False
-
-    def encode(self, values: Array) -> Array:
-        if self.has_alleles:
-            return as_alleles(values)
-        if self.alphabet is not None:
-            return as_codes(values, self.alphabet)
-        return as_numbers(values) if self.indicator is None else as_indicator(values, *self.indicator)
+    has_times: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +46,13 @@ class Data:
     def lengths(self) -> list[int]:
         return self.rows.lengths
 
+    def sequences(self) -> Iterator["Data"]:
+        """Each sequence by itself."""
+        for start, length in zip(self.rows.starts, self.lengths, strict=True):
+            span = slice(start, start + length)
+            logs, parents = (None if values is None else values[span] for values in (self.logs, self.parents))
+            yield Data([column[span] for column in self.columns], Rows([length]), logs, parents)  # type: ignore[arg-type]
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Dask unpickles an array where it lies in a message, which may be at any byte.
         vars(self).update(state, columns=[np.require(column, requirements=["A"]) for column in state["columns"]])
@@ -57,27 +60,6 @@ class Data:
     def __sizeof__(self) -> int:
         """Dask asks, to know when a worker must spill to disk."""
         return sum(column.nbytes for column in self.columns) + 64 * len(self.lengths)
-
-
-def select(table: Table, names: Sequence[str | None]) -> list[int]:
-    """The index of the table's column for each name. Those that are None take the columns left over, in order.
-
-    A table without names of its own must have the wanted columns in order, unless the names are its indices.
-    """
-    sources = list(dict.fromkeys(at if name is None else name for at, name in enumerate(names)))
-    named = [name for name in names if name is not None]
-    is_by_name = table.is_named and not table.is_series or bool(named) and all(name.isdecimal() for name in named)
-    found = {name: table.index_of(name) for name in named} if is_by_name else {}
-    wanted = [source for source in sources if source not in found]
-    others = [at for at, name in enumerate(table.names) if name not in table.reserved and name not in found]
-    if wanted and len(others) != len(wanted):
-        listed = f" ({', '.join(map(str, wanted))})" if named and not is_by_name else ""
-        remedy = (
-            "select them" if len(others) > len(wanted) else "give a row for each step, with a value for each column"
-        )
-        raise Error(f"the model reads {len(wanted)} column(s){listed}, but the data have {len(others)}; {remedy}")
-    indices: dict[str | int, int] = {**found, **dict(zip(wanted, others, strict=False))}  # type: ignore[dict-item]
-    return [indices[at if name is None else name] for at, name in enumerate(names)]
 
 
 @dataclass(frozen=True)
@@ -89,46 +71,59 @@ class Layout:
 
     @classmethod
     def of(cls, model: _native.Model) -> "Layout":
-        return cls([Field(*field) for field in model.fields()], model)
+        return cls([Field(*field) for field in _native.fields_of(model)], model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A model's alphabets may read more letters than their symbols say, such as the gaps of an alignment.
         return (Layout, (self.fields,)) if self.model is None else (_layout_of_file, (self.model.to_json(),))
 
-    @property
+    @cached_property
+    def _reader(self) -> _native.Reader:
+        return _native.Reader(self.fields)
+
+    @cached_property
     def is_alignment(self) -> bool:
         return any(field.alphabet is not None and field.alphabet.is_aligned for field in self.fields)
 
-    @property
+    @cached_property
     def columns(self) -> int:
         return len({at if field.name is None else field.name for at, field in enumerate(self.fields)})
 
     def are_letters(self, strings: Sequence[str]) -> bool:
         alphabet = self.fields[0].alphabet if len(self.fields) == 1 else None
-        return alphabet is not None and not alphabet.has_words and any(len(own) != 1 for own in strings)
+        return alphabet is not None and not alphabet.has_words and any(len(text) != 1 for text in strings)
 
     def read(self, X: Input, lengths: Any = None, by: Any = None) -> Data:
         return self.encode(tabulate(X, lengths, by, self))
 
     def select(self, table: Table) -> list[int]:
-        return select(table, [field.name for field in self.fields])
+        """The index of the table's column for each field."""
+        return self._reader.select(table)
 
     def encode(self, table: Table) -> Data:
         if table.logs is not None:
-            return Data([], table.rows, table.rows.grouped(table.logs), table.parents)
+            logs = table.logs
+            if table.is_named and self.model is not None:
+                logs = np.ascontiguousarray(logs[:, _columns_of_states(table, self.model.states())])
+            return Data([], table.rows, table.rows.grouped(logs), table.parents)
         if not self.fields:
             raise Error("the model has no emissions; pass markova.LogLikelihoods in place of observations")
         if not table.steps and not table.is_named:
             kinds = [np.float64 if field.alphabet is None else np.uint32 for field in self.fields]
             return Data([np.empty(0, kind) for kind in kinds], table.rows)
-        columns = []
-        for field, index in zip(self.fields, self.select(table), strict=True):
-            try:
-                columns.append(field.encode(table.column(index)))
-            except Refusal as refusal:
-                name = table.names[index] if table.is_named or len(table.names) > 1 else None
-                raise table.rows.refused(refusal, name) from None
-        return Data(columns, table.rows, parents=table.parents)
+        with table.rows:
+            return Data(self._reader.read(table), table.rows, parents=table.parents)
+
+
+def _columns_of_states(table: Table, states: list[str]) -> list[int]:
+    """Where a frame of log-likelihoods has each state."""
+    places = {name: index for index, name in enumerate(table.names)}
+    if len(table.names) != len(states) or places.keys() != set(states):
+        raise Error(
+            f"the log-likelihoods have the columns {table.names[:12]}; name one after each of the states "
+            f"{states[:12]}, or pass .to_numpy() to read them in order"
+        )
+    return [places[state] for state in states]
 
 
 def _layout_of_file(text: str) -> Layout:

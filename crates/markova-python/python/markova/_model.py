@@ -11,16 +11,15 @@ from markova import _native, _plots, _reports, _sampling, _scan
 from markova._columns import library_of
 from markova._errors import Error, ParameterError, warn, whole
 from markova._families import Names, listed
+from markova._labelled import in_model_order
 from markova._layout import Data, Field, Layout, distinct_names, make_frame
 from markova._plots import Figure
 from markova._results import Counts, Fit, Path, Sample
 from markova._settings import planner, seed_of
 from markova._stream import Stream
-from markova._table import tabulate
-from markova._training import Options, fixed_groups, for_extension, read_labels
-from markova._types import FilePath, Floats, Frame, Input, Integers, PerRow, Seed
-
-Gap = int | str | None
+from markova._table import Table, tabulate
+from markova._training import Gap, Options, read_labels, settle_form, shortest_gap
+from markova._types import Array, FilePath, Floats, Frame, Input, Integers, PerRow, Seed
 
 
 class Model:
@@ -49,7 +48,7 @@ class Model:
             states = [f"state{number + 1}" for number in range(whole("states", states, 1, 1 << 20))]
         if isinstance(keys.get("emissions"), Mapping):
             keys["emissions"] = [keys["emissions"]]
-        entries = {"format": 1, "states": listed(states), **keys}
+        entries = in_model_order({"format": 1, "states": listed(states), **keys})
         text = json.dumps({key: _plain(value, key) for key, value in entries.items()})
         self._adopt(_parse(text), None)
         warn(self._native.notes())
@@ -216,10 +215,7 @@ class Model:
         return [float(column[0]) for column in data.columns]
 
     def _hmm(self, gap: Gap = None) -> _native.Hmm:
-        if isinstance(gap, str) and gap != "none":
-            raise Error(f'gap must be a number of N or "none", not {gap!r}')
-        shortest = None if gap is None else 0 if gap == "none" else whole("gap", gap, 1)
-        return _native.Hmm(self._native, planner(), shortest)
+        return _native.Hmm(self._native, planner(), shortest_gap(gap))
 
     def score(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> float:
         """The log-likelihood of all the sequences. It is -inf if one is impossible."""
@@ -314,21 +310,60 @@ class Model:
         with data.rows:
             return data.rows.shaped(self._hmm(gap).forecast(data, 0)[1])
 
-    def forecast(self, X: Input, steps: int = 1, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> Frame:
-        """A frame with a row for each of the `steps` after one sequence.
+    def _lacks_lags(self, data: Data) -> Array:
+        """Whether each row comes too soon after a sequence's start or a missing value for some autoregression."""
+        steps = np.arange(sum(data.lengths))
+        lacks = np.zeros(len(steps), bool)
+        if "gaussian" not in self._native.families() or not data.columns:
+            return lacks
+        ends = np.cumsum(self._native.widths())
+        for part, width, end in zip(self.to_dict()["emissions"], self._native.widths(), ends, strict=True):
+            if "lags" in part:
+                is_missing = np.isnan(data.columns[end - width : end]).any(axis=0)
+                first_usable = np.repeat(data.rows.starts, data.lengths)
+                first_usable[1:] = np.maximum(first_usable[1:], np.maximum.accumulate(is_missing * (steps + 1))[:-1])
+                lacks |= steps - first_usable < part["order"]
+        return lacks
 
-        It has `ahead`, the probability of each state, and the mean and the quantiles of each column of numbers.
+    def forecast(
+        self,
+        X: Input,
+        steps: int = 1,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        *,
+        lengths: Any = None,
+        by: Any = None,
+    ) -> Frame:
+        """A frame with a row for each of the `steps` after a sequence.
+
+        It has `ahead`, the probability of each state, and the mean and the quantiles of each column of numbers. If
+        the data have named sequences or several, it opens with `sequence`.
         """
-        table = tabulate(X, None, None, self._layout)
-        stream = self.stream()
-        stream._push(_single(self._layout.encode(table)))
+        table = tabulate(X, lengths, by, self._layout)
+        data = self._layout.encode(table)
         horizons = range(1, whole("steps", steps, 1, 10**6) + 1)
-        shares = np.array([stream.forecast(ahead) for ahead in horizons])
-        rows = [stream.forecast_observations(ahead, quantiles) for ahead in horizons]
-        columns = [list(horizons), *shares.T, *([row[name] for row in rows] for name in rows[0])]
-        return make_frame(
-            dict(zip(distinct_names(["ahead", *self.states, *rows[0]]), columns, strict=True)), table.source
-        )
+        if not data.lengths:
+            raise Error("there is no sequence to forecast from; give some observations")
+        shares, rows = [], []
+        with data.rows:
+            for index, sequence in enumerate(data.sequences()):
+                stream = self.stream()
+                try:
+                    stream._push(sequence)
+                except Error as error:
+                    error.sequence = index
+                    raise
+                shares += [stream.forecast(ahead) for ahead in horizons]
+                rows += [stream.forecast_observations(ahead, quantiles) for ahead in horizons]
+        names = ["ahead", *self.states, *rows[0]]
+        columns = [
+            [*horizons] * len(data.lengths),
+            *np.array(shares).T,
+            *([row[name] for row in rows] for name in rows[0]),
+        ]
+        if len(data.lengths) > 1 or data.rows.keys is not None and not data.rows.nesting:
+            names, columns = ["sequence", *names], [[key for key in data.rows.names for _ in horizons], *columns]
+        return make_frame(dict(zip(distinct_names(names), columns, strict=True)), table.source)
 
     def stream(self, lag: int = 0, *, decode: bool = False) -> Stream:
         """Open a sequence that is still arriving.
@@ -358,7 +393,8 @@ class Model:
 
     def score_path(self, X: Input, states: Any, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> float:
         """The log probability of the observations together with a path, given by the states' indices or names."""
-        path, table = tabulate(X, lengths, by, self._layout).beside("the path", states)
+        given, table = tabulate(X, lengths, by, self._layout).beside("the path", states)
+        path = np.asarray(given)
         names = self.states if path.dtype.kind not in "iu" else list(map(str, range(len(self.states))))
         codes = Layout([Field(None, _native.Alphabet(names, None))]).read(path.astype(object), table.rows.lengths)
         with table.rows:
@@ -421,19 +457,26 @@ class Model:
 
         return HMM(init=self, **options).fit(X, labels, lengths=lengths, by=by).model_
 
-    def estimates(self, X: Input, lengths: Any = None, *, by: Any = None, labels: Any = None, fix: Names = ()) -> Frame:
+    def estimates(
+        self, X: Input, lengths: Any = None, *, by: Any = None, labels: Any = None, fix: Names = (), gap: Gap = None
+    ) -> Frame:
         """The parameters with their standard errors and 95% intervals, given the data that it was fitted to.
 
         The frame has `parameter`, `state`, `to`, `column`, `covariate`, `estimate`, `se`, `lower`, `upper`, and a
         `note` that says why a value has no error. Give `labels` and `fix` as they were given to the fit.
         """
-        known, table = read_labels(tabulate(X, lengths, by, self._layout), labels)
-        data = self._layout.encode(table)
-        trainer = _native.Trainer.of_model(self._native, Options(fixed_groups(fix)))
-        with data.rows:
-            rows, note = trainer.estimates(planner(), self._native, data, for_extension(known))
-        warn([note] if note else [])
+        table = tabulate(X, lengths, by, self._layout)
+        rows = self._estimates(table, labels, fix, gap)
         return make_frame({name: [row[name] for row in rows] for name in rows[0]}, table.source)
+
+    def _estimates(self, table: Table, labels: Any, fix: Names, gap: Gap) -> list[dict[str, Any]]:
+        known, table = read_labels(table, labels)
+        data = self._layout.encode(table)
+        form = settle_form(self._native, Options(listed(fix), gap=shortest_gap(gap)), table, known)
+        with data.rows:
+            rows, note = form.estimates(planner(), self._native, data)
+        warn([note] if note else [])
+        return rows
 
     def residuals(self, X: Input, lengths: Any = None, *, by: Any = None, ordinary: bool = False) -> Frame:
         """The pseudo-residuals of each column of numbers, which are standard normal if the model is right.

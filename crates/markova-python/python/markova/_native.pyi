@@ -3,26 +3,28 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
+from markova._form import NewModel
 from markova._layout import Data
 from markova._plots import Choice
 from markova._reports import IntervalRow
 from markova._scan import _Search
-from markova._training import NewModel, Options
+from markova._table import Table
+from markova._training import Options, Survey
 from markova._types import Array, FilePath, Floats, Integers
 from markova.hmmlearn._normal_emissions import Normals, Spreads
 
 __all__ = [
     "Alphabet",
+    "Form",
     "Hmm",
     "Model",
     "Planner",
+    "Reader",
     "Stream",
-    "Trainer",
     "VERSION",
     "Vocabulary",
     "accumulate",
     "align",
-    "allele_code",
     "allele_text",
     "chain_marginals",
     "chain_paths",
@@ -32,7 +34,12 @@ __all__ = [
     "digamma",
     "dirichlet_mode",
     "expect",
+    "factorise",
+    "fields_of",
+    "find_column",
+    "find_parents",
     "frame_times",
+    "group",
     "k_means",
     "log_densities",
     "log_gamma",
@@ -46,6 +53,7 @@ __all__ = [
     "run_command",
     "scan_motifs",
     "scan_windows",
+    "suggestion",
     "summarise",
     "write_file",
     "Plot",
@@ -57,7 +65,7 @@ __all__ = [
 
 VERSION: str
 
-_Labels: TypeAlias = tuple[list[str], Array] | None
+_Field: TypeAlias = tuple[str | None, Alphabet | None, tuple[list[str], int] | None, bool, bool]
 _Scores: TypeAlias = tuple[Floats, Floats, list[int]]
 _Motif: TypeAlias = tuple[str, list[list[float]], bool]
 
@@ -68,8 +76,6 @@ class Planner:
 @final
 class Alphabet:
     def __new__(cls, symbols: Sequence[str], unknown: str | None) -> Alphabet: ...
-    @staticmethod
-    def of_letters(letters: bytes) -> Alphabet | None: ...
     @property
     def symbols(self) -> list[str]: ...
     @property
@@ -77,13 +83,8 @@ class Alphabet:
     @property
     def is_aligned(self) -> bool: ...
     @property
-    def reads_letters(self) -> bool: ...
-    @property
     def has_words(self) -> bool: ...
-    def numeric_share(self) -> float: ...
-    def is_listed(self, word: str) -> bool: ...
     def code(self, word: str) -> int | None: ...
-    def refusal(self, word: str) -> str: ...
     def __getnewargs__(self) -> tuple[list[str], str | None]: ...
 
 @final
@@ -108,7 +109,6 @@ class Model:
     def transitions_over(self, distance: float) -> Floats: ...
     def labels(self) -> list[str]: ...
     def widths(self) -> list[int]: ...
-    def fields(self) -> list[tuple[str | None, Alphabet | None, tuple[list[str], int] | None, bool]]: ...
     def start(self) -> Floats: ...
     def transitions(self, covariates: list[float] | None) -> Floats: ...
     def stationary_distribution(self, covariates: list[float] | None) -> list[float]: ...
@@ -174,25 +174,33 @@ class Stream:
     ) -> list[tuple[float | None, list[float | None]]]: ...
 
 @final
-class Trainer:
-    @staticmethod
-    def of_form(form: NewModel, options: Options) -> Trainer: ...
-    @staticmethod
-    def of_model(model: Model, options: Options) -> Trainer: ...
-    def covariates(self) -> list[str]: ...
+class Form:
+    def __new__(
+        cls, model: Model | NewModel, options: Options, table: Table, labels: Table | None, survey: Survey | None
+    ) -> Form: ...
+    def fields(self) -> list[_Field]: ...
+    def warnings(self) -> list[str]: ...
     def fit(
         self,
         planner: Planner,
         data: Data,
-        known: _Labels,
         partitions: object,
         listener: Callable[[float, str, int, float], object] | None,
     ) -> tuple[list[tuple[Model, dict[str, Any]]], int]: ...
-    def estimates(
-        self, planner: Planner, model: Model, data: Data, known: _Labels
-    ) -> tuple[list[dict[str, Any]], str | None]: ...
+    def estimates(self, planner: Planner, model: Model, data: Data) -> tuple[list[dict[str, Any]], str | None]: ...
 
-def allele_code(text: str) -> float: ...
+@final
+class Reader:
+    def __new__(cls, fields: Sequence[_Field]) -> Reader: ...
+    def select(self, table: Table) -> list[int]: ...
+    def read(self, table: Table) -> list[Array]: ...
+
+def fields_of(model: Model) -> list[_Field]: ...
+def find_column(names: Sequence[str], name: str) -> int: ...
+def suggestion(unknown: str, known: Sequence[str]) -> str: ...
+def find_parents(table: Table) -> Integers: ...
+def factorise(column: object) -> tuple[list[str], Array]: ...
+def group(columns: Sequence[object], na: Sequence[str]) -> tuple[list[int], Array, Array | None]: ...
 def allele_text(code: float) -> str | None: ...
 def cores() -> int: ...
 def run_command(arguments: list[str]) -> int: ...

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markova._columns import factorise, spell
+from markova._columns import Coded, Column, concatenate, factorise, spell
 from markova._errors import Error
 from markova._rows import Rows
-from markova._table import Table, concatenate
+from markova._table import Table
 from markova._types import Array
 
 _WINDOWS = 400
@@ -103,18 +103,20 @@ class Census:
         return cls(table.steps, len(windows.rows), found)
 
 
-def _notable_values(column: Array) -> tuple[Array, dict[float | str, float]]:
+def _notable_values(column: Column) -> tuple[Array, dict[float | str, float]]:
     """A column as numbers, and the number of each value that the sample must have."""
-    if column.dtype.kind in "fiub":
+    if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
         present = column[column == column]
         return column, {float(value): value for value in ([present.min(), present.max()] if len(present) else [])}
+    if isinstance(column, Coded) and not column.is_declared and column.values.dtype.kind in "fiu":
+        return _notable_values(np.asarray(column, dtype=np.float64))
     # A column of lists has no levels. If the model reads it, the error comes then.
-    with contextlib.suppress(TypeError):
+    with contextlib.suppress(TypeError, Error):
         levels, codes = factorise(column)
         # Words of a large vocabulary stay possible though the sample lacks them.
         kept = levels if len(levels) <= _MOST_LEVELS else levels[:1]
         return codes, {spell(level): code for code, level in enumerate(kept)}
-    return column, {}
+    return np.zeros(0), {}
 
 
 def choose_windows(censuses: Sequence[Census], sample_steps: int, length: int | None) -> dict[int, list[int]]:
@@ -146,8 +148,8 @@ def _sightings_to_follow(censuses: Sequence[Census]) -> list[list[_Sighting]]:
     for values in columns.values():
         numbers = [value for value in values if isinstance(value, float)]
         levels = [value for value in values if isinstance(value, str)]
-        extremes = [min(numbers), max(numbers)] if numbers else []
-        followed += [values[value] for value in (*extremes, *levels[:_MOST_LEVELS])]
+        extremes: list[float | str] = [min(numbers), max(numbers)] if numbers else []
+        followed += [values[value] for value in [*extremes, *levels[:_MOST_LEVELS]]]
     return followed
 
 
@@ -157,7 +159,7 @@ class Excerpt:
 
     names: list[str]
     is_named: bool
-    columns: list[Array]
+    columns: list[Column]
     lengths: list[int]
     keys: list[Hashable]
     offsets: list[int]

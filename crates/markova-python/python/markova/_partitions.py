@@ -9,8 +9,8 @@ import dask
 import dask.bag
 import numpy as np
 
-from markova._columns import suggestion
 from markova._errors import Error
+from markova._native import suggestion
 from markova._partition_order import in_order_of, is_shuffled, sorted_by, without_ties
 from markova._rows import Rows
 from markova._table import Expectation, Table, of_sequences, tabulate
@@ -47,9 +47,8 @@ def _ordering_steps(frame: Any, by: list[str], order: Order) -> list[Callable[[A
     columns = [] if order is None else order if isinstance(order, list) else [order]
     for name in columns:
         if name not in frame.columns and name != frame.index.name:
-            raise Error(
-                f"there is no column {name!r} to order the rows by; {suggestion(str(name), list(frame.columns))}"
-            )
+            advice = suggestion(str(name), list(map(str, frame.columns)))
+            raise Error(f"there is no column {name!r} to order the rows by; {advice}")
     steps: list[Callable[[Any], Any]] = [partial(in_order_of, by=by, order=columns)] if columns else []
     if not is_shuffled(frame):
         return steps

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markova import _native
-from markova._columns import is_missing, spell, suggestion
+from markova._columns import is_missing, spell
 from markova._errors import Error, warn, whole
 from markova._layout import Data
 from markova._results import Fit
@@ -75,7 +75,7 @@ def choose(table: Table, sequence: Hashable, rows: slice | None, only: list[str]
     """The part of a table to draw, and the table with any column of times reserved."""
     keys = table.rows.names
     if sequence is not None and sequence not in keys:
-        raise Error(f"there is no sequence {sequence!r}; {suggestion(str(sequence), list(map(str, keys)))}")
+        raise Error(f"there is no sequence {sequence!r}; {_native.suggestion(str(sequence), list(map(str, keys)))}")
     index = 0 if sequence is None else keys.index(sequence)
     length = table.rows.lengths[index] if keys else 0
     shown = range(length)[rows or slice(None)]
@@ -84,7 +84,10 @@ def choose(table: Table, sequence: Hashable, rows: slice | None, only: list[str]
     axis = None
     if time is not None:
         times, table = table.beside("time", time)
-        axis = time if isinstance(time, str) else "time", _as_texts(times[table.rows.starts[index] :][:length])
+        axis = (
+            time if isinstance(time, str) else "time",
+            _as_texts(np.asarray(times[table.rows.starts[index] :][:length])),
+        )
     name = "sequence" if table.rows.keys is None else str(keys[index])
     return Choice(index, name, (shown.start, shown.stop), only, axis), table
 
@@ -98,7 +101,7 @@ def _as_texts(times: Array) -> list[str]:
 def check(plot: _native.Plot, hmm: _native.Hmm, data: Data, kind: str, against: str | None) -> Figure:
     """A picture of how a model fits all the sequences."""
     if kind not in KINDS:
-        raise Error(f"there is no kind {kind!r}; {suggestion(kind, KINDS)}")
+        raise Error(f"there is no kind {kind!r}; {_native.suggestion(kind, KINDS)}")
     with data.rows:
         if against is not None:
             return figure(plot.against(hmm, data, against))

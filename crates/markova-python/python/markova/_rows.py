@@ -1,15 +1,18 @@
 """How the rows of an input are divided into sequences, and the way back for results."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from types import TracebackType
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from markova._columns import Refusal, as_array, factorise
+from markova import _native
+from markova._columns import Column, Refusal, as_array, for_extension, values_at
 from markova._errors import Error, ObservationError
 from markova._types import Array, PerRow
+
+_Values = TypeVar("_Values", bound=Column)
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,14 @@ class Rows:
         return cls(counts)
 
     @classmethod
-    def of_keys(cls, keys: Array) -> "Rows":
-        """A sequence for each distinct key, in order of first appearance. Its rows need not be next to each other."""
-        distinct, indices = factorise(keys)
-        if (indices < 0).any():
-            raise Error(f"`by` is missing in row {np.argmax(indices < 0) + 1}; give every row a sequence, or drop it")
-        run_starts = np.flatnonzero(np.diff(indices, prepend=-1))
-        appearing = np.argsort(np.unique(indices[run_starts], return_index=True)[1])
-        order = None
-        if len(run_starts) > len(distinct):
-            order = np.argsort(np.argsort(appearing)[indices], kind="stable")
-        lengths = np.bincount(indices, minlength=len(distinct))[appearing]
-        return cls(lengths.tolist(), [distinct[index] for index in appearing], order)
+    def of_keys(cls, columns: Sequence[Column], na: Sequence[str] = ()) -> "Rows":
+        """A sequence for each distinct key, in order of first appearance. Its rows need not be next to each other.
+
+        The keys of several columns are tuples.
+        """
+        lengths, firsts, order = _native.group(list(map(for_extension, columns)), na)
+        keys = [values_at(column, firsts) for column in columns]
+        return cls(lengths, keys[0] if len(keys) == 1 else list(zip(*keys, strict=True)), order)
 
     @property
     def names(self) -> list[Hashable]:
@@ -65,12 +64,12 @@ class Rows:
         """The first row of each sequence, once they are grouped."""
         return np.cumsum([0, *self.lengths], dtype=np.int64)[:-1]
 
-    def grouped(self, values: Array) -> Array:
+    def grouped(self, values: _Values) -> _Values:
         """Values in the input's order, sequence by sequence."""
-        return values if self.order is None else values[self.order]
+        return values if self.order is None else values[self.order]  # type: ignore[return-value]
 
     def ungrouped(self, values: Array) -> Array:
-        """The other way."""
+        """Values that stand sequence by sequence, in the input's order."""
         if self.order is None:
             return values
         restored = np.empty_like(values)

@@ -11,7 +11,7 @@ from markova._layout import Data, Field, Layout, make_frame
 from markova._results import Sample
 from markova._rows import Rows
 from markova._settings import planner
-from markova._table import tabulate
+from markova._table import Table, index_names, tabulate
 from markova._tree import Tree
 from markova._types import Array, Input, Integers
 
@@ -64,17 +64,24 @@ def along_covariates(model: "Model", covariates: Input, lengths: Any, by: Any, s
     if given.fields:
         sources = dict(zip(given.select(table), zip(given.fields, values[model._width :], strict=True), strict=True))
         for index, (field, numbers) in sources.items():
+            column = np.asarray(table.column(index)[kept])
             # A step into an exact state is moved back to the time of entry.
-            columns.append(numbers if field.name == model._native.along() else np.asarray(table.column(index)[kept]))
+            is_moved = field.has_times and not np.array_equal(numbers, data.columns[given.fields.index(field)][kept])
+            columns.append(numbers if is_moved else column)
 
-    has_key = isinstance(by, str) and by in table.reserved and None not in model.columns
+    key_names = [name for name in (by if isinstance(by, list | tuple) else [by]) if _is_name(name, table)]
+    has_key = bool(key_names) and None not in model.columns
     is_cut_short = len(kept) < table.steps and len(drawn) > 1
     if table.parents is None and (rows.nesting or is_cut_short and not has_key):
         return _apart(model, columns, states, table.source, replace(rows, lengths=drawn, order=None))
     order = slice(None) if rows.order is None else np.argsort(rows.order[kept])
-    keys = {by: np.asarray(table.column(table.index_of(by))[kept])[order]} if has_key else {}
+    keys = {name: np.asarray(table.beside("by", name)[0][kept])[order] for name in key_names if has_key}
     X, states = _joined(model, [column[order] for column in columns], states[order], table.source, keys)
     return Sample(X if table.parents is None else Tree(X, table.parents[order]), states)
+
+
+def _is_name(name: Any, table: Table) -> bool:
+    return isinstance(name, str) and (name in table.reserved or name in index_names(table.source))
 
 
 def _apart(model: "Model", columns: list[Array], states: Integers, like: Any, rows: Rows) -> Sample:

@@ -69,10 +69,14 @@ class Stream:
         layout = self.model._layout
         if layout.columns > 1 and library_of(given) == "pandas" and getattr(given, "ndim", 0) == 1:
             given = given.to_dict()
+        if hasattr(given, "_asdict"):
+            given = given._asdict()
         if isinstance(given, Mapping):
             return {name: [values] if np.ndim(values) == 0 else values for name, values in given.items()}
         if isinstance(given, str):
             return given if layout.are_letters([given]) else [given]
+        if isinstance(given, list | tuple) and given and isinstance(given[0], Mapping):
+            return given
         if isinstance(given, list | tuple | np.ndarray) and np.ndim(given) == 1:
             return [list(given)] if layout.columns > 1 and len(given) else given
         is_scalar = (

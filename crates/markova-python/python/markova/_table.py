@@ -8,22 +8,37 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markova._columns import Refusal, as_array, as_doubles, library_of, suggestion
+from markova import _native
+from markova._columns import Column, as_array, as_column, as_doubles, concatenate, for_extension, library_of
 from markova._errors import Error
 from markova._rows import Rows
-from markova._tree import Tree, parents_by_index, parents_by_name
-from markova._types import Array, Floats, Input, Integers
+from markova._tree import Tree
+from markova._types import Floats, Input, Integers
+
+
+def _column_labels(X: Any) -> list[Any] | None:
+    """The labels of the columns, if this is a frame of any library."""
+    labels = X.column_names if hasattr(X, "column_names") else getattr(X, "columns", None)
+    return None if labels is None else list(labels)
 
 
 class LogLikelihoods:
     """Log-likelihoods of your own, from a neural network say. They take the place of a model's emissions.
 
     Args:
-        values: A row for each step and a column for each state. -inf rules a state out.
+        values: A row for each step and a column for each state. -inf rules a state out. A frame's columns are
+            named after the states. A row that is wholly masked says nothing.
     """
 
+    names: list[str] | None = None
+
     def __init__(self, values: ArrayLike) -> None:
-        self.values: Floats = as_doubles(values)
+        labels = _column_labels(values)
+        self.names = None if labels in (None, list(range(len(labels or ())))) else list(map(str, labels or ()))
+        if isinstance(values, np.ma.MaskedArray) and values.ndim == 2:
+            is_hidden = np.ma.getmaskarray(values).all(axis=1, keepdims=True)
+            values = np.where(is_hidden, 0.0, as_array(values))
+        self.values: Floats = as_doubles(as_array(values))
         if self.values.ndim != 2:
             raise Error(
                 f"log-likelihoods need a row for each step and a column for each state, not {self.values.shape}"
@@ -58,11 +73,12 @@ class Table:
         reserved: The columns that name sequences or hold labels.
         logs: Log-likelihoods in place of columns.
         source: The frame or the series, which results take their library and index from.
-        parents: If the sequences are trees, each row's parent within its own. A root has -1.
+        parents: If the sequences are trees, each row's parent within its item. A root has -1.
+        na: Further spellings of a missing value.
     """
 
     names: list[str]
-    read: Callable[[int], Array]
+    read: Callable[[int], Column]
     rows: Rows
     is_named: bool = False
     is_series: bool = False
@@ -70,112 +86,161 @@ class Table:
     logs: Floats | None = None
     source: Any = None
     parents: Integers | None = None
-    _read_already: dict[int, Array] = field(default_factory=dict, init=False)
+    na: tuple[str, ...] = ()
+    _read_already: dict[int, Column] = field(default_factory=dict, init=False)
 
     @property
     def steps(self) -> int:
         return sum(self.rows.lengths)
 
-    def column(self, index: int) -> Array:
+    def column(self, index: int) -> Column:
         """A column, sequence by sequence."""
         if index not in self._read_already:
             self._read_already[index] = self.rows.grouped(self.read(index))
         return self._read_already[index]
 
-    def index_of(self, name: Any) -> int:
-        name = str(name)
-        if name not in self.names:
-            raise Error(f"there is no column {name!r}; {suggestion(name, self.names)}")
-        if self.names.count(name) > 1:
-            raise Error(f"several columns are called {name!r}; rename or drop all but one")
-        return self.names.index(name)
+    def for_extension(self, index: int) -> Any:
+        return for_extension(self.column(index))
 
-    def beside(self, what: str, values: Any) -> tuple[Array, "Table"]:
-        """A value for each row, given as such or as a column's name; and the table with that column reserved."""
+    def index_of(self, name: Any) -> int:
+        return _native.find_column(self.names, str(name))
+
+    def of_columns(self, columns: dict[str, Column]) -> "Table":
+        """Other columns, which stand sequence by sequence, with this table's sequences."""
+        rows = replace(self.rows, order=None)
+        return Table(list(columns), list(columns.values()).__getitem__, rows, is_named=True, na=self.na)
+
+    def beside(self, what: str, values: Any) -> tuple[Column, "Table"]:
+        """A value for each row, given as such or by name; and the table, with a column of that name reserved."""
+        if isinstance(values, str) and values not in self.names and values in index_names(self.source):
+            return self.rows.grouped(as_column(self.source.index.get_level_values(values))), self
         is_path_of_letters = isinstance(values, str) and not self.is_named and len(values) == self.steps
         if isinstance(values, str | int) and not is_path_of_letters:
             return self.column(self.index_of(values)), replace(self, reserved=self.reserved | {str(values)})
         if self.rows.nesting == "dict" and isinstance(values, Mapping):
             values = [values.get(key, ()) for key in self.rows.names]
         if self.rows.nesting and len(values) == len(self.rows.lengths) and all(map(_is_collection, values)):
-            if [len(own) for own in values] != self.rows.lengths:
+            if list(map(len, values)) != self.rows.lengths:
                 raise Error(f"{what} and the sequences differ in their lengths; give a value for each row")
-            values = concatenate([as_array(own) for own in values])
-        array = as_array(values)
+            values = concatenate(list(map(as_column, values)))
+        array = as_column(values)
         if array.shape not in ((self.steps,), (self.steps, 1)):
             remedy = "; the lengths of sequences go in lengths=" if array.dtype.kind in "iu" else ""
             raise Error(f"{what} needs one value for each of the {self.steps} rows, not {array.shape}{remedy}")
-        return self.rows.grouped(array.reshape(-1)), self
+        return self.rows.grouped(array[:, 0] if len(array.shape) == 2 else array), self
 
 
-def tabulate(X: Input, lengths: Any, by: Any, expected: Expectation) -> Table:
+def index_names(X: Any) -> list[Any]:
+    """The names of the levels of a pandas index."""
+    return list(getattr(getattr(X, "index", None), "names", ()))
+
+
+def tabulate(X: Input, lengths: Any, by: Any, expected: Expectation, na: tuple[str, ...] = ()) -> Table:
     """Observations in any form, divided into sequences by `lengths`, by `by`, or as they were nested."""
     if isinstance(X, Tree):
-        return _on_trees(tabulate(X.X, lengths, by, expected), X)
+        return _on_trees(tabulate(X.X, lengths, by, expected, na), X)
     table = X if isinstance(X, Table) else _of_anything(X, expected)
+    if na:
+        table = replace(table, na=na)
     if lengths is None and by is None:
         return table
     if lengths is not None and by is not None or table.rows.nesting:
         raise Error("say in one way where sequences end: by lengths, by `by`, or by passing a list of them")
     if lengths is not None:
         return replace(table, rows=Rows.of_lengths(lengths, table.steps))
-    keys, table = table.beside("by", by)
-    return replace(table, rows=Rows.of_keys(keys))
+    keys = []
+    for given in by if _are_names(by, table) else [by]:
+        column, table = table.beside("by", given)
+        keys.append(column)
+    return replace(table, rows=Rows.of_keys(keys, table.na))
+
+
+def _are_names(by: Any, table: Table) -> bool:
+    """Whether a list names columns, and has not a value for each row."""
+    if not isinstance(by, list | tuple) or not by or not all(isinstance(name, str) for name in by):
+        return False
+    known = {*table.names, *index_names(table.source)}
+    return len(set(by)) == len(by) and set(by) <= known or len(by) != table.steps and by[0] in known
 
 
 def _on_trees(table: Table, tree: Tree) -> Table:
-    parents, table = table.beside("parent", tree.parent)
-    nodes, table = (None, table) if tree.node is None else table.beside("node", tree.node)
-    try:
-        indices = (
-            parents_by_index(parents, table.rows) if nodes is None else parents_by_name(nodes, parents, table.rows)
-        )
-    except Refusal as refusal:
-        raise table.rows.refused(refusal, None) from None
-    return replace(table, parents=indices)
+    columns = {}
+    columns["parent"], table = table.beside("parent", tree.parent)
+    if tree.node is not None:
+        columns["node"], table = table.beside("node", tree.node)
+    with table.rows:
+        return replace(table, parents=_native.find_parents(table.of_columns(columns)))
 
 
 def _is_collection(value: Any) -> bool:
     return isinstance(value, LogLikelihoods) or hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
 
 
+def _is_cell(value: Any) -> bool:
+    return isinstance(value, str) or not _is_collection(value)
+
+
 def _of_anything(X: Input, expected: Expectation) -> Table:
+    if isinstance(X, np.ndarray):
+        return _of_array(X)
     if isinstance(X, list | tuple) and X and isinstance(X[0], Tree):
         raise TypeError("give one Tree, with a list of tables in it, or with `by` to tell the trees apart")
-    if isinstance(X, Mapping) and X and not expected.is_alignment and all(isinstance(own, str) for own in X.values()):
+    if isinstance(X, Mapping) and X and not expected.is_alignment and all(isinstance(text, str) for text in X.values()):
         table = of_sequences(list(X.values()))
         return replace(table, rows=replace(table.rows, keys=list(X), nesting="dict"))
-    if isinstance(X, list | tuple) and X and _are_sequences(X, expected):
-        return of_sequences(X)
+    if isinstance(X, list | tuple) and X and not hasattr(X, "_fields"):
+        is_record = _named_values(X[0]) is not None and (expected.columns != 1 or library_of(X[0]) != "pandas")
+        if not is_record and _are_sequences(X, expected):
+            return of_sequences(X)
     return _of_sequence(X)
+
+
+def _named_values(row: Any) -> Mapping[Any, Any] | None:
+    """One row's values by name, if it is a named tuple, a dict or a row of a pandas frame."""
+    if hasattr(row, "_asdict"):
+        row = row._asdict()
+    elif library_of(row) == "pandas" and row.ndim == 1 and len(row) and row.index.inferred_type == "string":
+        row = row.to_dict()
+    is_row = isinstance(row, Mapping) and all(map(_is_cell, row.values()))
+    return row if is_row else None
+
+
+def _of_records(records: Sequence[Any]) -> Table:
+    rows = [_named_values(record) or {} for record in records]
+    for number, row in enumerate(rows, 1):
+        if row.keys() != rows[0].keys():
+            raise Error(f"row {number} has the names {list(row)}, and the first has {list(rows[0])}; give all the same")
+    return _of_columns({name: [row[name] for row in rows] for name in rows[0]})
 
 
 def _are_sequences(items: Sequence[Any], expected: Expectation) -> bool:
     """Whether the items of a list are sequences, and not the steps of one."""
     if isinstance(items[0], str | bytes):
-        return isinstance(items[0], bytes) or all(isinstance(own, str) for own in items) and expected.are_letters(items)
+        return (
+            isinstance(items[0], bytes) or all(isinstance(item, str) for item in items) and expected.are_letters(items)
+        )
     if not _is_collection(items[0]):
         return False
     first = items[0]
     is_plain = isinstance(first, list | tuple)
-    is_flat = all(isinstance(own, str) or not _is_collection(own) for own in first) if is_plain else False
+    is_flat = is_plain and _named_values(first[0] if first else None) is None and all(map(_is_cell, first))
     if not is_flat and getattr(first, "ndim", 2) != 1:
         return True
     if expected.columns is None:
         # As NumPy reads it, a rectangle of plain lists is a matrix.
-        return not is_plain or any(not _is_collection(own) or len(own) != len(first) for own in items)
+        return not is_plain or any(not _is_collection(item) or len(item) != len(first) for item in items)
     # Rows of one value could be sequences of one step, but scikit-learn's convention is that they are rows.
-    return expected.columns == 1 and any(_is_collection(own) and len(own) != 1 for own in items)
+    return expected.columns == 1 and any(_is_collection(item) and len(item) != 1 for item in items)
 
 
 def of_sequences(items: Sequence[Any]) -> Table:
     """Sequences that are held apart. Their columns are joined when they are read."""
-    if all(isinstance(own, str) for own in items):
+    if all(isinstance(item, str) for item in items):
         joined = _of_sequence("".join(items))
-        return replace(joined, rows=Rows([len(own) for own in items], nesting="list"))
-    if all(type(own) is np.ndarray and own.ndim in (1, 2) and own.shape[1:] == items[0].shape[1:] for own in items):
-        return replace(_of_array(concatenate(items)), rows=Rows([len(own) for own in items], nesting="list"))
-    tables = [_of_sequence(own) for own in items]
+        return replace(joined, rows=Rows([len(item) for item in items], nesting="list"))
+    if all(type(item) is np.ndarray and item.ndim in (1, 2) and item.shape[1:] == items[0].shape[1:] for item in items):
+        return replace(_of_array(concatenate(items)), rows=Rows([len(item) for item in items], nesting="list"))
+    tables = [_of_sequence(item) for item in items]
     rows = Rows([table.steps for table in tables], nesting="list")
     filled = [(at, table) for at, table in enumerate(tables) if table.steps] or [(0, tables[0])]
     first = filled[0][1]
@@ -184,54 +249,56 @@ def of_sequences(items: Sequence[Any]) -> Table:
         if not is_alike or table.rows.nesting or np.shape(table.logs)[1:] != np.shape(first.logs)[1:]:  # type: ignore[arg-type]
             raise Error(f"its columns are not those of the sequences before, {first.names}; give all the same", at)
     if first.logs is not None:
-        return Table([], first.read, rows, logs=np.concatenate([own.logs for _, own in filled if own.logs is not None]))
-    return replace(first, read=lambda index: concatenate([own.read(index) for _, own in filled]), rows=rows)
-
-
-def concatenate(arrays: Sequence[Array]) -> Array:
-    filled = [array for array in arrays if len(array)] or arrays[:1]
-    kinds = {array.dtype.kind in "fiub" for array in filled}
-    # Words beside numbers must not turn NaN into a word.
-    return np.concatenate(filled, dtype=object if len(kinds) > 1 else None)
+        logs = np.concatenate([table.logs for _, table in filled if table.logs is not None])
+        return replace(first, rows=rows, logs=logs)
+    return replace(first, read=lambda index: concatenate([table.read(index) for _, table in filled]), rows=rows)
 
 
 def _of_sequence(X: Input) -> Table:
     if isinstance(X, np.ndarray):
-        return _of_array(as_array(X))
+        return _of_array(X)
     if isinstance(X, LogLikelihoods):
-        return Table([], lambda index: X.values[:, index], Rows([len(X.values)]), logs=X.values)
+        rows = Rows([len(X.values)])
+        return Table(X.names or [], lambda index: X.values[:, index], rows, X.names is not None, logs=X.values)
     if isinstance(X, Mapping):
         return _of_columns(X)
+    if hasattr(X, "_asdict"):
+        return _of_columns(X._asdict()) if _named_values(X) is None else _of_records([X])
     library = library_of(X)
     if library == "dask" or isinstance(X, os.PathLike) or hasattr(X, "collect"):
         remedy = "use markova.dask" if library == "dask" else "read it first, with pandas, Polars or markova.read_fasta"
         raise TypeError(f"a {type(X).__name__} does not hold its observations in memory; {remedy}")
-    if library in ("pandas", "polars") and hasattr(X, "columns"):
-        labels = list(X.columns)
-        series = (lambda index: X.iloc[:, index]) if library == "pandas" else X.to_series
+    if library in ("pandas", "polars") and X.shape == (len(X),):
+        name = getattr(X, "name", None)
+        is_named = isinstance(name, str) and name != ""
+        return Table([str(name) if is_named else "0"], lambda _: as_column(X), Rows([len(X)]), is_named, True, source=X)
+    if (labels := _column_labels(X)) is not None:
         is_named = labels != list(range(len(labels)))
-        return Table(list(map(str, labels)), lambda at: as_array(series(at)), Rows([len(X)]), is_named, source=X)
-    if library in ("pandas", "polars") and hasattr(X, "name"):
-        is_named = isinstance(X.name, str) and X.name != ""
-        name = X.name if is_named else "0"
-        return Table([name], lambda _: as_array(X), Rows([len(X)]), is_named, is_series=True, source=X)
+        return Table(list(map(str, labels)), lambda at: as_column(X[labels[at]]), Rows([len(X)]), is_named, source=X)
+    X = list(X) if isinstance(X, Iterable) and not _is_collection(X) else X
+    if isinstance(X, list | tuple) and X and _named_values(X[0]) is not None:
+        return _of_records(X)
     try:
-        array = as_array(list(X) if isinstance(X, Iterable) and not _is_collection(X) else X)
-    except ValueError:
+        return _of_array(as_column(X))
+    except ValueError as error:
+        if isinstance(error, Error):
+            raise
         raise Error("the rows differ in length; give each a value for every column") from None
-    return _of_array(array)
 
 
 def _of_columns(columns: Mapping[Any, Any]) -> Table:
-    arrays = [as_array(values) for values in columns.values()]
-    if len({array.shape for array in arrays}) != 1 or arrays[0].ndim != 1:
+    arrays = list(map(as_column, columns.values()))
+    if len({array.shape for array in arrays}) != 1 or len(arrays[0].shape) != 1:
         raise Error("a dict must hold aligned records or columns of one length, or a string for each named sequence")
     return Table(list(map(str, columns)), arrays.__getitem__, Rows([len(arrays[0])]), is_named=True)
 
 
-def _of_array(array: Array) -> Table:
-    if array.dtype.names and array.ndim == 1:
-        return _of_columns({name: array[name] for name in array.dtype.names})
+def _of_array(given: Column) -> Table:
+    if given.dtype.names and len(given.shape) == 1:
+        return _of_columns({name: given[name] for name in given.dtype.names})
+    array = as_column(given)
+    if not isinstance(array, np.ndarray):
+        return Table(["0"], lambda _: array, Rows([len(array)]))
     if not 1 <= array.ndim <= 3:
         raise Error(f"observations need 1 to 3 dimensions, with a row for each step, not {array.ndim}")
     rows = Rows([len(array)])

@@ -1,22 +1,23 @@
-"""The arguments of a fit, as the extension reads them."""
+"""The options and the labels of a fit, as the extension reads them."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
-from markova._columns import MISSING, factorise, spell
-from markova._errors import Error, whole
-from markova._families import listed
-from markova._form import Part
+from markova import _native
+from markova._columns import Column, factorise, spell
+from markova._errors import Error, warn, whole
+from markova._form import NewModel
 from markova._table import Table
-from markova._types import Array
+
+Gap: TypeAlias = int | str | None
+Survey: TypeAlias = Callable[[int], list[str]]
+"""Gives the words of a column by its index. On a cluster, the table is only a sample and this asks all the data."""
 
 
 class Options(NamedTuple):
     """How EM runs."""
 
-    fixed: list[tuple[str, str | None]]
+    fixed: list[str]
     iterations: int = 1000
     tolerance: float | None = None
     restarts: int | None = None
@@ -24,65 +25,39 @@ class Options(NamedTuple):
     stationary: bool = False
     pseudocount: float | None = None
     smooth: bool = False
+    literal: tuple[str, ...] = ()
+    gap: int | None = None
 
 
-class NewModel(NamedTuple):
-    """What a new model is made of."""
-
-    counts: list[int]
-    state_labels: list[str]
-    parts: list[Part]
-    transitions_on: list[str]
-    along: str | None
-    exact: list[str]
-    durations: str | None
-    levels: list[tuple[str, list[str]]]
-    is_left_to_right: bool
-    has_end: bool
-    covariance: str | None
+def shortest_gap(gap: Gap) -> int | None:
+    """The shortest run of N that cuts DNA: 0 for none, and None for the default."""
+    if isinstance(gap, str) and gap != "none":
+        raise Error(f'gap must be a number of N or "none", not {gap!r}')
+    return None if gap is None else 0 if gap == "none" else whole("gap", gap, 1)
 
 
-class Labels(NamedTuple):
-    """The known labels of the rows: each distinct value, and each row's index among them."""
-
-    values: list[Any]
-    codes: Array
-
-    @property
-    def names(self) -> list[str]:
-        return list(map(spell, self.values))
-
-
-def read_labels(table: Table, y: Any) -> tuple[Labels | None, Table]:
+def read_labels(table: Table, y: Any) -> tuple[Column | None, Table]:
     """The labels, if there are any; and the table, whose column of labels is no observation."""
-    if y is None:
-        return None, table
-    column, table = table.beside("y", y)
-    values, indices = factorise(column)
-    if not values:
-        raise Error("every label is missing; check y, or fit without it")
-    values = [spell(value) if isinstance(value, bytes) else value for value in values]
-    return Labels(values, np.where(indices < 0, MISSING, indices).astype(np.uint32)), table
+    return (None, table) if y is None else table.beside("y", y)
 
 
-def for_extension(labels: Labels | None) -> tuple[list[str], Array] | None:
-    return None if labels is None else (labels.names, labels.codes)
+def settle_form(
+    model: NewModel | _native.Model, options: Options, table: Table, labels: Column | None, survey: Survey | None = None
+) -> _native.Form:
+    """What a new or a given model comes to on a table. The library's doubts about the table become warnings."""
+    with table.rows:
+        form = _native.Form(model, options, table, None if labels is None else table.of_columns({"y": labels}), survey)
+    warn(form.warnings())
+    return form
 
 
-def fixed_groups(fix: Any) -> list[tuple[str, str | None]]:
-    """`GROUP` or `GROUP:STATE`, as the command line has them."""
-    return [(group, state or None) for group, _, state in (entry.partition(":") for entry in listed(fix))]
-
-
-def states_to_try(n_states: Any, labels: Labels | None) -> tuple[list[int], list[str]]:
-    """The numbers of states, or else the label of each state."""
-    if n_states is None:
-        return [2 if labels is None else len(set(labels.names))], []
-    if isinstance(n_states, Mapping):
-        return [], [
-            spell(label) for label, count in n_states.items() for _ in range(whole("n_states", count, 1, 1 << 20))
-        ]
-    counts = [whole("n_states", count, 1) for count in (n_states if isinstance(n_states, Iterable) else [n_states])]
-    if not counts:
-        raise Error("n_states is empty; give a number, or a range such as range(2, 6)")
-    return sorted(set(counts)), []
+def values_of_labels(names: list[str], labels: Column) -> dict[str, Any]:
+    """Each of a model's labels as the user gave it. One that no row has stays a name."""
+    values: dict[str, Any] = {name: name for name in names}
+    distinct = list(values)
+    alphabet = _native.Alphabet(distinct, None)
+    for value in reversed(factorise(labels)[0]):
+        code = alphabet.code(spell(value))
+        if code is not None and code < len(distinct):
+            values[distinct[code]] = spell(value) if isinstance(value, bytes) else value
+    return values

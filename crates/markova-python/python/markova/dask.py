@@ -10,6 +10,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import dask
@@ -17,10 +18,10 @@ import dask.bag
 import numpy as np
 
 from markova import _native
-from markova._columns import in_order, symbols_in
+from markova._columns import factorise, spell
 from markova._errors import Error, whole
 from markova._estimator import HMM
-from markova._layout import Data, distinct_names, make_frame
+from markova._layout import Data, Layout, distinct_names, make_frame
 from markova._model import Model
 from markova._partition_sample import Census, Excerpt, choose_windows, window_length
 from markova._partitions import Order, as_table, whole_sequences
@@ -64,6 +65,8 @@ def fit(
     if not isinstance(model, Model | HMM):
         raise TypeError(f"give a markova.Model or a markova.HMM, not a {type(model).__name__}")
     hmm = HMM(**({"init": model} if isinstance(model, Model) else model.get_params(deep=False)) | options)
+    if by is None and isinstance(hmm.by, list | tuple):
+        raise Error("on Dask, `by` is one column; join the columns into one first")
     by = by if by is not None or hmm.by is None else str(hmm.by)
     expected = hmm._expectation()
     partitions = whole_sequences(data, by, order)
@@ -77,15 +80,15 @@ def fit(
 
     def survey(column: int) -> list[str]:
         found = dask.compute(*on_tables(functools.partial(_symbols, column)))
-        return in_order({symbol for symbols in found for symbol in symbols})
+        return list({symbol for symbols in found for symbol in symbols})
 
     excerpt = _sample(on_table, len(partitions), whole("sample_steps", sample_steps, least=1), _may_be_cut(hmm))
     sample = excerpt.as_table([] if by is None else [by])
     refusals: dict[str, ValueError] = {}
     try:
-        trainer, layout = hmm._prepare(sample, None, survey)
-        encoded = layout.encode(sample)
-        hmm._train(trainer, encoded, None, _Dataset(dask.persist(*on_tables(layout.encode)), refusals))
+        form, layout = hmm._prepare(replace(sample, na=hmm._na()), None, survey)
+        encode = functools.partial(_encode, layout, hmm._na())
+        hmm._train(form, encode(sample), None, _Dataset(dask.persist(*on_tables(encode)), refusals))
     except Error as error:
         raise refusals.get(error.cause) or excerpt.in_whole_sequence(error) from None
     return hmm.model_
@@ -110,8 +113,12 @@ def _on_table(work: Callable[[Table], Any], by: str | None, expected: Expectatio
     return work(as_table(partition, number, by, expected))
 
 
+def _encode(layout: Layout, na: tuple[str, ...], table: Table) -> Data:
+    return layout.encode(replace(table, na=na))
+
+
 def _symbols(column: int, table: Table) -> list[str]:
-    return symbols_in(table.column(column)) if table.steps else []
+    return list(map(spell, factorise(table.column(column))[0])) if table.steps else []
 
 
 class _Dataset:

@@ -1,0 +1,285 @@
+//! Python's tables as frames, and the fields that a model reads from them.
+
+use markova::model::{Allele, Content, Domain, Field, Groups, Header, Indicator, Missing, Words, WordsBuilder};
+use markova::{Frame, Series};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyString, PyTuple};
+
+use crate::data::{Alphabet, as_array, contiguous, strided};
+use crate::error::{Failure, Result};
+use crate::hmm::Vector;
+use crate::model::Model;
+
+/// One column, as `_columns.for_extension` gives it.
+pub enum Column<'py> {
+    Double(PyReadonlyArray1<'py, f64>),
+    Single(PyReadonlyArray1<'py, f32>),
+    Integers(PyReadonlyArray1<'py, i64>),
+    Letters(PyReadonlyArray1<'py, u8>),
+    /// With the nanoseconds of a tick.
+    Times(PyReadonlyArray1<'py, i64>, u64),
+    /// The words, each row's code, and whether the words were declared.
+    Coded(Vec<String>, PyReadonlyArray1<'py, u32>, bool),
+    /// Python's objects, among which is text.
+    Text(Series<'static>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Column<'py> {
+    type Error = PyErr;
+
+    fn extract(column: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(if let Ok(array) = column.cast::<PyArray1<f64>>() {
+            Self::Double(array.try_readonly()?)
+        } else if let Ok(array) = column.cast::<PyArray1<f32>>() {
+            Self::Single(array.try_readonly()?)
+        } else if let Ok(array) = column.cast::<PyArray1<i64>>() {
+            Self::Integers(array.try_readonly()?)
+        } else if let Ok(array) = column.cast::<PyArray1<u8>>() {
+            Self::Letters(array.try_readonly()?)
+        } else if !column.is_instance_of::<PyTuple>() {
+            of_objects(&column)?
+        } else if column.len()? == 2 {
+            let (ticks, nanoseconds) = column.extract()?;
+            Self::Times(ticks, nanoseconds)
+        } else {
+            let (words, codes, is_declared) = column.extract()?;
+            Self::Coded(words, codes, is_declared)
+        })
+    }
+}
+
+/// A list of objects as numbers, or as words if any is text.
+fn of_objects<'py>(objects: &Bound<'py, PyAny>) -> PyResult<Column<'py>> {
+    let simplify = objects.py().import("markova._columns")?.getattr("as_cell")?;
+    // A cell is None, a float or a string.
+    let as_cell = |object: PyResult<Bound<'py, PyAny>>| match object? {
+        object if object.is_none() || object.is_instance_of::<PyFloat>() || object.is_instance_of::<PyString>() => {
+            Ok(object)
+        }
+        object => simplify.call1((object,)),
+    };
+    let mut numbers = Vec::new();
+    for cell in objects.try_iter()?.map(as_cell) {
+        match cell? {
+            cell if cell.is_instance_of::<PyString>() => break,
+            cell => numbers.push(cell.extract::<Option<f64>>()?.unwrap_or(f64::NAN)),
+        }
+    }
+    if numbers.len() == objects.len()? {
+        return Ok(Column::Double(numbers.into_pyarray(objects.py()).try_readonly()?));
+    }
+    let mut words = WordsBuilder::default();
+    for cell in objects.try_iter()?.map(as_cell) {
+        let cell = cell?;
+        if let Ok(word) = cell.cast::<PyString>() {
+            words.push(Some(word.to_str()?));
+        } else {
+            let number = cell.extract::<Option<f64>>()?.filter(|number| !number.is_nan());
+            words.push(number.map(|number| number.to_string()).as_deref());
+        }
+    }
+    Ok(Column::Text(words.finish().into()))
+}
+
+impl Column<'_> {
+    fn series(&self) -> Result<Series<'_>> {
+        Ok(match self {
+            Self::Double(array) => match array.as_slice() {
+                Ok(values) => values.into(),
+                Err(_) => Series::Strided(strided(array)?),
+            },
+            Self::Single(array) => Series::Strided(strided(array)?),
+            Self::Integers(array) => contiguous(array)?.into(),
+            Self::Letters(array) => Series::Letters(contiguous(array)?.into()),
+            Self::Times(ticks, nanoseconds) => {
+                Series::Times { ticks: contiguous(ticks)?.into(), nanoseconds: *nanoseconds }
+            }
+            Self::Coded(levels, codes, true) => Words::declared(levels, contiguous(codes)?).into(),
+            Self::Coded(words, codes, false) => Words::coded(words, contiguous(codes)?).into(),
+            Self::Text(text) => text.words().into(),
+        })
+    }
+}
+
+/// A `_table.Table`. Only the columns that are asked for are converted.
+pub struct Table<'py> {
+    table: Bound<'py, PyAny>,
+    pub header: Header,
+    /// Each converted column with its index, in order.
+    columns: Vec<(usize, Column<'py>)>,
+}
+
+impl<'py> FromPyObject<'_, 'py> for Table<'py> {
+    type Error = PyErr;
+
+    fn extract(table: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let py = table.py();
+        let names: Vec<String> = table.getattr(intern!(py, "names"))?.extract()?;
+        let mut header = match table.getattr(intern!(py, "is_named"))?.is_truthy()? {
+            false => Header::numbered(names.len()),
+            true if table.getattr(intern!(py, "is_series"))?.is_truthy()? => Header::lone(&names[0]),
+            true => Header::named(names),
+        };
+        for name in table.getattr(intern!(py, "reserved"))?.try_iter()? {
+            header.reserve(name?.extract()?).map_err(Failure::from)?;
+        }
+        Ok(Self { table: table.to_owned(), header, columns: Vec::new() })
+    }
+}
+
+impl<'py> Table<'py> {
+    /// Converts the columns with these indices.
+    pub fn convert(&mut self, columns: &[usize]) -> PyResult<()> {
+        let mut columns = columns.to_vec();
+        columns.sort_unstable();
+        columns.dedup();
+        for index in columns {
+            let given = self.table.call_method1(intern!(self.table.py(), "for_extension"), (index,))?;
+            self.columns.push((index, given.extract()?));
+        }
+        Ok(())
+    }
+
+    /// The columns that were converted, divided into the table's sequences.
+    pub fn frame(&self) -> PyResult<Frame<'_>> {
+        let py = self.table.py();
+        let series = self.columns.iter().map(|(index, column)| Ok((*index, column.series()?)));
+        let frame = Frame::sparse(self.header.clone(), series.collect::<Result<Vec<_>>>()?);
+        let na: Vec<String> = self.table.getattr(intern!(py, "na"))?.extract()?;
+        let lengths: Vec<usize> =
+            self.table.getattr(intern!(py, "rows"))?.getattr(intern!(py, "lengths"))?.extract()?;
+        // Without columns there are no rows to divide.
+        Ok(if self.columns.is_empty() { frame } else { frame.na(na).lengths(lengths).map_err(Failure::from)? })
+    }
+
+    /// The array of a column that a model reads as it is.
+    fn as_given(&self, index: usize) -> Bound<'py, PyAny> {
+        match &self.columns[self.columns.partition_point(|column| column.0 < index)].1 {
+            Column::Double(array) => array.as_any().clone(),
+            Column::Single(array) => array.as_any().clone(),
+            Column::Letters(array) => array.as_any().clone(),
+            _ => unreachable!("only floats and letters are read without conversion"),
+        }
+    }
+}
+
+/// A `_layout.Field`: the column's name; its alphabet; for an indicator, the levels and the index of its own;
+/// whether it holds alleles; and whether it holds times.
+pub type Description = (Option<String>, Option<Py<Alphabet>>, Option<(Vec<String>, usize)>, bool, bool);
+
+pub fn describe(py: Python<'_>, fields: Vec<Field<'_>>) -> PyResult<Vec<Description>> {
+    let describe = |Field { name, content, .. }: Field<'_>| {
+        let name = name.map(str::to_owned);
+        Ok(match content {
+            Content::Symbols(alphabet) => (name, Some(Py::new(py, Alphabet(alphabet.clone()))?), None, false, false),
+            Content::Indicator(level) => (name, None, Some((level.levels.to_vec(), level.level)), false, false),
+            Content::Numbers(domain) => (name, None, None, domain == Domain::ALLELE, false),
+            content => (name, None, None, false, matches!(content, Content::Times)),
+        })
+    };
+    fields.into_iter().map(describe).collect()
+}
+
+/// The columns that a model reads.
+#[pyfunction]
+pub fn fields_of(py: Python<'_>, model: &Model) -> PyResult<Vec<Description>> {
+    describe(py, Field::of(&model.0))
+}
+
+/// Reads tables for some fields.
+#[pyclass(frozen)]
+pub struct Reader(Vec<Description>);
+
+#[pymethods]
+impl Reader {
+    #[new]
+    fn new(fields: Vec<Description>) -> Self {
+        Self(fields)
+    }
+
+    /// The index of each field's column.
+    fn select(&self, table: Table<'_>) -> Result<Vec<usize>> {
+        Ok(table.header.select(&self.names())?)
+    }
+
+    /// An array of floats, codes or letters for each field. The table's own serves where it needs no conversion.
+    fn read<'py>(&self, py: Python<'py>, mut table: Table<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let columns = table.header.select(&self.names()).map_err(Failure::from)?;
+        table.convert(&columns)?;
+        let fields: Vec<Field<'_>> = self.0.iter().map(field).collect();
+        let converted = table.frame()?.read_fields(&fields).map_err(Failure::from)?.into_converted();
+        let array = |(values, column): (Option<_>, usize)| match values {
+            Some(values) => as_array(py, values),
+            None => table.as_given(column),
+        };
+        Ok(converted.into_iter().zip(columns).map(array).collect())
+    }
+}
+
+impl Reader {
+    fn names(&self) -> Vec<Option<&str>> {
+        self.0.iter().map(|field| field.0.as_deref()).collect()
+    }
+}
+
+fn field((name, alphabet, indicator, has_alleles, has_times): &Description) -> Field<'_> {
+    let content = match (alphabet, indicator) {
+        (Some(alphabet), _) => Content::Symbols(&alphabet.get().0),
+        (_, Some((levels, level))) => {
+            Content::Indicator(Indicator::new(name.as_deref().unwrap_or_default(), levels, *level))
+        }
+        _ if *has_times => Content::Times,
+        _ => Content::Numbers(if *has_alleles { Domain::ALLELE } else { Domain::REAL }),
+    };
+    Field::new(name.as_deref(), content)
+}
+
+/// The length and the first row of each sequence, and the rows sequence by sequence if they are not so already.
+type Grouping<'py> = (Vec<usize>, Vector<'py, usize>, Option<Vector<'py, usize>>);
+
+/// Divides rows into sequences by the values of some columns.
+#[pyfunction]
+pub fn group<'py>(py: Python<'py>, columns: Vec<Column<'py>>, na: Vec<String>) -> Result<Grouping<'py>> {
+    let series = columns.iter().map(Column::series).collect::<Result<Vec<_>>>()?;
+    let missing = Missing { na: &na, literal: &[] };
+    let Groups { lengths, firsts, order, .. } = Groups::of(&series.iter().collect::<Vec<_>>(), missing)?;
+    Ok((lengths, firsts.into_pyarray(py), order.map(|order| order.into_pyarray(py))))
+}
+
+/// The words of a column, and each row's index among them. A larger index is a missing value.
+#[pyfunction]
+pub fn factorise<'py>(py: Python<'py>, column: Column<'py>) -> Result<(Vec<String>, Vector<'py, u32>)> {
+    let series = column.series()?;
+    let words = series.words();
+    Ok((words.distinct().to_vec(), words.codes().to_pyarray(py)))
+}
+
+/// Each row's parent within its tree, or −1. The table's columns are the parents and then any nodes.
+#[pyfunction]
+pub fn find_parents<'py>(py: Python<'py>, mut table: Table<'py>) -> PyResult<Vector<'py, i64>> {
+    let names = table.header.names().to_vec();
+    table.convert(&[0, names.len() - 1])?;
+    let parents = table.frame()?.parents(names.get(1).map(String::as_str), &names[0]).map_err(Failure::from)?;
+    Ok(PyArray1::from_iter(py, parents.into_iter().map(|parent| parent.map_or(-1, |row| row as i64))))
+}
+
+/// The allele that a number stands for, if that is text.
+#[pyfunction]
+pub fn allele_text(code: f64) -> Option<String> {
+    Allele::text(code)
+}
+
+/// The index of the column with a name.
+#[pyfunction]
+pub fn find_column(names: Vec<String>, name: &str) -> Result<usize> {
+    Ok(Header::named(names).find(name)?)
+}
+
+/// The end of a message about an unknown name.
+#[pyfunction]
+pub fn suggestion(unknown: &str, known: Vec<String>) -> String {
+    markova::model::suggestion(unknown, &known)
+}
