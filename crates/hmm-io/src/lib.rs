@@ -30,7 +30,7 @@ pub use hmm_model::{Content, Field, Gap};
 pub use hmmer::read_profile;
 pub use input::{Format, Input, MAX_LINE, open_bytes};
 pub use line::{Cells, Line};
-pub use model_file::{model_to_json, read_model, read_model_with, read_model_with_kind};
+pub use model_file::{Json, model_from_keys, model_to_json, read_model, read_model_with, read_model_with_kind};
 pub use motifs::read_motifs;
 pub use numbered::NumberedLines;
 pub use reader::{Reader, collect, read_all};

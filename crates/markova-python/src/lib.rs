@@ -9,6 +9,7 @@ mod data;
 mod error;
 mod frame;
 mod hmm;
+mod keys;
 mod model;
 mod partitions;
 mod plot;
@@ -31,6 +32,7 @@ mod _native {
         data::Alphabet,
         frame::{Reader, allele_text, factorise, fields_of, find_column, find_parents, group, suggestion},
         hmm::Hmm,
+        keys::model_from_keys,
         model::Model,
         partitions::{count, merge_statistics, merge_summaries, summarise},
         plot::Plot,

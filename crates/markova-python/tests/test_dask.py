@@ -255,6 +255,6 @@ def test_order_serves_every_call_on_a_cluster(client, timed):
 def test_an_order_that_decides_nothing_is_refused(one_thread, timed):
     data = spread(timed.assign(gaps=timed.time.where(timed.time != 7)), 4)
     assert markova.dask.score(data, TRUTH, by="id", order="hour") == pytest.approx(TRUTH.score(timed, by="id"))
-    for order, message in [("hour", "several rows have id = -., hour = 0"), ("gaps", "missing"), ("tme", "'time'")]:
+    for order, message in [("hour", "several rows have id = -., hour = 0"), ("gaps", "missing"), ("tme", '"time"')]:
         with pytest.raises(markova.Error, match=message):
             markova.dask.score(data.shuffle("word"), TRUTH, by="id", order=order)

@@ -1,5 +1,6 @@
 """Every form of input gives the answer of the plainest one."""
 
+import functools
 import pickle
 import tracemalloc
 
@@ -162,7 +163,8 @@ def test_an_error_has_its_sequence_and_position(trades, value):
     model, frame = trades
     frame = frame.astype({"trades": object})
     frame.loc[70, "trades"] = value
-    for call in (model.score, model.viterbi, model.filter, model.residuals, model.fit, model.estimates, model.plot):
+    plot = functools.partial(model.plot, sequence="A")
+    for call in (model.score, model.viterbi, model.filter, model.residuals, model.fit, model.estimates, plot):
         with pytest.raises(markova.ObservationError, match="^sequence 'A': position 3, column \"trades\": ") as caught:
             call(frame, by="ticker")
         error = pickle.loads(pickle.dumps(caught.value))

@@ -195,7 +195,7 @@ def test_a_simulated_tree_gives_its_model_back():
     ("tree", "position", "message"),
     [
         (markova.Tree(FAMILY.assign(mother=[*"DAAFDEE"]), "mother", "cell"), 4, "own ancestor"),
-        (markova.Tree(FAMILY.assign(mother=[*"DAZ", None, *"DEE"]), "mother", "cell"), 3, "\"Z\" is no row's node"),
+        (markova.Tree(FAMILY.assign(mother=[*"DAZ", None, *"DEE"]), "mother", "cell"), 3, '"Z" is no row\'s node'),
         (markova.Tree(FAMILY.assign(cell=[*"ABCDEFB"]), "mother", "cell"), 7, "comes twice"),
         (markova.Tree(X, [-1, 0, 0, 0, 7, 0, 0]), 5, "no index"),
     ],

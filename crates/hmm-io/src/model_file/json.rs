@@ -11,16 +11,22 @@ use crate::error::quoted;
 /// The most bytes that a file, and the tree made from it, may take.
 pub(super) const MAX_BYTES: usize = 448 << 20;
 
+/// A value of the model file; see [`model_from_keys`](crate::model_from_keys).
 #[derive(Debug)]
-pub(super) enum Json {
+pub enum Json {
+    /// A number.
     Number(f64),
+    /// A string.
     Text(String),
-    /// A list of nothing but numbers.
+    /// A list of nothing but numbers, or an empty one.
     Numbers(Vec<f64>),
+    /// Any other list.
     List(Vec<Json>),
+    /// Distinct keys with their values.
     Object(Vec<(String, Json)>),
+    /// True or false.
     Truth(bool),
-    /// No key takes it.
+    /// Null, which no key takes.
     Null,
 }
 

@@ -5,7 +5,8 @@ mod json;
 mod read;
 mod write;
 
-pub use read::{read_model, read_model_with, read_model_with_kind};
+pub use json::Json;
+pub use read::{model_from_keys, read_model, read_model_with, read_model_with_kind};
 pub use write::model_to_json;
 
 /// The newest `format` that is read, and the one that is written.

@@ -49,11 +49,21 @@ pub fn read_model(input: Input) -> Result<Model> {
 
 /// Reads a model file that may use a caller's own families beside the built-in ones.
 pub fn read_model_with(input: Input, families: &[FamilyType]) -> Result<Model> {
-    let unknown = |name: &str, _: &Parameters| {
-        let problem = format!("kind: {} is not built in; open the file in the program that wrote it", quoted(name));
-        Err(hmm_model::Error::Invalid(problem))
-    };
-    read_model_with_kind(input, families, &unknown)
+    read_model_with_kind(input, families, &unknown_kind)
+}
+
+fn unknown_kind(name: &str, _: &Parameters) -> hmm_model::Result<Arc<dyn TransitionModel>> {
+    let problem = format!("kind: {} is not built in; open the file in the program that wrote it", quoted(name));
+    Err(hmm_model::Error::Invalid(problem))
+}
+
+/// Builds a model from the keys of a model file that a program already holds as values.
+pub fn model_from_keys(keys: Json) -> hmm_model::Result<Model> {
+    builder(keys, &with_built_in(&[]), &unknown_kind).map_err(hmm_model::Error::Invalid)?.build()
+}
+
+fn with_built_in(families: &[FamilyType]) -> Vec<FamilyType> {
+    [families, &FamilyType::built_in(), &[FamilyType::log_likelihoods()]].concat()
 }
 
 /// Reads a model file that may use a caller's own families, and a kind of chain of the caller's own. `make_kind` gets the
@@ -83,7 +93,7 @@ pub fn read_model_with_kind(mut input: Input, families: &[FamilyType], make_kind
         input.error(Place::Line(error.line() as u64), format!("{kind}{cause} (at character {})", error.column()))
     })?;
     drop(text);
-    builder(tree, &[families, &FamilyType::built_in(), &[FamilyType::log_likelihoods()]].concat(), make_kind)
+    builder(tree, &with_built_in(families), make_kind)
         .and_then(|builder| builder.build().map_err(|error| error.to_string()))
         .map_err(|problem| input.error(Place::File, problem))
 }

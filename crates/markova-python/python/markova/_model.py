@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from markova import _native, _plots, _reports, _sampling, _scan
-from markova._columns import library_of
+from markova._columns import as_array, as_doubles, library_of
 from markova._errors import Error, ParameterError, warn, whole
 from markova._families import Names, listed
 from markova._labelled import in_model_order
@@ -49,8 +49,11 @@ class Model:
         if isinstance(keys.get("emissions"), Mapping):
             keys["emissions"] = [keys["emissions"]]
         entries = in_model_order({"format": 1, "states": listed(states), **keys})
-        text = json.dumps({key: _plain(value, key) for key, value in entries.items()})
-        self._adopt(_parse(text), None)
+        try:
+            native = _native.model_from_keys({key: _plain(value, key) for key, value in entries.items()})
+        except Error as error:
+            raise ParameterError(error.cause) from None
+        self._adopt(native, None)
         warn(self._native.notes())
 
     def _adopt(self, native: _native.Model, training: Fit | None) -> None:
@@ -589,13 +592,16 @@ def _parse(text: str) -> _native.Model:
 
 
 def _plain(value: Any, place: str) -> Any:
-    """A value of the model file as JSON can write it."""
+    """A value of the model file as dicts, lists, strings, numbers and arrays of finite doubles."""
     if isinstance(value, Mapping):
-        return {str(key): _plain(own, f"{place}.{key}") for key, own in value.items()}
+        return {str(key): _plain(entry, f"{place}.{key}") for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(own, place) for own in value]
+        return [_plain(item, place) for item in value]
     if hasattr(value, "__array__") or isinstance(value, range):
-        return _plain(np.asarray(value).tolist(), place)
+        array = as_array(value)
+        if array.dtype.kind in "fiu" and np.isfinite(array).all():
+            return as_doubles(array)
+        return _plain(array.tolist(), place)
     if isinstance(value, float) and not math.isfinite(value):
         raise ParameterError(f"{place}: {value} is not a finite number")
     return value
