@@ -81,6 +81,9 @@ def test_by_takes_several_columns_and_levels_of_the_index(trial):
         assert hmm.score(X) == expected.score(trial, lengths=[30] * 4)
     assert hmm.decode(trial).sequence[0] == ("b", 2021)
     assert len(MODEL.score_sequences(FRAME, by=[7, "7.0", 7.0])) == 1
+    with pytest.raises(markova.Error, match='is "NA" in row 2, which means missing'):
+        MODEL.score(FRAME, by=["EU", "NA", "NA"])
+    assert len(MODEL.score_sequences(FRAME, by=pd.Categorical(["EU", "NA", "NA"]))) == 2
 
 
 def test_the_first_declared_level_is_the_reference(trial):
@@ -159,6 +162,7 @@ def test_results_as_frames(trial):
     assert hmm.score_samples(trial, as_frame=True).index.equals(trial.index)
     assert hmm.decode(trial).loc[1, ["first", "last"]].tolist() == trial.index[[10, 19]].tolist()
     assert hmm.forecast(trial, 2).index.strftime("%Y-%m").tolist() == ["2030-01", "2030-02"]
+    assert hmm.forecast(trial.set_axis(range(1900, 2140, 2)), 2).index.tolist() == [2140, 2142]
 
 
 def test_the_estimator_forecasts_each_sequence(trial):

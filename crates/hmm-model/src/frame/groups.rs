@@ -57,8 +57,12 @@ fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
             Some(key) => key,
             None => {
                 let word = &words.distinct()[code as usize];
-                if missing.is_no_word(word) {
-                    return Err(no_key(row));
+                if missing.is_no_word(word) && !words.is_declared {
+                    return Err(Error::Invalid(format!(
+                        "the name of the sequence is {word:?} in row {}, which means missing; drop the row, or if it \
+                         is a name, make the column categorical",
+                        row + 1
+                    )));
                 }
                 let next = known.len() as u32;
                 *slot.insert(*known.entry(normalised(key_of(word))).or_insert(next))

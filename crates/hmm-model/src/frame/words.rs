@@ -15,7 +15,7 @@ use crate::remedy::{Remedy, Setting};
 pub struct Words<'a> {
     distinct: Cow<'a, [String]>,
     codes: Cow<'a, [u32]>,
-    is_declared: bool,
+    pub(super) is_declared: bool,
 }
 
 /// What the words of a column are to a new model.
@@ -102,6 +102,19 @@ impl<'a> Words<'a> {
         !self.is_declared && has_gaps && !has_literal && self.distinct.iter().all(|word| is_number(word))
     }
 
+    /// A word such as `null` on a single row, in a column that has other missing values. It is one more of those, as
+    /// where files from several sources were joined.
+    pub(crate) fn stray_gap(&self, missing: Missing<'_>) -> Option<&str> {
+        let counts = self.counts(missing);
+        let has_gaps = counts.iter().map(|(_, count)| count).sum::<usize>() < self.codes.len();
+        let doubtful: Vec<_> =
+            counts.iter().filter(|(word, _)| is_missing(word) && !missing.is_literal(word)).collect();
+        match doubtful[..] {
+            [&(word, 1)] if has_gaps && !self.is_declared => Some(word),
+            _ => None,
+        }
+    }
+
     /// The symbols, levels or labels of a new model. They are sorted, unless they are levels that were declared.
     pub(crate) fn vocabulary(&self, column: Option<&str>, role: Role, missing: Missing<'_>) -> Result<Vec<String>> {
         let mut words: Vec<&str> = self.counts(missing).into_iter().map(|(word, _)| word).collect();
@@ -109,6 +122,8 @@ impl<'a> Words<'a> {
             return Ok(words.into_iter().map(str::to_owned).collect());
         }
         words.retain(|&word| role != Role::Level || word != ".");
+        let stray_gap = self.stray_gap(missing);
+        words.retain(|&word| Some(word) != stray_gap);
         let is_doubtful = |word: &&str| !self.is_declared && is_missing(word) && !missing.is_literal(word);
         let doubtful: Vec<&str> = words.iter().copied().filter(is_doubtful).collect();
         if let Some(word) = doubtful.first() {

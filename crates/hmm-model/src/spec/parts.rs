@@ -227,6 +227,10 @@ impl<'a> Evidence<'a> {
         let (name, missing) = (self.name_of(column), self.frame.missing());
         let words = series.words();
         let mut symbols = words.vocabulary(name, Role::Symbol, missing)?;
+        if let Some(word) = words.stray_gap(missing) {
+            let text = format!("in {}, the one {word:?} is read as a missing value, like the others", described(name));
+            self.notes.push(Note::new(NoteKind::Column, text));
+        }
         let elsewhere = (self.survey)(column)?;
         if !elsewhere.is_empty() {
             let others = Series::from(&elsewhere).words().vocabulary(name, Role::Symbol, missing)?;

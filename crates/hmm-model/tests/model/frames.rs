@@ -66,7 +66,7 @@ fn by_gathers_rows_by_several_columns_and_by_value() {
     assert_eq!(rows, [&[0.0, 2.0][..], &[1.0], &[3.0]]);
 
     for ids in [Series::from(&["a", "NA"]), Series::from(&[1.0, f64::NAN])] {
-        assert_says(&Frame::new().column("id", ids).by(["id"]).unwrap_err().to_string(), &["missing in row 2"]);
+        assert_says(&Frame::new().column("id", ids).by(["id"]).unwrap_err().to_string(), &["missing", "in row 2"]);
     }
 }
 
@@ -202,4 +202,11 @@ fn a_range_past_a_limit_is_refused_before_any_iteration() {
         assert_says(&refusal(&spec, &frame), &[words]);
         assert_eq!(iterations.load(Ordering::Relaxed), 0, "{words}");
     }
+}
+
+#[test]
+fn one_null_among_other_missing_values_is_missing_with_a_note() {
+    let form = |words: &[&str]| ModelSpec::new(1).form(&Frame::new().column("x", words));
+    assert_says(&form(&["a", "", "b", "null"]).unwrap().notes()[0].to_string(), &["\"null\"", "missing value"]);
+    assert!(form(&["a", "b", "null"]).is_err() && form(&["a", "", "null", "null"]).is_err());
 }

@@ -41,16 +41,12 @@ def later_index(table: Table, steps: int) -> Any:
     index = _index_of(table)
     if index is None or len(table.rows.lengths) != 1 or len(index) < 3:
         return None
-    if frequency := getattr(index, "freq", None) or getattr(index, "inferred_freq", None):
-        import pandas
+    import pandas
 
+    if frequency := getattr(index, "freq", None) or getattr(index, "inferred_freq", None):
         spacing = pandas.tseries.frequencies.to_offset(frequency)
     elif index.dtype.kind in "iu" and len(spacings := set(np.diff(index).tolist())) == 1:
         spacing = spacings.pop()
     else:
         return None
-    return (
-        index[:0]
-        .append(type(index[[0]])([index[-1] + spacing * ahead for ahead in range(1, steps + 1)]))
-        .rename(index.name)
-    )
+    return pandas.Index([index[-1] + spacing * ahead for ahead in range(1, steps + 1)], name=index.name)

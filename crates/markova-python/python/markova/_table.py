@@ -274,7 +274,10 @@ def _of_sequence(X: Input) -> Table:
         return Table([str(name) if is_named else "0"], lambda _: as_column(X), Rows([len(X)]), is_named, True, source=X)
     if (labels := _column_labels(X)) is not None:
         is_named = labels != list(range(len(labels)))
-        return Table(list(map(str, labels)), lambda at: as_column(X[labels[at]]), Rows([len(X)]), is_named, source=X)
+        # A label finds a column several times as fast as its number does.
+        is_ambiguous = library == "pandas" and not X.columns.is_unique
+        series = (lambda at: X.iloc[:, at]) if is_ambiguous else lambda at: X[labels[at]]
+        return Table(list(map(str, labels)), lambda at: as_column(series(at)), Rows([len(X)]), is_named, source=X)
     X = list(X) if isinstance(X, Iterable) and not _is_collection(X) else X
     if isinstance(X, list | tuple) and X and _named_values(X[0]) is not None:
         return _of_records(X)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from markova import _native
 from markova._columns import Column, factorise, spell
 from markova._errors import Error, warn, whole
@@ -38,7 +40,11 @@ def shortest_gap(gap: Gap) -> int | None:
 
 def read_labels(table: Table, y: Any) -> tuple[Column | None, Table]:
     """The labels, if there are any; and the table, whose column of labels is no observation."""
-    return (None, table) if y is None else table.beside("y", y)
+    if y is None:
+        return None, table
+    labels, table = table.beside("y", y)
+    # As objects, dates give their states readable names.
+    return np.fromiter(labels, object) if labels.dtype.kind == "M" else labels, table
 
 
 def settle_form(
