@@ -53,7 +53,7 @@ def brief(number: float) -> str:
 
 
 def nanoseconds(row: Row) -> str:
-    time = float(row["seconds"]) * 1e9 / int(row["length"])
+    time = float(row["cpu_seconds"]) * 1e9 / int(row["length"])
     return "failed" if math.isnan(time) else f"{time:,.0f}" if time >= 100 else f"{time:.1f}"
 
 

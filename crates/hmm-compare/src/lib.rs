@@ -35,5 +35,7 @@ pub mod suite;
 
 pub use enumeration::Enumeration;
 pub use kernels::{STRATEGIES, Strategy, Unguarded, instruction_set};
-pub use lab::{Cell, Comparison, CountingAllocator, Lab, Operation, Place, Report, Row, Status, Study, Sweep, facts};
+pub use lab::{
+    Comparison, CountingAllocator, Entry, Lab, Location, Measurement, Operation, Report, Status, Study, Sweep, facts,
+};
 pub use reference::{PreciseLog, Reference};

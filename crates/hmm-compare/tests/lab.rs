@@ -1,6 +1,8 @@
 //! The laboratory, as a caller uses it.
 
-use hmm_compare::{Comparison, CountingAllocator, Lab, Operation, Place, Report, STRATEGIES, Status};
+use std::ops::ControlFlow;
+
+use hmm_compare::{Comparison, CountingAllocator, Lab, Location, Operation, Report, STRATEGIES, Status};
 use hmm_core::{Chain, Dense, Error, LogLikelihoods, Source, Symbols, Table, Transitions};
 use hmm_scaled::Scaled;
 
@@ -28,13 +30,14 @@ fn compare(chain: &Chain, sources: &[&dyn Source]) -> Comparison {
 fn assert_safe(comparison: &Comparison) {
     for row in SAFE.map(|name| comparison.row(name).unwrap()) {
         let is_right = row.error <= 1e-14 * row.log_likelihood.abs().max(1.0) && row.posterior_error < 1e-12;
+        assert!(row.counts_error < 1e-12 * comparison.length as f64, "{comparison}");
         assert!(is_right && row.path_differences == Some(0), "{comparison}");
     }
 }
 
 fn event(comparison: &Comparison, name: &str) -> (Status, usize, usize) {
     let row = comparison.row(name).unwrap();
-    let Place { sequence, position } = row.place.unwrap_or_else(|| panic!("{comparison}"));
+    let Location { sequence, position } = row.place.unwrap_or_else(|| panic!("{comparison}"));
     (row.status, sequence, position)
 }
 
@@ -71,7 +74,7 @@ fn a_lost_state_is_placed_in_its_sequence() {
     let (status, sequence, guard) = event(&comparison, "scaled");
     assert!(status == Status::Fallback && sequence == 1 && (270..position).contains(&guard), "{comparison}");
     let share = |name| comparison.row(name).unwrap().fallback_share;
-    assert!(share("scaled") > 0.0 && share("scaled") < 1.0 && share("logspace") == 0.0, "{comparison}");
+    assert!(share("scaled") > 0.5 && share("scaled") < 1.0 && share("logspace") == 0.0, "{comparison}");
 
     let alone = Lab::empty().with("alone", hmm_scaled::plan).compare(&chain, &sources).unwrap();
     assert!(matches!(event(&alone, "alone"), (Status::Refused, 1, 270..320)) && alone.rows[0].error.is_nan());
@@ -120,4 +123,46 @@ fn sweeps_cut_the_data_and_split_the_states() {
     assert!(states.iter().map(|comparison| comparison.states).eq([2, 4, 8, 16, 32, 64, 128]));
     lengths.iter().chain(&states).for_each(assert_safe);
     assert!(states.iter().all(|split| split.reference.distance(&[lengths[2].reference.value()]) < 1e-13));
+}
+
+#[test]
+fn a_row_that_its_fallback_redid_says_so() {
+    // The first step already spans more than the range of a float.
+    let logs = [0.0, -1000.0].repeat(50);
+    let comparison = compare(&chain([0.5; 2], [1.0, 0.0, 0.0, 1.0]), &[&LogLikelihoods::new(2, &logs).unwrap()]);
+    assert_eq!(comparison.row("scaled-f32").unwrap().fallback_share, 1.0);
+    assert!(comparison.to_string().contains("scaled-f32*") && !comparison.to_string().contains("logspace*"));
+}
+
+#[test]
+fn rows_are_ranked_and_measured_in_the_last_place() {
+    let (table, symbols) = (coins(), [vec![0; 1000], vec![1; 1000]].concat());
+    let comparison =
+        compare(&chain([0.5; 2], [1.0 - 1e-9, 1e-9, 1e-9, 1.0 - 1e-9]), &[&Symbols::new(&table, &symbols).unwrap()]);
+    let [double, single] = ["logspace", "logspace-f32"].map(|name| comparison.row(name).unwrap());
+    assert!(comparison.error_ulps(double) < 100.0 && comparison.error_ulps(single) > 1e4, "{comparison}");
+    assert!(double.small_posterior_error < 1e-12 && single.small_posterior_error > 1e-9, "{comparison}");
+    assert!(single.counts_error > 1e-9 && double.shares_viterbi && !single.shares_viterbi, "{comparison}");
+    let first = comparison.rows.iter().find(|row| comparison.rank(row) == Some(1)).unwrap();
+    assert!(first.cpu_seconds <= double.cpu_seconds);
+}
+
+#[test]
+fn a_wrong_answer_is_neither_ok_nor_ranked() {
+    let (table, symbols) = (coins(), [0, 0, 1, 1]);
+    let lab = Lab::empty().with("other chain", |_| hmm_logspace::plan(&chain([0.01, 0.99], [0.5; 4])));
+    let comparison = lab.compare(&chain([0.5; 2], [0.5; 4]), &[&Symbols::new(&table, &symbols).unwrap()]).unwrap();
+    assert_eq!((comparison.rows[0].status, comparison.rank(&comparison.rows[0])), (Status::Inaccurate, None));
+}
+
+#[test]
+fn a_comparison_can_be_cancelled_within_the_reference() {
+    let (table, symbols, calls) = (coins(), [0; 10_000], std::cell::Cell::new(0));
+    let lab = Lab::default().with_progress(|stage, _| {
+        assert_eq!(stage, "reference");
+        calls.set(calls.get() + 1);
+        if calls.get() < 5 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    let outcome = lab.compare(&chain([0.5; 2], [0.5; 4]), &[&Symbols::new(&table, &symbols).unwrap()]);
+    assert_eq!(outcome.unwrap_err(), Error::Cancelled);
 }

@@ -86,6 +86,11 @@ impl Plan {
         self
     }
 
+    /// Whether it was given a kernel for Viterbi. If not, it decodes with [`MaxPlus`], as every such plan does.
+    pub fn has_viterbi_kernel(&self) -> bool {
+        !self.decoders.is_empty()
+    }
+
     /// The engines that keep the best path.
     pub(crate) fn maxima(&self) -> &EnginePool {
         self.maxima.get_or_init(|| {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use hmm_compare::{Cell, Lab, Report, STRATEGIES};
+use hmm_compare::{Entry, Lab, Report, STRATEGIES};
 use markova::io::{Agreement, Input, Interval, Match, read_bed};
 use markova::{Evaluator, Example, LabelShares, PosteriorReader, SegmentFilter};
 use pyo3::prelude::*;
@@ -176,11 +176,11 @@ pub fn compare(
             (record.to_string(), start + place.position)
         });
         let Report { header, rows } = report.with_facts(hmm_compare::facts(1));
-        let value = |cell: Cell| match cell {
-            Cell::Text(text) => Value::Text(text),
-            Cell::Count(count) => Value::Count(count),
-            Cell::Exact(number) | Cell::Measured(number) => Value::Number(number),
-            Cell::Missing => Value::Number(f64::NAN),
+        let value = |cell: Entry| match cell {
+            Entry::Text(text) => Value::Text(text),
+            Entry::Count(count) => Value::Count(count),
+            Entry::Exact(number) | Entry::Measured(number) => Value::Number(number),
+            Entry::Missing => Value::Number(f64::NAN),
         };
         Ok((header, rows.into_iter().map(|row| row.into_iter().map(value).collect()).collect()))
     })

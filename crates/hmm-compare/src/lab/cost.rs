@@ -68,22 +68,22 @@ impl Operation {
     }
 }
 
-/// The median and the interquartile range; NaN without samples.
-pub(super) fn median_and_spread(samples: &mut [f64]) -> (f64, f64) {
-    let Some(last) = samples.len().checked_sub(1) else { return (f64::NAN, f64::NAN) };
+/// The lower quartile, the median and the upper quartile; NaN without samples.
+pub(super) fn quartiles(samples: &mut [f64]) -> [f64; 3] {
+    let Some(last) = samples.len().checked_sub(1) else { return [f64::NAN; 3] };
     samples.sort_by(f64::total_cmp);
     let quantile = |share: f64| {
         let at = share * last as f64;
         samples[at as usize] + at.fract() * (samples[at.ceil() as usize] - samples[at as usize])
     };
-    (quantile(0.5), quantile(0.75) - quantile(0.25))
+    [0.25, 0.5, 0.75].map(quantile)
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn one_slow_sample_moves_neither_median_nor_spread() {
-        assert_eq!(super::median_and_spread(&mut [4.0, 900.0, 1.0, 3.0, 2.0]), (3.0, 2.0));
-        assert_eq!(super::median_and_spread(&mut [1.0, 2.0]), (1.5, 0.5));
+        assert_eq!(super::quartiles(&mut [4.0, 900.0, 1.0, 3.0, 2.0]), [2.0, 3.0, 4.0]);
+        assert_eq!(super::quartiles(&mut [1.0, 2.0]), [1.25, 1.5, 1.75]);
     }
 }

@@ -1,15 +1,15 @@
 //! What a reader needs in order to repeat a measurement.
 
-use super::Cell;
+use super::Entry;
 
 /// The name and the value of each fact about this build and this processor, for a comparison on so many `threads`.
-pub fn facts(threads: usize) -> Vec<(&'static str, Cell)> {
-    let text = |text: &str| Cell::Text(text.to_owned());
+pub fn facts(threads: usize) -> Vec<(&'static str, Entry)> {
+    let text = |text: &str| Entry::Text(text.to_owned());
     vec![
         ("version", text(env!("CARGO_PKG_VERSION"))),
         ("processor", text(processor().as_deref().unwrap_or(std::env::consts::ARCH))),
-        ("instruction_set", crate::instruction_set().map_or(Cell::Missing, text)),
-        ("threads", Cell::Count(threads)),
+        ("instruction_set", crate::instruction_set().map_or(Entry::Missing, text)),
+        ("threads", Entry::Count(threads)),
     ]
 }
 

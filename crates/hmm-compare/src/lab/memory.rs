@@ -58,6 +58,8 @@ unsafe impl GlobalAlloc for CountingAllocator {
 pub(super) fn peak<T>(work: impl FnOnce() -> T) -> (T, Option<usize>) {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    // Lattices that an earlier plan left behind would be used again, and go uncounted.
+    hmm_core::release_spare_memory();
     HELD.store(0, Relaxed);
     PEAK.store(0, Relaxed);
     COUNTING.store(true, Relaxed);

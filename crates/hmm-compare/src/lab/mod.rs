@@ -10,6 +10,7 @@ mod table;
 mod trial;
 mod underflow;
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use hmm_core::{Chain, Error, Plan, Result, Source, require_memory};
@@ -18,9 +19,9 @@ use crate::{PreciseLog, Reference, STRATEGIES};
 pub use cost::Operation;
 pub use facts::facts;
 pub use memory::CountingAllocator;
-pub use report::{Comparison, Place, Row, Status};
+pub use report::{Comparison, Location, Measurement, Status};
 pub use study::{Study, Sweep};
-pub use table::{Cell, Report};
+pub use table::{Entry, Report};
 use trial::Trial;
 
 /// All plans are held at once. Each takes about this much for a state or an edge, and holds a few blocks of rows.
@@ -36,6 +37,8 @@ pub struct Lab<'a> {
     operation: Operation,
     repeats: usize,
     progress: Progress<'a>,
+    /// The stage that is under way, and the fraction of it that is done.
+    latest: Cell<(&'static str, f64)>,
 }
 
 impl Default for Lab<'_> {
@@ -52,6 +55,7 @@ impl<'a> Lab<'a> {
             operation: Operation::Score,
             repeats: 5,
             progress: Box::new(|_, _| ControlFlow::Continue(())),
+            latest: Cell::default(),
         }
     }
 
@@ -98,10 +102,13 @@ impl<'a> Lab<'a> {
             PLAN_BYTES * (chain.states() + chain.transitions().edge_count()) + 16 * held_rows * chain.states();
         require_memory(self.strategies.len() * plan_bytes + Reference::bytes(chain, longest), chain.states(), longest)?;
 
+        // The reference asks before each block, which repeats what was last told.
+        let check = || self.tell(self.latest.get().0, self.latest.get().1);
         let mut references = Vec::new();
         for (sequence, &source) in sources.iter().enumerate() {
             self.tell("reference", sequence as f64 / sources.len() as f64)?;
-            references.push(Reference::new(chain, source).map_err(|error| error.in_sequence(sequence))?);
+            references
+                .push(Reference::cancellable(chain, source, &check).map_err(|error| error.in_sequence(sequence))?);
         }
         let total: PreciseLog = references.iter().map(Reference::log_likelihood).sum();
 
@@ -116,7 +123,11 @@ impl<'a> Lab<'a> {
             trial.decode(plan, sources, &paths);
         })?;
         drop(paths);
-        trial::smooth(&mut trials, sources, &references, &|done| self.tell("posteriors", done))?;
+        if let Some(counts) =
+            trial::smooth(&mut trials, sources, &references, &|done| self.latest.set(("posteriors", done)))
+        {
+            self.each("counts", &mut trials, |trial, plan| trial.count(plan, sources, &counts))?;
+        }
         self.each("underflows", &mut trials, |trial, plan| trial.diagnose(plan, sources))?;
         self.cost(chain, sources, &mut trials)?;
 
@@ -125,13 +136,14 @@ impl<'a> Lab<'a> {
         Ok(Comparison { states: chain.states(), length, operation: self.operation, reference: total, rows })
     }
 
-    fn tell(&self, stage: &str, done: f64) -> Result<()> {
+    fn tell(&self, stage: &'static str, done: f64) -> Result<()> {
+        self.latest.set((stage, done));
         if (self.progress)(stage, done).is_break() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
     fn each(
         &self,
-        stage: &str,
+        stage: &'static str,
         trials: &mut [(Trial, Option<&Plan>)],
         mut work: impl FnMut(&mut Trial, &Plan),
     ) -> Result<()> {
@@ -156,6 +168,9 @@ impl<'a> Lab<'a> {
             trial.row.fallback_share = share.unwrap_or(f64::NAN);
             trial.row.bytes = share.and(bytes);
             *plan = share.and(*plan);
+            if let Some(plan) = plan {
+                trial.widen_fallback_share(plan, sources);
+            }
         }
         // Taking turns spreads any other load on the machine over all strategies.
         for _ in 0..self.repeats {

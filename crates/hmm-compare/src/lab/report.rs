@@ -17,20 +17,34 @@ pub struct Comparison {
     /// The true log-likelihood of all sequences together.
     pub reference: PreciseLog,
     /// A row for each strategy.
-    pub rows: Vec<Row>,
+    pub rows: Vec<Measurement>,
 }
 
 impl Comparison {
     /// The row of a strategy.
-    pub fn row(&self, strategy: &str) -> Option<&Row> {
+    pub fn row(&self, strategy: &str) -> Option<&Measurement> {
         self.rows.iter().find(|row| row.strategy == strategy)
+    }
+
+    /// A row's error in units of the last place of the true log-likelihood. Rounding that to an `f64` alone costs up to 0.5.
+    pub fn error_ulps(&self, row: &Measurement) -> f64 {
+        let size = self.reference.value().abs();
+        row.error / (size.next_up() - size)
+    }
+
+    /// A row's place by processor time, from 1, among those that gave a right answer.
+    pub fn rank(&self, row: &Measurement) -> Option<usize> {
+        let is_ranked =
+            |row: &&Measurement| matches!(row.status, Status::Ok | Status::Fallback) && row.cpu_seconds >= 0.0;
+        let quicker = self.rows.iter().filter(is_ranked).filter(|other| other.cpu_seconds < row.cpu_seconds);
+        is_ranked(&row).then(|| quicker.count() + 1)
     }
 }
 
 /// What one strategy cost, and how wrong it was. What it failed to give is NaN or `None`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Row {
+pub struct Measurement {
     /// Its name.
     pub strategy: String,
     /// The median time of the operation.
@@ -39,36 +53,49 @@ pub struct Row {
     pub spread: f64,
     /// The median processor time of the operation, over all threads of the program.
     pub cpu_seconds: f64,
-    /// The share of the timed operation's steps that the fallback took, and not the strategy itself.
+    /// The lower and the upper quartile of the processor time.
+    pub cpu_quartiles: [f64; 2],
+    /// The share of the results that came from the fallback, and not from the strategy itself. It is the largest among
+    /// the score, the posteriors and the timed operation.
     pub fallback_share: f64,
     /// The peak of the heap while a plan was made and ran the operation; see [`CountingAllocator`](crate::CountingAllocator).
     pub bytes: Option<usize>,
     /// Its log-likelihood of all sequences together.
     pub log_likelihood: f64,
-    /// The absolute error of that.
+    /// The absolute error of the log-likelihood.
     pub error: f64,
     /// The largest absolute error of a posterior.
     pub posterior_error: f64,
+    /// The largest relative error of a posterior between 10⁻¹⁰⁰ and 10⁻⁶; NaN if there is none.
+    pub small_posterior_error: f64,
+    /// The largest absolute error of an edge's expected count; NaN for trees.
+    pub counts_error: f64,
+    /// Whether it decodes with the kernel that all plans start with, so that its paths say nothing about it.
+    pub shares_viterbi: bool,
     /// The number of positions at which its most probable path is not the reference's.
     pub path_differences: Option<usize>,
     /// What happened to it.
     pub status: Status,
-    /// Where that first happened.
-    pub place: Option<Place>,
+    /// Where the status first held.
+    pub place: Option<Location>,
 }
 
-impl Row {
+impl Measurement {
     pub(super) fn unmeasured(strategy: &str) -> Self {
         Self {
             strategy: strategy.to_owned(),
             seconds: f64::NAN,
             spread: f64::NAN,
             cpu_seconds: f64::NAN,
+            cpu_quartiles: [f64::NAN; 2],
             fallback_share: f64::NAN,
             bytes: None,
             log_likelihood: f64::NAN,
             error: f64::NAN,
             posterior_error: f64::NAN,
+            small_posterior_error: f64::NAN,
+            counts_error: f64::NAN,
+            shares_viterbi: true,
             path_differences: None,
             status: Status::Ok,
             place: None,
@@ -79,11 +106,11 @@ impl Row {
 /// What happened to a strategy. Its errors say whether it mattered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
-    /// It kept every state that mattered. Rounding may still have made it inaccurate.
+    /// Its results came from its kernel, and have at least three right digits.
     Ok,
     /// Its guard fired, and its fallback took over.
     Fallback,
-    /// It dropped a state, or all of them, and carried on.
+    /// A state's number became 0, or wrong below the range of a float, and it carried on.
     Underflow,
     /// Its numbers became infinite or NaN.
     Overflow,
@@ -91,17 +118,19 @@ pub enum Status {
     Refused,
     /// It panicked.
     Panicked,
+    /// It has fewer than three right digits, though no number was seen to leave its range.
+    Inaccurate,
 }
 
 impl fmt::Display for Status {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(["ok", "fallback", "underflow", "overflow", "refused", "panicked"][*self as usize])
+        out.pad(["ok", "fallback", "underflow", "overflow", "refused", "panicked", "inaccurate"][*self as usize])
     }
 }
 
 /// An observation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct Location {
     /// The index of its sequence in the batch.
     pub sequence: usize,
     /// Its position there, from 1.

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::{Comparison, Place};
+use super::{Comparison, Location};
 
 /// One entry of a [`Report`]. It prints with every digit, and a missing one as `NA`.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cell {
+pub enum Entry {
     /// A name.
     Text(String),
     /// A whole number.
@@ -19,7 +19,7 @@ pub enum Cell {
     Missing,
 }
 
-impl fmt::Display for Cell {
+impl fmt::Display for Entry {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Text(text) => out.write_str(text),
@@ -30,7 +30,7 @@ impl fmt::Display for Cell {
     }
 }
 
-impl Cell {
+impl Entry {
     /// The text for people, or none if there is nothing to say.
     fn brief(&self) -> Option<String> {
         match *self {
@@ -49,32 +49,39 @@ pub struct Report {
     /// The names of the columns.
     pub header: Vec<&'static str>,
     /// A row for each strategy of each comparison.
-    pub rows: Vec<Vec<Cell>>,
+    pub rows: Vec<Vec<Entry>>,
 }
 
 impl Report {
     /// `locate` gives the name of a place's sequence, and its position there.
-    pub fn new(comparisons: &[&Comparison], locate: impl Fn(Place) -> (String, usize)) -> Self {
-        let count = |count: Option<usize>| count.map_or(Cell::Missing, Cell::Count);
+    pub fn new(comparisons: &[&Comparison], locate: impl Fn(Location) -> (String, usize)) -> Self {
+        let count = |count: Option<usize>| count.map_or(Entry::Missing, Entry::Count);
         let mut report = Self { header: Vec::new(), rows: Vec::new() };
         for (comparison, row) in comparisons.iter().flat_map(|all| all.rows.iter().map(move |row| (all, row))) {
             let (sequence, position) = row.place.map(&locate).unzip();
             let columns = [
-                ("strategy", Cell::Text(row.strategy.clone())),
-                ("seconds", Cell::Measured(row.seconds)),
-                ("log_likelihood", Cell::Exact(row.log_likelihood)),
-                ("error", Cell::Measured(row.error)),
-                ("posterior_error", Cell::Measured(row.posterior_error)),
+                ("strategy", Entry::Text(row.strategy.clone())),
+                ("seconds", Entry::Measured(row.seconds)),
+                ("log_likelihood", Entry::Exact(row.log_likelihood)),
+                ("error", Entry::Measured(row.error)),
+                ("posterior_error", Entry::Measured(row.posterior_error)),
                 ("path_differences", count(row.path_differences)),
-                ("spread", Cell::Measured(row.spread)),
+                ("spread", Entry::Measured(row.spread)),
                 ("bytes", count(row.bytes)),
-                ("status", Cell::Text(row.status.to_string())),
+                ("status", Entry::Text(row.status.to_string())),
                 ("position", count(position)),
-                ("sequence", sequence.map_or(Cell::Missing, Cell::Text)),
-                ("states", Cell::Count(comparison.states)),
-                ("length", Cell::Count(comparison.length)),
-                ("fallback_share", Cell::Measured(row.fallback_share)),
-                ("cpu_seconds", Cell::Measured(row.cpu_seconds)),
+                ("sequence", sequence.map_or(Entry::Missing, Entry::Text)),
+                ("states", Entry::Count(comparison.states)),
+                ("length", Entry::Count(comparison.length)),
+                ("fallback_share", Entry::Measured(row.fallback_share)),
+                ("cpu_seconds", Entry::Measured(row.cpu_seconds)),
+                ("cpu_spread", Entry::Measured(row.cpu_quartiles[1] - row.cpu_quartiles[0])),
+                ("rank", count(comparison.rank(row))),
+                ("operation", Entry::Text(comparison.operation.name().to_owned())),
+                ("error_ulps", Entry::Measured(comparison.error_ulps(row))),
+                ("counts_error", Entry::Measured(row.counts_error)),
+                ("small_posterior_error", Entry::Measured(row.small_posterior_error)),
+                ("viterbi", Entry::Text(if row.shares_viterbi { "shared" } else { "separate" }.to_owned())),
             ];
             let (header, cells) = columns.into_iter().unzip();
             report.header = header;
@@ -84,7 +91,7 @@ impl Report {
     }
 
     /// Adds a column for each of some [`facts`](super::facts), which hold for every row.
-    pub fn with_facts(mut self, facts: impl IntoIterator<Item = (&'static str, Cell)>) -> Self {
+    pub fn with_facts(mut self, facts: impl IntoIterator<Item = (&'static str, Entry)>) -> Self {
         for (name, value) in facts {
             self.header.push(name);
             self.rows.iter_mut().for_each(|row| row.push(value.clone()));
@@ -92,31 +99,85 @@ impl Report {
         self
     }
 
-    /// The name and the texts of a column, unless it says nothing.
-    fn brief_column(&self, column: usize) -> Option<Vec<String>> {
-        let cells: Vec<Option<String>> = self.rows.iter().map(|row| row[column].brief()).collect();
-        let first = cells.iter().flatten().next()?;
-        let says_something = match self.header[column] {
-            "sequence" | "states" | "length" => cells.iter().flatten().any(|cell| cell != first),
-            "fallback_share" => cells.iter().flatten().any(|cell| cell != "0"),
+    fn column(&self, name: &str) -> impl Iterator<Item = &Entry> {
+        let column = self.header.iter().position(|known| *known == name);
+        self.rows.iter().filter_map(move |row| row.get(column?))
+    }
+
+    /// Whether each row has results from its fallback.
+    fn fell_back(&self) -> impl Iterator<Item = bool> {
+        self.column("fallback_share").map(|share| matches!(share, Entry::Measured(share) if *share > 0.0))
+    }
+
+    /// The heading and the texts of a column for people, unless it says nothing.
+    fn brief_column(&self, name: &str) -> Option<Vec<String>> {
+        let mut texts: Vec<Option<String>> = self.column(name).map(Entry::brief).collect();
+        match name {
+            "strategy" => {
+                let marked = texts.iter_mut().zip(self.fell_back()).filter(|(_, fell_back)| *fell_back);
+                marked.flat_map(|(text, _)| text).for_each(|text| text.push('*'));
+            }
+            "path_differences" => {
+                let is_shared = |kernel: &Entry| kernel.to_string() == "shared";
+                let shared = texts.iter_mut().zip(self.column("viterbi")).filter(|(_, kernel)| is_shared(kernel));
+                shared.flat_map(|(text, _)| text).for_each(|text| *text = format!("({text})"));
+            }
+            _ => {}
+        }
+        let first = texts.iter().flatten().next()?;
+        let says_something = match name {
+            "sequence" | "states" | "length" => texts.iter().flatten().any(|text| text != first),
+            "fallback_share" => self.fell_back().any(|fell_back| fell_back),
             _ => true,
         };
-        let texts = cells.into_iter().map(|cell| cell.unwrap_or("-".to_owned()));
-        says_something.then(|| [self.header[column].to_owned()].into_iter().chain(texts).collect())
+        let texts = texts.into_iter().map(|text| text.unwrap_or("-".to_owned()));
+        says_something.then(|| [name.to_owned()].into_iter().chain(texts).collect())
     }
 }
 
+/// The columns for people, in their order. The clock's time is left out, as any other load distorts it.
+const BRIEF: [&str; 16] = [
+    "strategy",
+    "states",
+    "length",
+    "rank",
+    "cpu_seconds",
+    "cpu_spread",
+    "bytes",
+    "error_ulps",
+    "posterior_error",
+    "small_posterior_error",
+    "counts_error",
+    "path_differences",
+    "status",
+    "position",
+    "sequence",
+    "fallback_share",
+];
+
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let columns: Vec<Vec<String>> = (0..self.header.len()).filter_map(|column| self.brief_column(column)).collect();
-        let width = |column: &Vec<String>| column.iter().map(|cell| cell.chars().count()).fold(0, usize::max);
+        let columns: Vec<Vec<String>> = BRIEF.iter().filter_map(|name| self.brief_column(name)).collect();
+        let width = |column: &Vec<String>| column.iter().map(|text| text.chars().count()).fold(0, usize::max);
         let widths: Vec<usize> = columns.iter().map(width).collect();
         for row in 0..=self.rows.len() {
             for (at, (column, width)) in columns.iter().zip(&widths).enumerate() {
-                let cell = &column[row];
-                if at == 0 { write!(out, "{cell:width$}") } else { write!(out, "  {cell:>width$}") }?;
+                let text = &column[row];
+                if at == 0 { write!(out, "{text:width$}") } else { write!(out, "  {text:>width$}") }?;
             }
             writeln!(out)?;
+        }
+        if let Some(operation) = self.column("operation").next() {
+            writeln!(
+                out,
+                "\nTimed: {operation}. Path differences in brackets are those of the shared Viterbi kernel."
+            )?;
+        }
+        if self.fell_back().any(|fell_back| fell_back) {
+            writeln!(
+                out,
+                "* Some results came from the fallback, so the errors and times are not this strategy's alone."
+            )?;
         }
         Ok(())
     }

@@ -3,10 +3,10 @@
 
 use hmm_core::{Direction, Plan, Result, Source};
 
-use super::{Place, Status};
+use super::{Location, Status};
 
 /// The first observation that spoils the forward rows of a sequence, or else its backward rows.
-pub(super) fn find(plan: &Plan, sources: &[&dyn Source]) -> Result<Option<(Status, Place)>> {
+pub(super) fn find(plan: &Plan, sources: &[&dyn Source]) -> Result<Option<(Status, Location)>> {
     let sound = hmm_logspace::plan(plan.chain());
     for (sequence, &source) in sources.iter().enumerate().filter(|(_, source)| source.tree().is_none()) {
         for direction in [Direction::Forward, Direction::Backward] {
@@ -16,7 +16,7 @@ pub(super) fn find(plan: &Plan, sources: &[&dyn Source]) -> Result<Option<(Statu
                 if let Some(status) = fault(&row, &sound?) {
                     // A row shows what the observation before it did.
                     let position = if direction == Direction::Forward { done } else { source.steps() + 1 - done };
-                    return Ok(Some((status, Place { sequence, position: position.clamp(1, source.steps()) })));
+                    return Ok(Some((status, Location { sequence, position: position.clamp(1, source.steps()) })));
                 }
             }
         }
@@ -24,15 +24,20 @@ pub(super) fn find(plan: &Plan, sources: &[&dyn Source]) -> Result<Option<(Statu
     Ok(None)
 }
 
-/// Whether some state's share of a row is gone, or wrong by more than drift or rounding can explain.
+/// Whether some state's number has left the range of the strategy's floats.
+///
+/// A number that is merely wrong may have been rounded. It has underflowed if it is 0, or if it is wrong where the true
+/// one is too small for single precision.
 fn fault(row: &[f64], sound: &[f64]) -> Option<Status> {
     if row.iter().any(|log| log.is_nan() || *log == f64::INFINITY) {
         return Some(Status::Overflow);
     }
+    let smallest = libm::log(f32::MIN_POSITIVE.into());
     let [top, sound_top] = [row, sound].map(|logs| logs.iter().copied().fold(f64::NEG_INFINITY, f64::max));
     let is_lost = |(&log, &sound): (&f64, &f64)| {
         let allowance = 1.0 + 1e-3 * (sound_top - sound) + 1e-15 * sound.abs();
-        sound.is_finite() && (log == f64::NEG_INFINITY || ((log - top) - (sound - sound_top)).abs() > allowance)
+        let is_wrong = ((log - top) - (sound - sound_top)).abs() > allowance;
+        sound.is_finite() && (log == f64::NEG_INFINITY || is_wrong && sound - sound_top < smallest)
     };
     row.iter().zip(sound).any(is_lost).then_some(Status::Underflow)
 }

@@ -3,6 +3,7 @@
 //! It takes the floats of the chain and of the emissions as exact, so it measures the recursions and not the
 //! densities. Its rows never pass through an `f64`: checkpoints are clones of them.
 
+mod counts;
 mod log;
 mod moves;
 #[cfg(test)]
@@ -12,9 +13,10 @@ mod wide;
 
 use std::ops::Range;
 
+use counts::EdgeSums;
 use hmm_core::{Buffer, Chain, Direction, Error, Likelihoods, Result, Source, Step, recur, require_memory};
 pub use log::PreciseLog;
-use moves::{Move, Row, Semiring, products, winner};
+use moves::{Move, Semiring, WideRow, products, winner};
 use tree::Upward;
 use wide::Wide;
 
@@ -23,9 +25,9 @@ const SHORTEST_BLOCK: usize = 256;
 /// The factors of one block.
 struct Factors<'a> {
     chain: &'a Chain,
-    emissions: Vec<Row>,
+    emissions: Vec<WideRow>,
     /// For each step of a varying chain, and for the step after them, the values of the move into it.
-    transitions: Vec<Row>,
+    transitions: Vec<WideRow>,
 }
 
 impl Factors<'_> {
@@ -36,10 +38,10 @@ impl Factors<'_> {
     }
 
     /// Takes `predicted` through the block, and returns every step's predicted row if backward, or else its updated one.
-    fn run(&self, direction: Direction, semiring: Semiring, predicted: &mut Row) -> Vec<Row> {
+    fn run(&self, direction: Direction, semiring: Semiring, predicted: &mut WideRow) -> Vec<WideRow> {
         let steps = self.emissions.len();
-        let mut products = Products { factors: self, direction, semiring, lattice: vec![Row::new(); steps] };
-        recur(&mut products, direction, 0..steps, predicted, &mut Row::new());
+        let mut products = Products { factors: self, direction, semiring, lattice: vec![WideRow::new(); steps] };
+        recur(&mut products, direction, 0..steps, predicted, &mut WideRow::new());
         products.lattice
     }
 }
@@ -49,19 +51,19 @@ struct Products<'a> {
     factors: &'a Factors<'a>,
     direction: Direction,
     semiring: Semiring,
-    lattice: Vec<Row>,
+    lattice: Vec<WideRow>,
 }
 
 impl Step for Products<'_> {
-    type Row = Row;
+    type Row = WideRow;
 
-    fn update(&mut self, step: usize, predicted: &mut Row, updated: &mut Row) {
+    fn update(&mut self, step: usize, predicted: &mut WideRow, updated: &mut WideRow) {
         updated.clear();
         updated.extend(products(predicted, &self.factors.emissions[step]));
         self.lattice[step].clone_from(if self.direction == Direction::Forward { updated } else { predicted });
     }
 
-    fn predict(&mut self, step: usize, updated: &Row, predicted: &mut Row) {
+    fn predict(&mut self, step: usize, updated: &WideRow, predicted: &mut WideRow) {
         self.factors.move_from(self.direction, step, self.semiring).propagate(self.direction, updated, predicted);
     }
 }
@@ -70,7 +72,7 @@ impl Step for Products<'_> {
 pub struct Reference<'a> {
     trellis: Trellis<'a>,
     /// The forward row carried into each block.
-    checkpoints: Vec<Row>,
+    checkpoints: Vec<WideRow>,
     likelihood: Wide,
     log_likelihood: PreciseLog,
 }
@@ -78,12 +80,21 @@ pub struct Reference<'a> {
 impl<'a> Reference<'a> {
     /// Runs the forward pass. An impossible sequence is an error.
     pub fn new(chain: &'a Chain, source: &'a dyn Source) -> Result<Self> {
+        Self::cancellable(chain, source, &|| Ok(()))
+    }
+
+    /// Like [`Reference::new`]. Each pass calls `check` before every block, and ends with its error.
+    pub(crate) fn cancellable(
+        chain: &'a Chain,
+        source: &'a dyn Source,
+        check: &'a dyn Fn() -> Result<()>,
+    ) -> Result<Self> {
         if source.states() != chain.states() {
             let (theirs, ours) = (source.states(), chain.states());
             return Err(Error::Invalid(format!("the emissions have {theirs} states, but the chain has {ours}")));
         }
         require_memory(Self::bytes(chain, source.steps()), chain.states(), source.steps())?;
-        let trellis = Trellis { chain, source };
+        let trellis = Trellis { chain, source, check };
         let (checkpoints, likelihood) = match source.tree() {
             _ if source.steps() == 0 => (Vec::new(), trellis.empty_probability()?),
             Some(tree) => {
@@ -118,39 +129,66 @@ impl<'a> Reference<'a> {
 
     /// Shows `visit` the posteriors of each block of steps, **the last block first**, as
     /// `posteriors[step * states + state]`. Each is a float and what the float leaves out.
-    pub fn posteriors(&self, mut visit: impl FnMut(Range<usize>, &[[f64; 2]])) {
+    pub fn posteriors(&self, visit: impl FnMut(Range<usize>, &[[f64; 2]])) {
+        self.show_posteriors(None, visit);
+    }
+
+    /// Like [`Reference::posteriors`], and returns the expected count of each edge, split in the same way. A tree has
+    /// none here.
+    pub fn posteriors_and_counts(&self, visit: impl FnMut(Range<usize>, &[[f64; 2]])) -> Option<Vec<[f64; 2]>> {
+        let mut sums = EdgeSums::new(self.trellis.chain);
+        self.show_posteriors(Some(&mut sums), visit);
+        let counts = || sums.counts(&self.likelihood.reciprocal()).iter().map(Wide::split).collect();
+        self.trellis.source.tree().is_none().then(counts)
+    }
+
+    fn show_posteriors(&self, sums: Option<&mut EdgeSums<'_>>, mut visit: impl FnMut(Range<usize>, &[[f64; 2]])) {
         if let Some(tree) = self.trellis.source.tree() {
             let rows = Upward::new(&self.trellis, tree, Semiring::Sum).posteriors();
             return visit(0..rows.len(), &rows.iter().flatten().map(Wide::split).collect::<Vec<_>>());
         }
         let factor = self.likelihood.reciprocal();
-        self.smooth(|steps, rows| {
+        self.smooth(sums, |steps, rows| {
             visit(steps, &rows.iter().flatten().map(|joint| joint.times(&factor).split()).collect::<Vec<_>>());
         });
     }
 
-    /// Shows `visit` the rows αₜ βₜ of each block.
-    fn smooth(&self, mut visit: impl FnMut(Range<usize>, &[Row])) {
+    /// Shows `visit` the rows αₜ βₜ of each block, and adds every move to any `sums`. It stops if it is cancelled.
+    fn smooth(&self, mut sums: Option<&mut EdgeSums<'_>>, mut visit: impl FnMut(Range<usize>, &[WideRow])) {
         let (trellis, mut backward) = (&self.trellis, self.trellis.end(Semiring::Sum));
-        for (steps, checkpoint) in trellis.blocks().zip(&self.checkpoints).rev() {
+        // β times the emissions, of the step after the one in hand.
+        let mut after: Option<WideRow> = None;
+        for (steps, checkpoint) in
+            trellis.blocks().zip(&self.checkpoints).rev().take_while(|_| (trellis.check)().is_ok())
+        {
             let factors = trellis.factors(steps.clone());
             let alphas = factors.run(Direction::Forward, Semiring::Sum, &mut checkpoint.clone());
             let betas = factors.run(Direction::Backward, Semiring::Sum, &mut backward);
-            let lattice: Vec<Row> =
+            if let Some(sums) = &mut sums {
+                for step in (0..steps.len()).rev() {
+                    sums.add(factors.transitions.get(step + 1), Some(&alphas[step]), after.as_ref());
+                    after = Some(products(&betas[step], &factors.emissions[step]).collect());
+                }
+            }
+            let lattice: Vec<WideRow> =
                 alphas.iter().zip(&betas).map(|(alpha, beta)| products(alpha, beta).collect()).collect();
             visit(steps, &lattice);
+        }
+        if let Some(sums) = sums {
+            sums.add(None, None, after.as_ref());
         }
     }
 
     /// The most probable path. Ties go to the lowest final state, then the lowest predecessor.
     pub fn path(&self) -> Result<Vec<u32>> {
-        let trellis = &Trellis { chain: &self.trellis.chain.for_viterbi(), source: self.trellis.source };
+        let trellis = &Trellis { chain: &self.trellis.chain.for_viterbi(), ..self.trellis };
         if let Some(tree) = trellis.source.tree() {
             return Ok(Upward::new(trellis, tree, Semiring::Best).best_assignment());
         }
         let (checkpoints, last) = trellis.sweep(Semiring::Best)?;
         let mut path = vec![0; trellis.source.steps()];
         for (steps, checkpoint) in trellis.blocks().zip(&checkpoints).rev() {
+            (trellis.check)()?;
             let factors = trellis.factors(steps.clone());
             let lattice = factors.run(Direction::Forward, Semiring::Best, &mut checkpoint.clone());
             for (at, (step, row)) in steps.zip(&lattice).enumerate().rev() {
@@ -168,6 +206,8 @@ impl<'a> Reference<'a> {
 struct Trellis<'a> {
     chain: &'a Chain,
     source: &'a dyn Source,
+    /// Fails once the work is cancelled.
+    check: &'a dyn Fn() -> Result<()>,
 }
 
 impl Trellis<'_> {
@@ -177,11 +217,11 @@ impl Trellis<'_> {
         (0..steps).step_by(length).map(move |start| start..steps.min(start + length))
     }
 
-    fn start(&self, semiring: Semiring) -> Row {
+    fn start(&self, semiring: Semiring) -> WideRow {
         Move { chain: self.chain, values: None, semiring }.boundary(Direction::Forward, self.chain.given_start())
     }
 
-    fn end(&self, semiring: Semiring) -> Row {
+    fn end(&self, semiring: Semiring) -> WideRow {
         let through_silent_states =
             |end| Move { chain: self.chain, values: None, semiring }.boundary(Direction::Backward, end);
         self.chain.given_end().map_or_else(|| vec![Wide::of(1.0); self.chain.states()], through_silent_states)
@@ -215,11 +255,12 @@ impl Trellis<'_> {
     }
 
     /// The row predicted for each block, and the last updated row.
-    fn sweep(&self, semiring: Semiring) -> Result<(Vec<Row>, Row)> {
+    fn sweep(&self, semiring: Semiring) -> Result<(Vec<WideRow>, WideRow)> {
         let mut predicted = self.start(semiring);
         let mut checkpoints = Vec::new();
-        let mut last = Row::new();
+        let mut last = WideRow::new();
         for steps in self.blocks() {
+            (self.check)()?;
             checkpoints.push(predicted.clone());
             let mut lattice = self.factors(steps.clone()).run(Direction::Forward, semiring, &mut predicted);
             if let Some(step) = lattice.iter().position(|row| row.iter().all(Wide::is_zero)) {

@@ -6,7 +6,7 @@ use hmm_core::{Chain, Direction};
 
 use super::wide::Wide;
 
-pub(super) type Row = Vec<Wide>;
+pub(super) type WideRow = Vec<Wide>;
 
 /// Paths tie when they differ by less than this share, 2⁻⁹⁰: equal products of factors in another order round apart.
 const TIE: f64 = 1.0 / (1u128 << 90) as f64;
@@ -21,7 +21,7 @@ pub(super) enum Semiring {
 pub(super) struct Move<'a> {
     pub chain: &'a Chain,
     /// The step's values, if the chain varies.
-    pub values: Option<&'a Row>,
+    pub values: Option<&'a WideRow>,
     pub semiring: Semiring,
 }
 
@@ -32,8 +32,19 @@ impl Move<'_> {
         &'a self,
         direction: Direction,
         state: usize,
-        row: &'a Row,
+        row: &'a WideRow,
     ) -> impl Iterator<Item = (u32, Wide)> + Clone + 'a {
+        self.edge_terms(direction, state, row).map(|(_, feeder, term)| (feeder, term))
+    }
+
+    /// The [`terms`](Self::terms), each after the number of its edge.
+    #[inline(always)]
+    pub fn edge_terms<'a>(
+        &'a self,
+        direction: Direction,
+        state: usize,
+        row: &'a WideRow,
+    ) -> impl Iterator<Item = (usize, u32, Wide)> + Clone + 'a {
         let edges = self.chain.transitions().feeding(direction, state);
         let living = (0..edges.states.len()).filter(move |&at| !row[edges.states[at] as usize].is_zero());
         living.map(move |at| {
@@ -43,7 +54,7 @@ impl Move<'_> {
             let is_exact = edges.weights[at] >= f64::MIN_POSITIVE;
             let weight = varying
                 .unwrap_or_else(|| if is_exact { Wide::of(edges.weights[at]) } else { Wide::exp(edges.logs[at]) });
-            (edges.states[at], row[edges.states[at] as usize].times(&weight))
+            (edges.numbers[at] as usize, edges.states[at], row[edges.states[at] as usize].times(&weight))
         })
     }
 
@@ -53,7 +64,7 @@ impl Move<'_> {
     }
 
     /// Adds to the entry of each silent state what feeds it.
-    fn pass_silent_states(&self, direction: Direction, row: &mut Row) {
+    fn pass_silent_states(&self, direction: Direction, row: &mut WideRow) {
         let mut order = self.chain.silent_states().to_vec();
         if direction == Direction::Backward {
             order.reverse();
@@ -63,28 +74,34 @@ impl Move<'_> {
         }
     }
 
-    /// Multiplies a row by the transitions.
-    pub fn propagate(&self, direction: Direction, from: &Row, to: &mut Row) {
-        let mut from = Cow::Borrowed(from);
+    /// A row of the emitting states, with an entry for each silent state that it feeds.
+    pub fn with_silent_states<'r>(&self, direction: Direction, row: &'r WideRow) -> Cow<'r, WideRow> {
+        let mut row = Cow::Borrowed(row);
         if !self.chain.silent_states().is_empty() {
-            from.to_mut().resize(self.chain.transitions().states(), Wide::ZERO);
-            self.pass_silent_states(direction, from.to_mut());
+            row.to_mut().resize(self.chain.transitions().states(), Wide::ZERO);
+            self.pass_silent_states(direction, row.to_mut());
         }
+        row
+    }
+
+    /// Multiplies a row by the transitions.
+    pub fn propagate(&self, direction: Direction, from: &WideRow, to: &mut WideRow) {
+        let from = self.with_silent_states(direction, from);
         for (state, entry) in to.iter_mut().enumerate() {
             *entry = self.total(self.terms(direction, state, &from).map(|term| term.1));
         }
     }
 
     /// The start or the end of each silent state, by way of silent states alone. The other states have 0.
-    pub fn silent_boundary(&self, direction: Direction, given: &[f64]) -> Row {
-        let mut row: Row = given.iter().copied().map(Wide::of).collect();
+    pub fn silent_boundary(&self, direction: Direction, given: &[f64]) -> WideRow {
+        let mut row: WideRow = given.iter().copied().map(Wide::of).collect();
         row[..self.chain.states()].fill(Wide::ZERO);
         self.pass_silent_states(direction, &mut row);
         row
     }
 
     /// The start or the end of each emitting state, from the probabilities that were `given` for all states.
-    pub fn boundary(&self, direction: Direction, given: &[f64]) -> Row {
+    pub fn boundary(&self, direction: Direction, given: &[f64]) -> WideRow {
         let states = self.chain.states();
         let silent = self.silent_boundary(direction, given);
         let entry = |state| {
@@ -94,15 +111,16 @@ impl Move<'_> {
     }
 
     /// The move from one `state` to each state, or backward from each state to it.
-    pub fn line(&self, direction: Direction, state: u32) -> Row {
-        let certain: Row = (0..self.chain.states() as u32).map(|other| Wide::of(f64::from(other == state))).collect();
+    pub fn line(&self, direction: Direction, state: u32) -> WideRow {
+        let certain: WideRow =
+            (0..self.chain.states() as u32).map(|other| Wide::of(f64::from(other == state))).collect();
         let mut line = certain.clone();
         self.propagate(direction, &certain, &mut line);
         line
     }
 
     /// The state of `row` from which `state` is best reached.
-    pub fn predecessor(&self, row: &Row, state: u32) -> u32 {
+    pub fn predecessor(&self, row: &WideRow, state: u32) -> u32 {
         if self.chain.silent_states().is_empty() {
             return winner(self.terms(Direction::Forward, state as usize, row));
         }
@@ -110,7 +128,7 @@ impl Move<'_> {
     }
 }
 
-pub(super) fn products<'a>(a: &'a Row, b: &'a Row) -> impl Iterator<Item = Wide> + Clone + 'a {
+pub(super) fn products<'a>(a: &'a WideRow, b: &'a WideRow) -> impl Iterator<Item = Wide> + Clone + 'a {
     a.iter().zip(b).map(|(a, b)| a.times(b))
 }
 

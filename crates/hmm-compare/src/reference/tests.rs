@@ -63,7 +63,7 @@ fn checkpoints_keep_every_bit() {
     let shared = (exact(0.875) * exact(0.125)).pow(450) * exact(0.5);
     assert_bits(&reference.likelihood, &shared, 114);
     let (joints, mut seen) = ([0.125, 0.875].map(|last| &shared * exact(last)), 0);
-    reference.smooth(|steps, rows| {
+    reference.smooth(None, |steps, rows| {
         seen += steps.len();
         rows[0].iter().zip(&joints).for_each(|(got, joint)| assert_bits(got, joint, 114));
     });

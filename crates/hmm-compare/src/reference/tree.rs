@@ -2,7 +2,7 @@
 
 use hmm_core::{Direction, Tree};
 
-use super::moves::{Move, Row, Semiring, products, winner};
+use super::moves::{Move, Semiring, WideRow, products, winner};
 use super::wide::Wide;
 use super::{Factors, Trellis};
 
@@ -10,8 +10,8 @@ pub(super) struct Upward<'a> {
     tree: &'a Tree,
     /// Each node's emissions have been multiplied by the messages of its children.
     factors: Factors<'a>,
-    messages: Vec<Row>,
-    start: Row,
+    messages: Vec<WideRow>,
+    start: WideRow,
     semiring: Semiring,
 }
 
@@ -43,8 +43,8 @@ impl<'a> Upward<'a> {
         roots.fold(Wide::of(1.0), |product, root| product.times(&self.total(root)))
     }
 
-    pub fn posteriors(&self) -> Vec<Row> {
-        let mut rows = vec![Row::new(); self.tree.nodes()];
+    pub fn posteriors(&self) -> Vec<WideRow> {
+        let mut rows = vec![WideRow::new(); self.tree.nodes()];
         let divided = |a: &Wide, b: &Wide| if b.is_zero() { Wide::ZERO } else { a.times(&b.reciprocal()) };
         for node in self.tree.top_down().iter().map(|&node| node as usize) {
             let mut predicted = self.start.clone();

@@ -8,6 +8,8 @@ pub struct Activity {
     pub lane_steps: u64,
     /// Steps taken one chain at a time.
     pub single_steps: u64,
+    /// Of the steps taken, those whose results were dropped because the guard fired.
+    pub lost_steps: u64,
     /// Steps redone by the fallback because the guard fired.
     pub fallback_steps: u64,
     /// Of the steps taken, those that only led up to a chunk, so that it could start from a good guess.
@@ -21,9 +23,9 @@ pub struct Activity {
 }
 
 impl Activity {
-    /// The share of all steps that the fallback took. A block that was tried and then redone counts on both sides.
+    /// The share of the results that came from the fallback. It is 1 if that redid every block.
     pub fn fallback_share(&self) -> f64 {
-        let steps = self.lane_steps + self.single_steps + self.fallback_steps;
+        let steps = self.lane_steps + self.single_steps - self.lost_steps + self.fallback_steps;
         self.fallback_steps as f64 / steps.max(1) as f64
     }
 
@@ -31,6 +33,7 @@ impl Activity {
     pub fn merge(&mut self, other: Activity) {
         self.lane_steps += other.lane_steps;
         self.single_steps += other.single_steps;
+        self.lost_steps += other.lost_steps;
         self.fallback_steps += other.fallback_steps;
         self.warm_up_steps += other.warm_up_steps;
         self.seam_steps += other.seam_steps;

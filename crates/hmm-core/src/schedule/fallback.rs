@@ -140,6 +140,7 @@ impl Engines {
             self.activity.single_steps += blocks[member].steps as u64;
             self.work_alone(SINGLE, blocks, member, work);
             self.backoff.note(self.outcomes[member].lost_at.is_some());
+            self.count_lost_steps(blocks, member);
         }
         self.note_loss(&blocks[member], member);
     }
@@ -163,7 +164,10 @@ impl Engines {
         if lost == 0 {
             return;
         }
-        blocks.iter().enumerate().for_each(|(member, block)| self.note_loss(block, member));
+        for (member, block) in blocks.iter().enumerate() {
+            self.note_loss(block, member);
+            self.count_lost_steps(blocks, member);
+        }
     }
 
     /// Redoes the blocks that are lost: side by side where that pays, and then alone by each fallback in turn.
@@ -213,6 +217,14 @@ impl Engines {
 
     fn note_guard(&mut self, position: usize) {
         self.activity.merge(Activity { guard_position: Some(position), ..Activity::default() });
+    }
+
+    /// Counts a block that the first kernel has just run, if it was in vain.
+    #[inline]
+    fn count_lost_steps(&mut self, blocks: &[Block<'_>], member: usize) {
+        if self.outcomes[member].lost_at.is_some() {
+            self.activity.lost_steps += blocks[member].steps as u64;
+        }
     }
 
     fn count_fallback_steps(&mut self, steps: usize) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use hmm_compare::{CountingAllocator, Lab, Operation, Place, Report, STRATEGIES, Study, Sweep};
+use hmm_compare::{CountingAllocator, Lab, Location, Operation, Report, STRATEGIES, Study, Sweep};
 use markova::Backend;
 use markova::io::Batch;
 use markova_plot::{Plot, printable};
@@ -14,7 +14,7 @@ use markova_plot::{Plot, printable};
 use crate::messages::{Progress, note};
 use crate::options::{at_least_one, one_of};
 use crate::output::Output;
-use crate::provenance::hash;
+use crate::provenance::{facts, hash};
 use crate::run::{Run, RunArgs, locate_in};
 
 #[global_allocator]
@@ -73,12 +73,12 @@ impl Args {
         let study = self.study(&run, &batch)?;
 
         let shown = study.comparisons();
-        let place = |Place { sequence, position }| {
+        let place = |Location { sequence, position }| {
             let piece = &batch.pieces()[sequence];
             (batch.name(piece.record).to_owned(), piece.range.start + position)
         };
         let for_people = output.is_stdout() && stdout().is_terminal();
-        let mut facts = hmm_compare::facts(run.hmm.plan().threads());
+        let mut facts = facts(run.hmm.plan().threads());
         facts.extend([("model_sha256", hash(&self.model)?), ("input_sha256", hash(&self.input)?)]);
         if for_people {
             let place = |at| (printable(&place(at).0, 30), place(at).1);

@@ -65,3 +65,22 @@ fn bad_requests_leave_files_alone() {
     assert!(folder.fail("compare casino.json rolls.csv --plot rolls.csv").contains("also an input"));
     assert_eq!(folder.read("old.svg"), "old");
 }
+
+#[test]
+fn expected_counts_agree_with_the_reference_under_every_kind_of_chain() {
+    let folder = Folder::new();
+    folder.write("family.hmm", std::fs::read(crate::repository().join("examples/data/profile/family.hmm")).unwrap());
+    folder.write("x.fa", ">x\nAKECMLRYFREMLHYQIMAGHQPFMSNRT\n");
+    for inputs in [
+        "family.hmm x.fa",
+        "disease.json visits.csv --by patient",
+        "copying.json haplotypes.csv",
+        "us-growth.json us-growth.csv",
+    ] {
+        let table =
+            folder.run(&format!("compare {inputs} --strategies logspace,scaled --repeats 1 --operation e-step"));
+        assert!(numbers(&table, "counts_error").iter().all(|error| *error < 1e-10), "{inputs}: {table}");
+        assert_eq!(column(&table, "operation"), ["e-step"; 2]);
+        assert!(column(&table, "compiler")[0].starts_with("rustc"));
+    }
+}
