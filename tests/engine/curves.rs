@@ -64,3 +64,10 @@ fn a_covariate_with_several_values_for_one_is_refused() {
     let refusals = [curves(|x, _| [hour(x).sin(), hour(x).cos()]), curves(|x, _| [x * x, x])];
     assert!(refusals.iter().all(|refusal| refusal.as_ref().unwrap_err().to_string().contains("tie \"y\"")));
 }
+
+#[test]
+fn what_a_few_people_happen_to_have_is_no_tie() {
+    let person = |x: f64| (3.0 * x).round();
+    let curves = curves(|x, _| [(person(x) / 3.0).exp(), person(x).rem_euclid(2.0)]).unwrap();
+    assert_eq!(curves.held, ["y"]);
+}

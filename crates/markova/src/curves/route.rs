@@ -15,8 +15,8 @@ enum Rule {
     Moves,
     /// It is a function of the moving column.
     Follows(Function),
-    /// It is a product of the moving covariates with the covariate at this index.
-    Interacts(usize, Product),
+    /// It is a product of the moving covariates with those at these indices, which come from one column.
+    Interacts(Vec<usize>, Product),
     /// It is a function of the held covariate at this index.
     HeldWith(usize, Function),
     /// It is held at its mean.
@@ -60,9 +60,11 @@ impl Route {
             return Err(Error::Invalid(format!("{name:?} has only one value in these data; choose another covariate")));
         }
 
-        let rules = rules(&x, &columns, &moving);
+        let rules = rules(&x, &columns, &names, name);
         let is_loop = |at: &usize| matches!(rules[*at], Rule::Held) && is_many_valued(&x, &columns[*at]);
-        if let Some(other) = (0..names.len()).find(is_loop).filter(|_| levels.is_empty()) {
+        // Groups are compared at equal values of the others, as is usual, even if they share none.
+        let are_groups = !levels.is_empty() || observed.len() == 2;
+        if let Some(other) = (0..names.len()).filter(|_| !are_groups).find(is_loop) {
             let other = names[other];
             return Err(Error::Invalid(format!(
                 "the data tie {other:?} to {name:?}, but with several values for one of {name:?}, so there is no \
@@ -109,9 +111,9 @@ fn select(columns: &[Vec<f64>], rows: &[usize]) -> Vec<Vec<f64>> {
     columns.iter().map(|column| rows.iter().map(|&row| column[row]).collect()).collect()
 }
 
-/// The rule of each covariate, where `x` is the place of each row.
-fn rules(x: &[f64], columns: &[Vec<f64>], moving: &[usize]) -> Vec<Rule> {
-    let rule = |(covariate, column): (usize, &Vec<f64>)| match moving.contains(&covariate) {
+/// The rule of each covariate, where `x` is the place of each row and `names` has each covariate's column.
+fn rules(x: &[f64], columns: &[Vec<f64>], names: &[&str], moving: &str) -> Vec<Rule> {
+    let rule = |(covariate, column): (usize, &Vec<f64>)| match names[covariate] == moving {
         true => Rule::Moves,
         false => Function::find(x, column).map_or(Rule::Held, Rule::Follows),
     };
@@ -135,7 +137,13 @@ fn rules(x: &[f64], columns: &[Vec<f64>], moving: &[usize]) -> Vec<Rule> {
             let function = Function::find(&sample[other], y).filter(|_| distinct(&sample[other]).len() > 2);
             Some(Rule::HeldWith(other, function?))
         };
-        let product = |other: usize| Some(Rule::Interacts(other, Product::find(&sample[other], &changing, y)?));
+        let product = |other: usize| {
+            let factors: Vec<usize> = sources.clone().filter(|&factor| names[factor] == names[other]).collect();
+            let values: Vec<&[f64]> = factors.iter().map(|&factor| &sample[factor][..]).collect();
+            // The indicators of one column are tried together, once.
+            let is_new = factors[0] == other && names[other] != names[covariate];
+            Some(Rule::Interacts(factors, is_new.then(|| Product::find(&values, &changing, y))??))
+        };
         if let Some(rule) = sources.clone().find_map(function).or_else(|| sources.clone().find_map(product)) {
             rules[covariate] = rule;
         }
@@ -160,8 +168,8 @@ fn values(rules: &[Rule], means: &[f64], place: f64, moved: impl Fn(usize) -> f6
     for (covariate, rule) in rules.iter().enumerate() {
         row[covariate] = match rule {
             Rule::HeldWith(source, function) => function.at(row[*source]),
-            Rule::Interacts(factor, product) => {
-                product.at([*factor].into_iter().chain(changing(rules)).map(|at| row[at]))
+            Rule::Interacts(factors, product) => {
+                product.at(factors.iter().copied().chain(changing(rules)).map(|at| row[at]))
             }
             _ => continue,
         };

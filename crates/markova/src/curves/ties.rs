@@ -10,7 +10,7 @@ use nalgebra::{DMatrix, DVector};
 const ROUGHEST: f64 = 0.02;
 /// So few distinct values, such as months or hours, are too far apart to show smoothness.
 const FEW_VALUES: usize = 24;
-/// A formula turns a few times. A measurement that wanders as time passes turns often, and is not tied to the time.
+/// A covariate that turns more often as another grows, as the weather does with time, leaves that other free.
 const MOST_TURNS: usize = 4;
 /// A product may leave this share of its variance, for rounding in the table.
 const PRODUCT_TOLERANCE: f64 = 1e-4;
@@ -33,11 +33,24 @@ impl Function {
             return None;
         }
         let mut unexplained: f64 = groups.iter().map(|group| squares(ys(group))).sum();
-        if points.len() > FEW_VALUES || x.len() < 2 * points.len() {
+        let function = Self(points);
+        let count = function.0.len();
+        let is_formula = if count > FEW_VALUES || x.len() < 2 * count {
             let miss = |near: &[(f64, f64)]| near[1].1 - between(near[0], near[2], near[1].0);
-            unexplained += points.windows(3).map(|near| miss(near).powi(2)).sum::<f64>();
-        }
-        (unexplained <= ROUGHEST * total).then_some(Self(points))
+            unexplained += function.0.windows(3).map(|near| miss(near).powi(2)).sum::<f64>();
+            // A random walk is smooth beside its variance too, but turns at every other point.
+            4 * function.turns() <= count
+        } else {
+            // The ages of a few people fix all else about them, by no rule.
+            function.is_on_a_grid() || function.turns() <= 1
+        };
+        (is_formula && unexplained <= ROUGHEST * total).then_some(function)
+    }
+
+    /// Whether its points are evenly spaced, but for a few that are missing.
+    fn is_on_a_grid(&self) -> bool {
+        let gaps = || self.0.windows(2).map(|pair| pair[1].0 - pair[0].0);
+        mean(gaps()) <= 1.5 * gaps().fold(f64::INFINITY, f64::min)
     }
 
     pub fn at(&self, x: f64) -> f64 {
@@ -59,23 +72,25 @@ pub(super) fn is_many_valued(x: &[f64], y: &[f64]) -> bool {
     Function::find(y, x).is_some_and(|inverse| inverse.turns() <= MOST_TURNS) || Function::find(x, &squares).is_some()
 }
 
-/// One covariate as a linear combination of a factor, the moving covariates, and their products with that factor.
+/// One covariate as a linear combination of some factors, the moving covariates, and the products of the two.
 pub(super) struct Product {
-    /// The mean of the factor, and then of each moving covariate.
+    factors: usize,
+    /// The mean of each factor, and then of each moving covariate.
     centres: Vec<f64>,
     coefficients: DVector<f64>,
 }
 
 impl Product {
     /// The combination that gives `y` exactly, if there is one.
-    pub fn find(factor: &[f64], moving: &[&[f64]], y: &[f64]) -> Option<Self> {
-        let columns: Vec<&[f64]> = [factor].into_iter().chain(moving.iter().copied()).collect();
-        let (total, width) = (squares(y.iter().copied()), 2 * columns.len());
+    pub fn find(factors: &[&[f64]], moving: &[&[f64]], y: &[f64]) -> Option<Self> {
+        let columns = [factors, moving].concat();
+        let (total, width) = (squares(y.iter().copied()), (factors.len() + 1) * (moving.len() + 1));
         if y.iter().all(|value| *value == y[0]) || y.len() < 2 * width {
             return None;
         }
         let centres: Vec<f64> = columns.iter().map(|column| mean(column.iter().copied())).collect();
-        let rows = (0..y.len()).flat_map(|row| terms(columns.iter().map(|column| column[row]), &centres));
+        let rows =
+            (0..y.len()).flat_map(|row| terms(columns.iter().map(|column| column[row]), &centres, factors.len()));
         let mut design = DMatrix::from_row_iterator(y.len(), width, rows);
         let norms = design.column_iter().map(|column| column.norm().max(f64::MIN_POSITIVE));
         let norms = DVector::from_iterator(width, norms);
@@ -85,20 +100,24 @@ impl Product {
         let gram = design.tr_mul(&design) + DMatrix::identity(width, width) * 1e-12;
         let solution = gram.cholesky()?.solve(&design.tr_mul(&y));
         let is_exact = (design * &solution - y).norm_squared() <= PRODUCT_TOLERANCE * total;
-        is_exact.then(|| Self { centres, coefficients: solution.component_div(&norms) })
+        is_exact.then(|| Self { factors: factors.len(), centres, coefficients: solution.component_div(&norms) })
     }
 
-    /// The value where the factor and then the moving covariates have these `values`.
+    /// The value where the factors and then the moving covariates have these `values`.
     pub fn at(&self, values: impl Iterator<Item = f64>) -> f64 {
-        terms(values, &self.centres).iter().zip(&self.coefficients).map(|(term, weight)| term * weight).sum()
+        terms(values, &self.centres, self.factors)
+            .iter()
+            .zip(&self.coefficients)
+            .map(|(term, weight)| term * weight)
+            .sum()
     }
 }
 
-/// 1 and each moving covariate, each alone and times the factor, which is the first of `values`.
-fn terms(values: impl Iterator<Item = f64>, centres: &[f64]) -> Vec<f64> {
-    let mut centred = values.zip(centres).map(|(value, centre)| value - centre);
-    let factor = centred.next().unwrap_or(0.0);
-    [1.0].into_iter().chain(centred).flat_map(|value| [value, value * factor]).collect()
+/// 1 and each moving covariate, times 1 and each factor. The `factors` come first among the `values`.
+fn terms(values: impl Iterator<Item = f64>, centres: &[f64], factors: usize) -> Vec<f64> {
+    let centred: Vec<f64> = values.zip(centres).map(|(value, centre)| value - centre).collect();
+    let (factors, moving) = centred.split_at(factors);
+    [1.0].iter().chain(moving).flat_map(|value| [1.0].iter().chain(factors).map(move |factor| value * factor)).collect()
 }
 
 /// The values in increasing order, each once.
