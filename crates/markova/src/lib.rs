@@ -24,7 +24,7 @@
 //! | `logspace` | [`Backend::LogSpace`] |
 //! | `scaled` | [`Backend::Scaled`], and `logspace` for its guard |
 //! | `simd` | [`Backend::Simd`], and `logspace` for its guard |
-//! | `io` | The module `io`: model files, FASTA, FASTQ, tables and BED. Also [`Example`], [`Evaluator`] and [`Pieces`]. |
+//! | `io` | The module `io`: model files, FASTA, FASTQ, tables and BED. Also `Example` and `Evaluator`. |
 //!
 //! All four are on by default, and at least one backend is needed.
 
@@ -36,6 +36,7 @@ mod backend;
 mod batch;
 mod curves;
 mod diagnostics;
+pub mod engine;
 mod error;
 #[cfg(feature = "io")]
 mod evaluate;
@@ -43,11 +44,14 @@ mod evaluate;
 mod examples;
 mod fit;
 mod hmm;
+#[cfg(feature = "io")]
+pub mod io;
 mod joined;
 mod labels;
 mod log_odds;
 #[cfg(doctest)]
 mod manual;
+pub mod model;
 mod observations;
 mod pieces;
 mod posterior_reader;
@@ -67,11 +71,7 @@ pub use evaluate::{Evaluation, Evaluator};
 pub use examples::Example;
 pub use fit::{Fits, fit, fit_frame};
 pub use hmm::Hmm;
-pub use hmm_core as engine;
 pub use hmm_core::{Activity, Ending, Marginals, Path, Potentials, Span, StreamOptions, Tree};
-#[cfg(feature = "io")]
-pub use hmm_io as io;
-pub use hmm_model as model;
 pub use hmm_model::ErrorKind;
 pub use hmm_model::{Alphabet, Column, DurationFamily, Durations, Emission, Jump, Model, Sequence, Values};
 pub use hmm_model::{

@@ -99,7 +99,7 @@ impl<'a> Ctc<'a> {
     pub fn posteriors(&self, utterance: &Utterance<'_>, mut visit: impl FnMut(usize, &[u32], &[f64])) -> Result<f64> {
         let Ok(mut passes) = self.passes(utterance) else { return Ok(f64::NEG_INFINITY) };
         let mut sums = Vec::new();
-        let mut visit_block = |window: &window::Window<'_>, posteriors: &[f64]| {
+        let mut visit_block = |window: &window::FrameWindow<'_>, posteriors: &[f64]| {
             for (frame, row) in window.frames.clone().zip(posteriors.chunks_exact(window.column_of.len())) {
                 visit(frame, &window.symbols, window.by_symbol(row, &mut sums));
             }

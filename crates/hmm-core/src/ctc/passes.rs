@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::band_row::{BandRow, enclosing, overlap};
 use super::utterance::{State, Utterance};
-use super::window::{MOVE_WEIGHT, Plans, Window};
+use super::window::{FrameWindow, MOVE_WEIGHT, Plans};
 use crate::chain::Direction;
 use crate::engine::{Block, Keep};
 use crate::error::{Error, Result};
@@ -34,7 +34,7 @@ pub(super) enum Semiring {
 }
 
 /// Is shown a window, and the posteriors of its states at each of its frames.
-pub(super) type Visit<'a> = dyn FnMut(&Window<'_>, &[f64]) + 'a;
+pub(super) type Visit<'a> = dyn FnMut(&FrameWindow<'_>, &[f64]) + 'a;
 
 /// An utterance with enough frames, cut into blocks.
 pub(super) struct Passes<'a> {
@@ -82,7 +82,7 @@ impl<'a> Passes<'a> {
     /// The predicted row after some `frames`, on the slots that are alive and can still reach the end.
     fn advance(&self, semiring: Semiring, frames: Range<usize>, entry: &BandRow) -> Result<BandRow> {
         let wanted = entry.slots.start..self.utterance.slots().min(entry.slots.end + frames.len());
-        let window = Window::new(self.plans, self.utterance, frames.clone(), wanted)?;
+        let window = FrameWindow::new(self.plans, self.utterance, frames.clone(), wanted)?;
         let entry = entry.on(window.slots.clone());
         let block = Block::from_row(&window, 0..frames.len(), entry.view());
         let work = |engine: &mut GuardedEngine, blocks: &[Block<'_>], outcomes: &mut [Outcome]| {
@@ -99,7 +99,7 @@ impl<'a> Passes<'a> {
     /// Has `work` done on a block of a window, and then `read` from the engine that held its numbers.
     fn run<T>(
         &self,
-        window: &Window<'_>,
+        window: &FrameWindow<'_>,
         semiring: Semiring,
         block: Block<'_>,
         work: impl FnMut(&mut GuardedEngine, &[Block<'_>], &mut [Outcome]),
@@ -139,10 +139,10 @@ impl<'a> Passes<'a> {
     }
 
     /// The window of the paths that lead from `entry` to the slots of `exit`, with room for its lattice.
-    fn window_between(&self, frames: Range<usize>, entry: &BandRow, exit: &Range<usize>) -> Result<Window<'a>> {
+    fn window_between(&self, frames: Range<usize>, entry: &BandRow, exit: &Range<usize>) -> Result<FrameWindow<'a>> {
         let slots = exit.start.saturating_sub(frames.len()).max(entry.slots.start)..exit.end;
         require_memory(2 * slots.len() * frames.len() * CELL_BYTES, 2 * slots.len(), frames.len())?;
-        Window::new(self.plans, self.utterance, frames, slots)
+        FrameWindow::new(self.plans, self.utterance, frames, slots)
     }
 
     /// The best path, from the rows of a sweep that keeps the best and has reached the end.

@@ -70,7 +70,7 @@ fn without_scaling(mut plan: Plan) -> Plan {
 
 /// Some frames on some slots. After them comes one more step, at which every state emits with probability 1: it stands
 /// for the next frame, whose emissions a backward row brings along.
-pub(super) struct Window<'a> {
+pub(super) struct FrameWindow<'a> {
     utterance: &'a Utterance<'a>,
     pub plan: Arc<Plan>,
     pub frames: Range<usize>,
@@ -80,7 +80,7 @@ pub(super) struct Window<'a> {
     pub column_of: Vec<u32>,
 }
 
-impl<'a> Window<'a> {
+impl<'a> FrameWindow<'a> {
     /// A window that has at least the `wanted` slots. There are four widths between two powers of two.
     pub fn new(
         plans: &Plans<'_>,
@@ -121,7 +121,7 @@ impl<'a> Window<'a> {
         State { slot: self.slots.start + index % width, is_label: index >= width }
     }
 
-    /// Adds up the `posteriors` of one frame's states by column. [`Window::symbols`] has those of the sums.
+    /// Adds up the `posteriors` of one frame's states by column. [`FrameWindow::symbols`] has those of the sums.
     pub fn by_symbol<'s>(&self, posteriors: &[f64], sums: &'s mut Vec<f64>) -> &'s [f64] {
         let (blanks, labels) = posteriors.split_at(self.slots.len());
         let (blank_columns, label_columns) = self.column_of.split_at(self.slots.len());
@@ -141,7 +141,7 @@ impl<'a> Window<'a> {
     }
 }
 
-impl Source for Window<'_> {
+impl Source for FrameWindow<'_> {
     fn states(&self) -> usize {
         self.column_of.len()
     }

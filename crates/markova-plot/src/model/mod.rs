@@ -3,8 +3,8 @@
 mod densities;
 mod stays;
 
-use markova::Model;
-use markova::model::{Domain, Jump, Kind, ModelBuilder, Part};
+use markova::model::{Domain, Kind, ModelBuilder, Part};
+use markova::{Jump, Model};
 
 use crate::draw::canvas::{printable, render, text_width};
 use crate::draw::chart::Chart;

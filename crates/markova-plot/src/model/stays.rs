@@ -1,7 +1,6 @@
 //! How long a model stays in its states, where its transition probabilities do not say.
 
-use markova::model::Durations;
-use markova::{Hmm, Model, Observations};
+use markova::{Durations, Hmm, Model, Observations};
 
 use crate::draw::axis::{Axis, extent};
 use crate::draw::canvas::printable;
