@@ -77,15 +77,25 @@ def noise(minutes: int) -> tuple[Any, Any]:
     return logs.numpy(), torch.randint(1, 32, (minutes * SYMBOLS_A_MINUTE,)).numpy()
 
 
-def report_alignments() -> None:
-    from torchaudio.functional import forced_align  # type: ignore[import-not-found]
+def torchaudio_seconds(logs: Any, target: Any) -> float:
+    """NaN if torchaudio is absent or was built without its alignment, as conda-forge's is."""
+    try:
+        from torchaudio.functional import forced_align  # type: ignore[import-not-found]
 
+        peer = partial(forced_align, torch.from_numpy(logs)[None], torch.from_numpy(target)[None])
+        best_path = float(peer()[1].double().sum())
+    except (ImportError, OSError, RuntimeError) as error:
+        print(f"torchaudio is left out: {error}", file=sys.stderr)
+        return math.nan
+    assert math.isclose(markova.align(logs, target).best_path, best_path, rel_tol=1e-3)
+    return seconds(peer)
+
+
+def report_alignments() -> None:
     print("| Scores | Frames | Target | markova, s | torchaudio, s | Times as fast |\n|---" + "|--:" * 5 + "|")
     for make in (speech, noise):
         logs, target = make(5)
-        peer = partial(forced_align, torch.from_numpy(logs)[None], torch.from_numpy(target)[None])
-        assert math.isclose(markova.align(logs, target).best_path, peer()[1].double().sum(), rel_tol=1e-3)
-        ours, theirs = seconds(partial(markova.align, logs, target)), seconds(peer)
+        ours, theirs = seconds(partial(markova.align, logs, target)), torchaudio_seconds(logs, target)
         print(f"| {make.__name__} | {len(logs)} | {len(target)} | {ours:.3f} | {theirs:.3f} | {theirs / ours:.1f} |")
 
 
