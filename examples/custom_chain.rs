@@ -70,6 +70,12 @@ impl TransitionModel for Decay {
         Ok(RunningChain::new(Chain::new(chain.start(), self.transitions_at(chain, &[], 1.0)?, None)?.varying()))
     }
 
+    fn mean_stay(&self, running: &Chain, state: usize) -> f64 {
+        // The running chain is for a distance of 1, over which 1 − ρ of the row is drawn from.
+        let leaving = -running.transitions().log(state, state).exp_m1() / -(-1.0 / self.length).exp_m1();
+        self.length / leaving
+    }
+
     fn write_logs(&self, chain: &Chain, steps: &Steps<'_>, buffer: &mut Buffer) {
         buffer.logs.clear();
         for edge in chain.transitions().edges() {
@@ -156,4 +162,12 @@ fn a_reader_that_lacks_the_kind_says_so() {
     let file = model_to_json(&copy_number(40.0, [[0.5, 0.5]; 2]).unwrap());
     let error = markova::io::read_model(Input::new("m.json", Cursor::new(file)).unwrap()).unwrap_err();
     assert!(error.to_string().contains("\"decay\" is not built in"), "{error}");
+}
+
+#[test]
+fn stays_are_distances_and_an_end_is_refused() {
+    let model = copy_number(0.04, [[0.8, 0.2], [0.6, 0.4]]).unwrap();
+    assert!((model.mean_stay(0) - 0.2).abs() < 1e-12);
+    let ending = model.to_builder().transitions([[0.7, 0.2], [0.6, 0.3]]).end([0.1, 0.1]).build();
+    assert!(ending.unwrap_err().to_string().contains("no end"));
 }

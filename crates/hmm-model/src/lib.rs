@@ -65,7 +65,7 @@ pub use remedy::{Remedy, Setting, Spelling};
 pub use spec::{Form, ModelSpec, Survey};
 pub use train::k_means;
 pub use train::{
-    Caveat, DataSummary, Dataset, Estimates, Fit, Fixed, InMemory, ParameterVector, Planner, Quantity, Stage, Starts,
+    Caveat, DataSummary, Dataset, Estimates, Fit, Fixed, InMemory, MakePlan, ParameterVector, Quantity, Stage, Starts,
     States, Statistics, Status, Template, Topology, Trainer, Training, Uncertainty,
 };
 pub use transitions::{

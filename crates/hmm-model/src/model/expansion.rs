@@ -4,9 +4,9 @@ use hmm_core::{Chain, Counts};
 
 use super::definition::Model;
 use super::emission::Part;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::transitions::histories::Histories;
-use crate::transitions::{RunningChain, StateMap, TransitionModel};
+use crate::transitions::{Layout, RunningChain, StateMap, TransitionModel};
 
 /// A model's chain is expanded up to twice: by its kind, and then by the histories that its emissions depend on.
 #[derive(Debug)]
@@ -20,6 +20,7 @@ pub(crate) struct Expansion {
 impl Expansion {
     pub fn new(kind: &dyn TransitionModel, chain: &Chain, histories: Histories) -> Result<Self> {
         let by_kind = kind.running_chain(chain)?;
+        check_kind(kind, chain, &by_kind)?;
         if histories.memory == 0 {
             return Ok(Self { maps: vec![by_kind.map.clone()], by_kind, by_history: None });
         }
@@ -35,6 +36,29 @@ impl Expansion {
             None => counts,
         }
     }
+}
+
+/// Checks that a kind's parameters and its running chain suit the state chain.
+fn check_kind(kind: &dyn TransitionModel, chain: &Chain, running: &RunningChain) -> Result<()> {
+    let refuse = |cause: String| Err(Error::parameter(kind.name(), cause));
+    if chain.end().is_some() != running.chain.end().is_some() {
+        return refuse("this kind of chain has no end; leave the end out".into());
+    }
+    let states = running.map.states();
+    if states + running.chain.silent_states().len() < chain.states() || states > chain.states() {
+        return refuse(format!("the running chain has {states} states, where the model has {}", chain.states()));
+    }
+    for parameter in kind.parameters() {
+        let wanted = match parameter.layout {
+            Layout::Single => 1,
+            Layout::PerState => states,
+            Layout::PerMove => states * states,
+        };
+        if parameter.values.len() != wanted {
+            return refuse(format!("give {} {wanted} values, not {}", parameter.key, parameter.values.len()));
+        }
+    }
+    Ok(())
 }
 
 impl Model {

@@ -116,6 +116,8 @@ impl Sampler<'_> {
         while let Some(mut state) = self.next.filter(|_| states.len() < steps) {
             if let Some(&(_, column)) = model.along.as_ref() {
                 row[column] = if self.has_begun { self.position + 1.0 } else { 0.0 };
+            }
+            if model.along.is_some() || model.has_custom_kind() {
                 state = self.redraw(state, &mut row).unwrap_or(state);
             }
             states.push(state as u32);
@@ -193,7 +195,7 @@ impl Sampler<'_> {
         if !self.has_begun && model.start_varies() {
             return Ok(draw(model.stationary_distribution_at(covariates)?.into_iter(), &mut self.random));
         }
-        if !self.has_begun || self.remaining > 0 || !model.moves_read_columns() {
+        if !self.has_begun || self.remaining > 0 || !(model.moves_read_columns() || model.has_custom_kind()) {
             return Ok(drawn);
         }
         let along = model.along.as_ref().map(|(_, column)| column - observed.len());

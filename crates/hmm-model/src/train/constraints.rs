@@ -84,6 +84,16 @@ impl Fixed {
         Ok(())
     }
 
+    /// Also holds everything but the parameters of some states, each in a part or with none in the chain.
+    pub(crate) fn all_but(&self, model: &Model, kept: &[(Option<usize>, usize)]) -> Self {
+        let mut entries = self.entries.clone();
+        for Group { part, key, .. } in groups(model) {
+            let held = (0..model.chain.states()).filter(|&state| !kept.contains(&(part, state)));
+            entries.extend(held.map(|state| (part, key.to_string(), Some(state))));
+        }
+        Self { entries }
+    }
+
     /// Whether a state's values under a key are estimated. `part` is none for `start`, `transitions` and `end`.
     pub fn is_free(&self, part: Option<usize>, key: &str, state: usize) -> bool {
         let is_listed = |state: Option<usize>| self.entries.contains(&(part, key.to_owned(), state));

@@ -3,7 +3,7 @@
 use super::centring::Centring;
 use super::direct::parameter_vector::ParameterVector;
 use super::e_step::dataset::Dataset;
-use super::e_step::in_memory::{InMemory, Planner};
+use super::e_step::in_memory::{InMemory, MakePlan};
 use super::e_step::statistics::Statistics;
 use super::em::collapse::NarrowStates;
 use super::em::m_step::{LEAST_COUNT, MStep};
@@ -30,15 +30,15 @@ impl Trainer {
     pub fn fit_with<'a>(
         &self,
         sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
-        planner: Planner<'_>,
+        make_plan: MakePlan<'_>,
     ) -> Result<Fit> {
         let sequences: Vec<Sequence<'a>> = sequences.into_iter().map(Into::into).collect();
-        self.fit_dataset(&self.dataset(sequences, planner)?)
+        self.fit_dataset(&self.dataset(sequences, make_plan)?)
     }
 
     /// The sequences with this trainer's labels, for [`Trainer::fit_dataset`].
-    pub fn dataset<'a>(&self, sequences: Vec<Sequence<'a>>, planner: Planner<'a>) -> Result<InMemory<'a>> {
-        let data = InMemory::new(sequences, planner)?;
+    pub fn dataset<'a>(&self, sequences: Vec<Sequence<'a>>, make_plan: MakePlan<'a>) -> Result<InMemory<'a>> {
+        let data = InMemory::new(sequences, make_plan)?;
         match &self.labels {
             Some(labels) => data.with_labels(labels.clone()),
             None => Ok(data),

@@ -32,7 +32,7 @@ mod warnings;
 pub use constraints::Fixed;
 pub use direct::parameter_vector::ParameterVector;
 pub use e_step::dataset::{DataSummary, Dataset};
-pub use e_step::in_memory::{InMemory, Planner};
+pub use e_step::in_memory::{InMemory, MakePlan};
 pub use e_step::statistics::Statistics;
 pub use fit::{Fit, Starts, Status};
 pub use progress::{Stage, Training};

@@ -141,8 +141,8 @@ impl RateSeries {
         for (terms, coefficient) in chunk.terms.iter().zip(&self.coefficients[passage * self.terms..]) {
             sums = std::array::from_fn(|lane| sums[lane] + coefficient * terms[lane]);
         }
-        for lane in 0..CHUNK {
-            chunk.is_left_out[lane] |= (sums[lane] < SMALLEST_SUM) & (chunk.x[lane] > 0.0);
+        for ((is_left_out, &sum), &x) in chunk.is_left_out.iter_mut().zip(&sums).zip(&chunk.x) {
+            *is_left_out |= (sum < SMALLEST_SUM) & (x > 0.0);
         }
         sums
     }

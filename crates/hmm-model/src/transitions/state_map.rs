@@ -141,7 +141,7 @@ impl RunningChain {
     }
 
     /// A running chain without silent states, which has several states for some of the model's.
-    pub fn expanded(map: StateMap, chain: Chain) -> Self {
+    pub(crate) fn expanded(map: StateMap, chain: Chain) -> Self {
         Self { chain, map, silent: Arc::default() }
     }
 

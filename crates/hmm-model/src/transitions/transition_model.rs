@@ -21,7 +21,8 @@ use crate::random::{Random, draw};
 /// `chain` of the methods here, and training estimates it for every kind alike. A kind adds parameters of its own, and
 /// makes from both the *running chain*, which is the one that the algorithms run.
 ///
-/// The defaults are those of a plain matrix. `examples/custom_chain.rs` adds a kind.
+/// The defaults are those of a plain matrix. A kind from outside this crate runs on the model's own states;
+/// `examples/custom_chain.rs` adds one.
 pub trait TransitionModel: Any + Debug + Send + Sync {
     /// The kind's name in a model file.
     fn name(&self) -> &'static str;
@@ -78,7 +79,8 @@ pub trait TransitionModel: Any + Debug + Send + Sync {
         None
     }
 
-    /// The number of sufficient statistics, beside the state chain's counts. They start at zero, and add up.
+    /// The number of sufficient statistics, beside the state chain's counts. They start at zero, and add up. A kind from
+    /// outside this crate cannot be trained without any.
     fn statistics(&self, _chain: &Chain) -> usize {
         0
     }
@@ -164,7 +166,8 @@ pub trait TransitionModel: Any + Debug + Send + Sync {
         stationary::distribution(&self.transitions_at(chain, covariates, 1.0)?, names)
     }
 
-    /// The mean length of an unbroken stay. The default reads it from the probabilities of the `running` chain.
+    /// The mean length of an unbroken stay. The default reads it from the probabilities of the `running` chain, so
+    /// a kind that needs distances must give it as a distance.
     fn mean_stay(&self, running: &Chain, state: usize) -> f64 {
         if !running.silent_states().is_empty() {
             return 1.0 / libm::expm1(running.move_log(state as u32, state as u32, &[])).abs();

@@ -171,7 +171,8 @@ fn a_column_of_two_values_is_refused_under_a_gaussian() {
 fn patients(unit: f64) -> Vec<Vec<Values>> {
     let noise = about([0.0; 400]);
     let patient = |id: usize| {
-        let states = [vec![0.0; 1 + id % 3], vec![6.0; id % 4], vec![f64::NAN; usize::from(id % 6 != 0)]].concat();
+        let states =
+            [vec![0.0; 1 + id % 3], vec![6.0; id % 4], vec![f64::NAN; usize::from(!id.is_multiple_of(6))]].concat();
         let died: Vec<f64> = states.iter().map(|level| f64::from(level.is_nan())).collect();
         let times =
             died.iter().zip(0..).map(|(died, visit)| (f64::from(visit) - died * 0.01 * id as f64) * unit).collect();
@@ -212,4 +213,16 @@ fn an_exact_state_that_nothing_shows_is_refused_or_labelled() {
     };
     let rows = [(f64::NAN, Some("alive"), 0.0), (f64::NAN, None, 1.0), (f64::NAN, Some("dead"), 2.5)];
     assert_close(&[labelled(&rows), labelled(&[rows[0], rows[2]])], &[0.3f64.ln() - 0.75; 2], 1e-13, "a known death");
+}
+
+#[test]
+fn a_value_that_means_censoring_is_not_taken_for_a_death() {
+    let visits = |id: usize| {
+        let statuses = [vec![0; 2 + id % 3], vec![if id.is_multiple_of(3) { 1 } else { 2 }]].concat();
+        let times = (0..statuses.len()).map(|visit| visit as f64).collect();
+        vec![Values::Codes(statuses), Values::Numbers(times)]
+    };
+    let data: Vec<Vec<Values>> = (0..60).map(visits).collect();
+    let trainer = Trainer::new(2).emission(Template::categorical(["alive", "dead", "censored"])).along("time");
+    assert_says(&trainer.exact("state2").fit_with(&data, &plan).unwrap_err().to_string(), &["last rows", "labels"]);
 }

@@ -87,12 +87,18 @@ impl ParameterVector {
         self.groups.iter().flat_map(|group| std::iter::repeat_n(is_held(group), group.coordinates.len())).collect()
     }
 
-    /// Whether a group belongs to the state, and to the part, that has shrunk.
+    /// Whether a group describes the state and the column in which a distribution has shrunk.
     fn describes(&self, group: &Group, narrow: &Narrow) -> bool {
         let List::Emission(part, _) = self.roles[group.list] else { return false };
-        let per_state = (self.lists[group.list].len() / self.model.states().len()).max(1);
+        let span = &self.model.parts[part].span;
+        let length = self.lists[group.list].len();
+        let per_state = (length / self.model.states().len()).max(1);
         let first = self.positions[group.members.start];
-        let mut states = (0..group.copies).map(|copy| (first + copy * group.stride) / per_state);
-        self.model.parts[part].span.contains(&narrow.column) && states.any(|state| state == narrow.state)
+        let positions = (0..group.copies).map(|copy| first + copy * group.stride);
+        // A single number holds for all states.
+        let mut in_state = positions.filter(|position| length == 1 || position / per_state == narrow.state);
+        let is_by_column = matches!(group.link, Link::Location | Link::Log | Link::Sqrt);
+        let is_in_column = |position: usize| !is_by_column || span.start + position % span.len() == narrow.column;
+        span.contains(&narrow.column) && in_state.any(is_in_column)
     }
 }

@@ -319,9 +319,6 @@ impl ParameterVector {
 /// The gradient in a model's edges, and in the parameters of its kind of chain.
 pub(super) fn chain_gradient(model: &Model, counts: &Counts) -> Result<ChainGradient> {
     let mut gradient = model.kind.gradient(&counts.of_chain(model));
-    if gradient.parameters.len() != model.kind.parameters().len() {
-        return Err(Error::Invalid(format!("the {} chain gives no gradient for its parameters", model.kind.name())));
-    }
     // A kind that has statistics has added a stationary start to them.
     if model.stationary && counts.moves.is_empty() {
         add_scaled(&mut gradient.edges, 1.0, &stationary::start_slopes(model.chain.transitions(), &counts.start)?);

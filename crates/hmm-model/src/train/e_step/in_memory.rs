@@ -14,7 +14,7 @@ use crate::error::{Error, Result, shown};
 use crate::model::{Bound, Model};
 
 /// Prepares a chain for a backend, with its threads. Training names no backend of its own.
-pub type Planner<'a> = &'a (dyn Fn(&Chain) -> Plan + Sync);
+pub type MakePlan<'a> = &'a (dyn Fn(&Chain) -> Plan + Sync);
 
 /// The squares of larger values overflow when they are summed.
 const LARGEST: f64 = 1e145;
@@ -25,20 +25,20 @@ pub struct InMemory<'a> {
     pub(crate) labels: Option<Arc<Labels>>,
     pub(crate) columns: Vec<Summary>,
     pub(crate) workers: Option<&'a dyn Workers>,
-    planner: Planner<'a>,
+    make_plan: MakePlan<'a>,
     /// Shared with the subsets that are made of this.
     activity: Arc<Mutex<Activity>>,
 }
 
 impl<'a> InMemory<'a> {
     /// Summarises the sequences, which must all have the same columns.
-    pub fn new(sequences: Vec<Sequence<'a>>, planner: Planner<'a>) -> Result<Self> {
+    pub fn new(sequences: Vec<Sequence<'a>>, make_plan: MakePlan<'a>) -> Result<Self> {
         let width = sequences.first().map_or(0, Sequence::width);
         for (index, sequence) in sequences.iter().enumerate() {
             check_numbers(sequence, width).map_err(|error| error.within(index))?;
         }
         let columns = (0..width).map(|column| Summary::of(&sequences, column)).collect();
-        Ok(Self { sequences, labels: None, columns, workers: None, planner, activity: Arc::default() })
+        Ok(Self { sequences, labels: None, columns, workers: None, make_plan, activity: Arc::default() })
     }
 
     /// Adds the known labels of the sequences.
@@ -96,6 +96,7 @@ impl<'a> InMemory<'a> {
     pub(crate) fn path_is_known(&self, model: &Model) -> bool {
         model.chain().is_plain()
             && model.state_map().is_identity()
+            && !model.has_custom_kind()
             && !self.has_trees()
             && model.labels().len() == model.states().len()
             && self.labels.as_ref().is_some_and(|labels| labels.is_complete())
@@ -111,7 +112,7 @@ impl<'a> InMemory<'a> {
 
     /// Runs `call` on a plan for the model's chain, and records what the backend did.
     fn run<T>(&self, model: &Model, call: impl FnOnce(&Plan) -> hmm_core::Result<T>) -> Result<T> {
-        let plan = (self.planner)(model.chain());
+        let plan = (self.make_plan)(model.chain());
         let result = call(&plan);
         self.activity.lock().unwrap_or_else(PoisonError::into_inner).merge(plan.activity());
         Ok(result?)
@@ -177,6 +178,9 @@ impl<'a> InMemory<'a> {
         }
         let edges = model.kind.edge_counts(expected.edges, &moves);
         let counts = Counts { start: expected.start, edges, end: expected.end, moves, steps, parts };
+        if model.has_custom_kind() {
+            counts.check_custom_kind(model)?;
+        }
         Ok(Statistics::new(model, total(expected.log_likelihoods), &self.columns, counts))
     }
 
@@ -202,10 +206,10 @@ impl Statistics {
         model: &Model,
         sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
         labels: Option<&Labels>,
-        planner: Planner<'_>,
+        make_plan: MakePlan<'_>,
     ) -> Result<Self> {
         let sequences: Vec<Sequence<'a>> = sequences.into_iter().map(Into::into).collect();
-        let data = InMemory::new(sequences, planner)?;
+        let data = InMemory::new(sequences, make_plan)?;
         match labels {
             Some(labels) => data.with_labels(labels.clone())?.e_step(model),
             None => data.e_step(model),

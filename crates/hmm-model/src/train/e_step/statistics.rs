@@ -42,6 +42,22 @@ impl Counts {
         ChainCounts { chain: &model.chain, edges: &self.edges, sums: &self.moves }
     }
 
+    /// Checks that a kind of chain that is not built in gives what training needs: statistics, and a whole gradient.
+    pub fn check_custom_kind(&self, model: &Model) -> Result<()> {
+        let has_gradient = || {
+            let gradient = model.kind.gradient(&self.of_chain(model));
+            let lengths = model.kind.parameters().into_iter().map(|parameter| parameter.values.len());
+            gradient.edges.len() == self.edges.len() && gradient.parameters.iter().map(Vec::len).eq(lengths)
+        };
+        if !self.moves.is_empty() && has_gradient() {
+            return Ok(());
+        }
+        let problem = format!("the {} chain cannot be trained", model.kind.name());
+        Err(Error::Invalid(format!(
+            "{problem}; give it statistics, and a gradient with a slope for each of its values"
+        )))
+    }
+
     /// Σ count × log probability over the starts, edges and ends of a chain with the edges that were counted.
     pub fn log_chain_probability(&self, chain: &Chain) -> f64 {
         let starts = self.start.iter().zip(chain.start().iter().copied());

@@ -54,7 +54,7 @@ pub(crate) fn judge(
     }
     Ok(match ascend(current, &surroundings, problem, done, most)? {
         Some(ascent) if ascent.best.objective > target => Verdict::Better(Box::new(ascent)),
-        None if surroundings.promise() > problem.agreement() => Verdict::Stalled,
+        _ if surroundings.promise() > problem.agreement() => Verdict::Stalled,
         _ => Verdict::Maximum,
     })
 }

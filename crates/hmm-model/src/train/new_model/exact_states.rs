@@ -29,6 +29,8 @@ struct Marker {
     marks: Vec<(usize, usize)>,
     /// The rows that have one of those values.
     rows: usize,
+    /// Whether more values end sequences than there are exact states, as when one means censoring.
+    is_ambiguous: bool,
 }
 
 /// The code of the value at each step, where there is one.
@@ -68,29 +70,32 @@ fn marks_by_label(model: &Model, data: &InMemory<'_>, marker: &mut Marker) -> Re
             }
         }
     }
-    if marker.marks.iter().any(|&(code, _)| is_alive[code]) {
+    let leaves_no_value = (0..marker.values).all(|code| marker.marks.iter().any(|mark| mark.0 == code));
+    if leaves_no_value || marker.marks.iter().any(|&(code, _)| is_alive[code]) {
         marker.marks.clear();
     }
     marker.rows = marker.marks.len();
     Ok(())
 }
 
-/// Finds the commonest values that come only at the ends of sequences, one for each exact state as far as they go.
+/// Finds the values that come only at the ends of sequences, and deals them to the exact states.
 fn marks_by_place(model: &Model, data: &InMemory<'_>, marker: &mut Marker) {
     let mut endings = vec![0; marker.values];
     let mut is_left = vec![false; marker.values];
     for &sequence in &data.sequences {
-        let codes: Vec<usize> = codes(model, sequence, marker.column).into_iter().flatten().collect();
-        let before_last_run = codes.iter().rposition(|code| Some(code) != codes.last()).map_or(1, |at| at + 1);
-        codes.iter().take(before_last_run).for_each(|&code| is_left[code] = true);
-        codes.last().into_iter().for_each(|&code| endings[code] += 1);
+        let codes = codes(model, sequence, marker.column);
+        let Some(last) = codes.iter().flatten().next_back().copied() else { continue };
+        let before_last_run =
+            codes.iter().rposition(|code| code.is_some_and(|code| code != last)).map_or(0, |at| at + 1);
+        codes[..before_last_run].iter().flatten().for_each(|&code| is_left[code] = true);
+        // A value that a sequence has from its first row on was not entered.
+        endings[last] += i32::from(before_last_run > 0 || codes[0].is_none());
     }
     let share_of_last_rows = data.sequences.len() as f64 / data.steps() as f64;
     let is_final = |&code: &usize| !is_left[code] && share_of_last_rows.powi(endings[code]) < CHANCE;
-    let mut finals: Vec<usize> = (0..marker.values).filter(is_final).collect();
-    finals.sort_by_key(|&code| -endings[code]);
-    finals.truncate(model.exact_states().count());
-    finals.sort_unstable();
+    let finals: Vec<usize> = (0..marker.values).filter(is_final).collect();
+    marker.is_ambiguous = finals.len() > model.exact_states().count();
+    let finals = if finals.len() < marker.values { finals } else { Vec::new() };
     marker.rows = finals.iter().map(|&code| endings[code] as usize).sum();
     marker.marks = finals.into_iter().cycle().zip(model.exact_states()).collect();
 }
@@ -101,7 +106,7 @@ pub(crate) fn with_entries_marked(model: Model, data: &InMemory<'_>) -> Result<M
     for (index, part) in model.parts.iter().enumerate().filter(|_| model.exact_states().next().is_some()) {
         let Some(values) = distinct_values(part) else { continue };
         for column in part.span.clone() {
-            let mut marker = Marker { part: index, column, values, marks: Vec::new(), rows: 0 };
+            let mut marker = Marker { part: index, column, values, marks: Vec::new(), rows: 0, is_ambiguous: false };
             match data.labels {
                 Some(_) => marks_by_label(&model, data, &mut marker)?,
                 None => marks_by_place(&model, data, &mut marker),
@@ -114,6 +119,13 @@ pub(crate) fn with_entries_marked(model: Model, data: &InMemory<'_>) -> Result<M
     else {
         return Ok(model);
     };
+    if marker.is_ambiguous {
+        let column = model.column_name(marker.column).unwrap_or("a column");
+        let problem = format!(
+            "several values of {column:?} come only in last rows, so it is not known which show an exact state"
+        );
+        return Err(Error::Invalid(format!("{problem}; give labels, or a bernoulli column that is 1 at an entry")));
+    }
     marker.marks.sort_unstable();
     marker.marks.dedup();
 

@@ -4,7 +4,7 @@ use super::estimates::{Caveat, Estimates, Uncertainty};
 use super::quantities::Quantity;
 use crate::data::Summary;
 use crate::error::{Note, NoteKind};
-use crate::model::{Model, Part};
+use crate::model::Model;
 use crate::train::constraints::Fixed;
 use crate::train::e_step::dataset::Dataset;
 
@@ -17,18 +17,27 @@ pub(crate) fn separation(model: &Model, data: &dyn Dataset, fixed: &Fixed, colum
         let at = model.covariates.iter().position(|known| known == name);
         at.map_or(0.0, |at| columns[model.width() + at].typical_difference())
     };
-    let has_link = |part: &&Part| !matches!(part.name(), "gaussian" | "student_t");
-    let of_parts = model.parts.iter().filter(has_link).flat_map(|part| part.effects());
-    let effects = model.transition_effects().chain(of_parts.map(|(name, effects)| (name, effects.values())));
-    let large: Vec<(&str, f64)> = effects
-        .flat_map(|(name, effects)| effects.iter().map(move |&effect| (name, effect)))
-        .filter(|&(name, effect)| effect.abs() * difference(name) > LARGE)
-        .collect();
+    let states = model.states().len();
+    let linked = model.parts.iter().enumerate().filter(|(_, part)| !matches!(part.name(), "gaussian" | "student_t"));
+    let of_parts = linked
+        .flat_map(|(index, part)| part.effects().map(move |(name, effects)| (Some(index), name, effects.values())));
+    let mut large = Vec::new();
+    let mut suspects = Vec::new();
+    for (part, name, effects) in model.transition_effects().map(|(name, effects)| (None, name, effects)).chain(of_parts)
+    {
+        let is_shared = part.is_some_and(|part| model.parts[part].parameters().get("shared").is_some());
+        for (at, &effect) in effects.iter().enumerate().filter(|(_, effect)| effect.abs() * difference(name) > LARGE) {
+            large.push((name, effect));
+            let involved = (0..states).filter(|&state| is_shared || state == at * states / effects.len());
+            suspects.extend(involved.map(|state| (part, state)));
+        }
+    }
     if large.is_empty() {
         return None;
     }
-    let estimates = Estimates::new(model, data, fixed).ok()?;
-    // EM can stall on the way to separation. The fit is then at no maximum, and its errors have not grown in full.
+    // Separation is a flat direction within one linear predictor, so all other parameters can be taken as known.
+    let estimates = Estimates::new(model, data, &fixed.all_but(model, &suspects)).ok()?;
+    // A fit that ended on the way to separation is at no maximum, and its errors have not grown in full.
     let widest = if estimates.note().is_some() { 1.0 } else { 3.0 };
     let describe = |quantity: &Quantity| {
         let name = quantity.covariate.as_deref()?;
