@@ -11,6 +11,24 @@ use crate::input::Input;
 /// The file rounds to five decimals. A row further from 1 than this is damaged.
 const ROUNDED: f64 = 1e-3;
 
+/// A profile, with what else its file says about it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ProfileEntry {
+    /// The profile.
+    pub profile: Profile,
+    /// τ and λ, from the line `STATS LOCAL FORWARD`.
+    pub forward_statistics: Option<[f64; 2]>,
+}
+
+/// What stands above the line that opens with `HMM`, and that line's letters.
+struct Header {
+    name: String,
+    nodes: usize,
+    alphabet: Alphabet,
+    forward_statistics: Option<[f64; 2]>,
+}
+
 struct Lines {
     input: Input,
 }
@@ -67,8 +85,8 @@ impl Lines {
     fn node(&mut self, number: usize, letters: Vec<f64>) -> Result<ProfileNode> {
         let what = format!("the transitions of node {number}");
         let row = self.row(7, &what)?;
-        for own in [&row[..3], &row[3..5], &row[5..]] {
-            self.check_sum(own, &what)?;
+        for from_state in [&row[..3], &row[3..5], &row[5..]] {
+            self.check_sum(from_state, &what)?;
         }
         Ok(ProfileNode {
             letters,
@@ -78,12 +96,14 @@ impl Lines {
         })
     }
 
-    /// The name, the number of nodes and the alphabet.
-    fn header(&mut self) -> Result<(String, usize, Alphabet)> {
-        if !self.expect("its first line")?[0].starts_with("HMMER3/") {
+    /// Reads the header of the next profile, unless the file has ended.
+    fn header(&mut self) -> Result<Option<Header>> {
+        let Some(first_line) = self.next()? else { return Ok(None) };
+        // Files that were joined may each have had a byte-order mark.
+        if !first_line[0].trim_start_matches('\u{feff}').starts_with("HMMER3/") {
             return Err(self.input.line_error("this is not the format of HMMER 3; convert it with hmmconvert"));
         }
-        let (mut name, mut length) = (None, None);
+        let (mut name, mut length, mut forward_statistics) = (None, None, None);
         loop {
             let words = self.expect("the line that opens with HMM")?;
             match (words[0].as_str(), &words[1..]) {
@@ -91,8 +111,16 @@ impl Lines {
                 ("LENG", [word]) => {
                     length = word.parse().ok().filter(|length| (1..=limits::PROFILE_NODES).contains(length))
                 }
+                ("STATS", [_, kind, numbers @ ..]) if kind == "FORWARD" => {
+                    match numbers.iter().map(|word| word.parse().unwrap_or(f64::NAN)).collect::<Vec<_>>()[..] {
+                        [tau, lambda] if tau.is_finite() && lambda.is_normal() && lambda > 0.0 => {
+                            forward_statistics = Some([tau, lambda]);
+                        }
+                        _ => return self.damaged("this line needs two numbers, the second above 0".to_owned()),
+                    }
+                }
                 ("HMM", letters) => {
-                    let Some((name, length)) = name.zip(length) else {
+                    let Some((name, nodes)) = name.zip(length) else {
                         let problem = format!(
                             "the header needs a NAME, and a LENG from 1 to the limit of {}",
                             limits::PROFILE_NODES
@@ -102,10 +130,12 @@ impl Lines {
                             .line_error(format!("{problem}; correct it, or build a shorter profile")));
                     };
                     let alphabet = Alphabet::new(letters, None).ok();
-                    let Some(alphabet) = alphabet.filter(|own| own.is_dna() || *own == Alphabet::protein()) else {
+                    let Some(alphabet) =
+                        alphabet.filter(|alphabet| alphabet.is_dna() || *alphabet == Alphabet::protein())
+                    else {
                         return self.damaged("the letters are not those of protein, DNA or RNA".to_owned());
                     };
-                    return Ok((name, length, alphabet));
+                    return Ok(Some(Header { name, nodes, alphabet, forward_statistics }));
                 }
                 _ => {}
             }
@@ -113,10 +143,40 @@ impl Lines {
     }
 }
 
+/// Whether an input that has not been read from is in HMMER's format.
+pub fn is_profile_file(input: &Input) -> bool {
+    input.buffered().trim_ascii_start().starts_with(b"HMMER")
+}
+
+/// Reads every profile of a file.
+pub fn read_profiles(input: Input) -> Result<Vec<ProfileEntry>> {
+    let mut lines = Lines { input };
+    let mut entries = vec![first_entry(&mut lines)?];
+    while let Some(header) = lines.header()? {
+        entries.push(entry(&mut lines, header)?);
+    }
+    Ok(entries)
+}
+
 /// Reads a file with one profile.
 pub fn read_profile(input: Input) -> Result<Profile> {
     let mut lines = Lines { input };
-    let (name, length, alphabet) = lines.header()?;
+    let entry = first_entry(&mut lines)?;
+    if lines.next()?.is_some() {
+        let problem = "a second profile begins here, and only a search takes several; take one out with hmmfetch";
+        return Err(lines.input.line_error(problem));
+    }
+    Ok(entry.profile)
+}
+
+fn first_entry(lines: &mut Lines) -> Result<ProfileEntry> {
+    let header = lines.header()?.ok_or_else(|| lines.input.error(Place::File, "the file is empty; give a profile"))?;
+    entry(lines, header)
+}
+
+/// Reads a profile from below its header to its `//`.
+fn entry(lines: &mut Lines, header: Header) -> Result<ProfileEntry> {
+    let Header { name, nodes: length, alphabet, forward_statistics } = header;
     let symbols = alphabet.symbols().len();
     lines.expect("the names of the transitions")?;
     // The composition may be left out. Inserts emit the background, whatever the file says.
@@ -140,10 +200,8 @@ pub fn read_profile(input: Input) -> Result<Profile> {
     if lines.expect("the closing //")? != ["//"] {
         return lines.damaged(format!("// is due after the {length} nodes that LENG gives"));
     }
-    if lines.next()?.is_some() {
-        return Err(lines.input.line_error("a second profile begins here; take one out with hmmfetch, and give that"));
-    }
-    Ok(Profile { name, alphabet, first_match: (to_match + to_insert).min(1.0), nodes })
+    let profile = Profile { name, alphabet, first_match: (to_match + to_insert).min(1.0), nodes };
+    Ok(ProfileEntry { profile, forward_statistics })
 }
 
 pub(crate) fn read_model(input: Input) -> Result<Model> {

@@ -27,7 +27,7 @@ pub use bed::{Interval, read_bed};
 pub use error::{Error, Place, Result};
 pub use frame::read_frame;
 pub use hmm_model::{Content, Field, Gap};
-pub use hmmer::read_profile;
+pub use hmmer::{ProfileEntry, is_profile_file, read_profile, read_profiles};
 pub use input::{Format, Input, MAX_LINE, open_bytes};
 pub use line::{Cells, Line};
 pub use model_file::{Json, model_from_keys, model_to_json, read_model, read_model_with, read_model_with_kind};

@@ -31,8 +31,10 @@ pub(super) fn fill(input: Input, rows: &[(&str, &Alphabet)], batch: &mut Batch) 
             "two records have this name; rename one",
         ));
     }
-    for (&(leaf, alphabet), column) in rows.iter().zip(&mut batch.columns) {
-        let (Some(record), Values::ByteCodes(codes)) = (places.get(leaf), column) else {
+    // In Newick's format a blank and an underscore are the same, and a record's name cannot hold a blank.
+    let names: Vec<String> = rows.iter().map(|(leaf, _)| leaf.replace(' ', "_")).collect();
+    for ((&(leaf, alphabet), name), column) in rows.iter().zip(&names).zip(&mut batch.columns) {
+        let (Some(record), Values::ByteCodes(codes)) = (places.get(name.as_str()), column) else {
             let problem = format!(
                 "the tree has the leaf {}, but no record has that name; rename a record, add one of gaps, or prune the leaf",
                 quoted(leaf),
@@ -47,7 +49,7 @@ pub(super) fn fill(input: Input, rows: &[(&str, &Alphabet)], batch: &mut Batch) 
             }
         }
     }
-    rows.iter().for_each(|(leaf, _)| _ = places.remove(leaf));
+    names.iter().for_each(|name| _ = places.remove(name.as_str()));
     let unused: Vec<&str> =
         records.iter().map(|record| record.name.as_str()).filter(|name| places.contains_key(name)).collect();
     if !unused.is_empty() {

@@ -105,7 +105,8 @@ fn translate(letters: &mut [u8], codes: &[u8; 256]) -> std::result::Result<(), u
 fn refusal(letter: u8, alphabet: &Alphabet) -> String {
     match letter {
         b'-' | b'.' => {
-            format!("{} marks a gap in an alignment; remove these, or write N for an unknown base", quoted([letter]))
+            let unknown = if alphabet.is_dna() { ", or write N for an unknown base" } else { "" };
+            format!("{} marks a gap in an alignment; remove these{unknown}", quoted([letter]))
         }
         _ if letter.is_ascii() => alphabet.refusal(&char::from(letter).to_string()),
         _ => format!("the byte {letter:#x} is not a letter; remove it"),

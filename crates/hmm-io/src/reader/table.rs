@@ -166,13 +166,7 @@ impl<'a> TableReader<'a> {
                     let code = rows.request().options.missing().code(alphabet, word);
                     push(codes, code.ok_or_else(|| rows.error(column, alphabet.refusal(word)))?, rows)?;
                 }
-                (Content::Words, _) => {
-                    vocabularies[column].push_word(rows, column)?;
-                    // A total below symbols that are numbers would become one more symbol.
-                    if let Ok(value) = rows.text(column)?.parse() {
-                        rows.tally(column, value);
-                    }
-                }
+                (Content::Words, _) => vocabularies[column].push_word(rows, column)?,
                 (Content::Any, Values::Numbers(numbers)) => {
                     let value = vocabularies[column].push_number_or_word(rows, column)?;
                     push(numbers, value, rows)?;

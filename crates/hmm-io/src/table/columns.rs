@@ -15,7 +15,7 @@ type Found<T> = Result<T, String>;
 pub(super) struct Columns {
     /// One for each field of the request.
     pub fields: Vec<usize>,
-    pub by: Option<usize>,
+    pub by: Vec<usize>,
     pub keep: Vec<usize>,
     /// A start and an end, or a position, or none.
     pub coordinates: Vec<usize>,
@@ -27,10 +27,14 @@ impl Columns {
         let options = &request.options;
         let names = Names::new(&header.names);
         let find = |name: &str| find(header, &names, name);
+        let by = match options.by.as_deref() {
+            Some(whole) if !names.matching(whole).is_empty() => vec![whole],
+            _ => request.by_columns().collect(),
+        };
         let coordinates = options.coordinates.iter().flat_map(|coordinates| coordinates.columns());
         let mut columns = Self {
             fields: Vec::new(),
-            by: options.by.as_deref().map(find).transpose()?,
+            by: by.into_iter().map(find).collect::<Found<_>>()?,
             keep: options.keep.iter().map(|name| find(name)).collect::<Found<_>>()?,
             coordinates: coordinates.map(find).collect::<Found<_>>()?,
         };
@@ -60,7 +64,7 @@ impl Columns {
     /// The named columns that have no other use, where `needed` are sought. A kept column may be read too.
     fn spare(&self, header: &Header, named: &[usize], needed: usize) -> Vec<usize> {
         let mut spare: Vec<usize> = (0..header.names.len()).filter(|&at| !header.names[at].is_empty()).collect();
-        for taken in [self.by.as_slice(), &self.coordinates, named, &self.keep] {
+        for taken in [&self.by[..], &self.coordinates, named, &self.keep] {
             if spare.len() > needed {
                 spare.retain(|at| !taken.contains(at));
             }

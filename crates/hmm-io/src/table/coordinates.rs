@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::layout::Layout;
 use super::numbers::digits;
-use super::split::Row;
+use super::split::TableRow;
 use crate::coordinates::MAX_COORDINATE;
 use crate::error::quoted;
 
@@ -23,7 +23,7 @@ pub(super) fn chromosome_column(names: &[String]) -> Option<usize> {
 }
 
 /// The value of `--at` for a header that has coordinates. `shift` is 1 if the rows open with a name.
-pub(super) fn suggested_columns(names: &[String], sample: &[Row], shift: usize) -> Option<String> {
+pub(super) fn suggested_columns(names: &[String], sample: &[TableRow], shift: usize) -> Option<String> {
     let start = find(names, &["start", "chromstart", "txstart", "binstart", "startpos", "startposition", "begin"]);
     let end = find(names, &["end", "chromend", "txend", "binend", "endpos", "endposition", "stop"]);
     if let Some((start, end)) = start.zip(end) {
@@ -59,7 +59,7 @@ impl Intervals {
         self.last_start = 0;
     }
 
-    pub fn read(&mut self, row: &Row, layout: &Layout) -> Result<Range<usize>, Fault> {
+    pub fn read(&mut self, row: &TableRow, layout: &Layout) -> Result<Range<usize>, Fault> {
         let column = layout.columns.coordinates[0];
         let first = coordinate(row, column, layout)?;
         let end = layout.columns.coordinates.get(1).map(|&end| coordinate(row, end, layout)).transpose()?;
@@ -84,7 +84,7 @@ impl Intervals {
     }
 
     /// Coordinates on two chromosomes must not pass for one sequence.
-    fn check_chromosome(&mut self, row: &Row, layout: &Layout) -> Result<(), Fault> {
+    fn check_chromosome(&mut self, row: &TableRow, layout: &Layout) -> Result<(), Fault> {
         let Some(column) = layout.chromosome else { return Ok(()) };
         let cell = row.cell(column + layout.shift);
         if self.chromosome.get_or_insert_with(|| cell.to_vec()) == cell {
@@ -96,7 +96,7 @@ impl Intervals {
 }
 
 /// `--na` is for the data and does not apply here: a row may well start at a number that it lists.
-fn coordinate(row: &Row, column: usize, layout: &Layout) -> Result<usize, Fault> {
+fn coordinate(row: &TableRow, column: usize, layout: &Layout) -> Result<usize, Fault> {
     let cell = String::from_utf8_lossy(row.cell(column + layout.shift));
     let value = layout.numbers.clone().parse(&cell).unwrap_or(f64::INFINITY);
     if value.is_nan() {

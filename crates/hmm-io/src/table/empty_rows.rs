@@ -6,7 +6,7 @@
 use super::numbers::Numbers;
 use super::preamble::is_empty_line;
 use super::request::Request;
-use super::split::Row;
+use super::split::TableRow;
 use crate::error::Result;
 use crate::input::Input;
 
@@ -37,7 +37,7 @@ impl KeyColumns {
     }
 
     /// Takes note of a row, unless it has been seen before.
-    pub fn observe(&mut self, row: &Row, request: &Request, numbers: &Numbers) {
+    pub fn observe(&mut self, row: &TableRow, request: &Request, numbers: &Numbers) {
         if row.line <= self.last_line {
             return;
         }
@@ -73,7 +73,7 @@ pub(super) struct EmptyRows {
 }
 
 impl EmptyRows {
-    pub fn push(&mut self, row: &Row) {
+    pub fn push(&mut self, row: &TableRow) {
         if !self.any() {
             self.first_line = row.line;
         }

@@ -5,7 +5,7 @@ use super::columns::mentions;
 use super::numbers::{digits, is_number};
 use super::preamble::{Candidate, Preamble};
 use super::request::Request;
-use super::split::Row;
+use super::split::TableRow;
 use crate::error::{Error, Place, Result, quoted};
 use crate::input::Input;
 
@@ -28,7 +28,7 @@ pub(super) struct Header {
     pub names: Vec<String>,
     pub source: Source,
     /// The header as written, or else the first row.
-    pub row: Row,
+    pub row: TableRow,
     pub delimiter: u8,
     /// Whether a full line of names stands directly above it, as for pandas' columns of several levels.
     pub has_upper_level: bool,
@@ -48,6 +48,12 @@ impl Header {
         let header = input.look_ahead(|input| search.header(input))?;
         input.skip_to_line(header.last_line)?;
         Ok(header)
+    }
+
+    /// The header of a format that has no line for it, and whose rows begin below `last_line`.
+    pub fn implied(names: Vec<String>, delimiter: u8, last_line: u64) -> Self {
+        let row = TableRow::default();
+        Self { names, source: Source::Option, row, delimiter, has_upper_level: false, has_title: false, last_line }
     }
 
     fn from_line(line: Candidate, source: Source) -> Self {
@@ -173,12 +179,12 @@ impl Search<'_> {
     fn comment_with_names(&self, first: &Candidate) -> Option<Header> {
         let states = self.request.states();
         // Passing over a comment such as `# logp_b logp_a` would lose the order of the states.
-        let mentions_states = |row: &Row| {
+        let mentions_states = |row: &TableRow| {
             let is_mentioned = |state| row.cells().any(|name| mentions(&String::from_utf8_lossy(name), state));
             !states.is_empty() && states.iter().copied().all(is_mentioned)
         };
         let has_names =
-            |row: &Row| self.preamble.count_names(row) == self.preamble.sought.len() || mentions_states(row);
+            |row: &TableRow| self.preamble.count_names(row) == self.preamble.sought.len() || mentions_states(row);
         let comments = self.preamble.comments.iter().rev();
         let mut readings = comments.flat_map(|(line, text)| self.preamble.split_comment(*line, text));
         let row = readings.find(|row| first.row.fits(row.filled()) && has_names(row))?;
@@ -209,9 +215,9 @@ impl Search<'_> {
     }
 
     /// The next candidate, if `row` is a title above it.
-    fn line_below_title(&mut self, input: &mut Input, row: &Row) -> Result<Option<Candidate>> {
+    fn line_below_title(&mut self, input: &mut Input, row: &TableRow) -> Result<Option<Candidate>> {
         let request = self.request;
-        let is_data = |row: &Row| request.is_values(row) || request.is_symbol(row.cell(0));
+        let is_data = |row: &TableRow| request.is_values(row) || request.is_symbol(row.cell(0));
         if is_data(row) {
             return Ok(None);
         }
@@ -226,19 +232,19 @@ impl Search<'_> {
 }
 
 /// The error for a first line that has both readings.
-pub(super) fn may_be_a_row(input: &Input, row: &Row) -> Error {
+pub(super) fn may_be_a_row(input: &Input, row: &TableRow) -> Error {
     let problem = "may be the header or the first row; say which with --header or --no-header";
     input.error(Place::Line(row.line), format!("{} {problem}", quoted(&row.text)))
 }
 
 /// Whether a row is the header that pandas gives to columns without names: 0, 1, …, after an index or not.
-fn is_pandas_numbering(row: &Row) -> bool {
+fn is_pandas_numbering(row: &TableRow) -> bool {
     let names = row.cells().take(row.filled()).skip(usize::from(row.cell(0).is_empty()));
     row.filled() > 0 && names.zip(0..).all(|(name, number)| digits(name) == Some(number))
 }
 
 /// The empty cell above the index settles that such a row is a header.
-fn is_pandas_header_with_index(row: &Row) -> bool {
+fn is_pandas_header_with_index(row: &TableRow) -> bool {
     is_pandas_numbering(row) && row.cell(0).is_empty()
 }
 

@@ -6,11 +6,11 @@ use super::empty_rows::KeyColumns;
 use super::header::{Header, Source};
 use super::numbers::{Numbers, mark_shown_by};
 use super::request::Request;
-use super::split::{Row, Splitter};
-use super::{Decimal, row_names, tracks};
+use super::split::{Splitter, TableRow};
+use super::{Decimal, bedgraph, chromhmm, row_names};
 use crate::error::{Error, Place, Result, quoted};
 use crate::input::Input;
-use crate::reader::Content;
+use crate::reader::{Content, Field};
 
 /// The first rows are those within this many lines and bytes.
 pub(super) const SAMPLE_LINES: usize = 1000;
@@ -20,7 +20,11 @@ pub(super) struct Layout<'a> {
     pub request: Request<'a>,
     pub header: Header,
     pub columns: Columns,
-    pub splitter: Splitter,
+    splitter: Splitter,
+    /// Only for bedGraph: the splitter of lines without tabs.
+    spaces: Option<Splitter>,
+    /// Whether a row that is written as the header is must be that header again.
+    has_distinct_header: bool,
     /// 1 if rows open with a name for which the header has no cell, and otherwise 0.
     pub shift: usize,
     pub numbers: Numbers,
@@ -35,9 +39,10 @@ pub(super) struct Layout<'a> {
 impl<'a> Layout<'a> {
     /// Reads up to the first row.
     pub fn of_header(input: &mut Input, mut request: Request<'a>) -> Result<Self> {
-        tracks::recognise_bedgraph(input, &mut request)?;
-        let is_chromhmm = tracks::recognise_chromhmm(input, &mut request)?;
-        let header = Header::find(input, &request)?;
+        let implied_header = bedgraph::recognise(input, &mut request)?;
+        let spaces = implied_header.as_ref().map(|_| Splitter::new(b' '));
+        let is_chromhmm = chromhmm::recognise(input, &mut request)?;
+        let header = implied_header.map_or_else(|| Header::find(input, &request), Ok)?;
         let line = header.row.line;
         let columns = Columns::locate(&header, &request).map_err(|problem| input.error(Place::Line(line), problem))?;
 
@@ -48,9 +53,17 @@ impl<'a> Layout<'a> {
         let needs_bins = is_chromhmm && request.options.coordinates.is_none();
         let remedy = "ChromHMM's rows are bins, of a size that the file does not give; \
                       add it, as in --bin 200, or count rows with --at rows";
-        let lacks_by = !columns.coordinates.is_empty() && columns.by.is_none();
+        let is_name = |column: &usize| {
+            let name = header.row.cell(*column);
+            !request.is_value(name) && !request.fields.iter().any(|field| is_symbol_of(field, name))
+        };
+        let is_written = matches!(header.source, Source::Line | Source::FirstLine);
+        let has_distinct_header = is_written && header.names.len() > 1 && columns.fields.iter().any(is_name);
+        let lacks_by = !columns.coordinates.is_empty() && columns.by.is_empty();
         Ok(Self {
             splitter: Splitter::new(header.delimiter),
+            spaces,
+            has_distinct_header,
             shift: 0,
             numbers: Numbers::default(),
             keys: KeyColumns::default(),
@@ -69,8 +82,33 @@ impl<'a> Layout<'a> {
         self.header.names.len() + self.shift
     }
 
+    pub fn is_bedgraph(&self) -> bool {
+        self.spaces.is_some()
+    }
+
+    /// Reads the next row, and returns `false` at the end.
+    #[inline]
+    pub fn read(&mut self, input: &mut Input, row: &mut TableRow) -> Result<bool> {
+        let width = Some(self.width());
+        match &mut self.spaces {
+            Some(spaces) => bedgraph::read(input, [&mut self.splitter, spaces], row),
+            None => self.splitter.read(input, width, row),
+        }
+    }
+
+    /// Whether a row is the header again, as where two files were joined.
+    #[inline]
+    pub fn repeats_header(&self, row: &TableRow) -> bool {
+        let is_header = || row.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&row.text) == self.header.row.text;
+        self.has_distinct_header && row.text.last() == self.header.row.text.last() && is_header()
+    }
+
     /// Looks ahead at the first rows. Of a live input, it waits only for one.
     pub fn study_first_rows(&mut self, input: &mut Input, is_live: bool) -> Result<()> {
+        if self.is_bedgraph() {
+            self.numbers.mark = self.request.options.decimal;
+            return Ok(());
+        }
         let mut sample = self.sample(input, is_live)?;
         let line = sample.first().map_or(0, |first| first.line);
         let doubt = |input: &Input, problem| input.error(Place::Line(line), problem);
@@ -126,7 +164,10 @@ impl<'a> Layout<'a> {
 
     /// Whether a line below the header is a comment: it opens with `# `, and cannot be read as a row.
     #[inline]
-    pub fn is_comment(&self, row: &Row) -> bool {
+    pub fn is_comment(&self, row: &TableRow) -> bool {
+        if self.is_bedgraph() {
+            return bedgraph::is_comment(&row.text);
+        }
         if !row.text.starts_with(b"#") {
             return false;
         }
@@ -137,13 +178,13 @@ impl<'a> Layout<'a> {
     }
 
     /// The first rows that have values. A row that cannot be split ends the sample, and is refused in its turn.
-    fn sample(&mut self, input: &mut Input, is_live: bool) -> Result<Vec<Row>> {
+    fn sample(&mut self, input: &mut Input, is_live: bool) -> Result<Vec<TableRow>> {
         let mut sample = Vec::new();
         let mut bytes = 0;
         let width = Some(self.width());
         let outcome = input.look_ahead(|input| {
             for _ in 0..SAMPLE_LINES {
-                let mut row = Row::default();
+                let mut row = TableRow::default();
                 let is_enough = bytes > SAMPLE_BYTES || is_live && !sample.is_empty() && !input.has_row();
                 if is_enough || !self.splitter.read(input, width, &mut row)? {
                     break;
@@ -160,15 +201,15 @@ impl<'a> Layout<'a> {
     }
 
     /// The mark that the numbers to be read show, or else that of the other columns of numbers.
-    fn decimal_mark(&self, sample: &[Row]) -> Option<Decimal> {
+    fn decimal_mark(&self, sample: &[TableRow]) -> Option<Decimal> {
         let cells = |column: usize| sample.iter().map(move |row| row.cell(column));
-        let own = || self.numeric_columns().flat_map(cells).filter(|cell| !self.request.is_missing(cell));
-        if let Some(mark) = own().find_map(mark_shown_by) {
+        let numbers = || self.numeric_columns().flat_map(cells).filter(|cell| !self.request.is_missing(cell));
+        if let Some(mark) = numbers().find_map(mark_shown_by) {
             return Some(mark);
         }
         // `1,234` is always in doubt, but `1.234` only between semicolons.
         let doubts_points = self.splitter.delimiter() == b';';
-        if !own().any(|cell| cell.contains(&b',') || doubts_points && cell.contains(&b'.')) {
+        if !numbers().any(|cell| cell.contains(&b',') || doubts_points && cell.contains(&b'.')) {
             return None;
         }
         let is_numeric = |&column: &usize| cells(column).all(|cell| self.request.is_value(cell));
@@ -191,4 +232,8 @@ impl<'a> Layout<'a> {
         }
         (0..is_read.len()).filter(move |&column| !is_read[column])
     }
+}
+
+fn is_symbol_of(field: &Field<'_>, cell: &[u8]) -> bool {
+    matches!(field.content, Content::Symbols(alphabet) if alphabet.listed(&String::from_utf8_lossy(cell)).is_some())
 }

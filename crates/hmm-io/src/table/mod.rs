@@ -4,6 +4,8 @@
 //! are asked for. [`layout`] settles from the first rows what the header leaves open, and [`rows`] reads them.
 
 mod bare_letters;
+mod bedgraph;
+mod chromhmm;
 mod columns;
 mod coordinates;
 mod empty_rows;
@@ -19,7 +21,6 @@ mod rows;
 mod sequences;
 mod split;
 mod totals;
-mod tracks;
 
 pub use options::{Blank, Coordinates, Decimal, TableOptions, Totals};
 pub(crate) use request::Request;

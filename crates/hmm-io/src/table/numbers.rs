@@ -41,11 +41,18 @@ pub(super) struct Numbers {
 }
 
 impl Numbers {
-    /// The value of a cell, which is NaN if it is missing.
+    /// The value of a cell that is a number as programs write it, unless its point may be a mark between thousands.
     #[inline]
+    pub fn plain(&self, cell: &[u8]) -> Option<f64> {
+        fast_float2::parse(cell)
+            .ok()
+            .filter(|_| self.mark == Some(Decimal::Point) || cell.iter().all(|&byte| byte != b'.'))
+    }
+
+    /// The value of a cell, which is NaN if it is missing.
     pub fn parse(&mut self, text: &str) -> Result<f64, String> {
-        match text.parse() {
-            Ok(value) if self.mark == Some(Decimal::Point) || !text.contains('.') => Ok(value),
+        match self.plain(text.as_bytes()) {
+            Some(value) => Ok(value),
             _ if Alphabet::is_missing(text) || text == "." => Ok(f64::NAN),
             _ if self.allows_spaces && text.contains(' ') => self.parse_marked(&text.replace(' ', "\u{a0}"), text),
             _ => self.parse_marked(text, text),

@@ -11,7 +11,7 @@ use crate::text::Encoding;
 /// Messages name these options as the command line does: `by` is `--by`.
 #[derive(Clone, Debug, Default)]
 pub struct TableOptions {
-    /// A new sequence starts wherever this column's value changes.
+    /// A new sequence starts wherever this column's value changes, or that of any of several between commas.
     pub by: Option<String>,
     /// The name of the sequence, for a table without `by`. By default it is named after the file.
     pub sequence: Option<String>,
@@ -35,7 +35,7 @@ pub struct TableOptions {
     pub header: Option<bool>,
     /// Whether each row opens with a name for which the header has no cell, as R writes them.
     pub row_names: Option<bool>,
-    /// What to do with a row that is labelled as a total. By default it is refused if it looks like one.
+    /// What to do with a row that is labelled as a total. By default it is refused.
     pub totals: Option<Totals>,
     /// Lines to pass over before anything else.
     pub skip: usize,

@@ -4,7 +4,7 @@ use super::Decimal;
 use super::columns::Names;
 use super::numbers::is_number;
 use super::request::Request;
-use super::split::{LONGEST_HEADER, MAX_COLUMNS, Row, Splitter, too_many_columns};
+use super::split::{LONGEST_HEADER, MAX_COLUMNS, Splitter, TableRow, too_many_columns};
 use crate::error::Result;
 use crate::input::Input;
 
@@ -18,7 +18,7 @@ const DELIMITERS: [u8; 4] = [b'\t', b';', b',', b' '];
 /// A line that may be the header or the first row, under the delimiter that suits it best.
 #[derive(Clone)]
 pub(super) struct Candidate {
-    pub row: Row,
+    pub row: TableRow,
     pub delimiter: u8,
     /// How many of the sought names it has.
     pub found: usize,
@@ -73,13 +73,13 @@ impl<'a> Preamble<'a> {
     }
 
     /// Every way to split a comment.
-    pub fn split_comment(&self, line: u64, text: &[u8]) -> impl Iterator<Item = Row> {
+    pub fn split_comment(&self, line: u64, text: &[u8]) -> impl Iterator<Item = TableRow> {
         let delimiters = self.splitters.iter().map(Splitter::delimiter).take(1).chain(DELIMITERS);
         delimiters.map(move |delimiter| Splitter::new(delimiter).split_line(text, line))
     }
 
     /// How many of the sought names a row has.
-    pub fn count_names(&self, row: &Row) -> usize {
+    pub fn count_names(&self, row: &TableRow) -> usize {
         let names = Names::new(row.cells().map(String::from_utf8_lossy));
         self.sought.iter().filter(|name| !names.matching(name).is_empty()).count()
     }
@@ -100,7 +100,7 @@ impl<'a> Preamble<'a> {
         let width = request.options.names.len();
         if width > 1 {
             // With `--names`, the first row may open with `#`, as a word of a corpus does.
-            let is_row = |row: Row| {
+            let is_row = |row: TableRow| {
                 row.len() == width && (!request.reads_numbers() || row.cells().any(|cell| request.is_value(cell)))
             };
             let is_only_choice = self.splitters.len() == 1;
@@ -124,7 +124,7 @@ impl<'a> Preamble<'a> {
             }
         }
         let splitter = &mut self.splitters[best.0];
-        let mut row = Row::default();
+        let mut row = TableRow::default();
         splitter.read(input, width, &mut row)?;
         if row.len() > MAX_COLUMNS {
             return Err(too_many_columns(input, row.line));
@@ -133,7 +133,7 @@ impl<'a> Preamble<'a> {
     }
 
     /// How well a delimiter suits a line: whether it gives a row of the table, then its names, then its cells.
-    fn merit(&mut self, input: &mut Input, index: usize, row: &Row) -> Result<Option<(bool, usize, usize)>> {
+    fn merit(&mut self, input: &mut Input, index: usize, row: &TableRow) -> Result<Option<(bool, usize, usize)>> {
         let options = &self.request.options;
         let delimiter = self.splitters[index].delimiter();
         let is_values = self.request.is_values(row);

@@ -7,7 +7,7 @@ use memchr::{memchr, memchr_iter, memmem};
 pub(super) enum Quotes {
     /// They enclose whole cells, and are doubled inside them (RFC 4180).
     Paired,
-    /// The same, but the last cell goes on in the next line.
+    /// They are paired, but the last cell goes on in the next line.
     Open,
     /// One stands in the middle of a cell.
     Stray,
@@ -46,7 +46,8 @@ fn with_r_escapes_doubled(text: &[u8], delimiter: u8) -> Option<Vec<u8>> {
 /// Whether a quote follows a backslash or a space, which [`standard_quoting`] may have to mend.
 #[inline]
 pub(super) fn may_be_nonstandard(text: &[u8], delimiter: u8) -> bool {
-    text.windows(2).any(|pair| pair[1] == b'"' && (pair[0] == b'\\' || pair[0] == b' ' && delimiter != b' '))
+    let mut before_quotes = memchr_iter(b'"', text).filter_map(|at| text[..at].last());
+    before_quotes.any(|&byte| byte == b'\\' || byte == b' ' && delimiter != b' ')
 }
 
 /// A row whose quotes pair up, as RFC 4180 writes it: without R's escapes, and without spaces before a quote.

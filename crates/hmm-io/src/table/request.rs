@@ -4,7 +4,7 @@ use hmm_model::Alphabet;
 
 use super::TableOptions;
 use super::numbers::is_number;
-use super::split::Row;
+use super::split::TableRow;
 use crate::reader::{Content, Field};
 
 /// The columns to read, and the user's options.
@@ -15,10 +15,21 @@ pub(crate) struct Request<'a> {
     pub options: TableOptions,
 }
 
+/// Whether a cell opens as a date of ISO 8601 does.
+fn is_date(cell: &[u8]) -> bool {
+    matches!(cell, [_, _, _, _, b'-', _, _, b'-', _, _, ..])
+        && [0..4, 5..7, 8..10].into_iter().all(|digits| cell[digits].iter().all(u8::is_ascii_digit))
+}
+
 impl Request<'_> {
     /// The name of a field's column, if the model or `--column` gives one.
     pub(super) fn column_of(&self, field: usize) -> Option<&str> {
         self.fields[field].name.or(self.options.column.as_deref())
+    }
+
+    /// The columns of `--by`, unless a header has one column whose name is the whole list.
+    pub(super) fn by_columns(&self) -> impl Iterator<Item = &str> {
+        self.options.by.iter().flat_map(|names| names.split(','))
     }
 
     /// The names that the header must have.
@@ -28,7 +39,7 @@ impl Request<'_> {
         if !self.are_states {
             names.extend((0..self.fields.len()).filter_map(|field| self.column_of(field)));
         }
-        names.extend(options.by.as_deref());
+        names.extend(self.by_columns());
         names.extend(options.keep.iter().map(String::as_str));
         names.extend(options.coordinates.iter().flat_map(|coordinates| coordinates.columns()));
         names
@@ -60,7 +71,7 @@ impl Request<'_> {
         })
     }
 
-    /// Whether a cell is one of the model's own symbols.
+    /// Whether a cell is one of the model's symbols.
     pub(super) fn is_symbol(&self, cell: &[u8]) -> bool {
         let word = String::from_utf8_lossy(cell);
         self.alphabet().is_some_and(|alphabet| alphabet.listed(&word).is_some())
@@ -75,7 +86,7 @@ impl Request<'_> {
         is_number(cell) || self.is_missing(cell) || str::from_utf8(cell).ok().and_then(Alphabet::value_of).is_some()
     }
 
-    pub(super) fn is_values(&self, row: &Row) -> bool {
-        row.cells().all(|cell| self.is_value(cell))
+    pub(super) fn is_values(&self, row: &TableRow) -> bool {
+        row.cells().all(|cell| self.is_value(cell) || is_date(cell))
     }
 }

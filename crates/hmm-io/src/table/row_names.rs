@@ -6,33 +6,33 @@ use super::Decimal;
 use super::header::{Header, Source};
 use super::numbers::{digits, is_number};
 use super::request::Request;
-use super::split::{Row, Splitter};
+use super::split::{Splitter, TableRow};
 use crate::error::quoted;
 
 /// An error is the cause and the remedy, for the first row.
 type Decided<T> = Result<T, String>;
 
 /// The header of a single column shows no delimiter. Finds the one after the row names, if the rows have any.
-pub(super) fn delimiter_after_names(header: &Header, request: &Request, sample: &[Row]) -> Decided<Option<u8>> {
+pub(super) fn delimiter_after_names(header: &Header, request: &Request, sample: &[TableRow]) -> Decided<Option<u8>> {
     let options = &request.options;
     if header.row.len() > 1 || options.delimiter.is_some() || options.row_names == Some(false) || sample.is_empty() {
         return Ok(None);
     }
     for delimiter in [b';', b' ', b','] {
         let mut splitter = Splitter::new(delimiter);
-        let mut split = |row: &Row| Some(splitter.split_whole(row, 2)).filter(|row| row.len() == 2);
-        let Some(rows) = sample.iter().map(&mut split).collect::<Option<Vec<Row>>>() else { continue };
+        let mut split = |row: &TableRow| Some(splitter.split_whole(row, 2)).filter(|row| row.len() == 2);
+        let Some(rows) = sample.iter().map(&mut split).collect::<Option<Vec<TableRow>>>() else { continue };
         if options.row_names == Some(true) || is_quoted_name(&rows) {
             return Ok(Some(delimiter));
         }
         let is_decimal_mark = delimiter == b',' && options.decimal == Some(Decimal::Comma);
         let is_in_header = header.source != Source::Option && header.row.cell(0).contains(&delimiter);
-        let is_named_number = |row: &Row| !is_number(row.cell(0)) && request.is_value(row.cell(1));
+        let is_named_number = |row: &TableRow| !is_number(row.cell(0)) && request.is_value(row.cell(1));
         let are_named_numbers = delimiter != b' ' && request.reads_numbers() && rows.iter().all(is_named_number);
         if is_decimal_mark || is_in_header || !(are_row_numbers(&rows) || are_named_numbers && are_distinct(&rows)) {
             continue;
         }
-        let is_one_value = |row: &Row| {
+        let is_one_value = |row: &TableRow| {
             let grouped = String::from_utf8_lossy(row.cell(0)).replace(' ', "\u{a0}");
             is_number(grouped.as_bytes()) || request.reads_any_word() || request.is_symbol(row.cell(0))
         };
@@ -51,12 +51,12 @@ pub(super) fn delimiter_after_names(header: &Header, request: &Request, sample: 
 }
 
 /// Whether each row opens with a name: it has one cell more than the header, and no two rows open alike.
-pub(super) fn has_row_names(header: &Header, request: &Request, delimiter: u8, sample: &[Row]) -> Decided<bool> {
+pub(super) fn has_row_names(header: &Header, request: &Request, delimiter: u8, sample: &[TableRow]) -> Decided<bool> {
     if let Some(answer) = request.options.row_names {
         return Ok(answer);
     }
     let width = header.names.len();
-    let is_longer = |row: &Row| row.len() == width + 1;
+    let is_longer = |row: &TableRow| row.len() == width + 1;
     let has_header = matches!(header.source, Source::Line | Source::FirstLine) && header.row.len() == width;
     let Some(first) = sample.first().filter(|_| has_header) else { return Ok(false) };
     let doubt = || {
@@ -83,9 +83,9 @@ pub(super) fn has_row_names(header: &Header, request: &Request, delimiter: u8, s
 }
 
 /// Under a header of several levels, pandas writes the name of the index in a row of its own.
-pub(super) fn opens_with_index_name(header: &Header, fields: &[usize], sample: &[Row]) -> Decided<bool> {
+pub(super) fn opens_with_index_name(header: &Header, fields: &[usize], sample: &[TableRow]) -> Decided<bool> {
     let Some(first) = sample.first().filter(|_| header.has_upper_level) else { return Ok(false) };
-    let is_numeric = |row: &Row| row.cell(0).first().is_some_and(u8::is_ascii_digit);
+    let is_numeric = |row: &TableRow| row.cell(0).first().is_some_and(u8::is_ascii_digit);
     let is_before_the_data = fields.iter().all(|&column| column >= first.filled());
     if !is_before_the_data || is_numeric(first) {
         return Ok(false);
@@ -104,7 +104,7 @@ pub(super) fn opens_with_index_name(header: &Header, fields: &[usize], sample: &
 
 /// Whether the first cell is a quoted name. Above an empty last column, that needs R's style: a quoted number, in a
 /// row whose other numbers have no quotes.
-fn is_quoted_name(rows: &[Row]) -> bool {
+fn is_quoted_name(rows: &[TableRow]) -> bool {
     let first = &rows[0];
     let has_last_value = rows.iter().any(|row| row.filled() == first.len());
     let quoted_numbers = first.text.split(|&byte| byte == b'"').skip(1).step_by(2).filter(|cell| is_number(cell));
@@ -113,15 +113,15 @@ fn is_quoted_name(rows: &[Row]) -> bool {
 }
 
 /// Whether numbered rows have one space too many, as if a column without values stood between two of them.
-fn may_hide_empty_column(header: &Header, rows: &[Row]) -> bool {
-    let spaces = |row: &Row| row.text.iter().filter(|&&byte| byte == b' ').count();
+fn may_hide_empty_column(header: &Header, rows: &[TableRow]) -> bool {
+    let spaces = |row: &TableRow| row.text.iter().filter(|&&byte| byte == b' ').count();
     let width = header.names.len();
-    let has_spare_space = |row: &Row| spaces(row) == width && !row.text.starts_with(b" ");
+    let has_spare_space = |row: &TableRow| spaces(row) == width && !row.text.starts_with(b" ");
     spaces(&header.row) + 1 == width && counts_from(rows, 1) && rows.iter().all(has_spare_space)
 }
 
 /// Whether the first cells could be the numbers of R's rows, or of some of them, or pandas' index.
-fn are_row_numbers(rows: &[Row]) -> bool {
+fn are_row_numbers(rows: &[TableRow]) -> bool {
     let Some(numbers) = rows.iter().map(|row| digits(row.cell(0))).collect::<Option<Vec<u64>>>() else { return false };
     match numbers[..] {
         // A few decimals that start at 0 may well count up by chance.
@@ -131,11 +131,11 @@ fn are_row_numbers(rows: &[Row]) -> bool {
     }
 }
 
-fn are_distinct(rows: &[Row]) -> bool {
+fn are_distinct(rows: &[TableRow]) -> bool {
     let mut seen = HashSet::new();
     rows.iter().all(|row| seen.insert(row.cell(0)))
 }
 
-fn counts_from(rows: &[Row], first: u64) -> bool {
+fn counts_from(rows: &[TableRow], first: u64) -> bool {
     rows.iter().zip(first..).all(|(row, number)| digits(row.cell(0)) == Some(number))
 }

@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
-use hmm_model::spelling::{normalised, truth_of};
+use hmm_model::spelling::{key_of, normalised, truth_of};
 use hmm_model::{Allele, Domain};
 
 use super::coordinates::Intervals;
 use super::empty_rows::{EmptyRows, has_only_empty_rows};
 use super::header::may_be_a_row;
 use super::layout::{Layout, SAMPLE_LINES};
+use super::numbers::is_number;
 use super::request::Request;
-use super::sequences::Sequences;
-use super::split::Row;
-use super::totals::{Summary, Tallies};
+use super::sequences::{KEY_SEPARATOR, Sequences};
+use super::split::TableRow;
+use super::totals::{Label, LabelColumns};
 use super::{Blank, Totals};
 use crate::error::{Error, Place, Result, quoted};
 use crate::input::Input;
@@ -33,7 +34,7 @@ pub(crate) enum Next {
 pub(crate) struct Rows<'a> {
     input: Input,
     layout: Layout<'a>,
-    row: Row,
+    row: TableRow,
     /// The steps given out so far.
     steps: usize,
     empty_rows: EmptyRows,
@@ -43,8 +44,11 @@ pub(crate) struct Rows<'a> {
     is_row_waiting: bool,
     /// Whether the current step is an empty row.
     is_missing_step: bool,
-    tallies: Tallies,
+    labels: LabelColumns,
     sequences: Sequences,
+    /// The cells of `--by` in the row before, and its line.
+    key_cells: Vec<Vec<u8>>,
+    last_line: u64,
     intervals: Intervals,
 }
 
@@ -53,15 +57,17 @@ impl<'a> Rows<'a> {
     pub fn open(mut input: Input, request: Request<'a>) -> Result<Self> {
         let layout = Layout::of_header(&mut input, request)?;
         Ok(Self {
-            row: Row::default(),
+            row: TableRow::default(),
             steps: 0,
             empty_rows: EmptyRows::default(),
             has_noted_empty_rows: false,
             missing_steps: 0,
             is_row_waiting: false,
             is_missing_step: false,
-            tallies: Tallies::default(),
+            labels: LabelColumns::default(),
             sequences: Sequences::new(layout.request.options.sequence.clone().unwrap_or_else(|| input.stem())),
+            key_cells: Vec::new(),
+            last_line: 0,
             intervals: Intervals::default(),
             input,
             layout,
@@ -71,18 +77,18 @@ impl<'a> Rows<'a> {
     /// Comes once, before the first step. Of a live input, it looks only at what has arrived.
     pub fn start(&mut self, is_live: bool) -> Result<()> {
         self.layout.study_first_rows(&mut self.input, is_live)?;
-        self.tallies = Tallies::new(&self.layout);
+        self.labels = LabelColumns::new(&self.layout);
         Ok(())
     }
 
     /// Moves to the next step. Unless it may `wait`, it reads only what has already arrived.
+    #[inline]
     pub fn next(&mut self, wait: bool) -> Result<Next> {
         while self.missing_steps == 0 && !self.is_row_waiting {
             if !wait && !self.input.has_row() {
                 return Ok(Next::Pending);
             }
-            let width = Some(self.layout.width());
-            if !self.layout.splitter.read(&mut self.input, width, &mut self.row)? {
+            if !self.layout.read(&mut self.input, &mut self.row)? {
                 return Ok(Next::End);
             }
             self.sort_row()?;
@@ -98,7 +104,6 @@ impl<'a> Rows<'a> {
         self.steps += 1;
         if opens_sequence {
             self.intervals.start_sequence();
-            self.tallies.start_sequence();
         }
         Ok(if opens_sequence { Next::First } else { Next::Row })
     }
@@ -139,26 +144,30 @@ impl<'a> Rows<'a> {
     /// A number, or NaN for a missing value. In a covariate or among zeros and ones, `TRUE` is 1. An allele may be text.
     #[inline]
     pub fn number(&mut self, field: usize, domain: &Domain) -> Result<f64> {
-        let value = match self.number_at(self.layout.columns.fields[field]) {
+        let column = self.layout.columns.fields[field];
+        if !self.is_missing_step
+            && self.layout.request.options.na.is_empty()
+            && let Some(value) = self.layout.numbers.plain(self.row.cell(column + self.layout.shift))
+        {
+            return Ok(value);
+        }
+        self.unusual_number(field, domain)
+    }
+
+    #[inline(never)]
+    fn unusual_number(&mut self, field: usize, domain: &Domain) -> Result<f64> {
+        match self.number_at(self.layout.columns.fields[field]) {
             Err(error) if [Domain::BINARY, Domain::COVARIATE].contains(domain) => {
-                truth_of(self.text(field)?).ok_or(error)?
+                truth_of(self.text(field)?).ok_or(error)
             }
-            Err(_) if *domain == Domain::ALLELE => return Ok(Allele::code(self.text(field)?)),
-            value => value?,
-        };
-        self.tally(field, value);
-        Ok(value)
+            Err(_) if *domain == Domain::ALLELE => Ok(Allele::code(self.text(field)?)),
+            value => value,
+        }
     }
 
     /// Whether a field's cell is a number under either decimal mark.
     pub fn is_number(&self, field: usize) -> bool {
-        self.text(field).is_ok_and(|text| super::numbers::is_number(text.as_bytes()))
-    }
-
-    /// Counts a value towards the totals of its column.
-    #[inline]
-    pub fn tally(&mut self, field: usize, value: f64) {
-        self.tallies.add(field, value);
+        self.text(field).is_ok_and(|text| is_number(text.as_bytes()))
     }
 
     /// The cells of `--keep`.
@@ -172,7 +181,7 @@ impl<'a> Rows<'a> {
         if self.layout.columns.coordinates.is_empty() {
             return Ok(None);
         }
-        let empty = self.is_missing_step.then(Row::default);
+        let empty = self.is_missing_step.then(TableRow::default);
         let interval = self.intervals.read(empty.as_ref().unwrap_or(&self.row), &self.layout);
         interval.map(Some).map_err(|(column, problem)| self.error_at(column, problem))
     }
@@ -229,7 +238,7 @@ impl<'a> Rows<'a> {
         let layout = &self.layout;
         // In one column, `""` is how pandas writes a missing value.
         if self.row.is_empty() && !(layout.width() == 1 && self.row.len() == 1 && self.row.text.contains(&b'"')) {
-            let has_sequence = self.steps > 0 || layout.columns.by.is_none();
+            let has_sequence = self.steps > 0 || layout.columns.by.is_empty();
             if layout.request.options.blank == Some(Blank::Missing) && has_sequence {
                 self.missing_steps = 1;
             } else {
@@ -260,9 +269,16 @@ impl<'a> Rows<'a> {
         if self.layout.header_may_be_a_word() && self.row.cell(0) == self.layout.header.row.cell(0) {
             return Err(may_be_a_row(&self.input, &self.layout.header.row));
         }
-        if self.row.fits(width) {
-            return Ok(());
+        if self.layout.repeats_header(&self.row) {
+            let remedy =
+                "remove it, or give the files that were joined one by one. If it is a row, give --header with --names";
+            return Err(self.row_error(format!("the header comes again here; {remedy}")));
         }
+        if self.row.fits(width) { Ok(()) } else { Err(self.wrong_width(width)) }
+    }
+
+    #[cold]
+    fn wrong_width(&self, width: usize) -> Error {
         let (count, remedy) = if self.row.len() < width {
             (self.row.len(), "fill the row up with empty cells, or remove it")
         } else {
@@ -271,7 +287,9 @@ impl<'a> Rows<'a> {
                 "put quotes around a cell that holds the delimiter, --skip a title, or give --row-names",
             )
         };
-        Err(self.row_error(format!("the row {} has {count} cell(s), not {width}; {remedy}", quoted(&self.row.text))))
+        let remedy =
+            if self.layout.is_bedgraph() { "bedGraph has a chromosome, a start, an end and a value" } else { remedy };
+        self.row_error(format!("the row {} has {count} cell(s), not {width}; {remedy}", quoted(&self.row.text)))
     }
 
     /// Gives the empty rows above this row their meaning, where `--blank` has not.
@@ -283,8 +301,10 @@ impl<'a> Rows<'a> {
             return Err(self.input.error(Place::Line(first_line), problem));
         }
         let columns = &self.layout.columns;
-        let has_key =
-            self.layout.shift > 0 || columns.by.is_some() || !columns.coordinates.is_empty() || self.layout.keys.any();
+        let has_key = self.layout.shift > 0
+            || !columns.by.is_empty()
+            || !columns.coordinates.is_empty()
+            || self.layout.keys.any();
         if !has_key {
             self.missing_steps = delimited;
         }
@@ -299,32 +319,57 @@ impl<'a> Rows<'a> {
     /// Whether `--totals skip` leaves this row out. Without the option, a row of totals is an error.
     #[inline]
     fn is_skipped_total(&mut self) -> Result<bool> {
-        let Some(label) = self.tallies.label_of(&self.row) else { return Ok(false) };
+        let Some(label) = self.labels.label_of(&self.row) else { return Ok(false) };
         if let Some(totals) = self.layout.request.options.totals {
             return Ok(totals == Totals::Skip);
         }
-        let mut is_total = self.tallies.bear_out(label, &self.row, &self.layout);
-        if label == Summary::SumOrMean {
-            // Almost any number could be a mean, so such a row counts only if it is the last, and the first so called.
-            is_total = is_total && self.input.look_ahead(has_only_empty_rows)?;
-            self.tallies.accept_label(&self.row);
+        let Layout { request, columns, shift, .. } = &self.layout;
+        if !request.reads_numbers() && !columns.fields.iter().any(|column| is_number(self.row.cell(column + shift))) {
+            return Ok(false);
         }
-        if is_total {
+        if self.steps > 0 && (label == Label::Total || self.input.look_ahead(has_only_empty_rows)?) {
             let remedy = "remove it, or give --totals skip or --totals keep";
-            return Err(self.row_error(format!("this row seems to hold the totals of the rows above; {remedy}")));
+            return Err(self.row_error(format!("this row is labelled as the totals of the rows above; {remedy}")));
         }
+        self.labels.accept_labels_of(&self.row);
         Ok(false)
+    }
+
+    /// Whether this row's cells of `--by` are written as those of the row before.
+    #[inline]
+    fn has_same_key(&self) -> bool {
+        let cells = self.layout.columns.by.iter().map(|column| self.row.cell(column + self.layout.shift));
+        self.steps > 0 && cells.zip(&self.key_cells).all(|(cell, before)| cell == before)
+    }
+
+    /// Reads this row's cells of `--by`, and says whether they open a group.
+    fn enter_group(&mut self) -> Result<bool> {
+        let by = &self.layout.columns.by;
+        self.key_cells.resize_with(by.len(), Vec::new);
+        let mut key = String::new();
+        for (at, &column) in by.iter().enumerate() {
+            let cell = self.row.cell(column + self.layout.shift);
+            cell.clone_into(&mut self.key_cells[at]);
+            let word = str::from_utf8(cell).map_err(|_| self.not_utf8(column))?;
+            if self.layout.request.options.missing().is_no_word(word) {
+                let problem =
+                    format!("{} is a missing value; with --by, each row needs its sequence's name", quoted(word));
+                return Err(self.error_at(column, problem));
+            }
+            key.extend((at > 0).then_some(KEY_SEPARATOR));
+            key.push_str(key_of(&normalised(word)));
+        }
+        self.sequences.enter_group(key, self.row.line, self.last_line).map_err(|problem| self.error_at(by[0], problem))
     }
 
     /// Says whether this row opens a sequence, and names it if so.
     #[inline]
     fn name_sequence(&mut self) -> Result<bool> {
         let mut opens = self.steps == 0;
-        if let Some(column) = self.layout.columns.by {
-            let cell = str::from_utf8(self.row.cell(column + self.layout.shift)).map_err(|_| self.not_utf8(column))?;
-            let entered = self.sequences.enter_group(&normalised(cell), self.row.line);
-            opens = entered.map_err(|problem| self.error_at(column, problem))?;
+        if !self.layout.columns.by.is_empty() && !self.has_same_key() {
+            opens = self.enter_group()?;
         }
+        self.last_line = self.row.line;
         let follows_empty_row = std::mem::take(&mut self.empty_rows).any();
         if self.layout.request.options.blank == Some(Blank::Split) && (opens || follows_empty_row) {
             self.sequences.split();

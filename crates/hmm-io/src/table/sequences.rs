@@ -6,6 +6,9 @@ use hmm_model::spelling::look_alike;
 
 use crate::error::quoted;
 
+/// Stands between the values of several columns in a key. In a name it becomes a colon.
+pub(super) const KEY_SEPARATOR: char = '\u{1f}';
+
 /// The current sequence, and the values of `--by` that have ended.
 pub(super) struct Sequences {
     /// The value of `--by`, or the name of the whole table.
@@ -13,47 +16,41 @@ pub(super) struct Sequences {
     /// How many sequences `--blank split` has made of the group.
     parts: usize,
     name: String,
-    /// The group's last line so far, or 0.
-    last_line: u64,
     /// The last line of each group that has ended.
-    ended: HashMap<Box<str>, u64>,
+    ended: HashMap<String, u64>,
     /// What the user should hear about.
     pub note: Option<String>,
 }
 
 impl Sequences {
     pub fn new(table: String) -> Self {
-        Self { name: table.clone(), group: table, parts: 0, last_line: 0, ended: HashMap::new(), note: None }
+        Self { name: table.clone(), group: table, parts: 0, ended: HashMap::new(), note: None }
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Takes a row's value of `--by`, and says whether it opens a group. An error is the cause and the remedy.
-    #[inline]
-    pub fn enter_group(&mut self, group: &str, line: u64) -> Result<bool, String> {
-        let last_line = std::mem::replace(&mut self.last_line, line);
+    /// Takes the key of the row at `line`, and says whether it opens a group. `last_line` is that of the row before, or
+    /// 0. An error is the cause and the remedy.
+    pub fn enter_group(&mut self, group: String, line: u64, last_line: u64) -> Result<bool, String> {
         if last_line > 0 && group == self.group {
             return Ok(false);
         }
-        if group.is_empty() {
-            return Err("the cell is empty; with --by, each row needs its sequence's name".to_owned());
-        }
-        if let Some(end) = self.ended.get(group) {
+        self.name = group.replace(KEY_SEPARATOR, ":");
+        if let Some(end) = self.ended.get(&group) {
             let remedy = "sort the table so that the rows of a sequence stand together";
-            return Err(format!("{} ended at line {end} and comes back; {remedy}", quoted(group)));
+            return Err(format!("{} ended at line {end} and comes back; {remedy}", quoted(&self.name)));
         }
-        let previous = std::mem::replace(&mut self.group, group.to_owned());
+        let previous = std::mem::replace(&mut self.group, group);
         if last_line > 0 {
-            if self.note.is_none() && look_alike(&previous, group) {
-                let names = [&previous, group].map(quoted).join(" and ");
+            if self.note.is_none() && look_alike(&previous, &self.group) {
+                let names = [&previous.replace(KEY_SEPARATOR, ":"), &self.name].map(quoted).join(" and ");
                 self.note =
                     Some(format!("{names} are two sequences, from line {line}; spell them alike if they are one"));
             }
-            self.ended.insert(previous.into(), last_line);
+            self.ended.insert(previous, last_line);
         }
-        self.name.clone_from(&self.group);
         self.parts = 0;
         Ok(true)
     }
@@ -61,6 +58,6 @@ impl Sequences {
     /// Opens the next part of the group.
     pub fn split(&mut self) {
         self.parts += 1;
-        self.name = format!("{}:{}", self.group, self.parts);
+        self.name = format!("{}:{}", self.group.replace(KEY_SEPARATOR, ":"), self.parts);
     }
 }

@@ -1,14 +1,10 @@
 //! From lines to rows of cells.
 //!
-//! The `csv` crate parses the rows that have quotes, in the header and below it. It is given one whole row at a time,
-//! because by itself it drops empty lines, reads ahead of a live input, and lets a stray quote swallow the rest of
-//! the file.
+//! The parser of the `csv` crate splits every row. It is given one whole row at a time, because by itself it drops empty
+//! lines, and lets a stray quote swallow the rest of the file.
 
-use std::io::Cursor;
-use std::ops::Range;
-
-use csv::{ByteRecord, ReaderBuilder, Terminator};
-use memchr::{memchr, memchr_iter};
+use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
+use memchr::memchr_iter;
 
 use super::numbers::is_number;
 use super::quotes::{Quotes, may_be_nonstandard, standard_quoting};
@@ -26,21 +22,22 @@ const MAX_ROW_LINES: usize = 10_000;
 
 /// The cells of a row, without their quotes and the spaces around them.
 #[derive(Clone, Default)]
-pub(super) struct Row {
-    /// Where each cell lies in `unquoted`, or in `text` if the row did not need the parser.
-    ranges: Vec<Range<usize>>,
-    unquoted: ByteRecord,
-    is_parsed: bool,
+pub(super) struct TableRow {
+    /// The cells one after another, and then stale bytes.
+    unquoted: Vec<u8>,
+    /// Where the first cell starts in `unquoted`, where each cell ends, and then stale numbers.
+    bounds: Vec<usize>,
+    cells: usize,
     /// The row as written.
     pub text: Vec<u8>,
     /// The number of its first line.
     pub line: u64,
 }
 
-impl Row {
+impl TableRow {
     #[inline]
     pub fn len(&self) -> usize {
-        self.ranges.len()
+        self.cells
     }
 
     /// The number of cells up to the last that is not empty.
@@ -52,8 +49,7 @@ impl Row {
     /// A cell, which is empty past the end of the row.
     #[inline]
     pub fn cell(&self, column: usize) -> &[u8] {
-        let bytes = if self.is_parsed { self.unquoted.as_slice() } else { &self.text };
-        self.ranges.get(column).map_or(&[], |range| trimmed(&bytes[range.clone()]))
+        if column < self.cells { trimmed(&self.unquoted[self.bounds[column]..self.bounds[column + 1]]) } else { &[] }
     }
 
     #[inline]
@@ -75,23 +71,62 @@ impl Row {
     pub fn fits(&self, width: usize) -> bool {
         self.len() == width || self.len() > width && self.filled() <= width
     }
+
+    /// Has `parser` split the text, and returns `false` if that ends inside quotes.
+    #[inline]
+    fn split_with(&mut self, parser: &mut csv_core::Reader) -> bool {
+        if self.unquoted.len() <= self.text.len() {
+            self.unquoted.resize(self.text.len() + 1, 0);
+        }
+        if self.text.is_empty() {
+            self.bounds.splice(.., [0, 0]);
+            self.cells = 1;
+            return true;
+        }
+        self.text.push(b'\n');
+        self.cells = 0;
+        let (mut read, mut written) = (0, 0);
+        let result = loop {
+            let ends = self.bounds.get_mut(1 + self.cells..).unwrap_or_default();
+            let (result, more_read, more_written, more_cells) =
+                parser.read_record(&self.text[read..], &mut self.unquoted[written..], ends);
+            read += more_read;
+            written += more_written;
+            self.cells += more_cells;
+            if result != ReadRecordResult::OutputEndsFull {
+                break result;
+            }
+            self.bounds.resize(2 * self.bounds.len() + 16, 0);
+        };
+        self.text.pop();
+        if result != ReadRecordResult::Record {
+            parser.reset();
+        }
+        result == ReadRecordResult::Record
+    }
+
+    /// Drops the cells without a single character, as between spaces that align columns.
+    pub fn drop_empty_cells(&mut self) {
+        self.bounds.truncate(self.cells + 1);
+        self.bounds.dedup();
+        self.cells = self.bounds.len() - 1;
+    }
 }
 
 /// Reads the rows of a table with one delimiter.
 pub(super) struct Splitter {
     delimiter: u8,
-    csv: csv::Reader<Cursor<Vec<u8>>>,
+    with_quotes: Box<csv_core::Reader>,
+    /// For rows in which a quote is a character like any other.
+    without_quotes: Box<csv_core::Reader>,
 }
 
 impl Splitter {
     pub fn new(delimiter: u8) -> Self {
-        let csv = ReaderBuilder::new()
-            .delimiter(delimiter)
-            .terminator(Terminator::Any(b'\n'))
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(Cursor::default());
-        Self { delimiter, csv }
+        let parser = |quoting| {
+            ReaderBuilder::new().delimiter(delimiter).terminator(Terminator::Any(b'\n')).quoting(quoting).build()
+        };
+        Self { delimiter, with_quotes: Box::new(parser(true)), without_quotes: Box::new(parser(false)) }
     }
 
     pub fn delimiter(&self) -> u8 {
@@ -100,9 +135,9 @@ impl Splitter {
 
     /// Reads the next row, and returns `false` at the end. `width` is the table's number of columns, if known.
     #[inline]
-    pub fn read(&mut self, input: &mut Input, width: Option<usize>, row: &mut Row) -> Result<bool> {
+    pub fn read(&mut self, input: &mut Input, width: Option<usize>, row: &mut TableRow) -> Result<bool> {
         let Some(line) = input.line()? else { return Ok(false) };
-        let has_quotes = memchr(b'"', line).is_some();
+        let has_quotes = line.iter().fold(false, |found, &byte| found | (byte == b'"'));
         row.text.clear();
         row.text.extend_from_slice(line);
         row.line = input.line_number();
@@ -122,8 +157,8 @@ impl Splitter {
     }
 
     /// The next row, without consuming it. `None` at the end, or if this delimiter cannot make a row of it.
-    pub fn peek(&mut self, input: &mut Input, width: Option<usize>) -> Result<Option<Row>> {
-        let mut row = Row::default();
+    pub fn peek(&mut self, input: &mut Input, width: Option<usize>) -> Result<Option<TableRow>> {
+        let mut row = TableRow::default();
         match input.look_ahead(|input| self.read(input, width, &mut row)) {
             Ok(is_read) => Ok(is_read.then_some(row)),
             Err(Error::Content { .. }) => Ok(None),
@@ -132,8 +167,8 @@ impl Splitter {
     }
 
     /// The cells of a line that stands alone, such as a comment.
-    pub fn split_line(&mut self, text: &[u8], line: u64) -> Row {
-        let mut row = Row { text: text.to_vec(), line, ..Row::default() };
+    pub fn split_line(&mut self, text: &[u8], line: u64) -> TableRow {
+        let mut row = TableRow { text: text.to_vec(), line, ..TableRow::default() };
         self.split(&mut row);
         if self.delimiter == b' ' {
             join_runs_of_spaces(&mut row, None);
@@ -142,7 +177,7 @@ impl Splitter {
     }
 
     /// The cells of a row that was read with another delimiter, if the table has `width` columns.
-    pub fn split_whole(&mut self, other: &Row, width: usize) -> Row {
+    pub fn split_whole(&mut self, other: &TableRow, width: usize) -> TableRow {
         let mut row = other.clone();
         if Quotes::of_either_style(&row.text, self.delimiter) == Quotes::Paired {
             row.text = standard_quoting(&row.text, self.delimiter);
@@ -154,44 +189,19 @@ impl Splitter {
         row
     }
 
-    /// Cuts at every delimiter. Without quotes that is all the parser would do, and this is faster.
+    /// Splits the row's text at every delimiter.
     #[inline]
-    fn split_plainly(&self, row: &mut Row) {
-        row.is_parsed = false;
-        row.ranges.clear();
-        let mut start = 0;
-        for cell in row.text.split(|&byte| byte == self.delimiter) {
-            row.ranges.push(start..start + cell.len());
-            start += cell.len() + 1;
-        }
+    pub fn split_plainly(&mut self, row: &mut TableRow) {
+        row.split_with(&mut self.without_quotes);
     }
 
     /// Splits the row's text, and returns `false` if it ends inside quotes.
     #[inline]
-    fn split(&mut self, row: &mut Row) -> bool {
-        if row.text.is_empty() {
-            self.split_plainly(row);
-            return true;
-        }
-        let source = self.csv.get_mut();
-        source.set_position(0);
-        // The text is lent to the parser, with a line end, and taken back.
-        row.text.push(b'\n');
-        std::mem::swap(source.get_mut(), &mut row.text);
-        let is_whole = self.csv.read_byte_record(&mut row.unquoted).is_ok() && !self.csv.is_done();
-        std::mem::swap(self.csv.get_mut().get_mut(), &mut row.text);
-        row.text.pop();
-        row.is_parsed = true;
-        row.ranges.clear();
-        row.ranges.extend((0..row.unquoted.len()).filter_map(|column| row.unquoted.range(column)));
-        if !is_whole {
-            // The reader has met the end of its source, and would read no more.
-            *self = Self::new(self.delimiter);
-        }
-        is_whole
+    fn split(&mut self, row: &mut TableRow) -> bool {
+        row.split_with(&mut self.with_quotes)
     }
 
-    fn read_quoted(&mut self, input: &mut Input, width: Option<usize>, row: &mut Row) -> Result<()> {
+    fn read_quoted(&mut self, input: &mut Input, width: Option<usize>, row: &mut TableRow) -> Result<()> {
         // Most rows are standard and end in their own line, so that the parser needs no help.
         let is_standard = self.delimiter != b'\t' && !may_be_nonstandard(&row.text, self.delimiter);
         if is_standard && memchr_iter(b'"', &row.text).count().is_multiple_of(2) && self.split(row) {
@@ -280,17 +290,20 @@ pub(super) fn too_many_columns(input: &Input, line: u64) -> Error {
 }
 
 /// Several spaces in a row align columns, unless they leave the empty cells that the row needs.
-fn join_runs_of_spaces(row: &mut Row, width: Option<usize>) {
+fn join_runs_of_spaces(row: &mut TableRow, width: Option<usize>) {
     let may_have_name = row.opens_with_quote() || row.cells().take(row.filled()).all(|cell| !cell.is_empty());
     if width.is_some_and(|width| row.len() == width || row.len() == width + 1 && may_have_name && row.filled() > 0) {
         return;
     }
-    row.ranges.retain(|range| !range.is_empty());
+    row.drop_empty_cells();
 }
 
 /// Leaves out spaces at both ends, no-break ones too.
 #[inline]
 fn trimmed(mut cell: &[u8]) -> &[u8] {
+    if cell.first().is_some_and(u8::is_ascii_graphic) && cell.last().is_some_and(u8::is_ascii_graphic) {
+        return cell;
+    }
     while let [b' ' | b'\t', rest @ ..] | [0xc2, 0xa0, rest @ ..] = cell {
         cell = rest;
     }

@@ -90,6 +90,18 @@ fn bedgraph_is_read_as_it_is() {
 }
 
 #[test]
+fn bedgraph_is_strict_and_wiggle_is_refused() {
+    let sections = "browser pack genes\n#bedGraph section\nchr1\t0\t9\t1\n#chr2\t0\t9\t7\nchr2  0 9 2\n";
+    assert_eq!(shown(&batch("t.bg", sections, &TableOptions::default())), "chr1: 1 | chr2: 2");
+    let refusal =
+        |name, text| collect([input(name, text)], &[numeric(None)], &TableOptions::default()).unwrap_err().to_string();
+    assert_says(&refusal("t.bg", "chr1\t0\t9\t1\t5\n"), &["line 1", "5 cell", "bedGraph"]);
+    for text in ["fixedStep chrom=chr1 start=1 step=9\n0\n", "track type=wiggle_0\nvariableStep chrom=chr1\n5 1\n"] {
+        assert_says(&refusal("t", text), &["wiggle", "bedGraph"]);
+    }
+}
+
+#[test]
 fn chromhmm_files_are_read_as_they_are() {
     let marks = batch("K562_chr11_binary.txt", "K562\tchr11\nCTCF\tx\n0\t1\n1\t2\n0\t0\n", &TableOptions::default());
     assert_eq!(shown(&marks), "chr11: 1 NaN 0");

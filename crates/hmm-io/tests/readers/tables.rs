@@ -122,6 +122,30 @@ fn by_starts_sequences_and_keep_carries_text() {
 }
 
 #[test]
+fn by_takes_several_columns_and_goes_by_value() {
+    let by = |names: &str, text: &str| read(text, &[numeric(Some("x"))], &with(|o| o.by = Some(names.into())));
+    assert_eq!(by("site,id", "site,id,x\na,7,1\na,7.0,2\na,8,3\nb,8,4\n"), "a:7: 1 2 | a:8: 3 | b:8: 4");
+    assert_eq!(by("a,b", "a,b,x\np:q,r,1\np,q:r,2\n"), "p:q:r: 1 | p:q:r: 2");
+    assert_eq!(by("a,b", "\"a,b\",x\np,1\nq,2\n"), "p: 1 | q: 2");
+    assert_eq!(by("id", "id,x\n9007199254740992,1\n9007199254740993,2\n"), "9007199254740992: 1 | 9007199254740993: 2");
+    for missing in ["", "NA", "NaN"] {
+        assert_says(&by("site,id", &format!("site,id,x\na,1,1\na,{missing},2\n")), &["line 3", "\"id\"", "missing"]);
+    }
+}
+
+#[test]
+fn a_header_that_comes_again_is_no_row() {
+    for again in ["id,move", "\u{feff}id,move"] {
+        let joined =
+            read(format!("id,move\na,up\n{again}\nb,down\n"), &[words(Some("move"))], &TableOptions::default());
+        assert_says(&joined, &["line 3", "header"]);
+    }
+    let alleles = Alphabet::new(["A", "B"], None).unwrap();
+    let fields = ["A", "B"].map(|name| Field::new(Some(name), Content::Symbols(&alleles)));
+    assert!(hmm_io::collect([crate::input("t", "A,B\nB,B\nA,B\n")], &fields, &TableOptions::default()).is_ok());
+}
+
+#[test]
 fn a_corpus_keeps_its_quotes_and_commas() {
     let options = with(|o| (o.names, o.blank) = (vec!["word".into(), "tag".into()], Some(Blank::Split)));
     let corpus = "\"\tP\nHi\tX\n,\tP\n#\tS\n\n\"No\tX\n5\"\tN\n\"\t\"\n,\t,\n\n";

@@ -123,7 +123,9 @@ fn totals_are_no_data() {
     assert_says(&read("id,x\na,1\nb,2\nTotal,3\n", &[words(Some("x"))], &TableOptions::default()), &["--totals"]);
     let both = [words(Some("sky")), numeric(Some("x"))];
     assert_says(&read("sky,x\nsun,1\nfog,2\nTotal,3\n", &both, &TableOptions::default()), &["--totals"]);
-    assert_eq!(column_x("word,x\nin,0\nthe,1\nend,0\ntotal,0\n"), "t: 0 1 0 0");
-    assert_eq!(column_x("eclipse,x\npartial,1\npartial,2\ntotal,50\n"), "t: 1 2 50");
+    // The label decides, whatever the numbers are, unless nothing stands above it or no number is read.
+    assert_says(&column_x("id,x\na,1\nb,2\nTotal,50\n"), &["line 4", "--totals"]);
+    assert_eq!(column_x("series,x\nTotal,1\nTotal,2\nTotal,3\n"), "t: 1 2 3");
+    assert_eq!(read("word,tag\nthe,D\ntotal,N\n", &[words(Some("tag"))], &TableOptions::default()), "t: D N");
     assert_eq!(column_x("who,x\nmen,1\nwomen,3\nall,2\nmen,1\nall,2\n"), "t: 1 3 2 1 2");
 }
