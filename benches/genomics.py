@@ -1,16 +1,15 @@
-"""Times markova beside lshmm, HMMER, phastCons and bcftools, after checking that each pair agrees.
+"""Times markova beside lshmm, phastCons and bcftools, after checking that each pair agrees.
 
-    python3 benches/genomics.py target/release/markova [PROFILE.hmm TARGETS.fa]...
+    python3 benches/genomics.py target/release/markova
 
-It needs lshmm from PyPI, and Debian's hmmer, phast and bcftools. The data are simulated, apart from any profiles that
-are given. Everything runs on one thread, and each time is the best of five. Copying is timed without its reading of
-files; the others are the CPU seconds of whole commands.
+It needs lshmm from PyPI, and Debian's phast and bcftools. The data are simulated. Everything runs on one thread, and
+each time is the best of five. Copying is timed without its reading of files; the others are the CPU seconds of whole
+commands.
 """
 
 import csv
 import json
 import math
-import re
 import resource
 import subprocess
 import sys
@@ -25,7 +24,7 @@ import numpy as np
 EXAMPLES = Path(__file__).parent.parent / "examples"
 REPEATS = 5
 HAPLOTYPES, SITES = 1004, 10_000
-RESIDUES, COLUMNS, MARKERS = 300_000, 1_000_000, 1_000_000
+COLUMNS, MARKERS = 1_000_000, 1_000_000
 
 Row = tuple[str, str, float, float]
 
@@ -92,22 +91,6 @@ def copying(markova: str, folder: Path) -> list[Row]:
     return rows
 
 
-def profile(markova: str, folder: Path, model: Path, targets: Path) -> list[Row]:
-    """The targets as they are, and then repeated until the start of a program no longer counts."""
-    rows, text = [], targets.read_text()
-    for copies in [1, math.ceil(RESIDUES / len(text))]:
-        data, hits = folder / "targets.fa", folder / "hits.txt"
-        data.write_text("".join(re.sub(r"> *", f">{copy}-", text) for copy in range(copies)))
-        ours, scores = timed(markova, "score", model, data, "--threads", "1")
-        options = ["--max", "--nonull2", "--cpu", "0", "-o", "/dev/null"]
-        theirs, _ = timed("hmmsearch", *options, "--tblout", hits, model, data)
-        bits = {row["sequence"]: float(row["bits"]) for row in table(scores)}
-        for words in (line.split() for line in hits.read_text().splitlines() if not line.startswith("#")):
-            require_close(words[0], bits[words[0]], float(words[5]), 0.06)
-        rows.append((f"{model.stem}, {len(bits)} proteins", "hmmsearch", ours, theirs))
-    return rows
-
-
 def conservation(markova: str, folder: Path) -> list[Row]:
     model, data, tree = EXAMPLES / "models/conservation.json", folder / "alignment.fa", folder / "neutral.mod"
     columns = table(timed(markova, "sample", model, "--length", str(COLUMNS), repeats=1)[1])
@@ -149,14 +132,10 @@ def homozygosity(markova: str, folder: Path) -> list[Row]:
     return [(f"runs of homozygosity, {MARKERS} markers", "bcftools", ours, theirs)]
 
 
-def main(markova: str, *profiles: str) -> None:
-    files = [Path(name) for name in profiles]
-    files = files or [EXAMPLES / "data/profile/family.hmm", EXAMPLES / "data/profile/members.fa"]
+def main(markova: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rows = copying(markova, folder)
-        for model, targets in zip(files[::2], files[1::2], strict=True):
-            rows += profile(markova, folder, model, targets)
         rows += conservation(markova, folder) + homozygosity(markova, folder)
     print("| Job | Peer | markova, seconds | Peer, seconds | Times as fast |\n|---|---|--:|--:|--:|")
     for job, peer, ours, theirs in rows:

@@ -6,6 +6,7 @@ mod messages;
 mod options;
 mod output;
 mod paths;
+mod profiles;
 mod provenance;
 mod run;
 mod usage;

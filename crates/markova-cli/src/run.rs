@@ -23,7 +23,7 @@ pub struct RunArgs {
     pub output: OutputArgs,
     /// The inputs are log-likelihoods, a column for each state (a table or .npy), in place of the model's emissions
     #[arg(long)]
-    log_likelihoods: bool,
+    pub log_likelihoods: bool,
     #[command(flatten)]
     pub table: TableArgs,
     #[command(flatten)]
@@ -55,18 +55,29 @@ pub fn check_files<'a>(files: impl Iterator<Item = &'a Path> + Clone) -> Result<
 impl RunArgs {
     /// Loads the first of `models`, and opens the output, which may be none of the files.
     pub fn start<'a>(&'a self, models: &[&Path], inputs: &'a [PathBuf], keep: &[String]) -> Result<(Run<'a>, Output)> {
+        check_files(models.iter().copied().chain(inputs.iter().map(PathBuf::as_path)))?;
+        self.start_with(load_model(models[0])?, models, inputs, keep)
+    }
+
+    /// [`RunArgs::start`], given the first of `models` already loaded.
+    pub fn start_with<'a>(
+        &'a self,
+        model: Model,
+        models: &[&Path],
+        inputs: &'a [PathBuf],
+        keep: &[String],
+    ) -> Result<(Run<'a>, Output)> {
         let files = || models.iter().copied().chain(inputs.iter().map(PathBuf::as_path));
         check_files(files())?;
         let progress = Arc::new(Progress::new());
-        let (hmm, reads_logs) = self.prepare(models[0], &progress)?;
+        let (hmm, reads_logs) = self.prepare(model, &progress)?;
         let options = TableOptions { keep: keep.to_vec(), ..self.table.options() };
         Ok((Run { hmm, inputs, args: self, options, reads_logs, progress }, self.output.open(files())?))
     }
 
-    /// Loads a model, and says whether it is given a bare matrix of log-likelihoods. Where it needs more than that, such
+    /// Prepares a model, and says whether it is given a bare matrix of log-likelihoods. Where it needs more than that, such
     /// as a column of times, the log-likelihoods become its emissions.
-    fn prepare(&self, path: &Path, progress: &Arc<Progress>) -> Result<(Hmm, bool)> {
-        let mut model = load_model(path)?;
+    fn prepare(&self, mut model: Model, progress: &Arc<Progress>) -> Result<(Hmm, bool)> {
         let is_bare = !model.chain().varies() && model.state_map().is_identity() && self.table.options().tree.is_none();
         if self.log_likelihoods && !is_bare {
             model = model.on_log_likelihoods()?;
@@ -96,7 +107,7 @@ impl Run<'_> {
 
     /// A second model, to be run with the same options.
     pub fn with_model(&mut self, path: &Path) -> Result<Self> {
-        let (hmm, reads_logs) = self.args.prepare(path, &self.progress)?;
+        let (hmm, reads_logs) = self.args.prepare(load_model(path)?, &self.progress)?;
         // Both must see the same sequences, so DNA stays uncut if either describes a whole molecule.
         if Gap::for_model(hmm.model()) != Gap::for_model(self.model()) {
             self.options.gap.get_or_insert(Gap::None);

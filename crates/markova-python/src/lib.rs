@@ -15,6 +15,7 @@ mod partitions;
 mod plot;
 mod potentials;
 mod priors;
+mod profiles;
 mod reports;
 mod scan;
 mod statistics;
@@ -38,6 +39,7 @@ mod _native {
         plot::Plot,
         potentials::{chain_marginals, chain_paths},
         priors::{digamma, dirichlet_mode, log_gamma, normal_means, normal_spreads, poisson_rates},
+        profiles::{decode_profiles, needs_search, read_models, score_profiles},
         reports::{compare, evaluate, example, segments},
         scan::{read_motifs, read_records, scan_motifs, scan_windows},
         statistics::{accumulate, expect, k_means, log_densities},

@@ -1,7 +1,6 @@
 //! A model: making, describing and simulating it.
 
 use std::io::Cursor;
-use std::path::PathBuf;
 
 use markova::io::Input;
 use markova::model::{Array, FamilyType, Parameter, Sampler};
@@ -46,11 +45,6 @@ pub struct Model(pub markova::Model);
 
 #[pymethods]
 impl Model {
-    #[staticmethod]
-    fn read(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        task::release(py, || Ok(Self(markova::io::read_model(Input::open(path)?)?)))
-    }
-
     #[staticmethod]
     fn from_json(py: Python<'_>, text: String) -> PyResult<Self> {
         task::release(py, || Ok(Self(markova::io::read_model(Input::new("the model", Cursor::new(text))?)?)))

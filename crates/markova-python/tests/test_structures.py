@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from pathlib import Path
 
 import dask.dataframe
 import numpy as np
@@ -244,10 +245,29 @@ def test_a_profile_has_the_commands_bits_and_domains(command, tmp_path):
     files = tmp_path / "word.hmm", tmp_path / "targets.fa"
 
     model = pickle.loads(pickle.dumps(markova.Model.load(files[0])))
-    assert_allclose(model.bits(records), command("score", *files)["bits"], atol=1e-4)
+    assert_allclose(model.bits(records), command("score", *files, "--strand", "+")["bits"], atol=1e-4)
+    pd.testing.assert_frame_equal(markova.score_profiles(model, records), command("score", *files), check_dtype=False)
     domains = model.decode(records).to_numpy().tolist()
-    assert domains == command("decode", *files, header=None).to_numpy().tolist()
-    assert domains == [["twice", 2, 12, "word"], ["twice", 12, 22, "word"], ["once", 5, 15, "word"]]
+    assert domains == command("decode", *files, header=None, float_precision="round_trip").to_numpy().tolist()
+    assert [row[:3] for row in domains] == [["twice", 2, 12], ["twice", 12, 22], ["once", 5, 15]]
+    reverse = model.decode("TTGCCTGTAATCA").drop(columns="bits")
+    assert reverse.to_numpy().tolist() == [[0, 2, 12, "word", "-", 1, 10, "10M"]]
+
+
+def test_a_search_keeps_to_members_also_after_pickling(tmp_path):
+    text = Path("examples/data/profile/family.hmm").read_text()
+    (tmp_path / "two.hmm").write_text(text + text.replace("NAME  family", "NAME  twin"))
+    profiles = pickle.loads(pickle.dumps(markova.read_profiles(tmp_path / "two.hmm")))
+    member = markova.read_fasta("examples/data/profile/members.fa")["member12"]
+    proteins = {"alanines": "A" * 80, "member": member}
+    scores = markova.score_profiles(profiles, proteins)
+    assert scores["profile"].tolist() == ["family", "twin"] * 2
+    assert (scores["evalue"] < 0.01).tolist() == [False, False, True, True]
+    assert markova.decode_profiles(profiles, proteins)["label"].tolist() == ["family", "twin"]
+    assert profiles[0].decode(proteins)["sequence"].tolist() == ["member"]
+    assert profiles[0].decode(proteins, evalue=np.inf)["sequence"].tolist() == ["alanines", "member"]
+    with pytest.raises(markova.Error, match="read_profiles"):
+        markova.Model.load(tmp_path / "two.hmm")
 
 
 @pytest.mark.filterwarnings("ignore::markova.MarkovaWarning")

@@ -11,8 +11,11 @@ pub use hmm_io::{Agreement, Interval, Match, read_bed};
 pub use hmm_io::{Batch, Content, Field, Gap, Piece, Reader, collect, read_all, read_frame};
 pub use hmm_io::{Blank, Coordinates, Decimal, Encoding, MAX_COLUMNS, TableOptions, Totals};
 pub use hmm_io::{Error, Format, Input, Line, MAX_LINE, Place, Result};
+pub use hmm_io::{
+    ProfileEntry, is_profile_file, model_to_json, read_model, read_model_with, read_model_with_kind, read_profile,
+    read_profiles,
+};
 pub use hmm_io::{Record, Records, read_alignment, read_motifs};
-pub use hmm_io::{model_to_json, read_model, read_model_with, read_model_with_kind, read_profile};
 // The command and the Python package use these. They may change with any release.
 #[doc(hidden)]
 pub use hmm_io::{Cells, Json, NumberedLines, model_from_keys, open_bytes};

@@ -55,6 +55,7 @@ pub mod model;
 mod observations;
 mod pieces;
 mod posterior_reader;
+pub mod profiles;
 mod results;
 pub mod scan;
 mod segments;

@@ -151,6 +151,12 @@ impl Alphabet {
         Self { is_aligned: true, ..self }
     }
 
+    /// Gives a letter a special code that stands for no symbol, as `*` for the stop in a protein does.
+    pub(crate) fn read_as_no_symbol(&mut self, letter: u8) {
+        self.letters[usize::from(letter)] = Self::MISSING_BYTE - self.specials.len() as u8;
+        self.specials.push(Vec::new());
+    }
+
     /// Reads a letter, in either case, as another.
     pub(crate) fn read_as(&mut self, letter: u8, other: u8) {
         for letter in [letter.to_ascii_uppercase(), letter.to_ascii_lowercase()] {

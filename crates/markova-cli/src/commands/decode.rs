@@ -9,6 +9,7 @@ use markova::{Activity, Decoding, Observations, Span};
 use crate::messages::note;
 use crate::options::{KeepArgs, at_least_one};
 use crate::paths::{About, Extras, PathFormat, PathWriter};
+use crate::profiles::{self, ModelFile, SearchArgs};
 use crate::run::{Run, RunArgs, locate};
 use crate::usage;
 
@@ -16,6 +17,7 @@ use crate::usage;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   markova decode cpg.json genome.fa.gz --only island --min-length 200 --mean-posterior
+  markova decode Pfam.hmm proteins.fa --evalue 1e-5
   markova decode casino.json rolls.csv --by game --keep roll
   markova decode copy-number.json bins.tsv --by chromosome --at start,end --format bed")]
 pub struct Args {
@@ -45,6 +47,11 @@ pub struct Args {
     /// Add the mean posterior probability of each segment's label
     #[arg(long)]
     mean_posterior: bool,
+    /// Under profiles, decode the sequences with an E-value up to this; inf takes all [default: 0.01]
+    #[arg(long, value_name = "X")]
+    evalue: Option<f64>,
+    #[command(flatten)]
+    search: SearchArgs,
     #[command(flatten)]
     keep: KeepArgs,
     #[command(flatten)]
@@ -66,7 +73,20 @@ impl Args {
             !is_whole_paths || self.method == Method::Viterbi,
             "--top and --beam cannot go with --method posterior",
         )?;
-        let (run, mut output) = self.run.start(&[&self.model], &self.inputs, &self.keep.keep)?;
+        let file = ModelFile::load(&self.model, &self.inputs)?;
+        let obstacles = [
+            ("--top", self.top.is_some()),
+            ("--beam", self.beam.is_some()),
+            ("--format tsv", self.format == Some(PathFormat::Tsv)),
+            ("--keep", !self.keep.keep.is_empty()),
+            ("--only for a flank", !file.queries.iter().all(|query| query.has_only_domains(&self.only))),
+            ("--log-likelihoods", self.run.log_likelihoods),
+        ];
+        if file.is_search(&self.search, self.evalue.map(|_| "--evalue"), &obstacles)? {
+            let (run, output) = self.run.start_with(file.model, &[&self.model], &self.inputs, &[])?;
+            return profiles::decode(&run, output, file.queries, self.search_options());
+        }
+        let (run, mut output) = self.run.start_with(file.model, &[&self.model], &self.inputs, &self.keep.keep)?;
         usage::require(
             !run.reads_trees()
                 || !self.mean_posterior && self.min_length.is_none() && self.format != Some(PathFormat::Bed),
@@ -99,6 +119,22 @@ impl Args {
         run.finish(output, Activity::default())
     }
 
+    fn decoding(&self) -> Decoding {
+        match self.method {
+            Method::Viterbi => Decoding::Viterbi,
+            Method::Posterior => Decoding::Posterior,
+        }
+    }
+
+    fn search_options(&self) -> markova::profiles::Options {
+        let mut options =
+            self.search.options().method(self.decoding()).only(&self.only).min_length(self.min_length.unwrap_or(0));
+        if let Some(evalue) = self.evalue {
+            options = options.evalue(evalue);
+        }
+        if self.mean_posterior { options.mean_posterior() } else { options }
+    }
+
     fn streamed(
         &self,
         run: &Run,
@@ -108,10 +144,7 @@ impl Args {
         about: About,
     ) -> Result<()> {
         let pieces = pieces.iter().copied();
-        let decoding = match self.method {
-            Method::Viterbi => Decoding::Viterbi,
-            Method::Posterior => Decoding::Posterior,
-        };
+        let decoding = self.decoding();
         if let Some((rows, output)) = writer.plain_rows() {
             let visit = |text: &mut Vec<u8>, span: Span, states: &[u32]| rows.append(text, batch, span, states, None);
             let commit = |text: &mut Vec<u8>| output.write(text).map(|()| text.clear());

@@ -10,8 +10,9 @@ use markova::scan::{Hit, Options, Scanner, Strand, Threshold};
 
 use crate::bed_names::BedNames;
 use crate::messages::{Progress, note};
-use crate::options::{EngineArgs, at_least_one, load_model, one_of};
+use crate::options::{EngineArgs, at_least_one, load_model};
 use crate::output::{Output, OutputArgs};
+use crate::profiles::{Strands, strands};
 use crate::run::{BATCH_STEPS, check_files};
 use crate::usage;
 
@@ -36,9 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "MODEL")]
     against: Option<PathBuf>,
     /// The strands to read [default: both for DNA, + for RNA]
-    #[arg(long, allow_hyphen_values = true, value_parser = one_of(&[
-        ("both", Strands::Both), ("+", Strands::Only(Strand::Forward)), ("-", Strands::Only(Strand::Reverse)),
-    ]))]
+    #[arg(long, allow_hyphen_values = true, value_parser = strands())]
     strand: Option<Strands>,
     /// Add a column with the share of the background's windows that score as much as the hit
     #[arg(long, visible_alias = "p-values", aliases = ["pvalue", "pvalues"])]
@@ -56,12 +55,6 @@ pub struct Args {
     output: OutputArgs,
     #[command(flatten)]
     engine: EngineArgs,
-}
-
-#[derive(Clone, Copy)]
-enum Strands {
-    Both,
-    Only(Strand),
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

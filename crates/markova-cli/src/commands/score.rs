@@ -12,9 +12,10 @@ use markova::{Activity, Hmm, Model};
 
 use crate::messages::note;
 use crate::output::Output;
+use crate::profiles::{self, ModelFile, SearchArgs};
 use crate::run::{Run, RunArgs};
 
-/// The log-likelihood of each sequence, and for a profile its score in bits
+/// The log-likelihood of each sequence, and under profiles its bits, bias and E-value
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   markova score cpg.json reads.fastq.gz
@@ -33,6 +34,8 @@ pub struct Args {
     #[arg(long, value_name = "MODEL")]
     against: Option<PathBuf>,
     #[command(flatten)]
+    search: SearchArgs,
+    #[command(flatten)]
     run: RunArgs,
 }
 
@@ -42,7 +45,13 @@ type Score = (usize, f64);
 impl Args {
     pub fn run(self) -> Result<()> {
         let models: Vec<&Path> = [&self.model].into_iter().chain(&self.against).map(PathBuf::as_path).collect();
-        let (mut run, mut output) = self.run.start(&models, &self.inputs, &[])?;
+        let file = ModelFile::load(&self.model, &self.inputs)?;
+        let obstacles = [("--against", self.against.is_some()), ("--log-likelihoods", self.run.log_likelihoods)];
+        if file.is_search(&self.search, None, &obstacles)? {
+            let (run, output) = self.run.start_with(file.model, &models, &self.inputs, &[])?;
+            return profiles::score(&run, output, file.queries, self.search.options(), self.best_path);
+        }
+        let (mut run, mut output) = self.run.start_with(file.model, &models, &self.inputs, &[])?;
         let mut rival = self.against.as_ref().map(|path| run.with_model(path)).transpose()?;
         let comparable = rival.as_mut().map(|rival| make_comparable(&run, rival)).transpose();
         let comparable = comparable.context("--against")?.flatten();

@@ -10,7 +10,9 @@ mod known;
 #[cfg(unix)]
 mod manners;
 mod options;
+mod parity;
 mod plot;
+mod profiles;
 mod scanning;
 mod structures;
 mod tables;

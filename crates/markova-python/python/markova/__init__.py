@@ -32,6 +32,7 @@ from markova._model import Model
 from markova._native import VERSION as __version__
 from markova._plots import Figure
 from markova._potentials import best_path, marginals
+from markova._profiles import decode_profiles, read_profiles, score_profiles
 from markova._reports import evaluate
 from markova._results import Counts, Fit, Marginals, Path, Progress, Sample
 from markova._scan import Motif, read_fasta, read_motifs, scan
@@ -86,6 +87,9 @@ __all__ = [
     "marginals",
     "read_fasta",
     "read_motifs",
+    "read_profiles",
+    "score_profiles",
+    "decode_profiles",
     "scan",
     "settings",
 ]

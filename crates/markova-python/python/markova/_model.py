@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from markova import _native, _plots, _reports, _sampling, _scan
+from markova import _native, _plots, _profiles, _reports, _sampling, _scan
 from markova._columns import as_array, as_doubles, library_of
 from markova._errors import Error, ParameterError, warn, whole
 from markova._families import Names, listed
@@ -42,6 +42,8 @@ class Model:
     """
 
     training: Fit | None
+    # For a profile from HMMER, the τ and λ of its E-values. A model file does not hold them.
+    _calibration: _profiles.Calibration = None
 
     def __init__(self, states: int | Iterable[str], **keys: Any) -> None:
         if isinstance(states, int | np.integer):
@@ -71,9 +73,19 @@ class Model:
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """Read a model file, or a profile in the format of HMMER 3."""
-        model = cls._wrap(_native.Model.read(path))
-        warn(model._native.notes())
-        return model
+        first, *others = cls._read_all(path)
+        if others:
+            raise Error(f"{path}: it holds {len(others) + 1} profiles; read them with markova.read_profiles")
+        return first
+
+    @classmethod
+    def _read_all(cls, path: FilePath) -> list[Self]:
+        models = []
+        for native, calibration in _native.read_models(path):
+            models.append(cls._wrap(native))
+            models[-1]._calibration = calibration
+            warn(native.notes())
+        return models
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -111,11 +123,12 @@ class Model:
         """
         return self._wrap(self._native.on_log_likelihoods())
 
-    def __getstate__(self) -> tuple[str, Fit | None]:
-        return self.to_json(), self.training
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.to_json(), self.training, self._calibration
 
-    def __setstate__(self, state: tuple[str, Fit | None]) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._adopt(_parse(state[0]), state[1])
+        self._calibration = state[2] if len(state) > 2 else None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Model) and self.to_json() == other.to_json()
@@ -231,7 +244,7 @@ class Model:
             return self._hmm(gap).score(data)
 
     def bits(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> Floats:
-        """For a profile, each sequence's log-odds: the full-sequence score of `hmmsearch --max --nonull2`."""
+        """For a profile, the log-odds of each sequence as written. `score_profiles` adds E-values and strands."""
         data = self._layout.read(X, lengths, by)
         with data.rows:
             return self._hmm(gap).bits(data)
@@ -275,10 +288,13 @@ class Model:
         only: Names = (),
         min_length: int = 0,
         mean_posterior: bool = False,
+        strand: str | None = None,
+        evalue: float | None = None,
     ) -> Frame:
         """A path as runs of labels: a frame of `sequence`, `start`, `end` and `label`, 0-based and half-open.
 
-        Of a profile's path it has the domains alone, unless `only` names other labels. A gap has no segment.
+        A gap has no segment. Of a profile's path it has the domains alone, unless `only` names other labels. If the
+        profile has E-values or reads DNA, or with `strand` or `evalue`, they are those of `markova.decode_profiles`.
 
         Args:
             method: "viterbi", or "posterior" for `posterior_path`.
@@ -286,6 +302,10 @@ class Model:
             min_length: Leave out shorter segments.
             mean_posterior: Add the mean probability of each segment's label.
         """
+        if strand or evalue is not None or _native.needs_search(self._native, self._calibration, listed(only)):
+            options: dict[str, Any] = {"method": method, "only": only, "min_length": min_length, "gap": gap}
+            options |= {"mean_posterior": mean_posterior, "strand": strand, "evalue": evalue}
+            return _profiles.decode_profiles(self, X, lengths, by=by, **options)
         table = tabulate(X, lengths, by, self._layout)
         data = self._layout.encode(table)
         return _reports.segments(self._hmm(gap), data, table.source, method, listed(only), min_length, mean_posterior)

@@ -52,6 +52,7 @@ impl Family for Residues {
             // Selenocysteine and pyrrolysine.
             alphabet.read_as(b'U', b'C');
             alphabet.read_as(b'O', b'K');
+            alphabet.read_as_no_symbol(b'*');
         }
         let (symbols, specials) = (alphabet.symbols().len(), alphabet.specials());
         let probabilities = reader.distributions("probabilities", &[(symbols, "symbols")])?;
@@ -72,6 +73,8 @@ impl Family for Residues {
         };
         let members: Vec<_> = (0..specials + symbols).map(set).map(shares).collect();
         let probability = |row: &[f64], members: &[(usize, f64)]| match *members {
+            // A stop matches no node. The states that emit the background pass over it.
+            [] => f64::from(row.iter().zip(&background).all(|(p, usual)| (p - usual).abs() < 1e-9)),
             [(symbol, _)] => row[symbol],
             _ => libm::exp(members.iter().map(|&(symbol, share)| share * libm::log(row[symbol] / share)).sum()),
         };
