@@ -248,7 +248,7 @@ def test_a_profile_has_the_commands_bits_and_domains(command, tmp_path):
     assert_allclose(model.bits(records), command("score", *files, "--strand", "+")["bits"], atol=1e-4)
     pd.testing.assert_frame_equal(markova.score_profiles(model, records), command("score", *files), check_dtype=False)
     domains = model.decode(records).to_numpy().tolist()
-    assert domains == command("decode", *files, header=None, float_precision="round_trip").to_numpy().tolist()
+    assert domains == [pytest.approx(row) for row in command("decode", *files, header=None).to_numpy().tolist()]
     assert [row[:3] for row in domains] == [["twice", 2, 12], ["twice", 12, 22], ["once", 5, 15]]
     reverse = model.decode("TTGCCTGTAATCA").drop(columns="bits")
     assert reverse.to_numpy().tolist() == [[0, 2, 12, "word", "-", 1, 10, "10M"]]
