@@ -1,4 +1,4 @@
-//! A caller's own log-likelihoods, as a column for each state.
+//! Log-likelihoods that the caller has computed, as a column for each state.
 
 use std::ops::Range;
 

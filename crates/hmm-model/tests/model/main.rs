@@ -11,6 +11,7 @@ mod gradients;
 mod labels;
 mod maxima;
 mod observing;
+mod phylogeny;
 mod search;
 mod starts;
 mod stationary;

@@ -36,9 +36,9 @@ pub(super) fn table_size(states: usize, digits: usize, order: usize) -> Option<u
 enum Expansion<'a> {
     /// The row has only symbols. This is its index among AAA, AAC and so on.
     Plain(usize),
-    /// The step's own symbol is missing, so it has probability 1.
+    /// The step's symbol is missing, so it has probability 1.
     Missing,
-    /// The step's own symbol is one of several, whose probabilities add up.
+    /// The step's symbol is one of several, whose probabilities add up.
     Sum(&'a [usize]),
     /// The context is one of several, whose probabilities are averaged.
     Average(&'a [usize]),

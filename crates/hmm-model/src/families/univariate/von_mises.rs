@@ -129,11 +129,13 @@ impl Univariate for VonMises {
 
     fn tails(&self, angle: f64) -> Option<Tails> {
         let angle = libm::remainder(angle, TAU);
-        let below = if self.concentration < 1e3 { self.fourier_cdf(angle) } else { 0.0 };
-        if (1e-4..1.0 - 1e-4).contains(&below) {
-            return Some(Tails::from_below(log(below)));
-        }
-        Some(Tails { below: self.log_arc(-PI, angle), at: f64::NEG_INFINITY, above: self.log_arc(angle, PI) })
+        // The Fourier series has about 9√κ terms, and says little of a small tail but which one it is.
+        Some(match (self.concentration < 1e3).then(|| self.fourier_cdf(angle)) {
+            Some(below) if below < 1e-4 => Tails::from_below(self.log_arc(-PI, angle)),
+            Some(below) if below > 1.0 - 1e-4 => Tails::from_above(self.log_arc(angle, PI)),
+            Some(below) => Tails::from_below(log(below)),
+            None => Tails { below: self.log_arc(-PI, angle), at: f64::NEG_INFINITY, above: self.log_arc(angle, PI) },
+        })
     }
 
     /// Directions cannot be averaged over states as numbers are.

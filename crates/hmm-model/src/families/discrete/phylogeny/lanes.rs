@@ -100,7 +100,8 @@ impl Pass<'_> {
             #[inline(always)]
             || {
                 recur(&mut self, Direction::Backward, 0..nodes, &mut predicted, &mut updated);
-                let likelihoods = self.weighted_sum(self.root, &updated);
+                let mut likelihoods = [0.0; LANES];
+                self.write_weighted_sum(self.root, &updated, &mut likelihoods);
                 // A tiny probability at the root can underflow here. Log space also confirms that a 0 is one.
                 for (total, likelihood) in self.logs.iter_mut().zip(likelihoods) {
                     *total += log(if likelihood > 1e-280 { likelihood } else { -1.0 });
@@ -111,25 +112,13 @@ impl Pass<'_> {
         self.logs
     }
 
-    /// The sum over the symbols of weight × message, in each lane.
+    /// Sets `sums` to the sum over the symbols of weight × message, in each lane.
     #[inline(always)]
-    fn weighted_sum(&self, weights: &[f64], message: &Message) -> Lanes {
-        let mut sums = [0.0; LANES];
-        if let Some(leaf) = message.leaf {
-            let allowed = &self.leaves[leaf];
-            for (symbol, weight) in weights.iter().enumerate() {
-                for lane in 0..LANES {
-                    sums[lane] += if allowed[lane] & (1 << symbol) == 0 { -0.0 } else { *weight };
-                }
-            }
-            return sums;
+    fn write_weighted_sum(&self, weights: &[f64], message: &Message, sums: &mut Lanes) {
+        match message.leaf {
+            Some(leaf) => sum_allowed(weights, &self.leaves[leaf], sums),
+            None => sum_cells(weights, &message.cells, sums),
         }
-        for (weight, Cell(cell)) in weights.iter().zip(&message.cells) {
-            for lane in 0..LANES {
-                sums[lane] += weight * cell[lane];
-            }
-        }
-        sums
     }
 
     /// Multiplies a message by the one on top of the stack, if that is for the same node.
@@ -179,13 +168,49 @@ impl Step for Pass<'_> {
         let Some(parent) = self.newick.parents[node] else { return };
         let branch = &self.branches[node];
         for (cell, row) in predicted.cells.iter_mut().zip(branch.probabilities.chunks_exact(self.root.len())) {
-            cell.0 = self.weighted_sum(row, updated);
+            self.write_weighted_sum(row, updated, &mut cell.0);
         }
         predicted.node = Some(parent);
         predicted.leaf = None;
         predicted.depth = updated.depth + branch.depth;
         self.rescale_if_deep(predicted);
     }
+}
+
+/// Sums the weights of the symbols that each lane allows. Four symbols, as DNA has, take one pass over the lanes.
+#[inline(always)]
+fn sum_allowed(weights: &[f64], allowed: &[u64; LANES], sums: &mut Lanes) {
+    let term = |weight: f64, symbol: usize, lane: usize| if allowed[lane] & (1 << symbol) == 0 { 0.0 } else { weight };
+    if let [a, c, g, t] = *weights {
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            *sum = (term(a, 0, lane) + term(c, 1, lane)) + (term(g, 2, lane) + term(t, 3, lane));
+        }
+        return;
+    }
+    sums.fill(0.0);
+    for (symbol, &weight) in weights.iter().enumerate() {
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            *sum += term(weight, symbol, lane);
+        }
+    }
+}
+
+/// Sums weight × cell in each lane.
+#[inline(always)]
+fn sum_cells(weights: &[f64], cells: &[Cell], sums: &mut Lanes) {
+    if let ([a, c, g, t], [of_a, of_c, of_g, of_t]) = (weights, cells) {
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            *sum = (a * of_a.0[lane] + c * of_c.0[lane]) + (g * of_g.0[lane] + t * of_t.0[lane]);
+        }
+        return;
+    }
+    let mut totals = [0.0; LANES];
+    for (&weight, Cell(cell)) in weights.iter().zip(cells) {
+        for lane in 0..LANES {
+            totals[lane] += weight * cell[lane];
+        }
+    }
+    *sums = totals;
 }
 
 #[inline(always)]
