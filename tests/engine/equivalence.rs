@@ -63,6 +63,27 @@ fn the_kernel_with_exponents_passes_without_vectors_and_on_every_instruction_set
 }
 
 #[test]
+fn the_kernel_with_exponents_refuses_a_huge_log_only_where_it_matters() {
+    let chain = Chain::new(&[0.5, 0.5, 0.0], Transitions::dense(3, &[0.25; 9]).unwrap(), None).unwrap();
+    let plan = hmm_simd::extended_plan(&chain, Some(Isa::best()));
+    // The last state has collapsed onto a value that never comes, and the other two explain the data.
+    for repeats in [5, 10_000] {
+        let logs = [-0.5, -900.0, -1e20, -2.0, -0.25, -3e15].repeat(repeats);
+        let source = LogLikelihoods::new(3, &logs).unwrap();
+        let [exponents, log_space] = [plan.clone(), hmm_logspace::plan(&chain)].map(|plan| {
+            let mut posteriors = vec![0.0; logs.len()];
+            let scores = plan.posteriors_into(&[&source], &mut posteriors).unwrap();
+            [scores, posteriors].concat()
+        });
+        crate::assert_close(&exponents, &log_space, 1e-13);
+    }
+    // Only the third state explains the first step well, but no sequence starts in it.
+    let source = LogLikelihoods::new(3, &[-1e15, -2e15, 0.0]).unwrap();
+    assert!(matches!(plan.score(&[&source]), Err(hmm_core::Error::LostState { .. })));
+    assert_eq!(hmm_logspace::as_fallback(plan).score(&[&source]), Ok(vec![-1e15 + 0.5f64.ln()]));
+}
+
+#[test]
 fn a_lane_that_joins_at_a_rescale_is_not_taken_for_lost() {
     let transitions = Transitions::dense(2, &[0.5, 0.5, 0.25, 0.25]).unwrap();
     let chain = Chain::new(&[0.5, 0.5], transitions, Some(&[0.0, 0.5])).unwrap();

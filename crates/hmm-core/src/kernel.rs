@@ -32,6 +32,9 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     const RENORMALISING_INTERVAL: usize = 0;
     /// In log space, how far below 0 a log may lie. A block with a lower one goes to the fallback.
     const DEEPEST_LOG: f64 = f64::INFINITY;
+    /// Whether [`Kernel::load`] raises a finite log that is deeper still to that depth. Such an emission then sends its
+    /// block to the fallback only if it could change a result.
+    const RAISES_DEEP_LOGS: bool = false;
     /// How many cells fit in registers beside their operands: 4, 8, 16 or 32.
     const REGISTERS: usize = 16;
     /// Whether [`Kernel::pick`] is as quick as loading a cell.

@@ -53,5 +53,6 @@ pub fn as_fallback(plan: Plan) -> Plan {
         4 => plan.with_fallback_for::<4, _>(SplitLog),
         _ => plan.with_fallback(SplitLog),
     };
-    plan.with_fallback(LogSpace::<f64>::new())
+    let last_resort = self::plan(plan.chain());
+    plan.with_fallback_plan(&last_resort)
 }

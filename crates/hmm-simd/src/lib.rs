@@ -64,7 +64,7 @@ pub fn plan_for(chain: &Chain, isa: Isa) -> Plan {
 }
 
 /// Prepares a chain for the kernel with an exponent for each cell, which needs no guard. Without an instruction set, it
-/// uses no vectors. A factor below e^(−10⁹) needs a [fallback](Plan::with_fallback).
+/// uses no vectors. Factors below e^(−10⁹) may need a [fallback](Plan::with_fallback).
 pub fn extended_plan(chain: &Chain, isa: Option<Isa>) -> Plan {
     struct ChooseExtended<'a>(&'a Chain);
 
@@ -87,10 +87,19 @@ pub fn plan_with<V: Vector, D: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
         (false, false) => "dense",
     };
     let plan = Plan::new(["simd (", V::NAME, "), ", kind].concat(), chain, OneChain::<V, false>::new());
-    if chain.is_banded() {
-        return plan.with_kernel(OneChain::<V, false>::new()).with_kernel(OneChain::<D, true>::new());
+    if !chain.is_banded() {
+        return with_decoders::<D>(with_sums::<V>(plan));
     }
-    with_decoders::<D>(with_sums::<V>(plan))
+    let plan = if counts_few_ages(chain) { with_sums::<V>(plan) } else { plan };
+    plan.with_kernel(OneChain::<D, true>::new())
+}
+
+/// Whether a chain is small, and most of its states last one step, as the ages of a stay do.
+///
+/// Old ages underflow, so such a chain runs in the fallback. That gains from lanes even where the bands are long.
+fn counts_few_ages(chain: &Chain) -> bool {
+    let can_stay = |&state: &usize| chain.transitions().edge_number(state, state).is_some();
+    chain.states() < extended::MANY_STATES && 4 * (0..chain.states()).filter(can_stay).count() < chain.states()
 }
 
 /// Makes a plan sum with vectors `V`, and leaves its decoding as it is.

@@ -4,7 +4,7 @@
 
 use crate::engine::Block;
 use crate::error::Result;
-use crate::schedule::{Batch, Checkpoints, Engines, Group, GuardedEngine, Place, by_length};
+use crate::schedule::{Batch, BlockPlace, Checkpoints, Engines, Group, GuardedEngine, by_length};
 use crate::traceback::{Pointers, best_end, trace_survivors};
 
 /// A batch, with δ at the checkpoints that have been reached.
@@ -25,7 +25,7 @@ struct Trace<'a> {
 
 impl Trace<'_> {
     /// A block's states, and the state after it.
-    fn of(&mut self, place: &Place) -> (&mut [u32], u32) {
+    fn of(&mut self, place: &BlockPlace) -> (&mut [u32], u32) {
         let steps = place.steps_from(self.origin);
         let next = self.states.get(steps.end).copied().unwrap_or(self.next);
         (&mut self.states[steps], next)
@@ -34,12 +34,12 @@ impl Trace<'_> {
 
 impl<'a> Backtracking<'a> {
     /// The block at `place`, starting from its checkpoint.
-    pub fn block(&self, place: &Place) -> Block<'a> {
+    pub fn block(&self, place: &BlockPlace) -> Block<'a> {
         self.batch.block(place, self.deltas.entering(self.batch, place))
     }
 
     /// Writes the path through consecutive blocks. `next` is the state after them, if their last sequence goes on.
-    pub fn trace(&self, places: &[Place], next: u32, states: &mut [u32]) -> Result<()> {
+    pub fn trace(&self, places: &[BlockPlace], next: u32, states: &mut [u32]) -> Result<()> {
         let mut trace = Trace { states, origin: places[0].offset, next };
         let mut engines = self.batch.pool.take();
         let last_blocks = places.iter().filter(|place| place.is_last);
@@ -64,7 +64,7 @@ impl<'a> Backtracking<'a> {
     }
 
     /// Termination: the last block of a sequence is traced from the best final state.
-    fn trace_last_blocks(&self, engines: &mut Engines, places: &[Place], trace: &mut Trace<'_>) -> Result<()> {
+    fn trace_last_blocks(&self, engines: &mut Engines, places: &[BlockPlace], trace: &mut Trace<'_>) -> Result<()> {
         let mut blocks = Group::new();
         blocks.extend(places.iter().map(|place| self.block(place)));
         let mut impossible = None;
@@ -89,10 +89,15 @@ impl<'a> Backtracking<'a> {
     }
 
     /// Runs the last few of `untraced` again and traces them. Returns the first that it traced.
-    fn run_again<'p>(&self, engines: &mut Engines, untraced: &'p [Place], trace: &mut Trace<'_>) -> Result<&'p Place> {
+    fn run_again<'p>(
+        &self,
+        engines: &mut Engines,
+        untraced: &'p [BlockPlace],
+        trace: &mut Trace<'_>,
+    ) -> Result<&'p BlockPlace> {
         let inner_blocks = untraced.iter().rev().filter(|place| !place.is_last);
         let without_pointers = inner_blocks.take_while(|place| self.deltas.pointers(place).is_none());
-        let mut places: Group<&Place> = without_pointers.take(self.batch.group_size()).collect();
+        let mut places: Group<&BlockPlace> = without_pointers.take(self.batch.group_size()).collect();
         places.reverse();
         let mut blocks = Group::new();
         blocks.extend(places.iter().map(|place| self.block(place)));
@@ -112,7 +117,7 @@ impl<'a> Backtracking<'a> {
     }
 
     /// Replaces `survivors`, which are states after a block, by their distinct ancestors at its first step.
-    pub fn trace_survivors(&self, engines: &mut Engines, place: &Place, survivors: &mut Vec<u32>) -> Result<()> {
+    pub fn trace_survivors(&self, engines: &mut Engines, place: &BlockPlace, survivors: &mut Vec<u32>) -> Result<()> {
         let states = self.batch.states;
         if let Some(pointers) = self.deltas.pointers(place) {
             let predecessor = |step, next| Pointers::predecessor(states, pointers, step, next);

@@ -10,7 +10,7 @@ use crate::emissions::Source;
 use crate::error::Result;
 use crate::memory::grown;
 use crate::numerics::Sum;
-use crate::schedule::{Batch, Place, Tasks, may_forget};
+use crate::schedule::{Batch, BlockPlace, Tasks, may_forget};
 
 /// A task has this many times the blocks that are run together.
 const TASK_GROUPS: usize = 64;
@@ -96,7 +96,7 @@ impl<'a, 'c, C: Consumer<u32>> Paths<'a, 'c, C> {
     }
 
     /// The first block that has not been traced, if there is one.
-    pub fn first_untraced(&self) -> Option<&'a Place> {
+    pub fn first_untraced(&self) -> Option<&'a BlockPlace> {
         self.batch.places.get(self.traced)
     }
 

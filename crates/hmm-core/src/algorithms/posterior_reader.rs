@@ -11,7 +11,7 @@ use crate::error::{Result, require};
 use crate::memory::zeros;
 use crate::numerics::RowView;
 use crate::plan::Plan;
-use crate::schedule::{Batch, Checkpoints, Engines, Order, Pass, Place, Schedule};
+use crate::schedule::{Batch, BlockPlace, Checkpoints, Engines, Order, Pass, Schedule};
 
 /// The posteriors of any steps of a batch, recomputed from checkpoints in bounded memory.
 ///
@@ -48,7 +48,7 @@ struct Page {
 struct Filling<'a>(Smoother<'a>);
 
 impl Pass for Filling<'_> {
-    fn run_group(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>]) {
+    fn run_group(&mut self, engines: &mut Engines, places: &[BlockPlace], alphas: &[RowView<'_>]) {
         self.0.smooth_group(engines, places, alphas, &mut |_, _, _| {});
     }
 }

@@ -6,7 +6,7 @@ use crate::chain::Chain;
 use crate::engine::{Block, Keep};
 use crate::memory::{grown, recycle};
 use crate::numerics::RowView;
-use crate::schedule::{Batch, Checkpoints, Engines, Group, Order, Outcome, Place};
+use crate::schedule::{Batch, BlockPlace, Checkpoints, Engines, Group, Order, Outcome};
 
 /// What an E-step expects of the hidden chain, summed over all sequences. Silent states have counts too.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -73,7 +73,7 @@ impl Wanted {
 }
 
 /// Is shown a block's γ, and its ξ if those are kept.
-type Visit<'a> = dyn FnMut(&Place, &[f64], &[f64]) + 'a;
+type Visit<'a> = dyn FnMut(&BlockPlace, &[f64], &[f64]) + 'a;
 
 /// The posteriors and the sums of one task.
 pub(super) struct Smoother<'a> {
@@ -100,7 +100,7 @@ impl<'a> Smoother<'a> {
     pub fn smooth_group(
         &mut self,
         engines: &mut Engines,
-        places: &[Place],
+        places: &[BlockPlace],
         alphas: &[RowView<'_>],
         visit: &mut Visit<'_>,
     ) {

@@ -6,7 +6,7 @@ use super::consumer::{Consumer, Span, share};
 use super::smoother::{Counts, Smoother, Wanted};
 use crate::error::Result;
 use crate::numerics::RowView;
-use crate::schedule::{Batch, Checkpoints, Engines, Order, Pass, Place, Tasks};
+use crate::schedule::{Batch, BlockPlace, Checkpoints, Engines, Order, Pass, Tasks};
 
 /// Smooths every block, given β at the checkpoints. The posteriors go to `consumer`, and to `out` if that is given.
 pub(super) fn smooth_batch(
@@ -39,7 +39,7 @@ struct SmootherTask<'a, C: Consumer<f64>> {
 }
 
 impl<C: Consumer<f64>> Pass for SmootherTask<'_, C> {
-    fn run_group(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>]) {
+    fn run_group(&mut self, engines: &mut Engines, places: &[BlockPlace], alphas: &[RowView<'_>]) {
         self.smoother.smooth_group(engines, places, alphas, &mut |place, posteriors, pairs| {
             let span = Span { sequence: place.sequence, start: place.start };
             C::visit(&mut self.part, span, posteriors);

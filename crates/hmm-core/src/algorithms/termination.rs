@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::chain::Direction;
 use crate::error::Result;
 use crate::numerics::RowView;
-use crate::schedule::{Batch, Checkpoints, Engines, Group, Order, Outcome, Pass, Place, Tasks};
+use crate::schedule::{Batch, BlockPlace, Checkpoints, Engines, Group, Order, Outcome, Pass, Tasks};
 
 /// The last blocks of this many sequences make one task.
 const SEQUENCES_PER_TASK: usize = 512;
@@ -34,13 +34,13 @@ struct Termination<'a> {
 }
 
 impl Pass for Termination<'_> {
-    fn run_group(&mut self, engines: &mut Engines, places: &[Place], alphas: &[RowView<'_>]) {
+    fn run_group(&mut self, engines: &mut Engines, places: &[BlockPlace], alphas: &[RowView<'_>]) {
         let mut blocks = Group::new();
         blocks.extend(places.iter().zip(alphas).map(|(place, &alpha)| self.batch.block(place, alpha)));
         engines.carry_rows(Direction::Forward, &blocks);
     }
 
-    fn keep(&mut self, place: &Place, outcome: &Outcome, _: bool) -> bool {
+    fn keep(&mut self, place: &BlockPlace, outcome: &Outcome, _: bool) -> bool {
         let log_likelihood = self.checkpoints.scale_entering(self.batch, place) + outcome.total;
         self.scores[place.sequence - self.first_sequence] = log_likelihood.value();
         false

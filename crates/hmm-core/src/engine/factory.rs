@@ -17,6 +17,7 @@ pub(crate) struct Abilities {
     pub lanes: usize,
     pub longest_interval: usize,
     pub deepest_log: f64,
+    pub raises_deep_logs: bool,
     pub stores_pointers: bool,
 }
 
@@ -56,6 +57,7 @@ impl EngineFactory {
             lanes: K::LANES,
             longest_interval: if K::DOMAIN == Domain::MaxPlus { usize::MAX } else { K::LONGEST_INTERVAL },
             deepest_log: K::DEEPEST_LOG,
+            raises_deep_logs: K::RAISES_DEEP_LOGS,
             stores_pointers: T::STORES_POINTERS,
         };
         let prepare = move |chain: &Chain| -> Arc<Make> {

@@ -65,7 +65,7 @@ impl<K: Kernel> KernelEngine<K> {
     /// Loses each lane in which a Σαβ of `steps` was too small to divide by.
     #[inline(always)]
     fn check_normalisers(&self, steps: Range<usize>, scaling: &mut Scaling) {
-        // In log space only an impossible sequence fails, and that shows at any one step.
+        // In log space Σαβ is the same at every step, but for what rescales took out. So any one step will do.
         let (checked, least) = match K::DOMAIN {
             Domain::Linear(limits) => (steps.clone(), limits.smallest_divisor()),
             _ => (steps.start..steps.start + 1, f64::MIN),
@@ -73,6 +73,9 @@ impl<K: Kernel> KernelEngine<K> {
         self.kernel.extents(&self.rows.normalisers[checked], |lane, extent| {
             if extent.smallest < least {
                 scaling.lanes[lane].guard.lost_at.get_or_insert(steps.start);
+            }
+            if const { K::RAISES_DEEP_LOGS } {
+                scaling.lanes[lane].require_trusted(extent.smallest, steps.start);
             }
         });
     }

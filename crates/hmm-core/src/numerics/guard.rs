@@ -12,6 +12,9 @@
 //! Either way the row is accurate in every entry. Rows between two rescales are only accurate absolutely, so what
 //! is divided by (Σαβ, or the sum at the end) must be far above the denormal range too. If a test fails, the lane
 //! is *lost*, and nothing computed from it is used.
+//!
+//! A kernel in log space may raise an emission that is too deep for it. That keeps every zero, and is an absolute error
+//! at that depth. So the second test serves there too, for the entries that are not zero.
 
 use std::f64::consts::LOG2_E;
 

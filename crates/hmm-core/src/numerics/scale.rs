@@ -45,6 +45,20 @@ pub(crate) struct Lane {
     exponent: i64,
     pub bounds: Bounds,
     pub guard: Guard,
+    /// If the kernel raised an emission of this block: the lowest log that is trusted.
+    pub trusted_log: Option<f64>,
+    /// In log space, what rescales have taken out of the row. Any absolute error has grown by as much.
+    sunk: f64,
+}
+
+impl Lane {
+    /// Loses the lane at `step` if `log` is too low to dwarf the emissions that the kernel raised.
+    #[inline]
+    pub fn require_trusted(&mut self, log: f64, step: usize) {
+        if self.trusted_log.is_some_and(|trusted| log < trusted) {
+            self.guard.lost_at.get_or_insert(step);
+        }
+    }
 }
 
 /// The scales of an engine's lanes, and when they are next rescaled.
@@ -72,6 +86,8 @@ impl Scaling {
                 let budget = -limits.trusted / 9 * if mixing != Mixing::SomeEdges && !multiplies { 8 } else { 4 };
                 (mixing.steps_within(budget, bounds.fold(Bounds::NONE, Bounds::lowest)) as usize).clamp(1, longest)
             }
+            // Such a kernel keeps its rows in range by itself.
+            Domain::Log if longest == usize::MAX => longest,
             Domain::Log if bounds.clone().any(|bounds| bounds.emission + bounds.transition < OUTLIER_LOG) => 1,
             _ => longest,
         };
@@ -95,6 +111,7 @@ impl Scaling {
     pub fn restart(&mut self, lane: usize) {
         self.lanes[lane].logs = Sum::default();
         self.lanes[lane].exponent = 0;
+        self.lanes[lane].sunk = 0.0;
     }
 
     /// Takes a factor out of a lane at `step`, and returns the number of `domain` to multiply its row by.
@@ -108,6 +125,8 @@ impl Scaling {
         }
         let shift = if extent.largest.is_finite() { extent.largest } else { 0.0 };
         lane.logs += shift;
+        lane.sunk += shift;
+        lane.require_trusted(lane.sunk, step);
         -shift
     }
 

@@ -37,7 +37,7 @@ const PROGRESS_MOVES: usize = 1 << 22;
 
 /// Where a block lies.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
+pub(crate) struct BlockPlace {
     pub sequence: usize,
     pub start: usize,
     pub steps: usize,
@@ -49,7 +49,7 @@ pub(crate) struct Place {
     pub checkpoints_before: usize,
 }
 
-impl Place {
+impl BlockPlace {
     /// Its steps, counted from step `origin` of the batch.
     #[inline]
     pub fn steps_from(&self, origin: usize) -> Range<usize> {
@@ -71,7 +71,7 @@ pub(crate) struct Batch<'a> {
     pub(super) lanes: usize,
     pub block_length: usize,
     /// Every block, in order.
-    pub places: Vec<Place>,
+    pub places: Vec<BlockPlace>,
     pub checkpoints: usize,
     /// The steps that all passes of the call will take, and those that they have taken.
     pub(super) work: usize,
@@ -139,7 +139,7 @@ impl<'a> Batch<'a> {
 
     /// The block at `place`, to be run forward from `entry`.
     #[inline]
-    pub fn block<'b>(&'b self, place: &Place, entry: RowView<'b>) -> Block<'b> {
+    pub fn block<'b>(&'b self, place: &BlockPlace, entry: RowView<'b>) -> Block<'b> {
         let block = Block::from_row(self.sources[place.sequence], place.start..place.start + place.steps, entry);
         Block { exit: self.pool.end.view(), is_last: place.is_last, ..block }
     }
@@ -206,7 +206,7 @@ impl<'a> Batch<'a> {
 }
 
 /// The blocks of all sequences, and the number of checkpoints between them.
-fn cut(sources: &[&dyn Source], length: usize, total: usize) -> (Vec<Place>, usize) {
+fn cut(sources: &[&dyn Source], length: usize, total: usize) -> (Vec<BlockPlace>, usize) {
     let mut places = Vec::with_capacity(sources.len() + total / length);
     let mut offset = 0;
     let mut checkpoints_before = 0;
@@ -216,7 +216,7 @@ fn cut(sources: &[&dyn Source], length: usize, total: usize) -> (Vec<Place>, usi
             // The last block keeps two steps at least, so that there is a move in it.
             let is_last = end - start - 1 <= length;
             let steps = if is_last { end - start } else { length };
-            places.push(Place { sequence, start, steps, is_last, offset, checkpoints_before });
+            places.push(BlockPlace { sequence, start, steps, is_last, offset, checkpoints_before });
             start += steps;
             offset += steps;
             checkpoints_before += usize::from(!is_last);

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::blocks::{Batch, Place};
+use super::blocks::{Batch, BlockPlace};
 use super::chunking::{begins, cut};
 use super::fallback::Engines;
 use super::forward_rows::Order;
@@ -56,7 +56,7 @@ impl Stored {
 
 /// The position, in the order of a sweep, of the checkpoint that a block leads to.
 #[inline]
-fn position(batch: &Batch<'_>, place: &Place, direction: Direction) -> usize {
+fn position(batch: &Batch<'_>, place: &BlockPlace, direction: Direction) -> usize {
     if direction == Direction::Forward {
         place.checkpoints_before
     } else {
@@ -71,11 +71,11 @@ struct Recording<'a> {
 }
 
 impl Pass for Recording<'_> {
-    fn run_group(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
+    fn run_group(&mut self, engines: &mut Engines, places: &[BlockPlace], rows: &[RowView<'_>]) {
         self.itinerary.run_group(engines, places, rows);
     }
 
-    fn keep(&mut self, place: &Place, outcome: &Outcome, may_rejoin: bool) -> bool {
+    fn keep(&mut self, place: &BlockPlace, outcome: &Outcome, may_rejoin: bool) -> bool {
         let (batch, stored) = (self.itinerary.batch, &mut *self.stored);
         let position = position(batch, place, self.itinerary.direction);
         let (new, old) = (outcome.predicted.view(), stored.row(position, batch.states));
@@ -111,11 +111,11 @@ struct FirstRows<'a> {
 }
 
 impl Pass for FirstRows<'_> {
-    fn run_group(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
+    fn run_group(&mut self, engines: &mut Engines, places: &[BlockPlace], rows: &[RowView<'_>]) {
         self.itinerary.run_group(engines, places, rows);
     }
 
-    fn keep(&mut self, place: &Place, outcome: &Outcome, _: bool) -> bool {
+    fn keep(&mut self, place: &BlockPlace, outcome: &Outcome, _: bool) -> bool {
         let scale = self.betas.scale_entering(self.itinerary.batch, place) + outcome.predicted_scale;
         (self.keep)(place.sequence, outcome.predicted.view(), scale);
         false
@@ -126,7 +126,7 @@ impl Pass for FirstRows<'_> {
 pub(crate) struct Checkpoints {
     direction: Direction,
     /// The blocks that lead to a checkpoint, and their chunks.
-    order: Vec<Place>,
+    order: Vec<BlockPlace>,
     chunks: Vec<Range<usize>>,
     tasks: Vec<Stored>,
     /// The row after the last of those tasks.
@@ -232,7 +232,7 @@ impl Checkpoints {
     }
 
     /// Frees the backpointers of the blocks before `place`.
-    pub fn drop_pointers_before(&mut self, place: &Place) {
+    pub fn drop_pointers_before(&mut self, place: &BlockPlace) {
         let is_past = |task: &&mut Stored| task.first + task.marks.len() <= place.checkpoints_before;
         for task in self.tasks.iter_mut().take_while(is_past).filter(|task| !task.pointers.is_empty()) {
             self.spare_pointers.push(std::mem::take(&mut task.pointers));
@@ -247,7 +247,7 @@ impl Checkpoints {
     /// The row with which this sweep enters a block: α predicted for its first step, or β at the step that it shares
     /// with the next block.
     #[inline]
-    pub fn entering<'a>(&'a self, batch: &'a Batch<'_>, place: &Place) -> RowView<'a> {
+    pub fn entering<'a>(&'a self, batch: &'a Batch<'_>, place: &BlockPlace) -> RowView<'a> {
         if begins(place, self.direction) {
             return batch.pool.origin(self.direction).view();
         }
@@ -257,7 +257,7 @@ impl Checkpoints {
 
     /// The backpointers out of each step of a block, if this forward sweep has stored them.
     #[inline]
-    pub fn pointers(&self, place: &Place) -> Option<&[u8]> {
+    pub fn pointers(&self, place: &BlockPlace) -> Option<&[u8]> {
         let task = (!place.is_last).then(|| self.task_at(place.checkpoints_before))?;
         let at = place.checkpoints_before - task.first;
         task.pointers
@@ -267,7 +267,7 @@ impl Checkpoints {
 
     /// The log of what was scaled out of the row with which this sweep enters a block.
     #[inline]
-    pub fn scale_entering(&self, batch: &Batch<'_>, place: &Place) -> Sum {
+    pub fn scale_entering(&self, batch: &Batch<'_>, place: &BlockPlace) -> Sum {
         let mut scale = Sum::default();
         if begins(place, self.direction) {
             return scale;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::blocks::{Batch, Place};
+use super::blocks::{Batch, BlockPlace};
 use crate::chain::{Chain, Direction, Transitions};
 
 /// Chunks are at least this long where they are only cut to give threads work.
@@ -18,12 +18,17 @@ pub(super) const FEWEST_BLOCKS: usize = 4;
 
 /// Whether a pass in `direction` begins a sequence at this block.
 #[inline]
-pub(super) fn begins(place: &Place, direction: Direction) -> bool {
+pub(super) fn begins(place: &BlockPlace, direction: Direction) -> bool {
     if direction == Direction::Forward { place.start == 0 } else { place.is_last }
 }
 
 /// Cuts `order` into chunks, which have at most about `most_steps` if they start from guesses.
-pub(super) fn cut(batch: &Batch<'_>, order: &[Place], direction: Direction, most_steps: usize) -> Vec<Range<usize>> {
+pub(super) fn cut(
+    batch: &Batch<'_>,
+    order: &[BlockPlace],
+    direction: Direction,
+    most_steps: usize,
+) -> Vec<Range<usize>> {
     let chain = &batch.pool.factories().chain;
     let transitions = chain.transitions();
     let is_quick = || (0..batch.states).all(|state| transitions.log(state, state) < STICKY_LOG);

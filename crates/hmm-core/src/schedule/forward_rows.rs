@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::blocks::{Batch, Place};
+use super::blocks::{Batch, BlockPlace};
 use super::checkpoints::Checkpoints;
 use super::chunking::share_out;
 use super::pass::Pass;
@@ -40,10 +40,10 @@ pub(crate) enum Order {
 /// Shows `work` the blocks in groups that can be run together, each of about one length.
 pub(crate) fn by_length<'a>(
     batch: &Batch<'_>,
-    mut places: impl Iterator<Item = &'a Place>,
-    mut work: impl FnMut(&[Place]) -> Result<()>,
+    mut places: impl Iterator<Item = &'a BlockPlace>,
+    mut work: impl FnMut(&[BlockPlace]) -> Result<()>,
 ) -> Result<()> {
-    let mut window = ArrayVec::<&Place, SORTED_BLOCKS>::new();
+    let mut window = ArrayVec::<&BlockPlace, SORTED_BLOCKS>::new();
     let mut keys = ArrayVec::<usize, SORTED_BLOCKS>::new();
     let mut group = Group::new();
     loop {
@@ -70,13 +70,13 @@ impl Batch<'_> {
     pub fn run_blocks<'p>(
         &self,
         forward: &Checkpoints,
-        places: impl Iterator<Item = &'p Place>,
+        places: impl Iterator<Item = &'p BlockPlace>,
         order: Order,
         pass: &mut dyn Pass,
     ) -> Result<()> {
         let mut engines = self.pool.take();
-        let mut first_lost: Option<(Place, usize)> = None;
-        let mut run = |group: &[Place]| {
+        let mut first_lost: Option<(BlockPlace, usize)> = None;
+        let mut run = |group: &[BlockPlace]| {
             let mut rows = Group::new();
             rows.extend(group.iter().map(|place| forward.entering(self, place)));
             pass.run_group(&mut engines, group, &rows);

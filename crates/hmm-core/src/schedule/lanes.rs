@@ -9,6 +9,8 @@ use crate::traceback::Pointers;
 
 /// In a long block, the guard is asked this often whether it has fired in every lane.
 const STEPS_BEFORE_GIVING_UP: usize = 512;
+/// Beside raised emissions, logs are trusted down to this share of their depth. Three such logs can meet in Σαβ.
+const TRUSTED_SHARE: f64 = 0.125;
 
 /// Where a block got to. Scales count from the row that it started with.
 #[derive(Clone, Debug, Default)]
@@ -165,9 +167,10 @@ impl GuardedEngine {
         if self.headroom >= EXACT_RANGE && lanes.all(stays_exact) { EXACT_RANGE as usize } else { 1 }
     }
 
-    /// Whether a block has logs that are too far below 0 for the kernel.
+    /// Whether a block has logs that are too far below 0 for the kernel. If the kernel raises such emissions, the guard
+    /// is told to watch the lane instead.
     #[inline]
-    fn is_too_deep(&self, lane: usize, block: &Block<'_>) -> bool {
+    fn is_too_deep(&mut self, lane: usize, block: &Block<'_>) -> bool {
         let floor = -self.abilities.deepest_log;
         if floor == f64::NEG_INFINITY {
             return false;
@@ -175,8 +178,10 @@ impl GuardedEngine {
         // A row without residues sank slowly, and has lost no more than rounding does.
         let is_deep =
             |row: RowView<'_>| !row.residues.is_empty() && row.values.iter().any(|log| log.is_finite() && *log < floor);
-        let is_harmless = || self.leader_always_wins && block.entry.living().count() == self.states;
         let bounds = self.scaling.lanes[lane].bounds;
+        let is_raised = self.abilities.raises_deep_logs && bounds.emission < floor;
+        self.scaling.lanes[lane].trusted_log = is_raised.then_some(floor * TRUSTED_SHARE);
+        let is_harmless = || is_raised || self.leader_always_wins && block.entry.living().count() == self.states;
         is_deep(block.entry)
             || is_deep(block.exit)
             || bounds.transition < floor
@@ -317,12 +322,17 @@ impl GuardedEngine {
                 self.check(step);
                 self.engine.get(Which::Predicted, lane, &mut outcome.predicted);
                 outcome.predicted_scale = self.scaling.scale(lane);
+                if self.scaling.lanes[lane].trusted_log.is_some() {
+                    let logs = outcome.predicted.values.iter().copied().filter(|log| log.is_finite());
+                    self.scaling.lanes[lane].require_trusted(logs.fold(0.0, f64::min), step);
+                }
             }
             Some(_) if self.abilities.domain == Domain::MaxPlus => {}
             Some(ends) => match self.log_total(lane, step, outcome.updated.view(), ends) {
                 Some(log) => {
                     outcome.total = outcome.updated_scale;
                     outcome.total += log;
+                    self.scaling.lanes[lane].require_trusted(log.head, step);
                 }
                 None => outcome.lost_at = outcome.lost_at.or(Some(step)),
             },

@@ -20,7 +20,7 @@ mod seams;
 mod threads;
 
 pub use activity::Activity;
-pub(crate) use blocks::{Batch, Place};
+pub(crate) use blocks::{Batch, BlockPlace};
 pub(crate) use checkpoints::Checkpoints;
 pub(crate) use chunking::may_forget;
 pub(crate) use fallback::Engines;

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::blocks::{Batch, Place};
+use super::blocks::{Batch, BlockPlace};
 use super::chunking::begins;
 use super::fallback::Engines;
 use super::pass::Pass;
@@ -27,7 +27,7 @@ use crate::numerics::{Row, RowView};
 #[derive(Clone, Copy)]
 pub(super) struct Itinerary<'a> {
     pub batch: &'a Batch<'a>,
-    pub order: &'a [Place],
+    pub order: &'a [BlockPlace],
     pub direction: Direction,
 }
 
@@ -39,7 +39,7 @@ impl Itinerary<'_> {
 
 /// The pass that only carries rows from one checkpoint to the next.
 impl Pass for Itinerary<'_> {
-    fn run_group(&mut self, engines: &mut Engines, places: &[Place], rows: &[RowView<'_>]) {
+    fn run_group(&mut self, engines: &mut Engines, places: &[BlockPlace], rows: &[RowView<'_>]) {
         let mut blocks = ArrayVec::<_, MAX_LANES>::new();
         for (place, &row) in places.iter().zip(rows) {
             // A backward checkpoint is β at the first step of a block, which holds nothing of that step's observation.

@@ -30,8 +30,8 @@ impl<V: Vector<Scalar = f64>, const U: usize, I: Vector<Scalar = f64>> Kernel fo
     const LONGEST_INTERVAL: usize = usize::MAX;
     /// A step can add 24 bits to a mantissa, and α's may be multiplied by β's.
     const RENORMALISING_INTERVAL: usize = 8;
-    /// Down to here, an exponent is below 2³¹, and a log is split without error.
-    const DEEPEST_LOG: f64 = 1e9;
+    const DEEPEST_LOG: f64 = -weights::DEEPEST_LOG;
+    const RAISES_DEEP_LOGS: bool = true;
 
     #[inline(always)]
     fn number(&self, log: f64) -> Extended {

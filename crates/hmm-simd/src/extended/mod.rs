@@ -3,7 +3,7 @@
 //! A product multiplies the mantissas and adds the exponents. A sum first brings its terms to the largest exponent
 //! among them. So a step takes no exponential and no logarithm, has no branch, and rounds as plain floats do.
 //!
-//! It fails only on a factor below e^(−10⁹), and leaves such a block to the next fallback.
+//! A factor below e^(−10⁹) is raised to that. Where this could change a result, the block goes to the next fallback.
 
 mod cell;
 mod kernel;
@@ -15,8 +15,8 @@ use hmm_vector::Vector;
 use kernel::Exponents;
 use states::AlongStates;
 
-/// From this many states of a plain chain, lanes would push even a few rows out of the cache.
-const MANY_STATES: usize = 512;
+/// From this many states, lanes would push even a few rows out of the cache.
+pub(crate) const MANY_STATES: usize = 512;
 
 /// One chain, with the instruction set of the vectors `V`.
 type OneChain<V> = Exponents<f64, 1, V>;
@@ -38,7 +38,7 @@ pub(crate) fn plan<V: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
         states if states >= V::WIDTH => plan.with_transition::<0, _, _>(kernel, AlongStates::<V>::new),
         _ => plan,
     };
-    if chain.is_plain() && chain.states() >= MANY_STATES {
+    if chain.states() >= MANY_STATES {
         return plan;
     }
     // AVX2 and AVX-512 have the same lanes, and so cut their work in the same places.

@@ -7,6 +7,9 @@ use super::cell::Cell;
 use crate::one_chain::{TILE_STEPS, column, find_tops};
 use crate::transpose;
 
+/// Down to here, an exponent is below 2³¹, and a log is split without error.
+pub(super) const DEEPEST_LOG: f64 = -1e9;
+
 /// A vector of the `values` from the `first` on, with 0 past their end.
 #[inline(always)]
 pub(super) fn padded<V: Vector>(values: &[f64], first: usize) -> Pack<V, 1> {
@@ -16,7 +19,7 @@ pub(super) fn padded<V: Vector>(values: &[f64], first: usize) -> Pack<V, 1> {
     }])
 }
 
-/// `exp(log − top)`. It lowers `lowest` to that difference, unless it is −∞.
+/// `exp(log − top)`. Unless that difference is −∞, it lowers `lowest`, and is itself raised to [`DEEPEST_LOG`].
 #[inline(always)]
 fn weight<V: Vector<Scalar = f64>, const U: usize>(
     log: Pack<V, U>,
@@ -32,7 +35,9 @@ fn weight<V: Vector<Scalar = f64>, const U: usize>(
     let log = log.max(Pack::constant(-Likelihoods::MAX_LOG));
     let absorbed = finite - log;
     let dropped = (log - (finite - absorbed)) - (top + absorbed);
-    Cell::from_logs(difference, finite.if_greater(Pack::constant(LongLog::DEEP), zero, dropped))
+    let deepest = Pack::constant(DEEPEST_LOG);
+    let residue = finite.if_greater(Pack::constant(LongLog::DEEP), zero, finite.if_greater(deepest, dropped, zero));
+    Cell::from_logs(deepest.if_greater(finite, deepest, difference), residue)
 }
 
 /// Loads a sequence into each lane.
