@@ -56,6 +56,11 @@ fn a_size_of_one_gives_the_plain_chain() {
     let plain = Model::builder(["a", "b", "c"]).start(START).transitions([row(0, 8.0), row(1, 20.0), row(2, 3.0)]);
     let data = model.sample(6000, 1).columns;
     let plain = plain.emission(Emission::gaussian(LEVELS, [1.0; 3])).build().unwrap();
+    let residuals = |model: &Model| {
+        let hmm = markova::Hmm::new(model.clone());
+        hmm.residuals(Sequence::from(&data).slice(0..300), markova::Residuals::Forecast).unwrap().remove(0).unwrap()
+    };
+    assert_close(&residuals(&model), &residuals(&plain), 1e-9);
     assert_same_answers(&model, (&data).into(), plain, (&data).into());
 }
 

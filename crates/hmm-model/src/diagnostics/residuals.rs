@@ -58,7 +58,7 @@ impl Model {
         let chain = self.chain();
         let states = chain.states();
         let sequence = bound.sequence;
-        if chain.varies() || chain.start().len() > states || self.start_varies() || sequence.tree().is_some() {
+        if !chain.is_plain() || self.start_varies() || sequence.tree().is_some() {
             return None;
         }
         let edges: Vec<(usize, usize, f64)> = chain.transitions().edges().collect();

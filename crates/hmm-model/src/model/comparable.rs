@@ -48,7 +48,8 @@ impl Model {
             }
         }
         let is_unchanged = parts.iter().map(lag_order).eq(self.parts.iter().map(lag_order));
-        Ok(if is_unchanged { Cow::Borrowed(self) } else { Cow::Owned(self.with_parts(parts)) })
+        // In Hamilton's form a higher order needs longer histories, so the model is built anew.
+        Ok(if is_unchanged { Cow::Borrowed(self) } else { Cow::Owned(self.with_parts(parts).to_builder().build()?) })
     }
 
     /// For each input, the part of `other` that describes the same column.
