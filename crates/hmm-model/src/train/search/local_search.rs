@@ -56,13 +56,13 @@ impl LocalSearch<'_> {
 
     /// Gives the run that the moves lead to, and their number. `is_confirmed` says that several starts reached `run`.
     fn climb(&self, mut run: Run, is_confirmed: bool, round: &mut usize) -> Result<(Run, usize)> {
-        let SplitMerge { data, problem, .. } = self.moves;
+        let problem = self.moves.problem;
         let mut moves = 0;
         while *round < self.rounds {
             *round += 1;
             // Most searches end after one round, and those that go on give no sign of when they will end.
             problem.monitor.begin(Stage::SplitMerge, if *round == 1 { 0.3 } else { 0.05 });
-            let better = match (reopen::improve(&run, self.base, data, problem)?, self.larger) {
+            let better = match (reopen::improve(&run, problem)?, self.larger) {
                 (None, Some(larger)) => {
                     self.moves.improve(&run, self.base, larger, *round, is_confirmed && moves == 0)?
                 }

@@ -3,7 +3,6 @@
 //! EM finds a local optimum, so a `contest` runs it from many `starts`, and a `local_search` then tries to better the
 //! winner.
 
-pub(super) mod change_points;
 pub(super) mod contest;
 pub(super) mod k_means;
 pub(super) mod local_search;

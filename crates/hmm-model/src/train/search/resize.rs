@@ -1,8 +1,6 @@
-//! Making a new model from a fitted one: with one state more, with one fewer, or with some steps in another state.
+//! Making a new model from a fitted one: with one state more, or with one fewer.
 //!
 //! The posteriors of the fitted model are shared out among the new states, and one M-step estimates them.
-
-use std::ops::Range;
 
 use hmm_core::{Buffer, Source};
 
@@ -229,22 +227,6 @@ impl<'a> Responsibilities<'a> {
         }
         let edges = base.chain.transitions().edges().map(|(from, to, _)| counts[from * size + to]).collect();
         self.estimate(base, &origins, &row, edges, m_step)
-    }
-
-    /// A model of the form of `base`, in which these steps belong to `state`.
-    pub fn reassign(&self, steps: Range<usize>, state: usize, base: &Model, m_step: &MStep<'_>) -> Result<Model> {
-        let size = self.states();
-        let mut certain = vec![0.0; size];
-        certain[state] = 1.0;
-        let posteriors = |step: usize| if steps.contains(&step) { &certain[..] } else { self.at(step) };
-        // Products of posteriors count the moves well enough where the path is nearly certain.
-        let later_steps = || self.boundaries.windows(2).flat_map(|bounds| bounds[0] + 1..bounds[1]);
-        let count = |(from, to, _): (usize, usize, f64)| {
-            later_steps().map(|step| posteriors(step - 1)[from] * posteriors(step)[to]).sum()
-        };
-        let edges = base.chain.transitions().edges().map(count).collect();
-        let origins: Vec<usize> = (0..size).collect();
-        self.estimate(base, &origins, &|step, row| row.copy_from_slice(posteriors(step)), edges, m_step)
     }
 
     /// The M-step on new posteriors, which `row` writes for each step, and the counts on the edges of `base`.

@@ -30,15 +30,13 @@ pub(crate) enum Rule {
     Ties,
     /// One comes before a change point, and the other after it.
     ChangePoint,
-    /// One has the first half of each stay.
-    Halves,
 }
 
 impl Rule {
     /// The rules for a chain in which states may come back, or for one that runs from left to right.
     pub fn all(left_to_right: bool) -> &'static [Self] {
         if left_to_right {
-            &[Self::ChangePoint, Self::Halves]
+            &[Self::ChangePoint]
         } else {
             &[Self::Values, Self::Level, Self::Spread, Self::Context, Self::Outliers, Self::Ties]
         }
@@ -66,7 +64,6 @@ impl Rule {
             Self::ChangePoint => {
                 data.after_change_point(&data.direction(random, &|scores| data.smoothed(&scores, 4.0)))
             }
-            Self::Halves => data.second_halves(),
         };
         let weight = data.sum(|step| f64::from(moved[step]));
         // A little of every step stays on the other side, so that EM can still move it.
@@ -152,23 +149,15 @@ impl StateData<'_> {
         best.map(|best| best.1)
     }
 
-    /// In each sequence, the steps from the one that `cut` picks among the state's steps.
-    fn after(&self, cut: &dyn Fn(&[usize]) -> usize) -> Vec<bool> {
+    /// In each sequence, the steps from the change point in the state's scores on.
+    fn after_change_point(&self, scores: &[f64]) -> Vec<bool> {
         let mut moved = vec![false; self.weights.len()];
         for bounds in self.all.boundaries.windows(2) {
             let steps: Vec<usize> = (bounds[0]..bounds[1]).filter(|&step| self.weights[step] > 0.1).collect();
-            if let Some(&first) = steps.get(cut(&steps)) {
+            if let Some(&first) = steps.get(self.best_cut(&steps, scores)) {
                 moved[first..bounds[1]].fill(true);
             }
         }
         moved
-    }
-
-    fn after_change_point(&self, scores: &[f64]) -> Vec<bool> {
-        self.after(&|steps| self.best_cut(steps, scores))
-    }
-
-    fn second_halves(&self) -> Vec<bool> {
-        self.after(&|steps| steps.len() / 2)
     }
 }

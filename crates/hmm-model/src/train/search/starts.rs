@@ -6,7 +6,6 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::change_points;
 use super::k_means::Points;
 use crate::data::Kind;
 use crate::error::Result;
@@ -157,14 +156,11 @@ impl<'a> Starter<'a> {
         guessed
     }
 
-    /// Cuts each sequence into one segment for each state: evenly, which is the flat start of speech recognition, then
-    /// at its change points in level and in spread, and then at random.
+    /// Cuts each sequence into one segment for each state: evenly, which is the flat start of speech recognition, and
+    /// then at random.
     fn in_order(&self, index: usize, random: &mut Random) -> Guess {
         let count = self.base.states().len();
         let rhythm = Rhythm::Lasting((self.data.steps() / self.data.sequences.len() / count).max(2) as f64);
-        if matches!(index, 1 | 2) {
-            return Guess { states: change_points::segments(self.base, self.data, index == 2), rhythm, doubt: 0.0 };
-        }
         let shares = [vec![0.0], cuts(count, index == 0, random), vec![1.0]].concat();
         let mut states = Vec::new();
         for (sequence, whole) in self.data.whole_sequences() {
@@ -198,12 +194,9 @@ impl<'a> Starter<'a> {
         if windows.is_empty() {
             return Vec::new();
         }
-        let in_spread = !plain && random.random_bool(if length > 1 { 0.4 } else { 0.1 });
-        let points = Points::new(self.base, self.data, &windows, in_spread);
+        let points = Points::new(self.base, self.data, &windows);
         let assigned = match if plain { 0 } else { random.random_range(0..6) } {
-            0 => points.k_means(groups, 8, random),
-            1 => points.k_means(groups, 0, random),
-            2 => points.ranked().k_means(groups, 2, random),
+            0..3 => points.k_means(groups, 8, random),
             3 => points.quantiles(&cuts(groups, true, random), random),
             _ => points.quantiles(&cuts(groups, false, random), random),
         };
@@ -235,7 +228,6 @@ impl<'a> Starter<'a> {
             // Symbols that switch quickly are told apart by what follows them, so their transitions must differ.
             (1, _) if self.only_symbols => Rhythm::Uneven,
             (1, true) => Rhythm::Lasting(5.0),
-            (1, false) if random.random_bool(0.2) => Rhythm::Uneven,
             (1, false) => Rhythm::Lasting([1.0, 3.0, 10.0, 50.0][random.random_range(0..4)]),
             _ => Rhythm::Lasting(length as f64 * if plain || random.random() { 1.0 } else { 4.0 }),
         }
