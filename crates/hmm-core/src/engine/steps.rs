@@ -15,9 +15,6 @@ use crate::recursion::{Step, recur};
 use crate::traceback::{Pointers, trace_back};
 use crate::transition::Transition;
 
-/// The most steps that share one Σαβ.
-const SAME_NORMALISER: usize = 8;
-
 /// The rows that an engine holds. A lattice has the rows of all steps, one after another.
 pub(super) struct Rows<K: Kernel> {
     pub predicted: Padded<K::Cell>,
@@ -239,17 +236,7 @@ impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for KernelStep<'_, K
         if SMOOTHS {
             let alpha = &mut self.alphas[step * states..][..states];
             let gamma = &mut self.posteriors[step * states..][..states];
-            // Σαβ changes only where a row is rescaled. If that is seldom, the last step's will do, but for its rounding.
-            let is_seldom = const { K::LONGEST_INTERVAL == usize::MAX && K::LANES == 1 } && self.interval == usize::MAX;
-            if is_seldom && self.kept.is_empty() && step < self.last_step && !step.is_multiple_of(SAME_NORMALISER) {
-                self.normalisers[step] = self.normalisers[step + 1];
-                let factor = kernel.reciprocal(self.normalisers[step]);
-                for ((gamma, &alpha), &beta) in gamma.iter_mut().zip(&*alpha).zip(&*predicted) {
-                    *gamma = kernel.multiply(kernel.multiply(alpha, factor), beta);
-                }
-            } else {
-                self.normalisers[step] = kernel.marginal(alpha, predicted, gamma);
-            }
+            self.normalisers[step] = kernel.marginal(alpha, predicted, gamma);
         }
         if const { !matches!(K::DOMAIN, Domain::MaxPlus) } {
             if self.since >= self.interval {
