@@ -24,11 +24,11 @@ pub enum Match {
 pub struct Agreement {
     /// The true intervals or positions.
     pub truth: usize,
-    /// Those of them that a call matches.
+    /// The true ones that a call matches.
     pub found: usize,
     /// The called intervals or positions.
     pub calls: usize,
-    /// Those of them that match a true one.
+    /// The calls that match a true one.
     pub right: usize,
 }
 
@@ -69,7 +69,7 @@ impl<'a> Cover<'a> {
 fn matched(these: &[Interval], those: &[Interval], rule: Match) -> usize {
     /// What must be equal, on each strand that the interval may lie on.
     fn keys(interval: &Interval, rule: Match) -> impl Iterator<Item = (&str, char, Range<usize>)> {
-        let strands = ['+', '-'].into_iter().filter(|&strand| interval.strand.is_none_or(|own| own == strand));
+        let strands = ['+', '-'].into_iter().filter(|&strand| interval.strand.is_none_or(|given| given == strand));
         strands.map(move |strand| {
             let Range { start, end } = interval.range;
             let stop = if strand == '-' { start } else { end };

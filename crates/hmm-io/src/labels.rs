@@ -12,7 +12,7 @@ use crate::error::{Error, Place, Result, listed, quoted};
 impl Batch {
     /// Labels from the intervals of the BED file `file`: each one's name, or `unnamed` if it has none.
     /// Uncovered positions get the label `rest`, or none. Intervals on other sequences are passed over.
-    /// A row that has [coordinates](TableOptions::coordinates) gets the label at its middle.
+    /// A row that has [coordinates](crate::TableOptions::coordinates) gets the label at its middle.
     pub fn labels_from_bed(
         &self,
         file: &str,

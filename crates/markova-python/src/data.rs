@@ -94,7 +94,8 @@ impl Data<'_> {
             });
         }
         let steps = self.lengths.iter().fold(0, |sum: usize, &length| sum.saturating_add(length));
-        let others = self.logs.iter().map(|logs| logs.shape()[0]).chain(self.parents.iter().map(|own| own.len()));
+        let others =
+            self.logs.iter().map(|logs| logs.shape()[0]).chain(self.parents.iter().map(|parents| parents.len()));
         let given: Vec<usize> = columns.iter().map(Column::steps).chain(others).collect();
         if given.is_empty() || given.iter().any(|&rows| rows != steps) {
             return Err(invalid(format!("give at least one column, and each the {steps} rows of the sequences")));
@@ -152,7 +153,7 @@ impl View<'_> {
     fn sequence(&self, rows: Range<usize>) -> Result<Sequence<'_>> {
         let all = Sequence::from(&self.columns);
         let Some(trees) = &self.trees else { return Ok(all.slice(rows)) };
-        let at = trees.binary_search_by_key(&(rows.start, rows.end), |(own, _)| (own.start, own.end));
+        let at = trees.binary_search_by_key(&(rows.start, rows.end), |(tree, _)| (tree.start, tree.end));
         let at = at.map_err(|_| invalid("the rows of a tree do not arrive in order; use posterior"))?;
         // A simulation may be given a tree's shape alone.
         Ok(if self.columns.is_empty() { all } else { all.slice(rows) }.on_tree(&trees[at].1))

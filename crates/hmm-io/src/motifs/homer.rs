@@ -8,7 +8,7 @@ use crate::error::quoted;
 #[derive(Default)]
 pub(super) struct Homer {
     motifs: Vec<Motif>,
-    /// That of the motif in hand.
+    /// The name of the motif in hand.
     name: Option<String>,
     is_rna: bool,
     rows: Vec<[f64; 4]>,

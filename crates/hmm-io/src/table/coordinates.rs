@@ -50,7 +50,7 @@ type Fault = (usize, String);
 #[derive(Default)]
 pub(super) struct Intervals {
     last_start: usize,
-    /// That of the first row, if the table has such a column and no `--by`.
+    /// The chromosome of the first row, if the table has such a column and no `--by`.
     chromosome: Option<Vec<u8>>,
 }
 

@@ -114,15 +114,15 @@ impl Model {
             let columns =
                 block.contiguous(grown(&mut copies, usize::from(block.is_strided()) * block.width() * block.steps()));
             let context = block.steps() - steps;
-            if let Some(fault) = part.with_columns((&columns).into(), |own| part.family.first_fault(own)) {
+            if let Some(fault) = part.with_columns((&columns).into(), |columns| part.family.first_fault(columns)) {
                 return Err(refused(fault, first - context));
             }
             if is_bounded {
                 continue;
             }
             let logs = grown(&mut logs, steps * histories);
-            part.with_columns((&columns).into(), |own| {
-                part.family.log_densities(own, context..block.steps(), logs, &mut scratch);
+            part.with_columns((&columns).into(), |columns| {
+                part.family.log_densities(columns, context..block.steps(), logs, &mut scratch);
             });
             let unusable = (0..logs.len()).filter(|&at| !(logs[at].abs() <= 1e280 || logs[at] == f64::NEG_INFINITY));
             if let Some(at) = unusable.min_by_key(|at| at % steps) {

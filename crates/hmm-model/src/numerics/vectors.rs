@@ -9,7 +9,7 @@ const LANES: usize = 8;
 pub(crate) const BATCH: usize = 256;
 
 /// A number for each step of a batch. What follows the last step means nothing.
-pub(crate) type Row = [f64; BATCH];
+pub(crate) type BatchRow = [f64; BATCH];
 
 /// Combines `term(a, b)` of all pairs, lane by lane and then across the lanes. `start` must change nothing.
 #[inline(always)]
@@ -36,7 +36,7 @@ fn weighted(weight: f64, term: f64) -> f64 {
 }
 
 /// Adds to each of `sums` the sum of the [`weighted`] terms in the next of `rows`.
-pub(crate) fn add_weighted_sums(sums: &mut [f64], weights: &[f64], rows: &[Row]) {
+pub(crate) fn add_weighted_sums(sums: &mut [f64], weights: &[f64], rows: &[BatchRow]) {
     hmm_vector::fastest(
         #[inline(always)]
         || {
@@ -88,7 +88,11 @@ pub(crate) fn has_missing(values: &[f64]) -> bool {
 
 /// Splits `posteriors[step * states + state]` into batches. `each` gets the steps of one, and its weights in a row for
 /// each state, which it may change. `weights` has room for those rows.
-pub(crate) fn for_batches(posteriors: &[f64], weights: &mut [Row], each: &mut dyn FnMut(Range<usize>, &mut [Row])) {
+pub(crate) fn for_batches(
+    posteriors: &[f64],
+    weights: &mut [BatchRow],
+    each: &mut dyn FnMut(Range<usize>, &mut [BatchRow]),
+) {
     let states = weights.len();
     for (batch, posteriors) in posteriors.chunks(BATCH * states).enumerate() {
         transpose(posteriors, weights);
@@ -96,10 +100,10 @@ pub(crate) fn for_batches(posteriors: &[f64], weights: &mut [Row], each: &mut dy
     }
 }
 
-fn transpose(by_step: &[f64], by_state: &mut [Row]) {
+fn transpose(by_step: &[f64], by_state: &mut [BatchRow]) {
     /// With the number of states known, the compiler shuffles whole vectors.
     #[inline(always)]
-    fn of_few<const STATES: usize>(by_step: &[f64], by_state: &mut [Row]) {
+    fn of_few<const STATES: usize>(by_step: &[f64], by_state: &mut [BatchRow]) {
         let by_state = &mut by_state[..STATES];
         for (step, row) in (0..BATCH).zip(by_step.as_chunks::<STATES>().0) {
             (0..STATES).for_each(|state| by_state[state][step] = row[state]);

@@ -64,7 +64,7 @@ impl Simulation {
         usage::require(is_apart, "the sample and --bed need different files; change -o or --bed")?;
         if letters.is_none() {
             let columns = model.inputs().map(|input| input.name.unwrap_or("value"));
-            let numbers = model.covariates().filter(is_number).map(|own| own.name);
+            let numbers = model.covariates().filter(is_number).map(|covariate| covariate.name);
             let options = args.table.options();
             let texts = text_columns(&model, &options);
             output.header(["sequence", "position", "state"].into_iter().chain(columns).chain(numbers).chain(texts))?;
@@ -158,7 +158,8 @@ impl Simulator<'_> {
 
     fn write_rows(&mut self, sample: &Sample, name: &str, done: usize, table: Option<(&Batch, &Piece)>) -> Result<()> {
         let model = self.model;
-        let covariates = model.covariates().map(|own| is_number(&own).then_some(Kind::Numbers(own.domain)));
+        let covariates =
+            model.covariates().map(|covariate| is_number(&covariate).then_some(Kind::Numbers(covariate.domain)));
         let kinds = model.inputs().map(|input| Some(input.kind)).chain(covariates);
         let columns: Vec<(Kind<'_>, &Values)> =
             kinds.zip(&sample.columns).filter_map(|(kind, values)| Some((kind?, values))).collect();
@@ -174,7 +175,8 @@ impl Simulator<'_> {
 
 /// The columns that are copied from the table as they are.
 fn text_columns<'a>(model: &'a Model, options: &'a TableOptions) -> impl Iterator<Item = &'a str> {
-    let panel = model.covariates().filter(|own| own.domain == Domain::ALLELE).map(|own| own.name);
+    let panel =
+        model.covariates().filter(|covariate| covariate.domain == Domain::ALLELE).map(|covariate| covariate.name);
     panel
         .chain(model.levels().iter().map(|(column, _)| column).chain(options.tree.iter().flatten()).map(String::as_str))
 }

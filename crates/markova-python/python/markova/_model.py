@@ -184,8 +184,8 @@ class Model:
 
     def _between_own_states(self, moves: Floats) -> Floats:
         """A chain with jumps makes them through one more state, which is the last."""
-        own = len(self.states) + len(self.silent)
-        return moves[:own, :own] + moves[:own, own:] @ moves[own:, :own]
+        hub = len(self.states) + len(self.silent)
+        return moves[:hub, :hub] + moves[:hub, hub:] @ moves[hub:, :hub]
 
     @property
     def transition_rates(self) -> Floats | None:
@@ -527,7 +527,7 @@ class Model:
     def _observed_names(self) -> list[str]:
         """A name for each column that the model describes."""
         fields = self._layout.fields[: self._width]
-        return [own.name or ("value" if len(fields) == 1 else f"value{at + 1}") for at, own in enumerate(fields)]
+        return [field.name or ("value" if len(fields) == 1 else f"value{at + 1}") for at, field in enumerate(fields)]
 
     def _numeric_columns(self) -> dict[int, str]:
         """The columns whose numbers have a distribution."""
@@ -629,5 +629,5 @@ def _plain(value: Any, place: str) -> Any:
 
 def _with_arrays(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _with_arrays(own) for key, own in value.items()}
+        return {key: _with_arrays(inner) for key, inner in value.items()}
     return np.array(value, dtype=np.float64) if isinstance(value, list) and not isinstance(value[0], str) else value

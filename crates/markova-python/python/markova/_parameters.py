@@ -16,7 +16,7 @@ _SHORT.maxdict = 12
 @functools.cache
 def _defaults(constructor: Any) -> dict[str, Any]:
     arguments = list(inspect.signature(constructor).parameters.values())[1:]
-    return {own.name: own.default for own in arguments if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)}
+    return {each.name: each.default for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
 
 
 class Parameters:
@@ -27,7 +27,7 @@ class Parameters:
         params = {name: getattr(self, name) for name in _defaults(type(self).__init__)}
         for name, value in list(params.items()):
             if deep and isinstance(value, Parameters):
-                params.update({f"{name}__{inner}": own for inner, own in value.get_params().items()})
+                params.update({f"{name}__{inner}": setting for inner, setting in value.get_params().items()})
         return params
 
     def set_params(self, **params: Any) -> Self:

@@ -276,8 +276,11 @@ def _of_sequence(X: Input) -> Table:
         is_named = labels != list(range(len(labels)))
         # A label finds a column several times as fast as its number does.
         is_ambiguous = library == "pandas" and not X.columns.is_unique
-        series = (lambda at: X.iloc[:, at]) if is_ambiguous else lambda at: X[labels[at]]
-        return Table(list(map(str, labels)), lambda at: as_column(series(at)), Rows([len(X)]), is_named, source=X)
+
+        def column(at: int) -> Any:
+            return as_column(X.iloc[:, at] if is_ambiguous else X[labels[at]])
+
+        return Table(list(map(str, labels)), column, Rows([len(X)]), is_named, source=X)
     X = list(X) if isinstance(X, Iterable) and not _is_collection(X) else X
     if isinstance(X, list | tuple) and X and _named_values(X[0]) is not None:
         return _of_records(X)

@@ -12,7 +12,7 @@ use crate::data::{Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
 use crate::families::update::{Update, slope_of_log};
-use crate::numerics::{BATCH, Row, Tails, for_batches, math, total};
+use crate::numerics::{BATCH, BatchRow, Tails, for_batches, math, total};
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::{Random, draw};
 
@@ -53,7 +53,7 @@ impl Mixture {
     }
 
     /// Shares a state's `posteriors` out among its components' `weights`. Overwrites the posteriors and the `logs`.
-    fn share_out(&self, state: usize, logs: &mut [f64], posteriors: &mut [f64], weights: &mut [Row]) {
+    fn share_out(&self, state: usize, logs: &mut [f64], posteriors: &mut [f64], weights: &mut [BatchRow]) {
         let steps = posteriors.len();
         let [mut peaks, mut totals] = [[0.0; BATCH]; 2];
         hmm_vector::fastest(

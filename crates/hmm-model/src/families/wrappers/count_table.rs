@@ -10,7 +10,7 @@ use super::steps::{Steps, term_count};
 use crate::data::Domain;
 use crate::families::univariate::Univariate;
 use crate::numerics::math::ROUNDER;
-use crate::numerics::{BATCH, Row};
+use crate::numerics::{BATCH, BatchRow};
 
 /// The tables have 2⁴ to 2¹⁶ entries.
 const FIRST_LEVEL: u32 = 4;
@@ -44,7 +44,7 @@ pub(super) fn fill_terms(
     [counts, trials]: [&[f64]; 2],
     rows: usize,
     table: &mut [f64],
-    write: &dyn Fn(usize, &Steps<'_>, &mut [Row]),
+    write: &dyn Fn(usize, &Steps<'_>, &mut [BatchRow]),
 ) {
     let mut terms = vec![[0.0; BATCH]; rows];
     for (batch, (some_counts, trials)) in counts.chunks(BATCH).zip(trials.chunks(BATCH)).enumerate() {
@@ -144,7 +144,7 @@ impl Lookup<'_> {
     }
 
     /// Writes one state's rows.
-    pub fn write(&self, state: usize, rows: &mut [Row]) {
+    pub fn write(&self, state: usize, rows: &mut [BatchRow]) {
         let first = state * rows.len();
         for (row, terms) in rows.iter_mut().enumerate() {
             terms.iter_mut().zip(self.row(first + row)).for_each(|(term, entry)| *term = entry);

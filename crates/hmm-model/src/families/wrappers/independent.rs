@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::families::family::Family;
 use crate::families::univariate::{Estimate, Univariate, checked, links, range, tails_anywhere};
 use crate::families::update::{NO_DATA, Update, is_narrow_by_chance};
-use crate::numerics::{Row, Tails, add_weighted_sums, for_batches, total};
+use crate::numerics::{BatchRow, Tails, add_weighted_sums, for_batches, total};
 use crate::parameters::{KeyLink, Parameters, Reader};
 use crate::random::Random;
 use crate::scoring::add_scaled;
@@ -65,7 +65,7 @@ impl<D: Univariate> Independent<D> {
     }
 
     #[inline(never)]
-    fn write_terms(&self, state: usize, column: usize, steps: &Steps<'_>, rows: &mut [Row]) {
+    fn write_terms(&self, state: usize, column: usize, steps: &Steps<'_>, rows: &mut [BatchRow]) {
         let cell = self.cell(state, column);
         hmm_vector::fastest(
             #[inline(always)]
@@ -78,12 +78,13 @@ impl<D: Univariate> Independent<D> {
         &self,
         column: usize,
         values: &[f64],
-        weights: &[Row],
+        weights: &[BatchRow],
         statistics: &mut [f64],
-        scratch: &mut [Row],
+        scratch: &mut [BatchRow],
     ) {
         let (Some(steps), [places, copy, terms @ ..]) = (Steps::new(values, None), scratch) else { return };
-        let write = |state: usize, steps: &Steps<'_>, rows: &mut [Row]| self.write_terms(state, column, steps, rows);
+        let write =
+            |state: usize, steps: &Steps<'_>, rows: &mut [BatchRow]| self.write_terms(state, column, steps, rows);
         let fill = |counts: &[f64], trials: &[f64], table: &mut [f64]| {
             fill_terms([counts, trials], term_count::<D>(), table, &write);
         };

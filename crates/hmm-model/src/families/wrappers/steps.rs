@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 
 use crate::families::univariate::Univariate;
-use crate::numerics::{BATCH, Row, has_missing};
+use crate::numerics::{BATCH, BatchRow, has_missing};
 
 /// Some steps of one column, of which at least one is present.
 pub(super) struct Steps<'a> {
@@ -47,7 +47,7 @@ impl<'a> Steps<'a> {
     }
 
     /// Returns the weights with those of the missing steps set to 0, in `copy` if there are any.
-    pub fn present_weights<'b>(&self, weights: &'b Row, copy: &'b mut Row) -> &'b [f64] {
+    pub fn present_weights<'b>(&self, weights: &'b BatchRow, copy: &'b mut BatchRow) -> &'b [f64] {
         if !self.has_missing() {
             return &weights[..self.len()];
         }
@@ -102,7 +102,7 @@ pub(super) fn write_unmoved<D: Univariate>(cell: &D, values: &[f64], shared: &[f
 
 /// Writes each value's terms, one to a row.
 #[inline(always)]
-pub(super) fn write_terms<D: Univariate>(cell: &D, values: &[f64], rows: &mut [Row]) {
+pub(super) fn write_terms<D: Univariate>(cell: &D, values: &[f64], rows: &mut [BatchRow]) {
     let rows = &mut rows[..term_count::<D>()];
     for (step, &value) in (0..BATCH).zip(values) {
         rows.iter_mut().zip(cell.terms(value).as_ref()).for_each(|(row, &term)| row[step] = term);

@@ -6,7 +6,7 @@
 use super::{Gaps, Normals};
 use crate::buffer::aligned;
 use crate::data::Sequence;
-use crate::numerics::{BATCH, Row, has_missing};
+use crate::numerics::{BATCH, BatchRow, has_missing};
 
 /// Partial sums that run side by side. Their number is fixed, so every processor adds in the same order.
 const LANES: usize = 8;
@@ -94,7 +94,13 @@ impl Normals {
     }
 
     /// Adds a batch, with a row of weights for each distribution. It may overwrite them.
-    pub(crate) fn accumulate(&self, batch: Sequence<'_>, weights: &mut [Row], sums: &mut [f64], scratch: &mut [f64]) {
+    pub(crate) fn accumulate(
+        &self,
+        batch: Sequence<'_>,
+        weights: &mut [BatchRow],
+        sums: &mut [f64],
+        scratch: &mut [f64],
+    ) {
         let (steps, length) = (batch.steps(), padded(batch.steps()));
         let (values, distances) = scratch.split_at_mut(self.width * length);
         for (column, values) in values.chunks_exact_mut(length).enumerate() {

@@ -9,7 +9,7 @@ use crate::families::univariate::{Shift, Univariate};
 use crate::families::wrappers::count_table::{CountTable, Fill, Lookup, fill_terms};
 use crate::families::wrappers::predictor::PredictorBlock;
 use crate::families::wrappers::steps::{Steps, term_count, write_unmoved};
-use crate::numerics::{BATCH, Row, add_weighted_sums, total, weigh};
+use crate::numerics::{BATCH, BatchRow, add_weighted_sums, total, weigh};
 use crate::scoring;
 
 /// Each step's value, and what its covariates do.
@@ -100,7 +100,7 @@ impl<D: Univariate> Regression<D> {
 
     /// Writes a state's [rows](row_count), given the rows of η and of its factor.
     #[inline(never)]
-    fn write_rows(&self, state: usize, steps: &Steps<'_>, etas: [&[f64]; 2], rows: &mut [Row]) {
+    fn write_rows(&self, state: usize, steps: &Steps<'_>, etas: [&[f64]; 2], rows: &mut [BatchRow]) {
         hmm_vector::fastest(
             #[inline(always)]
             || self.state_rows(state, &self.at_centres[state], steps, etas, rows),
@@ -108,7 +108,7 @@ impl<D: Univariate> Regression<D> {
     }
 
     #[inline(always)]
-    fn state_rows(&self, state: usize, at_centres: &D, steps: &Steps<'_>, etas: [&[f64]; 2], rows: &mut [Row]) {
+    fn state_rows(&self, state: usize, at_centres: &D, steps: &Steps<'_>, etas: [&[f64]; 2], rows: &mut [BatchRow]) {
         let [in_eta, information, rows @ ..] = &mut rows[..row_count(at_centres)] else { return };
         let (term_rows, slope_rows) = rows.split_at_mut(term_count::<D>());
         let mut parameters = Vec::new();
@@ -128,7 +128,14 @@ impl<D: Univariate> Regression<D> {
     }
 
     /// Writes one step's derivative in each key, and returns its derivative in η.
-    fn write_slopes(&self, state: usize, eta: f64, slopes: Option<Vec<f64>>, step: usize, rows: &mut [Row]) -> f64 {
+    fn write_slopes(
+        &self,
+        state: usize,
+        eta: f64,
+        slopes: Option<Vec<f64>>,
+        step: usize,
+        rows: &mut [BatchRow],
+    ) -> f64 {
         let (mean_key, link) = self.predictor.mean;
         let slopes = slopes.unwrap_or_else(|| vec![0.0; rows.len()]);
         rows.iter_mut().zip(&slopes).for_each(|(row, &slope)| row[step] = slope);
@@ -141,14 +148,14 @@ impl<D: Univariate> Regression<D> {
     pub(super) fn accumulate_batch(
         &self,
         block: &PredictorBlock<'_>,
-        weights: &[Row],
+        weights: &[BatchRow],
         statistics: &mut [f64],
-        scratch: &mut [Row],
+        scratch: &mut [BatchRow],
     ) {
         let (Some(steps), [places, copy, etas, factors, rows @ ..]) = (block.steps(), scratch) else { return };
         let count = steps.len();
         let fill = |counts: &[f64], trials: &[f64], table: &mut [f64]| {
-            let write = |state, steps: &Steps<'_>, rows: &mut [Row]| {
+            let write = |state, steps: &Steps<'_>, rows: &mut [BatchRow]| {
                 self.write_rows(state, steps, [&[0.0; BATCH], &[1.0; BATCH]], rows)
             };
             fill_terms([counts, trials], row_count(&self.at_centres[0]), table, &write);
