@@ -158,6 +158,11 @@ impl Plan {
         self
     }
 
+    /// Reports that `done` of `all` steps are finished, for work that is built on the plan. Fails if the caller wants to stop.
+    pub fn report(&self, done: usize, all: usize) -> crate::Result<()> {
+        self.schedule.report(done, all)
+    }
+
     /// The chain.
     #[inline]
     pub fn chain(&self) -> &Chain {

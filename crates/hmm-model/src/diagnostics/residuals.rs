@@ -42,6 +42,8 @@ impl Model {
         let column = |column: usize| Some(ColumnResiduals::new(self, self.numeric_part(column)?, column, sequence));
         let mut columns: Vec<ColumnResiduals<'_>> = (0..self.width()).filter_map(column).collect();
         if kind == Residuals::Ordinary || self.residuals_from_filter(plan, bound, &mut columns).is_none() {
+            // The quick way also gives up when it is cancelled.
+            plan.report(0, 1)?;
             columns.iter_mut().for_each(|column| column.residuals.clear());
             self.residuals_from_logs(plan, bound, kind, &mut columns)?;
         }
@@ -66,6 +68,7 @@ impl Model {
         let mut weights = chain.start().to_vec();
         let length = PIECE_CELLS.div_ceil(states);
         for first in (0..sequence.steps()).step_by(length) {
+            plan.report(first, sequence.steps()).ok()?;
             let mut piece = bound;
             piece.sequence = sequence.slice(0..sequence.steps().min(first + length));
             stream.push(&piece.skip(first)).ok()?;
