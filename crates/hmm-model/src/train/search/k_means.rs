@@ -28,8 +28,9 @@ pub fn k_means(values: &[f64], dimensions: usize, groups: usize, rounds: usize, 
 }
 
 impl Points {
-    /// Describes each window by its symbols' frequencies, and by the mean of its standardised numbers.
-    pub fn new(model: &Model, data: &InMemory<'_>, windows: &[SampledSteps]) -> Self {
+    /// Describes each window by its symbols' frequencies, and by the mean of its standardised numbers or, for
+    /// states that differ `in_spread`, of their absolute values.
+    pub fn new(model: &Model, data: &InMemory<'_>, windows: &[SampledSteps], in_spread: bool) -> Self {
         let mut values = Vec::new();
         for (sequence, steps) in windows {
             let window = data.sequences[*sequence].slice(steps.clone());
@@ -40,7 +41,8 @@ impl Points {
                     let mut count = 0.0;
                     let mut sum = 0.0;
                     for value in window.values(column).filter(|value| !value.is_nan()) {
-                        sum += (value - summary.mean) / deviation;
+                        let z = (value - summary.mean) / deviation;
+                        sum += if in_spread { z.abs() } else { z };
                         count += 1.0;
                     }
                     values.push(sum / f64::max(count, 1.0));
@@ -70,6 +72,19 @@ impl Points {
 
     fn point(&self, index: usize) -> &[f64] {
         &self.values[index * self.dimensions..][..self.dimensions]
+    }
+
+    /// Replaces each coordinate by its rank, so that no outlier claims a group for itself.
+    pub fn ranked(mut self) -> Self {
+        for axis in 0..self.dimensions {
+            let mut sorted: Vec<f64> = self.iter().map(|point| point[axis]).collect();
+            sorted.sort_unstable_by(f64::total_cmp);
+            for value in self.values[axis..].iter_mut().step_by(self.dimensions) {
+                *value = (sorted.partition_point(|other| other < value)
+                    + sorted.partition_point(|other| other <= value)) as f64;
+            }
+        }
+        self
     }
 
     /// Each point's group, by k-means++ with the best of a few draws for each centre, and then Lloyd's rounds.

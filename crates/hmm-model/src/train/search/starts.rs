@@ -194,9 +194,12 @@ impl<'a> Starter<'a> {
         if windows.is_empty() {
             return Vec::new();
         }
-        let points = Points::new(self.base, self.data, &windows);
+        let in_spread = !plain && random.random_bool(if length > 1 { 0.4 } else { 0.1 });
+        let points = Points::new(self.base, self.data, &windows, in_spread);
         let assigned = match if plain { 0 } else { random.random_range(0..6) } {
-            0..3 => points.k_means(groups, 8, random),
+            0 => points.k_means(groups, 8, random),
+            1 => points.k_means(groups, 0, random),
+            2 => points.ranked().k_means(groups, 2, random),
             3 => points.quantiles(&cuts(groups, true, random), random),
             _ => points.quantiles(&cuts(groups, false, random), random),
         };
@@ -228,6 +231,7 @@ impl<'a> Starter<'a> {
             // Symbols that switch quickly are told apart by what follows them, so their transitions must differ.
             (1, _) if self.only_symbols => Rhythm::Uneven,
             (1, true) => Rhythm::Lasting(5.0),
+            (1, false) if random.random_bool(0.2) => Rhythm::Uneven,
             (1, false) => Rhythm::Lasting([1.0, 3.0, 10.0, 50.0][random.random_range(0..4)]),
             _ => Rhythm::Lasting(length as f64 * if plain || random.random() { 1.0 } else { 4.0 }),
         }
