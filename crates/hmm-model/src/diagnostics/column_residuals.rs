@@ -44,8 +44,8 @@ impl<'a> ColumnResiduals<'a> {
         }
     }
 
-    /// Adds the next step's residual, and returns its smaller tail. The chain's states have these `weights`, in any
-    /// unit. Their logs are asked for only far out in a tail.
+    /// Adds the next step's residual, and returns its smaller tail. The chain's states have the probabilities
+    /// `weights`. Their logs, plus any constant, are asked for only far out in a tail.
     pub fn push(&mut self, weights: &[f64], log_weights: &dyn Fn() -> Vec<f64>) -> f64 {
         let step = self.residuals.len();
         for (ago, row) in self.rows.chunks_exact_mut(self.inputs.len()).rev().enumerate() {

@@ -118,6 +118,8 @@ impl Model {
             let largest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             shares.clear();
             shares.extend(weights.iter().map(|log| math::exp(log - largest)));
+            let total: f64 = shares.iter().sum();
+            shares.iter_mut().for_each(|share| *share /= total);
             for column in &mut *columns {
                 column.push(&shares, &|| weights.clone());
             }
