@@ -32,7 +32,8 @@ pub(super) struct Component {
 
 impl Model {
     /// The distribution of one of the [`inputs`](Self::inputs) at a step of a sequence, given its covariates and the
-    /// rows before, if the states of the [`chain`](Self::chain) have these `weights` there. None for symbols.
+    /// rows before, if the states of the [`chain`](Self::chain) have the probabilities `weights` there. None for
+    /// symbols.
     ///
     /// The sequence must be one that the model [reads](Self::bind). Panics if there is no such step.
     pub fn distribution(

@@ -23,7 +23,9 @@ fn total(lanes: Lanes) -> f64 {
 fn sum(values: &[Lanes]) -> f64 {
     let mut sums = [0.0; LANES];
     for values in values {
-        (0..LANES).for_each(|lane| sums[lane] += values[lane]);
+        for lane in 0..LANES {
+            sums[lane] += values[lane];
+        }
     }
     total(sums)
 }
@@ -35,7 +37,10 @@ fn add_dots<const COLUMNS: usize>(left: &[Lanes], right: &[Lanes], products: &mu
     let mut sums = [[0.0; LANES]; COLUMNS];
     for (at, left) in left.iter().enumerate() {
         for column in 0..COLUMNS {
-            (0..LANES).for_each(|lane| sums[column][lane] += left[lane] * columns[column][at][lane]);
+            // `for_each` may not be inlined, and would then run without the caller's vectors.
+            for lane in 0..LANES {
+                sums[column][lane] += left[lane] * columns[column][at][lane];
+            }
         }
     }
     (0..COLUMNS).for_each(|column| products[column] += total(sums[column]));
@@ -193,11 +198,9 @@ fn add_lane_products(rows: &[Lanes], weights: &[Lanes], first: &mut [f64], secon
     let chunks = weights.len();
     for (row, values) in rows.chunks_exact(chunks).enumerate() {
         let factors = values.as_flattened().iter().zip(weights.as_flattened());
-        weighted
-            .as_flattened_mut()
-            .iter_mut()
-            .zip(factors)
-            .for_each(|(product, (value, weight))| *product = value * weight);
+        for (product, (value, weight)) in weighted.as_flattened_mut().iter_mut().zip(factors) {
+            *product = value * weight;
+        }
         first[row] += sum(weighted);
         // One dot product alone would wait for its own additions.
         let (fours, rest) = second[row * first.len()..][..=row].as_chunks_mut::<4>();
