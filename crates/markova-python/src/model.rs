@@ -180,9 +180,13 @@ impl Model {
         let covariates = covariates.as_ref().map(Data::view).transpose()?;
         let total = steps.iter().try_fold(0, |sum: usize, steps| Some(sum.saturating_add((*steps)?)));
         let total = covariates.as_ref().map(|view| view.steps).or(total);
-        let operations = total.map_or(usize::MAX, |steps| steps.saturating_mul(100 * (model.width() + 1)));
+        // Under covariates, each step has moves of its own to work out.
+        let moves = covariates.as_ref().map_or(0, |view| view.operations(model) / view.steps.max(1));
+        let per_step = moves + 100 * (model.width() + 1);
+        let operations = total.map_or(usize::MAX, |steps| steps.saturating_mul(per_step));
+        let steps_at_once = (task::SHORT_WORK / per_step).clamp(1, 1 << 16);
         let Simulation { states, columns, lengths, .. } = task::run(py, planner, operations, |task| {
-            let mut simulation = Simulation::new(model, total, seed)?;
+            let mut simulation = Simulation::new(model, total, steps_at_once, seed)?;
             match &covariates {
                 Some(view) => {
                     for (index, given) in view.sequences()?.into_iter().enumerate() {
@@ -203,6 +207,7 @@ type SampledColumns<'py> = (Vector<'py, i64>, Vec<Bound<'py, PyAny>>, Vec<usize>
 /// Simulated sequences, one after another.
 struct Simulation<'a> {
     sampler: Sampler<'a>,
+    steps_at_once: usize,
     states: Vec<i64>,
     columns: Vec<Values>,
     lengths: Vec<usize>,
@@ -210,7 +215,7 @@ struct Simulation<'a> {
 
 impl<'a> Simulation<'a> {
     /// Checks that `steps` fit in memory, or without a limit that the model ends its sequences.
-    fn new(model: &'a markova::Model, steps: Option<usize>, seed: u64) -> Result<Self> {
+    fn new(model: &'a markova::Model, steps: Option<usize>, steps_at_once: usize, seed: u64) -> Result<Self> {
         match steps {
             // Vectors that grow take up to twice their length.
             Some(steps) if model.chain().end().is_none() => {
@@ -221,17 +226,16 @@ impl<'a> Simulation<'a> {
             None => model.check_ends()?,
         }
         let mut sampler = model.sampler(seed);
-        Ok(Self { columns: sampler.take(0).columns, sampler, states: Vec::new(), lengths: Vec::new() })
+        Ok(Self { columns: sampler.take(0).columns, sampler, steps_at_once, states: Vec::new(), lengths: Vec::new() })
     }
 
     /// Adds a sequence of up to `steps`. It draws some steps at a time, so that Ctrl-C is heard.
     fn add(&mut self, steps: usize, covariates: Option<markova::Sequence<'_>>, task: &task::Task) -> Result<()> {
-        const STEPS_AT_ONCE: usize = 1 << 16;
         let is_tree = covariates.is_some_and(|covariates| covariates.tree().is_some());
         let mut done = 0;
         while done < steps && !self.sampler.has_ended() {
             task.check()?;
-            let count = if is_tree { steps } else { STEPS_AT_ONCE.min(steps - done) };
+            let count = if is_tree { steps } else { self.steps_at_once.min(steps - done) };
             let sample = match covariates {
                 Some(covariates) => {
                     self.sampler.take_given(covariates.slice(done..done + count)).map_err(|mut error| {

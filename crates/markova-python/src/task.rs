@@ -18,7 +18,7 @@ use pyo3::prelude::*;
 use crate::error::Result;
 
 /// Work of fewer operations ends within a fraction of a second, and is not worth a thread.
-const SHORT_WORK: usize = 200_000_000;
+pub const SHORT_WORK: usize = 200_000_000;
 /// How often the caller's thread looks for signals.
 const HEARTBEAT: Duration = Duration::from_millis(50);
 /// As much as a main thread has.

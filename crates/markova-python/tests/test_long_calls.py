@@ -57,6 +57,8 @@ LONG_CALLS = """if True:
         "stays": lambda: stays.forecast(rows(2_000_000)),
         "rates": lambda: rates.score(rows(200_000)),
         "rates' posterior": lambda: rates.posterior(rows(20_000)),
+        "rates' sample": lambda: rates.sample(covariates=rows(20_000)),
+        "residuals": lambda: dense.residuals(rows(2_000_000)),
     }
     for name, call in calls.items():
         threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
@@ -70,4 +72,5 @@ LONG_CALLS = """if True:
 @pytest.mark.skipif(sys.platform == "win32", reason="a process cannot send itself SIGINT")
 def test_ctrl_c_stops_long_calls():
     done = subprocess.run([sys.executable, "-c", LONG_CALLS], capture_output=True, text=True, timeout=120)
-    assert done.stdout.splitlines() == ["push", "forecast", "filter", "stays", "rates", "rates' posterior"], done.stderr
+    heard = ["push", "forecast", "filter", "stays", "rates", "rates' posterior", "rates' sample", "residuals"]
+    assert done.stdout.splitlines() == heard, done.stderr
