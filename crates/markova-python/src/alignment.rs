@@ -97,8 +97,10 @@ pub fn align<'py>(
         let utterance = || Ok(Utterance::new(logs.frames()?, contiguous(target)?, blank)?);
         utterances.push(utterance().map_err(|error: Failure| error.in_sequence(index))?);
     }
-    let alignments =
-        task::run(py, planner, operations(&utterances), |task| Ok(task.planner.align_all(&utterances)?))?;
+    let alignments = task::run(py, planner, operations(&utterances), |task| match words {
+        Some(vocabulary) => Ok(task.planner.align_words(&utterances, &vocabulary.0)?),
+        None => Ok(task.planner.align_all(&utterances)?),
+    })?;
     let found = |alignment: alignment::Alignment| Found {
         log_likelihood: alignment.log_likelihood,
         best_path: alignment.best_path,

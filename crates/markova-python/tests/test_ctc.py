@@ -136,10 +136,24 @@ def test_real_scores_have_pytorchs_likelihood_and_their_words():
     assert found.spans["symbol"].tolist() == target
     words = markova.align(logs, TEXT, symbols=SYMBOLS, words=True, frame=0.02).spans
     assert words["symbol"].tolist() == TEXT.split()
-    little = found.spans[4:10]
+    little = markova.align(logs, TEXT + " ", symbols=SYMBOLS).spans[4:10]
     posterior = np.average(little.posterior, weights=little.end - little.start)
     assert_allclose(words.iloc[1, 1:].tolist(), [0.02 * little.start.min(), 0.02 * little.end.max(), posterior])
     assert pickle.loads(pickle.dumps(found)).spans.equals(found.spans)
+
+
+def test_the_last_word_ends_where_it_was_said_with_or_without_a_closing_separator():
+    logs = np.load(BOAT)
+    words, closed = (markova.align(logs, text, symbols=SYMBOLS, words=True).spans for text in (TEXT, TEXT + " "))
+    assert words.equals(closed)
+    assert words["end"].iloc[-1] == 92
+    cut_short = markova.align(logs[:92], TEXT, symbols=SYMBOLS, words=True).spans
+    assert cut_short["end"].tolist() == words["end"].tolist()
+
+
+def test_probabilities_in_place_of_their_logs_are_refused():
+    with pytest.raises(markova.Error, match="give their logarithms"):
+        markova.align(np.exp(np.load(BOAT)), TEXT, symbols=SYMBOLS)
 
 
 def test_a_batch_is_each_of_its_recordings():

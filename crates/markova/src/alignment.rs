@@ -192,6 +192,18 @@ impl Planner {
         self.for_utterances(utterances.len(), |ctc, index| ctc.align(&utterances[index]))
     }
 
+    /// Aligns each utterance for its [words](Vocabulary::words). Some networks end the last word with a separator too,
+    /// and without one that word would be stretched to its frame. So the target gets one if that is likelier.
+    pub fn align_words(&self, utterances: &[Utterance<'_>], vocabulary: &Vocabulary) -> Result<Vec<Alignment>> {
+        self.for_utterances(utterances.len(), |ctc, index| {
+            let open = &utterances[index];
+            match vocabulary.separator().and_then(|separator| open.closed_by(separator)) {
+                Some(closed) if ctc.log_likelihood(&closed)? > ctc.log_likelihood(open)? => ctc.align(&closed),
+                _ => ctc.align(open),
+            }
+        })
+    }
+
     /// The CTC loss of each utterance: minus the log probability of its target. It is ∞ if no path spells that.
     pub fn ctc_losses(&self, utterances: &[Utterance<'_>]) -> Result<Vec<f64>> {
         self.for_utterances(utterances.len(), |ctc, index| Ok(0.0 - ctc.log_likelihood(&utterances[index])?))

@@ -123,6 +123,10 @@ impl<'a> Ctc<'a> {
 
     /// The best path that spells the target, and how sure each of its spans is.
     pub fn align(&self, utterance: &Utterance<'_>) -> Result<Alignment> {
+        if utterance.frames.lack_logs() {
+            let cause = "the scores of each frame are probabilities that sum to 1; give their logarithms".into();
+            return Err(Error::BadSource { sequence: 0, position: 1, cause });
+        }
         let passes = self.passes(utterance)?;
         let alphas = alphas(&passes)?;
         let log_likelihood = passes.total(&alphas);

@@ -89,6 +89,15 @@ impl<'a> Frames<'a> {
         Ok(())
     }
 
+    /// Whether every frame holds probabilities that sum to 1, where their logs were meant.
+    pub(super) fn lack_logs(&self) -> bool {
+        let is_distribution = |frame: usize| {
+            let mut values = (0..self.symbols as u32).map(|symbol| self.log(frame, symbol));
+            (values.clone().sum::<f64>() - 1.0).abs() < 0.01 && values.all(|value| value >= 0.0)
+        };
+        self.count > 0 && (0..self.count).all(is_distribution)
+    }
+
     /// The number of frames.
     pub fn count(&self) -> usize {
         self.count
@@ -153,6 +162,13 @@ impl<'a> Utterance<'a> {
             labels.push(symbol);
         }
         Ok(Self { frames, blank, labels })
+    }
+
+    /// The utterance with one more `symbol` at the end of its target, unless the target is empty or ends with it.
+    pub fn closed_by(&self, symbol: u32) -> Option<Self> {
+        let is_open = self.labels.last().is_some_and(|&last| last != symbol);
+        let is_label = symbol != self.blank && (symbol as usize) < self.frames.symbols;
+        (is_open && is_label).then(|| Self { labels: [&self.labels[..], &[symbol]].concat(), ..*self })
     }
 
     /// The frames.

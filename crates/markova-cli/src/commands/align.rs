@@ -91,7 +91,10 @@ impl Args {
         };
         let utterances = (0..texts.len()).map(|index| utterance(index).with_context(|| place(index)));
         let utterances = utterances.collect::<Result<Vec<_>>>()?;
-        let alignments = self.engine.planner()?.align_all(&utterances).map_err(|error| match error.sequence() {
+        let planner = self.engine.planner()?;
+        let alignments =
+            if self.words { planner.align_words(&utterances, &vocabulary) } else { planner.align_all(&utterances) };
+        let alignments = alignments.map_err(|error| match error.sequence() {
             Some(index) => anyhow!("{}: {error}", place(index)),
             None => error.into(),
         })?;
