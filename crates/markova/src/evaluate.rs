@@ -1,6 +1,6 @@
 //! Holding called intervals against an annotation.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use hmm_io::{Agreement, Interval, Match};
 use hmm_model::{Error, Remedy, suggestion};
@@ -140,14 +140,17 @@ fn names_of(intervals: &[Interval]) -> HashSet<&str> {
 }
 
 /// Whether intervals of several names cover their sequences as a whole decoded path does: most of them start at 0,
-/// or where one of another name ends. The others follow assembly gaps.
+/// or where one of another name ends. If names recur, a short gap may lie between, as between the rows of a table.
 fn is_tiling(intervals: &[Interval]) -> bool {
-    let ends: HashMap<(&str, usize), &Option<String>> =
-        intervals.iter().map(|interval| ((&*interval.sequence, interval.range.end), &interval.name)).collect();
-    let is_joined = |interval: &&Interval| {
-        let before = ends.get(&(&*interval.sequence, interval.range.start));
-        interval.range.start == 0 || before.is_some_and(|&name| *name != interval.name)
+    let names = names_of(intervals).len();
+    let mut in_order = Vec::from_iter(intervals);
+    in_order.sort_by_key(|interval| (&interval.sequence, interval.range.start));
+    let follows = |before: &Interval, next: &Interval| {
+        let longest_gap = if names < intervals.len() { before.range.len().max(next.range.len()) / 2 } else { 0 };
+        let gap = next.range.start.checked_sub(before.range.end);
+        before.sequence == next.sequence && before.name != next.name && gap.is_some_and(|gap| gap <= longest_gap)
     };
+    let is_joined = |&at: &usize| in_order[at].range.start == 0 || at > 0 && follows(in_order[at - 1], in_order[at]);
     let has_strands = intervals.iter().any(|interval| interval.strand.is_some());
-    !has_strands && names_of(intervals).len() > 1 && 2 * intervals.iter().filter(is_joined).count() > intervals.len()
+    !has_strands && names > 1 && 2 * (0..in_order.len()).filter(is_joined).count() > intervals.len()
 }

@@ -241,7 +241,7 @@ impl ModelBuilder {
     /// Checks everything.
     pub fn build(mut self) -> Result<Model> {
         let names = Names::new(self.states.clone(), &self.keys.silent, self.labels.as_deref())?;
-        self.check_moves_with_effects()?;
+        let moves_with_effects = self.check_moves_with_effects();
         self.covariate_keys.derive()?;
         let mut notes = Vec::new();
         let centres = Arc::clone(&self.covariate_keys.centres);
@@ -259,6 +259,7 @@ impl ModelBuilder {
             .iter()
             .any(|emission| emission.parameters.get("about_means") == Some(&Parameter::Flag(true)));
         self.keys.check_combinations(&reader, has_memory.then_some("about_means"))?;
+        moves_with_effects?;
         let (mut chain, kind) = self.keys.read(&mut reader, &self.covariate_keys.rules)?;
         check_ties(&kind.parameters(), states)?;
         let start_effects = StartEffects::read(&mut reader, chain.start())?;

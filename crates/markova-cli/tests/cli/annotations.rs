@@ -54,9 +54,11 @@ fn an_unknown_strand_matches_either() {
 fn a_whole_labelling_is_refused_and_features_that_touch_are_not() {
     let reads = "a 0 12 rich\nb 0 12 poor\n";
     let sorted_by_label = "a 0 5 poor\na 9 20 poor\na 5 9 rich\n";
-    for calls in [reads, sorted_by_label, "a 0 12 background\n"] {
+    let rows_with_gaps = "a 10 50 poor\na 52 70 rich\na 75 99 poor\n";
+    for calls in [reads, sorted_by_label, rows_with_gaps, "a 0 12 background\n"] {
         assert!(found(calls, "a 0 12", "").contains("calls.bed: it labels every position"), "{calls}");
     }
+    assert_eq!(found("a 10 20 x\na 52 70 y\na 175 199 x\n", "a 0 12", ""), "1");
     assert_eq!(found(reads, "a 0 12", "--only rich"), "1");
     assert!(found("a 0 12 rich", reads, "").contains("truth.bed: it labels every position"));
     assert!(found("a 0 12", sorted_by_label, "").contains("truth.bed: it labels every position"));

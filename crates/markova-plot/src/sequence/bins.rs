@@ -147,15 +147,27 @@ impl Bins {
     }
 }
 
+/// Says how many columns get no panel, unless all do.
+pub fn note_on_columns(model: &Model) -> Option<String> {
+    let columns = model.inputs().filter(|input| !is_allele(input.kind)).count();
+    let drawn = drawn_columns(model).len();
+    let room = format!("there is room for {MOST_COLUMNS}, each with at most {MOST_SYMBOLS} symbols");
+    (drawn < columns).then(|| format!("drawing {drawn} of {columns} data columns, as {room}"))
+}
+
 /// The index, the name and the kind of each column that gets a panel. Several columns without names are numbered.
 fn drawn_columns(model: &Model) -> Vec<(usize, Option<String>, Kind<'_>)> {
     let is_drawn = |kind: Kind<'_>| match kind {
-        Kind::Numbers(domain) => domain != Domain::ALLELE,
+        Kind::Numbers(_) => !is_allele(kind),
         Kind::Symbols(alphabet) => alphabet.symbols().len() <= MOST_SYMBOLS,
     };
     let drawn = model.inputs().enumerate().filter(|(_, input)| is_drawn(input.kind)).take(MOST_COLUMNS);
     let numbered = |column: usize| (model.width() > 1).then(|| format!("value{}", column + 1));
     drawn.map(|(column, input)| (column, input.name.map(str::to_owned).or(numbered(column)), input.kind)).collect()
+}
+
+fn is_allele(kind: Kind<'_>) -> bool {
+    matches!(kind, Kind::Numbers(domain) if domain == Domain::ALLELE)
 }
 
 impl Data {

@@ -52,6 +52,6 @@ impl Plot {
         bins.add_posteriors(hmm, &track, shown).map_err(|error| track.blame(error))?;
         let time = time::axis(&track, &region, pixels);
         let svg = panels::draw(&bins, labels, &palette, [&self.heading(), &track.name], time, self.width);
-        Ok(Figure { svg, notes: Vec::new() })
+        Ok(Figure { svg, notes: Vec::from_iter(bins::note_on_columns(hmm.model())) })
     }
 }
