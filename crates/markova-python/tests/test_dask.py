@@ -214,6 +214,7 @@ SHUFFLES = {
     "shuffle": lambda data: data.shuffle("word").optimize(),
     "merge": lambda data: data.merge(spread(NAMES, 2), broadcast=False),
     "broadcast": lambda data: data.merge(spread(NAMES, 2), broadcast=True),
+    "persisted shuffle": lambda data: data.shuffle("word").persist(),
     "drop_duplicates": lambda data: data.drop_duplicates(),
     "sample": lambda data: data.sample(frac=1.0, random_state=0),
     "sort with ties": lambda data: data.sort_values("hour"),
@@ -234,11 +235,19 @@ def test_a_shuffled_frame_needs_an_order(one_thread, timed, shuffle):
         lambda data: data.sort_values(["id", "time"]).reset_index(drop=True),
         lambda data: data.set_index("time", sorted=True),
         lambda data: data.merge(NAMES),
+        lambda data: data.persist(),
         lambda data: data[data.time >= 0].repartition(npartitions=3),
     ],
 )
 def test_a_frame_whose_order_is_promised_needs_none(one_thread, timed, change):
     assert markova.dask.score(change(spread(timed, 4)), TRUTH, by="id") == pytest.approx(TRUTH.score(timed, by="id"))
+
+
+def test_further_missing_values_reach_the_workers(one_thread, timed):
+    gaps = timed.time % 7 == 0
+    data = spread(timed.assign(x=timed.x.mask(gaps, -999.0)), 4)
+    expected = TRUTH.score(timed.assign(x=timed.x.mask(gaps)), by="id")
+    assert markova.dask.score(data, TRUTH, by="id", na=-999) == pytest.approx(expected)
 
 
 def test_order_serves_every_call_on_a_cluster(client, timed):

@@ -206,6 +206,11 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant") or bool(value != value)
 
 
+def spellings(values: Any) -> tuple[str, ...]:
+    """One value or several, as words."""
+    return tuple(map(spell, values if isinstance(values, list | tuple | set) else [values]))
+
+
 def spell(value: Any) -> str:
     """The symbol that a value stands for. 3.0 and 3 are the same."""
     if isinstance(value, bytes):

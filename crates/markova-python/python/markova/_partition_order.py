@@ -33,6 +33,11 @@ def is_shuffled(frame: Any) -> bool:
     return any(_classes(step) & _REORDERING for step in _steps_with_rows(frame.expr.lower_completely()))
 
 
+def is_persisted(frame: Any) -> bool:
+    """Whether the rows come from `persist`, which leaves no trace of any shuffle before it."""
+    return any("FromGraph" in _classes(step) for step in _steps_with_rows(frame.expr.lower_completely()))
+
+
 def sorted_by(frame: Any) -> list[Any]:
     """The keys of `sort_values`, if the frame still has them and no later step can have moved its rows."""
     step = frame.expr
@@ -65,10 +70,11 @@ def without_ties(frame: Any, by: list[Any], order: list[Any]) -> Any:
     tied = keys[keys.duplicated()]
     if len(tied):
         place = ", ".join(
-            f"{name} = {value}" for name, value in dict(zip(by + order, tied.iloc[0], strict=True)).items()
+            f"{name or 'the index'} = {value}"
+            for name, value in dict(zip(by + order, tied.iloc[0], strict=True)).items()
         )
         raise Error(
-            f"several rows have {place}, and a shuffle has lost their order; "
+            f"several rows have {place}, and Dask promises no order among them; "
             "give `order` a column that tells them apart, or several columns"
         )
     return frame

@@ -11,7 +11,7 @@ import numpy as np
 
 from markova._errors import Error
 from markova._native import suggestion
-from markova._partition_order import in_order_of, is_shuffled, sorted_by, without_ties
+from markova._partition_order import in_order_of, is_persisted, is_shuffled, sorted_by, without_ties
 from markova._rows import Rows
 from markova._table import Expectation, Table, of_sequences, tabulate
 from markova._types import Array
@@ -49,8 +49,11 @@ def _ordering_steps(frame: Any, by: list[str], order: Order) -> list[Callable[[A
         if name not in frame.columns and name != frame.index.name:
             advice = suggestion(str(name), list(map(str, frame.columns)))
             raise Error(f"there is no column {name!r} to order the rows by; {advice}")
+    shuffled, persisted = is_shuffled(frame), is_persisted(frame)
+    if persisted and not shuffled and not columns:
+        columns = [_ordering_index(frame)]
     steps: list[Callable[[Any], Any]] = [partial(in_order_of, by=by, order=columns)] if columns else []
-    if not is_shuffled(frame):
+    if not shuffled and not persisted:
         return steps
     deciding = columns or sorted_by(frame)
     if not deciding:
@@ -59,6 +62,16 @@ def _ordering_steps(frame: Any, by: list[str], order: Order) -> list[Callable[[A
             "give `order` the column that orders each sequence, such as its times"
         )
     return [*steps, partial(without_ties, by=by, order=deciding)]
+
+
+def _ordering_index(frame: Any) -> Any:
+    """The name of a persisted frame's index, if that orders its rows, as it does after `from_pandas`."""
+    if not frame.known_divisions or frame.index.name in frame.columns:
+        raise Error(
+            "the frame has been persisted, which hides whether its rows were shuffled; pass it before persist(), "
+            "or give `order` the column that orders each sequence, such as its times"
+        )
+    return frame.index.name
 
 
 def _joined(partitions: list[Any], by: str) -> list[Any]:

@@ -3,6 +3,8 @@
 The sequences of a frame are its rows with the same value of `by`, in their order or that of the column `order`.
 Sequences that span partitions are joined. Each item of a bag is a sequence.
 
+`na` lists further values that mean missing, as for `HMM`. A `Model` does not keep those of its fit.
+
 Work runs on the current client, or else on Dask's default scheduler.
 """
 
@@ -18,7 +20,7 @@ import dask.bag
 import numpy as np
 
 from markova import _native
-from markova._columns import factorise, spell
+from markova._columns import factorise, spell, spellings
 from markova._errors import Error, whole
 from markova._estimator import HMM
 from markova._layout import Data, Layout, distinct_names, make_frame
@@ -188,48 +190,50 @@ def _merge_summaries(answers: list[bytes]) -> bytes:
     return _native.merge_summaries(*answers)
 
 
-def score(data: Any, model: Model, *, by: str | None = None, order: Order = None) -> float:
+def score(data: Any, model: Model, *, by: str | None = None, order: Order = None, na: Any = ()) -> float:
     """The log-likelihood of all the sequences."""
-    return math.fsum(dask.compute(*_by_partition(_total, data, model, by, order)))
+    return math.fsum(dask.compute(*_by_partition(_total, data, model, by, order, na)))
 
 
-def score_sequences(data: Any, model: Model, *, by: str | None = None, order: Order = None) -> Any:
+def score_sequences(data: Any, model: Model, *, by: str | None = None, order: Order = None, na: Any = ()) -> Any:
     """Each sequence's log-likelihood, lazily: a bag of numbers, or a frame of `by` and `log_likelihood`."""
-    return _collection(_scores, data, model, by, order)
+    return _collection(_scores, data, model, by, order, na)
 
 
-def decode(data: Any, model: Model, *, by: str | None = None, order: Order = None) -> Any:
+def decode(data: Any, model: Model, *, by: str | None = None, order: Order = None, na: Any = ()) -> Any:
     """The states of the most probable paths, lazily: a bag of arrays, or the frame with the column `state`.
 
     The rows keep their index. A sequence that spanned partitions comes together in one, sorted by any `order`.
     """
-    return _collection(_states, data, model, by, order)
+    return _collection(_states, data, model, by, order, na)
 
 
-def posterior(data: Any, model: Model, *, by: str | None = None, order: Order = None) -> Any:
+def posterior(data: Any, model: Model, *, by: str | None = None, order: Order = None, na: Any = ()) -> Any:
     """The probability of each state, lazily: a bag of arrays, or the frame with a column named after each state."""
-    return _collection(_posteriors, data, model, by, order)
+    return _collection(_posteriors, data, model, by, order, na)
 
 
-def _by_partition(question: _Question, data: Any, model: Model, by: str | None, order: Order) -> list[Any]:
+def _by_partition(question: _Question, data: Any, model: Model, by: str | None, order: Order, na: Any) -> list[Any]:
     if not isinstance(model, Model):
         raise TypeError(f"give a markova.Model, not a {type(model).__name__}; a fitted HMM has model_")
-    task = dask.delayed(functools.partial(_answer, question, model, by), name="markova-answer", pure=False)
+    task = dask.delayed(
+        functools.partial(_answer, question, model, by, spellings(na)), name="markova-answer", pure=False
+    )
     return [task(partition, number) for number, partition in enumerate(whole_sequences(data, by, order))]
 
 
-def _answer(question: _Question, model: Model, by: str | None, partition: Any, number: int) -> Any:
+def _answer(question: _Question, model: Model, by: str | None, na: tuple[str, ...], partition: Any, number: int) -> Any:
     with settings(threads=1):
-        return question(model, as_table(partition, number, by, model._layout), by)
+        return question(model, replace(as_table(partition, number, by, model._layout), na=na), by)
 
 
-def _collection(question: _Question, data: Any, model: Model, by: str | None, order: Order) -> Any:
-    answers = _by_partition(question, data, model, by, order)
+def _collection(question: _Question, data: Any, model: Model, by: str | None, order: Order, na: Any) -> Any:
+    answers = _by_partition(question, data, model, by, order, na)
     if isinstance(data, dask.bag.Bag):
         return dask.bag.from_delayed(answers)
     from dask.dataframe import from_delayed
 
-    return from_delayed(answers, meta=_answer(question, model, by, data._meta, 0).iloc[:0], verify_meta=False)
+    return from_delayed(answers, meta=_answer(question, model, by, (), data._meta, 0).iloc[:0], verify_meta=False)
 
 
 def _total(model: Model, table: Table, by: str | None) -> float:
