@@ -251,4 +251,17 @@ impl Model {
         let in_part = column - part.span.start;
         part.family.mean(state, in_part).zip(part.family.spread(state, in_part))
     }
+
+    /// The probability that a column's value in a state does not come from a point mass at 0.
+    pub(crate) fn share_off_zero_mass(&self, state: usize, column: usize) -> f64 {
+        let part = self.parts.iter().find(|part| part.span.contains(&column));
+        part.and_then(|part| part.parameters().numbers("zeros")).map_or(1.0, |zeros| 1.0 - zeros.row(state)[0])
+    }
+
+    /// [`Model::mean_and_spread`] of the values that do not come from a point mass at 0.
+    pub(crate) fn centre_and_spread(&self, state: usize, column: usize) -> Option<(f64, f64)> {
+        let (mean, spread) = self.mean_and_spread(state, column)?;
+        let share = self.share_off_zero_mass(state, column);
+        Some((if share > 0.0 { mean / share } else { 0.0 }, spread))
+    }
 }

@@ -122,7 +122,7 @@ pub(super) fn about_narrow_states(model: &Model, narrow: &NarrowStates) -> Vec<N
     let mut notes = Vec::new();
     // Six digits hide the rounding in a mean of equal values.
     let rounded = |value: f64| shown(format!("{value:.5e}").parse().unwrap_or(value));
-    let value = |report: &Narrow| match model.mean_and_spread(report.state, report.column) {
+    let value = |report: &Narrow| match model.centre_and_spread(report.state, report.column) {
         Some((mean, spread)) if mean.abs() < spread.sqrt() / 100.0 => " (near 0)".to_owned(),
         Some((mean, _)) => format!(" (near {})", rounded(mean)),
         None => String::new(),

@@ -36,6 +36,26 @@ fn splitting_and_merging_finds_what_the_starts_miss() {
 }
 
 #[test]
+fn starts_that_agree_end_the_search_unless_their_number_is_given() {
+    let values = simulated(&sticky(&[1.0; 2], Emission::gaussian([0, 4], [1, 1])), 300);
+    let trainer = Trainer::new(2).emission(Template::gaussian());
+    let (short, whole) = (fit(trainer.clone(), [&values]), fit(trainer.restarts(64), [&values]));
+    assert!(short.starts.tried <= 16 && whole.starts.tried == 64, "{:?}", short.starts);
+    assert_close(&[short.log_likelihood], &[whole.log_likelihood], 1e-7, "the optimum");
+}
+
+#[test]
+fn a_state_of_zeros_does_not_shrink_onto_one_other_value() {
+    let truth = sticky(&[1.0; 2], Emission::gamma([8, 8], [10, 10]).zeros([1, 0]));
+    for seed in 0..8 {
+        let columns = truth.sample(600, seed).columns;
+        let fit = fit(Trainer::new(2).emission(Template::gamma()), [&columns]);
+        let shapes = numbers(&fit.model, "shapes");
+        assert!(fit.status == Status::Converged && shapes.iter().all(|&shape| shape < 1e3), "{seed}: {shapes:?}");
+    }
+}
+
+#[test]
 fn left_to_right_finds_short_segments_among_long_ones() {
     let levels = [(0.0, 8), (4.0, 300), (1.0, 10), (5.0, 12), (2.0, 200)];
     let noise = simulated(&emitting(Emission::gaussian([0, 0], [0.5, 0.5])), 530);

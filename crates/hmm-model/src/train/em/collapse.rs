@@ -45,9 +45,9 @@ impl NarrowStates {
                 continue;
             }
             let others = (0..occupancy.len()).filter(|&other| occupancy[other].steps >= 1.0 && !is_held(other, column));
+            let ties = among_nonzero(occupancy[state], model.share_off_zero_mass(state, column));
             let is_regime = || {
-                occupancy[state].steps >= FEWEST_TIES
-                    && (comes_in_runs(occupancy[state], total) || is_isolated(model, state, column, others))
+                ties.steps >= FEWEST_TIES && (comes_in_runs(ties, total) || is_isolated(model, state, column, others))
             };
             if at_floor && (path_is_known || is_regime()) {
                 states.held.push(report);
@@ -59,6 +59,12 @@ impl NarrowStates {
     }
 }
 
+/// The steps of a state that have the value which it repeats, if only a `share` of them are off a point mass at 0.
+fn among_nonzero(state: Occupancy, share: f64) -> Occupancy {
+    // A run of them begins with a stay, or after a zero.
+    Occupancy { steps: share * state.steps, stays: share * (state.stays + (state.steps - state.stays) * (1.0 - share)) }
+}
+
 /// Whether a state's stays are long, both in steps and for its share of the `total` steps.
 fn comes_in_runs(state: Occupancy, total: f64) -> bool {
     let mean_stay = state.steps / state.stays;
@@ -68,10 +74,10 @@ fn comes_in_runs(state: Occupancy, total: f64) -> bool {
 
 /// Whether none of the `others` could have given a state's value.
 fn is_isolated(model: &Model, state: usize, column: usize, mut others: impl Iterator<Item = usize>) -> bool {
-    let Some((value, _)) = model.mean_and_spread(state, column) else { return false };
+    let Some((value, _)) = model.centre_and_spread(state, column) else { return false };
     others.all(|other| {
         model
-            .mean_and_spread(other, column)
+            .centre_and_spread(other, column)
             .is_some_and(|(mean, spread)| (value - mean).abs() > ISOLATION * spread.sqrt())
     })
 }
