@@ -63,11 +63,11 @@ pub use parameters::{Array, KeyLink, Link, Numbers, Parameter, Parameters, Reade
 pub use random::Random;
 pub use remedy::{Remedy, Setting, Spelling};
 pub use spec::{Form, ModelSpec, Survey};
-pub use train::k_means;
 pub use train::{
     Caveat, CovarianceMatrix, DataSummary, Dataset, Estimates, Fit, Fixed, InMemory, MakePlan, ParameterVector,
     Quantity, Stage, Starts, States, Statistics, Status, Template, Topology, Trainer, Training, Uncertainty,
 };
+pub use train::{k_means, weighted_total};
 pub use transitions::{
     ChainCounts, ChainGradient, ChainParameter, ChainUpdate, DurationFamily, Durations, Jump, Layout, RunningChain,
     Slope, StateMap, Steps, TransitionModel,

@@ -36,6 +36,7 @@ mod ln;
 mod pack;
 mod portable;
 mod prefetch;
+mod transpose;
 mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -45,4 +46,5 @@ pub use exp::{exp, exp_near_zero};
 pub use ln::ln;
 pub use pack::Pack;
 pub use prefetch::prefetch;
+pub use transpose::transpose;
 pub use vector::{Scalar, Vector};

@@ -44,7 +44,7 @@ pub struct EngineArgs {
     /// Threads to use; 0 is one for each core. They never change a result
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u64).range(..=Planner::MAX_THREADS as u64))]
     threads: u64,
-    /// Say which plan ran, and whether its guard fell back to log space
+    /// Say which plan ran, and whether its guard fired
     #[arg(short, long)]
     pub verbose: bool,
 }
@@ -73,7 +73,7 @@ impl EngineArgs {
         note(format_args!("steps: {} in lanes, {} alone", activity.lane_steps, activity.single_steps));
         match activity.fallback_steps {
             0 => note("guard: no fallback to log space"),
-            steps => note(format_args!("guard: fell back to log space for {steps} steps")),
+            steps => note(format_args!("guard: fell back to log space or separate exponents for {steps} steps")),
         }
     }
 }

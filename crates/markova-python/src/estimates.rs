@@ -92,3 +92,9 @@ pub fn sequence_weights(mut table: Table<'_>) -> PyResult<Vec<f64>> {
     table.convert(&[0])?;
     Ok(table.frame()?.weights(&table.header.names()[0]).map_err(Failure::from)?)
 }
+
+/// The sum of the sequences' log-likelihoods, each times its weight.
+#[pyfunction]
+pub fn weighted_total(weights: Vec<f64>, log_likelihoods: Vec<f64>) -> PyResult<f64> {
+    Ok(markova::model::weighted_total(&weights, &log_likelihoods).map_err(Failure::from)?)
+}

@@ -32,7 +32,7 @@ mod _native {
         alignment::{Vocabulary, align, ctc_losses, frame_times},
         command::{run_command, write_file},
         data::Alphabet,
-        estimates::{Curves, Estimates, sequence_weights},
+        estimates::{Curves, Estimates, sequence_weights, weighted_total},
         frame::{Reader, allele_text, columns_of, factorise, fields_of, find_column, find_parents, group, suggestion},
         hmm::Hmm,
         keys::model_from_keys,

@@ -281,7 +281,9 @@ impl Form {
         let work = |task: &Task| self.fit_each(&view, partitions.as_ref(), latest, task);
         // Effects may need the standard errors, during which nothing is reported.
         let reports_often = |model: &markova::Model| {
-            model.covariates().next().is_none() && view.operations(model) < task::SHORT_WORK / PASSES_OF_AN_ITERATION
+            let of_parts = model.parts().iter().any(|part| part.effects().next().is_some());
+            let has_effects = of_parts || model.transition_effects().next().is_some();
+            !has_effects && view.operations(model) < task::SHORT_WORK / PASSES_OF_AN_ITERATION
         };
         let fits = if partitions.is_none() && self.1.as_ref().is_some_and(reports_often) {
             task::run_with_pulse(py, planner, heartbeat, work)?

@@ -248,3 +248,16 @@ def test_classes_are_sorted_whatever_the_order_of_the_states(classes, options):
     assert_allclose(hmm.predict_proba(X)[:, 1], second, atol=0.1)
     assert (hmm.filter(X)[:, 1].round() == second).mean() > 0.95
     assert_array_equal(hmm.predict(X), y)
+
+
+def test_a_series_in_another_order_than_the_data_is_refused():
+    data = pd.DataFrame({"x": [0.1, 0.3, 5.0, 5.2, 0.2, 5.1], "tag": list("aabbab")})
+    with pytest.raises(markova.Error, match="in another order"):
+        markova.HMM().fit(data[["x"]], data["tag"][::-1])
+
+
+@pytest.mark.parametrize("weights", [[0, 0], [1, -1], [1, 1e300]])
+def test_scoring_refuses_the_weights_that_fitting_does(weights):
+    sequences = [np.array([0.1, 0.3, 5.0, 5.2]), np.array([0.2, 5.1, 4.9])]
+    with pytest.raises(markova.Error, match="weight"):
+        markova.HMM(1).fit(sequences).score(sequences, sample_weight=weights)

@@ -66,7 +66,7 @@ impl Hmm {
         &self.plan
     }
 
-    /// What has been done so far, including whether the guard handed over to log space.
+    /// What has been done so far, including whether the guard handed over to a fallback.
     pub fn activity(&self) -> Activity {
         self.plan.activity()
     }

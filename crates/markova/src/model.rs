@@ -29,4 +29,6 @@ pub use hmm_model::{Error, Note, NoteKind, Remedy, Result, Setting, Spelling, li
 
 // The command and the Python package use these. They may change with any release.
 #[doc(hidden)]
-pub use hmm_model::{Clock, InMemory, Joined, Joints, k_means, spelling, split_outside_brackets, suggestion};
+pub use hmm_model::{
+    Clock, InMemory, Joined, Joints, k_means, spelling, split_outside_brackets, suggestion, weighted_total,
+};

@@ -20,6 +20,9 @@ use crate::memory::{grown, zeros};
 use crate::numerics::{Sum, centre};
 use crate::plan::Plan;
 
+/// The numbers of one cache line.
+const LINE: usize = 8;
+
 /// The log potentials of one linear chain or of a batch. A path scores `Σₜ state[t][zₜ] + Σₜ pair[t][zₜ][zₜ₊₁]`.
 ///
 /// Nothing has to be normalised, and −∞ forbids a state or a move. Scores for starting or ending in a state go into
@@ -98,7 +101,7 @@ impl<'a> Potentials<'a> {
             let emissions = emissions.map_err(|error| Error::Invalid(format!("sequence {}: {error}", sequence + 1)))?;
             let moves = if shared.is_some() { 0 } else { length.saturating_sub(1) };
             let pair_logs = &pair_logs[moves_before * square..][..moves * square];
-            let tops = pair_logs.chunks_exact(square).map(|matrix| centre(matrix.iter().copied())).collect();
+            let tops = pair_logs.chunks_exact(square).map(top_of).collect();
             sequences.push(SequencePotentials { state_logs, emissions, pair_logs, moves_before, tops });
             moves_before += moves;
         }
@@ -108,7 +111,7 @@ impl<'a> Potentials<'a> {
     /// The chain whose probabilities are the pair potentials, less their largest and less log `states`.
     fn chain(&self) -> Result<Chain> {
         let states = self.states;
-        let top = centre(self.shared.unwrap_or_default().iter().copied());
+        let top = top_of(self.shared.unwrap_or_default());
         let logs = (0..states * states).map(|at| (at, self.shared.map_or(0.0, |logs| logs[at] - top) - log_of(states)));
         let edges =
             logs.filter(|(_, log)| log.is_finite()).map(|(at, log)| (at / states, at % states, libm::exp(log), log));
@@ -135,7 +138,7 @@ impl<'a> Potentials<'a> {
                 pairs.all[from * self.states + to] = count.min(moves as f64);
             }
         }
-        let shared_top = centre(self.shared.unwrap_or_default().iter().copied());
+        let shared_top = top_of(self.shared.unwrap_or_default());
         let log_partition = |(sequence, log_likelihood): (&SequencePotentials<'_>, f64)| {
             let tops = (0..sequence.steps().saturating_sub(1)).map(|at| *sequence.tops.get(at).unwrap_or(&shared_top));
             tops.flat_map(|top| [top, log_of(self.states)]).chain([log_likelihood]).collect::<Sum>().value()
@@ -160,6 +163,16 @@ impl<'a> Potentials<'a> {
     }
 }
 
+/// The [`centre`] of a matrix, from several running maxima, since one would wait for each comparison.
+fn top_of(matrix: &[f64]) -> f64 {
+    let (lines, rest) = matrix.as_chunks::<LINE>();
+    let mut tops = [f64::NEG_INFINITY; LINE];
+    for line in lines {
+        tops = std::array::from_fn(|at| if line[at] > tops[at] { line[at] } else { tops[at] });
+    }
+    centre(tops.iter().chain(rest).copied())
+}
+
 fn log_of(count: usize) -> f64 {
     libm::log(count as f64)
 }
@@ -180,11 +193,22 @@ impl Source for SequencePotentials<'_> {
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
         let (square, log_states) = (self.states().pow(2), log_of(self.states()));
         let logs = grown(&mut buffer.logs, square * steps.len(), 0.0);
-        for (at, step) in steps.clone().enumerate() {
-            let number = step.saturating_sub(1);
-            let (matrix, top) = (&self.pair_logs[number * square..][..square], self.tops[number]);
-            for (slot, log) in logs[at..].iter_mut().step_by(steps.len()).zip(matrix) {
-                *slot = ((log - top) - log_states).max(if log.is_finite() { -Likelihoods::MAX_LOG } else { *log });
+        // Each edge gets a whole cache line of steps at a time.
+        for first in (0..steps.len()).step_by(LINE) {
+            let number = |at: usize| (steps.start + first + at).min(steps.end - 1).saturating_sub(1);
+            let matrices: [&[f64]; LINE] = std::array::from_fn(|at| &self.pair_logs[number(at) * square..][..square]);
+            let tops: [f64; LINE] = std::array::from_fn(|at| self.tops[number(at)]);
+            for (edge, logs) in (0..square).zip(logs.chunks_exact_mut(steps.len())) {
+                let line: [f64; LINE] = std::array::from_fn(|at| {
+                    let log = matrices[at][edge];
+                    let (scaled, lowest) = ((log - tops[at]) - log_states, -Likelihoods::MAX_LOG);
+                    let raised = if scaled > lowest { scaled } else { lowest };
+                    if log > f64::NEG_INFINITY { raised } else { log }
+                });
+                match logs[first..].first_chunk_mut() {
+                    Some(whole) => *whole = line,
+                    None => logs[first..].copy_from_slice(&line[..steps.len() - first]),
+                }
             }
         }
         logs

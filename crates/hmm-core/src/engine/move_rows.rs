@@ -13,7 +13,7 @@ use crate::numerics::Form;
 /// A lane's rows are written about this many numbers at a time, so that they are still in the cache when they are read.
 const TILE_VALUES: usize = 2048;
 /// Sources may work on this many steps at once.
-const STEPS_TOGETHER: usize = 8;
+const STEPS_TOGETHER: usize = 16;
 
 /// Fills `cells` with a row of `values` weights for each step of each lane, and lowers `lowest[lane]` to the lowest
 /// finite log among them. Returns a bit for each lane whose source gave something unusable.

@@ -38,16 +38,28 @@ impl Labels {
 
     /// Adds a sequence with a label, or none, at each step.
     pub fn push_partial<S: AsRef<str>>(&mut self, labels: impl IntoIterator<Item = Option<S>>) {
-        self.push_runs(labels.into_iter().map(|label| (1, label)));
+        let indices: Vec<_> = labels.into_iter().map(|label| Some(self.index_of(label?.as_ref()))).collect();
+        self.push_runs(indices.into_iter().map(|label| (1, label)));
+    }
+
+    /// Adds a sequence with a code at each step. A code without an entry in `names` has no label. `indices`
+    /// remembers each code's index from call to call.
+    pub(crate) fn push_coded(&mut self, codes: &[u32], names: &[Option<&str>], indices: &mut [Option<u32>]) {
+        let mut label_of = |code: usize| {
+            let name = (*names.get(code)?)?;
+            Some(*indices[code].get_or_insert_with(|| self.index_of(name)))
+        };
+        let runs: Vec<_> = codes.chunk_by(u32::eq).map(|run| (run.len(), label_of(run[0] as usize))).collect();
+        self.push_runs(runs.into_iter());
     }
 
     /// Adds a sequence from the length and the label, or none, of each run of steps.
-    pub(crate) fn push_runs<S: AsRef<str>>(&mut self, runs: impl Iterator<Item = (usize, Option<S>)>) {
+    fn push_runs(&mut self, runs: impl Iterator<Item = (usize, Option<u32>)>) {
         let mut steps = 0;
         let mut segments = Vec::new();
         for (length, label) in runs {
             if let Some(label) = label {
-                self.extend(&mut segments, steps..steps + length, label.as_ref());
+                append(&mut segments, Segment { steps: steps..steps + length, label });
             }
             steps += length;
         }
@@ -92,28 +104,30 @@ impl Labels {
     }
 
     fn extend(&mut self, segments: &mut Vec<Segment>, steps: Range<usize>, name: &str) {
-        if steps.is_empty() {
-            return;
+        if !steps.is_empty() {
+            append(segments, Segment { steps, label: self.index_of(name) });
         }
-        let label = self.indices.get(name).copied().unwrap_or_else(|| {
+    }
+
+    fn index_of(&mut self, name: &str) -> u32 {
+        self.indices.get(name).copied().unwrap_or_else(|| {
             self.indices.insert(name.to_owned(), self.names.len() as u32);
             self.names.push(name.to_owned());
             self.names.len() as u32 - 1
-        });
-        match segments.last_mut() {
-            Some(last) if last.label == label && last.steps.end == steps.start => last.steps.end = steps.end,
-            _ => segments.push(Segment { steps, label }),
-        }
+        })
     }
 
     /// The labels of pieces of these sequences, each given by its sequence's index and its steps. Panics if there
     /// is no such sequence.
     pub fn pieces(&self, pieces: impl IntoIterator<Item = (usize, Range<usize>)>) -> Self {
         let mut labels = Self::new();
+        let mut indices = vec![None; self.names.len()];
         for (sequence, steps) in pieces {
             let mut segments = Vec::new();
-            for segment in clipped(&self.sequences[sequence].1, steps.clone()) {
-                labels.extend(&mut segments, segment.steps, &self.names[segment.label as usize]);
+            for segment in clipped(&self.sequences[sequence].1, steps.clone()).filter(|it| !it.steps.is_empty()) {
+                let old = segment.label as usize;
+                let label = *indices[old].get_or_insert_with(|| labels.index_of(&self.names[old]));
+                append(&mut segments, Segment { label, ..segment });
             }
             labels.sequences.push((steps.len(), segments));
         }
@@ -155,6 +169,14 @@ impl Labels {
         let indices: FxHashMap<&String, u32> = known.iter().zip(0..).collect();
         let unknown = |name: &String| format!("no state has the label {name:?}; {}", suggestion(name, known));
         self.names.iter().map(|name| indices.get(name).copied().ok_or_else(|| Error::Invalid(unknown(name)))).collect()
+    }
+}
+
+/// Adds a segment, or lengthens the last one if it goes on from that.
+fn append(segments: &mut Vec<Segment>, next: Segment) {
+    match segments.last_mut() {
+        Some(last) if last.label == next.label && last.steps.end == next.steps.start => last.steps.end = next.steps.end,
+        _ => segments.push(next),
     }
 }
 

@@ -97,6 +97,11 @@ fn resolution(values: Vec<f64>) -> f64 {
     if values.is_empty() {
         return 0.0;
     }
+    // Counts need no sorting: no two whole numbers are closer than 1.
+    let is_count = |&value: &f64| f64::from(value as u32) == value;
+    if values.iter().all(is_count) && values.windows(2).any(|pair| (pair[1] - pair[0]).abs() == 1.0) {
+        return 1.0;
+    }
     // Integers sort faster than floats, whose order would be worked out again in every comparison.
     let mut ranks: Vec<i64> = values.into_iter().map(rank_of).collect();
     ranks.sort_unstable();

@@ -104,9 +104,9 @@ impl Frame<'_> {
         };
         let names: Vec<Option<&str>> = words.distinct().iter().map(|word| label(word.as_str())).collect();
         let mut labels = Labels::new();
+        let mut indices = vec![None; names.len()];
         for rows in self.sequences()?.iter() {
-            let runs = words.codes()[rows.clone()].chunk_by(|code, next| code == next);
-            labels.push_runs(runs.map(|run| (run.len(), names.get(run[0] as usize).copied().flatten())));
+            labels.push_coded(&words.codes()[rows.clone()], &names, &mut indices);
         }
         Ok(labels)
     }

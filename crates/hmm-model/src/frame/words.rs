@@ -151,9 +151,10 @@ impl<'a> Words<'a> {
         /// So many different numbers are no names of levels, however common the words are.
         const MANY_NUMBERS: usize = 4;
 
+        let parses = |word: &str| word.parse::<f64>().is_ok();
+        let is_number = |word: &str| if word.contains(',') { parses(&word.replace(',', ".")) } else { parses(word) };
         let present = self.counts(missing).into_iter().filter(|(word, _)| !missing.is_no_number(word));
-        let (numbers, words): (Vec<_>, Vec<_>) =
-            present.partition(|(word, _)| word.replace(',', ".").parse::<f64>().is_ok());
+        let (numbers, words): (Vec<_>, Vec<_>) = present.partition(|(word, _)| is_number(word));
         let rows = |counts: &[(&str, usize)]| counts.iter().map(|(_, count)| count).sum::<usize>();
         let are_rare = numbers.len() > 1 && ROWS_FOR_A_WORD * rows(&words) <= rows(&numbers) + rows(&words);
         let are_few = numbers.len() >= MANY_NUMBERS.max(2 * words.len());

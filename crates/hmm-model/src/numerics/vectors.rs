@@ -116,9 +116,8 @@ fn transpose(by_step: &[f64], by_state: &mut [BatchRow]) {
             3 => of_few::<3>(by_step, by_state),
             4 => of_few::<4>(by_step, by_state),
             states => {
-                for (state, weights) in by_state.iter_mut().enumerate() {
-                    weights.iter_mut().zip(by_step.chunks_exact(states)).for_each(|(weight, row)| *weight = row[state]);
-                }
+                let shape = [by_step.len() / states, states];
+                hmm_vector::transpose(shape, by_step, states, by_state.as_flattened_mut(), BATCH);
             }
         },
     );

@@ -118,7 +118,10 @@ impl Link {
             Self::AboveOne => coordinates.push(log(first - 1.0)),
             Self::Sqrt => coordinates.push(first.sqrt()),
             Self::Logit => coordinates.push(log(first) - libm::log1p(-first)),
-            Self::Simplex => coordinates.extend(group[1..].iter().map(|&p| log(p) - log(first))),
+            Self::Simplex => {
+                let reference = log(first);
+                coordinates.extend(group[1..].iter().map(|&p| log(p) - reference));
+            }
             Self::Cholesky => {
                 let factor = cholesky_factor(group);
                 for (row, column) in lower_triangle(factor.nrows()) {

@@ -27,6 +27,12 @@ pub(crate) fn place(part: Option<usize>, key: &str, state: Option<&String>) -> S
     format!("{part}{key}{}", state.map(|state| format!(", state {state:?}")).unwrap_or_default())
 }
 
+/// A number as a name. Integers are written several times as fast as floats, and an alphabet may have thousands.
+fn digits(value: f64) -> String {
+    let whole = value as u32;
+    if f64::from(whole).to_bits() == value.to_bits() { whole.to_string() } else { value.to_string() }
+}
+
 impl Reader<'_> {
     /// The number of states.
     pub fn states(&self) -> usize {
@@ -128,6 +134,11 @@ impl Reader<'_> {
 
     /// As [`Reader::numbers`], for probabilities that sum to 1 along the last index. Rounded rows are rescaled.
     pub fn distributions(&mut self, key: &str, inner: &[(usize, &str)]) -> Result<Vec<f64>> {
+        self.distributions_in_place(key, inner).map(<[f64]>::to_vec)
+    }
+
+    /// [`Reader::distributions`] without a copy.
+    pub(crate) fn distributions_in_place(&mut self, key: &str, inner: &[(usize, &str)]) -> Result<&[f64]> {
         let (part, states) = (self.part, self.states);
         let array = self.shape(key, inner)?;
         let length = array.shape.last().copied().unwrap_or(1).max(1);
@@ -140,9 +151,8 @@ impl Reader<'_> {
                 _ => format!("{}, row {}", place(part, key, states.get(at / rows)), at % rows + 1),
             })?;
         }
-        let values = array.values.clone();
         self.notes.extend(rescaler.note());
-        Ok(values)
+        Ok(&self.array(key)?.values)
     }
 
     /// A whole number from 0 to `most`, if the key is given.
@@ -188,7 +198,7 @@ impl Reader<'_> {
         match parameter {
             Parameter::Words(words) => Ok(words.clone()),
             Parameter::Numbers(Array { shape, values, ragged: None, .. }) if shape.len() == 1 => {
-                *parameter = Parameter::Words(values.iter().map(f64::to_string).collect());
+                *parameter = Parameter::Words(values.iter().copied().map(digits).collect());
                 self.words(key)
             }
             _ => Err(self.error(key, None, "this must be a list of names")),

@@ -1,5 +1,7 @@
 //! The emissions of a new model, once the data have shown their columns, symbols and levels.
 
+use std::sync::Arc;
+
 use super::extension::no_such_spread;
 use super::model_spec::{ModelSpec, Survey};
 use super::templates::expanded;
@@ -21,7 +23,7 @@ const MOST_LEVELS: usize = 64;
 struct Observed {
     name: Option<String>,
     /// Its symbols, unless it holds numbers.
-    alphabet: Option<Alphabet>,
+    alphabet: Option<Arc<Alphabet>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -90,7 +92,7 @@ impl Parts {
         let mut alphabet = None;
         if template.reads_symbols() {
             template = evidence.with_symbols(template, columns[0])?;
-            alphabet = Some(template.alphabet()?);
+            alphabet = Some(template.settle_alphabet()?);
         } else {
             columns.iter().try_for_each(|&column| evidence.refuse_stray_words(column))?;
         }
@@ -125,7 +127,7 @@ impl Parts {
     pub fn fields(&self) -> Vec<Field<'_>> {
         let mut fields = Vec::new();
         for Observed { name, alphabet } in &self.observed {
-            let content = alphabet.as_ref().map_or(Content::Numbers(Domain::REAL), Content::Symbols);
+            let content = alphabet.as_deref().map_or(Content::Numbers(Domain::REAL), Content::Symbols);
             fields.push(Field::new(name.as_deref(), content));
         }
         let covariates = self.covariates.iter().map(|name| self.keys.describe(name, Domain::COVARIATE));
@@ -239,7 +241,7 @@ impl<'a> Evidence<'a> {
         self.note_look_alikes(name, &symbols);
         // Words that occur once are a sign that new data will bring new ones.
         let is_open = self.is_labelled && words.counts(missing).iter().any(|&(_, count)| count == 1);
-        Ok(if is_open && template.alphabet()?.unknown().is_none() { template.unknown(UNKNOWN) } else { template })
+        Ok(if is_open && template.word("unknown").is_none() { template.unknown(UNKNOWN) } else { template })
     }
 
     fn note_look_alikes(&mut self, column: Option<&str>, words: &[String]) {

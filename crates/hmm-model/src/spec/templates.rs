@@ -1,7 +1,9 @@
 //! What a [`ModelSpec`](crate::ModelSpec) asks of a part, and fills in.
 
+use std::sync::Arc;
+
 use crate::data::Alphabet;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::covariates::{CovariateKeys, distinct};
 use crate::parameters::{Parameter, effect_key, is_under};
 use crate::train::Template;
@@ -50,8 +52,15 @@ impl Template {
         }
     }
 
-    pub(crate) fn alphabet(&self) -> Result<Alphabet> {
-        Alphabet::new(self.words("symbols").unwrap_or_default(), self.word("unknown"))
+    /// Checks the symbols, and keeps their alphabet for every model that is made of this template.
+    pub(crate) fn settle_alphabet(&mut self) -> Result<Arc<Alphabet>> {
+        let symbols = match self.emission.parameters.get("symbols") {
+            Some(Parameter::Words(symbols)) => Arc::clone(symbols),
+            _ => Arc::default(),
+        };
+        let alphabet = Alphabet::checked(symbols, self.word("unknown"));
+        let alphabet = alphabet.map_err(|(key, cause)| Error::parameter(key, cause))?;
+        Ok(Arc::clone(self.emission.alphabet.insert(alphabet.into())))
     }
 
     /// Whether all states of the part could have the same values under a key.

@@ -35,6 +35,7 @@ pub use direct::parameter_vector::ParameterVector;
 pub use e_step::dataset::{DataSummary, Dataset};
 pub use e_step::in_memory::{InMemory, MakePlan};
 pub use e_step::statistics::Statistics;
+pub use e_step::weights::weighted_total;
 pub use fit::{Fit, Starts, Status};
 pub use progress::{Stage, Training};
 pub use search::k_means::k_means;

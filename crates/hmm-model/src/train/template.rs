@@ -251,7 +251,9 @@ impl Template {
     /// Whether zeros in the data give the part a point mass.
     pub(crate) fn can_gain_zeros(&self) -> bool {
         let starts_above_zero = |domain: Domain| domain.support()[0] == f64::MIN_POSITIVE;
-        self.width.unwrap_or(1) == 1 && self.domain_without_zeros().is_ok_and(starts_above_zero)
+        self.width.unwrap_or(1) == 1
+            && !self.reads_symbols()
+            && self.domain_without_zeros().is_ok_and(starts_above_zero)
     }
 
     fn domain_without_zeros(&self) -> Result<Domain> {
@@ -269,7 +271,7 @@ impl Template {
         let mut emission = self.emission.clone();
         let width = columns.len();
         let mut reader = Reader {
-            alphabet: None,
+            alphabet: emission.alphabet.as_ref(),
             parameters: &mut emission.parameters,
             states,
             part: Some(index),

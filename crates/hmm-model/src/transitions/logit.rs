@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hmm_core::{Buffer, Chain, Form, Transitions};
+use hmm_vector::Pack;
 
 use super::edge_regression;
 use super::effects::TransitionEffects;
@@ -21,7 +22,7 @@ use crate::buffer::{grown, grown_rows};
 use crate::data::Sequence;
 use crate::error::Result;
 use crate::numerics::BATCH;
-use crate::numerics::math::{exp, log};
+use crate::numerics::math::log;
 use crate::scoring::{self, add_scaled};
 
 /// The steps whose moves are computed side by side.
@@ -50,6 +51,7 @@ impl Logit {
         let edges = self.at_centres.outgoing(from);
         let mut peaks = [f64::NEG_INFINITY; TILE];
         for ((tile, &to), &at_centres) in moves.iter_mut().zip(edges.states).zip(edges.logs) {
+            let tile = alone(tile);
             let mut logs = [at_centres; TILE];
             for (covariate, values) in covariates.iter().enumerate() {
                 add_scaled(&mut logs, self.effects.value(covariate, from, to as usize), values);
@@ -61,9 +63,10 @@ impl Logit {
         }
         let mut totals = [0.0; TILE];
         for tile in &mut *moves {
+            let tile = alone(tile);
             for step in 0..TILE {
                 let log = tile[step] - peaks[step];
-                let weight = exp(log);
+                let Pack([weight]) = hmm_vector::exp(Pack([log]));
                 totals[step] += weight;
                 tile[step] = if form == Form::Log { log } else { weight };
             }
@@ -74,7 +77,7 @@ impl Logit {
                 *total = log(*total / mass);
             }
             for tile in moves {
-                add_scaled(tile, -1.0, &totals);
+                add_scaled(alone(tile), -1.0, &totals);
             }
             return;
         }
@@ -82,7 +85,7 @@ impl Logit {
             *total = mass / *total;
         }
         for tile in moves {
-            for (weight, scale) in tile.iter_mut().zip(totals) {
+            for (weight, scale) in alone(tile).iter_mut().zip(totals) {
                 *weight = (*weight * scale).max(f64::MIN_POSITIVE);
             }
         }
@@ -143,13 +146,14 @@ impl Logit {
             let held = read_tiles(design, steps, first, centred);
             self.write_tiles(from, centred, Form::Linear, means);
             let mut leaving = [0.0; TILE];
-            for (counts, &edge) in counts.iter_mut().zip(numbers) {
-                for (count, row) in counts.iter_mut().zip(pairs.chunks_exact(edges)) {
-                    *count = row[edge as usize];
-                }
-                add_scaled(&mut leaving, 1.0 / mass, counts);
+            // The edges of a state have consecutive numbers.
+            let of_state = &pairs[numbers.first().map_or(0, |&edge| edge as usize)..];
+            hmm_vector::transpose([held, numbers.len()], of_state, edges, counts.as_flattened_mut(), TILE);
+            for counts in &mut *counts {
+                add_scaled(&mut leaving, 1.0 / mass, alone(counts));
             }
             for (edge, (means, counts)) in means.iter_mut().zip(&mut *counts).enumerate() {
+                let (means, counts) = (alone(means), alone(counts));
                 for step in 0..TILE {
                     means[step] *= leaving[step];
                     counts[step] -= means[step];
@@ -159,6 +163,12 @@ impl Logit {
             }
         }
     }
+}
+
+/// Hides where a tile lies. The compiler would otherwise vectorise across the tiles, by gathering and scattering.
+#[inline(always)]
+fn alone(tile: &mut Tile) -> &mut Tile {
+    std::hint::black_box(tile)
 }
 
 /// Copies each covariate of a design, from the `first` of its `steps` on, into a tile. Returns how many steps that holds.
@@ -226,11 +236,8 @@ impl TransitionModel for Logit {
             form,
             #[inline(always)]
             |steps, moves| {
-                for (step, row) in (0..TILE).zip(rows[steps.start * edges..steps.end * edges].chunks_exact_mut(edges)) {
-                    for (slot, tile) in row.iter_mut().zip(moves) {
-                        *slot = tile[step];
-                    }
-                }
+                let rows = &mut rows[steps.start * edges..];
+                hmm_vector::transpose([edges, steps.len()], moves.as_flattened(), TILE, rows, edges);
             },
         );
     }

@@ -17,6 +17,8 @@ use states::AlongStates;
 
 /// From this many states, lanes would push even a few rows out of the cache.
 pub(crate) const MANY_STATES: usize = 512;
+/// With this many edges for each state, one chain fills the vectors as well as lanes do, and needs no guess at a seam.
+const MANY_EDGES: usize = 16;
 
 /// One chain, with the instruction set of the vectors `V`.
 type OneChain<V> = Exponents<f64, 1, V>;
@@ -38,7 +40,8 @@ pub(crate) fn plan<V: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
         states if states >= V::WIDTH => plan.with_transition::<0, _, _>(kernel, AlongStates::<V>::new),
         _ => plan,
     };
-    if chain.states() >= MANY_STATES {
+    let is_dense = chain.is_plain() && chain.transitions().edge_count() >= MANY_EDGES * chain.states();
+    if chain.states() >= MANY_STATES || is_dense {
         return plan;
     }
     // AVX2 and AVX-512 have the same lanes, and so cut their work in the same places.

@@ -14,6 +14,8 @@ use super::cell::{Cell, Extended, MOST_LANES, Single};
 
 /// A product whose factors' [coarse logs](Cell::coarse_log) sum to less than this is 0 as a float.
 const UNDERFLOWING_LOG: f64 = -720.0;
+/// A term whose sources are gathered costs about as much as this many that have one source.
+const COST_OF_GATHERING: usize = 4;
 
 /// The states at the other end of a term's edges.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,10 +26,11 @@ enum Sources {
 }
 
 impl Sources {
-    /// The quickest way to read `sources`, in a row of so many `states`. A lane without one may read any state.
-    fn new(sources: &[Option<u32>], states: usize) -> Self {
+    /// The quickest way to read `sources`, in a row of so many `states`. A lane without one may read any state, and
+    /// a term without any reads `unused`.
+    fn new(sources: &[Option<u32>], states: usize, unused: u32) -> Self {
         let present = || (0..).zip(sources).filter_map(|(lane, source)| Some((lane, (*source)?)));
-        let (lane, source): (u32, u32) = present().next().unwrap_or_default();
+        let (lane, source): (u32, u32) = present().next().unwrap_or((0, unused));
         let first = source.checked_sub(lane).filter(|&first| first as usize + sources.len() <= states);
         match first {
             _ if present().all(|(_, other)| other == source) => Self::One(source),
@@ -84,6 +87,13 @@ fn arrange(edges: &[Edges<'_>], first: usize) -> Vec<Vec<Option<usize>>> {
         let along = |diagonal| offsets.iter().map(|offsets| offsets.binary_search(diagonal).ok()).collect();
         return diagonals.iter().map(along).collect();
     }
+    let sources = || edges.iter().flat_map(|edges| edges.states.iter().copied());
+    let span = sources().min().unwrap_or(0)..=sources().max().unwrap_or(0);
+    if span.clone().count() <= COST_OF_GATHERING * most_edges {
+        return span
+            .map(|source| edges.iter().map(|edges| edges.states.binary_search(&source).ok()).collect())
+            .collect();
+    }
     let in_order = |at: usize| edges.iter().map(|edges| (at < edges.states.len()).then_some(at)).collect();
     (0..most_edges).map(in_order).collect()
 }
@@ -107,7 +117,12 @@ impl<V: Vector<Scalar = f64>> Terms<V> {
                     }
                     terms.edges.push(place.filter(|_| first + lane >= first_new).map(|at| edges.numbers[at]));
                 }
-                terms.sources.push(Sources::new(&sources[..V::WIDTH], states));
+                // A term without an edge goes on with the sources of a dense matrix.
+                let next = match terms.sources.last() {
+                    Some(&Sources::One(source)) if source as usize + 1 < states => source + 1,
+                    _ => 0,
+                };
+                terms.sources.push(Sources::new(&sources[..V::WIDTH], states, next));
                 terms.weights.push(weights);
             }
             terms.close_vector(first, arranged.len());

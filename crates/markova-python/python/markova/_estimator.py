@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from markova import _indexed, _native, _plots
-from markova._columns import Column, spell
+from markova._columns import Column, spellings
 from markova._errors import Error, not_fitted, warn, whole
 from markova._estimates import Estimates
 from markova._families import Names, listed
@@ -60,12 +60,12 @@ class HMM(Estimator):
         topology: "full", or "left-to-right".
         end: Whether to estimate the probability that a sequence ends after each state.
         stationary: Whether the start is the stationary distribution of the transitions.
-        init: A model to improve by plain EM, in place of a new one. It gets any covariates and ties that it lacks.
+        init: A model to improve by one run of EM, in place of a new one. It gets any covariates and ties that it lacks.
         fix: What stays as it is in `init`: "start", "transitions", "end", "emissions", or a key such as "means".
             "means:calm" holds it in one state, and "effects.x:a>b" for one move.
         iterations: The most of any run.
         tolerance: A run stops when less log-likelihood than this is left to gain. 0 runs every iteration.
-        restarts: How many starts to try. The default is 20 to 64 for most new models, and 1 with `init`.
+        restarts: How many starts to try. The default is 8 to 64 for most new models, and 1 with `init`.
         pseudocount: Added to every count behind a probability. 0 is maximum likelihood with its zeros.
         smooth: Whether unseen outcomes get a little probability, as they do by default in a new model with labels.
         by: The column, or the list of columns, that says which sequence a row belongs to, for every call.
@@ -176,7 +176,7 @@ class HMM(Estimator):
         return self
 
     def _na(self) -> tuple[str, ...]:
-        return tuple(map(spell, self.na if isinstance(self.na, list | tuple | set) else [self.na]))
+        return spellings(self.na)
 
     def _wanted(self) -> Wanted:
         of_chain = Additions(
@@ -305,10 +305,9 @@ class HMM(Estimator):
         weights, table = read_weights(self._table(X, lengths, by, y), sample_weight)
         if weights is None:
             return self.model_.score(table, gap=self.gap)
-        if not all(0 <= weight < math.inf for weight in weights):
-            raise Error("sample_weight must hold finite numbers of 0 or more")
         scores = self.model_.score_sequences(table, gap=self.gap).tolist()
-        return math.fsum(weight * score for weight, score in zip(weights, scores, strict=True) if weight)
+        with table.rows:
+            return _native.weighted_total(weights, scores)
 
     def score_samples(self, X: Input, *, lengths: Any = None, by: Any = None, as_frame: bool = False) -> PerRow:
         """The log density of each row given those before it: an anomaly score, low where the row was a surprise.

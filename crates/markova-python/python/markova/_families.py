@@ -13,7 +13,8 @@ Names: TypeAlias = str | int | Sequence[str | int]
 
 def listed(names: Any) -> list[str]:
     """One name or several, as a list."""
-    return [str(name) for name in (names if isinstance(names, Iterable) and not isinstance(names, str) else [names])]
+    are_several = type(names) is tuple or isinstance(names, Iterable) and not isinstance(names, str)
+    return list(map(str, names)) if are_several else [str(names)]
 
 
 class Family(Parameters):

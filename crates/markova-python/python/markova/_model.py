@@ -677,6 +677,8 @@ def _plain(value: Any, place: str) -> Any:
     """A value of the model file as dicts, lists, strings, numbers and arrays of finite doubles."""
     if isinstance(value, Mapping):
         return {str(key): _plain(entry, f"{place}.{key}") for key, entry in value.items()}
+    if isinstance(value, str):
+        return str(value)
     if are_strings(value):
         return value
     if isinstance(value, list | tuple):

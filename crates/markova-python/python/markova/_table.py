@@ -141,11 +141,24 @@ class Table:
             if list(map(len, values)) != self.rows.lengths:
                 raise Error(f"{what} and the sequences differ in their lengths; give a value for each row")
             values = concatenate(list(map(as_column, values)))
+        if _is_reordered(values, self.source):
+            raise Error(
+                f"{what} has the index of the observations in another order; "
+                "match the rows with .loc[X.index], or pass .to_numpy() to read it in order"
+            )
         array = as_column(values)
         if array.shape not in ((self.steps,), (self.steps, 1)):
             remedy = "; the lengths of sequences go in lengths=" if array.dtype.kind in "iu" else ""
             raise Error(f"{what} needs one value for each of the {self.steps} rows, not {array.shape}{remedy}")
         return self.rows.grouped(array[:, 0] if len(array.shape) == 2 else array), self
+
+
+def _is_reordered(values: Any, source: Any) -> bool:
+    """Whether both come from pandas, and have the same rows by their index but not by their places."""
+    if library_of(values) != "pandas" or library_of(source) != "pandas" or not hasattr(values, "index"):
+        return False
+    ours, theirs = values.index, source.index
+    return len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all()
 
 
 def index_names(X: Any) -> list[Any]:

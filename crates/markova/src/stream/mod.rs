@@ -382,7 +382,7 @@ impl Stream {
         Ok(self.engine.ending()?)
     }
 
-    /// What has been done so far, including whether the guard handed over to log space.
+    /// What has been done so far, including whether the guard handed over to a fallback.
     pub fn activity(&self) -> Activity {
         self.engine.activity()
     }

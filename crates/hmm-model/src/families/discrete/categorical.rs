@@ -15,6 +15,7 @@ use crate::families::update::{NO_DATA, Smoothing, UNSEEN, Update};
 use crate::limits;
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::Random;
+use crate::scoring::add_scaled;
 
 #[derive(Debug)]
 pub(crate) struct Categorical {
@@ -134,8 +135,8 @@ impl Family for Categorical {
         let (alphabet, order) = read_structure(reader)?;
         let (states, symbols) = (reader.states(), alphabet.symbols().len());
         let shape = [(symbols.pow(order as u32), "contexts"), (symbols, "symbols")];
-        let probabilities = reader.distributions("probabilities", &shape[usize::from(order == 0)..])?;
-        let contexts = Arc::new(Contexts::new(alphabet, order, states, &probabilities)?);
+        let probabilities = reader.distributions_in_place("probabilities", &shape[usize::from(order == 0)..])?;
+        let contexts = Arc::new(Contexts::new(alphabet, order, states, probabilities)?);
         Ok(Self { contexts, states, symbols, cumulative: OnceLock::new() })
     }
 
@@ -259,7 +260,7 @@ impl Family for Categorical {
         let mut totals = Vec::new();
         if smoothing == Smoothing::Unseen {
             totals.resize(self.symbols, 0.0);
-            counts.iter().enumerate().for_each(|(at, count)| totals[at % self.symbols] += count);
+            counts.chunks(self.symbols).for_each(|counts| add_scaled(&mut totals, 1.0, counts));
         }
         for (state, counts) in counts.chunks_mut(self.context_count() * self.symbols).enumerate() {
             let Some(rows) = update.row("probabilities", state) else { continue };

@@ -98,7 +98,10 @@ fn tabulate(alphabet: &Alphabet, order: usize, specials: usize, states: usize, p
     let per_state = probabilities.len() / states;
     let mut table = hmm_core::zeros(rows * states);
     let mut listed = Vec::new();
-    for row in (0..rows).rev() {
+    // Without a context, the rows of the symbols are the last, and are in order.
+    let expanded = if order == 0 { specials } else { rows };
+    hmm_vector::transpose([states, rows - expanded], probabilities, per_state, &mut table[expanded * states..], states);
+    for row in (0..expanded).rev() {
         let (cells, later) = table[row * states..].split_at_mut(states);
         let sum =
             |rows: &[usize], state| rows.iter().map(|other| later[(other - row - 1) * states + state]).sum::<f64>();
@@ -155,7 +158,8 @@ impl Contexts {
         let mut cells = Cow::from(cells);
         let mut counts = hmm_core::zeros(states * per_state);
         let mut listed = Vec::new();
-        for row in 0..self.table.rows() {
+        let expanded = if self.order == 0 { self.specials } else { self.table.rows() };
+        for row in 0..expanded {
             if cells[row * states..][..states].iter().all(|count| *count == 0.0) {
                 continue;
             }
@@ -175,6 +179,8 @@ impl Contexts {
                 }
             }
         }
+        let of_symbols = &cells[expanded * states..];
+        hmm_vector::transpose([self.table.rows() - expanded, states], of_symbols, states, &mut counts, per_state);
         counts
     }
 

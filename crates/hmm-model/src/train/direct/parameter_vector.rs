@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use crate::error::{Error, Result};
 use crate::model::Model;
@@ -77,8 +78,8 @@ pub struct ParameterVector {
     pub(super) groups: Vec<Group>,
     /// Where the members of each group stand in their list.
     pub(super) positions: Vec<usize>,
-    /// The coordinates of `model`.
-    point: Vec<f64>,
+    /// The coordinates of `model`. Counting them takes no logarithms, so they wait until they are needed.
+    point: OnceLock<Vec<f64>>,
 }
 
 impl ParameterVector {
@@ -102,7 +103,7 @@ impl ParameterVector {
             roles: vec![List::Start, List::Rows],
             groups: Vec::new(),
             positions: Vec::new(),
-            point: Vec::new(),
+            point: OnceLock::new(),
         };
         if !model.stationary {
             let free = (0..chain.states()).filter(|&state| fixed.is_free(None, "start", state));
@@ -169,8 +170,9 @@ impl ParameterVector {
             return;
         }
         if link == Link::Simplex {
-            // The largest probability is the best-determined reference for the others.
-            let largest = (0..members.len()).max_by(|&a, &b| values[members[a]].total_cmp(&values[members[b]]));
+            // The largest probability is the best-determined reference for the others. Its bits are the largest too.
+            let top = members.iter().fold(0, |top, &at| values[at].to_bits().max(top));
+            let largest = members.iter().rposition(|&at| values[at].to_bits() == top);
             members[..=largest.unwrap_or(0)].rotate_right(1);
         }
         let [low, high] = match &self.roles[list] {
@@ -179,8 +181,7 @@ impl ParameterVector {
         };
         // A value that was given outside the range may stay there.
         let range = [low.min(values[members[0]]), high.max(values[members[0]])];
-        let first_coordinate = self.point.len();
-        link.encode(&members.iter().map(|&at| values[at]).collect::<Vec<_>>(), &mut self.point);
+        let coordinates = self.len()..self.len() + link.coordinates(members.len());
         let first_member = self.positions.len();
         self.positions.extend(members);
         self.groups.push(Group {
@@ -188,14 +189,14 @@ impl ParameterVector {
             link,
             members: first_member..self.positions.len(),
             repeats,
-            coordinates: first_coordinate..self.point.len(),
+            coordinates,
             range,
         });
     }
 
     /// The number of free parameters.
     pub fn len(&self) -> usize {
-        self.point.len()
+        self.groups.last().map_or(0, |group| group.coordinates.end)
     }
 
     /// The number of free parameters that the likelihood depends on, if no sequence has a second step.
@@ -214,12 +215,16 @@ impl ParameterVector {
 
     /// Whether nothing is estimated.
     pub fn is_empty(&self) -> bool {
-        self.point.is_empty()
+        self.groups.is_empty()
     }
 
     /// The coordinates of the model that the vector was made from.
     pub fn point(&self) -> &[f64] {
-        &self.point
+        self.point.get_or_init(|| {
+            let mut point = Vec::with_capacity(self.len());
+            self.groups.iter().for_each(|group| group.link.encode(&self.values(group, &self.lists), &mut point));
+            point
+        })
     }
 
     /// The model at a point. It is an error if a parameter leaves its family's range, as by overflow.

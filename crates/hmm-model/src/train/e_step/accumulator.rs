@@ -84,6 +84,8 @@ pub(crate) struct Summation<'a> {
     /// The weight of each sequence, from 0 to 1, unless all are 1.
     weights: Option<&'a Arc<[f64]>>,
     pub sums: Accumulator,
+    /// Whether any task has been committed to this one.
+    has_terms: bool,
     /// Under effects on the start, the first steps that are not yet in the sums.
     first_steps: FirstSteps,
     /// Why a stationary start could not be differentiated.
@@ -93,7 +95,7 @@ pub(crate) struct Summation<'a> {
 impl<'a> Summation<'a> {
     pub fn new(model: &'a Model, sequences: &'a [Bound<'a>], weights: Option<&'a Arc<[f64]>>) -> Self {
         let first_steps = FirstSteps::default();
-        Self { model, sequences, weights, sums: Accumulator::new(model), first_steps, failure: None }
+        Self { model, sequences, weights, sums: Accumulator::new(model), has_terms: false, first_steps, failure: None }
     }
 
     /// Multiplies a sequence's posteriors by its weight.
@@ -169,8 +171,13 @@ impl Consumer<f64> for Summation<'_> {
             &mut task.first_steps,
             &mut task.sums.start_effects,
         );
-        for (sums, terms) in self.sums.lists().zip(task.sums.lists()) {
-            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += std::mem::take(term));
+        if std::mem::replace(&mut self.has_terms, true) {
+            for (sums, terms) in self.sums.lists().zip(task.sums.lists()) {
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += std::mem::take(term));
+            }
+        } else {
+            // With a large alphabet and one task, the memory of the zeros is then never touched.
+            std::mem::swap(&mut self.sums, &mut task.sums);
         }
         self.failure = self.failure.take().or(task.failure.take());
         Ok(())

@@ -18,6 +18,13 @@ pub trait Dataset: Sync {
     /// The E-step: the statistics of all the data under a model.
     fn statistics(&self, model: &Model) -> Result<Statistics>;
 
+    /// The same for the trainer, which neither merges nor checks them. They need no fingerprint of the model, which
+    /// for a large alphabet takes as long as the E-step.
+    #[doc(hidden)]
+    fn unmarked_statistics(&self, model: &Model) -> Result<Statistics> {
+        self.statistics(model)
+    }
+
     /// The log-likelihood of all the observations, without their labels.
     fn log_likelihood(&self, model: &Model) -> Result<f64>;
 
@@ -71,6 +78,10 @@ impl DataSummary {
 
 impl Dataset for InMemory<'_> {
     fn statistics(&self, model: &Model) -> Result<Statistics> {
+        Ok(self.e_step(model)?.marked(model))
+    }
+
+    fn unmarked_statistics(&self, model: &Model) -> Result<Statistics> {
         self.e_step(model)
     }
 

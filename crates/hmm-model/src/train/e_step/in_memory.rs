@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use hmm_core::{Activity, Chain, Plan, Source, Sum, Workers};
 
 use super::accumulator::{Accumulator, Summation};
-use super::dataset;
+use super::dataset::{self, Dataset};
 use super::labelled::{self, Masked};
 use super::statistics::{Counts, Statistics};
 use super::weights::Weights;
@@ -302,8 +302,8 @@ impl Statistics {
         let sequences: Vec<Sequence<'a>> = sequences.into_iter().map(Into::into).collect();
         let data = InMemory::new(sequences, make_plan)?;
         match labels {
-            Some(labels) => data.with_labels(labels.clone())?.e_step(model),
-            None => data.e_step(model),
+            Some(labels) => data.with_labels(labels.clone())?.statistics(model),
+            None => data.statistics(model),
         }
     }
 }

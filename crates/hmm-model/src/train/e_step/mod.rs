@@ -7,5 +7,5 @@ pub(super) mod dataset;
 pub(super) mod in_memory;
 pub(super) mod labelled;
 pub(super) mod statistics;
-mod weights;
+pub(super) mod weights;
 pub(super) mod windows;

@@ -112,7 +112,12 @@ impl Statistics {
         // A shard without sequences has no columns of its own.
         let mut columns = columns.to_vec();
         columns.resize(model.width() + model.covariates.len(), Summary::default());
-        Self { fingerprint: fingerprint(model), log_likelihood, columns, counts }
+        Self { fingerprint: 0, log_likelihood, columns, counts }
+    }
+
+    /// Marks the statistics as counted under `model`, before a caller gets them and may mix them up.
+    pub(crate) fn marked(self, model: &Model) -> Self {
+        Self { fingerprint: fingerprint(model), ..self }
     }
 
     /// Adds the statistics of other data under the same model.

@@ -9,6 +9,11 @@ use crate::error::{Error, Result, shown};
 /// With larger weights, sums of squares could overflow.
 const LARGEST: f64 = 1e15;
 
+/// The sum of the sequences' log-likelihoods, each times its weight. It refuses the weights that training does.
+pub fn weighted_total(weights: &[f64], log_likelihoods: &[f64]) -> Result<f64> {
+    Ok(Weights::new(weights, log_likelihoods.len())?.total(log_likelihoods.iter().copied()))
+}
+
 /// How often each sequence counts.
 pub(super) struct Weights {
     /// Each weight over the largest, as the E-step takes them.
@@ -28,7 +33,7 @@ impl Weights {
         }
         let largest = weights.iter().copied().fold(0.0, f64::max);
         if largest == 0.0 {
-            return Err(Error::Invalid("every weight is 0, so there is nothing to train on; check them".into()));
+            return Err(Error::Invalid("every weight is 0, so no sequence counts; check them".into()));
         }
         Ok(Self { shares: weights.iter().map(|weight| weight / largest).collect(), largest })
     }

@@ -33,12 +33,12 @@ pub(crate) struct Iterate {
 impl Iterate {
     /// The E-step. A model with durations gets more ages until they are enough, unless the problem is a rough one.
     pub fn new(mut model: Model, problem: &Problem<'_>) -> Result<Self> {
-        let mut statistics = problem.data.statistics(&model)?;
+        let mut statistics = problem.data.unmarked_statistics(&model)?;
         while !problem.is_rough
             && let Some(longer) = model.lengthened(statistics.log_likelihood(), &statistics.counts.moves)?
         {
             model = longer;
-            statistics = problem.data.statistics(&model)?;
+            statistics = problem.data.unmarked_statistics(&model)?;
         }
         let objective = statistics.log_likelihood() + problem.m_step.log_prior(&model);
         Ok(Self { model, statistics, objective, narrow: NarrowStates::default() })

@@ -30,20 +30,23 @@ fn sum(values: &[Lanes]) -> f64 {
     total(sums)
 }
 
-/// Adds to each of `products` the dot product of `left` with the next of the columns in `right`.
+/// The dot products of each of `left` with the first `COLUMNS` of the equally long columns in `right`.
 #[inline(always)]
-fn add_dots<const COLUMNS: usize>(left: &[Lanes], right: &[Lanes], products: &mut [f64; COLUMNS]) {
-    let columns: [&[Lanes]; COLUMNS] = std::array::from_fn(|column| &right[column * left.len()..][..left.len()]);
-    let mut sums = [[0.0; LANES]; COLUMNS];
-    for (at, left) in left.iter().enumerate() {
+fn dots<const COLUMNS: usize>(left: [&[Lanes]; 2], right: &[Lanes]) -> [[Lanes; 2]; COLUMNS] {
+    let length = left[0].len();
+    let columns: [&[Lanes]; COLUMNS] = std::array::from_fn(|column| &right[column * length..][..length]);
+    let mut sums = [[[0.0; LANES]; 2]; COLUMNS];
+    for (at, (upper, lower)) in left[0].iter().zip(&left[1][..length]).enumerate() {
         for column in 0..COLUMNS {
             // `for_each` may not be inlined, and would then run without the caller's vectors.
             for lane in 0..LANES {
-                sums[column][lane] += left[lane] * columns[column][at][lane];
+                sums[column][0][lane] += upper[lane] * columns[column][at][lane];
+                sums[column][1][lane] += lower[lane] * columns[column][at][lane];
             }
         }
     }
-    (0..COLUMNS).for_each(|column| products[column] += total(sums[column]));
+    // If the compiler sees how the lanes are added up, it narrows the loop above.
+    std::hint::black_box(sums)
 }
 
 /// The weighted sums of the distances from `mean` and of their squares.
@@ -185,34 +188,42 @@ impl Normals {
 /// Adds the weighted sum of each of `rows[row * weights.len() + step]` to `first`, and those of their products to the
 /// lower triangle of the matrix `second`. The rows must be [`padded`].
 pub(crate) fn add_products(rows: &[f64], weights: &[f64], first: &mut [f64], second: &mut [f64]) {
-    let mut weighted = [0.0; BATCH + LANES];
-    let weighted = aligned(&mut weighted)[..weights.len()].as_chunks_mut().0;
+    let mut weighted = [0.0; 2 * BATCH + LANES];
+    let weighted = aligned(&mut weighted)[..2 * weights.len()].as_chunks_mut().0;
     hmm_vector::fastest(
         #[inline(always)]
         || add_lane_products(rows.as_chunks().0, weights.as_chunks().0, first, second, weighted),
     );
 }
 
+/// Takes two rows at a time against a few others, since one product alone would wait for its loads and additions.
 #[inline(always)]
 fn add_lane_products(rows: &[Lanes], weights: &[Lanes], first: &mut [f64], second: &mut [f64], weighted: &mut [Lanes]) {
-    let chunks = weights.len();
-    for (row, values) in rows.chunks_exact(chunks).enumerate() {
-        let factors = values.as_flattened().iter().zip(weights.as_flattened());
-        for (product, (value, weight)) in weighted.as_flattened_mut().iter_mut().zip(factors) {
-            *product = value * weight;
+    let (chunks, width) = (weights.len(), first.len());
+    for (top, pair) in (0..).step_by(2).zip(rows.chunks(2 * chunks)) {
+        let end = top + pair.len() / chunks;
+        for ((values, weighted), first) in pair.chunks(chunks).zip(weighted.chunks_mut(chunks)).zip(&mut first[top..]) {
+            let factors = values.as_flattened().iter().zip(weights.as_flattened());
+            for (product, (value, weight)) in weighted.as_flattened_mut().iter_mut().zip(factors) {
+                *product = value * weight;
+            }
+            *first += sum(weighted);
         }
-        first[row] += sum(weighted);
-        // One dot product alone would wait for its own additions.
-        let (fours, rest) = second[row * first.len()..][..=row].as_chunks_mut::<4>();
-        for (at, products) in fours.iter_mut().enumerate() {
-            add_dots(weighted, &rows[4 * at * chunks..], products);
-        }
-        let (pairs, odd) = rest.as_chunks_mut::<2>();
-        if let [products] = pairs {
-            add_dots(weighted, &rows[4 * fours.len() * chunks..], products);
-        }
-        if let [product] = odd {
-            add_dots(weighted, &rows[row * chunks..], std::array::from_mut(product));
+        let left = [&weighted[..chunks], &weighted[chunks..]];
+        let mut column = 0;
+        while column < end {
+            let right = &rows[column * chunks..];
+            let sums: &[[Lanes; 2]] = match end - column {
+                1 => &dots::<1>(left, right),
+                2 | 4 => &dots::<2>(left, right),
+                _ => &dots::<3>(left, right),
+            };
+            for sums in sums {
+                for row in top.max(column)..end {
+                    second[row * width + column] += total(sums[row - top]);
+                }
+                column += 1;
+            }
         }
     }
 }

@@ -19,41 +19,70 @@ pub(super) struct Term {
     pub factor: f64,
 }
 
-/// Sets `row` to `values` − `origin` − Σ slope × regressor, and pads it with zeros. Each regressor is as long as `row`.
-fn write_difference(row: &mut [f64], values: &[f64], origin: f64, slopes: &[f64], regressors: &[f64]) {
-    /// Does whole tiles of `T` steps from `first` on, whose sums stay in registers. Returns the first step left over.
+/// The steps of the widest tile, whose sums stay in registers.
+const TILE: usize = 32;
+
+/// The mean of one column: an origin, and the slope of each regressor.
+type Mean<'a> = (f64, &'a [f64]);
+
+/// Sets each of the `rows` to its values less its mean, and pads it with zeros. `column` gives both for each row. The
+/// rows and the regressors are all of one `length`.
+fn write_differences<'a>(
+    rows: &mut [f64],
+    length: usize,
+    regressors: &[f64],
+    column: impl Fn(usize) -> (&'a [f64], Mean<'a>),
+) {
+    #[inline(always)]
+    fn tile<const T: usize>(values: &[f64], (origin, slopes): Mean<'_>, regressors: &[f64], length: usize) -> [f64; T] {
+        let mut tile: [f64; T] = values.as_chunks().0[0];
+        tile.iter_mut().for_each(|value| *value -= origin);
+        for (at, slope) in slopes.iter().enumerate() {
+            let regressor = &regressors[at * length..][..T];
+            for step in 0..T {
+                tile[step] -= slope * regressor[step];
+            }
+        }
+        tile
+    }
+    /// Does whole tiles of `T` steps of a row from `first` on. Returns the first step left over.
     #[inline(always)]
     fn tiles<const T: usize>(
         mut first: usize,
         row: &mut [f64],
         values: &[f64],
-        origin: f64,
-        terms: [&[f64]; 2],
+        mean: Mean<'_>,
+        regressors: &[f64],
     ) -> usize {
-        let [slopes, regressors] = terms;
-        while let Some(&values) = values[first..].first_chunk::<T>() {
-            let mut tile = values;
-            tile.iter_mut().for_each(|value| *value -= origin);
-            for (slope, regressor) in slopes.iter().zip(regressors.chunks_exact(row.len())) {
-                let regressor = &regressor[first..][..T];
-                for step in 0..T {
-                    tile[step] -= slope * regressor[step];
-                }
-            }
-            row[first..][..T].copy_from_slice(&tile);
+        while first + T <= values.len() {
+            let done = tile::<T>(&values[first..], mean, regressors.get(first..).unwrap_or_default(), row.len());
+            row[first..][..T].copy_from_slice(&done);
             first += T;
         }
         first
     }
+    // All columns take a stretch of the regressors in turn, while that is in the first-level cache.
+    let stretch = if rows.len() > length { 2 * TILE } else { length };
     hmm_vector::fastest(
         #[inline(always)]
         || {
-            let done = tiles::<32>(0, row, values, origin, [slopes, regressors]);
-            let done = tiles::<4>(done, row, values, origin, [slopes, regressors]);
-            let done = tiles::<1>(done, row, values, origin, [slopes, regressors]);
-            row[done..].fill(0.0);
+            for first in (0..length).step_by(stretch) {
+                for (index, row) in rows.chunks_exact_mut(length).enumerate() {
+                    let (values, mean) = column(index);
+                    let values = &values[..values.len().min(first + stretch)];
+                    let done = tiles::<TILE>(first, row, values, mean, regressors);
+                    let done = tiles::<4>(done, row, values, mean, regressors);
+                    let done = tiles::<1>(done, row, values, mean, regressors);
+                    row[done..length.min(first + stretch)].fill(0.0);
+                }
+            }
         },
     );
+}
+
+/// [`write_differences`] for one row.
+fn write_difference(row: &mut [f64], values: &[f64], origin: f64, slopes: &[f64], regressors: &[f64]) {
+    write_differences(row, row.len(), regressors, |_| (values, (origin, slopes)));
 }
 
 impl GaussianRegression {
@@ -115,11 +144,10 @@ impl GaussianRegression {
     pub(super) fn write_residuals(&self, state: usize, block: Sequence<'_>, whole: bool, design: &mut [f64]) {
         let length = design.len() / self.design_rows();
         let (residuals, regressors) = design.split_at_mut(self.width() * length);
-        for (column, row) in residuals.chunks_exact_mut(length).enumerate() {
-            let [intercept, slopes @ ..] = self.coefficients(state, column) else { continue };
-            let origin = if whole { *intercept } else { 0.0 };
-            write_difference(row, block.numbers(column), origin, slopes, &regressors[length..]);
-        }
+        write_differences(residuals, length, &regressors[length..], |column| {
+            let coefficients = self.coefficients(state, column);
+            (block.numbers(column), (if whole { coefficients[0] } else { 0.0 }, &coefficients[1..]))
+        });
     }
 
     /// Every lag, with a column and an earlier column.
