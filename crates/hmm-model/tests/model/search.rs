@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use hmm_model::{Stage, Status, Template, Topology};
+use hmm_model::{NoteKind, Stage, Status, Template, Topology};
 
 use super::*;
 
@@ -50,8 +50,8 @@ fn a_state_of_zeros_does_not_shrink_onto_one_other_value() {
     for seed in 0..8 {
         let columns = truth.sample(600, seed).columns;
         let fit = fit(Trainer::new(2).emission(Template::gamma()), [&columns]);
-        let shapes = numbers(&fit.model, "shapes");
-        assert!(fit.status == Status::Converged && shapes.iter().all(|&shape| shape < 1e3), "{seed}: {shapes:?}");
+        let is_narrow = fit.notes.iter().any(|note| matches!(note.kind(), NoteKind::AtBound | NoteKind::Collapsed));
+        assert!(fit.status == Status::Converged && !is_narrow, "seed {seed}: {fit}");
     }
 }
 
