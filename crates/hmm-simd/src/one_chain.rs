@@ -25,7 +25,7 @@ pub(crate) fn load<I: Vector, V: Vector, const U: usize, const MAX: bool>(
     shifts: &mut [f64],
 ) -> f64 {
     let round = |log: f64| if MAX { on_grid(log) } else { log };
-    let (mut copy, mut tops) = ([0.0; TILE_STEPS], [0.0; TILE_STEPS]);
+    let [mut copy, mut tops, mut centred] = [[0.0; TILE_STEPS]; 3];
     let mut lowest = Pack::<I, 1>::constant(0.0);
     for (first, rows) in (0..).step_by(TILE_STEPS).zip(rows.chunks_mut(TILE_STEPS * width)) {
         let steps = first..first + rows.len() / width;
@@ -37,8 +37,12 @@ pub(crate) fn load<I: Vector, V: Vector, const U: usize, const MAX: bool>(
         }
         for state in 0..width {
             let logs = column(given, state, steps.clone(), &mut copy);
-            for (step, (&log, &top)) in logs.iter().zip(&*tops).enumerate() {
-                rows[step * width + state] = Pack::constant(round(round(log) - top));
+            // In a loop of its own the arithmetic runs in vectors, which the scattered stores cannot.
+            for (centred, (&log, &top)) in centred.iter_mut().zip(logs.iter().zip(&*tops)) {
+                *centred = round(round(log) - top);
+            }
+            for (row, &log) in rows.chunks_exact_mut(width).zip(&centred) {
+                row[state] = Pack::constant(log);
             }
         }
         let rest = finish::<I, IN_STEP, V, U, MAX>(rows, &mut lowest);

@@ -28,12 +28,16 @@ const CACHED_CELLS: usize = 1 << 14;
 const LONGEST_BLOCKS: [usize; 2] = [2 * SHORTEST_BLOCK, 1024];
 /// A chain whose lattice would have more numbers than this is swept.
 const LARGEST_LATTICE: usize = 1 << 19;
-/// Symbols need no loading, and with more states than this their repeated passes cost as much as sweeps.
-const MOST_TABLED_STATES: usize = 32;
-/// A guess between groups is warmed up on this many times the steps of one within a group. A task's first guesses take
-/// [`FIRST_LOOK`] steps, since nothing shows yet how soon the chain forgets.
+/// Symbols need no loading, so longer blocks of them outgrow the cache less. Their lattice has up to this many numbers.
+const TABLED_CELLS: usize = 1 << 18;
+/// The first warm-up within a group. Symbols take longer to tell more than [`FEW_STATES`] apart.
+const WARM_UP: usize = 32;
+const LONG_WARM_UP: usize = 160;
+const FEW_STATES: usize = 8;
+/// A guess between groups is warmed up on this many times the steps of one within a group, but on no more than
+/// [`FIRST_LOOK`] steps beyond those. A task's first guesses take that many, as nothing shows yet how soon the chain forgets.
 const WARM_UP_MARGIN: usize = 6;
-const FIRST_LOOK: usize = 384;
+const FIRST_LOOK: usize = 352;
 
 /// What is done with each group of one task.
 pub(crate) trait GroupPass {
@@ -89,7 +93,8 @@ impl Batch<'_> {
     /// The blocks for [`Batch::run_groups`], if the batch suits that. A short sequence is a group of one block.
     pub fn places_in_groups(&self) -> Option<Vec<BlockPlace>> {
         let (longest, lanes, total) = (self.longest_block_in_groups()?, self.lanes, self.steps());
-        let is_long = |steps: usize| steps / lanes >= SHORTEST_BLOCK.min(longest);
+        let shortest = SHORTEST_BLOCK.max(2 * self.first_warm_up()).min(longest);
+        let is_long = |steps: usize| steps / lanes >= shortest;
         let lengths = || self.sources.iter().map(|source| source.steps());
         // Whole sequences that fill the lanes need no guesses.
         let fills_lanes = self.checkpoints == 0 && lengths().all(|steps| total >= lanes * steps);
@@ -121,15 +126,22 @@ impl Batch<'_> {
         let (layout, lanes) = (self.schedule.layout, self.lanes);
         let cells_per_step = lanes * (self.states + self.chain().step_values());
         let cached = (CACHED_CELLS / cells_per_step).clamp(LONGEST_BLOCKS[0], LONGEST_BLOCKS[1]);
-        let longest = layout.block.unwrap_or(cached);
+        let roomy = (TABLED_CELLS / cells_per_step).clamp(cached, LONGEST_BLOCKS[1]);
+        let longest = layout.block.unwrap_or(if self.forgets_slowly() { roomy } else { cached });
         let shortest = SHORTEST_BLOCK.min(longest / 2);
         let may_guess = layout.chunk != Some(0) && layout.warm_up.is_none();
         let has_room = longest.saturating_mul(cells_per_step) <= LARGEST_LATTICE;
         // The last block of a sequence also takes the steps that are left over, which must not leave the other lanes idle.
         let fills_lanes = shortest >= 2 && self.pool.factories().lanes_pay(lanes * shortest, shortest + lanes);
-        let saves_little =
-            self.states > MOST_TABLED_STATES && self.sources.iter().all(|source| source.table().is_some());
-        (may_guess && has_room && fills_lanes && !saves_little).then_some(longest)
+        (may_guess && has_room && fills_lanes).then_some(longest)
+    }
+
+    fn forgets_slowly(&self) -> bool {
+        self.states > FEW_STATES && self.sources.iter().all(|source| source.table().is_some())
+    }
+
+    fn first_warm_up(&self) -> usize {
+        if self.forgets_slowly() { LONG_WARM_UP } else { WARM_UP }
     }
 
     /// The number of blocks in the group that begins at this one.
@@ -157,14 +169,16 @@ impl Batch<'_> {
     /// Smooths the groups of one task. Any seam that does not hold is reported as a lost block.
     fn run_task(&self, mut blocks: Range<usize>, pass: &mut dyn GroupPass, findings: &mut Findings) -> Result<()> {
         let mut engines = self.pool.take();
-        let mut neighbours = Neighbours::new(self.pool.ones.view(), self.limits(), self.lanes);
+        let mut neighbours = Neighbours::new(self.pool.ones.view(), self.limits(), self.lanes, self.first_warm_up());
         findings.first_block = blocks.start;
         findings.terms.clear();
         while !blocks.is_empty() {
             let places = &self.places[blocks.start..][..self.group_at(blocks.start)];
             let (first, last) = (&places[0], &places[places.len() - 1]);
             let is_first_group = blocks.start == findings.first_block;
-            let look = if is_first_group { FIRST_LOOK } else { WARM_UP_MARGIN * neighbours.warm_up };
+            let longest_look = neighbours.warm_up + FIRST_LOOK;
+            let look =
+                if is_first_group { longest_look } else { longest_look.min(WARM_UP_MARGIN * neighbours.warm_up) };
             if first.start == 0 || is_first_group {
                 self.guess_row(&mut engines, first, Direction::Forward, look, &mut neighbours.entry)?;
             } else {

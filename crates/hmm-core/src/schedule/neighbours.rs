@@ -13,8 +13,6 @@ use crate::chain::Direction;
 use crate::engine::{Block, Keep};
 use crate::numerics::{Limits, Row, RowView, Sum};
 
-/// The steps that a guess is warmed up on, until one turns out wrong.
-const FIRST_WARM_UP: usize = 32;
 /// The most forward passes over one group. A chain that needs more forgets too slowly for this to pay.
 const MOST_ROUNDS: usize = 4;
 
@@ -22,6 +20,7 @@ const MOST_ROUNDS: usize = 4;
 pub(crate) struct Neighbours<'a> {
     ones: RowView<'a>,
     limits: Limits,
+    /// The steps that a guess is warmed up on, until one turns out wrong.
     pub(super) warm_up: usize,
     /// α predicted for the first step of the group, and β at the step after it.
     pub(super) entry: Row,
@@ -36,10 +35,9 @@ pub(crate) struct Neighbours<'a> {
 }
 
 impl<'a> Neighbours<'a> {
-    pub(super) fn new(ones: RowView<'a>, limits: Limits, lanes: usize) -> Self {
+    pub(super) fn new(ones: RowView<'a>, limits: Limits, lanes: usize, warm_up: usize) -> Self {
         let rows = || vec![Outcome::default(); lanes];
         let (entry, exit) = Default::default();
-        let warm_up = FIRST_WARM_UP;
         Self {
             ones,
             limits,
