@@ -81,6 +81,10 @@ pub fn matrix<T: Element>(py: Python<'_>, values: Vec<T>, width: usize) -> PyRes
 }
 
 impl Data<'_> {
+    pub fn is_one_sequence(&self) -> bool {
+        self.lengths.len() == 1
+    }
+
     /// Borrows the arrays in a form that other threads may read.
     pub fn view(&self) -> Result<View<'_>> {
         let mut columns = Vec::with_capacity(self.columns.len());

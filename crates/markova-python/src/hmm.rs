@@ -77,6 +77,9 @@ impl Hmm {
         passes: usize,
         question: impl FnOnce(&Joined<'_>, &dyn Fn(&Chain) -> Plan) -> markova::model::Result<Option<T>> + Send,
     ) -> PyResult<Option<T>> {
+        if data.is_one_sequence() {
+            return Ok(None);
+        }
         let (model, view) = (&self.model.get().0, data.view()?);
         let Some((rows, joints)) = view.joinable() else { return Ok(None) };
         task::run(py, self.planner, view.operations(model).saturating_mul(passes), |task| {

@@ -228,6 +228,9 @@ fn codes_of_numbers(series: &Series<'_>, alphabet: &Alphabet, are_indices: bool)
         code | u32::from(value.is_nan()).wrapping_neg() & Alphabet::MISSING
     };
     let (mut codes, value_at): (Vec<u32>, &dyn Fn(usize) -> f64) = match series {
+        Series::Integers(values) if !are_indices => {
+            (values.iter().map(|&value| table[(value as u64).min(last) as usize]).collect(), &|row| values[row] as f64)
+        }
         Series::Integers(values) => {
             (values.iter().map(|&value| of_whole(value as u64)).collect(), &|row| values[row] as f64)
         }

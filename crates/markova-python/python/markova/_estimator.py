@@ -12,7 +12,7 @@ from markova._columns import Column, spellings
 from markova._errors import Error, not_fitted, warn, whole
 from markova._estimates import Estimates
 from markova._families import Names, listed
-from markova._form import Additions, Emissions, NewModel, Wanted, spreads, states_to_try
+from markova._form import NOTHING_WANTED, Additions, Emissions, NewModel, Wanted, spreads, states_to_try
 from markova._layout import Data, Layout
 from markova._model import Model
 from markova._parameters import Estimator
@@ -179,10 +179,14 @@ class HMM(Estimator):
         return spellings(self.na)
 
     def _wanted(self) -> Wanted:
-        of_chain = Additions(
+        # Most fits from a given model ask for nothing, and on a short series this reading would take much of their time.
+        of_chain = (self.transitions_on, self.start_on, self.spread_on, self.share)
+        if self.emissions is None and self.along is None and set(map(type, of_chain)) == {tuple} and not any(of_chain):
+            return NOTHING_WANTED
+        additions = Additions(
             (), listed(self.transitions_on), listed(self.start_on), spreads(self.spread_on), listed(self.share)
         )
-        return Wanted.of(self.emissions, of_chain, self.along)
+        return Wanted.of(self.emissions, additions, self.along)
 
     def _expectation(self) -> Expectation:
         if self.init is None:

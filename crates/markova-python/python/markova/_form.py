@@ -169,3 +169,6 @@ class Wanted:
                 f"the Gaussian parts of a model have one form of covariance, not {sorted(distinct)}; choose one"
             )
         return next(iter(distinct - {"diagonal"}), None)
+
+
+NOTHING_WANTED = Wanted([], Additions(), [])

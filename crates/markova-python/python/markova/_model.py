@@ -243,7 +243,7 @@ class Model:
         return [float(column[0]) for column in data.columns]
 
     def _hmm(self, gap: Gap = None) -> _native.Hmm:
-        return _prepared(self._native, planner(), shortest_gap(gap))
+        return _prepared(self._native, planner(), None if gap is None else shortest_gap(gap))
 
     def score(self, X: Input, lengths: Any = None, *, by: Any = None, gap: Gap = None) -> float:
         """The log-likelihood of all the sequences. It is -inf if one is impossible."""

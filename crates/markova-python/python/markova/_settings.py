@@ -50,19 +50,23 @@ def _changed(present: _Settings, threads: int | None, backend: str | None) -> _S
         present = present._replace(threads=whole("threads", threads) or None)
     if backend is not None:
         present = present._replace(backend=backend)
-    _planner_of(os.getpid(), present)
+    _planner_of(present)
     return present
 
 
 def planner() -> _native.Planner:
     """What the next call runs on."""
-    return _planner_of(os.getpid(), _local.get() or _global)
+    return _planner_of(_local.get() or _global)
 
 
 @functools.cache
-def _planner_of(process: int, chosen: _Settings) -> _native.Planner:
-    """A forked child has none of its parent's threads. Its process id differs, so it gets a pool of its own."""
+def _planner_of(chosen: _Settings) -> _native.Planner:
     return _native.Planner(chosen.backend, chosen.threads or _default_threads())
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child has none of its parent's threads, so it needs a pool of its own.
+    os.register_at_fork(after_in_child=_planner_of.cache_clear)
 
 
 def _default_threads() -> int:
