@@ -42,7 +42,7 @@ mod vector;
 mod x86;
 
 pub use dispatch::{Isa, Task, fastest};
-pub use exp::{exp, exp_near_zero};
+pub use exp::{exp, exp_near_zero, exponentiate};
 pub use ln::ln;
 pub use pack::Pack;
 pub use prefetch::prefetch;

@@ -15,6 +15,7 @@ use crate::families::update::{Update, slope_of_log};
 use crate::numerics::{BATCH, BatchRow, Tails, for_batches, math, total};
 use crate::parameters::{KeyLink, Link, Parameters, Reader};
 use crate::random::{Random, draw};
+use crate::scoring::add_scaled;
 
 /// The most components that a template may ask for.
 const MOST_COMPONENTS: usize = 4096;
@@ -43,12 +44,13 @@ impl Mixture {
                 *peak = if *log > *peak { *log } else { *peak };
             }
         }
-        totals.fill(0.0);
         for logs in logs.chunks_exact_mut(peaks.len()) {
-            for ((log, peak), total) in logs.iter_mut().zip(&*peaks).zip(&mut *totals) {
-                *log = math::exp(*log - peak);
-                *total += *log;
-            }
+            add_scaled(logs, -1.0, peaks);
+        }
+        hmm_vector::exponentiate(logs);
+        totals.fill(0.0);
+        for densities in logs.chunks_exact(peaks.len()) {
+            add_scaled(totals, 1.0, densities);
         }
     }
 

@@ -55,8 +55,9 @@ impl Beta {
     #[inline(always)]
     fn divergence(&self, value: f64, logs: [f64; 2]) -> f64 {
         let [mean, complement] = self.shares;
-        if self.precision < SMALL_COUNT {
-            return mean * (self.log_shares[0] - logs[0]) + complement * (self.log_shares[1] - logs[1]);
+        let plain = mean * (self.log_shares[0] - logs[0]) + complement * (self.log_shares[1] - logs[1]);
+        if self.is_plain() {
+            return plain;
         }
         let difference = if mean < 0.5 { value - mean } else { complement - (1.0 - value) };
         divergence(self.shares, [value, 1.0 - value], difference)
@@ -123,6 +124,11 @@ impl Univariate for Beta {
     fn log_density(&self, value: f64, log_value: f64) -> f64 {
         let log_rest = log1p(-value);
         self.log_peak - log_value - log_rest - self.precision * self.divergence(value, [log_value, log_rest])
+    }
+
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.precision < SMALL_COUNT
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {

@@ -79,6 +79,13 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
     /// The log-density of a value, given its [`shared`](Self::shared) term by way of [`unmoved`](Self::unmoved).
     fn log_density(&self, value: f64, shared: f64) -> f64;
 
+    /// For a family with a plain formula and a costly one, for parameters at which the first would cancel: whether
+    /// this distribution takes the plain one. Loops are compiled for each answer, so that none computes both.
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        true
+    }
+
     /// The lowest and highest value between which every log-density is −∞ or within ±1e270, if that is known.
     /// Otherwise binding a sequence computes them all once to check.
     fn safe_range(&self) -> Option<[f64; 2]> {

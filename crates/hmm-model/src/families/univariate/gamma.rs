@@ -64,11 +64,13 @@ impl Univariate for Gamma {
     /// Large shapes take the saddle-point form, as the terms of the plain one cancel.
     #[inline(always)]
     fn log_density(&self, value: f64, log_value: f64) -> f64 {
-        if self.shape < SMALL_COUNT {
-            self.constant - log_value + self.shape * (log_value - self.log_scale) - value * self.rate
-        } else {
-            self.constant - log_value - deviance(self.shape, value / self.scale)
-        }
+        let plain = self.constant - log_value + self.shape * (log_value - self.log_scale) - value * self.rate;
+        if self.is_plain() { plain } else { self.constant - log_value - deviance(self.shape, value / self.scale) }
+    }
+
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.shape < SMALL_COUNT
     }
 
     fn safe_range(&self) -> Option<[f64; 2]> {

@@ -10,7 +10,7 @@ use crate::families::effects::{Effects, column_extremes};
 use crate::families::family::Fault;
 use crate::families::mean_link::MeanLink;
 use crate::families::update::Update;
-use crate::numerics::math::{exp, log};
+use crate::numerics::math::log;
 use crate::numerics::{extremes, has_missing};
 use crate::parameters::{Parameter, Reader};
 use crate::scoring;
@@ -175,19 +175,15 @@ impl Predictor {
         }
         hmm_vector::fastest(
             #[inline(always)]
-            || {
-                self.effects.add_sums(state, &block.design, etas);
-                // In a separate loop the exponentials overlap, where in the density's each would hold up the rest.
-                if self.varies() && self.mean.1.has_factor() {
-                    factors.iter_mut().zip(&*etas).for_each(
-                        #[inline(always)]
-                        |(factor, &eta)| *factor = exp(eta),
-                    );
-                } else {
-                    factors.fill(1.0);
-                }
-            },
+            || self.effects.add_sums(state, &block.design, etas),
         );
+        if self.varies() && self.mean.1.has_factor() {
+            let factors = &mut factors[..etas.len()];
+            factors.copy_from_slice(etas);
+            hmm_vector::exponentiate(factors);
+        } else {
+            factors.fill(1.0);
+        }
     }
 
     /// For each state, bounds between which η lies at every step of a sequence in any layout.

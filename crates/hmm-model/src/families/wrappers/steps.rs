@@ -87,9 +87,15 @@ fn replace_missing(numbers: &mut [f64], values: &[f64], stand_in: f64) {
 /// The parameters of this function tell the compiler that the logs overlap nothing, so it keeps `cell` in registers.
 #[inline(always)]
 pub(super) fn add_log_densities<D: Univariate>(cell: &D, values: &[f64], shared: &[f64], logs: &mut [f64]) {
-    for ((log, &value), &shared) in logs.iter_mut().zip(values).zip(shared) {
-        *log += cell.log_density(value, cell.unmoved(value, shared));
-    }
+    for_each_formula(
+        cell,
+        #[inline(always)]
+        move || {
+            for ((log, &value), &shared) in logs.iter_mut().zip(values).zip(shared) {
+                *log += cell.log_density(value, cell.unmoved(value, shared));
+            }
+        },
+    );
 }
 
 /// Writes each value's [`Univariate::unmoved`] terms.
@@ -104,8 +110,25 @@ pub(super) fn write_unmoved<D: Univariate>(cell: &D, values: &[f64], shared: &[f
 #[inline(always)]
 pub(super) fn write_terms<D: Univariate>(cell: &D, values: &[f64], rows: &mut [BatchRow]) {
     let rows = &mut rows[..term_count::<D>()];
-    for (step, &value) in (0..BATCH).zip(values) {
-        rows.iter_mut().zip(cell.terms(value).as_ref()).for_each(|(row, &term)| row[step] = term);
+    for_each_formula(
+        cell,
+        #[inline(always)]
+        move || {
+            for (step, &value) in (0..BATCH).zip(values) {
+                rows.iter_mut().zip(cell.terms(value).as_ref()).for_each(|(row, &term)| row[step] = term);
+            }
+        },
+    );
+}
+
+/// Runs `work` in one of two copies, in each of which the compiler knows [`Univariate::is_plain`].
+#[inline(always)]
+fn for_each_formula<D: Univariate>(cell: &D, mut work: impl FnMut()) {
+    if cell.is_plain() {
+        work();
+    } else {
+        std::hint::cold_path();
+        work();
     }
 }
 

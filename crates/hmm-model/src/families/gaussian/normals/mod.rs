@@ -6,13 +6,15 @@ mod densities;
 mod estimates;
 mod gaps;
 mod moments;
+mod products;
 
 use nalgebra::DMatrix;
 use rand::RngExt;
 
 pub(super) use self::gaps::Gaps;
 use self::gaps::Marginals;
-pub(super) use self::moments::{add_products, padded};
+pub(super) use self::moments::padded;
+pub(super) use self::products::add_products;
 use super::covariance::{Constraint, key};
 use crate::data::{Domain, Summary};
 use crate::error::{Result, shown};

@@ -3,8 +3,7 @@
 //! Each distribution has, for every column, a weight and a sum, and then the sums of squares (or of the lower
 //! triangle of products). All are taken about its present mean, so an offset in the data costs no digits.
 
-use super::{Gaps, Normals};
-use crate::buffer::aligned;
+use super::{Gaps, Normals, add_products};
 use crate::data::Sequence;
 use crate::numerics::{BATCH, BatchRow, has_missing};
 
@@ -28,25 +27,6 @@ fn sum(values: &[Lanes]) -> f64 {
         }
     }
     total(sums)
-}
-
-/// The dot products of each of `left` with the first `COLUMNS` of the equally long columns in `right`.
-#[inline(always)]
-fn dots<const COLUMNS: usize>(left: [&[Lanes]; 2], right: &[Lanes]) -> [[Lanes; 2]; COLUMNS] {
-    let length = left[0].len();
-    let columns: [&[Lanes]; COLUMNS] = std::array::from_fn(|column| &right[column * length..][..length]);
-    let mut sums = [[[0.0; LANES]; 2]; COLUMNS];
-    for (at, (upper, lower)) in left[0].iter().zip(&left[1][..length]).enumerate() {
-        for column in 0..COLUMNS {
-            // `for_each` may not be inlined, and would then run without the caller's vectors.
-            for lane in 0..LANES {
-                sums[column][0][lane] += upper[lane] * columns[column][at][lane];
-                sums[column][1][lane] += lower[lane] * columns[column][at][lane];
-            }
-        }
-    }
-    // If the compiler sees how the lanes are added up, it narrows the loop above.
-    std::hint::black_box(sums)
 }
 
 /// The weighted sums of the distances from `mean` and of their squares.
@@ -182,48 +162,5 @@ impl Normals {
         let weight = crate::numerics::total(weights);
         counts.iter_mut().for_each(|count| *count += weight);
         add_products(distances, weights, first, second);
-    }
-}
-
-/// Adds the weighted sum of each of `rows[row * weights.len() + step]` to `first`, and those of their products to the
-/// lower triangle of the matrix `second`. The rows must be [`padded`].
-pub(crate) fn add_products(rows: &[f64], weights: &[f64], first: &mut [f64], second: &mut [f64]) {
-    let mut weighted = [0.0; 2 * BATCH + LANES];
-    let weighted = aligned(&mut weighted)[..2 * weights.len()].as_chunks_mut().0;
-    hmm_vector::fastest(
-        #[inline(always)]
-        || add_lane_products(rows.as_chunks().0, weights.as_chunks().0, first, second, weighted),
-    );
-}
-
-/// Takes two rows at a time against a few others, since one product alone would wait for its loads and additions.
-#[inline(always)]
-fn add_lane_products(rows: &[Lanes], weights: &[Lanes], first: &mut [f64], second: &mut [f64], weighted: &mut [Lanes]) {
-    let (chunks, width) = (weights.len(), first.len());
-    for (top, pair) in (0..).step_by(2).zip(rows.chunks(2 * chunks)) {
-        let end = top + pair.len() / chunks;
-        for ((values, weighted), first) in pair.chunks(chunks).zip(weighted.chunks_mut(chunks)).zip(&mut first[top..]) {
-            let factors = values.as_flattened().iter().zip(weights.as_flattened());
-            for (product, (value, weight)) in weighted.as_flattened_mut().iter_mut().zip(factors) {
-                *product = value * weight;
-            }
-            *first += sum(weighted);
-        }
-        let left = [&weighted[..chunks], &weighted[chunks..]];
-        let mut column = 0;
-        while column < end {
-            let right = &rows[column * chunks..];
-            let sums: &[[Lanes; 2]] = match end - column {
-                1 => &dots::<1>(left, right),
-                2 | 4 => &dots::<2>(left, right),
-                _ => &dots::<3>(left, right),
-            };
-            for sums in sums {
-                for row in top.max(column)..end {
-                    second[row * width + column] += total(sums[row - top]);
-                }
-                column += 1;
-            }
-        }
     }
 }
