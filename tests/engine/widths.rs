@@ -1,6 +1,6 @@
 //! Every number of states has its own panels, tiles and leftovers, which differ between instruction sets.
 
-use hmm_core::{Chain, Plan, Source, Symbols, Table, Transitions};
+use hmm_core::{Chain, LogLikelihoods, Plan, Source, Symbols, Table, Transitions};
 use hmm_simd::Isa;
 use markova::model::Array;
 use markova::{Emission, Hmm, Model, Planner, Sequence, Trainer, Values};
@@ -49,6 +49,40 @@ fn every_number_of_states_agrees_with_the_scalar_backend() {
                 assert_close(&found.2, &edges, 1e-11);
                 let is_same = found.3.iter().zip(&paths).all(|(a, b)| a.states == b.states);
                 assert!(is_same, "{states} states on {}", isa.name());
+            }
+        }
+    }
+}
+
+#[test]
+fn dense_states_that_fell_far_behind_come_back_with_all_their_digits() {
+    const STEPS: usize = 80;
+    for (states, early) in [(12, 5), (16, 8), (21, 11), (33, 13)] {
+        // The early states lead to the late ones, and nothing leads back.
+        let mut matrix = distributions(states, states);
+        matrix.chunks_mut(states).skip(early).for_each(|row| row[..early].fill(0.0));
+        let chain = Chain::new(&distributions(1, states), Transitions::dense(states, &matrix).unwrap(), None).unwrap();
+        for gap in [20.0, 23.0, 26.0, 500.0] {
+            let log = |cell: usize| match (cell % states < early, cell / states < STEPS / 2) {
+                (true, true) => -gap,
+                (false, false) => -gap - 1.0,
+                _ => 0.0,
+            };
+            let logs: Vec<f64> = (0..STEPS * states).map(log).collect();
+            let source = LogLikelihoods::new(states, &logs).unwrap();
+            let answers = |plan: &Plan| {
+                let mut posteriors = vec![f64::NAN; logs.len()];
+                plan.posteriors_into(&[&source], &mut posteriors).unwrap();
+                (plan.score(&[&source]).unwrap(), posteriors)
+            };
+            let (score, posteriors) = answers(&hmm_logspace::plan(&chain));
+            assert!(posteriors[(STEPS - 1) * states..][..early].iter().sum::<f64>() > 0.5);
+            for isa in Isa::available() {
+                let plan = hmm_simd::plan_for(&chain, isa);
+                let found = answers(&plan);
+                assert!(plan.activity().fallback_steps > 0);
+                assert_close(&found.0, &score, 1e-12);
+                assert_close(&found.1, &posteriors, 1e-12);
             }
         }
     }

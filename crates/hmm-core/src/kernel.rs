@@ -130,6 +130,17 @@ pub trait Kernel: Clone + Send + Sync + 'static {
         if Self::DOMAIN.is_linear() { values.sum() } else { values.map(libm::exp).sum() }
     }
 
+    /// For a kernel with one lane: the [dot products](Self::dot) of `a` with `b` from each of its first eight places on.
+    /// `a` has a multiple of eight cells, and `b` seven more.
+    #[inline(always)]
+    fn sliding_dots(&self, a: &[Self::Cell], b: &[Self::Cell]) -> [Self::Cell; 8] {
+        let mut dots = [a[0]; 8];
+        for (shift, dot) in dots.iter_mut().enumerate() {
+            *dot = self.dot(a, &b[shift..]);
+        }
+        dots
+    }
+
     /// For a kernel with one lane: the plain probabilities of `a[j] · b[j] · factor`.
     #[inline(always)]
     fn probabilities_of_products(&self, a: &[Self::Cell; 8], b: &[Self::Cell; 8], factor: Self::Cell) -> [f64; 8] {

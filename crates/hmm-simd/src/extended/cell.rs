@@ -75,7 +75,7 @@ impl<V: Vector<Scalar = f64>, const U: usize> From<Extended> for Cell<V, U> {
 
 /// 2 to a whole power of at most 1023. It is 0 for a power of −1023.
 #[inline(always)]
-fn power_of_two<V: Vector, const U: usize>(exponent: Pack<V, U>) -> Pack<V, U> {
+pub(super) fn power_of_two<V: Vector, const U: usize>(exponent: Pack<V, U>) -> Pack<V, U> {
     (exponent + Pack::constant(ROUNDER + EXPONENT_BIAS)).shift_into_exponent()
 }
 

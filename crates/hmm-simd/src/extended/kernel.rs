@@ -7,7 +7,7 @@ use hmm_core::{Domain, Extent, Kernel, Likelihoods, LongLog, Table};
 use hmm_vector::{Pack, Vector};
 
 use super::cell::{Cell, Extended, from_log, to_log};
-use super::weights;
+use super::{levelled, weights};
 use crate::{WIDEST, transpose};
 
 /// A cell has `U` vectors `V` of mantissas, and as many of exponents. The code is compiled for the instruction set of `I`.
@@ -115,6 +115,16 @@ impl<V: Vector<Scalar = f64>, const U: usize, I: Vector<Scalar = f64>> Kernel fo
             sums = sums.plus(Cell::load(a).times(Cell::load(b)));
         }
         sums.total().into()
+    }
+
+    #[inline(always)]
+    fn sliding_dots(&self, a: &[Self::Cell], b: &[Self::Cell]) -> [Self::Cell; 8] {
+        levelled::sliding_dots::<I, V, U>(
+            a,
+            b,
+            #[inline(always)]
+            |shift| self.dot(a, &b[shift..]).lane(0),
+        )
     }
 
     #[inline(always)]

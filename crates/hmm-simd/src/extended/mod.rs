@@ -7,6 +7,7 @@
 
 mod cell;
 mod kernel;
+mod levelled;
 mod states;
 mod weights;
 

@@ -11,11 +11,14 @@ use hmm_vector::{Pack, Vector};
 
 use super::OneChain;
 use super::cell::{Cell, Extended, MOST_LANES, Single};
+use super::levelled::{Sums, level, level_row, top_of};
 
 /// A product whose factors' [coarse logs](Cell::coarse_log) sum to less than this is 0 as a float.
 const UNDERFLOWING_LOG: f64 = -720.0;
 /// A term whose sources are gathered costs about as much as this many that have one source.
 const COST_OF_GATHERING: usize = 4;
+/// A dense run of this many terms repays [levelling](super::levelled) the row.
+const MANY_TERMS: usize = 10;
 
 /// The states at the other end of a term's edges.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,6 +74,8 @@ struct Terms<V> {
     weights: Vec<Cell<V, 1>>,
     /// For each lane of each term, the number of its edge, unless it has none or an earlier vector has that edge too.
     edges: Vec<Option<u32>>,
+    /// The weights as levelled numbers, if a run is dense and long. Otherwise it is empty.
+    levelled: Vec<Pack<V, 1>>,
 }
 
 /// The terms of the states from `first` on, whose `edges` are given. For each lane, a term has the place of its edge.
@@ -101,7 +106,13 @@ fn arrange(edges: &[Edges<'_>], first: usize) -> Vec<Vec<Option<usize>>> {
 impl<V: Vector<Scalar = f64>> Terms<V> {
     fn new(kernel: &OneChain<V>, transitions: &Transitions, direction: Direction) -> Self {
         let states = transitions.states();
-        let mut terms = Self { runs: Vec::new(), sources: Vec::new(), weights: Vec::new(), edges: Vec::new() };
+        let mut terms = Self {
+            runs: Vec::new(),
+            sources: Vec::new(),
+            weights: Vec::new(),
+            edges: Vec::new(),
+            levelled: Vec::new(),
+        };
         for first_new in (0..states).step_by(V::WIDTH) {
             // The last vector is moved back to fit, and computes some states a second time.
             let first = first_new.min(states - V::WIDTH);
@@ -126,6 +137,9 @@ impl<V: Vector<Scalar = f64>> Terms<V> {
                 terms.weights.push(weights);
             }
             terms.close_vector(first, arranged.len());
+        }
+        if terms.runs.iter().any(|run| run.dense_from.is_some() && run.terms >= MANY_TERMS) {
+            terms.levelled = terms.weights.iter().map(|&weights| level(weights, 0.0)).collect();
         }
         terms
     }
@@ -210,27 +224,49 @@ pub(super) struct AlongStates<V> {
     terms: Arc<[Terms<V>; 2]>,
     /// Scratch memory for the ξ of each term.
     pairs: Vec<Pack<V, 1>>,
+    /// Scratch memory for a levelled row.
+    levelled_row: Vec<f64>,
 }
 
 impl<V: Vector<Scalar = f64>> AlongStates<V> {
     pub fn new(kernel: &OneChain<V>, transitions: &Transitions) -> Self {
         let terms =
             [Direction::Forward, Direction::Backward].map(|direction| Terms::new(kernel, transitions, direction));
-        Self { states: transitions.states(), terms: Arc::new(terms), pairs: Vec::new() }
+        let states = transitions.states();
+        Self { states, terms: Arc::new(terms), pairs: Vec::new(), levelled_row: vec![0.0; states] }
     }
 }
 
 impl<V: Vector<Scalar = f64>> Transition<OneChain<V>> for AlongStates<V> {
     #[inline(always)]
     fn propagate(&mut self, _: &OneChain<V>, direction: Direction, _: &[Single], from: &[Single], to: &mut [Single]) {
-        let Terms { runs, sources, weights, .. } = &self.terms[direction as usize];
+        let Terms { runs, sources, weights, levelled, .. } = &self.terms[direction as usize];
+        let mut top = 0.0;
+        if !levelled.is_empty() {
+            top = top_of::<V, f64, 1>(from);
+            level_row::<V, f64, 1>(from, top, &mut self.levelled_row);
+        }
         let mut first_term = 0;
         for &Run { first_state, vectors, terms, dense_from } in runs {
             let all_terms = first_term..first_term + vectors * terms;
             first_term = all_terms.end;
-            let (sources, weights) = (&sources[all_terms.clone()], &weights[all_terms]);
+            let (sources, weights) = (&sources[all_terms.clone()], &weights[all_terms.clone()]);
             let to = &mut to[first_state..][..vectors * V::WIDTH];
             match (terms, vectors, dense_from) {
+                (MANY_TERMS.., _, Some(first)) => {
+                    let (mut sums, levelled) = (Sums::new(), &levelled[all_terms][..terms]);
+                    sums.add(
+                        &self.levelled_row[first..][..terms],
+                        #[inline(always)]
+                        |at| levelled[at],
+                    );
+                    sums.finish(
+                        [top, 0.0],
+                        #[inline(always)]
+                        || from_every_source(&from[first..][..terms], weights),
+                    )
+                    .store(to);
+                }
                 (2.., _, Some(first)) => from_every_source(&from[first..][..terms], weights).store(to),
                 (2, 2.., _) => along_diagonals::<V, 2>(sources, weights, from, to),
                 (3, 2.., _) => along_diagonals::<V, 3>(sources, weights, from, to),
@@ -251,7 +287,7 @@ impl<V: Vector<Scalar = f64>> Transition<OneChain<V>> for AlongStates<V> {
 
     #[inline(always)]
     fn pairs(&mut self, _: &OneChain<V>, _: &mut [Single], from: &[Single], to: &[Single], counts: &mut [f64]) {
-        let Terms { runs, sources, weights, edges } = &self.terms[Direction::Backward as usize];
+        let Terms { runs, sources, weights, edges, .. } = &self.terms[Direction::Backward as usize];
         self.pairs.clear();
         self.pairs.resize(sources.len(), Pack::constant(0.0));
         for (from, to) in from.chunks_exact(self.states).zip(to.chunks_exact(self.states)) {

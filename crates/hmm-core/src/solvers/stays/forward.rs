@@ -85,6 +85,9 @@ pub(super) struct ForwardStep<'a, K: Kernel> {
     pub tables: &'a LengthTables<K>,
     /// The table of each state's window in this chunk.
     pub current: Vec<&'a LengthTable<K>>,
+    /// For each state, what its entries so far bring to the stays that end at each step of this chunk, from the last step
+    /// to the first. Like the entries, these sums lack the window's factor.
+    pub ends: Vec<[K::Cell; CHUNK]>,
     pub entries: &'a mut [Vec<K::Cell>],
     pub windows: &'a mut [Window<K>],
     pub scale: &'a mut Sum,
@@ -105,17 +108,23 @@ pub(super) struct ForwardStep<'a, K: Kernel> {
 }
 
 impl<K: Kernel> ForwardStep<'_, K> {
-    /// Gives every window a chunk for the next steps, and the table that suits its width.
+    /// Gives every window a chunk for the next steps, and the table that suits its width. The entries before the chunk
+    /// are summed for all its steps at once.
     #[inline(always)]
     fn lengthen(&mut self) {
+        let zeros = [self.kernel.cell(f64::NEG_INFINITY); CHUNK];
         self.current.clear();
+        self.ends.clear();
         for (state, (entries, window)) in self.entries.iter_mut().zip(&mut *self.windows).enumerate() {
-            entries.extend_from_slice(&[self.kernel.cell(f64::NEG_INFINITY); CHUNK]);
+            entries.extend_from_slice(&zeros);
             window.end += CHUNK as u32;
             window.width += CHUNK as u32;
             let table = self.tables.of(self.kernel, state, window.width as usize);
             self.is_lost |= table.is_too_deep;
             self.current.push(table);
+            let width = window.width as usize;
+            let (older, lengths) = (&window.of(entries)[..width - CHUNK], &table.down_from(width)[..width - 1]);
+            self.ends.push(if older.is_empty() { zeros } else { self.kernel.sliding_dots(older, lengths) });
         }
     }
 
@@ -153,8 +162,10 @@ impl<K: Kernel> ForwardStep<'_, K> {
                 entries.extend_from_within(entries.len() - width..);
             }
             let end = entries.len();
-            for entry in &mut entries[end - width..] {
-                *entry = kernel.renormalise(kernel.multiply(*entry, factor));
+            for cells in [&mut entries[end - width..], &mut self.ends[state]] {
+                for cell in cells {
+                    *cell = kernel.renormalise(kernel.multiply(*cell, factor));
+                }
             }
             *window = Window { end: end as u32, width: window.width, factor: kernel.cell(0.0) };
         }
@@ -217,13 +228,13 @@ impl<K: Kernel> Step for ForwardStep<'_, K> {
         for state in 0..states {
             let (window, table) = (&mut windows[state], tables[state]);
             let entries = &mut all_entries[state][(window.end - window.width) as usize..window.end as usize];
-            let lengths = table.beside(kernel, Stay::Ended, step, entries.len());
-            let newest = entries.len() - CHUNK + step % CHUNK;
-            // The newest entry joins the sum apart from the others, which therefore need not wait for the step before.
-            let older = kernel.dot(entries, lengths);
-            let entry = kernel.multiply(entering[state], kernel.reciprocal(window.factor));
-            let sum = kernel.multiply_add(entry, lengths[newest], older);
-            entries[newest] = kernel.renormalise(entry);
+            let (ends, steps_left) = (&mut self.ends[state], CHUNK - step % CHUNK);
+            let entry = kernel.renormalise(kernel.multiply(entering[state], kernel.reciprocal(window.factor)));
+            entries[entries.len() - steps_left] = entry;
+            for (end, &length) in ends.iter_mut().zip(table.down_from(steps_left)) {
+                *end = kernel.multiply_add(entry, length, *end);
+            }
+            let sum = ends[steps_left - 1];
             if !is_normalised {
                 window.factor = kernel.renormalise(kernel.multiply(window.factor, emissions[state]));
             }
@@ -233,6 +244,7 @@ impl<K: Kernel> Step for ForwardStep<'_, K> {
                 self.kept_leaving[row.start + state] = leaving[state];
             }
             if step % CHUNK == CHUNK - 1 {
+                let lengths = table.down_from(entries.len());
                 window.width -= negligible_entries(kernel, entries, lengths, sum, table.negligible) as u32;
             }
         }

@@ -82,6 +82,13 @@ impl<K: Kernel> LengthTable<K> {
         let end = cells.len() - step % CHUNK;
         &cells[end - width..end]
     }
+
+    /// p(`longest`), p(`longest` − 1) and so on down to p(1).
+    #[inline(always)]
+    pub fn down_from(&self, longest: usize) -> &[K::Cell] {
+        let end = self.exactly.len() - (CHUNK - 1);
+        &self.exactly[end - longest..end]
+    }
 }
 
 fn reversed_cells<K: Kernel>(kernel: &K, logs: &[f64]) -> Vec<K::Cell> {

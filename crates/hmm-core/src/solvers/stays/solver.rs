@@ -206,6 +206,7 @@ impl<K: Kernel> StaySolver<'_, K> {
             transition: &mut self.transition,
             tables,
             current: Vec::with_capacity(states),
+            ends: Vec::with_capacity(states),
             emissions: &self.emissions[..steps * states],
             moves: &self.lattice.moves[kept.unwrap_or(0) * values..],
             values,
