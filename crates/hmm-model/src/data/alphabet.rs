@@ -4,8 +4,11 @@
 //! value, then the ambiguity letters. A code just past the last symbol is therefore an error, and adding the
 //! number of special codes, with wrap-around, turns every valid code into a small table index, its *digit*.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::sequence::Column;
@@ -23,7 +26,7 @@ const AMBIGUOUS_AMINO_ACIDS: &[&str] = &["BDN", "ZEQ", "JIL"];
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alphabet {
     symbols: Arc<[String]>,
-    codes: Arc<FxHashMap<String, u32>>,
+    codes: Arc<Index>,
     unknown: Option<u32>,
     /// The symbols that each special code stands for, from the missing value downwards.
     specials: Vec<Vec<u32>>,
@@ -35,6 +38,37 @@ pub struct Alphabet {
     values: Arc<FxHashMap<u64, u32>>,
     /// The codes of the values 0, 1, 2 and so on, as far as that table stays small. The last is [`NO_CODE`].
     whole_values: Arc<[u32]>,
+}
+
+/// The codes of some symbols, by the symbols' hashes. It holds no copy of them, as a vocabulary may be large.
+#[derive(Debug)]
+struct Index(HashTable<u32>);
+
+impl Index {
+    /// An error is a symbol that is listed twice.
+    fn new(symbols: &[String]) -> std::result::Result<Self, &str> {
+        let mut codes = HashTable::with_capacity(symbols.len());
+        let hash = |code: &u32| FxBuildHasher.hash_one(symbols[*code as usize].as_str());
+        for (code, symbol) in (0..).zip(symbols) {
+            match codes.entry(hash(&code), |other| symbols[*other as usize] == *symbol, hash) {
+                Entry::Occupied(_) => return Err(symbol),
+                Entry::Vacant(slot) => slot.insert(code),
+            };
+        }
+        Ok(Self(codes))
+    }
+
+    #[inline]
+    fn find(&self, symbols: &[String], word: &str) -> Option<u32> {
+        self.0.find(FxBuildHasher.hash_one(word), |code| symbols[*code as usize] == word).copied()
+    }
+}
+
+/// An index follows from the symbols, which alphabets compare.
+impl PartialEq for Index {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Stands for a value that is no symbol. It is neither the code of a symbol nor a special one.
@@ -134,14 +168,9 @@ impl Alphabet {
         if !(1..=limits::SYMBOLS).contains(&symbols.len()) {
             return Err(("symbols", format!("give 1 to {} symbols, not {}", limits::SYMBOLS, symbols.len())));
         }
-        let mut codes = FxHashMap::with_capacity_and_hasher(symbols.len(), FxBuildHasher);
-        for (code, symbol) in (0..).zip(symbols.iter()) {
-            if codes.insert(symbol.clone(), code).is_some() {
-                return Err(("symbols", format!("{symbol:?} is listed twice")));
-            }
-        }
+        let codes = Index::new(&symbols).map_err(|symbol| ("symbols", format!("{symbol:?} is listed twice")))?;
         let absent = |name| ("unknown", format!("{name:?} is not among the symbols; {}", suggestion(name, &symbols)));
-        let unknown = unknown.map(|name| codes.get(name).copied().ok_or_else(|| absent(name))).transpose()?;
+        let unknown = unknown.map(|name| codes.find(&symbols, name).ok_or_else(|| absent(name))).transpose()?;
         let values = codes_by_value(&symbols, unknown);
         let mut alphabet = Self {
             symbols,
@@ -268,7 +297,7 @@ impl Alphabet {
 
     /// The code of a word that is exactly one of the symbols.
     pub fn listed(&self, word: &str) -> Option<u32> {
-        self.codes.get(word).copied()
+        self.codes.find(&self.symbols, word)
     }
 
     /// The code of a table's cell: its symbol, or else [`Alphabet::MISSING`] for a word that

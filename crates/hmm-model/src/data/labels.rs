@@ -39,29 +39,29 @@ impl Labels {
     /// Adds a sequence with a label, or none, at each step.
     pub fn push_partial<S: AsRef<str>>(&mut self, labels: impl IntoIterator<Item = Option<S>>) {
         let indices: Vec<_> = labels.into_iter().map(|label| Some(self.index_of(label?.as_ref()))).collect();
-        self.push_runs(indices.into_iter().map(|label| (1, label)));
+        self.push_runs(&indices, |_, &label| label);
     }
 
     /// Adds a sequence with a code at each step. A code without an entry in `names` has no label. `indices`
     /// remembers each code's index from call to call.
     pub(crate) fn push_coded(&mut self, codes: &[u32], names: &[Option<&str>], indices: &mut [Option<u32>]) {
-        let mut label_of = |code: usize| {
-            let name = (*names.get(code)?)?;
-            Some(*indices[code].get_or_insert_with(|| self.index_of(name)))
+        let label_of = |labels: &mut Self, &code: &u32| {
+            let name = (*names.get(code as usize)?)?;
+            Some(*indices[code as usize].get_or_insert_with(|| labels.index_of(name)))
         };
-        let runs: Vec<_> = codes.chunk_by(u32::eq).map(|run| (run.len(), label_of(run[0] as usize))).collect();
-        self.push_runs(runs.into_iter());
+        self.push_runs(codes, label_of);
     }
 
-    /// Adds a sequence from the length and the label, or none, of each run of steps.
-    fn push_runs(&mut self, runs: impl Iterator<Item = (usize, Option<u32>)>) {
+    /// Adds a sequence with a value at each step. `label_of` is asked once for each run of equal values.
+    fn push_runs<T: PartialEq>(&mut self, values: &[T], mut label_of: impl FnMut(&mut Self, &T) -> Option<u32>) {
+        let changes = values.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        let mut segments = Vec::with_capacity(changes + 1);
         let mut steps = 0;
-        let mut segments = Vec::new();
-        for (length, label) in runs {
-            if let Some(label) = label {
-                append(&mut segments, Segment { steps: steps..steps + length, label });
+        for run in values.chunk_by(T::eq) {
+            if let Some(label) = label_of(self, &run[0]) {
+                append(&mut segments, Segment { steps: steps..steps + run.len(), label });
             }
-            steps += length;
+            steps += run.len();
         }
         self.sequences.push((steps, segments));
     }
@@ -173,6 +173,7 @@ impl Labels {
 }
 
 /// Adds a segment, or lengthens the last one if it goes on from that.
+#[inline]
 fn append(segments: &mut Vec<Segment>, next: Segment) {
     match segments.last_mut() {
         Some(last) if last.label == next.label && last.steps.end == next.steps.start => last.steps.end = next.steps.end,

@@ -80,14 +80,11 @@ pub(crate) fn note_on_look_alikes(words: &[String]) -> Option<String> {
 /// A word with a leading zero, such as `007`, is a code and has no value. Nor has a number that is too large
 /// to be told from its neighbours.
 pub(crate) fn value_of(word: &str) -> Option<f64> {
-    if let Some(truth) = truth_of(word) {
-        return Some(truth);
-    }
     if matches!(word.as_bytes(), [b'0', b'0'..=b'9', ..]) {
         return None;
     }
     // Adding zero turns -0 into 0.
-    word.parse::<f64>().ok().filter(|value| value.abs() <= 1e15).map(|value| value + 0.0)
+    word.parse::<f64>().ok().filter(|value| value.abs() <= 1e15).map(|value| value + 0.0).or_else(|| truth_of(word))
 }
 
 /// The symbols of [`Alphabet::of_words`](crate::Alphabet::of_words).

@@ -60,9 +60,10 @@ fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
     known.reserve(words.distinct().len());
     let mut key_of_code = vec![None; words.distinct().len()];
     let mut keys = Vec::with_capacity(words.codes().len());
-    for (row, &code) in words.codes().iter().enumerate() {
+    for run in words.codes().chunk_by(u32::eq) {
+        let (row, code) = (keys.len(), run[0]);
         let slot = key_of_code.get_mut(code as usize).ok_or_else(|| no_key(row))?;
-        keys.push(match *slot {
+        let key = match *slot {
             Some(key) => key,
             None => {
                 let word = &words.distinct()[code as usize];
@@ -76,7 +77,8 @@ fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
                 let next = known.len() as u32;
                 *slot.insert(*known.entry(normalised(key_of(word))).or_insert(next))
             }
-        });
+        };
+        keys.resize(row + run.len(), key);
     }
     Ok(keys)
 }

@@ -65,10 +65,7 @@ impl Array {
 
     /// Appends a list at `depth`, for implementing [`Numbers`]. Returns whether it fits the shape so far.
     pub fn append_list<T: Numbers>(&mut self, depth: usize, items: impl ExactSizeIterator<Item = T>) -> bool {
-        if self.shape.len() == depth && self.values.is_empty() {
-            self.shape.push(items.len());
-        }
-        if self.shape.get(depth) != Some(&items.len()) {
+        if !self.open_list(depth, items.len()) {
             return false;
         }
         for (at, item) in items.enumerate() {
@@ -78,6 +75,14 @@ impl Array {
             }
         }
         true
+    }
+
+    /// Whether a list of this `length` fits at `depth`. The first one there sets the shape.
+    fn open_list(&mut self, depth: usize, length: usize) -> bool {
+        if self.shape.len() == depth && self.values.is_empty() {
+            self.shape.push(length);
+        }
+        self.shape.get(depth) == Some(&length)
     }
 
     /// Takes on `shape` if that only adds or drops indices of length 1.
@@ -95,12 +100,28 @@ impl Array {
 pub trait Numbers {
     /// Appends these numbers, which lie inside `depth` lists. Returns whether they fit the shape so far.
     fn append_to(&self, array: &mut Array, depth: usize) -> bool;
+
+    /// Appends a list of these. A type may have a quicker way than one at a time.
+    fn append_all(items: &[Self], array: &mut Array, depth: usize) -> bool
+    where
+        Self: Sized,
+    {
+        array.append_list(depth, items.iter())
+    }
 }
 
 impl Numbers for f64 {
     fn append_to(&self, array: &mut Array, depth: usize) -> bool {
         array.values.push(*self);
         array.shape.len() == depth
+    }
+
+    fn append_all(items: &[Self], array: &mut Array, depth: usize) -> bool {
+        if !array.open_list(depth, items.len()) || array.shape.len() != depth + 1 {
+            return array.append_list(depth, items.iter());
+        }
+        array.values.extend_from_slice(items);
+        true
     }
 }
 
@@ -112,7 +133,7 @@ impl Numbers for i32 {
 
 impl<T: Numbers> Numbers for [T] {
     fn append_to(&self, array: &mut Array, depth: usize) -> bool {
-        array.append_list(depth, self.iter())
+        T::append_all(self, array, depth)
     }
 }
 

@@ -200,8 +200,10 @@ impl Normals {
     }
 
     /// Draws a distance from the mean, by solving W × distance = noise.
+    #[inline]
     pub(super) fn deviate(&self, normal: usize, random: &mut Random, distances: &mut [f64]) {
-        let mut whitener = &self.whiteners[normal * (self.whiteners.len() / self.count())..];
+        let size = if self.full { self.width * (self.width + 1) / 2 } else { self.width };
+        let mut whitener = &self.whiteners[normal * size..];
         for row in 0..self.width {
             let gains;
             (gains, whitener) = whitener.split_at(if self.full { row + 1 } else { 1 });
