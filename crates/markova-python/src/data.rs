@@ -1,5 +1,6 @@
 //! NumPy's arrays as sequences, without a copy.
 
+use std::convert::Infallible;
 use std::ops::Range;
 
 use markova::model::{Joints, Missing, Panel, Strided};
@@ -74,13 +75,33 @@ pub fn as_array(py: Python<'_>, values: Values) -> Bound<'_, PyAny> {
     }
 }
 
+/// A column of a result, which becomes a NumPy array.
+#[derive(Default)]
+pub struct Listed<T>(pub Vec<T>);
+
+impl<'py, T: Element> IntoPyObject<'py> for Listed<T> {
+    type Target = PyArray1<T>;
+    type Output = Bound<'py, PyArray1<T>>;
+    type Error = Infallible;
+
+    fn into_pyobject(self, py: Python<'py>) -> std::result::Result<Self::Output, Infallible> {
+        Ok(self.0.into_pyarray(py))
+    }
+}
+
 /// Hands rows of `width` values to NumPy.
 pub fn matrix<T: Element>(py: Python<'_>, values: Vec<T>, width: usize) -> PyResult<Bound<'_, PyArray2<T>>> {
     let rows = values.len() / width;
     values.into_pyarray(py).reshape([rows, width])
 }
 
-impl Data<'_> {
+impl<'py> Data<'py> {
+    /// One sequence with one column.
+    pub fn of_numbers(numbers: PyReadonlyArray1<'py, f64>) -> Self {
+        let lengths = vec![numbers.len()];
+        Self { columns: vec![Array::Double(numbers)], logs: None, lengths, parents: None, panel: None }
+    }
+
     pub fn is_one_sequence(&self) -> bool {
         self.lengths.len() == 1
     }
@@ -226,13 +247,11 @@ impl View<'_> {
         const PER_TIMED_EDGE: usize = 1000;
         let chain = model.chain();
         let is_timed = model.transition_rates().is_some() || model.durations().is_some();
-        let per_edge = match (is_timed, chain.varies()) {
-            (true, _) => PER_TIMED_EDGE,
-            (false, true) => PER_DENSITY,
-            (false, false) => 1,
-        };
-        let edges = chain.transitions().edge_count() * per_edge;
-        self.steps.saturating_mul(edges + PER_DENSITY * self.columns.len() * chain.states())
+        let per_edge = if is_timed { PER_TIMED_EDGE } else { 1 };
+        let moves = per_edge * chain.transitions().edge_count() + PER_DENSITY * chain.step_values();
+        // A haplotype only matches the query or not.
+        let per_column = if self.panel.is_some() { 1 } else { PER_DENSITY };
+        self.steps.saturating_mul(moves + per_column * self.columns.len() * chain.states())
     }
 }
 

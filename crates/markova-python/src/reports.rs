@@ -8,7 +8,7 @@ use markova::io::{Agreement, Input, Interval, Match, read_bed};
 use markova::{Evaluator, Example, LabelShares, PosteriorReader, SegmentFilter};
 use pyo3::prelude::*;
 
-use crate::data::Data;
+use crate::data::{Data, Listed};
 use crate::error::{Result, invalid};
 use crate::hmm::Hmm;
 use crate::task;
@@ -25,13 +25,13 @@ pub fn example(name: &str) -> Result<&'static str> {
 /// Segments, column by column.
 #[derive(Default, IntoPyObject)]
 pub struct Segments {
-    sequence: Vec<usize>,
-    start: Vec<usize>,
-    end: Vec<usize>,
+    sequence: Listed<i64>,
+    start: Listed<i64>,
+    end: Listed<i64>,
     /// Indices into `labels`.
-    label: Vec<usize>,
+    label: Listed<i64>,
     labels: Vec<String>,
-    mean_posterior: Vec<f64>,
+    mean_posterior: Listed<f64>,
 }
 
 #[pyfunction]
@@ -53,12 +53,12 @@ pub fn segments(
             hmm.stream_segments(pieces.sequences(), decoding, |piece, segment| {
                 if filter.keeps(&segment, segment.steps.len()) {
                     let (record, start) = pieces.origin(piece);
-                    found.sequence.push(record);
-                    found.start.push(start + segment.steps.start);
-                    found.end.push(start + segment.steps.end);
-                    found.label.push(segment.label_index);
+                    found.sequence.0.push(record as i64);
+                    found.start.0.push((start + segment.steps.start) as i64);
+                    found.end.0.push((start + segment.steps.end) as i64);
+                    found.label.0.push(segment.label_index as i64);
                     let mean = reader.map(|reader| shares.mean_over(reader, piece, &segment));
-                    found.mean_posterior.extend(mean.transpose()?);
+                    found.mean_posterior.0.extend(mean.transpose()?);
                 }
                 Result::Ok(())
             })?;

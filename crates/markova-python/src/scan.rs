@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use markova::io::{Format, Input, Records};
 use markova::scan::{Hit, Motif, Options, Scanner, Strand, Threshold};
+use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
+use crate::data::{Listed, contiguous};
 use crate::error::{Result, invalid};
 use crate::model::Model;
 use crate::task::{self, Planner};
@@ -49,26 +51,27 @@ pub struct Search {
 /// The hits, column by column.
 #[derive(Default, IntoPyObject)]
 pub struct Hits {
-    sequence: Vec<usize>,
-    start: Vec<usize>,
-    end: Vec<usize>,
-    motif: Vec<usize>,
-    bits: Vec<f64>,
-    is_reverse: Vec<bool>,
-    p_value: Vec<f64>,
+    sequence: Listed<i64>,
+    start: Listed<i64>,
+    end: Listed<i64>,
+    motif: Listed<i64>,
+    bits: Listed<f64>,
+    /// 0 for the forward strand, and 1 for the reverse one.
+    strand: Listed<i64>,
+    p_value: Listed<f64>,
     /// The motifs that no word can bring to the threshold.
     out_of_reach: Vec<usize>,
 }
 
 impl Hits {
     fn push(&mut self, hit: Hit) {
-        self.sequence.push(hit.sequence);
-        self.start.push(hit.range.start);
-        self.end.push(hit.range.end);
-        self.motif.push(hit.motif);
-        self.bits.push(hit.bits);
-        self.is_reverse.push(hit.strand == Strand::Reverse);
-        self.p_value.extend(hit.p_value);
+        self.sequence.0.push(hit.sequence as i64);
+        self.start.0.push(hit.range.start as i64);
+        self.end.0.push(hit.range.end as i64);
+        self.motif.0.push(hit.motif as i64);
+        self.bits.0.push(hit.bits);
+        self.strand.0.push((hit.strand == Strand::Reverse).into());
+        self.p_value.0.extend(hit.p_value);
     }
 }
 
@@ -93,10 +96,11 @@ impl Search {
         &self,
         py: Python<'_>,
         planner: Planner,
+        operations: usize,
         prepare: impl FnOnce(&Options) -> Result<Scanner> + Send,
     ) -> PyResult<Hits> {
         let sequences: Vec<&[u8]> = self.sequences.iter().map(|letters| letters.as_bytes()).collect();
-        task::run(py, planner, usize::MAX, |task| {
+        task::run(py, planner, operations, |task| {
             let scanner = prepare(&self.options()?.planner(task.planner.clone()))?;
             let mut hits = Hits { out_of_reach: scanner.out_of_reach().collect(), ..Hits::default() };
             let keep = |found: Vec<Hit>| {
@@ -110,8 +114,21 @@ impl Search {
 }
 
 #[pyfunction]
-pub fn scan_motifs(py: Python<'_>, planner: Planner, search: Search, motifs: Vec<Counts>) -> PyResult<Hits> {
-    search.run(py, planner, |options| {
+pub fn scan_motifs(
+    py: Python<'_>,
+    planner: Planner,
+    search: Search,
+    motifs: Vec<(String, PyReadonlyArray2<'_, f64>, bool)>,
+) -> PyResult<Hits> {
+    /// About the operations of a motif at one position, where it may be a hit.
+    const PER_WINDOW: usize = 100;
+    let counts = |(name, counts, is_rna)| Ok((name, contiguous(&counts)?.as_chunks().0.to_vec(), is_rna));
+    let motifs: Vec<Counts> = motifs.into_iter().map(counts).collect::<Result<_>>()?;
+    let letters: usize = search.sequences.iter().map(|letters| letters.len()).sum();
+    // The distribution of a motif's scores, which a rate or a p-value needs, takes long by itself.
+    let is_plain = search.threshold.is_some() && !search.p_values && search.against.is_none();
+    let operations = if is_plain { letters.saturating_mul(PER_WINDOW * motifs.len()) } else { usize::MAX };
+    search.run(py, planner, operations, |options| {
         let motif = |(name, counts, is_rna): Counts| {
             Motif::new(name, counts).map(|motif| if is_rna { motif.rna() } else { motif })
         };
@@ -129,5 +146,5 @@ pub fn scan_windows(
     width: usize,
     step: usize,
 ) -> PyResult<Hits> {
-    search.run(py, planner, |options| Ok(Scanner::windows(model.0.clone(), width, step, options)?))
+    search.run(py, planner, usize::MAX, |options| Ok(Scanner::windows(model.0.clone(), width, step, options)?))
 }

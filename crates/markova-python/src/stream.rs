@@ -3,6 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use markova::{Column, StreamOptions};
+use numpy::PyReadonlyArray1;
 use numpy::ndarray::ArrayView2;
 use numpy::prelude::*;
 use pyo3::prelude::*;
@@ -103,6 +104,11 @@ impl Stream {
             Ok(stream.smoothed_values().to_vec())
         })?;
         matrix(py, rows, self.model.states().len())
+    }
+
+    /// Pushes the numbers of a model that has one column.
+    fn push_numbers<'py>(&self, py: Python<'py>, numbers: PyReadonlyArray1<'py, f64>) -> PyResult<Matrix<'py>> {
+        self.push(py, Data::of_numbers(numbers))
     }
 
     /// Pushes one number, as [`Stream::push_one`] does.

@@ -113,6 +113,40 @@ def test_a_stream_takes_one_observation_in_any_form(trades):
     assert stream.steps == 0
 
 
+@pytest.fixture
+def one_column(levels):
+    return levels.replace(emissions={"family": "gaussian", "means": [0, 3, 6], "variances": [1, 1, 1]})
+
+
+def test_a_stream_takes_an_array_of_numbers_as_it_takes_a_list(one_column):
+    X = np.array([0.1, np.nan, 3.2, 5.9, 6.3, 0.4])
+    for parts in ([X[:2], X[2:2], X[2:]], [X[::-1].copy()[::-1]], [X.tolist()]):
+        stream = one_column.stream()
+        assert_allclose(np.concatenate([stream.push(part) for part in parts]), one_column.filter(X))
+    for bad in ([0.0, np.inf], np.array([0.0, np.inf])):
+        with pytest.raises(markova.ObservationError, match="position 8") as caught:
+            stream.push(bad)
+        assert (caught.value.position, stream.steps) == (8, 6)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("keys", [[7, 3], ["b", "a"], [2.5, 1.5]])
+def test_segments_keep_the_keys_of_their_sequences(one_column, library, keys):
+    frame = library.DataFrame({"key": [keys[0]] * 3 + [keys[1]] * 2, "value": [0.0, 0.0, 6.0, 6.0, 6.0]})
+    segments = one_column.decode(frame, by="key")
+    assert isinstance(segments, library.DataFrame)
+    assert list(segments["sequence"]) == [keys[0], keys[0], keys[1]]
+    assert list(segments["label"]) == [one_column.states[0], one_column.states[2], one_column.states[2]]
+    assert segments["sequence"].dtype == frame["key"].dtype
+    assert one_column.decode(frame, by="key", min_length=9).shape == (0, 4)
+
+
+def test_a_key_of_several_columns_keeps_their_types_in_polars(one_column):
+    frame = pl.DataFrame({"site": [1, 1, 2], "animal": ["x", "x", "y"], "value": [0.0, 0.0, 6.0]})
+    segments = one_column.decode(frame, by=["site", "animal"])
+    assert segments["sequence"].struct.unnest().rows() == [(1, "x"), (2, "y")]
+
+
 @pytest.mark.parametrize("path", sorted((Path(__file__).parents[3] / "examples/models").glob("*.json")), ids=str)
 def test_a_model_survives_a_file_a_dict_and_a_pickle(path, tmp_path):
     model = markova.Model.load(path)

@@ -147,7 +147,10 @@ def _of_pandas(values: Any) -> Column:
     """An array of one of pandas' extension types."""
     kind = values.dtype.kind
     if values.dtype.name == "category":
-        return Coded(as_array(values.categories), values.codes, is_declared=True)
+        levels = values.categories
+        return Coded(
+            levels.to_numpy() if levels.dtype.kind == "O" else as_array(levels), values.codes, is_declared=True
+        )
     if kind == "f":
         return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
     if kind in "iub":
@@ -313,7 +316,7 @@ def values_at(column: Column, rows: Array) -> list[Any]:
 def factorise(column: Column) -> tuple[list[Any], Array]:
     """The distinct values that are not missing, and each row's index among them; -1 where it is missing."""
     words, codes = _native.factorise(for_extension(column))
-    codes = np.minimum(codes, len(words))
+    codes = np.minimum(codes, len(words), dtype=np.intp)
     # Where an index is repeated the last value stays, which here is the first row.
     firsts = np.full(len(words) + 1, -1)
     firsts[codes[::-1]] = np.arange(len(codes))[::-1]

@@ -179,7 +179,7 @@ class HMM(Estimator):
         return spellings(self.na)
 
     def _wanted(self) -> Wanted:
-        # Most fits from a given model ask for nothing, and on a short series this reading would take much of their time.
+        # Most fits from a given model ask for nothing, and this reading would take much of a short fit's time.
         of_chain = (self.transitions_on, self.start_on, self.spread_on, self.share)
         if self.emissions is None and self.along is None and set(map(type, of_chain)) == {tuple} and not any(of_chain):
             return NOTHING_WANTED

@@ -27,9 +27,15 @@ def in_model_order(keys: Mapping[str, Any]) -> dict[str, Any]:
 def _part(part: Any, index: int, states: list[str]) -> Any:
     if not isinstance(part, Mapping):
         return part
+    if not any(isinstance(value, Mapping) or _is_labelled(value) for value in part.values()):
+        return part
     across = [_names(part.get("symbols")), _names(part.get("columns"))]
     place = f"emissions[{index}]"
     return {key: _ordered(value, f"{place}.{key}", [states, *across], across) for key, value in part.items()}
+
+
+def _is_labelled(value: Any) -> bool:
+    return library_of(value) in ("pandas", "polars")
 
 
 def _names(given: Any) -> list[str]:
@@ -42,11 +48,10 @@ def _ordered(value: Any, place: str, down: list[list[str]], across: list[list[st
     """A value whose rows may be labelled as one of the lists `down`, and its columns as one of those `across`."""
     if isinstance(value, Mapping):
         return {key: _ordered(entry, f"{place}.{key}", down, across) for key, entry in value.items()}
-    library = library_of(value)
-    if library not in ("pandas", "polars") or place.rpartition(".")[2] in _NAMES:
+    if not _is_labelled(value) or place.rpartition(".")[2] in _NAMES:
         return value
     array = np.asarray(value)
-    if library == "pandas" and hasattr(value, "index"):
+    if library_of(value) == "pandas" and hasattr(value, "index"):
         array = array[_order(list(value.index), down, f"{place}: the rows")]
     if hasattr(value, "columns"):
         array = array[:, _order(list(value.columns), across, f"{place}: the columns")]

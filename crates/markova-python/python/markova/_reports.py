@@ -4,12 +4,10 @@ import hashlib
 import os
 from typing import Any
 
-import numpy as np
-
 from markova import _native
 from markova._columns import as_array, is_missing, spell
 from markova._errors import Error, warn, whole
-from markova._layout import Data, make_frame
+from markova._layout import Data, Picked, make_frame
 from markova._types import Frame
 
 IntervalRow = tuple[str, int, int, str | None, str | None]
@@ -22,15 +20,14 @@ def segments(
         raise Error("a tree has no runs of labels; use viterbi or posterior_path")
     with data.rows:
         found = _native.segments(hmm, data, method, only, whole("min_length", min_length), bool(mean_posterior))
-    keys = data.rows.names
     columns = {
-        "sequence": [keys[sequence] for sequence in found["sequence"]],
-        "start": np.array(found["start"], dtype=np.int64),
-        "end": np.array(found["end"], dtype=np.int64),
-        "label": [found["labels"][label] for label in found["label"]],
+        "sequence": Picked(data.rows.names, found["sequence"]),
+        "start": found["start"],
+        "end": found["end"],
+        "label": Picked(found["labels"], found["label"]),
     }
     if mean_posterior:
-        columns["mean_posterior"] = np.array(found["mean_posterior"], dtype=np.float64)
+        columns["mean_posterior"] = found["mean_posterior"]
     return make_frame(columns, like)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markova import _native
+from markova._columns import as_doubles
 from markova._errors import Error, warn
-from markova._layout import make_frame
+from markova._layout import Picked, make_frame
 from markova._rows import Rows
 from markova._settings import planner
 from markova._types import FilePath, Frame
@@ -76,15 +77,14 @@ class _Search(NamedTuple):
         is_named = self.names != list(range(len(self.names)))
         return Rows(list(map(len, self.sequences)), self.names if is_named else None)
 
-    def frame(self, hits: dict[str, list[Any]], motifs: list[str] | None) -> Frame:
-        columns: dict[str, Any] = {"sequence": [self.names[sequence] for sequence in hits["sequence"]]}
-        columns |= {name: np.array(hits[name], dtype=np.int64) for name in ("start", "end")}
+    def frame(self, hits: dict[str, Any], motifs: list[str] | None) -> Frame:
+        columns = {"sequence": Picked(self.names, hits["sequence"]), "start": hits["start"], "end": hits["end"]}
         if motifs is not None:
-            columns["motif"] = [motifs[motif] for motif in hits["motif"]]
-        columns["bits"] = np.array(hits["bits"], dtype=np.float64)
-        columns["strand"] = ["-" if is_reverse else "+" for is_reverse in hits["is_reverse"]]
+            columns["motif"] = Picked(motifs, hits["motif"])
+        columns["bits"] = hits["bits"]
+        columns["strand"] = Picked(["+", "-"], hits["strand"])
         if self.p_values:
-            columns["p_value"] = np.array(hits["p_value"], dtype=np.float64)
+            columns["p_value"] = hits["p_value"]
         return make_frame(columns)
 
 
@@ -115,7 +115,7 @@ def scan(
     for motif in chosen:
         if np.shape(motif.counts)[1:] != (4,):
             raise Error(f"motif {motif.name!r}: give a row for each position, with the counts of A, C, G and T")
-    counts = [(motif.name, np.asarray(motif.counts, dtype=float).tolist(), bool(motif.is_rna)) for motif in chosen]
+    counts = [(motif.name, as_doubles(motif.counts), bool(motif.is_rna)) for motif in chosen]
     search = _Search.of(sequences, threshold, rate, against, strand, p_values)
     with search.rows:
         hits = _native.scan_motifs(planner(), search, counts)

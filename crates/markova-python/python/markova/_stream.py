@@ -11,7 +11,7 @@ from markova._columns import library_of
 from markova._errors import Error, whole
 from markova._layout import Data
 from markova._settings import planner, settings
-from markova._types import Floats, Input, Integers
+from markova._types import Array, Floats, Input, Integers
 
 if TYPE_CHECKING:
     from markova._model import Model
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 NUMBERS = frozenset({float, np.float64, int})
 SYMBOLS = frozenset({int, np.int64, str})
 MOST_CODES = 1 << 16
+
+
+def _is_plain_column(array: Array) -> bool:
+    return array.ndim == 1 and array.dtype == np.float64 and array.flags.carray
 
 
 class Released(NamedTuple):
@@ -56,10 +60,12 @@ class Stream:
         After an error the stream goes on as if the rejected observation had not come. `steps` says how many it has,
         also after Ctrl-C. Threads may share a stream: pushes take turns, and each returns its own rows.
         """
-        # Reading a table takes far longer than a step, so a lone number or a symbol that has come before skips it.
+        # Reading a table takes far longer than a step, so plain numbers and a symbol that has come before skip it.
         kind, rows = type(observations), None
         if kind in NUMBERS and self._reads_one_number:
             rows = self._native.push_number(observations)
+        elif kind is np.ndarray and self._reads_one_number and _is_plain_column(observations):
+            rows = self._native.push_numbers(observations)
         elif kind in SYMBOLS and (code := self._codes.get(observations)) is not None:
             rows = self._native.push_code(code)
         return self._push_any(observations) if rows is None else rows

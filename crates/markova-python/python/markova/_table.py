@@ -295,10 +295,12 @@ def _of_frames_of_floats(items: Sequence[Any]) -> Table | None:
     first = items[0]
     if library_of(first) != "pandas" or first.ndim != 2 or set(map(type, items)) != {type(first)}:
         return None
-    labels = first.columns.tolist()
-    if len(labels) > _MOST_JOINED_COLUMNS or any(kind != np.float64 for kind in first.dtypes.tolist()):
+    is_narrow = first.columns.nlevels == 1 and len(first.columns) <= _MOST_JOINED_COLUMNS
+    if not is_narrow or any(kind != np.float64 for kind in first.dtypes.tolist()):
         return None
-    if any(item.columns is not first.columns and item.columns.tolist() != labels for item in items):
+    # Comparing the arrays of two indices takes half the time of listing one.
+    labels = first.columns.array
+    if not all(item.columns.nlevels == 1 and item.columns.array.equals(labels) for item in items):
         return None
     matrices = [item.to_numpy() for item in items]
     if {matrix.dtype for matrix in matrices} != {np.dtype(np.float64)}:
