@@ -26,7 +26,9 @@ from markova import Haplotypes, Model, configure
 EXAMPLES = Path(__file__).parent.parent / "examples"
 REPEATS = 5
 HAPLOTYPES, SITES = 1004, 10_000
-COLUMNS, MARKERS = 1_000_000, 1_000_000
+MARKERS = 1_000_000
+# The species and the columns of each alignment.
+ALIGNMENTS = [(4, 1_000_000), (12, 500_000), (30, 200_000), (100, 100_000)]
 
 Row = tuple[str, str, float, float]
 
@@ -90,12 +92,25 @@ def copying() -> list[Row]:
     ]
 
 
-def conservation(markova: str, folder: Path) -> list[Row]:
-    model, data, tree = EXAMPLES / "models/conservation.json", folder / "alignment.fa", folder / "neutral.mod"
-    columns = table(timed(markova, "sample", model, "--length", str(COLUMNS), repeats=1)[1])
-    species = ["human", "mouse", "rat", "cow"]
+def random_tree(species: list[str]) -> str:
+    """A Newick tree that joins random pairs, with branches of 0.01 to 0.1 substitutions per site."""
+    random = np.random.default_rng(1)
+    clades = list(species)
+    while len(clades) > 1:
+        pair = [f"{clades.pop(random.integers(len(clades)))}:{random.uniform(0.01, 0.1):.3f}" for _ in range(2)]
+        clades.append(f"({','.join(pair)})")
+    return clades[0] + ";"
+
+
+def conservation(markova: str, folder: Path, leaves: int, length: int) -> Row:
+    model, data, tree = folder / "conservation.json", folder / "alignment.fa", folder / "neutral.mod"
+    species = [f"species{leaf}" for leaf in range(leaves)]
+    keys = json.loads((EXAMPLES / "models/conservation.json").read_text())
+    part = keys["emissions"][0]
+    part["tree"] = random_tree(species)
+    model.write_text(json.dumps(keys))
+    columns = table(timed(markova, "sample", model, "--length", str(length), repeats=1)[1])
     data.write_text("".join(f">{name}\n{''.join(column[name] for column in columns)}\n" for name in species))
-    part = json.loads(model.read_text())["emissions"][0]
     rates = np.array(part["substitution_rates"])
     matrix = "\n".join(" ".join(map(str, row)) for row in rates - np.diag(rates.sum(axis=1)))
     heading = "ALPHABET: A C G T\nORDER: 0\nSUBST_MOD: REV\nBACKGROUND: 0.25 0.25 0.25 0.25"
@@ -104,7 +119,7 @@ def conservation(markova: str, folder: Path) -> list[Row]:
     options = ["--transitions", "0.015,0.005", "--rho", "0.2", "--no-post-probs"]
     theirs, _ = timed("phastCons", *options, "--most-conserved", folder / "elements.bed", data, tree)
     require_close("elements", elements.count("\n"), (folder / "elements.bed").read_text().count("\n"), 0)
-    return [(f"Conserved elements, {COLUMNS:,} columns", "phastCons", ours, theirs)]
+    return f"Conserved elements, {leaves} species × {length:,} columns", "phastCons", ours, theirs
 
 
 def homozygosity(markova: str, folder: Path) -> list[Row]:
@@ -136,7 +151,8 @@ def main(markova: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rows = copying()
-        rows += conservation(markova, folder) + homozygosity(markova, folder)
+        rows += [conservation(markova, folder, *size) for size in ALIGNMENTS]
+        rows += homozygosity(markova, folder)
     print("| Job | Peer | markova, seconds | Peer, seconds | Times as fast |\n|---|---|--:|--:|--:|")
     for job, peer, ours, theirs in rows:
         print(f"| {job} | {peer} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.1f} |")

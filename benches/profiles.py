@@ -52,9 +52,9 @@ def write_database(path: Path, members: Path) -> None:
 def compare(markova: str, profile: Path, database: Path) -> str:
     """A row of the table."""
     with plan7.HMMFile(profile) as file:
-        hmm = file.read()
-    with easel.SequenceFile(database, digital=True, alphabet=hmm.alphabet) as file:
-        proteins = file.read_block()
+        hmm = next(file)
+    with easel.SequenceFile(database, digital=True, alphabet=hmm.alphabet) as sequences:
+        proteins = sequences.read_block()
 
     def ours(*words: str) -> tuple[float, str]:
         command = [markova, *words, str(profile), str(database), "--threads", "1"]
