@@ -47,11 +47,13 @@ fn starts_that_agree_end_the_search_unless_their_number_is_given() {
 #[test]
 fn a_state_of_zeros_does_not_shrink_onto_one_other_value() {
     let truth = sticky(&[1.0; 2], Emission::gamma([8, 8], [10, 10]).zeros([1, 0]));
-    for seed in 0..8 {
+    for seed in 0..24 {
         let columns = truth.sample(600, seed).columns;
+        let of_truth = fit(Trainer::from_model(truth.clone()), [&columns]).log_likelihood;
         let fit = fit(Trainer::new(2).emission(Template::gamma()), [&columns]);
         let is_narrow = fit.notes.iter().any(|note| matches!(note.kind(), NoteKind::AtBound | NoteKind::Collapsed));
         assert!(fit.status == Status::Converged && !is_narrow, "seed {seed}: {fit}");
+        assert!(fit.log_likelihood > of_truth - 1.0, "seed {seed}: {fit}");
     }
 }
 

@@ -10,6 +10,7 @@ pub(super) mod collapse;
 pub(super) mod extrapolation;
 pub(super) mod m_step;
 pub(super) mod maximum;
+mod only_zeros;
 pub(super) mod problem;
 pub(super) mod run;
 pub(super) mod stationary_start;

@@ -6,6 +6,7 @@ use super::ascent::{Ascent, Surroundings, ascend};
 use super::baum_welch::{Iterate, has_converged, may_overshoot};
 use super::extrapolation::extrapolate;
 use super::maximum::{self, Verdict};
+use super::only_zeros::without_strays;
 use super::problem::{Problem, optional};
 use crate::error::Result;
 use crate::model::Model;
@@ -113,6 +114,9 @@ impl Run {
             }
             if !(self.may_jump(problem) && self.extrapolate(problem)?) {
                 self.step(problem)?;
+            }
+            if let Some(sound) = without_strays(&self.current, &self.first, &problem.m_step) {
+                self = optional(Self::new(sound, problem))?.unwrap_or(self);
             }
             problem.monitor.report(self.iterations(), self.current.statistics.log_likelihood())?;
         }
