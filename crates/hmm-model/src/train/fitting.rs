@@ -101,15 +101,7 @@ impl Trainer {
         let smaller = smaller.map(|smaller| smaller.with_horizon(horizon)).transpose()?;
         let smaller = smaller.as_ref();
         let starts = self.restarts.unwrap_or_else(|| self.default_starts(&base, &problem));
-        let search = Search {
-            base: &base,
-            larger: larger.as_ref(),
-            smaller,
-            starts,
-            may_end_early: self.restarts.is_none(),
-            seed: self.seed,
-            problem,
-        };
+        let search = Search { base: &base, larger: larger.as_ref(), smaller, starts, seed: self.seed, problem };
         let (mut run, starts) = search.run_with_nested()?;
 
         let sorted_by = state_labels.as_ref().filter(|_| self.topology == Topology::Full && self.exact.is_empty());

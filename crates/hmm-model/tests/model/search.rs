@@ -36,12 +36,10 @@ fn splitting_and_merging_finds_what_the_starts_miss() {
 }
 
 #[test]
-fn starts_that_agree_end_the_search_unless_their_number_is_given() {
+fn starts_that_agree_do_not_end_the_search() {
     let values = simulated(&sticky(&[1.0; 2], Emission::gaussian([0, 4], [1, 1])), 300);
-    let trainer = Trainer::new(2).emission(Template::gaussian());
-    let (short, whole) = (fit(trainer.clone(), [&values]), fit(trainer.restarts(64), [&values]));
-    assert!(short.starts.tried <= 16 && whole.starts.tried == 64, "{:?}", short.starts);
-    assert_close(&[short.log_likelihood], &[whole.log_likelihood], 1e-7, "the optimum");
+    let starts = fit(Trainer::new(2).emission(Template::gaussian()), [&values]).starts;
+    assert!(starts.agreed > 48 && starts.tried == 64, "{starts:?}");
 }
 
 #[test]

@@ -1,11 +1,8 @@
 //! The search for the best optimum: EM from many starts, with the effort spent on those that lead.
 //!
-//! On small data every start runs to the end, and no more are made once most agree. Otherwise the worse half is set
-//! aside after each round, and on large data the rounds use only a sample. A [local search](super::local_search) then
-//! improves the best runs.
-//! Effort is counted in operations, so neither the clock nor the number of threads affects the result.
-
-use std::ops::Range;
+//! On small data every start runs to the end. Otherwise the worse half is set aside after each round, and on large
+//! data the rounds use only a sample. A [local search](super::local_search) then improves the best
+//! runs. Effort is counted in operations, so neither the clock nor the number of threads affects the result.
 
 use rand::SeedableRng;
 
@@ -35,8 +32,6 @@ const LONGEST_TRIAL: usize = 300;
 const SAMPLE_EFFORT: usize = 2_000_000;
 const SMALLEST_SAMPLE: usize = 20_000;
 const SAMPLE_WINDOWS: usize = 24;
-/// The numbers of starts after which a search may end, if more than three in four have reached its best optimum.
-const EARLY_ENDS: [usize; 3] = [8, 12, 16];
 /// This many starts are carried to the end.
 const FINALISTS: usize = 3;
 /// The rounds of moves that may better the best start. Between the two limits, the number of rounds times the effort
@@ -74,9 +69,7 @@ fn successive_halving(mut runs: Vec<Run>, finalists: usize, problem: &Problem<'_
         let iterations = least.max(ROUND_EFFORT / effort(&runs[0].current.model, problem.steps) / unfinished.max(1));
         let places = runs.into_iter().enumerate().collect();
         runs = problem.attempt(places, &|(place, run): (usize, Run)| {
-            // The first starts may have had their first round already.
-            let due = if round == 1 { iterations.saturating_sub(run.iterations()) } else { iterations };
-            let run = run.advance(if place < leaders { due } else { 0 }, problem)?;
+            let run = run.advance(if place < leaders { iterations } else { 0 }, problem)?;
             let share_of_round = (place + 1).min(leaders) as f64 / leaders as f64;
             problem.monitor.set_done((f64::from(round - 1) + share_of_round) / f64::from(rounds));
             Ok(run)
@@ -97,8 +90,6 @@ pub(crate) struct Search<'a> {
     /// A fitted model with one state fewer, whose splits are further starts.
     pub smaller: Option<&'a Model>,
     pub starts: usize,
-    /// Whether fewer starts will do where they agree.
-    pub may_end_early: bool,
     pub seed: u64,
     pub problem: Problem<'a>,
 }
@@ -151,11 +142,11 @@ impl Search<'_> {
         let split_merge = SplitMerge { data, problem, seed: self.seed };
 
         problem.monitor.begin(Stage::Starts, share * if self.larger.is_some() { 0.7 } else { 1.0 });
-        let (mut runs, made) = self.first_runs(problem)?;
+        let mut runs = self.first_runs(problem)?;
         if let Some(smaller) = self.smaller {
             runs.extend(split_merge.grow(smaller, self.base)?);
         }
-        let tried = runs.len().max(made);
+        let tried = runs.len().max(self.starts);
         let mut runs = successive_halving(runs, FINALISTS, problem)?;
         let finished = || runs.iter().filter(|run| run.is_finished(problem));
         let agreed = finished().filter(|run| run.agrees_with(&runs[0], problem)).count();
@@ -188,42 +179,15 @@ impl Search<'_> {
         }
     }
 
-    /// A run from each start, and the number of starts that were made.
-    fn first_runs(&self, problem: &Problem<'_>) -> Result<(Vec<Run>, usize)> {
+    fn first_runs(&self, problem: &Problem<'_>) -> Result<Vec<Run>> {
         let starter = Starter::new(self.base, self.problem.data.sample(), self.problem.m_step)?;
-        let iterations = ROUND_EFFORT / effort(self.base, problem.steps) / self.starts;
-        let may_end = |&end: &usize| self.may_end_early && iterations >= SHORT_RUN && end < self.starts;
-        let (mut runs, mut made) = (Vec::new(), 0);
-        for end in EARLY_ENDS.into_iter().filter(may_end) {
-            runs.extend(optional(self.runs_from(&starter, made..end, iterations, problem))?.unwrap_or_default());
-            made = end;
-            let best = runs.iter().min_by(|a, b| a.rank(b)).filter(|best| !best.has_collapsed());
-            let agrees =
-                |run: &&Run| run.has_converged(problem) && best.is_some_and(|best| run.agrees_with(best, problem));
-            if 4 * runs.iter().filter(agrees).count() > 3 * made {
-                return Ok((runs, made));
-            }
-        }
-        let rest = self.runs_from(&starter, made..self.starts, 0, problem);
-        runs.extend(if runs.is_empty() { rest? } else { optional(rest)?.unwrap_or_default() });
-        Ok((runs, self.starts))
-    }
-
-    /// The runs from the starts with these `indices`, after at most so many `iterations`.
-    fn runs_from(
-        &self,
-        starter: &Starter<'_>,
-        indices: Range<usize>,
-        iterations: usize,
-        problem: &Problem<'_>,
-    ) -> Result<Vec<Run>> {
         let given = usize::from(!problem.m_step.is_new);
-        problem.attempt(indices.collect(), &|index: usize| {
+        problem.attempt((0..self.starts).collect(), &|index: usize| {
             if index > 0 && problem.monitor.is_interrupted() {
                 return Err(crate::error::Error::Invalid("training was interrupted".into()));
             }
             let model = if index < given { self.base.clone() } else { starter.start(index - given, self.seed)? };
-            Run::new(model, problem)?.advance(iterations, problem)
+            Run::new(model, problem)
         })
     }
 

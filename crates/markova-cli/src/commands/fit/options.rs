@@ -36,7 +36,7 @@ pub struct TrainingArgs {
     /// Stop when less log-likelihood than this is left to gain; 0 runs every iteration [default: 1e-9 a step, at least 1e-6]
     #[arg(long, value_name = "GAIN")]
     tolerance: Option<f64>,
-    /// How many starts to try; 1 also turns off splitting and merging states [default: 8 to 64 for most new models, 1 with --from]
+    /// How many starts to try; 1 also turns off splitting and merging states [default: 20 to 64 for most new models, 1 with --from]
     #[arg(long, value_name = "N")]
     restarts: Option<usize>,
     /// The same seed gives the same model
