@@ -59,10 +59,15 @@ pub fn plan_for(chain: &Chain, isa: Isa) -> Plan {
         type Output = Plan;
 
         fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) -> Plan {
-            plan_with::<Double, Double>(self.0).with_fallback_plan(&extended::plan::<Double>(self.0))
+            plan_in::<Double>(self.0)
         }
     }
     isa.dispatch(Choose(chain))
+}
+
+/// [`plan_for`], given the type of the vectors in place of their instruction set.
+pub fn plan_in<V: Vector<Scalar = f64>>(chain: &Chain) -> Plan {
+    plan_with::<V, V>(chain).with_fallback_plan(&extended::plan::<V>(chain))
 }
 
 /// Prepares a chain for the kernel with an exponent for each cell, which needs no guard. Without an instruction set, it

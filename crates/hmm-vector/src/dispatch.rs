@@ -20,9 +20,6 @@ pub struct Isa(Kind);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     Portable,
-    /// Portable vectors as wide as AVX-512's, so that its kernels can be tested on any processor.
-    #[cfg(feature = "wide-portable")]
-    WidePortable,
     #[cfg(target_arch = "x86_64")]
     Avx2,
     #[cfg(target_arch = "x86_64")]
@@ -50,10 +47,6 @@ cfg_if::cfg_if! {
 impl Isa {
     /// `wide`, with whatever the build enabled: SSE2 or NEON by default.
     pub const PORTABLE: Isa = Isa(Kind::Portable);
-
-    /// Portable vectors of 512 bits. They are slow, and serve to test the kernels of AVX-512 on any processor.
-    #[cfg(feature = "wide-portable")]
-    pub const WIDE_PORTABLE: Isa = Isa(Kind::WidePortable);
 
     /// The fastest instruction set of this processor.
     #[inline]
@@ -85,8 +78,6 @@ impl Isa {
     pub fn dispatch<T: Task>(self, task: T) -> T::Output {
         match self.0 {
             Kind::Portable => task.run::<wide::f64x2, wide::f32x4>(),
-            #[cfg(feature = "wide-portable")]
-            Kind::WidePortable => task.run::<wide::f64x8, wide::f32x16>(),
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2 => task.run::<x86::F64x4, x86::F32x8>(),
             #[cfg(target_arch = "x86_64")]

@@ -71,7 +71,5 @@ macro_rules! portable {
 
 portable!(wide::f64x2, wide::u64x2, f64, 2, Self);
 portable!(wide::f32x4, wide::u32x4, f32, 4, Self);
-#[cfg(feature = "wide-portable")]
+// This one is slow. It serves to test the kernels of AVX-512 on any processor.
 portable!(wide::f64x8, wide::u64x8, f64, 8, wide::f64x2);
-#[cfg(feature = "wide-portable")]
-portable!(wide::f32x16, wide::u32x16, f32, 16, wide::f32x4);
