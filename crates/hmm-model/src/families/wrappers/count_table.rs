@@ -6,6 +6,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::lookup::{Lookup, MOST_ROWS_AT_ONCE};
 use super::steps::{Steps, term_count};
 use crate::data::Domain;
 use crate::families::univariate::Univariate;
@@ -63,19 +64,11 @@ pub(super) fn fill_terms(
 pub(super) struct CountTable {
     rows: usize,
     most_entries: usize,
-    /// `levels[level][row * entries + entry]`. Entry 0 is for a missing count, and then come the counts from 0.
+    /// `levels[level][entry * rows + row]`, and then room for a vector. Entry 0 is for a missing count, and then come the counts from 0.
     /// With trials, those of 0 trials come first, then those of 1, and so on.
     levels: [OnceLock<Vec<f64>>; LEVELS],
     /// The steps that found no table. One is filled when that costs no more than a few times what they have.
     misses: AtomicUsize,
-}
-
-/// Where some steps lie in a table.
-pub(super) struct Lookup<'a> {
-    table: &'a [f64],
-    entries: usize,
-    /// Each step's entry, in the lowest bits of a float.
-    places: &'a [f64],
 }
 
 impl CountTable {
@@ -104,15 +97,17 @@ impl CountTable {
             None if self.misses.fetch_add(counts.len(), Ordering::Relaxed) + counts.len() < entries / 2 => return None,
             None => levels[0].get_or_init(|| self.filled(entries, trials.is_some(), fill)),
         };
-        Some(Lookup { table, entries: table.len() / self.rows, places })
+        Some(Lookup { table, rows: self.rows, places })
     }
 
     fn filled(&self, entries: usize, has_trials: bool, fill: Fill<'_>) -> Vec<f64> {
         let rounds = (if has_trials { 0 } else { u32::MAX }..=u32::MAX).map(|trials| (0..=trials, f64::from(trials)));
         let pairs = rounds.flat_map(|(counts, trials)| counts.map(move |count| (f64::from(count), trials)));
         let (counts, trials): (Vec<f64>, Vec<f64>) = [(f64::NAN, 0.0)].into_iter().chain(pairs).take(entries).unzip();
-        let mut table = vec![0.0; self.rows * entries];
-        fill(&counts, &trials, &mut table);
+        let mut by_row = vec![0.0; self.rows * entries];
+        fill(&counts, &trials, &mut by_row);
+        let mut table = vec![0.0; by_row.len() + MOST_ROWS_AT_ONCE];
+        hmm_vector::transpose([self.rows, entries], &by_row, entries, &mut table, self.rows);
         table
     }
 }
@@ -133,38 +128,4 @@ fn write_places(counts: &[f64], trials: Option<&[f64]>, places: &mut [f64]) -> u
         },
     );
     usize::try_from(largest - ROUNDER.to_bits()).unwrap_or(usize::MAX)
-}
-
-impl Lookup<'_> {
-    /// Adds the table's rows to `logs[row * steps + step]`.
-    pub fn add_to(&self, logs: &mut [f64]) {
-        let (fours, rest) = self.places.as_chunks::<4>();
-        for (row, logs) in logs.chunks_exact_mut(self.places.len()).enumerate() {
-            let entry = self.row(row);
-            // Adding several entries at once saves loads and stores. The processor's own gathering is slower.
-            let (logs, other_logs) = logs.as_chunks_mut::<4>();
-            for (logs, places) in logs.iter_mut().zip(fours) {
-                *logs = std::array::from_fn(|at| logs[at] + entry(places[at]));
-            }
-            other_logs.iter_mut().zip(rest).for_each(|(log, &place)| *log += entry(place));
-        }
-    }
-
-    /// Writes one state's rows.
-    pub fn write(&self, state: usize, rows: &mut [BatchRow]) {
-        let first = state * rows.len();
-        for (row, terms) in rows.iter_mut().enumerate() {
-            let entry = self.row(first + row);
-            terms.iter_mut().zip(self.places).for_each(|(term, &place)| *term = entry(place));
-        }
-    }
-
-    /// Finds a row's entry at a place.
-    #[inline(always)]
-    fn row(&self, row: usize) -> impl Fn(f64) -> f64 {
-        // The mask changes no place, and spares a check of the bounds.
-        let mask = self.entries - 1;
-        let entries = &self.table[row * self.entries..][..=mask];
-        move |place| entries[place.to_bits() as usize & mask]
-    }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::count_table::{CountTables, fill_terms};
+use super::lookup::Lookup;
 use super::regression::Regression;
 use super::spread::has_spread_effects;
 use super::steps::{Steps, add_log_densities, averages, term_count, write_terms};
@@ -63,6 +64,14 @@ impl<D: Univariate> Independent<D> {
                 add_scaled(logs, 1.0, with_stand_ins);
             }
         }
+    }
+
+    /// Finds one column's log-densities in its table, if that pays.
+    fn look_up<'a>(&'a self, column: usize, counts: &[f64], places: &'a mut [f64]) -> Option<Lookup<'a>> {
+        let fill = |counts: &[f64], _: &[f64], table: &mut [f64]| {
+            self.add_column(column, counts, table, &mut vec![0.0; 2 * counts.len()]);
+        };
+        self.tables[column].log_densities.find(counts, None, places, &fill)
     }
 
     #[inline(never)]
@@ -167,16 +176,24 @@ impl<D: Univariate> Family for Independent<D> {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
-        let (places, scratch) = grown(scratch, 3 * steps.len()).split_at_mut(steps.len());
-        logs.fill(0.0);
-        for column in 0..self.width() {
-            let values = &sequence.numbers(column)[steps.clone()];
-            let fill = |counts: &[f64], _: &[f64], table: &mut [f64]| {
-                self.add_column(column, counts, table, &mut vec![0.0; 2 * counts.len()]);
-            };
-            match self.tables.get(column).and_then(|tables| tables.log_densities.find(values, None, places, &fill)) {
-                Some(lookup) => lookup.add_to(logs),
-                None => self.add_column(column, values, logs, scratch),
+        let length = steps.len();
+        let (scratch, places) = grown(scratch, (2 + self.tables.len()) * length).split_at_mut(2 * length);
+        let values = |column: usize| &sequence.numbers(column)[steps.clone()];
+        let look_up = |(column, places)| self.look_up(column, values(column), places);
+        // The columns are added in their order, whichever of them have tables, so that the sum has the same bits.
+        let lookups: Vec<Option<Lookup<'_>>> = places.chunks_exact_mut(length).enumerate().map(look_up).collect();
+        let leading: Vec<Lookup<'_>> = lookups.iter().map_while(|&lookup| lookup).collect();
+        match leading.len() {
+            0 => logs.fill(0.0),
+            _ => Lookup::write_sums(&leading, logs),
+        }
+        let mut terms = Vec::new();
+        for column in leading.len()..self.width() {
+            if let Some(&Some(lookup)) = lookups.get(column) {
+                Lookup::write_sums(&[lookup], grown(&mut terms, logs.len()));
+                add_scaled(logs, 1.0, &terms);
+            } else {
+                self.add_column(column, values(column), logs, scratch);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod count_table;
 mod independent;
+mod lookup;
 mod predictor;
 mod regression;
 mod spread;

@@ -6,7 +6,8 @@
 use super::{Regression, row_count};
 use crate::buffer::grown;
 use crate::families::univariate::{Shift, Univariate};
-use crate::families::wrappers::count_table::{CountTable, Fill, Lookup, fill_terms};
+use crate::families::wrappers::count_table::{CountTable, Fill, fill_terms};
+use crate::families::wrappers::lookup::Lookup;
 use crate::families::wrappers::predictor::PredictorBlock;
 use crate::families::wrappers::steps::{Steps, term_count, write_unmoved};
 use crate::numerics::{BATCH, BatchRow, add_weighted_sums, total, weigh};
@@ -24,12 +25,11 @@ impl<D: Univariate> Regression<D> {
     /// Writes `logs[state * steps + step]`.
     pub(super) fn block_log_densities(&self, block: &PredictorBlock<'_>, logs: &mut [f64], scratch: &mut Vec<f64>) {
         let (etas, factors) = grown(scratch, 2 * block.values.len()).split_at_mut(block.values.len());
-        logs.fill(0.0);
-        let Some(steps) = block.steps() else { return };
+        let Some(steps) = block.steps() else { return logs.fill(0.0) };
         let fill = |counts: &[f64], trials: &[f64], table: &mut [f64]| self.fill_log_densities(counts, trials, table);
         match self.tables.as_ref().and_then(|tables| self.find(&tables.log_densities, block, etas, &fill)) {
-            Some(lookup) if !self.predictor.varies() => return lookup.add_to(logs),
-            Some(lookup) => lookup.add_to(logs),
+            Some(lookup) if !self.predictor.varies() => return Lookup::write_sums(&[lookup], logs),
+            Some(lookup) => Lookup::write_sums(&[lookup], logs),
             None => self.write_unmoved(&steps, logs, etas),
         }
         for (state, row) in logs.chunks_exact_mut(steps.len()).enumerate() {
