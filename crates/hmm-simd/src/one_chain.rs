@@ -24,26 +24,22 @@ pub(crate) fn load<I: Vector, V: Vector, const U: usize, const MAX: bool>(
     rows: &mut [Pack<V, U>],
     shifts: &mut [f64],
 ) -> f64 {
-    let round = |log: f64| if MAX { on_grid(log) } else { log };
-    let [mut copy, mut tops, mut centred] = [[0.0; TILE_STEPS]; 3];
     let mut lowest = Pack::<I, 1>::constant(0.0);
     for (first, rows) in (0..).step_by(TILE_STEPS).zip(rows.chunks_mut(TILE_STEPS * width)) {
         let steps = first..first + rows.len() / width;
-        let tops = &mut tops[..steps.len()];
-        if !shifts.is_empty() {
-            find_tops(given, width, steps.clone(), tops, &mut copy);
-            tops.iter_mut().for_each(|top| *top = round(*top));
-            shifts[steps.clone()].copy_from_slice(tops);
-        }
-        for state in 0..width {
-            let logs = column(given, state, steps.clone(), &mut copy);
-            // In a loop of its own the arithmetic runs in vectors, which the scattered stores cannot.
-            for (centred, (&log, &top)) in centred.iter_mut().zip(logs.iter().zip(&*tops)) {
-                *centred = round(round(log) - top);
+        match (given, shifts.get_mut(steps.clone())) {
+            (Likelihoods::Logs { logs, steps: count }, Some(shifts))
+                if steps.end <= count && (2..=5).contains(&width) =>
+            {
+                let logs = &logs[first..];
+                match width {
+                    2 => centre_few::<2, V, U, MAX>(logs, count, rows, shifts),
+                    3 => centre_few::<3, V, U, MAX>(logs, count, rows, shifts),
+                    4 => centre_few::<4, V, U, MAX>(logs, count, rows, shifts),
+                    _ => centre_few::<5, V, U, MAX>(logs, count, rows, shifts),
+                }
             }
-            for (row, &log) in rows.chunks_exact_mut(width).zip(&centred) {
-                row[state] = Pack::constant(log);
-            }
+            (_, shifts) => centre::<V, U, MAX>(given, width, steps, rows, shifts),
         }
         let rest = finish::<I, IN_STEP, V, U, MAX>(rows, &mut lowest);
         let rest = finish::<I, 1, V, U, MAX>(rest, &mut lowest);
@@ -56,6 +52,70 @@ pub(crate) fn load<I: Vector, V: Vector, const U: usize, const MAX: bool>(
         }
     }
     -(Pack::constant(0.0) - lowest).0[0].largest()
+}
+
+/// A log as Viterbi has it, if `MAX`.
+#[inline(always)]
+fn rounded<const MAX: bool>(log: f64) -> f64 {
+    if MAX { on_grid(log) } else { log }
+}
+
+/// Puts the logs of some `steps` into `rows`, less each step's largest, which goes into any `shifts`.
+#[inline(always)]
+fn centre<V: Vector, const U: usize, const MAX: bool>(
+    given: Likelihoods<'_>,
+    width: usize,
+    steps: Range<usize>,
+    rows: &mut [Pack<V, U>],
+    shifts: Option<&mut [f64]>,
+) {
+    let [mut copy, mut tops, mut centred] = [[0.0; TILE_STEPS]; 3];
+    let tops = &mut tops[..steps.len()];
+    if let Some(shifts) = shifts {
+        find_tops(given, width, steps.clone(), tops, &mut copy);
+        tops.iter_mut().for_each(|top| *top = rounded::<MAX>(*top));
+        shifts.copy_from_slice(tops);
+    }
+    for state in 0..width {
+        let logs = column(given, state, steps.clone(), &mut copy);
+        // In a loop of its own the arithmetic runs in vectors, which the scattered stores cannot.
+        for (centred, (&log, &top)) in centred.iter_mut().zip(logs.iter().zip(&*tops)) {
+            *centred = rounded::<MAX>(rounded::<MAX>(log) - top);
+        }
+        let mut fours = rows.chunks_exact_mut(4 * width);
+        for (rows, logs) in fours.by_ref().zip(centred.as_chunks::<4>().0) {
+            for at in 0..4 {
+                rows[at * width + state] = Pack::constant(logs[at]);
+            }
+        }
+        let others = fours.into_remainder().chunks_exact_mut(width).zip(&centred[steps.len() / 4 * 4..]);
+        others.for_each(|(row, &log)| row[state] = Pack::constant(log));
+    }
+}
+
+/// [`centre`] for `logs[state * stride + step]`. With the number of states known, the compiler shuffles whole vectors.
+#[inline(always)]
+fn centre_few<const STATES: usize, V: Vector, const U: usize, const MAX: bool>(
+    logs: &[f64],
+    stride: usize,
+    rows: &mut [Pack<V, U>],
+    shifts: &mut [f64],
+) {
+    let rows = &mut rows.as_chunks_mut::<STATES>().0[..shifts.len()];
+    let mut columns = [logs; STATES];
+    for state in 0..STATES {
+        columns[state] = &logs[state * stride..][..shifts.len()];
+    }
+    for step in 0..shifts.len() {
+        let mut top = columns[0][step];
+        for state in 1..STATES {
+            top = Vector::max(columns[state][step], top);
+        }
+        shifts[step] = rounded::<MAX>(top.if_greater(f64::NEG_INFINITY, top, 0.0));
+        for state in 0..STATES {
+            rows[step][state] = Pack::constant(rounded::<MAX>(rounded::<MAX>(columns[state][step]) - shifts[step]));
+        }
+    }
 }
 
 /// The logs of one state at the `steps` of a tile, with 0 past the last step. They may have to be put into `copy`.
@@ -81,7 +141,8 @@ pub(crate) fn find_tops(given: Likelihoods<'_>, width: usize, steps: Range<usize
     tops.fill(f64::NEG_INFINITY);
     for state in 0..width {
         for (top, &log) in tops.iter_mut().zip(column(given, state, steps.clone(), copy)) {
-            *top = Vector::max(log, *top);
+            // This way round, the compiler makes a maximum, and not a masked store.
+            *top = Vector::max(*top, log);
         }
     }
     for top in tops {

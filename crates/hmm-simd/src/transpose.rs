@@ -105,6 +105,36 @@ pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool, I>(
     lowest: &mut [f64],
 ) {
     let (impossible, zero) = (Pack::constant(f64::NEG_INFINITY), Pack::constant(0.0));
+    // With few states, loops of unknown length would cost more than the arithmetic.
+    let mut low = match width {
+        2 => centre(kernel, 2, rows, shifts),
+        3 => centre(kernel, 3, rows, shifts),
+        4 => centre(kernel, 4, rows, shifts),
+        _ => centre(kernel, width, rows, shifts),
+    };
+    if (0..U * V::WIDTH).any(|lane| low.lane(lane) == f64::NEG_INFINITY) {
+        low = zero;
+        for cell in &*rows {
+            low = low.min(cell.if_greater(impossible, *cell, zero));
+        }
+    }
+    for (lane, lowest) in lowest.iter_mut().enumerate() {
+        *lowest = lowest.min(low.lane(lane));
+    }
+    if !MAX {
+        exponentiate(rows);
+    }
+}
+
+/// Moves the largest log of each row into any `shifts`, and returns the lowest that is left.
+#[inline(always)]
+fn centre<V: Vector, const U: usize, const MAX: bool, I>(
+    kernel: &Simd<V, U, MAX, I>,
+    width: usize,
+    rows: &mut [Pack<V, U>],
+    shifts: &mut [f64],
+) -> Pack<V, U> {
+    let (impossible, zero) = (Pack::constant(f64::NEG_INFINITY), Pack::constant(0.0));
     let round = |logs: Pack<V, U>| if MAX { kernel.on_grid(logs) } else { logs };
     let mut low = zero;
     for (step, row) in rows.chunks_exact_mut(width).enumerate() {
@@ -119,23 +149,15 @@ pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool, I>(
                 top.0[place].store(&mut shifts[place * V::WIDTH..]);
             }
         }
+        // The rows' minima do not wait for each other.
+        let mut lowest_of_row = zero;
         for cell in row {
             *cell = round(round(*cell) - top);
-            low = low.min(*cell);
+            lowest_of_row = lowest_of_row.min(*cell);
         }
+        low = low.min(lowest_of_row);
     }
-    if (0..U * V::WIDTH).any(|lane| low.lane(lane) == f64::NEG_INFINITY) {
-        low = zero;
-        for cell in &*rows {
-            low = low.min(cell.if_greater(impossible, *cell, zero));
-        }
-    }
-    for (lane, lowest) in lowest.iter_mut().enumerate() {
-        *lowest = lowest.min(low.lane(lane));
-    }
-    if !MAX {
-        exponentiate(rows);
-    }
+    low
 }
 
 #[inline(always)]

@@ -254,7 +254,8 @@ impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for KernelStep<'_, K
             self.since += 1;
         }
         // A kernel that rescales seldom does nothing in `weigh` but multiply, which a look-up can do on its way.
-        let is_weighed = const { K::DOMAIN.is_linear() && K::LONGEST_INTERVAL > 1 } && self.choices.is_some();
+        let may_weigh = const { K::DOMAIN.is_linear() && K::LONGEST_INTERVAL > 1 };
+        let mut is_weighed = may_weigh && self.choices.is_some();
         if let Some(choices) = self.choices {
             choices.combine(
                 step,
@@ -269,14 +270,28 @@ impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for KernelStep<'_, K
             && !(states > FEW_STATES && self.is_outer.get(step) == Some(&true))
         {
             let symbols = &self.symbols[step / RUN * K::LANES..][..K::LANES];
-            kernel.look_up(
-                table,
-                #[inline(always)]
-                |lane| symbols[lane][step % RUN] as usize,
-                updated,
-            );
+            is_weighed = may_weigh && K::LANES == 1;
+            if is_weighed {
+                let weights = &table.probabilities()[symbols[0][step % RUN] as usize * states..][..states];
+                for ((cell, &before), &weight) in updated.iter_mut().zip(&*predicted).zip(weights) {
+                    *cell = kernel.multiply(before, kernel.cell(weight));
+                }
+            } else {
+                kernel.look_up(
+                    table,
+                    #[inline(always)]
+                    |lane| symbols[lane][step % RUN] as usize,
+                    updated,
+                );
+            }
         } else if let Some(columns) = self.columns {
             columns.spread(self.emissions, step, updated);
+        } else if may_weigh {
+            let weights = &self.emissions[step * states..][..states];
+            for ((cell, &before), &weight) in updated.iter_mut().zip(&*predicted).zip(weights) {
+                *cell = kernel.multiply(before, weight);
+            }
+            is_weighed = true;
         } else {
             updated.copy_from_slice(&self.emissions[step * states..][..states]);
         }
