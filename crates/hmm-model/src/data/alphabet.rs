@@ -38,6 +38,8 @@ pub struct Alphabet {
     values: Arc<FxHashMap<u64, u32>>,
     /// The codes of the values 0, 1, 2 and so on, as far as that table stays small. The last is [`NO_CODE`].
     whole_values: Arc<[u32]>,
+    /// Whether the symbols are 0, 1, 2 and so on, so that each is its own code.
+    counts_from_zero: bool,
 }
 
 /// The codes of some symbols, by the symbols' hashes. It holds no copy of them, as a vocabulary may be large.
@@ -172,6 +174,8 @@ impl Alphabet {
         let absent = |name| ("unknown", format!("{name:?} is not among the symbols; {}", suggestion(name, &symbols)));
         let unknown = unknown.map(|name| codes.find(&symbols, name).ok_or_else(|| absent(name))).transpose()?;
         let values = codes_by_value(&symbols, unknown);
+        let whole_values = tabulate_whole_values(&values);
+        let counts_from_zero = whole_values.iter().copied().take(symbols.len()).eq(0..symbols.len() as u32);
         let mut alphabet = Self {
             symbols,
             codes: codes.into(),
@@ -180,7 +184,8 @@ impl Alphabet {
             letters: [Self::NO_LETTER; 256],
             dna: false,
             is_aligned: false,
-            whole_values: tabulate_whole_values(&values),
+            whole_values,
+            counts_from_zero,
             values: values.into(),
         };
         if alphabet.fits_bytes() {
@@ -324,6 +329,12 @@ impl Alphabet {
         &self.whole_values
     }
 
+    /// Whether the symbols are 0, 1, 2 and so on.
+    #[inline]
+    pub(crate) fn counts_from_zero(&self) -> bool {
+        self.counts_from_zero
+    }
+
     /// The code of the symbol with a small whole value, where all symbols are numbers or truth values.
     #[inline]
     pub fn code_of_whole_value(&self, value: f64) -> Option<u32> {
@@ -400,6 +411,12 @@ impl Alphabet {
             // Staying in bytes checks four times as many values an instruction.
             Column::ByteCodes(codes) => {
                 largest = codes.iter().fold(0, |most: u8, code| most.max(code.wrapping_add(specials as u8))).into();
+            }
+            Column::Codes(codes) if codes.len() > 1 => {
+                largest = hmm_vector::fastest(
+                    #[inline(always)]
+                    || codes.iter().fold(0, |most: u32, code| most.max(code.wrapping_add(specials as u32))),
+                );
             }
             _ => self.for_digits(column, specials, 0..column.steps(), |_, digit| largest = digit.max(largest)),
         }

@@ -210,10 +210,25 @@ fn symbols<'a>(series: &'a Series<'_>, alphabet: &Alphabet, missing: Missing<'_>
     Ok(Values::Codes(series.words().map(Alphabet::MISSING, code)?).into())
 }
 
+/// The values as codes, with [`NO_CODE`] for those that are not below `count`.
+fn indices_below(count: u64, values: &[i64]) -> Vec<u32> {
+    let mut codes = vec![0; values.len()];
+    hmm_vector::fastest(
+        #[inline(always)]
+        || {
+            for (code, &value) in codes.iter_mut().zip(values) {
+                *code = if (value as u64) < count { value as u32 } else { NO_CODE };
+            }
+        },
+    );
+    codes
+}
+
 /// The codes of a column of numbers, if each is missing or has a code.
 fn codes_of_numbers(series: &Series<'_>, alphabet: &Alphabet, are_indices: bool) -> Option<Vec<u32>> {
     let (count, table) = (alphabet.symbols().len() as u64, alphabet.codes_of_whole_values());
     let last = table.len().checked_sub(1)? as u64;
+    let are_indices = are_indices || alphabet.counts_from_zero();
     let of_whole = |value: u64| match are_indices {
         true if value < count => value as u32,
         true => NO_CODE,
@@ -228,11 +243,9 @@ fn codes_of_numbers(series: &Series<'_>, alphabet: &Alphabet, are_indices: bool)
         code | u32::from(value.is_nan()).wrapping_neg() & Alphabet::MISSING
     };
     let (mut codes, value_at): (Vec<u32>, &dyn Fn(usize) -> f64) = match series {
-        Series::Integers(values) if !are_indices => {
-            (values.iter().map(|&value| table[(value as u64).min(last) as usize]).collect(), &|row| values[row] as f64)
-        }
+        Series::Integers(values) if are_indices => (indices_below(count, values), &|row| values[row] as f64),
         Series::Integers(values) => {
-            (values.iter().map(|&value| of_whole(value as u64)).collect(), &|row| values[row] as f64)
+            (values.iter().map(|&value| table[(value as u64).min(last) as usize]).collect(), &|row| values[row] as f64)
         }
         Series::Numbers(values) => (values.iter().copied().map(of_float).collect(), &|row| values[row]),
         Series::Strided(values) => {
@@ -240,7 +253,10 @@ fn codes_of_numbers(series: &Series<'_>, alphabet: &Alphabet, are_indices: bool)
         }
         _ => return None,
     };
-    if codes.contains(&NO_CODE) {
+    if hmm_vector::fastest(
+        #[inline(always)]
+        || codes.iter().fold(false, |any, &code| any | (code == NO_CODE)),
+    ) {
         for (row, code) in codes.iter_mut().enumerate().filter(|(_, code)| **code == NO_CODE) {
             *code = alphabet.code_of_value(value_at(row))?;
         }

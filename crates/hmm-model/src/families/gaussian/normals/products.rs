@@ -93,7 +93,7 @@ impl Products<'_> {
             step += V::WIDTH;
         }
         // If the compiler sees how the lanes are added up, it narrows the loop above.
-        for (column, sums) in (first_column..).zip(std::hint::black_box(sums)) {
+        for (column, sums) in (first_column..).zip(std::hint::black_box(&sums)) {
             for row in top.max(column)..width.min(top + HEIGHT) {
                 self.second[row * width + column] += sums[row - top].total();
             }

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::GaussianRegression;
+use crate::buffer::LINE;
 use crate::data::{Sequence, Values};
 use crate::families::family::Family;
 
@@ -37,8 +38,8 @@ fn write_differences<'a>(
     fn tile<const T: usize>(values: &[f64], (origin, slopes): Mean<'_>, regressors: &[f64], length: usize) -> [f64; T] {
         let mut tile: [f64; T] = values.as_chunks().0[0];
         tile.iter_mut().for_each(|value| *value -= origin);
-        for (at, slope) in slopes.iter().enumerate() {
-            let regressor = &regressors[at * length..][..T];
+        for (slope, regressor) in slopes.iter().zip(regressors.chunks(length)) {
+            let regressor = &regressor[..T];
             for step in 0..T {
                 tile[step] -= slope * regressor[step];
             }
@@ -71,9 +72,11 @@ fn write_differences<'a>(
                     let (values, mean) = column(index);
                     let values = &values[..values.len().min(first + stretch)];
                     let done = tiles::<TILE>(first, row, values, mean, regressors);
-                    let done = tiles::<4>(done, row, values, mean, regressors);
+                    let done = tiles::<LINE>(done, row, values, mean, regressors);
                     let done = tiles::<1>(done, row, values, mean, regressors);
-                    row[done..length.min(first + stretch)].fill(0.0);
+                    if first + stretch >= length {
+                        row[done..].fill(0.0);
+                    }
                 }
             }
         },

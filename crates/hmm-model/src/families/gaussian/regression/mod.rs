@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::normals::Normals;
+use super::normals::{Normals, padded};
 use crate::buffer::{aligned, grown};
 use crate::data::{Column, Domain, Kind, Sequence, Summary};
 use crate::error::Result;
@@ -199,15 +199,15 @@ impl Family for GaussianRegression {
         for first in (skipped..length).step_by(BATCH) {
             let count = BATCH.min(length - first);
             let batch = steps.start + first..steps.start + first + count;
-            let design = &mut aligned(design)[..self.design_rows() * count];
+            let design = &mut aligned(design)[..self.design_rows() * padded(count)];
             for (history, logs) in logs.chunks_exact_mut(length).enumerate() {
                 let state = self.state_in(history, 0);
                 if history == 0 || self.about_means {
                     self.write_regressors(history, sequence, batch.clone(), design);
                 }
                 self.write_residuals(state, sequence.slice(batch.clone()), false, design);
-                let columns: Vec<Column<'_>> =
-                    design.chunks_exact(count).take(self.width()).map(Column::Numbers).collect();
+                let residuals = design.chunks_exact(padded(count)).take(self.width());
+                let columns: Vec<Column<'_>> = residuals.map(|row| Column::Numbers(&row[..count])).collect();
                 self.normals.log_densities_of(
                     state..state + 1,
                     (&columns).into(),
