@@ -107,6 +107,7 @@ pub(crate) fn into_weights<V: Vector, const U: usize, const MAX: bool, I>(
     let (impossible, zero) = (Pack::constant(f64::NEG_INFINITY), Pack::constant(0.0));
     // With few states, loops of unknown length would cost more than the arithmetic.
     let mut low = match width {
+        1 => centre(kernel, 1, rows, shifts),
         2 => centre(kernel, 2, rows, shifts),
         3 => centre(kernel, 3, rows, shifts),
         4 => centre(kernel, 4, rows, shifts),

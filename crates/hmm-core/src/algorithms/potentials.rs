@@ -9,6 +9,7 @@
 //! algorithm's P(x) times those constants, and the gradient of log Z is γ and ξ.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use super::consumer::{Consumer, Span};
 use super::lattices::MAX_CELLS;
@@ -17,7 +18,7 @@ use crate::chain::{Chain, Transitions};
 use crate::emissions::{Buffer, Likelihoods, LogLikelihoods, Source, first_non_log};
 use crate::error::{Error, Result, require};
 use crate::memory::{grown, zeros};
-use crate::numerics::{Sum, centre};
+use crate::numerics::{Form, Sum, centre};
 use crate::plan::Plan;
 
 /// The numbers of one cache line.
@@ -54,9 +55,8 @@ pub struct Marginals {
 struct SequencePotentials<'a> {
     state_logs: &'a [f64],
     emissions: LogLikelihoods<'a>,
-    /// A matrix for each move, unless one is shared, and the moves of the batch before them.
+    /// A matrix for each move, unless one is shared.
     pair_logs: &'a [f64],
-    moves_before: usize,
     /// The largest log of each of those matrices.
     tops: Vec<f64>,
 }
@@ -102,7 +102,7 @@ impl<'a> Potentials<'a> {
             let moves = if shared.is_some() { 0 } else { length.saturating_sub(1) };
             let pair_logs = &pair_logs[moves_before * square..][..moves * square];
             let tops = pair_logs.chunks_exact(square).map(top_of).collect();
-            sequences.push(SequencePotentials { state_logs, emissions, pair_logs, moves_before, tops });
+            sequences.push(SequencePotentials { state_logs, emissions, pair_logs, tops });
             moves_before += moves;
         }
         Ok(Self { states, sequences, shared })
@@ -129,13 +129,17 @@ impl<'a> Potentials<'a> {
         let mut states = vec![0.0; self.sequences.iter().map(|sequence| sequence.state_logs.len()).sum()];
         let cells =
             self.shared.map_or(self.sequences.iter().map(|sequence| sequence.pair_logs.len()).sum(), <[f64]>::len);
-        let mut pairs = PairMarginals { sequences: &self.sequences, square, all: zeros(cells) };
-        let counts = plan.expect_into(&self.sources(), Some(&mut states), &mut pairs)?;
+        let mut pairs = zeros(cells);
+        let mut rest = &mut pairs[..];
+        let share = |sequence: &SequencePotentials<'_>| rest.split_off_mut(..sequence.pair_logs.len());
+        let shares: Vec<_> = self.sequences.iter().filter_map(share).map(Mutex::new).collect();
+        let mut consumer = PairMarginals { square, shares: &shares };
+        let counts = plan.expect_into(&self.sources(), Some(&mut states), &mut consumer)?;
         if self.shared.is_some() {
             // Rounding must not make a move more frequent than all moves together.
             let moves: usize = self.sequences.iter().map(|sequence| sequence.steps().saturating_sub(1)).sum();
             for ((from, to, _), count) in plan.chain().transitions().edges().zip(counts.edges) {
-                pairs.all[from * self.states + to] = count.min(moves as f64);
+                pairs[from * self.states + to] = count.min(moves as f64);
             }
         }
         let shared_top = top_of(self.shared.unwrap_or_default());
@@ -145,7 +149,7 @@ impl<'a> Potentials<'a> {
         };
         let log_partitions: Vec<f64> = self.sequences.iter().zip(counts.log_likelihoods).map(log_partition).collect();
         let log_partition = log_partitions.iter().copied().collect::<Sum>().value();
-        Ok(Marginals { log_partition, log_partitions, states, pairs: pairs.all })
+        Ok(Marginals { log_partition, log_partitions, states, pairs })
     }
 
     /// For each sequence, the path with the highest score, which takes the place of its log probability.
@@ -191,59 +195,68 @@ impl Source for SequencePotentials<'_> {
     }
 
     fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
-        let (square, log_states) = (self.states().pow(2), log_of(self.states()));
-        let logs = grown(&mut buffer.logs, square * steps.len(), 0.0);
-        // Each edge gets a whole cache line of steps at a time.
-        for first in (0..steps.len()).step_by(LINE) {
-            let number = |at: usize| (steps.start + first + at).min(steps.end - 1).saturating_sub(1);
-            let matrices: [&[f64]; LINE] = std::array::from_fn(|at| &self.pair_logs[number(at) * square..][..square]);
-            let tops: [f64; LINE] = std::array::from_fn(|at| self.tops[number(at)]);
-            for (edge, logs) in (0..square).zip(logs.chunks_exact_mut(steps.len())) {
-                let line: [f64; LINE] = std::array::from_fn(|at| {
-                    let log = matrices[at][edge];
-                    let (scaled, lowest) = ((log - tops[at]) - log_states, -Likelihoods::MAX_LOG);
-                    let raised = if scaled > lowest { scaled } else { lowest };
-                    if log > f64::NEG_INFINITY { raised } else { log }
-                });
-                match logs[first..].first_chunk_mut() {
-                    Some(whole) => *whole = line,
-                    None => logs[first..].copy_from_slice(&line[..steps.len() - first]),
-                }
-            }
+        let square = self.states().pow(2);
+        let rows = grown(&mut buffer.scratch, square * steps.len(), 0.0);
+        self.write_move_rows(steps.clone(), Form::Log, rows);
+        let logs = grown(&mut buffer.logs, rows.len(), 0.0);
+        for (edge, column) in logs.chunks_exact_mut(steps.len()).enumerate() {
+            column.iter_mut().zip(rows.chunks_exact(square)).for_each(|(log, row)| *log = row[edge]);
         }
         logs
     }
-}
 
-/// Collects ξ for every move.
-struct PairMarginals<'a> {
-    sequences: &'a [SequencePotentials<'a>],
-    square: usize,
-    all: Vec<f64>,
-}
-
-impl Consumer<f64> for PairMarginals<'_> {
-    /// Where each run of values starts and how long it is, and the values.
-    type Part = (Vec<(Span, usize)>, Vec<f64>);
-
-    fn new_part(&mut self) -> Self::Part {
-        Self::Part::default()
+    fn has_move_rows(&self) -> bool {
+        true
     }
 
-    fn visit(_: &mut Self::Part, _: Span, _: &[f64]) {}
-
-    fn visit_pairs((runs, values): &mut Self::Part, span: Span, pairs: &[f64]) {
-        runs.push((span, pairs.len()));
-        values.extend_from_slice(pairs);
+    fn holds_moves_as_logs(&self) -> bool {
+        true
     }
 
-    fn commit(&mut self, (runs, values): &mut Self::Part) -> Result<()> {
-        let mut rest = &values[..];
-        for (span, length) in runs.drain(..) {
-            let first = (self.sequences[span.sequence].moves_before + span.start - 1) * self.square;
-            self.all[first..][..length].copy_from_slice(rest.split_off(..length).unwrap_or_default());
+    fn write_move_rows(&self, steps: Range<usize>, form: Form, rows: &mut [f64]) {
+        let (square, log_states) = (self.states().pow(2), log_of(self.states()));
+        for (step, row) in steps.zip(rows.chunks_exact_mut(square)) {
+            let number = step.saturating_sub(1);
+            let top = self.tops[number];
+            for (slot, &log) in row.iter_mut().zip(&self.pair_logs[number * square..]) {
+                let (scaled, lowest) = ((log - top) - log_states, -Likelihoods::MAX_LOG);
+                let raised = if scaled > lowest { scaled } else { lowest };
+                *slot = if log > f64::NEG_INFINITY { raised } else { log };
+            }
         }
-        values.clear();
+        if form == Form::Linear {
+            let probability = |log: f64| if log.is_finite() { libm::exp(log).max(f64::MIN_POSITIVE) } else { 0.0 };
+            rows.iter_mut().for_each(|slot| *slot = probability(*slot));
+        }
+    }
+}
+
+/// Puts ξ for every move in its place.
+#[derive(Clone, Copy)]
+struct PairMarginals<'a, 'b> {
+    square: usize,
+    /// Each sequence's share of the result.
+    shares: &'a [Mutex<&'b mut [f64]>],
+}
+
+impl Consumer<f64> for PairMarginals<'_, '_> {
+    type Part = Self;
+
+    /// A call that begins again writes every value again.
+    const RESTARTS: bool = true;
+
+    fn new_part(&mut self) -> Self {
+        *self
+    }
+
+    fn visit(_: &mut Self, _: Span, _: &[f64]) {}
+
+    fn visit_pairs(part: &mut Self, span: Span, pairs: &[f64]) {
+        let mut all = part.shares[span.sequence].lock().unwrap_or_else(PoisonError::into_inner);
+        all[(span.start - 1) * part.square..][..pairs.len()].copy_from_slice(pairs);
+    }
+
+    fn commit(&mut self, _: &mut Self) -> Result<()> {
         Ok(())
     }
 }

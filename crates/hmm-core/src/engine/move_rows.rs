@@ -26,7 +26,8 @@ pub(super) fn load<K: Kernel>(
     scratch: &mut Vec<f64>,
     lowest: &mut [f64; MAX_LANES],
 ) -> u32 {
-    let (form, certain) = if K::DOMAIN.is_linear() { (Form::Linear, 1.0) } else { (Form::Log, 0.0) };
+    let is_plain = K::DOMAIN.is_linear() && !lanes[0].0.holds_moves_as_logs();
+    let (form, certain) = if is_plain { (Form::Linear, 1.0) } else { (Form::Log, 0.0) };
     let tile_steps = TILE_VALUES.div_ceil(values).next_multiple_of(STEPS_TOGETHER);
     let mut smallest = [1.0; MAX_LANES];
     let mut unusable = 0;
@@ -52,7 +53,7 @@ pub(super) fn load<K: Kernel>(
                 given.fill(certain);
             }
         }
-        if const { K::DOMAIN.is_linear() } {
+        if const { K::DOMAIN.is_linear() } && is_plain {
             kernel.load_probabilities(tile, cells);
         } else {
             // Cells lie as the numbers of each lane do, so the whole tile passes for one column of logs.
@@ -63,7 +64,7 @@ pub(super) fn load<K: Kernel>(
             lowest.iter_mut().zip(&of_tile[..K::LANES]).for_each(|(lowest, log)| *lowest = lowest.min(*log));
         }
     }
-    if const { K::DOMAIN.is_linear() } {
+    if is_plain {
         lowest.iter_mut().zip(&smallest[..lanes.len()]).for_each(|(lowest, &smallest)| *lowest = libm::log(smallest));
     }
     unusable
