@@ -8,7 +8,6 @@ use hmm_core::{Consumer, Span};
 use crate::buffer::grown;
 use crate::data::Sequence;
 use crate::model::{Bound, Model};
-use crate::scoring::add_scaled;
 use crate::transitions::FirstSteps;
 
 /// The statistics of every part and of the kind of chain, as they are being summed.
@@ -144,7 +143,9 @@ impl Consumer<f64> for Summation<'_> {
             _ => task.weighted(span.sequence, model.state_map().probabilities(posteriors)),
         };
         let states = model.states().len();
-        of_states.chunks_exact(states).for_each(|row| add_scaled(&mut task.sums.steps, 1.0, row));
+        for (state, steps) in task.sums.steps.iter_mut().enumerate() {
+            *steps += of_states.iter().skip(state).step_by(states).sum::<f64>();
+        }
         let bound = task.sequences[span.sequence];
         for step in bound.varying_starts(span.start..span.start + of_states.len() / states) {
             task.add_start(sequence, step, &of_states[(step - span.start) * states..][..states]);

@@ -1,5 +1,6 @@
 //! The E-step under labels. They rule out some states at each step, and if they leave only one, it is enough to count.
 
+use std::hint::select_unpredictable;
 use std::iter::repeat_n;
 use std::ops::Range;
 
@@ -117,36 +118,61 @@ pub(crate) fn count_paths(
     let mut accumulator = Accumulator::new(model);
     let mut log_terms = Vec::new();
     let mut buffer = Buffer::default();
-    let mut weights = Vec::new();
+    let (mut path, mut weights) = (Vec::new(), Vec::new());
+    // With a table, the statistics are a count for each cell, and those give the log-probability too.
+    let table = model.tabled.as_ref().filter(|_| bound.iter().all(|source| source.tabled.is_some()));
     for (sequence, source) in bound.iter().enumerate().filter(|(_, source)| source.steps() > 0) {
         let segments = labels.segments(sequence);
         start[state_of(segments.first()?)] += 1.0;
         end[state_of(segments.last()?)] += 1.0;
-        for segment in segments.iter().filter(|segment| segment.steps.len() > 1) {
-            edges[edge(state_of(segment), state_of(segment))?] += (segment.steps.len() - 1) as f64;
-        }
-        for pair in segments.windows(2) {
-            edges[edge(state_of(&pair[0]), state_of(&pair[1]))?] += 1.0;
+        let mut before = None;
+        for segment in segments {
+            let state = state_of(segment);
+            if let Some(before) = before.replace(state) {
+                edges[edge(before, state)?] += 1.0;
+            }
+            if is_full || segment.steps.len() > 1 {
+                edges[edge(state, state)?] += (segment.steps.len() - 1) as f64;
+            }
         }
         for first in (0..source.steps()).step_by(BLOCK) {
             let steps = first..source.steps().min(first + BLOCK);
-            let block = source.fill(steps.clone(), &mut buffer);
-            weights.clear();
-            weights.resize(steps.len() * states, 0.0);
-            let mut log_emissions = 0.0;
-            for segment in clipped(segments, steps) {
-                let state = state_of(&segment);
-                for step in segment.steps {
-                    weights[step * states + state] = 1.0;
-                    log_emissions += block.log(step, state);
+            write_path(clipped(segments, steps.clone()), steps.len(), indices, &mut path);
+            match source.fill(steps, &mut buffer) {
+                Likelihoods::Indexed { index, .. } if table.is_some() => {
+                    let cells = index.iter().zip(&path).map(|(&row, &state)| row as usize * states + state as usize);
+                    cells.for_each(|cell| accumulator.parts[0][cell] += 1.0);
+                }
+                block => {
+                    weights.clear();
+                    weights.resize(path.len() * states, 0.0);
+                    weights.chunks_exact_mut(states).zip(&path).for_each(|(row, &state)| row[state as usize] = 1.0);
+                    log_terms.push(path.iter().enumerate().map(|(step, &state)| block.log(step, state as usize)).sum());
+                    accumulator.add(model, source.sequence, first, &weights);
                 }
             }
-            log_terms.push(log_emissions);
-            accumulator.add(model, source.sequence, first, &weights);
         }
+    }
+    if let Some(contexts) = table {
+        let cells = accumulator.parts[0].iter().zip(contexts.table().probabilities());
+        log_terms.extend(cells.filter(|(count, _)| **count > 0.0).map(|(count, &p)| count * libm::log(p)));
     }
     let counts = Counts { start, edges, end, parts: accumulator.parts, ..Counts::default() };
     log_terms.push(counts.log_chain_probability(chain));
     let is_possible = log_terms.iter().all(|term| term.is_finite());
     is_possible.then(|| (log_terms.into_iter().collect::<Sum>().value(), counts))
+}
+
+/// Sets `path` to the state at each of so many `steps`, which the `segments` cover. `indices` has each label's state.
+fn write_path(segments: impl Iterator<Item = Segment>, steps: usize, indices: &[u32], path: &mut Vec<u32>) {
+    const NO_CHANGE: u32 = u32::MAX;
+    // Marking where each segment begins, and then filling in, has no branch that depends on their lengths.
+    path.clear();
+    path.resize(steps, NO_CHANGE);
+    segments.for_each(|segment| path[segment.steps.start] = indices[segment.label as usize]);
+    let mut state = 0;
+    for slot in path {
+        state = select_unpredictable(*slot == NO_CHANGE, state, *slot);
+        *slot = state;
+    }
 }
