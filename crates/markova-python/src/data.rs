@@ -242,16 +242,7 @@ impl View<'_> {
 
     /// About the operations of one pass under a model.
     pub fn operations(&self, model: &markova::Model) -> usize {
-        const PER_DENSITY: usize = 20;
-        // A step may take a matrix exponential, or follow every age of a stay.
-        const PER_TIMED_EDGE: usize = 1000;
-        let chain = model.chain();
-        let is_timed = model.transition_rates().is_some() || model.durations().is_some();
-        let per_edge = if is_timed { PER_TIMED_EDGE } else { 1 };
-        let moves = per_edge * chain.transitions().edge_count() + PER_DENSITY * chain.step_values();
-        // A haplotype only matches the query or not.
-        let per_column = if self.panel.is_some() { 1 } else { PER_DENSITY };
-        self.steps.saturating_mul(moves + per_column * self.columns.len() * chain.states())
+        self.steps.saturating_mul(model.operations_per_step())
     }
 }
 

@@ -185,10 +185,10 @@ impl Model {
         let total = steps.iter().try_fold(0, |sum: usize, steps| Some(sum.saturating_add((*steps)?)));
         let total = covariates.as_ref().map(|view| view.steps).or(total);
         // Under covariates, each step has moves of its own to work out.
-        let moves = covariates.as_ref().map_or(0, |view| view.operations(model) / view.steps.max(1));
-        let per_step = moves + 100 * (model.width() + 1);
+        let moves = if covariates.is_some() { model.operations_per_step() } else { 0 };
+        let per_step = moves.saturating_add(100 * (model.width() + 1));
         let operations = total.map_or(usize::MAX, |steps| steps.saturating_mul(per_step));
-        let steps_at_once = (task::SHORT_WORK / per_step).clamp(1, 1 << 16);
+        let steps_at_once = (task::SHORT_WORK / per_step).clamp(1, MOST_STEPS_AT_ONCE);
         let Simulation { states, columns, lengths, .. } = task::run(py, planner, operations, |task| {
             let mut simulation = Simulation::new(model, total, steps_at_once, seed)?;
             match &covariates {
@@ -208,6 +208,9 @@ impl Model {
 /// The states, the columns and the length of each sequence.
 type SampledColumns<'py> = (Vector<'py, i64>, Vec<Bound<'py, PyAny>>, Vec<usize>);
 
+/// So many simulated steps stay in the cache until they have been copied.
+const MOST_STEPS_AT_ONCE: usize = 1 << 12;
+
 /// Simulated sequences, one after another.
 struct Simulation<'a> {
     sampler: Sampler<'a>,
@@ -220,17 +223,23 @@ struct Simulation<'a> {
 impl<'a> Simulation<'a> {
     /// Checks that `steps` fit in memory, or without a limit that the model ends its sequences.
     fn new(model: &'a markova::Model, steps: Option<usize>, steps_at_once: usize, seed: u64) -> Result<Self> {
-        match steps {
-            // Vectors that grow take up to twice their length.
-            Some(steps) if model.chain().end().is_none() => {
-                let bytes = steps.saturating_mul(16 * (model.width() + model.covariates().len() + 1));
-                markova::engine::require_memory(bytes, model.states().len(), steps)?;
-            }
-            Some(_) => {}
-            None => model.check_ends()?,
+        if steps.is_none() {
+            model.check_ends()?;
         }
+        let certain = steps.filter(|_| model.chain().end().is_none()).unwrap_or(0);
+        // Python may copy each column once.
+        let bytes = certain.saturating_mul(16 * (model.width() + model.covariates().len() + 1));
+        markova::engine::require_memory(bytes, model.states().len(), certain)?;
         let mut sampler = model.sampler(seed);
-        Ok(Self { columns: sampler.take(0).columns, sampler, steps_at_once, states: Vec::new(), lengths: Vec::new() })
+        let mut columns = sampler.take(0).columns;
+        for column in &mut columns {
+            match column {
+                Values::Codes(codes) => codes.reserve_exact(certain),
+                Values::ByteCodes(codes) => codes.reserve_exact(certain),
+                Values::Numbers(numbers) => numbers.reserve_exact(certain),
+            }
+        }
+        Ok(Self { sampler, steps_at_once, states: Vec::with_capacity(certain), columns, lengths: Vec::new() })
     }
 
     /// Adds a sequence of up to `steps`. It draws some steps at a time, so that Ctrl-C is heard.

@@ -6,6 +6,7 @@ mod centres;
 mod chain_keys;
 mod checks;
 mod comparable;
+mod cost;
 pub(crate) mod covariates;
 mod definition;
 mod display;
