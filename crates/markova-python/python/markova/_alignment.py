@@ -9,7 +9,7 @@ import numpy as np
 
 from markova import _native
 from markova._errors import Error, whole
-from markova._layout import make_frame
+from markova._frames import make_frame
 from markova._plots import Figure, figure, new_plot
 from markova._settings import planner
 from markova._types import Array, Frame, Integers

@@ -11,7 +11,8 @@ from markova._columns import library_of, spell
 from markova._errors import warn
 from markova._families import Names, listed
 from markova._form import Additions
-from markova._layout import Data, make_frame
+from markova._frames import make_frame
+from markova._layout import Data
 from markova._settings import planner
 from markova._table import Table
 from markova._training import Gap, Options, read_labels, read_weights, settle_form, shortest_gap

@@ -6,7 +6,7 @@ import numpy as np
 
 from markova._columns import library_of
 from markova._errors import Error
-from markova._layout import distinct_names, make_frame
+from markova._frames import distinct_names, make_frame
 from markova._table import Table
 from markova._types import Frame, PerRow
 

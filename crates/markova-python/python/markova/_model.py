@@ -13,8 +13,9 @@ from markova._columns import are_strings, as_array, as_doubles, library_of
 from markova._errors import Error, ParameterError, warn, whole
 from markova._estimates import Estimates
 from markova._families import Names, listed
+from markova._frames import Picked, distinct_names, make_frame
 from markova._labelled import in_model_order
-from markova._layout import Data, Field, Layout, distinct_names, make_frame
+from markova._layout import Data, Field, Layout
 from markova._plots import Figure
 from markova._results import Counts, Fit, Path, Sample
 from markova._settings import planner, seed_of
@@ -394,9 +395,10 @@ class Model:
                 names, matrix = stream._forecasts(1, steps, quantiles)
                 matrices.append(matrix)
         names = ["ahead", *self.states, *names]
-        columns = [np.tile(np.arange(1, steps + 1), len(matrices)), *np.concatenate(matrices).T.copy()]
+        columns: list[Any] = [np.tile(np.arange(1, steps + 1), len(matrices)), *np.concatenate(matrices).T.copy()]
         if len(data.lengths) > 1 or data.rows.keys is not None and not data.rows.nesting:
-            names, columns = ["sequence", *names], [[key for key in data.rows.names for _ in range(steps)], *columns]
+            sequences = Picked(data.rows.names, np.repeat(np.arange(len(matrices)), steps))
+            names, columns = ["sequence", *names], [sequences, *columns]
         return make_frame(dict(zip(distinct_names(names), columns, strict=True)), table.source)
 
     def stream(self, lag: int = 0, *, decode: bool = False) -> Stream:
@@ -565,9 +567,10 @@ class Model:
         rows = table.rows
         with rows:
             residuals = self._hmm().residuals(self._layout.encode(table), bool(ordinary))
-        sequences = rows.ungrouped(np.repeat(np.arange(len(rows.lengths)), rows.lengths))
-        positions = rows.ungrouped(np.arange(table.steps) - np.repeat(rows.starts, rows.lengths) + 1)
-        keys = sequences if rows.keys is None else [rows.keys[sequence] for sequence in sequences]
+        sequences = np.repeat(np.arange(len(rows.lengths)), rows.lengths)
+        positions = rows.ungrouped(np.arange(1, table.steps + 1) - rows.starts[sequences])
+        sequences = rows.ungrouped(sequences)
+        keys = sequences if rows.keys is None else Picked(rows.keys, sequences)
         columns = [keys, positions, *(rows.ungrouped(residuals[at]) for at in numeric)]
         names = distinct_names(["sequence", "position", *numeric.values()])
         index = table.source.index if library_of(table.source) == "pandas" and not rows.nesting else None

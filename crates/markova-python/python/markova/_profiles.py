@@ -8,7 +8,7 @@ import numpy as np
 from markova import _native
 from markova._errors import Error, whole
 from markova._families import Names, listed
-from markova._layout import make_frame
+from markova._frames import Picked, make_frame
 from markova._table import tabulate
 from markova._training import Gap
 from markova._types import FilePath, Frame, Input
@@ -120,8 +120,7 @@ def _search(
     data = first._layout.encode(table)
     with data.rows:
         rows = run(first._hmm(gap), data, request)
-    keys = data.rows.names
-    columns: dict[str, Any] = {"sequence": [keys[row[0]] for row in rows]}
+    columns: dict[str, Any] = {"sequence": Picked(data.rows.names, np.array([row[0] for row in rows], np.int64))}
     for at, (name, dtype) in enumerate(types.items(), 1):
         cells = [row[at] for row in rows]
         columns[name] = cells if dtype is None else np.array(cells, dtype=dtype)

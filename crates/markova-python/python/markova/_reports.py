@@ -7,7 +7,8 @@ from typing import Any
 from markova import _native
 from markova._columns import as_array, is_missing, spell
 from markova._errors import Error, warn, whole
-from markova._layout import Data, Picked, make_frame
+from markova._frames import Picked, make_frame
+from markova._layout import Data
 from markova._types import Frame
 
 IntervalRow = tuple[str, int, int, str | None, str | None]

@@ -7,7 +7,8 @@ import numpy as np
 
 from markova import _native
 from markova._errors import Error, whole
-from markova._layout import Data, Field, make_frame
+from markova._frames import make_frame
+from markova._layout import Data, Field
 from markova._results import Sample
 from markova._rows import Rows
 from markova._settings import planner

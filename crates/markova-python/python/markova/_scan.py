@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from markova import _native
 from markova._columns import as_doubles
 from markova._errors import Error, warn
-from markova._layout import Picked, make_frame
+from markova._frames import Picked, make_frame
 from markova._rows import Rows
 from markova._settings import planner
 from markova._types import FilePath, Frame

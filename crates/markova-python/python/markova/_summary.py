@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from markova._layout import make_frame
+from markova._frames import make_frame
 from markova._results import Fit
 from markova._types import Frame
 

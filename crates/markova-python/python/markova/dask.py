@@ -23,7 +23,8 @@ from markova import _native
 from markova._columns import factorise, spell, spellings
 from markova._errors import Error, whole
 from markova._estimator import HMM
-from markova._layout import Data, Layout, distinct_names, make_frame
+from markova._frames import distinct_names, make_frame
+from markova._layout import Data, Layout
 from markova._model import Model
 from markova._partition_sample import Census, Excerpt, choose_windows, window_length
 from markova._partitions import Order, as_table, whole_sequences
