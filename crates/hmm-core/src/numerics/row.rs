@@ -103,11 +103,11 @@ impl<'a> RowView<'a> {
     #[inline]
     pub fn normalise(&self, out: &mut [f64]) {
         if self.form == Form::Linear {
-            out.copy_from_slice(self.values);
-        } else {
-            let top = LongLog::top(self.logs());
-            out.iter_mut().zip(self.logs()).for_each(|(share, log)| *share = log.relative_to(top));
+            let total: f64 = self.values.iter().sum();
+            return out.iter_mut().zip(self.values).for_each(|(share, value)| *share = value / total);
         }
+        let top = LongLog::top(self.logs());
+        out.iter_mut().zip(self.logs()).for_each(|(share, log)| *share = log.relative_to(top));
         let total: f64 = out.iter().sum();
         out.iter_mut().for_each(|share| *share /= total);
     }

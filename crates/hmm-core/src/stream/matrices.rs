@@ -4,12 +4,20 @@
 use crate::chain::{Chain, Transitions};
 
 /// `product = rows × matrix`, for a square `matrix` of `states` rows.
-#[inline]
+#[inline(always)]
 pub(super) fn multiply(states: usize, rows: &[f64], matrix: &[f64], product: &mut [f64]) {
     match states {
         2 => multiply_in_panels::<2>(2, rows, matrix, product),
         3 => multiply_in_panels::<3>(3, rows, matrix, product),
         4 => multiply_in_panels::<4>(4, rows, matrix, product),
+        _ => multiply_many(states, rows, matrix, product),
+    }
+}
+
+/// [`multiply`] for the sizes at which a call costs little beside the arithmetic.
+#[inline(never)]
+fn multiply_many(states: usize, rows: &[f64], matrix: &[f64], product: &mut [f64]) {
+    match states {
         5..8 => multiply_in_panels::<4>(states, rows, matrix, product),
         8 => multiply_in_panels::<8>(8, rows, matrix, product),
         9.. => multiply_in_panels::<8>(states, rows, matrix, product),
@@ -24,8 +32,8 @@ fn multiply_in_panels<const WIDTH: usize>(states: usize, rows: &[f64], matrix: &
     for (row, product) in rows.chunks_exact(states).zip(product.chunks_exact_mut(states)) {
         // The last panel is moved back to fit.
         for first in (0..states.div_ceil(WIDTH)).map(|panel| (panel * WIDTH).min(states - WIDTH)) {
-            let mut sums = [0.0; WIDTH];
-            for (inner, share) in row.iter().enumerate() {
+            let mut sums: [f64; WIDTH] = std::array::from_fn(|column| row[0] * matrix[first + column]);
+            for (inner, share) in row.iter().enumerate().skip(1) {
                 let line = &matrix[inner * states + first..][..WIDTH];
                 (0..WIDTH).for_each(|column| sums[column] += share * line[column]);
             }
@@ -132,7 +140,8 @@ impl SlidingProduct {
 
     fn clear_newer(&mut self) {
         self.newer.clear();
-        self.newer_product.iter_mut().zip(identity(self.states)).for_each(|(entry, value)| *entry = value);
+        self.newer_product.fill(0.0);
+        self.newer_product.iter_mut().step_by(self.states + 1).for_each(|entry| *entry = 1.0);
     }
 
     /// Appends a matrix of zeros, which `fill` then writes.
@@ -147,12 +156,14 @@ impl SlidingProduct {
     /// Makes the newer matrices the older ones, of which there must be none.
     pub fn turn_over(&mut self) {
         let square = self.scratch.len();
-        for matrix in self.newer.rchunks_exact(square) {
-            match self.older_products.rchunks_exact(square).next() {
-                Some(later) => multiply(self.states, later, matrix, &mut self.scratch),
-                None => self.scratch.copy_from_slice(matrix),
+        self.older_products.resize(self.newer.len(), 0.0);
+        let mut later: Option<&[f64]> = None;
+        for (matrix, product) in self.newer.rchunks_exact(square).zip(self.older_products.chunks_exact_mut(square)) {
+            match later {
+                Some(later) => multiply(self.states, later, matrix, product),
+                None => product.copy_from_slice(matrix),
             }
-            self.older_products.extend_from_slice(&self.scratch);
+            later = Some(product);
         }
         self.clear_newer();
     }

@@ -25,6 +25,9 @@ const TOLERANCE: f64 = 2e-12;
 /// The states whose series are summed together.
 const LANES: usize = 4;
 
+/// The steps whose series are summed side by side, since each sum is a long chain of operations.
+const IN_STEP: usize = 4;
+
 /// A coefficient of each order, for each of [`LANES`] states.
 type Series = [[f64; LANES]; DEGREE + 1];
 
@@ -107,15 +110,18 @@ impl TailSource<'_> {
     }
 }
 
-/// Sums series at a point from −1 to 1 (Clenshaw 1955).
+/// Sums each of the `series` at its point from −1 to 1 (Clenshaw 1955).
 #[inline(always)]
-fn sum_series(series: &Series, point: f64) -> [f64; LANES] {
-    let (mut next, mut later) = ([0.0; LANES], [0.0; LANES]);
-    for coefficients in series[1..].iter().rev() {
-        let sum = std::array::from_fn(|lane| (coefficients[lane] - later[lane]) + 2.0 * point * next[lane]);
-        later = std::mem::replace(&mut next, sum);
+fn sum_series(series: [&Series; IN_STEP], points: [f64; IN_STEP]) -> [[f64; LANES]; IN_STEP] {
+    let (mut next, mut later) = ([[0.0; LANES]; IN_STEP], [[0.0; LANES]; IN_STEP]);
+    for order in (0..=DEGREE).rev() {
+        for at in 0..IN_STEP {
+            let factor = if order > 0 { 2.0 * points[at] } else { points[at] };
+            let sum = std::array::from_fn(|lane| (series[at][order][lane] - later[at][lane]) + factor * next[at][lane]);
+            later[at] = std::mem::replace(&mut next[at], sum);
+        }
     }
-    std::array::from_fn(|lane| (series[0][lane] - later[lane]) + point * next[lane])
+    next
 }
 
 impl<'a> TailTable<'a> {
@@ -181,16 +187,25 @@ impl<'a> TailTable<'a> {
 #[inline(always)]
 fn write_log_odds(edges: &[f64], series: &[Series], values: &[f64], rows: &mut [f64]) {
     let groups = rows.len() / (values.len() * LANES);
-    for (&value, row) in values.iter().zip(rows.as_chunks_mut::<LANES>().0.chunks_exact_mut(groups)) {
-        // Counting has no branch, unlike searching.
-        let mut edges_below = 0;
-        for &edge in edges {
-            edges_below += usize::from(edge < value);
+    if series.is_empty() {
+        return;
+    }
+    for (values, rows) in values.chunks(IN_STEP).zip(rows.as_chunks_mut::<LANES>().0.chunks_mut(IN_STEP * groups)) {
+        // A value outside the edges keeps the point NaN.
+        let (mut panels, mut points) = ([0; IN_STEP], [f64::NAN; IN_STEP]);
+        for (at, &value) in values.iter().enumerate() {
+            // Counting has no branch, unlike searching.
+            let mut edges_below = 0;
+            for &edge in edges {
+                edges_below += usize::from(edge < value);
+            }
+            let Some(&[low, high]) = edges.get(edges_below.wrapping_sub(1)..edges_below + 1) else { continue };
+            panels[at] = edges_below - 1;
+            points[at] = ((value - low) - (high - value)) / (high - low);
         }
-        let Some(&[low, high]) = edges.get(edges_below.wrapping_sub(1)..edges_below + 1) else { continue };
-        let point = ((value - low) - (high - value)) / (high - low);
-        for (odds, series) in row.iter_mut().zip(&series[(edges_below - 1) * groups..]) {
-            *odds = sum_series(series, point);
+        for group in 0..groups {
+            let sums = sum_series(std::array::from_fn(|at| &series[panels[at] * groups + group]), points);
+            rows.chunks_exact_mut(groups).zip(sums).for_each(|(row, odds)| row[group] = odds);
         }
     }
 }

@@ -117,11 +117,15 @@ impl Numbers for f64 {
     }
 
     fn append_all(items: &[Self], array: &mut Array, depth: usize) -> bool {
-        if !array.open_list(depth, items.len()) || array.shape.len() != depth + 1 {
-            return array.append_list(depth, items.iter());
+        if !array.open_list(depth, items.len()) {
+            return false;
         }
         array.values.extend_from_slice(items);
-        true
+        let is_too_shallow = !items.is_empty() && array.shape.len() != depth + 1;
+        if is_too_shallow {
+            array.ragged = Some(0);
+        }
+        !is_too_shallow
     }
 }
 

@@ -79,15 +79,20 @@ impl<K: Kernel> LengthTable<K> {
     #[inline(always)]
     pub fn beside(&self, kernel: &K, stay: Stay, step: usize, width: usize) -> &[K::Cell] {
         let cells = if stay == Stay::Ended { &self.exactly } else { &self.at_least(kernel).1 };
-        let end = cells.len() - step % CHUNK;
-        &cells[end - width..end]
+        Self::lined_up(cells, step, width)
     }
 
     /// p(`longest`), p(`longest` − 1) and so on down to p(1).
     #[inline(always)]
     pub fn down_from(&self, longest: usize) -> &[K::Cell] {
-        let end = self.exactly.len() - (CHUNK - 1);
-        &self.exactly[end - longest..end]
+        Self::lined_up(&self.exactly, CHUNK - 1, longest)
+    }
+
+    /// The `width` of some `cells` that line up with a window whose last chunk has `step`.
+    #[inline(always)]
+    fn lined_up(cells: &[K::Cell], step: usize, width: usize) -> &[K::Cell] {
+        let end = cells.len() - step % CHUNK;
+        &cells[end - width..end]
     }
 }
 

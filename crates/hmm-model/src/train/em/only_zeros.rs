@@ -8,13 +8,16 @@ use super::m_step::MStep;
 use crate::families::Narrow;
 use crate::model::Model;
 
+/// A state is one of zeros if at most this share of its values are others.
+const MOST_STRAYS: f64 = 0.5;
+
 /// If the collapsed state emits mostly zeros, the model in which it emits nothing else. Its density is that of `first`.
 pub(super) fn without_strays(current: &Iterate, first: &Model, m_step: &MStep<'_>) -> Option<Model> {
     let Narrow { state, column, .. } = current.narrow.collapsed?;
     let model = &current.model;
     let part = model.parts.iter().position(|part| part.span.contains(&column))?;
     let share = model.share_off_zero_mass(state, column);
-    if !m_step.is_new || share == 0.0 || share > 0.5 || !m_step.fixed.is_row_free(Some(part), "zeros", state) {
+    if !m_step.is_new || share == 0.0 || share > MOST_STRAYS || !m_step.fixed.is_row_free(Some(part), "zeros", state) {
         return None;
     }
     let original = &first.parts[part];

@@ -4,8 +4,8 @@ use std::hint::select_unpredictable;
 
 use rand::RngExt;
 
-use crate::data::Kind;
-use crate::model::Model;
+use crate::data::{Alphabet, Column, Kind};
+use crate::model::{Input, Model};
 use crate::numerics::total;
 use crate::random::{Random, draw};
 use crate::train::e_step::in_memory::InMemory;
@@ -46,43 +46,57 @@ pub fn k_means(values: &[f64], dimensions: usize, groups: usize, rounds: usize, 
     Points { values: values.to_vec(), dimensions }.k_means(groups, rounds, &mut rand::SeedableRng::seed_from_u64(seed))
 }
 
+/// How many earlier symbols a column's features tell apart: all if its part looks back, and otherwise none.
+fn contexts(model: &Model, input: Input<'_>, alphabet: &Alphabet) -> usize {
+    if model.parts[input.part].family.look_back() > 0 { alphabet.symbols().len() } else { 1 }
+}
+
+/// Adds the share of each symbol of a window, or of each pair, to its bucket.
+fn add_frequencies(alphabet: &Alphabet, contexts: usize, window: Column<'_>, buckets: &mut [f64]) {
+    let (symbols, share) = (alphabet.symbols().len(), 1.0 / window.steps() as f64);
+    let mut before = 0;
+    alphabet.for_digits(window, 0, 0..window.steps(), |_, code| {
+        if (code as usize) < symbols {
+            buckets[(before * symbols + code as usize) % buckets.len()] += share;
+            before = code as usize % contexts;
+        }
+    });
+}
+
 impl Points {
     /// Describes each window by its symbols' frequencies, and by the mean of its standardised numbers or, for
     /// states that differ `in_spread`, of their absolute values.
     pub fn new(model: &Model, data: &InMemory<'_>, windows: &[SampledSteps], in_spread: bool) -> Self {
-        let mut values = Vec::new();
-        for (sequence, steps) in windows {
-            let window = data.sequences[*sequence].slice(steps.clone());
-            for (column, input) in model.inputs().enumerate() {
-                let Kind::Symbols(alphabet) = input.kind else {
-                    let summary = &data.columns[column];
-                    let deviation = summary.spread().sqrt();
-                    let mut count = 0.0;
-                    let mut sum = 0.0;
-                    for value in window.values(column).filter(|value| !value.is_nan()) {
-                        let z = (value - summary.mean) / deviation;
-                        sum += if in_spread { z.abs() } else { z };
-                        count += 1.0;
-                    }
-                    values.push(sum / f64::max(count, 1.0));
-                    continue;
-                };
-                let symbols = alphabet.symbols().len();
-                let contexts = if model.parts[input.part].family.look_back() > 0 { symbols } else { 1 };
-                let buckets = BUCKETS.min(symbols * contexts);
-                let first = values.len();
-                values.resize(first + buckets, 0.0);
-                let share = 1.0 / steps.len() as f64;
-                let mut before = 0;
-                alphabet.for_digits(window.column(column), 0, steps.clone(), |_, code| {
-                    if (code as usize) < symbols {
-                        values[first + (before * symbols + code as usize) % buckets] += share;
-                        before = code as usize % contexts;
-                    }
-                });
+        let features = |input: Input<'_>| match input.kind {
+            Kind::Symbols(alphabet) => BUCKETS.min(alphabet.symbols().len() * contexts(model, input, alphabet)),
+            Kind::Numbers(_) => 1,
+        };
+        let dimensions = model.inputs().map(features).sum();
+        let mut values = vec![0.0; windows.len() * dimensions];
+        let mut first = 0;
+        for (column, input) in model.inputs().enumerate() {
+            let axes = first..first + features(input);
+            first = axes.end;
+            let points = values.chunks_exact_mut(dimensions).map(|point| &mut point[axes.clone()]).zip(windows);
+            let Kind::Symbols(alphabet) = input.kind else {
+                let (mean, deviation) = (data.columns[column].mean, data.columns[column].spread().sqrt());
+                for (point, (sequence, steps)) in points {
+                    let numbers = data.sequences[*sequence].strided(column);
+                    let present = steps.clone().map(|step| numbers.get(step)).filter(|value| !value.is_nan());
+                    let scores =
+                        present.map(|value| (value - mean) / deviation).map(|z| if in_spread { z.abs() } else { z });
+                    let (count, sum) = scores.fold((0.0, 0.0), |(count, sum), z| (count + 1.0, sum + z));
+                    point[0] = sum / f64::max(count, 1.0);
+                }
+                continue;
+            };
+            let contexts = contexts(model, input, alphabet);
+            for (point, (sequence, steps)) in points {
+                let symbols = data.sequences[*sequence].column(column).slice(steps.clone());
+                add_frequencies(alphabet, contexts, symbols, point);
             }
         }
-        Self { dimensions: values.len() / windows.len(), values }
+        Self { values, dimensions }
     }
 
     fn iter(&self) -> std::slice::Chunks<'_, f64> {

@@ -163,10 +163,9 @@ impl<'a> Responsibilities<'a> {
         let size = origins.len();
         let row = |step: usize, row: &mut [f64]| {
             let old = self.at(step);
-            row[..=state].copy_from_slice(&old[..=state]);
-            row[state + 1..].copy_from_slice(&old[state..]);
-            row[state] *= 1.0 - moved[step];
-            row[state + 1] *= moved[step];
+            row.iter_mut().zip(&origins).for_each(|(weight, &origin)| *weight = old[origin]);
+            row[state] = old[state] * (1.0 - moved[step]);
+            row[state + 1] = old[state] * moved[step];
         };
 
         // The moves into and out of the state are shared by how the twins' posteriors follow the other states'.
@@ -217,8 +216,7 @@ impl<'a> Responsibilities<'a> {
         };
         let row = |step: usize, row: &mut [f64]| {
             let old = self.at(step);
-            row[..dropped].copy_from_slice(&old[..dropped]);
-            row[dropped..].copy_from_slice(&old[dropped + 1..]);
+            row.iter_mut().zip(&origins).for_each(|(weight, &origin)| *weight = old[origin]);
             row[place(kept)] += old[dropped];
         };
         let mut counts = vec![0.0; size * size];

@@ -118,8 +118,7 @@ impl Normals {
     /// One distribution's log-densities of `values[column][step]`.
     #[inline(always)]
     fn tile<const T: usize>(&self, normal: usize, values: &[[f64; T]], centred: &mut [[f64; T]]) -> [f64; T] {
-        let size = if self.full { self.width * (self.width + 1) / 2 } else { self.width };
-        let (mean, whitener) = (self.mean(normal), &self.whiteners[normal * size..][..size]);
+        let (mean, whitener) = (self.mean(normal), self.whitener(normal));
         match self.full {
             true => full_tile(values, mean, whitener, self.peaks[normal], &mut centred[..self.width]),
             false => diagonal_tile(values, mean, whitener, self.peaks[normal]),

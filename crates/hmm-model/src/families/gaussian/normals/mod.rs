@@ -160,6 +160,13 @@ impl Normals {
         if self.full { self.width * self.width } else { self.width }
     }
 
+    /// The factors that whiten one distribution: a diagonal, or a lower triangle row by row.
+    #[inline(always)]
+    fn whitener(&self, normal: usize) -> &[f64] {
+        let size = if self.full { self.width * (self.width + 1) / 2 } else { self.width };
+        &self.whiteners[normal * size..][..size]
+    }
+
     /// Where a column's variance stands in a spread.
     pub(super) fn diagonal(&self, column: usize) -> usize {
         if self.full { column * (self.width + 1) } else { column }
@@ -171,7 +178,7 @@ impl Normals {
 
     /// The inverse of a distribution's covariance matrix, which is 2 WᵀW.
     pub(super) fn precision(&self, normal: usize) -> DMatrix<f64> {
-        let packed = &self.whiteners[normal * (self.whiteners.len() / self.count())..];
+        let packed = self.whitener(normal);
         let whitener = DMatrix::from_fn(self.width, self.width, |row, column| match self.full {
             true if column <= row => packed[row * (row + 1) / 2 + column],
             false if column == row => packed[row],
@@ -202,8 +209,7 @@ impl Normals {
     /// Draws a distance from the mean, by solving W × distance = noise.
     #[inline]
     pub(super) fn deviate(&self, normal: usize, random: &mut Random, distances: &mut [f64]) {
-        let size = if self.full { self.width * (self.width + 1) / 2 } else { self.width };
-        let mut whitener = &self.whiteners[normal * size..];
+        let mut whitener = self.whitener(normal);
         for row in 0..self.width {
             let gains;
             (gains, whitener) = whitener.split_at(if self.full { row + 1 } else { 1 });
