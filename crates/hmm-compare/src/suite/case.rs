@@ -1,16 +1,14 @@
-//! Random models and data, chosen to be awkward.
+//! Recipes for random models and data, chosen to be awkward.
 
 use std::fmt;
-use std::ops::Range;
 
-use hmm_core::{Buffer, Chain, Form, Jumps, Layout, Likelihoods, LogLikelihoods, Source, Symbols, Table, Transitions};
+use hmm_core::Layout;
 use proptest::prelude::{Just, Strategy, any, prop_oneof};
 use proptest::sample::select;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-const SYMBOLS: usize = 3;
 /// The layout that users get, with memory in which a stale number shows.
 const DEFAULT_LAYOUT: Layout = Layout {
     block: None,
@@ -62,8 +60,6 @@ pub(super) enum Emits {
     Matches,
 }
 
-const TWO_LOGS: [f64; 2] = [-7.0, 0.25];
-
 /// A recipe for a chain and a batch of sequences.
 #[derive(Clone)]
 pub struct Case {
@@ -90,158 +86,6 @@ impl fmt::Debug for Case {
         let features = [(*silent > 0, &*silent_states), (*ends, "an end"), (*varies, "varying"), (*is_tree, "trees")];
         features.iter().filter(|feature| feature.0).try_for_each(|feature| write!(out, ", {}", feature.1))?;
         if layout.block.is_some() { write!(out, ", {layout:?}") } else { Ok(()) }
-    }
-}
-
-/// What a [`Case`] describes.
-pub struct Instance {
-    /// The chain.
-    pub chain: Chain,
-    table: Table,
-    sequences: Vec<Result<Vec<u32>, Vec<f64>>>,
-    /// If the chain varies: a few matrices, each with the log of every value.
-    matrices: Vec<Vec<f64>>,
-    /// Whether those also come [in rows](Source::write_move_rows).
-    has_move_rows: bool,
-    has_two_logs: bool,
-    /// If states share columns: the column of each. The sequences take turns among these maps.
-    column_maps: Vec<Vec<u32>>,
-}
-
-/// A sequence in which each state reads the densities of one of the first few states.
-struct Sharing<'a> {
-    columns: Box<dyn Source + 'a>,
-    column_of: &'a [u32],
-}
-
-impl Source for Sharing<'_> {
-    fn states(&self) -> usize {
-        self.column_of.len()
-    }
-
-    fn steps(&self) -> usize {
-        self.columns.steps()
-    }
-
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
-        match self.columns.fill(steps, buffer) {
-            Likelihoods::Logs { logs, steps } => Likelihoods::Shared { logs, steps, column_of: self.column_of },
-            symbols => symbols,
-        }
-    }
-}
-
-/// A sequence whose log-likelihoods are all among the [`TWO_LOGS`].
-struct Matching<'a>(LogLikelihoods<'a>, &'a [f64]);
-
-impl Source for Matching<'_> {
-    fn states(&self) -> usize {
-        self.0.states()
-    }
-
-    fn steps(&self) -> usize {
-        self.0.steps()
-    }
-
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
-        self.0.fill(steps, buffer)
-    }
-
-    fn two_logs(&self) -> Option<[f64; 2]> {
-        Some(TWO_LOGS.map(|log| log - 2.0))
-    }
-
-    fn write_choices(&self, steps: Range<usize>, bits: &mut [u8], offsets: &mut [f64]) {
-        let rows = self.1[steps.start * self.states()..].chunks(self.states());
-        for (byte, logs) in bits.iter_mut().zip(rows.flat_map(|row| row.chunks(8))) {
-            *byte = logs.iter().rev().fold(0, |byte, &log| byte << 1 | u8::from(log == TWO_LOGS[1]));
-        }
-        offsets.fill(2.0);
-    }
-}
-
-/// A sequence whose steps take turns among some matrices, in an order without a short period.
-struct Varying<'a> {
-    emissions: Box<dyn Source + 'a>,
-    matrices: &'a [Vec<f64>],
-    has_rows: bool,
-}
-
-impl Varying<'_> {
-    fn matrix(&self, step: usize) -> &[f64] {
-        &self.matrices[(step + step.count_ones() as usize + self.steps()) % self.matrices.len()]
-    }
-}
-
-impl Source for Varying<'_> {
-    fn states(&self) -> usize {
-        self.emissions.states()
-    }
-
-    fn steps(&self) -> usize {
-        self.emissions.steps()
-    }
-
-    fn table(&self) -> Option<&Table> {
-        self.emissions.table()
-    }
-
-    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
-        self.emissions.fill(steps, buffer)
-    }
-
-    fn two_logs(&self) -> Option<[f64; 2]> {
-        self.emissions.two_logs()
-    }
-
-    fn write_choices(&self, steps: Range<usize>, bits: &mut [u8], offsets: &mut [f64]) {
-        self.emissions.write_choices(steps, bits, offsets);
-    }
-
-    fn fill_transitions<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> &'a [f64] {
-        buffer.logs.clear();
-        for edge in 0..self.matrices[0].len() {
-            buffer.logs.extend(steps.clone().map(|step| self.matrix(step)[edge]));
-        }
-        &buffer.logs
-    }
-
-    fn has_move_rows(&self) -> bool {
-        self.has_rows
-    }
-
-    fn write_move_rows(&self, steps: Range<usize>, form: Form, rows: &mut [f64]) {
-        for (slot, &log) in rows.iter_mut().zip(steps.flat_map(|step| self.matrix(step))) {
-            *slot = match form {
-                Form::Log => log,
-                Form::Linear if log.is_finite() => log.exp().max(f64::MIN_POSITIVE),
-                Form::Linear => 0.0,
-            };
-        }
-    }
-}
-
-impl Instance {
-    /// The sequences.
-    pub fn sources(&self) -> Vec<Box<dyn Source + '_>> {
-        let source = |sequence| -> Box<dyn Source + '_> {
-            match Result::<Vec<u32>, Vec<f64>>::as_ref(sequence) {
-                Ok(index) => Box::new(Symbols::new(&self.table, index).expect("drawn from the table")),
-                Err(logs) => {
-                    let given = LogLikelihoods::new(self.chain.states(), logs).expect("finite or −∞");
-                    if self.has_two_logs { Box::new(Matching(given, logs)) } else { Box::new(given) }
-                }
-            }
-        };
-        let with_moves = |emissions| -> Box<dyn Source + '_> {
-            let (matrices, has_rows) = (&self.matrices[..], self.has_move_rows);
-            if self.chain.varies() { Box::new(Varying { emissions, matrices, has_rows }) } else { emissions }
-        };
-        let mut maps = self.column_maps.iter().cycle();
-        let with_columns = |columns| -> Box<dyn Source + '_> {
-            if let Some(column_of) = maps.next() { Box::new(Sharing { columns, column_of }) } else { columns }
-        };
-        self.sequences.iter().map(source).map(with_columns).map(with_moves).collect()
     }
 }
 
@@ -372,7 +216,7 @@ impl Case {
         self.is_tree && (has_deep_moves || self.has_outliers() && !self.has_every_move())
     }
 
-    fn has_every_move(&self) -> bool {
+    pub(super) fn has_every_move(&self) -> bool {
         matches!(self.moves, Topology::Dense | Topology::Sticky | Topology::Uniform | Topology::Jump)
     }
 
@@ -380,171 +224,4 @@ impl Case {
     pub fn is_benign(&self) -> bool {
         self.has_every_move() && self.emits != Emits::TinySymbols && !self.has_outliers()
     }
-
-    /// Draws the numbers.
-    pub fn build(&self) -> Instance {
-        let (states, random) = (self.states, &mut ChaCha8Rng::seed_from_u64(!self.seed));
-        let (chain, matrices) = if self.moves == Topology::Jump { self.jumping(random) } else { self.chain(random) };
-        let table =
-            Table::new(states, (0..SYMBOLS * states).map(|_| self.emission(random)).collect()).expect("probabilities");
-        let sequences = self.lengths.iter().enumerate().map(|(at, &steps)| self.sequence(at, steps, random)).collect();
-        let (has_move_rows, has_two_logs) = (self.seed % 5 < 3, self.emits == Emits::Matches);
-        Instance { chain, table, sequences, matrices, has_move_rows, has_two_logs, column_maps: self.column_maps() }
-    }
-
-    /// Columns in long runs, columns in turn, or both.
-    fn column_maps(&self) -> Vec<Vec<u32>> {
-        let states = self.states as u32;
-        let in_runs = (0..states).map(|state| state / 6).collect();
-        let in_turn = (0..states).map(|state| state % 3).collect();
-        match self.seed % 3 {
-            _ if self.emits != Emits::SharedColumns => Vec::new(),
-            0 => vec![in_runs],
-            1 => vec![in_turn],
-            _ => vec![in_runs, in_turn],
-        }
-    }
-
-    fn has_outliers(&self) -> bool {
-        matches!(self.emits, Emits::Outliers | Emits::SharedColumns)
-    }
-
-    /// The chain, and the values of a few steps if it varies.
-    fn chain(&self, random: &mut ChaCha8Rng) -> (Chain, Vec<Vec<f64>>) {
-        let all = self.states + self.silent;
-        let end: Vec<f64> =
-            (0..all).map(|state| if state % 3 == 1 { 0.0 } else { 0.1 * self.weight(random) }).collect();
-        let end = self.ends.then_some(&end[..]);
-        let mut matrix = Vec::new();
-        for from in 0..all {
-            let row = normalised((0..all).map(|to| self.edge(from, to, random)).collect());
-            matrix.extend(row.iter().map(|p| p * (1.0 - end.map_or(0.0, |end| end[from]))));
-        }
-        let all_start = random.random();
-        let start = (0..all).map(|state| if all_start || state % 4 < 2 { self.weight(random) } else { 0.0 });
-        let transitions = Transitions::dense(all, &matrix).expect("rows sum to at most 1");
-        let chain = Chain::new(&normalised(start.collect()), transitions, end).expect("probabilities");
-        let chain = chain.with_silent(self.silent).expect("no cycle");
-        if !self.varies {
-            return (chain, Vec::new());
-        }
-        let mut matrices: Vec<Vec<f64>> = (0..5).map(|_| self.varied(&chain, random)).collect();
-        if self.silent == 0 && !self.seed.is_multiple_of(3) {
-            return (chain.varying(), matrices);
-        }
-        // Every other edge takes the lowest log of those in its class.
-        let value_of = |from: usize, to: usize| (from + to).is_multiple_of(2).then_some(from % 3);
-        for logs in &mut matrices {
-            let mut values = vec![0.0f64; 3];
-            for ((from, to, _), &log) in chain.transitions().edges().zip(&*logs) {
-                value_of(from, to).into_iter().for_each(|value| values[value] = values[value].min(log));
-            }
-            *logs = values;
-        }
-        (chain.varying_in(3, value_of).expect("three values"), matrices)
-    }
-
-    fn jumping(&self, random: &mut ChaCha8Rng) -> (Chain, Vec<Vec<f64>>) {
-        let is_even = random.random();
-        let landings = normalised((0..self.states).map(|_| if is_even { 1.0 } else { self.weight(random) }).collect());
-        let start = normalised((0..self.states).map(|_| self.weight(random)).collect());
-        let jumps = Jumps::new(&landings).expect("probabilities");
-        let mut probability = || *[1e-4, 0.01, 0.3, 1.0].choose(random).unwrap_or(&1.0);
-        if !self.varies {
-            return (jumps.chain(&start, probability()).expect("probabilities"), Vec::new());
-        }
-        let mut matrices = vec![Vec::new(); 5];
-        matrices.iter_mut().for_each(|logs| jumps.write_logs([f64::ln_1p(-probability())].into_iter(), logs));
-        (jumps.varying_chain(&start).expect("probabilities"), matrices)
-    }
-
-    /// The logs of a chain's edges, each lowered a little. In awkward cases, some are lowered a lot or taken away.
-    fn varied(&self, chain: &Chain, random: &mut ChaCha8Rng) -> Vec<f64> {
-        // The log of a route through silent states is one float, which is given no such outlier.
-        let falls: &[f64] = if self.silent == 0 { &[900.0, 1e15] } else { &[900.0] };
-        let lowered = |(_, _, probability): (usize, usize, f64)| {
-            let fall = match self.moves {
-                Topology::Uniform => 0.0,
-                Topology::Tiny if random.random_bool(0.1) => *falls.choose(random).unwrap_or(&0.0),
-                Topology::Holes if random.random_bool(0.05) => f64::INFINITY,
-                _ => random.random_range(0.0..3.0),
-            };
-            probability.ln() - fall
-        };
-        chain.transitions().edges().map(lowered).collect()
-    }
-
-    fn weight(&self, random: &mut ChaCha8Rng) -> f64 {
-        match self.moves {
-            Topology::Uniform => 1.0,
-            Topology::Tiny => tiny(random),
-            _ => random.random_range(0.05..1.0),
-        }
-    }
-
-    fn edge(&self, from: usize, to: usize, random: &mut ChaCha8Rng) -> f64 {
-        let (states, next) = (self.states, to == (from + 1) % self.states);
-        // Silent states lead on only in an order that is not that of their numbers.
-        let rank = |state: usize| (state - states) * 3 % 5;
-        let present = match self.moves {
-            _ if from >= states && to >= states => rank(from) < rank(to),
-            _ if from >= states && to + 1 == states => true,
-            _ if from >= states || to >= states => random.random_bool(0.6),
-            Topology::Holes => next || random.random(),
-            Topology::Ring => next || to == from || to == (from * 7 + 3) % states && from.is_multiple_of(2),
-            Topology::LeftToRight => (from..=from + 1 + states % 2).contains(&to),
-            Topology::Periodic => to % 2 != from % 2 || states == 1,
-            Topology::Reducible => to % 2 == from % 2,
-            _ => true,
-        };
-        let boost = if self.moves == Topology::Sticky && from == to { 100.0 * states as f64 } else { 1.0 };
-        f64::from(present) * boost * self.weight(random)
-    }
-
-    fn emission(&self, random: &mut ChaCha8Rng) -> f64 {
-        match self.emits {
-            Emits::SymbolsWithHoles if random.random_bool(0.25) => 0.0,
-            Emits::TinySymbols => tiny(random),
-            Emits::Ties => 0.25 * f64::from(random.random_range(1..3)),
-            _ => random.random_range(0.01..1.0),
-        }
-    }
-
-    fn sequence(&self, at: usize, steps: usize, random: &mut ChaCha8Rng) -> Result<Vec<u32>, Vec<f64>> {
-        if self.emits == Emits::Matches {
-            return Err((0..steps * self.states).map(|_| TWO_LOGS[usize::from(random.random_bool(0.7))]).collect());
-        }
-        if !self.has_outliers() && !matches!((self.emits, at % 2), (Emits::Densities, _) | (Emits::Mixed, 1)) {
-            // Long runs of one symbol drive states far apart, and the next run needs them back.
-            let (change, mut symbol) = (*[1.0, 0.3, 0.004].choose(random).unwrap_or(&1.0), 0);
-            let next = |_| {
-                symbol = if random.random_bool(change) { random.random_range(0..SYMBOLS as u32) } else { symbol };
-                symbol
-            };
-            return Ok((0..steps).map(next).collect());
-        }
-        // Two floats cannot hold gaps of two such sizes beside the small logs, so the largest comes alone.
-        let gaps: &[f64] = match self.seed % 4 {
-            0 => &[2f64.powi(330), f64::INFINITY],
-            _ => &[400.0, 760.0, 1e6, 1e15, f64::INFINITY],
-        };
-        let mut logs = Vec::new();
-        for _ in 0..steps {
-            let outlier = self.has_outliers() && random.random_bool((3.0 / steps as f64).min(0.5));
-            let gap = if outlier { *gaps.choose(random).unwrap_or(&0.0) } else { 0.0 };
-            logs.extend(
-                (0..self.states).map(|_| random.random_range(-6.0..1.0) - if random.random() { gap } else { 0.0 }),
-            );
-        }
-        Err(logs)
-    }
-}
-
-fn tiny(random: &mut ChaCha8Rng) -> f64 {
-    random.random_range(0.1..1.0) * [1.0, 1.0, 1.0, 1e-20, 1e-100, 1e-160, 1e-299].choose(random).unwrap_or(&1.0)
-}
-
-fn normalised(row: Vec<f64>) -> Vec<f64> {
-    let total: f64 = row.iter().sum();
-    row.iter().map(|weight| weight / total).collect()
 }

@@ -10,7 +10,9 @@
 
 mod answers;
 mod case;
+mod drawing;
 mod extras;
+mod instance;
 mod shrink;
 mod streams;
 mod tolerance;
@@ -21,8 +23,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use answers::Answers;
-pub use case::{Case, Instance};
+pub use case::Case;
 use hmm_core::{Activity, Chain, Error, Layout, Limits, Path, Plan, Source, Workers};
+pub use instance::Instance;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tolerance::Tolerance;
