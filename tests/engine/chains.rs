@@ -133,3 +133,29 @@ fn short_and_malformed_chains() {
     assert!(planner.marginals(&blocked).unwrap_err().to_string().contains("position 2"));
     assert!(planner.best_path(&blocked).unwrap_err().to_string().contains("position 2"));
 }
+
+#[test]
+fn copies_of_one_matrix_give_what_sharing_it_gives() {
+    // The sentences fill lanes, the long sequence is cut at seams, and the huge potentials make the guard fire.
+    let batches = [(0..70).map(|at| at % 9 * 4).collect(), vec![9000, 1, 3]];
+    for (lengths, size) in batches.iter().flat_map(|lengths: &Vec<usize>| [(lengths, 2.0), (lengths, 900.0)]) {
+        let (steps, moves) = (lengths.iter().sum::<usize>(), lengths.iter().map(|steps| steps.saturating_sub(1)).sum());
+        let states: Vec<f64> = (0..steps * STATES).map(|at| size * (1.3 * (at * at) as f64).sin()).collect();
+        let matrix = &potentials(size).1[STATES * STATES..][..STATES * STATES];
+        let copies = matrix.repeat(moves);
+        for planner in planners() {
+            let [shared, copied] = [matrix, &copies]
+                .map(|pairs| planner.marginals(&Potentials::batch(STATES, &states, pairs, lengths).unwrap()).unwrap());
+            let total = |edge: usize| copied.pairs.iter().skip(edge).step_by(matrix.len()).sum::<f64>();
+            let totals: Vec<f64> = (0..matrix.len()).map(total).collect();
+            let pairs = [
+                (&copied.states, &shared.states),
+                (&copied.log_partitions, &shared.log_partitions),
+                (&totals, &shared.pairs),
+            ];
+            for (got, wanted) in pairs.into_iter().flat_map(|(got, wanted)| got.iter().zip(wanted)) {
+                assert!((got - wanted).abs() <= 1e-10 * wanted.abs().max(1.0), "{got} is not {wanted}, at size {size}");
+            }
+        }
+    }
+}

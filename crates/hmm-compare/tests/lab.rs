@@ -1,11 +1,11 @@
 //! The laboratory, as a caller uses it.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use hmm_compare::{
     Comparison, CountingAllocator, Lab, Location, Operation, Report, STRATEGIES, Status, Sweep, strategies,
 };
-use hmm_core::{Chain, Dense, Error, LogLikelihoods, Source, Symbols, Table, Transitions};
+use hmm_core::{Buffer, Chain, Dense, Error, Likelihoods, LogLikelihoods, Source, Symbols, Table, Transitions};
 use hmm_scaled::Scaled;
 
 #[global_allocator]
@@ -188,4 +188,42 @@ fn a_comparison_can_be_cancelled_within_the_reference() {
     });
     let outcome = lab.compare(&chain([0.5; 2], [0.5; 4]), &[&Symbols::new(&table, &symbols).unwrap()]);
     assert_eq!(outcome.unwrap_err(), Error::Cancelled);
+}
+
+/// Twenty states, of which one matches at each step, and each in turn.
+struct TakingTurns;
+
+impl Source for TakingTurns {
+    fn states(&self) -> usize {
+        20
+    }
+
+    fn steps(&self) -> usize {
+        2000
+    }
+
+    fn fill<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Buffer) -> Likelihoods<'a> {
+        let log = |state: usize, step: usize| if step % 20 == state { 0.0 } else { -5.0 };
+        buffer.logs = (0..20).flat_map(|state| steps.clone().map(move |step| log(state, step))).collect();
+        Likelihoods::Logs { logs: &buffer.logs, steps: steps.len() }
+    }
+
+    fn two_logs(&self) -> Option<[f64; 2]> {
+        Some([-5.0, 0.0])
+    }
+
+    fn write_choices(&self, steps: Range<usize>, bits: &mut [u8], _: &mut [f64]) {
+        for (step, row) in steps.zip(bits.chunks_exact_mut(3)) {
+            row.copy_from_slice(&(1u32 << (step % 20)).to_le_bytes()[..3]);
+        }
+    }
+}
+
+#[test]
+fn rabiners_scaling_also_scales_states_that_match_or_do_not() {
+    let chain = Chain::new(&[0.05; 20], Transitions::dense(20, &[0.05; 400]).unwrap(), None).unwrap();
+    let comparison = compare(&chain, &[&TakingTurns]);
+    let rabiner = comparison.row("scaled-rabiner").unwrap();
+    let wanted = 2000.0 * (0.05 + 0.95 * (-5.0_f64).exp()).ln();
+    assert!(rabiner.status == Status::Ok && (rabiner.log_likelihood - wanted).abs() < 1e-9, "{comparison}");
 }

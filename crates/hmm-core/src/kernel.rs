@@ -37,6 +37,9 @@ pub trait Kernel: Clone + Send + Sync + 'static {
     const RAISES_DEEP_LOGS: bool = false;
     /// How many cells fit in registers beside their operands: 4, 8, 16 or 32.
     const REGISTERS: usize = 16;
+    /// Whether a linear kernel lets a row be multiplied by its weights as they are read. That saves a pass over the row, and
+    /// skips [`Kernel::weigh`], so a kernel that does more there must leave this false.
+    const WEIGHS_ON_THE_WAY: bool = false;
     /// Whether [`Kernel::pick`] is as quick as loading a cell.
     const PICKS_QUICKLY: bool = false;
 

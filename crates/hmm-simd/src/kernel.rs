@@ -105,6 +105,7 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
         ..=4 => 4,
         cells => cells,
     };
+    const WEIGHS_ON_THE_WAY: bool = true;
     const PICKS_QUICKLY: bool = V::PICKS_QUICKLY;
 
     #[inline(always)]

@@ -229,6 +229,57 @@ struct KernelStep<'a, K: Kernel, T, const SMOOTHS: bool> {
     pointers: &'a mut [u32],
 }
 
+impl<K: Kernel, T, const SMOOTHS: bool> KernelStep<'_, K, T, SMOOTHS> {
+    /// Sets `row` to the emission weights of `step`. Returns true if it has multiplied them by `predicted` on the way.
+    #[inline(always)]
+    fn read_emissions(&self, step: usize, predicted: &[K::Cell], row: &mut [K::Cell]) -> bool {
+        let (kernel, states) = (self.kernel, predicted.len());
+        let weighs = const { K::DOMAIN.is_linear() && K::WEIGHS_ON_THE_WAY };
+        if let Some(choices) = self.choices {
+            choices.combine(
+                step,
+                predicted,
+                row,
+                #[inline(always)]
+                |before, weight| if weighs { kernel.multiply(before, weight) } else { weight },
+            );
+            return weighs;
+        }
+        if let Some(joint) = &self.joint {
+            joint.look_up(kernel, step, row);
+            return false;
+        }
+        if let Some(table) = self.table
+            && !(states > FEW_STATES && self.is_outer.get(step) == Some(&true))
+        {
+            let symbols = &self.symbols[step / RUN * K::LANES..][..K::LANES];
+            if weighs && K::LANES == 1 {
+                let weights = &table.probabilities()[symbols[0][step % RUN] as usize * states..][..states];
+                for ((cell, &before), &weight) in row.iter_mut().zip(predicted).zip(weights) {
+                    *cell = kernel.multiply(before, kernel.cell(weight));
+                }
+                return true;
+            }
+            kernel.look_up(
+                table,
+                #[inline(always)]
+                |lane| symbols[lane][step % RUN] as usize,
+                row,
+            );
+            return false;
+        }
+        if let Some(columns) = self.columns {
+            columns.spread(self.emissions, step, row);
+            return false;
+        }
+        let weights = &self.emissions[step * states..][..states];
+        for ((cell, &before), &weight) in row.iter_mut().zip(predicted).zip(weights) {
+            *cell = if weighs { kernel.multiply(before, weight) } else { weight };
+        }
+        weighs
+    }
+}
+
 impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for KernelStep<'_, K, T, SMOOTHS> {
     type Row = [K::Cell];
 
@@ -253,48 +304,7 @@ impl<K: Kernel, T: Transition<K>, const SMOOTHS: bool> Step for KernelStep<'_, K
             }
             self.since += 1;
         }
-        // A kernel that rescales seldom does nothing in `weigh` but multiply, which a look-up can do on its way.
-        let may_weigh = const { K::DOMAIN.is_linear() && K::LONGEST_INTERVAL > 1 };
-        let mut is_weighed = may_weigh && self.choices.is_some();
-        if let Some(choices) = self.choices {
-            choices.combine(
-                step,
-                predicted,
-                updated,
-                #[inline(always)]
-                |before, weight| if is_weighed { kernel.multiply(before, weight) } else { weight },
-            );
-        } else if let Some(joint) = &self.joint {
-            joint.look_up(kernel, step, updated);
-        } else if let Some(table) = self.table
-            && !(states > FEW_STATES && self.is_outer.get(step) == Some(&true))
-        {
-            let symbols = &self.symbols[step / RUN * K::LANES..][..K::LANES];
-            is_weighed = may_weigh && K::LANES == 1;
-            if is_weighed {
-                let weights = &table.probabilities()[symbols[0][step % RUN] as usize * states..][..states];
-                for ((cell, &before), &weight) in updated.iter_mut().zip(&*predicted).zip(weights) {
-                    *cell = kernel.multiply(before, kernel.cell(weight));
-                }
-            } else {
-                kernel.look_up(
-                    table,
-                    #[inline(always)]
-                    |lane| symbols[lane][step % RUN] as usize,
-                    updated,
-                );
-            }
-        } else if let Some(columns) = self.columns {
-            columns.spread(self.emissions, step, updated);
-        } else if may_weigh {
-            let weights = &self.emissions[step * states..][..states];
-            for ((cell, &before), &weight) in updated.iter_mut().zip(&*predicted).zip(weights) {
-                *cell = kernel.multiply(before, weight);
-            }
-            is_weighed = true;
-        } else {
-            updated.copy_from_slice(&self.emissions[step * states..][..states]);
-        }
+        let is_weighed = self.read_emissions(step, predicted, updated);
         if const { T::STORES_POINTERS } && step != self.next_centred {
             for (cell, &before) in updated.iter_mut().zip(&*predicted) {
                 *cell = kernel.multiply(before, *cell);

@@ -217,3 +217,25 @@ fn a_count_has_the_same_bits_whether_it_is_computed_or_looked_up() {
         assert_eq!((logs(&fresh, &few), gradient(&fresh, &few)), (logs(&model, &few), gradient(&model, &few)));
     }
 }
+
+#[test]
+fn columns_of_counts_add_up_alike_whichever_of_them_have_tables() {
+    // Counts near a million get no table. Five states need more than one vector.
+    for scales in [[2.0, 7.0, 30.0], [2.0, 1e6, 30.0], [1e6, 7.0, 30.0]] {
+        let model_of = |scales: &[f64]| {
+            let rates: Vec<Vec<f64>> =
+                (1..=5).map(|state| scales.iter().map(|scale| scale * f64::from(state)).collect()).collect();
+            let builder = Model::builder(["a", "b", "c", "d", "e"]).start([0.2; 5]).transitions([[0.2; 5]; 5]);
+            builder.emission(Emission::poisson(rates)).build().unwrap()
+        };
+        let model = model_of(&scales);
+        let data = model.sample(2003, 1).columns;
+        let mut sums = vec![0.0; 5 * 2003];
+        for (column, scale) in data.chunks(1).zip(scales) {
+            sums.iter_mut().zip(logs(&model_of(&[scale]), &column.to_vec())).for_each(|(sum, log)| *sum += log);
+        }
+        for block in [1, 7, 8, 13, 1000] {
+            assert_eq!(super::logs_in_blocks(&model.bind(&data).unwrap(), block), sums, "{scales:?} by {block}");
+        }
+    }
+}

@@ -117,3 +117,20 @@ fn complete_labels_are_counted_without_the_recursions() {
     let joint = plan(fit.model.chain()).score_path(&fit.model.bind(values).unwrap(), sample.states.clone()).unwrap();
     assert_close(&fit.history[1..], &[joint.log_probability], 1e-11, "the path's probability");
 }
+
+#[test]
+fn labelled_symbols_have_the_probability_of_their_path() {
+    let truth = emitting(Emission::categorical(["x", "y", "z"], [[0.6, 0.3, 0.1], [0.1, 0.2, 0.7]]));
+    let sample = truth.sample(2000, 1);
+    let hmm_model::Values::Codes(mut codes) = sample.columns[0].clone() else { panic!("not symbols") };
+    codes.iter_mut().step_by(17).for_each(|code| *code = hmm_model::Alphabet::MISSING);
+    let mut labels = Labels::new();
+    labels.push(&sample.states.iter().map(|&state| truth.label(state as usize)).collect::<Vec<_>>());
+
+    let fit = fit(Trainer::from_model(truth).labels(labels), [&codes]);
+    let joint = plan(fit.model.chain()).score_path(&fit.model.bind(&codes).unwrap(), sample.states.clone()).unwrap();
+    assert_close(&fit.history[1..], &[joint.log_probability], 1e-12, "the path's probability");
+    let count = |code: u32| codes.iter().zip(&sample.states).filter(|pair| pair == &(&code, &1)).count() as f64;
+    let frequencies = [0, 1, 2].map(|code| count(code) / (count(0) + count(1) + count(2)));
+    assert_close(&numbers(&fit.model, "probabilities")[3..], &frequencies, 1e-13, "frequencies");
+}

@@ -45,13 +45,15 @@ fn starts_that_agree_do_not_end_the_search() {
 #[test]
 fn a_state_of_zeros_does_not_shrink_onto_one_other_value() {
     let truth = sticky(&[1.0; 2], Emission::gamma([8, 8], [10, 10]).zeros([1, 0]));
-    for seed in 0..24 {
+    let others = [Template::weibull(), Template::lognormal()];
+    let templates = std::iter::repeat_n(Template::gamma(), 24).chain(others.into_iter().cycle().take(12));
+    for (seed, template) in (0..).zip(templates) {
         let columns = truth.sample(600, seed).columns;
         let of_truth = fit(Trainer::from_model(truth.clone()), [&columns]).log_likelihood;
-        let fit = fit(Trainer::new(2).emission(Template::gamma()), [&columns]);
+        let fit = fit(Trainer::new(2).emission(template), [&columns]);
         let is_narrow = fit.notes.iter().any(|note| matches!(note.kind(), NoteKind::AtBound | NoteKind::Collapsed));
         assert!(fit.status == Status::Converged && !is_narrow, "seed {seed}: {fit}");
-        assert!(fit.log_likelihood > of_truth - 1.0, "seed {seed}: {fit}");
+        assert!(fit.model.parts()[0].name() != "gamma" || fit.log_likelihood > of_truth - 1.0, "seed {seed}: {fit}");
     }
 }
 

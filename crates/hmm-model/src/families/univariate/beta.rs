@@ -1,7 +1,5 @@
 //! Shares between 0 and 1. The usual α and β are mean × precision and (1 − mean) × precision.
 
-use std::cell::Cell;
-
 use rand_distr::Distribution;
 
 use super::distribution::{Estimate, Shift, Univariate};
@@ -45,20 +43,11 @@ impl Beta {
     fn with([mean, complement]: [f64; 2], precision: f64) -> Self {
         let (a, b) = (mean * precision, complement * precision);
         Self {
-            log_peak: binomial_peak(a, b) + log(a * complement),
-            ..Self::without_peak([mean, complement], precision)
-        }
-    }
-
-    /// All that the M-step needs of a distribution.
-    #[inline(always)]
-    fn without_peak([mean, complement]: [f64; 2], precision: f64) -> Self {
-        Self {
             shares: [mean, complement],
             log_shares: [log(mean), log(complement)],
             precision,
-            log_peak: f64::NAN,
-            gaps: [digamma_gap(mean * precision), digamma_gap(complement * precision), digamma_gap(precision)],
+            log_peak: binomial_peak(a, b) + log(a * complement),
+            gaps: [digamma_gap(a), digamma_gap(b), digamma_gap(precision)],
         }
     }
 
@@ -88,13 +77,13 @@ impl Beta {
         1.0 - self.precision * self.shares[0] * self.shares[1] * (self.gaps[0][1] + self.gaps[1][1])
     }
 
-    /// The distribution of some precision, with `shares` moved until it expects these `log_odds` if there are any. Its
-    /// peak is left out.
-    fn fitted(mut shares: [f64; 2], precision: f64, log_odds: Option<f64>) -> Self {
+    /// The distribution of some precision, with the mean that expects these `log_odds` if there are any.
+    fn fitted(&self, precision: f64, log_odds: Option<f64>) -> Self {
+        let mut shares = self.shares;
         let mut is_done = false;
         let mut iteration = 0;
         loop {
-            let trial = Self::without_peak(shares, precision);
+            let trial = Self::with(shares, precision);
             let Some(log_odds) = log_odds.filter(|_| !is_done) else { return trial };
             // Newton's method.
             let step = (log_odds - trial.expectations()[0]) / trial.log_odds_slope();
@@ -185,14 +174,7 @@ impl Univariate for Beta {
         // The data's average log-odds, and their average divergence from the present mean.
         let log_odds = self.expectations()[0] + in_log_odds / (mean * complement);
         let from_present = self.expectations()[1] - in_precision;
-        // Each trial starts from the mean of the one before, which is near.
-        let latest = Cell::new(self.shares);
-        let wanted = estimate.is_free("means").then_some(log_odds);
-        let fitted = |precision: f64| {
-            let trial = Self::fitted(latest.get(), precision, wanted);
-            latest.set(trial.shares);
-            trial
-        };
+        let fitted = |precision: f64| self.fitted(precision, estimate.is_free("means").then_some(log_odds));
         let slope_in_precision = |precision: f64| {
             let trial = fitted(precision);
             let shift = trial.shares[0] - mean;

@@ -67,6 +67,12 @@ fn factor(covariance: &[f64], width: usize) -> std::result::Result<DMatrix<f64>,
     })
 }
 
+/// A draw of a whitened distance, whose density is proportional to exp(−z²).
+#[inline]
+fn white_noise(random: &mut Random) -> f64 {
+    random.sample::<f64, _>(rand_distr::StandardNormal) * std::f64::consts::FRAC_1_SQRT_2
+}
+
 impl Normals {
     /// The keys of a part with one distribution in each state.
     pub(super) const KEYS: &[&str] = &["constraint", "means", "variances", "covariances"];
@@ -213,13 +219,19 @@ impl Normals {
         for row in 0..self.width {
             let gains;
             (gains, whitener) = whitener.split_at(if self.full { row + 1 } else { 1 });
-            let noise = random.sample::<f64, _>(rand_distr::StandardNormal) * std::f64::consts::FRAC_1_SQRT_2;
+            let noise = white_noise(random);
             let known: f64 = gains[..gains.len() - 1].iter().zip(&*distances).map(|(gain, value)| gain * value).sum();
             distances[row] = (noise - known) / gains[gains.len() - 1];
         }
     }
 
+    #[inline]
     pub(super) fn sample(&self, normal: usize, random: &mut Random, row: &mut [f64]) {
+        // With one column, the loops would cost more than the draw.
+        if let [value] = row {
+            *value = self.means[normal] + white_noise(random) / self.whiteners[normal];
+            return;
+        }
         self.deviate(normal, random, row);
         row.iter_mut().zip(self.mean(normal)).for_each(|(value, mean)| *value += mean);
     }
