@@ -144,6 +144,14 @@ pub trait Kernel: Clone + Send + Sync + 'static {
         dots
     }
 
+    /// For a kernel with one lane: adds `factor · terms[j]` to `sums[j]` for each j below `count`. It may do so for all eight.
+    #[inline(always)]
+    fn add_multiples(&self, factor: Self::Cell, terms: &[Self::Cell; 8], count: usize, sums: &mut [Self::Cell; 8]) {
+        for (sum, &term) in sums.iter_mut().zip(terms).take(count) {
+            *sum = self.multiply_add(factor, term, *sum);
+        }
+    }
+
     /// For a kernel with one lane: the plain probabilities of `a[j] · b[j] · factor`.
     #[inline(always)]
     fn probabilities_of_products(&self, a: &[Self::Cell; 8], b: &[Self::Cell; 8], factor: Self::Cell) -> [f64; 8] {

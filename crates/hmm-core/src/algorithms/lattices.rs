@@ -149,6 +149,9 @@ impl Plan {
     }
 }
 
+/// A row that is read right after it was written would wait for the stores, so this many are fetched first.
+const ROWS_AHEAD: usize = 8;
+
 impl Plan {
     /// Shows `visit` the probabilities `P(zₜ = j | x₁…xₜ₋₁)`, as `rows[step * states + j]` for one block of steps after
     /// another, for as long as it returns true. Says whether it always did.
@@ -160,7 +163,7 @@ impl Plan {
         let length = BLOCK_CELLS.div_ceil(states + self.chain().step_values());
         let mut engines = self.sums.take();
         let mut predicted = self.sums.origin(Direction::Forward).clone();
-        let (mut row, mut rows) = (Row::default(), Vec::new());
+        let (mut fetched, mut rows) = (<[Row; ROWS_AHEAD]>::default(), Vec::new());
         for first in (0..steps).step_by(length) {
             self.schedule.report(first, steps)?;
             let block = Block::from_row(source, first..steps.min(first + length), predicted.view());
@@ -171,9 +174,9 @@ impl Plan {
             if outcome.updated.view().is_dead() {
                 return Err(self.explain(&[source], Error::Impossible { sequence: 0, position: first + 1 }));
             }
-            for (step, shares) in rows.chunks_exact_mut(states).enumerate() {
-                engine.lattice_row(step, &mut row);
-                row.view().normalise(shares);
+            for (first, rows) in (0..).step_by(ROWS_AHEAD).zip(rows.chunks_mut(ROWS_AHEAD * states)) {
+                (first..block.steps).zip(&mut fetched).for_each(|(step, row)| engine.lattice_row(step, row));
+                rows.chunks_exact_mut(states).zip(&fetched).for_each(|(shares, row)| row.view().normalise(shares));
             }
             std::mem::swap(&mut predicted, &mut outcome.predicted);
             if !visit(&rows) {

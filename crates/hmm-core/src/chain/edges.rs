@@ -1,5 +1,6 @@
 //! A transition matrix, held as the edges into and out of each state.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{Result, require};
@@ -37,15 +38,20 @@ pub struct Edges<'a> {
 
 impl Edges<'_> {
     /// The edges whose other end is below `state`, and the rest.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn split_at_state(self, state: usize) -> [Self; 2] {
         let at = self.states.partition_point(|&other| (other as usize) < state);
-        [0..at, at..self.states.len()].map(|range| Self {
+        [self.slice(0..at), self.slice(at..self.states.len())]
+    }
+
+    #[inline(always)]
+    fn slice(self, range: Range<usize>) -> Self {
+        Self {
             states: &self.states[range.clone()],
             weights: &self.weights[range.clone()],
             logs: &self.logs[range.clone()],
             numbers: &self.numbers[range],
-        })
+        }
     }
 }
 
@@ -96,15 +102,10 @@ impl Adjacency {
         adjacency
     }
 
-    #[inline]
+    #[inline(always)]
     fn at(&self, state: usize) -> Edges<'_> {
-        let range = self.offsets[state]..self.offsets[state + 1];
-        Edges {
-            states: &self.states[range.clone()],
-            weights: &self.weights[range.clone()],
-            logs: &self.logs[range.clone()],
-            numbers: &self.numbers[range],
-        }
+        let all = Edges { states: &self.states, weights: &self.weights, logs: &self.logs, numbers: &self.numbers };
+        all.slice(self.offsets[state]..self.offsets[state + 1])
     }
 }
 
@@ -190,19 +191,19 @@ impl Transitions {
     }
 
     /// The edges that leave `state`.
-    #[inline]
+    #[inline(always)]
     pub fn outgoing(&self, state: usize) -> Edges<'_> {
         self.feeding(Direction::Backward, state)
     }
 
     /// The edges that enter `state`.
-    #[inline]
+    #[inline(always)]
     pub fn incoming(&self, state: usize) -> Edges<'_> {
         self.feeding(Direction::Forward, state)
     }
 
     /// The edges that a step in `direction` sums over to reach `state`.
-    #[inline]
+    #[inline(always)]
     pub fn feeding(&self, direction: Direction, state: usize) -> Edges<'_> {
         self.feeds[direction as usize].at(state)
     }

@@ -59,6 +59,7 @@ pub(crate) struct Routes<'a> {
 }
 
 impl Routes<'_> {
+    #[inline(always)]
     fn edge_log(&self, edges: Edges<'_>, at: usize) -> LongLog {
         let value = self.chain.value_of(edges.numbers[at] as usize);
         let log = value.map_or(LongLog::of(edges.logs[at]), self.value);

@@ -202,9 +202,9 @@ impl<V: Vector<Scalar = f64>> Cell<V, 1> {
         Self { mantissa: Pack([mantissa]), exponent: Pack([exponent]) }
     }
 
-    /// Writes the lanes to the first cells of `row`.
+    /// Writes the lanes to the first cells of one chain's `row`.
     #[inline(always)]
-    pub fn store(self, row: &mut [Single]) {
+    pub fn store<S: Vector<Scalar = f64>, const U: usize>(self, row: &mut [Cell<S, U>]) {
         let halves = V::interleave([self.mantissa.0[0], self.exponent.0[0]]);
         for (lane, cell) in row[..V::WIDTH].iter_mut().enumerate() {
             let part = |at: usize| halves[at / V::WIDTH].lane(at % V::WIDTH);

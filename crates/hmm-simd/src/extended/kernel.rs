@@ -137,6 +137,14 @@ impl<V: Vector<Scalar = f64>, const U: usize, I: Vector<Scalar = f64>> Kernel fo
     }
 
     #[inline(always)]
+    fn add_multiples(&self, factor: Self::Cell, terms: &[Self::Cell; 8], count: usize, sums: &mut [Self::Cell; 8]) {
+        for first in (0..count).step_by(I::WIDTH) {
+            let products = Cell::<I, 1>::load(&terms[first..]).times(factor.lane(0).into());
+            Cell::load(&sums[first..]).plus(products).store(&mut sums[first..]);
+        }
+    }
+
+    #[inline(always)]
     fn probabilities_of_products(&self, a: &[Self::Cell; 8], b: &[Self::Cell; 8], factor: Self::Cell) -> [f64; 8] {
         let mut probabilities = [0.0; 8];
         for first in (0..8).step_by(I::WIDTH) {

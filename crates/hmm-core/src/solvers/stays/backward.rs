@@ -14,6 +14,9 @@ use crate::kernel::Kernel;
 use crate::recursion::Step;
 use crate::transition::{General, Transition};
 
+/// A chunk of ones, and then zeros.
+const REACHES: [f64; 2 * CHUNK - 1] = [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+
 /// A [`Step`] back over a lattice, which begins at a multiple of [`CHUNK`].
 pub(super) struct BackwardStep<'a, K: Kernel> {
     pub kernel: &'a K,
@@ -59,18 +62,25 @@ impl<K: Kernel> Step for BackwardStep<'_, K> {
                 &mut counts[end - width..end]
             });
             let mut counts = counts.as_chunks_mut::<CHUNK>().0.iter_mut();
-            let mut sums = [0.0; CHUNK];
+            let (mut sums, mut latest) = ([0.0; CHUNK], [0.0; CHUNK]);
             let chunks = entries.as_chunks::<CHUNK>().0.iter().zip(lengths.as_chunks::<CHUNK>().0);
             for ((entries, lengths), begun) in chunks.zip(begun.as_chunks_mut::<CHUNK>().0) {
                 let shares = kernel.probabilities_of_products(entries, lengths, factor);
-                *begun = plus(*begun, shares);
-                sums = plus(sums, *begun);
+                sums = plus(sums, latest);
+                latest = plus(*begun, shares);
+                *begun = latest;
                 if let Some(counts) = counts.next() {
                     *counts = plus(*counts, shares);
                 }
             }
-            // Stays that begin here do not reach the earlier steps of this chunk.
-            self.entered[state] = std::mem::take(&mut self.begun[state][place]);
+            self.entered[state] = self.begun[state][place];
+            // Stays that begin later in this chunk do not reach this step.
+            let reaches = &REACHES[CHUNK - 1 - step % CHUNK..][..CHUNK];
+            for at in 0..CHUNK {
+                sums[at] += latest[at] * reaches[at];
+            }
+            // If the compiler sees these pairs, it narrows the loop above to two lanes.
+            let sums = std::hint::black_box(&sums);
             posteriors[state] =
                 ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
             total += posteriors[state];
@@ -80,8 +90,8 @@ impl<K: Kernel> Step for BackwardStep<'_, K> {
         }
         kernel.write_probabilities(ratios, 0, self.entered);
         for (ratio, entering) in ratios.iter_mut().zip(&mut self.entering[row]) {
-            *ratio = kernel.multiply(*ratio, kernel.reciprocal(*entering));
-            *entering = *ratio;
+            let quotient = kernel.multiply(*ratio, kernel.reciprocal(*entering));
+            (*ratio, *entering) = (quotient, quotient);
         }
     }
 

@@ -231,17 +231,19 @@ impl<K: Kernel> Step for ForwardStep<'_, K> {
             let (ends, steps_left) = (&mut self.ends[state], CHUNK - step % CHUNK);
             let entry = kernel.renormalise(kernel.multiply(entering[state], kernel.reciprocal(window.factor)));
             entries[entries.len() - steps_left] = entry;
-            for (end, &length) in ends.iter_mut().zip(table.down_from(steps_left)) {
-                *end = kernel.multiply_add(entry, length, *end);
-            }
-            let sum = ends[steps_left - 1];
+            let lengths = &table.beside(kernel, Stay::Ended, steps_left - 1, CHUNK).as_chunks().0[0];
+            let sum = kernel.multiply_add(entry, lengths[steps_left - 1], ends[steps_left - 1]);
+            kernel.add_multiples(entry, lengths, steps_left - 1, ends);
+            let mut factor = window.factor;
             if !is_normalised {
-                window.factor = kernel.renormalise(kernel.multiply(window.factor, emissions[state]));
+                factor = kernel.renormalise(kernel.multiply(factor, emissions[state]));
             }
-            leaving[state] = kernel.multiply(sum, window.factor);
+            // Copying these from memory would wait for the stores of their halves.
+            let left = kernel.multiply(sum, factor);
+            (window.factor, leaving[state]) = (factor, left);
             if !self.kept_windows.is_empty() {
-                self.kept_windows[row.start + state] = *window;
-                self.kept_leaving[row.start + state] = leaving[state];
+                self.kept_windows[row.start + state] = Window { factor, ..*window };
+                self.kept_leaving[row.start + state] = left;
             }
             if step % CHUNK == CHUNK - 1 {
                 let lengths = table.down_from(entries.len());

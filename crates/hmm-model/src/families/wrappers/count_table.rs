@@ -38,6 +38,16 @@ impl CountTables {
             terms: (term_count::<D>() > 2).then(|| CountTable::new(states * rows, columns)),
         })
     }
+
+    /// Says that a sequence of so many steps is being read, so that a table which will pay is filled at once.
+    pub fn expect(&self, steps: usize) {
+        // Threads would slow each other down by writing for every block.
+        if steps > self.log_densities.expected.load(Ordering::Relaxed) {
+            for table in self.terms.iter().chain([&self.log_densities]) {
+                table.expected.store(steps, Ordering::Relaxed);
+            }
+        }
+    }
 }
 
 /// Fills a table of terms, batch by batch. `write` gives the `rows` of one state.
@@ -67,15 +77,23 @@ pub(super) struct CountTable {
     /// `levels[level][entry * rows + row]`, and then room for a vector. Entry 0 is for a missing count, and then come the counts from 0.
     /// With trials, those of 0 trials come first, then those of 1, and so on.
     levels: [OnceLock<Vec<f64>>; LEVELS],
-    /// The steps that found no table. One is filled when that costs no more than a few times what they have.
+    /// The steps that found no table, and those of the longest sequence that is being read. A table is filled once either
+    /// are as many as its entries, since it then costs no more than they do.
     misses: AtomicUsize,
+    expected: AtomicUsize,
 }
 
 impl CountTable {
     /// For `rows` functions of each count, in a part with so many columns.
     fn new(rows: usize, columns: usize) -> Self {
         let most_entries = (MOST_NUMBERS / (rows * columns).max(1)).min(1 << (FIRST_LEVEL as usize + LEVELS - 1));
-        Self { rows, most_entries, levels: Default::default(), misses: AtomicUsize::new(0) }
+        Self {
+            rows,
+            most_entries,
+            levels: Default::default(),
+            misses: AtomicUsize::new(0),
+            expected: AtomicUsize::new(0),
+        }
     }
 
     /// Finds some steps, unless a table for them does not pay. A column has `trials` in all calls or in none.
@@ -94,10 +112,16 @@ impl CountTable {
         let levels = &self.levels[(entries.ilog2() - FIRST_LEVEL) as usize..];
         let table = match levels.iter().find_map(OnceLock::get) {
             Some(table) => table,
-            None if self.misses.fetch_add(counts.len(), Ordering::Relaxed) + counts.len() < entries / 2 => return None,
+            None if self.note_misses(counts.len()) < entries => return None,
             None => levels[0].get_or_init(|| self.filled(entries, trials.is_some(), fill)),
         };
         Some(Lookup { table, rows: self.rows, places })
+    }
+
+    /// Counts some steps that found no table, and returns how many one would serve at least.
+    fn note_misses(&self, steps: usize) -> usize {
+        let misses = self.misses.fetch_add(steps, Ordering::Relaxed) + steps;
+        misses.max(self.expected.load(Ordering::Relaxed))
     }
 
     fn filled(&self, entries: usize, has_trials: bool, fill: Fill<'_>) -> Vec<f64> {

@@ -176,6 +176,7 @@ impl<D: Univariate> Family for Independent<D> {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
+        self.tables.iter().for_each(|tables| tables.expect(sequence.steps()));
         let length = steps.len();
         let (scratch, places) = grown(scratch, (2 + self.tables.len()) * length).split_at_mut(2 * length);
         let values = |column: usize| &sequence.numbers(column)[steps.clone()];

@@ -170,6 +170,7 @@ impl<D: Univariate> Family for Regression<D> {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
+        self.tables.iter().for_each(|tables| tables.expect(sequence.steps()));
         self.block_log_densities(&self.predictor.block(sequence.slice(steps)), logs, scratch);
     }
 
