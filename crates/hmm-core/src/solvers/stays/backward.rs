@@ -62,6 +62,7 @@ impl<K: Kernel> Step for BackwardStep<'_, K> {
                 &mut counts[end - width..end]
             });
             let mut counts = counts.as_chunks_mut::<CHUNK>().0.iter_mut();
+            // The `latest` chunk of G joins the sums one turn late, so that the newest chunk is left over.
             let (mut sums, mut latest) = ([0.0; CHUNK], [0.0; CHUNK]);
             let chunks = entries.as_chunks::<CHUNK>().0.iter().zip(lengths.as_chunks::<CHUNK>().0);
             for ((entries, lengths), begun) in chunks.zip(begun.as_chunks_mut::<CHUNK>().0) {
@@ -76,11 +77,9 @@ impl<K: Kernel> Step for BackwardStep<'_, K> {
             self.entered[state] = self.begun[state][place];
             // Stays that begin later in this chunk do not reach this step.
             let reaches = &REACHES[CHUNK - 1 - step % CHUNK..][..CHUNK];
-            for at in 0..CHUNK {
-                sums[at] += latest[at] * reaches[at];
-            }
+            let sums = plus(sums, std::array::from_fn(|at| latest[at] * reaches[at]));
             // If the compiler sees these pairs, it narrows the loop above to two lanes.
-            let sums = std::hint::black_box(&sums);
+            let sums = std::hint::black_box(sums);
             posteriors[state] =
                 ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
             total += posteriors[state];
