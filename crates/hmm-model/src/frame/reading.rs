@@ -253,10 +253,11 @@ fn codes_of_numbers(series: &Series<'_>, alphabet: &Alphabet, are_indices: bool)
         }
         _ => return None,
     };
-    if hmm_vector::fastest(
+    let lacks_codes = hmm_vector::fastest(
         #[inline(always)]
         || codes.iter().fold(false, |any, &code| any | (code == NO_CODE)),
-    ) {
+    );
+    if lacks_codes {
         for (row, code) in codes.iter_mut().enumerate().filter(|(_, code)| **code == NO_CODE) {
             *code = alphabet.code_of_value(value_at(row))?;
         }

@@ -125,7 +125,7 @@ fn labelled_symbols_have_the_probability_of_their_path() {
     let hmm_model::Values::Codes(mut codes) = sample.columns[0].clone() else { panic!("not symbols") };
     codes.iter_mut().step_by(17).for_each(|code| *code = hmm_model::Alphabet::MISSING);
     let mut labels = Labels::new();
-    labels.push(&sample.states.iter().map(|&state| truth.label(state as usize)).collect::<Vec<_>>());
+    labels.push(sample.states.iter().map(|&state| truth.label(state as usize)));
 
     let fit = fit(Trainer::from_model(truth).labels(labels), [&codes]);
     let joint = plan(fit.model.chain()).score_path(&fit.model.bind(&codes).unwrap(), sample.states.clone()).unwrap();
