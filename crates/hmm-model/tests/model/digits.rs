@@ -239,3 +239,13 @@ fn columns_of_counts_add_up_alike_whichever_of_them_have_tables() {
         }
     }
 }
+
+#[test]
+fn a_block_of_no_counts_leaves_the_next_one_right() {
+    let model = one_state(Emission::poisson(vec![vec![3.0]]));
+    let (family, data) = (model.parts()[0].family(), [Values::Numbers(vec![0.0])]);
+    let (mut logs, mut scratch) = ([f64::NAN], Vec::new());
+    family.log_densities(data[..].into(), 0..0, &mut [], &mut scratch);
+    family.log_densities(data[..].into(), 0..1, &mut logs, &mut scratch);
+    assert!((logs[0] + 3.0).abs() < 1e-14, "{logs:?}");
+}

@@ -176,6 +176,9 @@ impl<D: Univariate> Family for Independent<D> {
     }
 
     fn log_densities(&self, sequence: Sequence<'_>, steps: Range<usize>, logs: &mut [f64], scratch: &mut Vec<f64>) {
+        if steps.is_empty() {
+            return;
+        }
         self.tables.iter().for_each(|tables| tables.expect(sequence.steps()));
         let length = steps.len();
         let (scratch, places) = grown(scratch, (2 + self.tables.len()) * length).split_at_mut(2 * length);
