@@ -210,14 +210,20 @@ fn symbols<'a>(series: &'a Series<'_>, alphabet: &Alphabet, missing: Missing<'_>
     Ok(Values::Codes(series.words().map(Alphabet::MISSING, code)?).into())
 }
 
-/// The values as codes, with [`NO_CODE`] for those that are not below `count`.
+/// A value as its own code, or [`NO_CODE`] if it is not below `count`.
+#[inline(always)]
+fn index_below(count: u64, value: u64) -> u32 {
+    if value < count { value as u32 } else { NO_CODE }
+}
+
+/// [`index_below`] for a whole column, in vectors.
 fn indices_below(count: u64, values: &[i64]) -> Vec<u32> {
     let mut codes = vec![0; values.len()];
     hmm_vector::fastest(
         #[inline(always)]
         || {
             for (code, &value) in codes.iter_mut().zip(values) {
-                *code = if (value as u64) < count { value as u32 } else { NO_CODE };
+                *code = index_below(count, value as u64);
             }
         },
     );
@@ -230,8 +236,7 @@ fn codes_of_numbers(series: &Series<'_>, alphabet: &Alphabet, are_indices: bool)
     let last = table.len().checked_sub(1)? as u64;
     let are_indices = are_indices || alphabet.counts_from_zero();
     let of_whole = |value: u64| match are_indices {
-        true if value < count => value as u32,
-        true => NO_CODE,
+        true => index_below(count, value),
         false => table[value.min(last) as usize],
     };
     let of_float = |value: f64| {

@@ -77,9 +77,9 @@ pub(super) struct CountTable {
     /// `levels[level][entry * rows + row]`, and then room for a vector. Entry 0 is for a missing count, and then come the counts from 0.
     /// With trials, those of 0 trials come first, then those of 1, and so on.
     levels: [OnceLock<Vec<f64>>; LEVELS],
-    /// The steps that found no table, and those of the longest sequence that is being read. A table is filled once either
-    /// are as many as its entries, since it then costs no more than they do.
+    /// The steps that found no table. One is filled once they are as many as its entries, since it then costs no more.
     misses: AtomicUsize,
+    /// The steps of the longest sequence so far. A table with no more entries than that is filled at once.
     expected: AtomicUsize,
 }
 

@@ -131,6 +131,7 @@ pub(crate) fn count_paths(
             if let Some(before) = before.replace(state) {
                 edges[edge(before, state)?] += 1.0;
             }
+            // A full matrix has every self-transition, and adding 0 costs less than a branch on the length.
             if is_full || segment.steps.len() > 1 {
                 edges[edge(state, state)?] += (segment.steps.len() - 1) as f64;
             }
