@@ -88,7 +88,7 @@ pub use emissions::{Buffer, Excerpt, Likelihoods, LogLikelihoods, OnTree, Source
 pub use error::{Error, Result};
 pub use kernel::{Kernel, MAX_LANES};
 pub use max_plus_kernels::MaxPlus;
-pub use memory::{release_spare_memory, require_memory, zeros};
+pub use memory::{release_spare_memory, require_memory, with_room, zeros};
 pub use numerics::{Domain, Extent, Float, Form, GRID_ROUNDER, Limits, LongLog, Sum, on_grid};
 pub use plan::Plan;
 pub use recursion::{Step, recur};

@@ -28,20 +28,26 @@ pub fn require_memory(bytes: usize, states: usize, steps: usize) -> Result<()> {
     Ok(())
 }
 
-/// `length` zeros.
-///
-/// Faulting in a large result 4 KiB at a time takes longer than computing it, so Linux is asked
-/// for huge pages.
+/// `length` zeros, in huge pages if they are many.
 pub fn zeros<T: Clone + Default>(length: usize) -> Vec<T> {
-    let values = vec![T::default(); length];
+    in_huge_pages(vec![T::default(); length])
+}
+
+/// An empty vector with room for `length` values, in huge pages if they are many.
+pub fn with_room<T>(length: usize) -> Vec<T> {
+    in_huge_pages(Vec::with_capacity(length))
+}
+
+/// Asks Linux for huge pages. Faulting in a large result 4 KiB at a time takes longer than computing it.
+fn in_huge_pages<T>(values: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;
         let first = values.as_ptr().cast::<u8>();
         let skipped = first.align_offset(HUGE_PAGE);
-        let bytes = size_of_val(&values[..]).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        let bytes = (values.capacity() * size_of::<T>()).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
         if bytes > 0 {
-            // SAFETY: the range lies within `values`, and this advice changes neither contents nor access.
+            // SAFETY: the range lies within the memory of `values`, and this advice changes neither contents nor access.
             #[allow(unsafe_code)]
             unsafe {
                 libc::madvise(first.wrapping_add(skipped).cast_mut().cast(), bytes, libc::MADV_HUGEPAGE);

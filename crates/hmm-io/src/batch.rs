@@ -3,33 +3,10 @@
 use std::ops::Range;
 
 use hmm_core::Tree;
-use hmm_model::{Alphabet, Sequence, Values};
+use hmm_model::{Alphabet, Sequence, Texts, Values};
 
 use crate::input::Format;
 use crate::table::Coordinates;
-
-/// Many strings in one allocation.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Texts {
-    text: String,
-    ends: Vec<usize>,
-}
-
-impl Texts {
-    pub fn push(&mut self, text: &str) {
-        self.text.push_str(text);
-        self.ends.push(self.text.len());
-    }
-
-    #[inline]
-    pub fn get(&self, index: usize) -> &str {
-        &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
-    }
-
-    pub fn len(&self) -> usize {
-        self.ends.len()
-    }
-}
 
 /// A whole sequence to a model: a record, or a stretch of one between assembly gaps. It is never empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,7 +91,7 @@ impl Batch {
     /// The name of a record.
     #[inline]
     pub fn name(&self, record: usize) -> &str {
-        self.names.get(record)
+        &self.names[record]
     }
 
     /// The length of a record, gaps included.
@@ -175,7 +152,7 @@ impl Batch {
     #[inline]
     pub fn kept(&self, piece: &Piece, step: usize) -> impl Iterator<Item = &str> {
         let row = piece.start + step;
-        self.kept.iter().map(move |column| column.get(row))
+        self.kept.iter().map(move |column| &column[row])
     }
 
     /// The symbols that were found in a column that was read as [`Content::Words`](crate::Content::Words).

@@ -37,8 +37,8 @@ impl Batch {
         for (name, cells) in options.keep.iter().zip(&self.kept) {
             if is_new(&frame, name) {
                 // A model's own label wins over a spelling of a missing value, so those of a model are `literal`.
-                let word = |row| Some(cells.get(row)).filter(|word| !options.missing().is_no_word(word));
-                frame = frame.column(name, (0..cells.len()).map(word).collect::<Words<'_>>());
+                let word = |cell| Some(cell).filter(|word: &&str| !options.missing().is_no_word(word));
+                frame = frame.column(name, cells.iter().map(word).collect::<Words<'_>>());
             }
         }
         let keys = self.pieces.iter().map(|piece| self.name(piece.record).to_owned()).collect();

@@ -46,12 +46,14 @@ mod train;
 mod transitions;
 
 pub use data::spelling;
-pub use data::{Allele, Alphabet, Column, Domain, Kind, Labels, Panel, Sequence, Strided, Summary, Values};
+pub use data::{
+    Allele, Alphabet, Column, Domain, Kind, Labels, Numbering, Panel, Sequence, Strided, Summary, Texts, Values,
+};
 pub use diagnostics::{Distribution, Residuals};
 pub use error::{Error, ErrorKind, Note, NoteKind, Result, suggestion};
 pub use families::{
-    Covariance, Estimate, Family, FamilyType, Fault, Independent, Intercept, MeanLink, NO_DATA, Shift, Smoothing,
-    Univariate, Update,
+    Covariance, Estimate, Family, FamilyType, Fault, Independent, Intercept, MeanLink, NO_DATA, RowSampler, Shift,
+    Smoothing, Univariate, Update,
 };
 pub use frame::{Clock, Content, Encoded, Field, Frame, Gap, Groups, Header, Missing, Series, Words, WordsBuilder};
 pub use model::{

@@ -29,8 +29,15 @@ pub(crate) struct Urns {
     /// The running sums of each row's weights.
     sums: Vec<f64>,
     outcomes: Vec<u32>,
-    /// Each row's likeliest outcome, and the draws that give it.
-    likeliest: Vec<(u32, Range<f64>)>,
+    likeliest: Vec<Likeliest>,
+}
+
+/// The likeliest outcome of a row, the draws that give it, and the sum of all the row's weights.
+#[derive(Clone, Debug, Default)]
+struct Likeliest {
+    outcome: u32,
+    draws: Range<f64>,
+    total: f64,
 }
 
 impl Urns {
@@ -38,17 +45,17 @@ impl Urns {
     pub fn new<'a>(rows: impl Iterator<Item = (&'a [u32], &'a [f64])>) -> Self {
         let mut urns = Self { starts: vec![0], ..Self::default() };
         for (outcomes, weights) in rows {
-            let (mut sum, mut likeliest) = (0.0, (0, 0.0..0.0));
+            let (mut sum, mut likeliest) = (0.0, Likeliest::default());
             for (&outcome, &weight) in outcomes.iter().zip(weights).filter(|(_, weight)| **weight > 0.0) {
-                if weight > likeliest.1.end - likeliest.1.start {
-                    likeliest = (outcome, sum..sum + weight);
+                if weight > likeliest.draws.end - likeliest.draws.start {
+                    likeliest = Likeliest { outcome, draws: sum..sum + weight, total: 0.0 };
                 }
                 sum += weight;
                 urns.sums.push(sum);
                 urns.outcomes.push(outcome);
             }
             urns.starts.push(urns.sums.len());
-            urns.likeliest.push(likeliest);
+            urns.likeliest.push(Likeliest { total: sum, ..likeliest });
         }
         urns
     }
@@ -56,13 +63,14 @@ impl Urns {
     /// The outcome that [`draw`] gives for a row, apart from rounding.
     #[inline]
     pub fn draw(&self, row: usize, random: &mut Random) -> u32 {
-        let places = self.starts[row]..self.starts[row + 1];
-        let sums = &self.sums[places.clone()];
-        let drawn = random.random::<f64>() * sums[sums.len() - 1];
-        match &self.likeliest[row] {
-            // One branch for both ends is easier to predict.
-            (outcome, draws) if (draws.start <= drawn) & (drawn < draws.end) => *outcome,
-            _ => self.outcomes[places.start + sums[..sums.len() - 1].partition_point(|&sum| sum <= drawn)],
+        let Likeliest { outcome, draws, total } = &self.likeliest[row];
+        let drawn = random.random::<f64>() * total;
+        // Floats from 0 up are ordered as their bits are, which gives both ends one branch.
+        let [first, end] = [draws.start, draws.end].map(f64::to_bits);
+        if drawn.to_bits().wrapping_sub(first) < end - first {
+            return *outcome;
         }
+        let places = self.starts[row]..self.starts[row + 1] - 1;
+        self.outcomes[places.start + self.sums[places].partition_point(|&sum| sum <= drawn)]
     }
 }

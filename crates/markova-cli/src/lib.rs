@@ -48,12 +48,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-/// Has glibc keep the engines' memory between calls. This changes the whole process, so the library leaves it alone.
+/// Has glibc keep the engines' memory between calls, in huge pages. This changes the whole process, so the library leaves
+/// it alone.
 ///
 /// glibc gives free memory back to the system once there is twice as much as the largest block that was ever freed.
-/// Each iteration of a fit would then fault its lattices in again. So a larger block is freed once, untouched.
+/// Each iteration of a fit would then fault its lattices in again. So a larger block is freed once, untouched. The next
+/// such block then comes from the heap, which keeps its huge pages. Small ones would take a fifth of a short command.
 fn keep_freed_memory() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
+    drop(std::hint::black_box(markova::engine::with_room::<u8>(15 << 20)));
 }
 
 /// Writes a file as `-o` does: whole or not at all, and as gzip if its name says so.

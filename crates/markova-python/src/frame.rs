@@ -1,14 +1,14 @@
 //! Python's tables as frames, and the fields that a model reads from them.
 
 use markova::model::{
-    Allele, Content, Derived, Domain, Field, Groups, Header, Indicator, Missing, Words, WordsBuilder,
+    Allele, Content, Derived, Domain, Field, Groups, Header, Indicator, Missing, Texts, Words, WordsBuilder,
 };
 use markova::{Frame, Series};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1, PyUntypedArray};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PySlice, PyString, PyTuple};
+use pyo3::types::{PyDict, PyFloat, PyList, PySlice, PyString, PyTuple};
 
 use crate::data::{Alphabet, as_array, contiguous, strided};
 use crate::error::{Failure, Result, invalid};
@@ -24,7 +24,7 @@ pub enum Column<'py> {
     /// With the nanoseconds of a tick.
     Times(PyReadonlyArray1<'py, i64>, u64),
     /// The words, each row's code, and whether the words were declared.
-    Coded(Vec<String>, PyReadonlyArray1<'py, u32>, bool),
+    Coded(Texts, PyReadonlyArray1<'py, u32>, bool),
     /// Python's objects, among which is text.
     Text(Series<'static>),
 }
@@ -47,10 +47,26 @@ impl<'py> FromPyObject<'_, 'py> for Column<'py> {
             let (ticks, nanoseconds) = column.extract()?;
             Self::Times(ticks, nanoseconds)
         } else {
-            let (words, codes, is_declared) = column.extract()?;
-            Self::Coded(words, codes, is_declared)
+            let (words, codes, is_declared): (Bound<'py, PyAny>, _, _) = column.extract()?;
+            Self::Coded(texts_of(&words)?, codes, is_declared)
         })
     }
+}
+
+/// A list of strings, or Arrow's two buffers of one: where each string ends, and their bytes.
+fn texts_of(words: &Bound<'_, PyAny>) -> PyResult<Texts> {
+    if let Ok(list) = words.cast::<PyList>() {
+        let mut texts = Texts::default();
+        for word in list {
+            texts.push(word.cast::<PyString>()?.to_str()?);
+        }
+        return Ok(texts);
+    }
+    let (ends, bytes): (PyReadonlyArray1<'_, i64>, PyReadonlyArray1<'_, u8>) = words.extract()?;
+    let ends = contiguous(&ends)?.iter().map(|&end| end as usize).collect();
+    let text = String::from_utf8(contiguous(&bytes)?.to_vec()).ok();
+    let texts = text.and_then(|text| Texts::from_joined(text, ends));
+    Ok(texts.ok_or_else(|| invalid("a column of text is not UTF-8; decode it first"))?)
 }
 
 /// A list of objects as numbers, or as words if any is text.
@@ -99,8 +115,7 @@ impl Column<'_> {
             Self::Times(ticks, nanoseconds) => {
                 Series::Times { ticks: contiguous(ticks)?.into(), nanoseconds: *nanoseconds }
             }
-            Self::Coded(levels, codes, true) => Words::declared(levels, contiguous(codes)?).into(),
-            Self::Coded(words, codes, false) => Words::coded(words, contiguous(codes)?).into(),
+            Self::Coded(words, codes, is_declared) => Words::in_place(words, contiguous(codes)?, *is_declared).into(),
             Self::Text(text) => text.words().into(),
         })
     }
@@ -338,12 +353,22 @@ pub fn group<'py>(py: Python<'py>, columns: Vec<Column<'py>>, na: Vec<String>) -
     Ok((lengths, firsts.into_pyarray(py), order.map(|order| order.into_pyarray(py))))
 }
 
-/// The words of a column, and each row's index among them. A larger index is a missing value.
+/// The first row of each distinct value of a column, and each row's index among those. It is −1 for a missing value.
 #[pyfunction]
-pub fn factorise<'py>(py: Python<'py>, column: Column<'py>) -> Result<(Vec<String>, Vector<'py, u32>)> {
+pub fn factorise<'py>(py: Python<'py>, column: Column<'py>) -> Result<(Vector<'py, i64>, Vector<'py, i64>)> {
     let series = column.series()?;
     let words = series.words();
-    Ok((words.distinct().to_vec(), words.codes().to_pyarray(py)))
+    let mut firsts = vec![-1; words.distinct().len() + 1];
+    let place_of = |code: u32| words.distinct().len().min(code as usize);
+    for (row, &code) in words.codes().iter().enumerate().rev() {
+        firsts[place_of(code)] = row as i64;
+    }
+    firsts.pop();
+    let mut indices = vec![-1; firsts.len() + 1];
+    let seen = indices.iter_mut().zip(&firsts).filter(|(_, first)| **first >= 0);
+    seen.zip(0..).for_each(|((slot, _), index)| *slot = index);
+    firsts.retain(|&first| first >= 0);
+    Ok((firsts.into_pyarray(py), PyArray1::from_iter(py, words.codes().iter().map(|&code| indices[place_of(code)]))))
 }
 
 /// Each row's parent within its tree, or −1. The table's columns are the parents and then any nodes.

@@ -121,7 +121,7 @@ fn only_piece<'a>(pieces: &Pieces<'a>, view: &View<'_>) -> Result<Observations<'
 fn room<T>(steps: usize, width: usize) -> Result<Vec<T>> {
     let cells = steps.saturating_mul(width);
     markova::engine::require_memory(cells.saturating_mul(size_of::<T>()), width, steps)?;
-    Ok(Vec::with_capacity(cells))
+    Ok(markova::engine::with_room(cells))
 }
 
 #[pymethods]
@@ -338,7 +338,9 @@ impl Hmm {
         let states: Vec<i64> =
             self.ask_pieces(py, &data, count.saturating_mul(STEP_BY_STEP), |hmm, pieces, view, _| {
                 let paths = hmm.sample_paths(only_piece(pieces, view)?, count, seed)?;
-                Ok(paths.into_iter().flat_map(|path| pieces.path_with_gaps(hmm.model(), path)).map(i64::from).collect())
+                let mut states = room(view.steps, count)?;
+                paths.into_iter().for_each(|path| states.extend(indices(&pieces.path_with_gaps(hmm.model(), path))));
+                Ok(states)
             })?;
         Ok(states.into_pyarray(py))
     }
@@ -367,7 +369,8 @@ impl Hmm {
                 task.check()?;
                 let residuals = sequences.next().map(|sequence| hmm.residuals(sequence, kind)).transpose()?;
                 for (all, more) in columns.iter_mut().zip(residuals.unwrap_or_default()) {
-                    all.extend(more.unwrap_or_default());
+                    let more = more.unwrap_or_default();
+                    if all.is_empty() { *all = more } else { all.extend(more) }
                 }
                 Ok(())
             })?;

@@ -1,5 +1,7 @@
 //! The keys of a model file from Python's objects. The numbers of an array are copied row by row, and never spelled.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use markova::io::Json;
 use numpy::PyArrayDyn;
 use numpy::prelude::*;
@@ -25,7 +27,10 @@ fn value_of(object: &Bound<'_, PyAny>) -> PyResult<Json> {
         let entry = |(key, value): (Bound<'_, PyAny>, _)| Ok((key.extract()?, value_of(&value)?));
         Json::Object(entries.iter().map(entry).collect::<PyResult<_>>()?)
     } else if let Ok(items) = object.cast::<PyList>() {
-        list_of(items.iter().map(|item| value_of(&item)).collect::<PyResult<_>>()?)
+        match vocabulary_of(items) {
+            Some(words) => Json::Names(words),
+            None => list_of(items.iter().map(|item| value_of(&item)).collect::<PyResult<_>>()?),
+        }
     } else if object.is_instance_of::<PyString>() {
         Json::Text(object.extract()?)
     } else if object.is_instance_of::<PyBool>() {
@@ -33,6 +38,23 @@ fn value_of(object: &Bound<'_, PyAny>) -> PyResult<Json> {
     } else {
         object.extract::<Option<f64>>()?.map_or(Json::Null, Json::Number)
     })
+}
+
+/// A long list of strings. An optimiser builds model after model with the same one, so those share the latest.
+fn vocabulary_of(items: &Bound<'_, PyList>) -> Option<Arc<[String]>> {
+    const FEWEST_WORDS: usize = 256;
+    static LATEST: Mutex<Option<Arc<[String]>>> = Mutex::new(None);
+    if items.len() < FEWEST_WORDS {
+        return None;
+    }
+    let latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let is_same = |(item, word): (Bound<'_, PyAny>, &String)| item.extract::<&str>().is_ok_and(|item| item == word);
+    if let Some(words) = latest.filter(|words| words.len() == items.len() && items.iter().zip(&**words).all(is_same)) {
+        return Some(words);
+    }
+    let words: Arc<[String]> = items.extract::<Vec<String>>().ok()?.into();
+    *LATEST.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::clone(&words));
+    Some(words)
 }
 
 fn list_of(items: Vec<Json>) -> Json {

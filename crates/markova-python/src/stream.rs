@@ -1,10 +1,11 @@
 //! A sequence that is still arriving.
 
-use std::sync::{Mutex, PoisonError};
+use std::ops::ControlFlow;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use markova::{Column, StreamOptions};
 use numpy::PyReadonlyArray1;
-use numpy::ndarray::ArrayView2;
+use numpy::ndarray::{ArrayView1, ArrayView2};
 use numpy::prelude::*;
 use pyo3::prelude::*;
 
@@ -55,16 +56,22 @@ impl Stream {
         })
     }
 
-    /// Pushes one value without releasing the interpreter, which would take longer than the step. Takes nothing and gives
-    /// no rows if the step may be slow, another thread has the stream, or the value is rejected.
+    /// The stream, if so many `steps` take too little time to release the interpreter, and no other thread has it.
+    fn for_quick_push(&self, steps: usize) -> Option<MutexGuard<'_, markova::Stream>> {
+        let is_quick = self.operations_ahead(steps.saturating_mul(1 + self.lag)) < QUICK_PUSH;
+        self.stream.try_lock().ok().filter(|_| is_quick && !self.model.has_horizon())
+    }
+
+    /// Pushes one value [quickly](Self::for_quick_push). Takes nothing and gives no rows if it cannot, or the value is rejected.
     fn push_one<'py>(&self, py: Python<'py>, value: Column<'_>) -> PyResult<Option<Matrix<'py>>> {
-        let is_quick = self.operations_ahead(1 + self.lag) < QUICK_PUSH && !self.model.has_horizon();
-        let Some(mut stream) = self.stream.try_lock().ok().filter(|_| is_quick) else { return Ok(None) };
-        if task::without_panic(|| Ok(stream.push(value).is_err()))? {
-            return Ok(None);
-        }
+        let Some(mut stream) = self.for_quick_push(1) else { return Ok(None) };
+        let is_taken = task::without_panic(|| Ok(stream.push(value).is_ok()))?;
+        Ok(is_taken.then(|| self.released_rows(py, &stream)))
+    }
+
+    fn released_rows<'py>(&self, py: Python<'py>, stream: &markova::Stream) -> Matrix<'py> {
         let (values, states) = (stream.smoothed_values(), self.model.states().len());
-        Ok(ArrayView2::from_shape([values.len() / states, states], values).ok().map(|rows| rows.to_pyarray(py)))
+        ArrayView2::from_shape([values.len() / states, states], values).expect("the rows are whole").to_pyarray(py)
     }
 
     /// About the operations of so many steps in which nothing is observed.
@@ -108,6 +115,12 @@ impl Stream {
 
     /// Pushes the numbers of a model that has one column.
     fn push_numbers<'py>(&self, py: Python<'py>, numbers: PyReadonlyArray1<'py, f64>) -> PyResult<Matrix<'py>> {
+        if let (Ok(values), Some(mut stream)) = (numbers.as_slice(), self.for_quick_push(numbers.len())) {
+            // The callback of an earlier call may have been cancelled.
+            stream.set_progress(|_| ControlFlow::Continue(()));
+            task::without_panic(|| Ok(stream.push(Column::Numbers(values))?))?;
+            return Ok(self.released_rows(py, &stream));
+        }
         self.push(py, Data::of_numbers(numbers))
     }
 
@@ -123,6 +136,9 @@ impl Stream {
 
     /// The states that the last push decided.
     fn decided<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py, i64>> {
+        if let Ok(stream) = self.stream.try_lock() {
+            return Ok(ArrayView1::from(stream.decided()).mapv(i64::from).to_pyarray(py));
+        }
         Ok(self.with(py, |stream| Ok(indices(stream.decided()).collect::<Vec<_>>()))?.into_pyarray(py))
     }
 

@@ -8,4 +8,4 @@ pub use hmm_core::{Consumer, Counts, Layout, Path, Plan, PosteriorReader, Progre
 pub use hmm_core::{Error, MAX_CELLS, MAX_PATH_CELLS, MAX_PATHS, Result};
 // The command and the Python package use these. They may change with any release.
 #[doc(hidden)]
-pub use hmm_core::{Sum, require_memory};
+pub use hmm_core::{Sum, require_memory, with_room};

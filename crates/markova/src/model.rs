@@ -8,7 +8,7 @@ pub use hmm_model::{
 };
 
 // Reading a frame.
-pub use hmm_model::{Content, Encoded, Field, Form, Gap, Groups, Header, Missing, Survey, Words, WordsBuilder};
+pub use hmm_model::{Content, Encoded, Field, Form, Gap, Groups, Header, Missing, Survey, Texts, Words, WordsBuilder};
 
 // Training, and its results.
 pub use hmm_model::{
@@ -17,7 +17,9 @@ pub use hmm_model::{
 };
 
 // Writing an emission family.
-pub use hmm_model::{Estimate, Family, FamilyType, Fault, Independent, Intercept, MeanLink, Shift, Univariate, Update};
+pub use hmm_model::{
+    Estimate, Family, FamilyType, Fault, Independent, Intercept, MeanLink, RowSampler, Shift, Univariate, Update,
+};
 pub use hmm_model::{KeyLink, Link, NO_DATA, Random, Reader, Sharing, Summary, Tails, math};
 
 // Writing a kind of chain.

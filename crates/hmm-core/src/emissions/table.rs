@@ -32,34 +32,40 @@ impl Table {
     pub const ZERO_EXPONENT: f64 = -1e100;
 
     /// From `probabilities[row * states + state]`. A row of ones is a missing value.
+    #[inline(always)]
     pub fn new(states: usize, probabilities: Vec<f64>) -> Result<Self> {
         require!(
             states > 0 && !probabilities.is_empty() && probabilities.len().is_multiple_of(states),
             "emissions: {} values are not whole rows of {states} states",
             probabilities.len()
         );
-        // Training makes a table for every iteration. Without an early exit, this loop runs in vectors.
-        let is_probability = |p: f64| (0.0..=MOST_MASS).contains(&p);
-        if !probabilities.iter().fold(true, |all, &p| all & is_probability(p)) {
+        // Training makes a table for every iteration. Floats from 0 up are ordered as their bits are, and extremes of whole
+        // numbers run in vectors. Adding 0 turns −0 into 0, and less 1, zero is the largest.
+        let (mut highest, mut lowest, mut below_least) = (0, u64::MAX, 1.0_f64.to_bits() - 1);
+        for bits in probabilities.iter().map(|p| (p + 0.0).to_bits()) {
+            highest = highest.max(bits);
+            lowest = lowest.min(bits);
+            below_least = below_least.min(bits.wrapping_sub(1));
+        }
+        if highest > MOST_MASS.to_bits() {
+            let is_probability = |p: f64| (0.0..=MOST_MASS).contains(&p);
             let at = probabilities.iter().position(|&p| !is_probability(p)).unwrap_or(0);
             let (row, state, p) = (at / states, at % states, probabilities[at]);
             return Err(Error::Invalid(format!(
                 "emissions: row {row}, state {state} has {p}, which is no probability"
             )));
         }
-        let all = Extent::of_many(&probabilities);
-        let peak = |row: &[f64]| row.iter().fold(0.0, |peak, &p| if p > peak { p } else { peak });
-        let peaks = Extent::of(probabilities.chunks(states).map(peak));
+        let peaks = Extent::of(probabilities.chunks(states).map(peak_of));
         Ok(Self {
             states,
             rows: probabilities.len() / states,
             emits_every_row: peaks.smallest > 0.0,
             other_forms: Arc::default(),
             bounds: Bounds {
-                emission: libm::log(all.smallest_nonzero.min(1.0)),
+                emission: libm::log(f64::from_bits(below_least + 1)),
                 peak: libm::log(peaks.smallest_nonzero.min(1.0)),
                 transition: 0.0,
-                always_emits: all.smallest > 0.0,
+                always_emits: lowest > 0,
             },
             probabilities: probabilities.into(),
         })
@@ -130,6 +136,19 @@ impl Table {
     pub(crate) fn bounds(&self) -> Bounds {
         self.bounds
     }
+}
+
+/// The largest of some probabilities. Several running maxima do not wait for each other.
+#[inline(always)]
+fn peak_of(row: &[f64]) -> f64 {
+    let larger = |peak: f64, p: f64| if p > peak { p } else { peak };
+    let (fours, rest) = row.as_chunks::<4>();
+    let mut peaks = [0.0; 4];
+    for four in fours {
+        peaks = std::array::from_fn(|at| larger(peaks[at], four[at]));
+    }
+    let peak = larger(larger(peaks[0], peaks[2]), larger(peaks[1], peaks[3]));
+    rest.iter().copied().fold(peak, larger)
 }
 
 /// A sequence of row numbers of a [`Table`].

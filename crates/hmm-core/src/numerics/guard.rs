@@ -105,25 +105,6 @@ impl Extent {
         }
         extent
     }
-
-    /// The spread of many `values`, in several parts whose comparisons overlap.
-    pub(crate) fn of_many(values: &[f64]) -> Self {
-        const PARTS: usize = 8;
-        let (whole, rest) = values.as_chunks::<PARTS>();
-        let Some(&first) = whole.first() else { return Self::of(rest.iter().copied()) };
-        let (mut largest, mut smallest, mut smallest_nonzero) = (first, first, [f64::MAX; PARTS]);
-        for values in whole {
-            for (at, &value) in values.iter().enumerate() {
-                // Adding a mask stays in vectors, where a choice between floats becomes a branch.
-                let nonzero = value + f64::from_bits(f64::MAX.to_bits() & u64::from(value <= 0.0).wrapping_neg());
-                largest[at] = if value > largest[at] { value } else { largest[at] };
-                smallest[at] = if value < smallest[at] { value } else { smallest[at] };
-                smallest_nonzero[at] = if nonzero < smallest_nonzero[at] { nonzero } else { smallest_nonzero[at] };
-            }
-        }
-        let nonzero = smallest_nonzero.into_iter().filter(|&value| value < f64::MAX);
-        Self::of(largest.into_iter().chain(smallest).chain(nonzero).chain(rest.iter().copied()))
-    }
 }
 
 /// How low the factors of one block's steps go. Each log leaves out factors of zero.

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::sync::Arc;
 
 use hmm_model::{Array, Numbers};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
@@ -20,6 +21,8 @@ pub enum Json {
     Text(String),
     /// A list of nothing but numbers, or an empty one.
     Numbers(Vec<f64>),
+    /// A list of nothing but strings, which a model shares and does not copy. Only a program makes one.
+    Names(Arc<[String]>),
     /// Any other list.
     List(Vec<Json>),
     /// Distinct keys with their values.
@@ -50,6 +53,7 @@ impl Json {
     pub(super) fn names(&self) -> Option<Vec<String>> {
         match self {
             Self::Numbers(numbers) => Some(numbers.iter().map(f64::to_string).collect()),
+            Self::Names(names) => Some(names.to_vec()),
             Self::List(items) => items.iter().map(Self::name).collect(),
             _ => None,
         }

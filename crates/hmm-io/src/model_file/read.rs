@@ -223,6 +223,7 @@ fn emission(place: &str, part: &Json, families: &[FamilyType]) -> Parsed<Emissio
             }
             ("shared", Json::Text(only)) => emission.shared([only]),
             (_, &Json::Truth(flag)) => emission.with(key, Parameter::Flag(flag)),
+            (_, Json::Names(words)) => emission.with(key, Parameter::Words(Arc::clone(words))),
             (_, Json::Text(word)) => emission.with(key, Parameter::Word(word.clone())),
             _ if !value.is_numeric()
                 && let Some(words) = value.names() =>

@@ -1,7 +1,5 @@
 //! A table's rows into a batch.
 
-use std::ops::Range;
-
 use hmm_core::Likelihoods;
 use hmm_model::{Alphabet, Clock, Domain, Missing, Values};
 
@@ -10,7 +8,7 @@ use super::{Amount, Content, Field};
 use crate::batch::Batch;
 use crate::error::{Error, Result, quoted};
 use crate::input::{Format, Input};
-use crate::table::{Next, OrdinaryRow, Request, Rows, TableOptions};
+use crate::table::{Next, OrdinaryRows, Request, Rows, TableOptions};
 
 pub(super) struct TableReader<'a> {
     rows: Rows<'a>,
@@ -160,36 +158,36 @@ impl<'a> TableReader<'a> {
     fn push_ordinary_rows(&mut self, batch: &mut Batch, most: usize, vocabularies: &[Vocabulary]) {
         let Self { rows, contents, clocks, are_logs, .. } = self;
         let Batch { columns, logs, intervals, .. } = batch;
-        let take = |row: &OrdinaryRow<'_>, interval: Option<Range<usize>>| {
-            let first_log = logs.len();
-            for (field, content) in contents.iter().enumerate() {
-                match (content, columns.get_mut(field)) {
-                    (Content::Numbers(domain), Some(Values::Numbers(numbers))) => {
-                        try_push(numbers, row.number(field).filter(|&value| domain.admits(value))?)?;
-                    }
-                    (Content::Symbols(alphabet), Some(Values::Codes(codes))) => {
-                        try_push(codes, row.code(field, alphabet)?)?;
-                    }
-                    (Content::Any, Some(Values::Numbers(numbers))) if vocabularies[field].is_of_numbers() => {
-                        try_push(numbers, row.number(field)?)?;
-                    }
-                    (Content::Times, Some(Values::Numbers(numbers))) => {
-                        let value = row.number(field).filter(|&value| Domain::COVARIATE.admits(value))?;
-                        try_push(numbers, clocks[field].number(value).ok()?)?;
-                    }
-                    (Content::Indicator(indicator), Some(Values::Numbers(numbers))) => {
-                        try_push(numbers, indicator.value(row.text(field)?, Missing::default()).ok()?)?;
-                    }
-                    _ if *are_logs => try_push(logs, row.number(field)?)?,
-                    _ => return None,
-                }
-            }
+        let take = |block: &OrdinaryRows<'_>| {
             if *are_logs {
-                check_logs(&mut logs[first_log..]).ok()?;
+                return append_logs(block, contents.len(), logs);
             }
-            interval.map_or(Some(()), |interval| try_push(intervals, interval))
+            let mut taken = block.len();
+            for (field, pair) in contents.iter().zip(&mut *columns).enumerate() {
+                let number = block.numbers(field);
+                taken = match pair {
+                    (Content::Numbers(domain), Values::Numbers(numbers)) => {
+                        append(numbers, taken, |row| number(row).filter(|&value| domain.admits(value)))
+                    }
+                    (Content::Symbols(alphabet), Values::Codes(codes)) => {
+                        append(codes, taken, block.codes(field, alphabet))
+                    }
+                    (Content::Any, Values::Numbers(numbers)) if vocabularies[field].is_of_numbers() => {
+                        append(numbers, taken, number)
+                    }
+                    (Content::Times, Values::Numbers(numbers)) => append(numbers, taken, |row| {
+                        clocks[field].number(number(row).filter(|&value| Domain::COVARIATE.admits(value))?).ok()
+                    }),
+                    (Content::Indicator(indicator), Values::Numbers(numbers)) => {
+                        let text = block.texts(field);
+                        append(numbers, taken, |row| indicator.value(text(row)?, Missing::default()).ok())
+                    }
+                    _ => 0,
+                };
+            }
+            taken
         };
-        let taken = rows.take_ordinary(most, take);
+        let taken = rows.take_ordinary(most, intervals, take);
         batch.lengthen(taken);
         self.position += taken;
         self.drop_unfinished_row(batch);
@@ -275,9 +273,32 @@ fn push<T>(values: &mut Vec<T>, value: T, rows: &Rows) -> Result<()> {
     Ok(())
 }
 
-#[inline]
-fn try_push<T>(values: &mut Vec<T>, value: T) -> Option<()> {
-    values.try_reserve(1).ok().map(|()| values.push(value))
+/// Appends what `read` gives for up to so many `rows`, until it gives nothing. Returns the number of values.
+#[inline(never)]
+fn append<T: Clone + Default>(values: &mut Vec<T>, rows: usize, mut read: impl FnMut(usize) -> Option<T>) -> usize {
+    let first = values.len();
+    if values.try_reserve(rows).is_err() {
+        return 0;
+    }
+    values.resize(first + rows, T::default());
+    for (row, slot) in values[first..].iter_mut().enumerate() {
+        let Some(value) = read(row) else {
+            values.truncate(first + row);
+            return row;
+        };
+        *slot = value;
+    }
+    rows
+}
+
+/// Appends the rows of a block, each with the log-likelihoods of so many `states`, until one is at fault. Returns the
+/// number of sound rows.
+fn append_logs(block: &OrdinaryRows<'_>, states: usize, logs: &mut Vec<f64>) -> usize {
+    let is_sound = |&row: &usize| {
+        let first = logs.len();
+        append(logs, states, |state| block.numbers(state)(row)) == states && check_logs(&mut logs[first..]).is_ok()
+    };
+    (0..block.len()).take_while(is_sound).count()
 }
 
 /// Checks one step's log-likelihoods. A row that is all missing becomes zeros. An error has the column.

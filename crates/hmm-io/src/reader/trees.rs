@@ -2,7 +2,7 @@
 
 use hmm_model::{Frame, Words};
 
-use crate::batch::{Batch, Piece, Texts};
+use crate::batch::{Batch, Piece};
 use crate::error::{Error, Place, Result};
 use crate::table::TableOptions;
 
@@ -18,7 +18,7 @@ pub(super) fn settle(batch: &mut Batch, options: &TableOptions) -> Result<()> {
         return Ok(());
     }
     let columns = batch.kept.split_off(batch.kept.len() - 2);
-    let words = |cells: &Texts| (0..cells.len()).map(|row| Some(cells.get(row))).collect::<Words<'_>>();
+    let words = |cells: &hmm_model::Texts| cells.iter().map(Some).collect::<Words<'_>>();
     let frame = Frame::new().column("node", words(&columns[0])).column("parent", words(&columns[1]));
     let frame = frame.na(&options.na).pieces(batch.pieces.iter().map(Piece::steps).collect(), Vec::new());
     batch.trees = frame.find_trees("node", "parent").map_err(|error| {

@@ -62,7 +62,7 @@ pub(super) fn settle(batch: &mut Batch, fields: &[Field<'_>], vocabularies: Vec<
             continue;
         }
         let words = vocabulary.words.finish();
-        let alphabet = Alphabet::of_words(words.distinct().iter().map(String::as_str)).map_err(|_| {
+        let alphabet = Alphabet::of_words(words.distinct().iter()).map_err(|_| {
             let name = field.name.map(|name| format!(" {}", quoted(name))).unwrap_or_default();
             Error::content(&batch.files[0].1, Place::File, format!("the column{name} has no values; choose another"))
         })?;

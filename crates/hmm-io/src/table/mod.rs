@@ -12,6 +12,7 @@ mod coordinates;
 mod empty_rows;
 mod header;
 mod layout;
+mod marks;
 mod numbers;
 mod options;
 mod ordinary;
@@ -25,7 +26,7 @@ mod split;
 mod totals;
 
 pub use options::{Blank, Coordinates, Decimal, TableOptions, Totals};
-pub(crate) use ordinary::OrdinaryRow;
+pub(crate) use ordinary::OrdinaryRows;
 pub(crate) use request::Request;
 pub(crate) use rows::{Next, Rows};
 pub use split::MAX_COLUMNS;

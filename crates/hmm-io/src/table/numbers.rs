@@ -42,11 +42,13 @@ pub(super) struct Numbers {
 
 impl Numbers {
     /// The value of a cell that is a number as programs write it, unless its point may be a mark between thousands.
-    #[inline]
+    #[inline(always)]
     pub fn plain(&self, cell: &[u8]) -> Option<f64> {
-        fast_float2::parse(cell)
-            .ok()
-            .filter(|_| self.mark == Some(Decimal::Point) || cell.iter().all(|&byte| byte != b'.'))
+        // The parser branches on the sign, which in most data cannot be predicted.
+        let is_negative = matches!(cell, [sign, digit, ..] if (*sign == b'-') & digit.is_ascii_digit());
+        let size: f64 = fast_float2::parse(&cell[usize::from(is_negative)..]).ok()?;
+        let is_sure = self.mark == Some(Decimal::Point) || cell.iter().all(|&byte| byte != b'.');
+        is_sure.then_some(f64::from_bits(size.to_bits() | u64::from(is_negative) << 63))
     }
 
     /// The value of a cell, which is NaN if it is missing.

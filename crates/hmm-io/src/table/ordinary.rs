@@ -1,60 +1,62 @@
 //! Reading ordinary rows where they lie in the input's buffer.
 //!
 //! A row is *ordinary* if it is one line with a cell for each column, and quotes enclose only whole cells that have
-//! none inside. Numbers are parsed on the way, which also finds their ends. Any other row is left to
-//! [`Splitter`](super::split::Splitter), so nothing here reports a fault.
+//! none inside. A block of such rows is first split, and then read column by column, so that each loop does one kind of
+//! thing. Any other row is left to [`Splitter`](super::split::Splitter), so nothing here reports a fault.
 
-use std::ops::Range;
+use hmm_model::{Alphabet, Missing};
 
-use hmm_model::{Alphabet, Content, Missing};
-use memchr::memchr3;
-
-use super::Decimal;
 use super::layout::Layout;
+use super::marks::Marks;
 use super::split::trimmed;
 
-/// A column's cell in the latest row.
-#[derive(Clone, Default)]
-struct Cell {
-    /// Whether the column is read for its numbers.
-    is_numeric: bool,
-    bytes: Range<usize>,
-    number: Option<f64>,
-}
+/// The cells of a block should stay in the fastest cache.
+const MOST_CELLS: usize = 2048;
+/// The rows of the first block. More would be split in vain where rows are often declined.
+const FEWEST_ROWS: usize = 16;
 
 /// Splits ordinary rows.
-#[derive(Default)]
 pub(super) struct Scanner {
-    cells: Vec<Cell>,
+    /// Where each cell of the latest block begins, row by row, and then where the next row does.
+    starts: Vec<usize>,
+    width: usize,
     delimiter: u8,
     /// The times in a row that it was tried in vain, and the rows that are to pass before it is tried again.
     failures: u32,
     pause: usize,
 }
 
-/// The cells of an ordinary row, by the fields of the request.
-pub(crate) struct OrdinaryRow<'a> {
+/// A block of ordinary rows, whose columns are asked for by the fields of the request.
+pub(crate) struct OrdinaryRows<'a> {
     text: &'a [u8],
-    cells: &'a [Cell],
+    starts: &'a [usize],
+    width: usize,
+    rows: usize,
     layout: &'a Layout<'a>,
-    /// The bytes of its line, with the end.
-    pub(super) length: usize,
+}
+
+/// The cells of an ordinary row.
+#[derive(Clone, Copy)]
+pub(super) struct OrdinaryRow<'a> {
+    text: &'a [u8],
+    /// From the row's first cell on.
+    starts: &'a [usize],
 }
 
 impl Scanner {
     /// A scanner for the rows of a table, if it can have ordinary ones.
     pub fn new(layout: &Layout) -> Option<Self> {
-        let delimiter = layout.header.delimiter;
+        let (delimiter, width) = (layout.header.delimiter, layout.width());
         let is_plain = !layout.is_bedgraph() && !layout.header_may_be_a_word() && layout.request.options.na.is_empty();
-        let mut cells = vec![Cell::default(); layout.width()];
-        for (field, column) in layout.request.fields.iter().zip(&layout.columns.fields) {
-            cells[column + layout.shift].is_numeric |= match field.content {
-                Content::Symbols(alphabet) => Alphabet::value_of(&alphabet.symbols()[0]).is_some(),
-                content => matches!(content, Content::Numbers(_) | Content::Times | Content::Any),
-            };
-        }
+        let starts = || vec![0; MOST_CELLS + width + 1];
         // Another delimiter could be part of a number, or align the columns.
-        (is_plain && b",;|\t".contains(&delimiter)).then(|| Self { cells, delimiter, ..Self::default() })
+        (is_plain && b",;|\t".contains(&delimiter)).then(|| Self {
+            starts: starts(),
+            width,
+            delimiter,
+            failures: 0,
+            pause: 0,
+        })
     }
 
     /// Says whether it is worth a try. Where no row is ordinary, the tries become rare.
@@ -70,106 +72,156 @@ impl Scanner {
         self.pause = 1 << self.failures >> 2;
     }
 
-    /// The row with which `text` begins, if it is whole and ordinary.
+    /// The rows to split at once, after so many `rows` have been taken without a break.
+    pub fn block_after(&self, rows: usize) -> usize {
+        rows.max(FEWEST_ROWS).min(MOST_CELLS.div_ceil(self.width))
+    }
+
+    /// The rows with which `text` begins, for as long as they are whole and ordinary and `admits` them. There are at most
+    /// `most`, which [`Scanner::block_after`] limits.
     #[inline(always)]
-    pub fn scan<'a>(&'a mut self, text: &'a [u8], layout: &'a Layout<'a>) -> Option<OrdinaryRow<'a>> {
-        let has_points = layout.numbers.mark == Some(Decimal::Point);
-        let (mut at, mut ending) = (0, self.delimiter);
-        let mut is_empty = true;
-        for cell in &mut self.cells {
-            if ending != self.delimiter {
-                return None;
+    pub fn scan<'a>(
+        &'a mut self,
+        text: &'a [u8],
+        layout: &'a Layout<'a>,
+        most: usize,
+        admits: impl Fn(OrdinaryRow<'_>) -> bool,
+    ) -> OrdinaryRows<'a> {
+        let (width, header) = (self.width, &layout.header.row.text[..]);
+        let mut marks = Marks::new(text, self.delimiter);
+        let mut rows = 0;
+        while rows < most {
+            let starts = &mut self.starts[rows * width..][..=width];
+            if split_row(text, self.delimiter, &mut marks, starts).is_none() {
+                break;
             }
-            let rest = &text[at..];
-            let is_end = |byte: &u8| *byte == self.delimiter || *byte == b'\n';
-            let number = cell.is_numeric.then(|| leading_number(rest, has_points)).flatten();
-            let length = match number.filter(|&(_, length)| rest.get(length).is_some_and(is_end)) {
-                Some((number, length)) => {
-                    (cell.number, cell.bytes) = (Some(number), at..at + length);
-                    is_empty = false;
-                    length
-                }
-                None => {
-                    let (inner, length) = leading_word(rest, self.delimiter)?;
-                    is_empty = is_empty && trimmed(&rest[inner.clone()]).is_empty();
-                    (cell.number, cell.bytes) = (None, at + inner.start..at + inner.end);
-                    length
-                }
-            };
-            ending = *rest.get(length)?;
-            at += length + 1;
+            let row = OrdinaryRow { text, starts };
+            let line = &text[starts[0]..starts[width] - 1];
+            let may_be_header = line.last() == header.last() && line.ends_with(header);
+            if !row.has_content(width) || may_be_header || !admits(row) {
+                break;
+            }
+            rows += 1;
         }
-        let header = &layout.header.row.text;
-        let is_whole = ending == b'\n' && !is_empty && text[0] != b'#';
-        let may_be_header = || text.get(at - 2) == header.last() && text[..at - 1].ends_with(header);
-        (is_whole && !may_be_header()).then_some(OrdinaryRow { text, cells: &self.cells, layout, length: at })
+        OrdinaryRows { text, starts: &self.starts, width, rows, layout }
     }
 }
 
-/// The number with which `text` begins, and its length. It may have a point only if the table `has_points`.
+/// Fills the `starts` after the first, if the row that begins there is whole and ordinary.
 #[inline(always)]
-fn leading_number(text: &[u8], has_points: bool) -> Option<(f64, usize)> {
-    /// A float holds every whole number of so many digits.
-    const MOST_DIGITS: usize = 15;
-    let mut whole = 0;
-    for (length, &byte) in text.iter().enumerate().take(MOST_DIGITS + 1) {
-        match byte {
-            b'0'..=b'9' => whole = 10 * whole + i64::from(byte - b'0'),
-            b'.' | b'e' | b'E' => break,
-            _ if length == 0 => break,
-            _ => return Some((whole as f64, length)),
-        }
-    }
-    let (number, length) = fast_float2::parse_partial(text).ok()?;
-    (has_points || text[..length].iter().all(|&byte| byte != b'.')).then_some((number, length))
-}
-
-/// The first cell of `text` without any quotes, and its length with them.
-#[inline(always)]
-fn leading_word(text: &[u8], delimiter: u8) -> Option<(Range<usize>, usize)> {
-    match text {
+fn split_row(text: &[u8], delimiter: u8, marks: &mut Marks<'_>, starts: &mut [usize]) -> Option<()> {
+    for cell in 1..starts.len() {
+        let mut end = marks.next()?;
         // In text with tabs, a quote is often a character like any other.
-        [b'"', inner @ ..] if delimiter != b'\t' => {
-            let length = memchr3(b'"', b'\n', b'\\', inner).filter(|&end| inner[end] == b'"')?;
-            Some((1..length + 1, length + 2))
+        if text[end] == b'"' && end == starts[cell - 1] && delimiter != b'\t' {
+            let closing = marks.find(|&mark| text[mark] != delimiter)?;
+            let is_plain = text[closing] == b'"' && text[end..closing].iter().all(|&byte| byte != b'\\');
+            end = marks.next().filter(|&next| is_plain && next == closing + 1)?;
         }
-        _ => memchr3(delimiter, b'\n', b'"', text).map(|length| (0..length, length)),
+        if text[end] != if cell + 1 == starts.len() { b'\n' } else { delimiter } {
+            return None;
+        }
+        starts[cell] = end + 1;
     }
+    Some(())
 }
 
 impl<'a> OrdinaryRow<'a> {
-    /// The cell at a place in the row.
-    #[inline]
-    pub(super) fn cell(&self, place: usize) -> &'a [u8] {
-        trimmed(&self.text[self.cells[place].bytes.clone()])
-    }
-
-    /// A field's cell, if it is UTF-8.
-    #[inline]
-    pub fn text(&self, field: usize) -> Option<&'a str> {
-        str::from_utf8(self.cell(self.layout.columns.fields[field] + self.layout.shift)).ok()
-    }
-
-    /// A field's number, or NaN for a missing value, if either is written as programs write it.
+    /// The cell at a place in the row, with any quotes and spaces.
     #[inline(always)]
-    pub fn number(&self, field: usize) -> Option<f64> {
-        let number = self.cells[self.layout.columns.fields[field] + self.layout.shift].number;
-        number.or_else(|| self.is_missing(field).then_some(f64::NAN))
+    fn as_written(self, place: usize) -> &'a [u8] {
+        &self.text[self.starts[place]..self.starts[place + 1] - 1]
     }
 
-    #[inline(never)]
-    fn is_missing(&self, field: usize) -> bool {
-        self.text(field).is_some_and(Alphabet::is_missing)
+    /// The cell at a place in the row.
+    #[inline(always)]
+    pub fn cell(self, place: usize) -> &'a [u8] {
+        match self.as_written(place) {
+            [b'"', inner @ .., _] => trimmed(inner),
+            cell => trimmed(cell),
+        }
     }
 
-    /// The code of a field's symbol.
-    #[inline]
-    pub fn code(&self, field: usize, alphabet: &Alphabet) -> Option<u32> {
-        let cell = &self.cells[self.layout.columns.fields[field] + self.layout.shift];
-        // A word such as `007` is not the number 7.
-        let value = cell.number.filter(|_| !matches!(self.text[cell.bytes.clone()], [b'0', _, ..]));
-        value
-            .and_then(|value| alphabet.code_of_whole_value(value))
-            .or_else(|| Missing::default().code(alphabet, self.text(field)?))
+    /// Whether it is neither empty nor a comment.
+    #[inline(always)]
+    fn has_content(self, width: usize) -> bool {
+        match self.text[self.starts[0]] {
+            b'-'..=b'9' => true,
+            first => first != b'#' && (0..width).any(|place| !self.cell(place).is_empty()),
+        }
+    }
+
+    /// The value of a cell of one to eight digits. Their number varies, so a loop over them would be mispredicted.
+    #[inline(always)]
+    fn whole_number(self, place: usize) -> Option<u32> {
+        const EACH_BYTE: u64 = u64::MAX / 0xff;
+        let (start, length) = (self.starts[place], self.starts[place + 1] - 1 - self.starts[place]);
+        let bytes = self.text[start..].first_chunk().filter(|_| (1..=8).contains(&length))?;
+        let digits = (u64::from_le_bytes(*bytes) ^ (0x30 * EACH_BYTE)) << (64 - 8 * length);
+        // Adding 0x76 sets the top bit of a byte above 9.
+        if (digits.wrapping_add(0x76 * EACH_BYTE) | digits) & (0x80 * EACH_BYTE) != 0 {
+            return None;
+        }
+        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        Some((fours * 10_000 + (fours >> 32)) as u32)
+    }
+
+    fn text(self, place: usize) -> Option<&'a str> {
+        str::from_utf8(self.cell(place)).ok()
+    }
+}
+
+impl<'a> OrdinaryRows<'a> {
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> OrdinaryRow<'a> {
+        OrdinaryRow { text: self.text, starts: &self.starts[row * self.width..] }
+    }
+
+    /// The bytes of the lines before a row.
+    pub(super) fn bytes_before(&self, row: usize) -> usize {
+        self.starts[row * self.width]
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    fn place_of(&self, field: usize) -> usize {
+        self.layout.columns.fields[field] + self.layout.shift
+    }
+
+    /// Gives a field's cell in a row, if it is UTF-8.
+    pub fn texts(&self, field: usize) -> impl Fn(usize) -> Option<&'a str> {
+        let place = self.place_of(field);
+        move |row| self.row(row).text(place)
+    }
+
+    /// Gives a field's number in a row, or NaN for a missing value, if either is written as programs write it.
+    #[inline(always)]
+    pub fn numbers(&self, field: usize) -> impl Fn(usize) -> Option<f64> {
+        let place = self.place_of(field);
+        #[inline(always)]
+        move |row| {
+            let row = self.row(row);
+            let number = row.whole_number(place).map(f64::from);
+            let number = number.or_else(|| self.layout.numbers.plain(row.as_written(place)));
+            number.or_else(|| row.text(place).is_some_and(Alphabet::is_missing).then_some(f64::NAN))
+        }
+    }
+
+    /// Gives the code of a field's symbol in a row.
+    #[inline(always)]
+    pub fn codes(&self, field: usize, alphabet: &Alphabet) -> impl Fn(usize) -> Option<u32> {
+        let place = self.place_of(field);
+        #[inline(always)]
+        move |row| {
+            let row = self.row(row);
+            // A word such as `007` is not the number 7.
+            let is_padded = || row.as_written(place).starts_with(b"0") & (row.as_written(place).len() > 1);
+            let code =
+                row.whole_number(place).filter(|_| !is_padded()).and_then(|value| alphabet.code_of_whole_value(value));
+            code.or_else(|| Missing::default().code(alphabet, row.text(place)?))
+        }
     }
 }

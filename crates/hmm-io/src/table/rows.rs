@@ -10,7 +10,7 @@ use super::empty_rows::{EmptyRows, has_only_empty_rows};
 use super::header::may_be_a_row;
 use super::layout::{Layout, SAMPLE_LINES};
 use super::numbers::is_number;
-use super::ordinary::{OrdinaryRow, Scanner};
+use super::ordinary::{OrdinaryRow, OrdinaryRows, Scanner};
 use super::request::Request;
 use super::sequences::{KEY_SEPARATOR, Sequences};
 use super::split::TableRow;
@@ -50,6 +50,8 @@ pub(crate) struct Rows<'a> {
     /// The cells of `--by` in the row before, and its line.
     key_cells: Vec<Vec<u8>>,
     last_line: u64,
+    /// Scratch memory for the key that those cells make.
+    key: String,
     intervals: Intervals,
     scanner: Option<Scanner>,
 }
@@ -70,6 +72,7 @@ impl<'a> Rows<'a> {
             sequences: Sequences::new(layout.request.options.sequence.clone().unwrap_or_else(|| input.stem())),
             key_cells: Vec::new(),
             last_line: 0,
+            key: String::new(),
             intervals: Intervals::default(),
             scanner: None,
             input,
@@ -113,12 +116,15 @@ impl<'a> Rows<'a> {
     }
 
     /// Offers `take` the [ordinary](super::ordinary) rows that have arrived and go on with this step's sequence, up to
-    /// `most` of them, each with any interval. Returns how many it took. The row that it declines comes from [`next`](Self::next) as usual.
+    /// `most` of them, a block at a time. `take` says how many of a block it has taken, and their intervals are added
+    /// to `intervals`. Returns the number of rows. The row after them comes from [`next`](Self::next) as usual, even if
+    /// `take` has taken it.
     #[inline]
     pub fn take_ordinary(
         &mut self,
         most: usize,
-        mut take: impl FnMut(&OrdinaryRow<'_>, Option<Range<usize>>) -> Option<()>,
+        intervals: &mut Vec<Range<usize>>,
+        mut take: impl FnMut(&OrdinaryRows<'_>) -> usize,
     ) -> usize {
         let layout = &self.layout;
         let is_settled = self.steps >= SAMPLE_LINES || !layout.keys.is_watching();
@@ -127,26 +133,32 @@ impl<'a> Rows<'a> {
         if !scanner.is_due() {
             return 0;
         }
-        let text = self.input.buffered();
-        let (mut rows, mut bytes) = (0, 0);
-        while rows < most
-            && let Some(row) = scanner.scan(&text[bytes..], layout)
-        {
-            let cell = |column: usize| row.cell(column + layout.shift);
-            let has_same_key = layout.columns.by.iter().zip(&self.key_cells).all(|(&column, key)| cell(column) == key);
-            if !has_same_key || self.labels.label_of(|place| row.cell(place)).is_some() {
+        let goes_on = |row: OrdinaryRow<'_>| {
+            let mut keys = layout.columns.by.iter().zip(&self.key_cells);
+            keys.all(|(&column, key)| row.cell(column + layout.shift) == key)
+                && self.labels.label_of(|place| row.cell(place)).is_none()
+        };
+        let mut rows = 0;
+        loop {
+            let wanted = scanner.block_after(rows).min(most - rows);
+            let block = scanner.scan(self.input.buffered(), layout, wanted, goes_on);
+            let mut taken = take(&block);
+            if !layout.columns.coordinates.is_empty() {
+                let mut read = |row: OrdinaryRow<'_>| {
+                    intervals.try_reserve(1).ok()?;
+                    intervals.push(self.intervals.read(|column| row.cell(column + layout.shift), layout).ok()?);
+                    Some(())
+                };
+                taken = (0..taken).map_while(|row| read(block.row(row))).count();
+            }
+            let bytes = block.bytes_before(taken);
+            self.input.consume_lines(taken, bytes);
+            rows += taken;
+            if taken < wanted || rows == most {
                 break;
             }
-            let has_interval = !layout.columns.coordinates.is_empty();
-            let Ok(interval) = has_interval.then(|| self.intervals.read(cell, layout)).transpose() else { break };
-            if take(&row, interval).is_none() {
-                break;
-            }
-            rows += 1;
-            bytes += row.length;
         }
         scanner.note(rows);
-        self.input.consume_lines(rows, bytes);
         self.steps += rows;
         if rows > 0 {
             self.last_line = self.input.line_number();
@@ -392,7 +404,7 @@ impl<'a> Rows<'a> {
     fn enter_group(&mut self) -> Result<bool> {
         let by = &self.layout.columns.by;
         self.key_cells.resize_with(by.len(), Vec::new);
-        let mut key = String::new();
+        self.key.clear();
         for (at, &column) in by.iter().enumerate() {
             let cell = self.row.cell(column + self.layout.shift);
             cell.clone_into(&mut self.key_cells[at]);
@@ -402,10 +414,11 @@ impl<'a> Rows<'a> {
                     format!("{} is a missing value; with --by, each row needs its sequence's name", quoted(word));
                 return Err(self.error_at(column, problem));
             }
-            key.extend((at > 0).then_some(KEY_SEPARATOR));
-            key.push_str(key_of(&normalised(word)));
+            self.key.extend((at > 0).then_some(KEY_SEPARATOR));
+            self.key.push_str(key_of(&normalised(word)));
         }
-        self.sequences.enter_group(key, self.row.line, self.last_line).map_err(|problem| self.error_at(by[0], problem))
+        let entered = self.sequences.enter_group(&self.key, self.row.line, self.last_line);
+        entered.map_err(|problem| self.error_at(by[0], problem))
     }
 
     /// Says whether this row opens a sequence, and names it if so.

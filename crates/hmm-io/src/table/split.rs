@@ -299,11 +299,13 @@ fn join_runs_of_spaces(row: &mut TableRow, width: Option<usize>) {
 }
 
 /// Leaves out spaces at both ends, no-break ones too.
-#[inline]
-pub(super) fn trimmed(mut cell: &[u8]) -> &[u8] {
-    if cell.first().is_some_and(u8::is_ascii_graphic) && cell.last().is_some_and(u8::is_ascii_graphic) {
-        return cell;
-    }
+#[inline(always)]
+pub(super) fn trimmed(cell: &[u8]) -> &[u8] {
+    let is_bare = cell.first().is_some_and(u8::is_ascii_graphic) && cell.last().is_some_and(u8::is_ascii_graphic);
+    if is_bare { cell } else { without_spaces(cell) }
+}
+
+fn without_spaces(mut cell: &[u8]) -> &[u8] {
     while let [b' ' | b'\t', rest @ ..] | [0xc2, 0xa0, rest @ ..] = cell {
         cell = rest;
     }

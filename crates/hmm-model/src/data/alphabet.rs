@@ -34,7 +34,7 @@ pub struct Alphabet {
     dna: bool,
     /// Whether the columns are the rows of an alignment, whose cells in a table are read as letters too.
     is_aligned: bool,
-    /// The code of each value, if the symbols are numbers or truth values.
+    /// The code of each value, if the symbols are numbers or truth values. It may leave out `whole_values`.
     values: Arc<FxHashMap<u64, u32>>,
     /// The codes of the values 0, 1, 2 and so on, as far as that table stays small. The last is [`NO_CODE`].
     whole_values: Arc<[u32]>,
@@ -173,9 +173,13 @@ impl Alphabet {
         let codes = Index::new(&symbols).map_err(|symbol| ("symbols", format!("{symbol:?} is listed twice")))?;
         let absent = |name| ("unknown", format!("{name:?} is not among the symbols; {}", suggestion(name, &symbols)));
         let unknown = unknown.map(|name| codes.find(&symbols, name).ok_or_else(|| absent(name))).transpose()?;
-        let values = codes_by_value(&symbols, unknown);
-        let whole_values = tabulate_whole_values(&values);
-        let counts_from_zero = whole_values.iter().copied().take(symbols.len()).eq(0..symbols.len() as u32);
+        // Hashing the values of a large alphabet takes long, and those that are their own codes need none.
+        let are_own_codes = (0..).zip(symbols.iter()).all(|(code, symbol)| spelling::is_digits_of(code, symbol));
+        let values = if are_own_codes { FxHashMap::default() } else { codes_by_value(&symbols, unknown) };
+        let own_codes = || 0..symbols.len() as u32;
+        let whole_values =
+            if are_own_codes { own_codes().chain([NO_CODE]).collect() } else { tabulate_whole_values(&values) };
+        let counts_from_zero = whole_values.starts_with(&own_codes().collect::<Vec<_>>());
         let mut alphabet = Self {
             symbols,
             codes: codes.into(),
@@ -311,7 +315,7 @@ impl Alphabet {
     pub fn code(&self, word: &str) -> Option<u32> {
         self.listed(word)
             .or_else(|| Self::is_missing(word).then_some(Self::MISSING))
-            .or_else(|| self.values.get(&Self::value_of(word)?.to_bits()).copied())
+            .or_else(|| self.code_of_value(Self::value_of(word)?))
             .or_else(|| self.letter(word).filter(|_| self.is_aligned))
             .or(self.unknown)
     }
@@ -319,7 +323,8 @@ impl Alphabet {
     /// The code of the symbol with this value, where all symbols are numbers or truth values.
     #[inline]
     pub(crate) fn code_of_value(&self, value: f64) -> Option<u32> {
-        self.values.get(&value.to_bits()).copied()
+        let whole = Some(value as u32).filter(|&whole| f64::from(whole).to_bits() == value.to_bits());
+        whole.and_then(|whole| self.code_of_whole_value(whole)).or_else(|| self.values.get(&value.to_bits()).copied())
     }
 
     /// The codes of the values 0, 1, 2 and so on, with [`NO_CODE`] for those that are no symbols and as the last entry.
@@ -337,9 +342,8 @@ impl Alphabet {
 
     /// The code of the symbol with a small whole value, where all symbols are numbers or truth values.
     #[inline]
-    pub fn code_of_whole_value(&self, value: f64) -> Option<u32> {
-        let code = self.whole_values.get(value as usize).copied();
-        code.filter(|&code| code != NO_CODE && f64::from(value as u32) == value)
+    pub fn code_of_whole_value(&self, value: u32) -> Option<u32> {
+        self.whole_values.get(value as usize).copied().filter(|&code| code != NO_CODE)
     }
 
     /// The code of a word of one letter, as [`Alphabet::letter_codes`] has it.

@@ -9,6 +9,7 @@ pub(crate) mod sequence;
 pub mod spelling;
 mod strided;
 pub(crate) mod summary;
+mod texts;
 
 pub use allele::Allele;
 pub use alphabet::Alphabet;
@@ -20,3 +21,4 @@ pub(crate) use sequence::CowColumn;
 pub use sequence::{Column, Sequence, Values};
 pub use strided::Strided;
 pub use summary::Summary;
+pub use texts::{Numbering, Texts};

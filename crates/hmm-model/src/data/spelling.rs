@@ -38,12 +38,10 @@ pub fn truth_of(word: &str) -> Option<f64> {
 }
 
 /// The name of a sequence without the `.0` that a whole number gets in a column of floats.
+#[inline]
 pub fn key_of(word: &str) -> &str {
     let is_whole = |digits: &str| digits.parse::<i128>().is_ok();
-    match word.split_once('.') {
-        Some((whole, zeros)) if is_whole(whole) && zeros.bytes().all(|digit| digit == b'0') => whole,
-        _ => word,
-    }
+    word.trim_end_matches('0').strip_suffix('.').filter(|whole| is_whole(whole)).unwrap_or(word)
 }
 
 /// Text as it looks: accents are composed, and no-break spaces and full-width letters and digits are plain.
@@ -85,6 +83,12 @@ pub(crate) fn value_of(word: &str) -> Option<f64> {
     }
     // Adding zero turns -0 into 0.
     word.parse::<f64>().ok().filter(|value| value.abs() <= 1e15).map(|value| value + 0.0).or_else(|| truth_of(word))
+}
+
+/// Whether a word is the plainest spelling of a whole number.
+#[inline]
+pub(crate) fn is_digits_of(number: u32, word: &str) -> bool {
+    !matches!(word.as_bytes(), [b'+', ..] | [b'0', _, ..]) && word.parse() == Ok(number)
 }
 
 /// The symbols of [`Alphabet::of_words`](crate::Alphabet::of_words).

@@ -24,7 +24,10 @@ pub(super) struct ColumnResiduals<'a> {
     rows: Vec<f64>,
     /// The tails of the present block of steps, if nothing but the value decides them.
     table: Option<TailTable<'a>>,
-    pub residuals: Vec<f64>,
+    /// The smaller tail at each step, which is negative below the median.
+    tails: Vec<f64>,
+    /// The steps far out in a tail, with their residuals.
+    extremes: Vec<(usize, f64)>,
 }
 
 impl<'a> ColumnResiduals<'a> {
@@ -43,16 +46,17 @@ impl<'a> ColumnResiduals<'a> {
             inputs: part.all_columns().map(|column| sequence.strided(column)).collect(),
             rows: vec![f64::NAN; (part.family.look_back() + 1) * part.row_length()],
             table: stands_alone.then(table).flatten(),
-            residuals: Vec::with_capacity(sequence.steps()),
+            tails: Vec::with_capacity(sequence.steps()),
+            extremes: Vec::new(),
         }
     }
 
-    /// Adds the next step's residual, and returns its smaller tail. The chain's states have the probabilities
+    /// Adds the next step, and returns its smaller tail. The chain's states have the probabilities
     /// `weights`. Their logs, plus any constant, are asked for only far out in a tail.
     #[inline]
     pub fn push(&mut self, weights: &[f64], log_weights: &dyn Fn() -> Vec<f64>) -> f64 {
         let weights = self.model.part_map(self.part).probabilities(weights);
-        if self.residuals.len().is_multiple_of(BLOCK) {
+        if self.tails.len().is_multiple_of(BLOCK) {
             self.load_block();
         }
         let [below, above] = match self.tails_from_table(&weights) {
@@ -60,18 +64,31 @@ impl<'a> ColumnResiduals<'a> {
             None => self.halved_tails(&weights).unwrap_or([f64::NAN; 2]),
         };
         let tail = below.min(above) / (below + above);
-        let residual = if tail < LEAST_PLAIN {
-            self.residual_from_logs(log_weights())
-        } else {
-            normal_quantile(tail).copysign(below - above)
-        };
-        self.residuals.push(residual);
+        if tail < LEAST_PLAIN {
+            let residual = self.residual_from_logs(log_weights());
+            self.extremes.push((self.tails.len(), residual));
+        }
+        self.tails.push(tail.copysign(below - above));
         tail
+    }
+
+    /// Goes back to the first step.
+    pub fn clear(&mut self) {
+        self.tails.clear();
+        self.extremes.clear();
+    }
+
+    /// The residual of each step. In a loop of their own, the long chains of operations of Φ⁻¹ overlap.
+    pub fn finish(self) -> Vec<f64> {
+        let mut residuals = self.tails;
+        residuals.iter_mut().for_each(|tail| *tail = normal_quantile(tail.abs()).copysign(*tail));
+        self.extremes.into_iter().for_each(|(step, residual)| residuals[step] = residual);
+        residuals
     }
 
     fn load_block(&mut self) {
         let Some(table) = &mut self.table else { return };
-        let steps = self.residuals.len()..self.sequence.steps().min(self.residuals.len() + BLOCK);
+        let steps = self.tails.len()..self.sequence.steps().min(self.tails.len() + BLOCK);
         let values = &mut [0.0; BLOCK][..steps.len()];
         self.sequence.slice(steps).strided(self.index).copy_to(values);
         table.load(values);
@@ -80,7 +97,7 @@ impl<'a> ColumnResiduals<'a> {
     /// The [`halved_tails`](Self::halved_tails), if the table has them for every state.
     #[inline]
     fn tails_from_table(&self, weights: &[f64]) -> Option<[f64; 2]> {
-        let [below, above] = self.table.as_ref()?.row(self.residuals.len() % BLOCK);
+        let [below, above] = self.table.as_ref()?.row(self.tails.len() % BLOCK);
         let mut sums = [0.0; 2];
         for ((weight, below), above) in weights.iter().zip(below).zip(above) {
             sums = [sums[0] + weight * below, sums[1] + weight * above];
@@ -96,7 +113,7 @@ impl<'a> ColumnResiduals<'a> {
         if row[column].is_nan() {
             return None;
         }
-        let tabled = self.table.as_ref().map(|table| table.row(self.residuals.len() % BLOCK));
+        let tabled = self.table.as_ref().map(|table| table.row(self.tails.len() % BLOCK));
         let mut sums = [0.0; 2];
         for (state, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
             let [below, at, above] = match tabled.filter(|[below, _]| !below[state].is_nan()) {
@@ -114,13 +131,13 @@ impl<'a> ColumnResiduals<'a> {
     fn residual_from_logs(&mut self, log_weights: Vec<f64>) -> f64 {
         self.read_rows();
         let logs = self.model.part_map(self.part).logs(log_weights).into_owned();
-        let value = self.sequence.strided(self.index).get(self.residuals.len());
+        let value = self.sequence.strided(self.index).get(self.tails.len());
         let tails = Distribution::new(self.part, self.index, self.rows.clone(), logs).tails(value);
         tails.map_or(f64::NAN, |tails| tails.normal_score())
     }
 
     fn read_rows(&mut self) {
-        let step = self.residuals.len();
+        let step = self.tails.len();
         for (ago, row) in self.rows.chunks_exact_mut(self.inputs.len()).rev().enumerate() {
             for (cell, input) in row.iter_mut().zip(&self.inputs) {
                 *cell = step.checked_sub(ago).map_or(f64::NAN, |at| input.get(at));

@@ -1,7 +1,8 @@
 //! Inverting a distribution function.
 //!
-//! On the normal scale, Φ⁻¹ of most distribution functions is nearly a straight line, so the secant method takes a few
-//! steps. A bracket keeps it safe, and bisection finishes where the function jumps or the answer is tiny or huge.
+//! On the normal scale, Φ⁻¹ of most distribution functions is nearly a straight line, so a parabola through the last
+//! three guesses (inverse quadratic interpolation) takes a few steps.
+//! A bracket keeps it safe, and bisection finishes where the function jumps or the answer is tiny or huge.
 
 use crate::numerics::{float_at, normal_quantile, rank_of};
 
@@ -26,16 +27,38 @@ fn middle_float(low: f64, high: f64) -> f64 {
     float_at(rank_of(low).midpoint(rank_of(high)))
 }
 
+/// The latest guesses, each with how far it missed on the normal scale.
+#[derive(Default)]
+struct Trail {
+    /// The last value and its miss.
+    last: Option<[f64; 2]>,
+    /// The miss before that, and the slope of the value between the two.
+    earlier: Option<[f64; 2]>,
+}
+
+impl Trail {
+    /// Adds a guess, and extrapolates to a miss of 0. The first has only the `rough_slope` to go by.
+    fn next_guess(&mut self, value: f64, miss: f64, rough_slope: f64) -> f64 {
+        let Some([last_value, last_miss]) = self.last.replace([value, miss]) else { return value - miss * rough_slope };
+        let slope = (value - last_value) / (miss - last_miss);
+        let bend =
+            |[earlier_miss, earlier_slope]: [f64; 2]| last_miss * (slope - earlier_slope) / (miss - earlier_miss);
+        // A parabola that bends much is no better than the secant.
+        let bend = self.earlier.replace([last_miss, slope]).map(bend).filter(|bend| bend.abs() < slope.abs() / 2.0);
+        value - miss * (slope - bend.unwrap_or(0.0))
+    }
+}
+
 impl Search<'_> {
     pub fn run(&self) -> Option<f64> {
         let probability = self.probability;
-        // Aiming just above the probability lets the secant end on the right side of it.
+        // Aiming just above the probability lets the guesses end on the right side of it.
         let slack = (1e-13 * probability.min(1.0 - probability)).max(4.0 * f64::EPSILON * probability);
         let target = normal_quantile(probability + slack / 2.0);
         let [mut low, mut high] = [if self.is_whole { -1.0 } else { -FARTHEST }, FARTHEST];
         let mut guess = self.centre + self.deviation * target;
         let mut reach = self.deviation;
-        let mut previous: Option<[f64; 2]> = None;
+        let mut trail = Trail::default();
         for step in 0.. {
             if step >= MOST_GUESSES {
                 guess = middle_float(low, high);
@@ -55,11 +78,7 @@ impl Search<'_> {
             } else {
                 high = value;
             }
-            let miss = normal_quantile(reached) - target;
-            let slope =
-                previous.map_or(self.deviation, |[before, earlier_miss]| (value - before) / (miss - earlier_miss));
-            guess = value - miss * slope;
-            previous = Some([value, miss]);
+            guess = trail.next_guess(value, normal_quantile(reached) - target, self.deviation);
         }
         // Adding 0 turns −0 into 0.
         Some(high + 0.0)

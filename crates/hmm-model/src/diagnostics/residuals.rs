@@ -40,11 +40,14 @@ impl Model {
         let column = |column: usize| Some(ColumnResiduals::new(self, self.numeric_part(column)?, column, sequence));
         let mut columns: Vec<ColumnResiduals<'_>> = (0..self.width()).filter_map(column).collect();
         if kind == Residuals::Ordinary || !self.residuals_from_predictions(plan, bound, &mut columns)? {
-            columns.iter_mut().for_each(|column| column.residuals.clear());
+            columns.iter_mut().for_each(ColumnResiduals::clear);
             self.residuals_from_logs(plan, bound, kind, &mut columns)?;
         }
         let mut all = vec![None; self.width()];
-        columns.into_iter().for_each(|column| all[column.index] = Some(column.residuals));
+        for column in columns {
+            let index = column.index;
+            all[index] = Some(column.finish());
+        }
         Ok(all)
     }
 

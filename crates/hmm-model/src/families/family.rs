@@ -156,6 +156,12 @@ pub trait Family: Any + Debug + Send + Sync {
     /// [`look_back`](Self::look_back) rows before it, oldest first and NaN where the sequence had not begun.
     fn sample(&self, state: usize, earlier: &[f64], random: &mut Random, row: &mut [f64]);
 
+    /// What draws as [`Family::sample`] does, for a part that looks back on nothing. A family replaces it to work out once
+    /// what all its draws need.
+    fn sampler(&self) -> RowSampler<'_> {
+        Arc::new(|state, random, row| self.sample(state, &[], random, row))
+    }
+
     /// Completes the keys of a [`Template`](crate::Template) with rough parameters, the same in every state,
     /// under which all the data are possible.
     fn guess(reader: &mut Reader<'_>, _columns: &[Summary]) -> Result<Parameters>
@@ -303,3 +309,6 @@ impl Fault {
         columns.filter(has_gaps).filter_map(in_column).min_by_key(|fault| fault.step)
     }
 }
+
+/// Draws one observation in a state into a row; see [`Family::sampler`].
+pub type RowSampler<'a> = Arc<dyn Fn(usize, &mut Random, &mut [f64]) + Send + Sync + 'a>;

@@ -25,7 +25,7 @@ mod update;
 mod wrappers;
 
 pub(crate) use discrete::{Categorical, Contexts, Copying, Multinomial, Phylogeny, Residues};
-pub use family::{Family, FamilyType, Fault};
+pub use family::{Family, FamilyType, Fault, RowSampler};
 pub use gaussian::Covariance;
 pub(crate) use gaussian::{Gaussian, Mixture};
 pub(crate) use given_logs::GivenLogs;

@@ -1,12 +1,12 @@
 //! Dividing rows into sequences by the values of some columns.
 
-use std::borrow::Cow;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
 use super::missing::Missing;
 use super::series::Series;
+use crate::data::Numbering;
 use crate::data::spelling::{key_of, normalised};
 use crate::error::{Error, Result};
 use crate::remedy::Remedy;
@@ -56,8 +56,7 @@ fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
         return Ok(numbered(values.iter()));
     }
     let words = column.words();
-    let mut known: FxHashMap<Cow<'_, str>, u32> = FxHashMap::default();
-    known.reserve(words.distinct().len());
+    let mut known = Numbering::with_capacity(words.distinct().len());
     let mut key_of_code = vec![None; words.distinct().len()];
     let mut keys = Vec::with_capacity(words.codes().len());
     for run in words.codes().chunk_by(u32::eq) {
@@ -74,8 +73,7 @@ fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
                         row + 1
                     )));
                 }
-                let next = known.len() as u32;
-                *slot.insert(*known.entry(normalised(key_of(word))).or_insert(next))
+                *slot.insert(known.number(&normalised(key_of(word))))
             }
         };
         keys.resize(row + run.len(), key);

@@ -102,7 +102,7 @@ impl Frame<'_> {
             // Training refuses it, and suggests a label that the model has.
             Some(None) => Some(word),
         };
-        let names: Vec<Option<&str>> = words.distinct().iter().map(|word| label(word.as_str())).collect();
+        let names: Vec<Option<&str>> = words.distinct().iter().map(label).collect();
         let mut labels = Labels::new();
         let mut indices = vec![None; names.len()];
         for rows in self.sequences()?.iter() {

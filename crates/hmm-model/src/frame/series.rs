@@ -187,7 +187,7 @@ from_lists!(&'a str, |words| Self::Words(words.iter().map(Some).collect()));
 from_lists!(String, |words| Self::Words(words.iter().map(Some).collect()));
 from_lists!(bool, |truths| {
     let codes: Vec<u32> = truths.iter().map(|&truth| truth.into()).collect();
-    Self::Words(Words::coded(vec!["False".to_owned(), "True".to_owned()], codes))
+    Self::Words(Words::coded(["False", "True"], codes))
 });
 
 impl From<Vec<f64>> for Series<'_> {

@@ -104,9 +104,9 @@ struct NamedNodes<'a> {
 
 impl<'a> NamedNodes<'a> {
     fn new(nodes: &'a Words<'a>, parents: &'a Words<'a>, missing: Missing<'a>) -> Self {
-        let codes: FxHashMap<&str, u32> = nodes.distinct().iter().map(String::as_str).zip(0..).collect();
+        let codes: FxHashMap<&str, u32> = nodes.distinct().iter().zip(0..).collect();
         // A column of whole numbers with a missing one is often written as 1.0, 2.0.
-        let as_node = |word: &String| codes.get(word.as_str()).or_else(|| codes.get(key_of(word))).copied();
+        let as_node = |word: &str| codes.get(word).or_else(|| codes.get(key_of(word))).copied();
         let as_node = parents.distinct().iter().map(as_node).collect();
         Self { nodes, parents, missing, as_node, latest_rows: vec![None; nodes.distinct().len()] }
     }

@@ -1,21 +1,22 @@
 //! A column of text, and the symbols, levels or labels that a new model finds in it.
 
 use std::borrow::Cow;
-
-use rustc_hash::FxHashMap;
+use std::sync::{Arc, OnceLock};
 
 use super::missing::Missing;
-use crate::data::Alphabet;
 use crate::data::spelling::{is_missing, normalised, symbols_of, truth_of};
+use crate::data::{Alphabet, Numbering, Texts};
 use crate::error::{Error, Result};
 use crate::remedy::{Remedy, Setting};
 
 /// Text as its distinct words, and a code for each row. A code past the last word is a missing value.
 #[derive(Clone, Debug)]
 pub struct Words<'a> {
-    distinct: Cow<'a, [String]>,
+    distinct: Cow<'a, Texts>,
     codes: Cow<'a, [u32]>,
     pub(super) is_declared: bool,
+    /// The rows of each word, and then the missing ones. A new model asks for them several times.
+    counts: Arc<OnceLock<Vec<usize>>>,
 }
 
 /// What the words of a column are to a new model.
@@ -27,18 +28,27 @@ pub(crate) enum Role {
 }
 
 impl<'a> Words<'a> {
+    fn new(distinct: Cow<'a, Texts>, codes: Cow<'a, [u32]>, is_declared: bool) -> Self {
+        Self { distinct, codes, is_declared, counts: Arc::default() }
+    }
+
     /// Words that were already numbered, in any order.
-    pub fn coded(distinct: impl Into<Cow<'a, [String]>>, codes: impl Into<Cow<'a, [u32]>>) -> Self {
-        Self { distinct: distinct.into(), codes: codes.into(), is_declared: false }
+    pub fn coded(distinct: impl IntoIterator<Item: AsRef<str>>, codes: impl Into<Cow<'a, [u32]>>) -> Self {
+        Self::new(Cow::Owned(distinct.into_iter().collect()), codes.into(), false)
     }
 
     /// A factor, as R calls it. Its levels are words whatever they look like, and the first is the reference.
-    pub fn declared(levels: impl Into<Cow<'a, [String]>>, codes: impl Into<Cow<'a, [u32]>>) -> Self {
+    pub fn declared(levels: impl IntoIterator<Item: AsRef<str>>, codes: impl Into<Cow<'a, [u32]>>) -> Self {
         Self { is_declared: true, ..Self::coded(levels, codes) }
     }
 
+    /// [`Words::coded`] or [`Words::declared`], without a copy.
+    pub fn in_place(distinct: &'a Texts, codes: &'a [u32], is_declared: bool) -> Self {
+        Self::new(Cow::Borrowed(distinct), codes.into(), is_declared)
+    }
+
     /// The words, in the order of their codes.
-    pub fn distinct(&self) -> &[String] {
+    pub fn distinct(&self) -> &Texts {
         &self.distinct
     }
 
@@ -49,15 +59,15 @@ impl<'a> Words<'a> {
 
     /// The word of a row, unless it is missing.
     pub fn get(&self, row: usize) -> Option<&str> {
-        self.distinct.get(self.codes[row] as usize).map(String::as_str)
+        self.distinct.get(self.codes[row] as usize)
     }
 
     pub(super) fn borrowed(&self) -> Words<'_> {
-        Words { distinct: Cow::Borrowed(&self.distinct), codes: Cow::Borrowed(&self.codes), ..*self }
+        Words { counts: Arc::clone(&self.counts), ..Words::in_place(&self.distinct, &self.codes, self.is_declared) }
     }
 
     pub(super) fn with_codes(&self, codes: Cow<'static, [u32]>) -> Words<'static> {
-        Words { distinct: self.distinct.to_vec().into(), codes, is_declared: self.is_declared }
+        Words::new(Cow::Owned(self.distinct().clone()), codes, self.is_declared)
     }
 
     /// Gives each row what `read` makes of its word, which is asked once. An error comes with its first row.
@@ -67,25 +77,29 @@ impl<'a> Words<'a> {
         mut read: impl FnMut(&str) -> std::result::Result<T, String>,
     ) -> std::result::Result<Vec<T>, (usize, String)> {
         let mut known: Vec<Option<T>> = vec![None; self.distinct.len()];
-        let mut values = Vec::with_capacity(self.codes.len());
-        for (row, &code) in self.codes.iter().enumerate() {
-            values.push(match known.get_mut(code as usize) {
+        let mut values = vec![missing; self.codes.len()];
+        for (row, (value, &code)) in values.iter_mut().zip(self.codes()).enumerate() {
+            *value = match known.get_mut(code as usize) {
                 None => missing,
                 Some(&mut Some(value)) => value,
                 Some(slot) => *slot.insert(read(&self.distinct[code as usize]).map_err(|cause| (row, cause))?),
-            });
+            };
         }
         Ok(values)
     }
 
     /// The words that occur and that `na` does not list, each with its number of rows.
     pub(crate) fn counts(&self, missing: Missing<'_>) -> Vec<(&str, usize)> {
-        let mut counts = vec![0; self.distinct.len()];
-        for &code in self.codes.iter().filter(|&&code| (code as usize) < self.distinct.len()) {
-            counts[code as usize] += 1;
-        }
-        let words = self.distinct.iter().map(String::as_str).zip(counts);
+        let counts = self.counts.get_or_init(|| self.count_rows()).iter().copied();
+        let words = self.distinct.iter().zip(counts);
         words.filter(|&(word, count)| count > 0 && !word.is_empty() && !missing.lists(word)).collect()
+    }
+
+    fn count_rows(&self) -> Vec<usize> {
+        let words = self.distinct.len();
+        let mut counts = vec![0; words + 1];
+        self.codes.iter().for_each(|&code| counts[words.min(code as usize)] += 1);
+        counts
     }
 
     /// Whether the column holds only true and false, in any spelling.
@@ -99,7 +113,7 @@ impl<'a> Words<'a> {
         let has_gaps = self.distinct.iter().any(|word| missing.is_no_number(word) && word.parse::<f64>().is_err());
         let is_number = |word: &str| missing.is_no_number(word) || word.parse::<f64>().is_ok();
         let has_literal = self.distinct.iter().any(|word| missing.is_literal(word));
-        !self.is_declared && has_gaps && !has_literal && self.distinct.iter().all(|word| is_number(word))
+        !self.is_declared && has_gaps && !has_literal && self.distinct.iter().all(is_number)
     }
 
     /// A word such as `null` on a single row, in a column that has other missing values. It is one more of those, as
@@ -179,7 +193,7 @@ pub(crate) fn described(column: Option<&str>) -> String {
 /// Numbers words as they first appear.
 #[derive(Clone, Debug, Default)]
 pub struct WordsBuilder {
-    known: FxHashMap<String, u32>,
+    known: Numbering,
     codes: Vec<u32>,
 }
 
@@ -187,27 +201,17 @@ impl WordsBuilder {
     /// Adds a row, which is missing without a word.
     #[inline]
     pub fn push(&mut self, word: Option<&str>) {
-        let code = word.map_or(Alphabet::MISSING, |word| match self.known.get(word) {
-            Some(&code) => code,
-            None => {
-                let code = self.known.len() as u32;
-                self.known.insert(word.to_owned(), code);
-                code
-            }
-        });
-        self.codes.push(code);
+        self.codes.push(word.map_or(Alphabet::MISSING, |word| self.known.number(word)));
     }
 
     /// The number of different words so far.
     pub fn distinct(&self) -> usize {
-        self.known.len()
+        self.known.texts().len()
     }
 
     /// The column.
     pub fn finish(self) -> Words<'static> {
-        let mut distinct = vec![String::new(); self.known.len()];
-        self.known.into_iter().for_each(|(word, code)| distinct[code as usize] = word);
-        Words::coded(distinct, self.codes)
+        Words::new(Cow::Owned(self.known.into_texts()), self.codes.into(), false)
     }
 }
 

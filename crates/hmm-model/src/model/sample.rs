@@ -1,5 +1,8 @@
 //! Simulating states and observations.
 
+use std::fmt;
+use std::ops::Range;
+
 use rand::SeedableRng;
 
 use super::definition::Model;
@@ -7,7 +10,7 @@ use super::emission::Part;
 use crate::data::kind::Kind;
 use crate::data::sequence::{Sequence, Values};
 use crate::error::{Error, Result};
-use crate::families::Fault;
+use crate::families::{Fault, RowSampler};
 use crate::random::{Random, Urns, draw};
 use crate::transitions::{Matrix, draw_step, stationary};
 
@@ -38,8 +41,22 @@ pub struct Sampler<'a> {
     position: f64,
     /// Each part's latest rows, with its covariates, oldest first.
     rows: Vec<Vec<f64>>,
-    /// The rows of the transitions, if a state alone decides its observation and the next state, and no sequence ends.
-    moves: Option<Urns>,
+    plain: Option<PlainDraws<'a>>,
+}
+
+/// What draws the steps of a model in which a state alone decides its observation and the next state, and no sequence ends.
+#[derive(Clone)]
+struct PlainDraws<'a> {
+    /// The rows of the transitions.
+    moves: Urns,
+    /// Each part's columns, and what fills them.
+    parts: Vec<(Range<usize>, RowSampler<'a>)>,
+}
+
+impl fmt::Debug for PlainDraws<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("PlainDraws").finish_non_exhaustive()
+    }
 }
 
 impl Model {
@@ -63,20 +80,21 @@ impl Model {
             remaining: 0,
             position: 0.0,
             rows: Vec::new(),
-            moves: self.plain_moves(),
+            plain: self.plain_draws(),
         };
         sampler.restart();
         sampler
     }
 
-    fn plain_moves(&self) -> Option<Urns> {
+    fn plain_draws(&self) -> Option<PlainDraws<'_>> {
         let (chain, transitions) = (&self.chain, self.chain.transitions());
         let all_emit = transitions.states() == self.states().len();
         let is_plain = self.kind_as::<Matrix>().is_some() && all_emit && chain.end().is_none();
         let is_unconditional = self.covariates.is_empty() && self.look_back() == 0 && self.memory == 0;
         let rows =
             (0..chain.states()).map(|state| transitions.outgoing(state)).map(|edges| (edges.states, edges.weights));
-        (is_plain && is_unconditional).then(|| Urns::new(rows))
+        let parts = self.parts.iter().map(|part| (part.span.clone(), part.family.sampler()));
+        (is_plain && is_unconditional).then(|| PlainDraws { moves: Urns::new(rows), parts: parts.collect() })
     }
 
     /// Checks that every simulated sequence stops by itself.
@@ -121,7 +139,7 @@ impl Sampler<'_> {
     /// The next `steps` of the sequence, or as many as it has left. See [`Model::sample`] about covariates.
     pub fn take(&mut self, steps: usize) -> Sample {
         let model = self.model;
-        if self.moves.is_some() {
+        if self.plain.is_some() {
             return self.take_plainly(steps);
         }
         let is_amount = |name: &str| model.parts.iter().any(|part| part.amounts().any(|amount| amount == name));
@@ -143,19 +161,21 @@ impl Sampler<'_> {
         self.typed(states, columns)
     }
 
-    /// [`Sampler::take`] for a model that has [`moves`](Self::moves). It draws the same numbers, with less to look up.
+    /// [`Sampler::take`] for a model that has [`PlainDraws`]. It draws the same numbers, with less to look up.
     fn take_plainly(&mut self, steps: usize) -> Sample {
-        let (model, width) = (self.model, self.model.width());
+        let width = self.model.width();
         let mut states = vec![0; steps];
         let mut rows = vec![f64::NAN; steps * width];
-        if let (Some(moves), Some(next)) = (&self.moves, &mut self.next) {
-            for (step, state) in states.iter_mut().enumerate() {
-                *state = *next as u32;
-                for part in model.parts.iter() {
-                    part.family.sample(*next, &[], &mut self.random, &mut rows[step * width..][part.span.clone()]);
+        if let (Some(PlainDraws { moves, parts }), Some(next)) = (&self.plain, &mut self.next) {
+            let mut state = *next;
+            for (step, slot) in states.iter_mut().enumerate() {
+                *slot = state as u32;
+                for (span, draw) in parts {
+                    draw(state, &mut self.random, &mut rows[step * width..][span.clone()]);
                 }
-                *next = moves.draw(*next, &mut self.random) as usize;
+                state = moves.draw(state, &mut self.random) as usize;
             }
+            *next = state;
         }
         let column = |column: usize| rows.iter().skip(column).step_by(width).copied().collect();
         let columns = if width == 1 { vec![rows] } else { (0..width).map(column).collect() };

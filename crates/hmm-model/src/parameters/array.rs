@@ -68,7 +68,12 @@ impl Array {
         if !self.open_list(depth, items.len()) {
             return false;
         }
+        let count = items.len();
         for (at, item) in items.enumerate() {
+            if depth == 0 && at == 1 {
+                // The other rows may turn out to be shorter, so failing to get their memory is no error yet.
+                let _ = self.values.try_reserve_exact(self.values.len().saturating_mul(count - 1));
+            }
             if !item.append_to(self, depth + 1) {
                 self.ragged = Some(at);
                 return false;

@@ -21,8 +21,11 @@ pub(crate) struct Rescaler {
 impl Rescaler {
     pub(crate) fn rescale(&mut self, row: &mut [f64], slack: f64, place: impl Fn() -> String) -> Result<()> {
         // A row that sums to a number and has no negative entry is sound, and those loops run in vectors.
-        let sum = Sum::of(row).value();
-        let is_sound = sum.is_finite() && !row.iter().fold(false, |any, &value| any | (value < 0.0));
+        let (sum, has_negative) = hmm_vector::fastest(
+            #[inline(always)]
+            || (Sum::of(row).value(), row.iter().fold(false, |any, &value| any | (value < 0.0))),
+        );
+        let is_sound = sum.is_finite() && !has_negative;
         if !is_sound && let Some(&value) = row.iter().find(|value| !(0.0..=f64::MAX).contains(*value)) {
             let cause = format!("{} is no probability; give numbers from 0 to 1, not logarithms", shown(value));
             return Err(Error::parameter(place(), cause));

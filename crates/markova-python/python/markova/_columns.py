@@ -35,12 +35,12 @@ class Coded:
     """A column that NumPy cannot hold as it is: a categorical, or whole numbers with some missing.
 
     Attributes:
-        values: What the codes stand for, in their own type.
+        levels: What the codes stand for: an array of NumPy, or of pandas.
         codes: For each row, an index into the values, or -1 where it is missing.
         is_declared: Whether the values are the levels of a categorical, in the user's order.
     """
 
-    values: Array
+    levels: Any
     codes: Array
     is_declared: bool = False
     dtype = np.dtype(object)
@@ -48,6 +48,11 @@ class Coded:
     @classmethod
     def with_gaps(cls, values: Array, is_missing: Array) -> "Coded":
         return cls(values, np.where(is_missing, -1, np.arange(len(values))))
+
+    @functools.cached_property
+    def values(self) -> Array:
+        """The levels in their own type. Making an object of each takes long, and the extension has no use for them."""
+        return self.levels if isinstance(self.levels, np.ndarray) else np.asarray(self.levels, dtype=object)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,7 +64,7 @@ class Coded:
     def __getitem__(self, rows: Any) -> Any:
         codes = self.codes[rows]
         if np.ndim(codes):
-            return replace(self, codes=codes)
+            return replace(self, levels=vars(self).get("values", self.levels), codes=codes)
         return None if codes < 0 else self.values[codes]
 
     def __iter__(self) -> Iterator[Any]:
@@ -104,9 +109,10 @@ def as_column(values: Any) -> Column:
         return np.frombuffer(values, LETTERS)
     if isinstance(values, list | tuple):
         return _of_list(values)
-    if isinstance(getattr(values, "dtype", None), np.dtype):
-        return np.asarray(values)
     library = library_of(values)
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        # NumPy would first ask a series for several attributes that it lacks, which takes pandas long.
+        return np.asarray(values.values if library == "pandas" and hasattr(values, "index") else values)
     if library == "pandas" and hasattr(values, "dtype"):
         return _of_pandas(getattr(values, "array", values))
     if library == "polars" and hasattr(values, "dtype"):
@@ -148,9 +154,7 @@ def _of_pandas(values: Any) -> Column:
     kind = values.dtype.kind
     if values.dtype.name == "category":
         levels = values.categories
-        return Coded(
-            levels.to_numpy() if levels.dtype.kind == "O" else as_array(levels), values.codes, is_declared=True
-        )
+        return Coded(levels.array if levels.dtype.kind == "O" else as_array(levels), values.codes, is_declared=True)
     if kind == "f":
         return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
     if kind in "iub":
@@ -158,7 +162,7 @@ def _of_pandas(values: Any) -> Column:
         filled = values.to_numpy(getattr(values.dtype, "numpy_dtype", np.int64), na_value=kind != "b" and 0)
         return Coded.with_gaps(filled, is_missing) if is_missing.any() else np.asarray(filled)
     codes, distinct = values.factorize()
-    return Coded(np.asarray(distinct, dtype=object), codes)
+    return Coded(distinct, codes)
 
 
 def _of_polars(series: Any) -> Column:
@@ -197,7 +201,8 @@ def concatenate(columns: Sequence[Column]) -> Column:
 
 def as_doubles(values: Any) -> Floats:
     """An array of any shape as the extension reads it whole: aligned, and with its last index varying fastest."""
-    return np.require(values, np.float64, ["C", "A"])
+    array = np.asarray(values, np.float64, order="C")
+    return array if array.flags.aligned else array.copy()
 
 
 def are_strings(values: Any) -> bool:
@@ -260,7 +265,22 @@ def for_extension(column: Column) -> Any:
     return np.ascontiguousarray(column).view(np.uint8) if column.dtype == LETTERS else column.tolist()
 
 
+def _arrow_buffers(strings: Any) -> tuple[Array, Array] | None:
+    """Where each string ends, and their bytes, if pandas holds them in Arrow."""
+    if getattr(strings.dtype, "storage", None) != "pyarrow" or strings.dtype.type is not str or not len(strings):
+        return None
+    array = strings.__arrow_array__().combine_chunks()
+    if str(array.type) != "large_string" or array.null_count:
+        return None
+    _, offsets, text = array.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+    return bounds[1:] - bounds[0], np.frombuffer(text or b"", np.uint8)[bounds[0] : bounds[-1]]
+
+
 def _coded_for_extension(column: Coded) -> Any:
+    # The code -1 becomes the largest, which is past every word.
+    if (buffers := _arrow_buffers(column.levels)) is not None:
+        return buffers, column.codes.astype(np.uint32), column.is_declared
     if not column.is_declared and column.values.dtype.kind != "O":
         if column.values.dtype.kind != "b":
             return for_extension(np.asarray(column))
@@ -271,7 +291,6 @@ def _coded_for_extension(column: Coded) -> Any:
         if not column.is_declared and not any(isinstance(cell, str) for cell in cells):
             return np.array([*cells, None], dtype=np.float64)[column.codes]
         words = list(map(spell, column.values))
-    # The code -1 becomes the largest, which is past every word.
     return words, column.codes.astype(np.uint32), column.is_declared
 
 
@@ -315,11 +334,5 @@ def values_at(column: Column, rows: Array) -> list[Any]:
 
 def factorise(column: Column) -> tuple[list[Any], Array]:
     """The distinct values that are not missing, and each row's index among them; -1 where it is missing."""
-    words, codes = _native.factorise(for_extension(column))
-    codes = np.minimum(codes, len(words), dtype=np.intp)
-    # Where an index is repeated the last value stays, which here is the first row.
-    firsts = np.full(len(words) + 1, -1)
-    firsts[codes[::-1]] = np.arange(len(codes))[::-1]
-    firsts[-1] = -1
-    is_seen = firsts >= 0
-    return values_at(column, firsts[is_seen]), np.where(is_seen, np.cumsum(is_seen) - 1, -1)[codes]
+    firsts, indices = _native.factorise(for_extension(column))
+    return values_at(column, firsts), indices

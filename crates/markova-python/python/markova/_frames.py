@@ -1,7 +1,11 @@
 """Results as data frames, of the library that the input came from."""
 
+import functools
+import importlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from markova._columns import library_of
 from markova._types import Frame, Integers
@@ -24,7 +28,33 @@ def make_frame(columns: dict[str, Any], like: Any = None, index: Any = None) -> 
         import pandas
     except ImportError as error:
         raise ImportError("this result is a data frame, which needs pandas; run `pip install pandas`") from error
-    return pandas.DataFrame({name: _for_pandas(column) for name, column in columns.items()}, index=index, copy=False)
+    arrays = {name: _for_pandas(column) for name, column in columns.items()}
+    of_blocks = _frame_from_blocks()
+    if of_blocks is None or not arrays:
+        return pandas.DataFrame(arrays, index=index, copy=False)
+    # The constructor would take longer than a short call does.
+    places = np.arange(len(arrays))[:, np.newaxis]
+    blocks = [array[np.newaxis] if isinstance(array, np.ndarray) else array for array in arrays.values()]
+    if index is None:
+        index = pandas.RangeIndex(blocks[0].shape[-1])
+    rows = index.view() if isinstance(index, pandas.Index) else pandas.Index(index)
+    return of_blocks(list(zip(blocks, places, strict=True)), rows, _index_of(tuple(arrays)).view())
+
+
+@functools.cache
+def _frame_from_blocks() -> Any:
+    """The function that makes a frame of arrays as they are. pandas has it from version 3 on."""
+    try:
+        return importlib.import_module("pandas.api.internals").create_dataframe_from_blocks
+    except ImportError:
+        return None
+
+
+@functools.lru_cache(maxsize=32)
+def _index_of(names: tuple[str, ...]) -> Any:
+    import pandas
+
+    return pandas.Index(names)
 
 
 def _for_polars(column: Any) -> Any:
@@ -39,11 +69,25 @@ def _for_polars(column: Any) -> Any:
 
 
 def _for_pandas(column: Any) -> Any:
-    if not isinstance(column, Picked):
+    """A column as the array that pandas would hold: NumPy's for numbers and objects, and else one of its own."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
         return column
     import pandas
 
-    return pandas.Index(column.values, tupleize_cols=False).take(column.indices).array
+    if isinstance(column, Picked):
+        return _for_pandas(column.values).take(column.indices)
+    kinds = set(map(type, column)) if isinstance(column, list) else None
+    if kinds == {float}:
+        return np.array(column)
+    if kinds == {int} and max(map(abs, column)) < 2**63:
+        return np.array(column, np.int64)
+    if kinds in ({str}, {str, type(None)}) and not isinstance(of_text := _index_of(("",)).dtype, np.dtype):
+        return pandas.array(column, of_text)
+    if kinds == {type(None)}:
+        return np.array(column, object)
+    series = pandas.Series(column, copy=False)
+    is_of_numpy = isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM"
+    return np.array(series.values) if is_of_numpy else series.array
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

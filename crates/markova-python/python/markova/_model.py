@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from markova import _native, _plots, _profiles, _reports, _sampling, _scan
-from markova._columns import are_strings, as_array, as_doubles, library_of
+from markova._columns import as_array, as_doubles, library_of
 from markova._errors import Error, ParameterError, warn, whole
 from markova._estimates import Estimates
 from markova._families import Names, listed
@@ -570,7 +570,7 @@ class Model:
         sequences = np.repeat(np.arange(len(rows.lengths)), rows.lengths)
         positions = rows.ungrouped(np.arange(1, table.steps + 1) - rows.starts[sequences])
         sequences = rows.ungrouped(sequences)
-        keys = sequences if rows.keys is None else Picked(rows.keys, sequences)
+        keys = sequences if rows.keys is None else Picked(rows.names, sequences)
         columns = [keys, positions, *(rows.ungrouped(residuals[at]) for at in numeric)]
         names = distinct_names(["sequence", "position", *numeric.values()])
         index = table.source.index if library_of(table.source) == "pandas" and not rows.nesting else None
@@ -682,7 +682,7 @@ def _plain(value: Any, place: str) -> Any:
         return {str(key): _plain(entry, f"{place}.{key}") for key, entry in value.items()}
     if isinstance(value, str):
         return str(value)
-    if are_strings(value):
+    if _is_list_of_text(value):
         return value
     if isinstance(value, list | tuple):
         return [_plain(item, place) for item in value]
@@ -694,6 +694,14 @@ def _plain(value: Any, place: str) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         raise ParameterError(f"{place}: {value} is not a finite number")
     return value
+
+
+def _is_list_of_text(value: Any) -> bool:
+    """Joining a vocabulary is the quickest way to learn that all of it is text."""
+    try:
+        return type(value) is list and bool("".join(value))
+    except TypeError:
+        return False
 
 
 def _with_arrays(value: Any) -> Any:

@@ -1,7 +1,8 @@
 """How the rows of an input are divided into sequences, and the way back for results."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import TracebackType
 from typing import Any, Literal, TypeVar
 
@@ -13,6 +14,31 @@ from markova._errors import Error, ObservationError
 from markova._types import Array, PerRow
 
 _Values = TypeVar("_Values", bound=Column)
+
+
+class _Keys(Sequence[Hashable]):
+    """The values of some columns at the first row of each sequence. Most calls never read them."""
+
+    def __init__(self, columns: Sequence[Column], firsts: Array) -> None:
+        self._columns = columns
+        self._firsts = firsts
+
+    @cached_property
+    def _listed(self) -> list[Hashable]:
+        keys = [values_at(column, self._firsts) for column in self._columns]
+        return keys[0] if len(keys) == 1 else list(zip(*keys, strict=True))
+
+    def __len__(self) -> int:
+        return len(self._firsts)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._listed[index]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._listed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self._listed,)
 
 
 @dataclass
@@ -27,7 +53,7 @@ class Rows:
     """
 
     lengths: list[int]
-    keys: list[Hashable] | None = None
+    keys: Sequence[Hashable] | None = None
     order: Array | None = None
     nesting: Literal["list", "dict", "array"] | None = None
 
@@ -51,13 +77,12 @@ class Rows:
         The keys of several columns are tuples.
         """
         lengths, firsts, order = _native.group(list(map(for_extension, columns)), na)
-        keys = [values_at(column, firsts) for column in columns]
-        return cls(lengths, keys[0] if len(keys) == 1 else list(zip(*keys, strict=True)), order)
+        return cls(lengths, _Keys(columns, firsts), order)
 
     @property
     def names(self) -> list[Hashable]:
         """The keys, or else the indices."""
-        return list(range(len(self.lengths))) if self.keys is None else self.keys
+        return list(range(len(self.lengths))) if self.keys is None else list(self.keys)
 
     @property
     def starts(self) -> Array:

@@ -112,10 +112,10 @@ def scan(
     chosen = [motifs] if isinstance(motifs, Motif) else list(motifs)
     if not all(isinstance(motif, Motif) for motif in chosen):
         raise TypeError("motifs must be markova.Motif; read a file of them with markova.read_motifs")
-    for motif in chosen:
-        if np.shape(motif.counts)[1:] != (4,):
-            raise Error(f"motif {motif.name!r}: give a row for each position, with the counts of A, C, G and T")
     counts = [(motif.name, as_doubles(motif.counts), bool(motif.is_rna)) for motif in chosen]
+    for name, matrix, _ in counts:
+        if matrix.shape[1:] != (4,):
+            raise Error(f"motif {name!r}: give a row for each position, with the counts of A, C, G and T")
     search = _Search.of(sequences, threshold, rate, against, strand, p_values)
     with search.rows:
         hits = _native.scan_motifs(planner(), search, counts)

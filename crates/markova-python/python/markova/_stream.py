@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 NUMBERS = frozenset({float, np.float64, int})
 SYMBOLS = frozenset({int, np.int64, str})
 MOST_CODES = 1 << 16
+_DOUBLE = np.dtype(np.float64)
 
 
 def _is_plain_column(array: Array) -> bool:
-    return array.ndim == 1 and array.dtype == np.float64 and array.flags.carray
+    return array.ndim == 1 and array.dtype is _DOUBLE and array.flags.carray
 
 
 class Released(NamedTuple):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -302,10 +302,10 @@ def _of_frames_of_floats(items: Sequence[Any]) -> Table | None:
     labels = first.columns.array
     if not all(item.columns.nlevels == 1 and item.columns.array.equals(labels) for item in items):
         return None
-    matrices = [item.to_numpy() for item in items]
+    matrices = [item.values for item in items]
     if {matrix.dtype for matrix in matrices} != {np.dtype(np.float64)}:
         return None
-    joined = np.concatenate([matrix.T for matrix in matrices], axis=1)
+    joined = np.ascontiguousarray(np.concatenate(matrices).T)
     return replace(_of_sequence(first), read=joined.__getitem__, rows=Rows(list(map(len, matrices)), nesting="list"))
 
 
@@ -327,17 +327,10 @@ def _of_sequence(X: Input) -> Table:
         name = getattr(X, "name", None)
         is_named = isinstance(name, str) and name != ""
         return Table([str(name) if is_named else "0"], lambda _: as_column(X), Rows([len(X)]), is_named, True, source=X)
+    if library == "pandas" and hasattr(X, "columns"):
+        return _of_frame(X, _header_of(X.columns), not X.columns.is_unique)
     if (labels := _column_labels(X)) is not None:
-        is_named = any(label != at for at, label in enumerate(labels))
-        # A label finds a column several times as fast as its number does.
-        is_ambiguous = library == "pandas" and not X.columns.is_unique
-
-        def column(at: int) -> Any:
-            return as_column(X.iloc[:, at] if is_ambiguous else X[labels[at]])
-
-        return Table(
-            labels if are_strings(labels) else list(map(str, labels)), column, Rows([len(X)]), is_named, source=X
-        )
+        return _of_frame(X, _Header.of(labels), False)
     X = list(X) if isinstance(X, Iterable) and not _is_collection(X) else X
     if isinstance(X, list | tuple) and X and _named_values(X[0]) is not None:
         return _of_records(X)
@@ -347,6 +340,39 @@ def _of_sequence(X: Input) -> Table:
         if isinstance(error, Error):
             raise
         raise Error("the rows differ in length; give each a value for every column") from None
+
+
+class _Header(NamedTuple):
+    """The labels of a frame's columns, as they are and as text."""
+
+    labels: list[Any]
+    names: list[str]
+    is_named: bool
+
+    @classmethod
+    def of(cls, labels: list[Any]) -> "_Header":
+        is_named = any(label != at for at, label in enumerate(labels))
+        return cls(labels, labels if are_strings(labels) else list(map(str, labels)), is_named)
+
+
+_latest_header: tuple[Any, _Header] | None = None
+"""The columns of the latest frame of pandas, which never change. Listing a panel's takes as long as scoring it."""
+
+
+def _header_of(columns: Any) -> _Header:
+    global _latest_header
+    latest = _latest_header
+    if latest is None or not columns.is_(latest[0]):
+        latest = _latest_header = columns, _Header.of(columns.tolist())
+    return latest[1]
+
+
+def _of_frame(X: Any, header: _Header, is_ambiguous: bool) -> Table:
+    def column(at: int) -> Any:
+        # A label finds a column several times as fast as its number does.
+        return as_column(X.iloc[:, at] if is_ambiguous else X[header.labels[at]])
+
+    return Table(header.names, column, Rows([len(X)]), header.is_named, source=X)
 
 
 def _of_columns(columns: Mapping[Any, Any]) -> Table:

@@ -40,20 +40,18 @@ impl Matrix {
         let mut matrix = Self { weights, tables: Vec::new(), margin };
         let width = matrix.width();
         let table = |first: usize| {
-            // Each position adds its weights to the words of those before it.
+            let weight = |strand, at: usize, base| if at < width { matrix.weight(strand, at, base) } else { 0.0 };
+            // A word is two pairs of bases.
+            let [low, high] = [first, first + 2].map(|at| -> [[f32; 2]; 16] {
+                let score =
+                    |pair: usize, strand| (weight(strand, at, pair % 4) + weight(strand, at + 1, pair / 4)) as f32;
+                std::array::from_fn(|pair| [score(pair, Strand::Forward), score(pair, Strand::Reverse)])
+            });
             let mut scores = [[0.0; 2]; 256];
-            for place in 0..WORD {
-                let words = 1 << (2 * place);
-                for base in (0..4).rev() {
-                    let weight =
-                        |strand| if first + place < width { matrix.weight(strand, first + place, base) } else { 0.0 };
-                    let [forward, reverse] = [Strand::Forward, Strand::Reverse].map(weight);
-                    for word in 0..words {
-                        scores[base * words + word] = [scores[word][0] + forward, scores[word][1] + reverse];
-                    }
-                }
+            for (scores, high) in scores.as_chunks_mut::<16>().0.iter_mut().zip(high) {
+                *scores = low.map(|low| [low[0] + high[0], low[1] + high[1]]);
             }
-            scores.map(|scores| scores.map(|score| score as f32))
+            scores
         };
         matrix.tables = (0..width).step_by(WORD).map(table).collect();
         matrix

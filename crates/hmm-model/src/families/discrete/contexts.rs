@@ -122,7 +122,11 @@ impl Contexts {
         let digits = alphabet.symbols().len() + alphabet.specials();
         let small = table_size(states, digits, order).is_some_and(|cells| cells <= SMALL_TABLE);
         let specials = if small || order == 0 { alphabet.specials() } else { 1 };
-        let table = Table::new(states, tabulate(&alphabet, order, specials, states, probabilities))?;
+        let cells = tabulate(&alphabet, order, specials, states, probabilities);
+        let table = hmm_vector::fastest(
+            #[inline(always)]
+            || Table::new(states, cells),
+        )?;
         Ok(Self { alphabet, order, specials, table })
     }
 

@@ -113,6 +113,11 @@ pub trait Univariate: Debug + Send + Sync + Sized + 'static {
     /// Draws a value.
     fn sample(&self, random: &mut Random) -> f64;
 
+    /// What draws as [`Univariate::sample`] does. A family replaces it to work out once what all its draws need.
+    fn sampler(&self) -> impl Fn(&mut Random) -> f64 + Send + Sync {
+        |random| self.sample(random)
+    }
+
     /// Rough but valid parameters for a column, in the order of [`KEYS`](Self::KEYS).
     fn guess(column: &Summary) -> Vec<f64>;
 

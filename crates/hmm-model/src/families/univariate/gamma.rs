@@ -90,9 +90,14 @@ impl Univariate for Gamma {
     }
 
     fn sample(&self, random: &mut Random) -> f64 {
-        let value = rand_distr::Gamma::new(self.shape, self.scale).map_or(0.0, |gamma| gamma.sample(random));
+        self.sampler()(random)
+    }
+
+    fn sampler(&self) -> impl Fn(&mut Random) -> f64 {
+        let gamma = rand_distr::Gamma::new(self.shape, self.scale).ok();
         // A small shape gives values that underflow, and zero has no density.
-        value.max(f64::MIN_POSITIVE * self.scale.max(1.0))
+        let least = f64::MIN_POSITIVE * self.scale.max(1.0);
+        move |random| gamma.as_ref().map_or(0.0, |gamma| gamma.sample(random)).max(least)
     }
 
     fn spread(&self) -> Option<f64> {

@@ -19,7 +19,12 @@ pub(crate) struct Poisson {
 
 /// Draws a count.
 pub(super) fn draw(rate: f64, random: &mut Random) -> f64 {
-    rand_distr::Poisson::new(rate.min(RATES[1])).map_or(0.0, |poisson| poisson.sample(random))
+    sampler(rate)(random)
+}
+
+fn sampler(rate: f64) -> impl Fn(&mut Random) -> f64 {
+    let poisson = rand_distr::Poisson::new(rate.min(RATES[1])).ok();
+    move |random| poisson.as_ref().map_or(0.0, |poisson| poisson.sample(random))
 }
 
 /// The mean count of a state, kept off zero if unseen outcomes are to stay possible.
@@ -81,6 +86,10 @@ impl Univariate for Poisson {
 
     fn sample(&self, random: &mut Random) -> f64 {
         draw(self.rate, random)
+    }
+
+    fn sampler(&self) -> impl Fn(&mut Random) -> f64 {
+        sampler(self.rate)
     }
 
     fn guess(column: &Summary) -> Vec<f64> {

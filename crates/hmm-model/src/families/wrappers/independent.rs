@@ -12,6 +12,7 @@ use crate::buffer::{grown, grown_rows};
 use crate::data::{Domain, Kind, Sequence, Summary};
 use crate::error::Result;
 use crate::families::family::Family;
+use crate::families::family::RowSampler;
 use crate::families::univariate::{Estimate, Univariate, checked, links, range, tails_anywhere};
 use crate::families::update::{NO_DATA, Update, is_narrow_by_chance};
 use crate::numerics::{BatchRow, Tails, add_weighted_sums, for_batches, total};
@@ -224,6 +225,14 @@ impl<D: Univariate> Family for Independent<D> {
 
     fn sample(&self, state: usize, _: &[f64], random: &mut Random, row: &mut [f64]) {
         row.iter_mut().zip(&self.cells[state * self.width()..]).for_each(|(value, cell)| *value = cell.sample(random));
+    }
+
+    fn sampler(&self) -> RowSampler<'_> {
+        let samplers: Vec<_> = self.cells.iter().map(D::sampler).collect();
+        std::sync::Arc::new(move |state, random, row| {
+            let of_state = &samplers[state * row.len()..];
+            row.iter_mut().zip(of_state).for_each(|(value, draw)| *value = draw(random));
+        })
     }
 
     fn guess(reader: &mut Reader<'_>, columns: &[Summary]) -> Result<Parameters> {
