@@ -57,6 +57,11 @@ fn in_huge_pages<T>(values: Vec<T>) -> Vec<T> {
     values
 }
 
+/// A value that starts a cache line. A vector across two lines is slow to load, and far slower just after it was stored.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(crate) struct Aligned<T>(pub T);
+
 /// A row that is written at every step, with unused memory on both sides.
 ///
 /// Beside a matrix that other threads read, it would share their cache lines, or be caught by their prefetching. That

@@ -72,7 +72,7 @@ impl Task for Exponentiation<'_> {
     fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) {
         Double::enter(
             #[inline(always)]
-            || Self::in_packs::<f64, 1>(Self::in_packs::<Double, 4>(self.0)),
+            || Self::in_packs::<f64, 1>(Self::in_packs::<Double, 2>(Self::in_packs::<Double, 4>(self.0))),
         );
     }
 }

@@ -1,7 +1,7 @@
 //! Python's tables as frames, and the fields that a model reads from them.
 
 use markova::model::{
-    Allele, Content, Derived, Domain, Field, Groups, Header, Indicator, Missing, Texts, Words, WordsBuilder,
+    Allele, Content, Derived, Domain, Field, Groups, Header, Indicator, Missing, Numbering, Texts, Words, WordsBuilder,
 };
 use markova::{Frame, Series};
 use numpy::prelude::*;
@@ -53,7 +53,7 @@ impl<'py> FromPyObject<'_, 'py> for Column<'py> {
     }
 }
 
-/// A list of strings, or Arrow's two buffers of one: where each string ends, and their bytes.
+/// A list of strings, or [`ArrowStrings`].
 fn texts_of(words: &Bound<'_, PyAny>) -> PyResult<Texts> {
     if let Ok(list) = words.cast::<PyList>() {
         let mut texts = Texts::default();
@@ -62,11 +62,53 @@ fn texts_of(words: &Bound<'_, PyAny>) -> PyResult<Texts> {
         }
         return Ok(texts);
     }
-    let (ends, bytes): (PyReadonlyArray1<'_, i64>, PyReadonlyArray1<'_, u8>) = words.extract()?;
-    let ends = contiguous(&ends)?.iter().map(|&end| end as usize).collect();
-    let text = String::from_utf8(contiguous(&bytes)?.to_vec()).ok();
-    let texts = text.and_then(|text| Texts::from_joined(text, ends));
-    Ok(texts.ok_or_else(|| invalid("a column of text is not UTF-8; decode it first"))?)
+    let strings: ArrowStrings<'_> = words.extract()?;
+    let mut texts = Texts::default();
+    strings.for_each(|text| texts.push(text))?;
+    Ok(texts)
+}
+
+/// Strings as Arrow holds them: where each begins and the last ends, and their bytes.
+#[derive(FromPyObject)]
+pub struct ArrowStrings<'py>(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, u8>);
+
+impl ArrowStrings<'_> {
+    fn for_each<'a>(&'a self, mut visit: impl FnMut(&'a str)) -> Result<()> {
+        let damaged = || invalid("a column of text is not UTF-8; decode it first");
+        let (bounds, bytes) = (contiguous(&self.0)?, contiguous(&self.1)?);
+        let (Some(&first), Some(&last)) = (bounds.first(), bounds.last()) else { return Ok(()) };
+        let text = bytes.get(first as usize..last as usize).and_then(|bytes| str::from_utf8(bytes).ok());
+        let text = text.ok_or_else(damaged)?;
+        for ends in bounds.windows(2) {
+            visit(
+                text.get(ends[0].wrapping_sub(first) as usize..ends[1].wrapping_sub(first) as usize)
+                    .ok_or_else(damaged)?,
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The first row of each distinct string, and each row's index among those.
+#[pyfunction]
+pub fn number_strings<'py>(
+    py: Python<'py>,
+    strings: ArrowStrings<'py>,
+) -> Result<(Vector<'py, i64>, Vector<'py, i32>)> {
+    let (mut numbering, mut firsts) = (Numbering::default(), Vec::new());
+    let mut codes = Vec::with_capacity(strings.0.len());
+    // The names of sequences come in runs, which need no search. Other columns would only pay for the comparison.
+    let (mut latest, mut repeats) = (("", 0), 0_i32);
+    strings.for_each(|text| {
+        let code = if repeats > 0 && text == latest.0 { latest.1 } else { numbering.number(text) };
+        repeats = (repeats + if code == latest.1 { 1 } else { -1 }).clamp(-8, 8);
+        latest = (text, code);
+        if code as usize == firsts.len() {
+            firsts.push(codes.len() as i64);
+        }
+        codes.push(code as i32);
+    })?;
+    Ok((firsts.into_pyarray(py), codes.into_pyarray(py)))
 }
 
 /// A list of objects as numbers, or as words if any is text.

@@ -1,6 +1,6 @@
 //! The keys of a model file from Python's objects. The numbers of an array are copied row by row, and never spelled.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use markova::io::Json;
 use numpy::PyArrayDyn;
@@ -13,7 +13,7 @@ use crate::error::Failure;
 use crate::model::Model;
 use crate::task;
 
-/// Builds a model from what `_model._plain` gives.
+/// Builds a model from what `_keys.plain` gives.
 #[pyfunction]
 pub fn model_from_keys(py: Python<'_>, keys: &Bound<'_, PyAny>) -> PyResult<Model> {
     let keys = value_of(keys)?;
@@ -27,10 +27,9 @@ fn value_of(object: &Bound<'_, PyAny>) -> PyResult<Json> {
         let entry = |(key, value): (Bound<'_, PyAny>, _)| Ok((key.extract()?, value_of(&value)?));
         Json::Object(entries.iter().map(entry).collect::<PyResult<_>>()?)
     } else if let Ok(items) = object.cast::<PyList>() {
-        match vocabulary_of(items) {
-            Some(words) => Json::Names(words),
-            None => list_of(items.iter().map(|item| value_of(&item)).collect::<PyResult<_>>()?),
-        }
+        list_of(items.iter().map(|item| value_of(&item)).collect::<PyResult<_>>()?)
+    } else if let Ok(vocabulary) = object.cast::<Names>() {
+        Json::Names(Arc::clone(&vocabulary.get().0))
     } else if object.is_instance_of::<PyString>() {
         Json::Text(object.extract()?)
     } else if object.is_instance_of::<PyBool>() {
@@ -40,21 +39,16 @@ fn value_of(object: &Bound<'_, PyAny>) -> PyResult<Json> {
     })
 }
 
-/// A long list of strings. An optimiser builds model after model with the same one, so those share the latest.
-fn vocabulary_of(items: &Bound<'_, PyList>) -> Option<Arc<[String]>> {
-    const FEWEST_WORDS: usize = 256;
-    static LATEST: Mutex<Option<Arc<[String]>>> = Mutex::new(None);
-    if items.len() < FEWEST_WORDS {
-        return None;
+/// A long list of strings, which a model shares and does not copy.
+#[pyclass(frozen)]
+pub struct Names(Arc<[String]>);
+
+#[pymethods]
+impl Names {
+    #[new]
+    fn new(words: Vec<String>) -> Self {
+        Self(words.into())
     }
-    let latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    let is_same = |(item, word): (Bound<'_, PyAny>, &String)| item.extract::<&str>().is_ok_and(|item| item == word);
-    if let Some(words) = latest.filter(|words| words.len() == items.len() && items.iter().zip(&**words).all(is_same)) {
-        return Some(words);
-    }
-    let words: Arc<[String]> = items.extract::<Vec<String>>().ok()?.into();
-    *LATEST.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::clone(&words));
-    Some(words)
 }
 
 fn list_of(items: Vec<Json>) -> Json {

@@ -296,7 +296,7 @@ impl Form {
 
     fn estimates(&self, py: Python<'_>, planner: Planner, model: &Model, data: Data<'_>) -> PyResult<Estimates> {
         let view = data.view()?;
-        task::run(py, planner, usize::MAX, |task| {
+        task::run(py, planner, model.0.operations_of_estimates(view.steps), |task| {
             Ok(Estimates(task.planner.estimates_of_form(&self.0, &model.0, &view.sequences()?)?))
         })
     }

@@ -8,7 +8,9 @@ pub use hmm_model::{
 };
 
 // Reading a frame.
-pub use hmm_model::{Content, Encoded, Field, Form, Gap, Groups, Header, Missing, Survey, Texts, Words, WordsBuilder};
+pub use hmm_model::{
+    Content, Encoded, Field, Form, Gap, Groups, Header, Missing, Numbering, Survey, Texts, Words, WordsBuilder,
+};
 
 // Training, and its results.
 pub use hmm_model::{

@@ -68,7 +68,11 @@ impl Plan {
                         }
                         choices.add_up();
                     }
-                    *state = choices.draw(uniform());
+                    let drawn = choices.draw(uniform());
+                    // One path would wait for each draw. Behind a branch, the processor guesses that the state stays.
+                    if count > 1 || drawn != *state {
+                        *state = std::hint::black_box(drawn);
+                    }
                     path[step] = *state;
                 }
                 draws += count;

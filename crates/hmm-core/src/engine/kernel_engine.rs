@@ -139,8 +139,8 @@ impl<K: Kernel> KernelEngine<K> {
 impl<K: Kernel> Drop for KernelEngine<K> {
     fn drop(&mut self) {
         let Rows { lattice, posteriors, backward, normalisers, .. } = &mut self.rows;
-        let Weights { emissions, transitions, .. } = &mut self.weights;
-        [lattice, posteriors, backward, normalisers, emissions, transitions].into_iter().for_each(recycle);
+        [lattice, posteriors, backward, normalisers].into_iter().for_each(recycle);
+        self.weights.recycle();
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod choices;
 mod columns;
+mod deferred;
 mod factory;
 mod interface;
 mod joint;

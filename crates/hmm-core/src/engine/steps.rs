@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::choices::Choices;
 use super::columns::{FEW_STATES, SharedColumns};
+use super::deferred;
 use super::interface::Keep;
 use super::joint::JointView;
 use super::weights::{RUN, Weights};
@@ -81,7 +82,14 @@ impl<K: Kernel, T: Transition<K>, const STATES: usize> Loops<K> for TransitionLo
     }
 
     fn run_recursion(&mut self, call: &mut Call<'_, K>) {
-        if const { !matches!(K::DOMAIN, Domain::MaxPlus) } && matches!(call.keep, Keep::Posteriors | Keep::Pairs) {
+        if const { STATES == 0 && K::LANES == 1 && K::DOMAIN.is_linear() && K::WEIGHS_ON_THE_WAY }
+            && call.weights.choices.is_loaded
+            && call.keep == Keep::Nothing
+            && let Some(jumps) = self.0.even_jumps()
+        {
+            deferred::run(&jumps, call);
+        } else if const { !matches!(K::DOMAIN, Domain::MaxPlus) } && matches!(call.keep, Keep::Posteriors | Keep::Pairs)
+        {
             K::enter(
                 #[inline(always)]
                 || recur_over_rows::<K, T, STATES, true>(&mut self.0, call),

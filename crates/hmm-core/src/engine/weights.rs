@@ -15,7 +15,7 @@ use super::move_rows;
 use crate::chain::{Chain, Direction};
 use crate::emissions::{Buffer, Likelihoods, Table, read};
 use crate::kernel::{Kernel, MAX_LANES};
-use crate::memory::grown;
+use crate::memory::{grown, recycle};
 use crate::moves::read_transitions;
 use crate::numerics::{Bounds, Scaling, Sum, Sums};
 
@@ -109,6 +109,12 @@ impl<K: Kernel> Weights<K> {
             buffers: (0..K::LANES).map(|_| Buffer::default()).collect(),
             blank,
         }
+    }
+
+    /// Keeps the larger memory for the thread's next engine.
+    pub fn recycle(&mut self) {
+        [&mut self.emissions, &mut self.transitions].into_iter().for_each(recycle);
+        [&mut self.shifts, &mut self.buffers[0].logs].into_iter().for_each(recycle);
     }
 
     /// Leaves nothing of earlier blocks but NaN.

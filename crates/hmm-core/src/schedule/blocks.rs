@@ -25,8 +25,12 @@ const SHORTEST_VITERBI_BLOCK: usize = 24;
 const FEW_STATES: usize = 8;
 const RARE_MOVE_LOG: f64 = -9.0;
 const LONGEST_CACHED_BLOCK: usize = 1024;
-/// A lattice may outgrow the cache up to this many numbers, where that spares all checkpoints.
+/// Where an emission is one bit, a block is this long. Each haplotype of a panel is then read in runs that memory streams.
+const BLOCK_OF_BITS: usize = 512;
+/// A lattice may outgrow the cache up to this many numbers, where that spares all checkpoints. Those of a varying chain
+/// are worth more, since each sweep makes every matrix again.
 const MOST_UNCUT_CELLS: usize = 3 << 16;
+const MOST_UNCUT_VARYING_CELLS: usize = 3 << 17;
 /// With many states a lattice is kept within this many numbers all the same, down to a few steps.
 const LARGEST_LATTICE: usize = 1 << 19;
 /// A block of a varying chain holds at most this many transition weights.
@@ -102,7 +106,9 @@ impl<'a> Batch<'a> {
             longest = steps.max(longest);
         }
         let edges = chain.step_values();
-        let holds_rows = passes > 0 || edges > 0 || sources.iter().any(|source| source.table().is_none());
+        let holds_bits = lanes == 1 && edges < states && sources.iter().all(|source| source.two_logs().is_some());
+        let holds_weights = edges > 0 || sources.iter().any(|source| source.table().is_none());
+        let holds_rows = passes > 0 || holds_weights && !holds_bits;
         let length = match schedule.layout.block {
             Some(steps) => steps.min(total).max(1),
             None if total == longest
@@ -113,7 +119,8 @@ impl<'a> Batch<'a> {
             None if is_best_uncut(pool.factories(), total, longest) => longest.max(1),
             None if holds_rows => lattice_length(states, edges, lanes, total),
             None => {
-                cached_length(LONGEST_CACHED_BLOCK, lanes, total).max(total.saturating_mul(states) / CHECKPOINT_CELLS)
+                let cached = if holds_bits { BLOCK_OF_BITS } else { cached_length(LONGEST_CACHED_BLOCK, lanes, total) };
+                cached.max(total.saturating_mul(states) / CHECKPOINT_CELLS)
             }
         };
         // A checkpoint has up to 16 bytes a state, and the engines of a thread hold about 64 for each cell of a block.
@@ -239,7 +246,8 @@ fn cut(sources: &[&dyn Source], length: usize, total: usize) -> (Vec<BlockPlace>
 fn is_best_uncut(factories: &Factories, total: usize, longest: usize) -> bool {
     let (chain, lanes) = (&factories.chain, factories.lanes());
     let held_rows = longest.saturating_mul(if factories.lanes_pay(total, longest) { lanes } else { 1 });
-    let fits = held_rows.saturating_mul(chain.states() + chain.step_values()) <= MOST_UNCUT_CELLS;
+    let most_cells = if chain.has_step_matrices() { MOST_UNCUT_VARYING_CELLS } else { MOST_UNCUT_CELLS };
+    let fits = held_rows.saturating_mul(chain.states() + chain.step_values()) <= most_cells;
     fits && (!has_chunks(lanes, total) || (lanes > 1 && total >= lanes * longest))
 }
 

@@ -125,7 +125,11 @@ impl Batch<'_> {
     fn longest_block_in_groups(&self) -> Option<usize> {
         let (layout, lanes) = (self.schedule.layout, self.lanes);
         let cells_per_step = lanes * (self.states + self.chain().step_values());
-        let cached = (CACHED_CELLS / cells_per_step).clamp(LONGEST_BLOCKS[0], LONGEST_BLOCKS[1]);
+        let mut cached = (CACHED_CELLS / cells_per_step).clamp(LONGEST_BLOCKS[0], LONGEST_BLOCKS[1]);
+        if self.chain().has_step_matrices() {
+            // Shorter blocks are better than a sweep, which would make every matrix three times.
+            cached = cached.min(LARGEST_LATTICE / cells_per_step).max(SHORTEST_BLOCK);
+        }
         let roomy = (TABLED_CELLS / cells_per_step).clamp(cached, LONGEST_BLOCKS[1]);
         let longest = layout.block.unwrap_or(if self.forgets_slowly() { roomy } else { cached });
         let shortest = SHORTEST_BLOCK.min(longest / 2);

@@ -2,7 +2,7 @@
 
 use super::dense::Dense;
 use super::graph::Graph;
-use super::hub::ThroughHub;
+use super::hub::{EvenJumps, ThroughHub};
 use super::operator::Transition;
 use super::per_step::PerStep;
 use super::silent::ThroughSilent;
@@ -78,6 +78,10 @@ impl<K: Kernel> Transition<K> for General<K> {
         to: &mut [K::Cell],
     ) {
         delegate!(self.propagate(kernel, direction, weights, from, to))
+    }
+
+    fn even_jumps(&self) -> Option<EvenJumps<K>> {
+        if let Self::Hub(hub) = self { hub.even_jumps() } else { None }
     }
 
     #[inline(always)]

@@ -28,6 +28,21 @@ impl<K: Kernel> Factor<K> {
     }
 }
 
+/// The move of a chain in which all states stay alike and are landed in alike. It is the same in both directions.
+pub struct EvenJumps<K: Kernel> {
+    stay: Factor<K>,
+    jump: Factor<K>,
+    landing: K::Cell,
+}
+
+impl<K: Kernel> EvenJumps<K> {
+    /// The move takes each cell of a row with this `total` to `cell · factor + term`.
+    #[inline(always)]
+    pub(crate) fn factor_and_term(&self, kernel: &K, values: &[K::Cell], total: K::Cell) -> [K::Cell; 2] {
+        [self.stay.at(values), kernel.multiply(total, kernel.multiply(self.jump.at(values), self.landing))]
+    }
+}
+
 /// The edges of a chain whose [jumps all pass through one hub](Chain::is_of_jumps).
 #[derive(Clone)]
 pub(crate) struct ThroughHub<K: Kernel> {
@@ -139,6 +154,11 @@ impl<K: Kernel> Transition<K> for ThroughHub<K> {
                 }
             },
         );
+    }
+
+    fn even_jumps(&self) -> Option<EvenJumps<K>> {
+        let [stay] = &self.stays[..] else { return None };
+        self.is_even.then(|| EvenJumps { stay: stay.clone(), jump: self.jump.clone(), landing: self.landings[0] })
     }
 
     #[inline(always)]

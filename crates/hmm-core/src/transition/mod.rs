@@ -15,6 +15,7 @@ mod unrolled;
 
 pub use dense::Dense;
 pub(crate) use general::General;
+pub(crate) use hub::EvenJumps;
 pub use operator::Transition;
 pub use per_step::StepMatrices;
 pub use sparse::Sparse;

@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use super::hub::EvenJumps;
 use crate::chain::Direction;
 use crate::kernel::Kernel;
 use crate::numerics::LongLog;
@@ -38,6 +39,12 @@ pub trait Transition<K: Kernel>: Clone + Send + Sync + 'static {
         _to: &mut [K::Cell],
         _words: &mut [u32],
     ) {
+    }
+
+    /// The move, if it is one of even jumps. The engine can then make it together with the next update.
+    #[doc(hidden)]
+    fn even_jumps(&self) -> Option<EvenJumps<K>> {
+        None
     }
 
     /// If it stores backpointers: how far the leader of a row may sink below log 1 before the row is re-centred.

@@ -22,6 +22,7 @@ mod request;
 mod row_names;
 mod rows;
 mod sequences;
+mod short_numbers;
 mod split;
 mod totals;
 

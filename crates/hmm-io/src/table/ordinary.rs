@@ -5,10 +5,12 @@
 //! thing. Any other row is left to [`Splitter`](super::split::Splitter), so nothing here reports a fault.
 
 use hmm_model::{Alphabet, Missing};
+use memchr::memchr;
 
 use super::layout::Layout;
 use super::marks::Marks;
 use super::split::trimmed;
+use super::{Decimal, short_numbers};
 
 /// The cells of a block should stay in the fastest cache.
 const MOST_CELLS: usize = 2048;
@@ -87,23 +89,41 @@ impl Scanner {
         most: usize,
         admits: impl Fn(OrdinaryRow<'_>) -> bool,
     ) -> OrdinaryRows<'a> {
-        let (width, header) = (self.width, &layout.header.row.text[..]);
-        let mut marks = Marks::new(text, self.delimiter);
-        let mut rows = 0;
-        while rows < most {
-            let starts = &mut self.starts[rows * width..][..=width];
-            if split_row(text, self.delimiter, &mut marks, starts).is_none() {
-                break;
+        let rows = match self.width {
+            // With the width known, a row needs no loop.
+            1 => self.split_rows(1, text, layout, most, admits),
+            2 => self.split_rows(2, text, layout, most, admits),
+            width => self.split_rows(width, text, layout, most, admits),
+        };
+        OrdinaryRows { text, starts: &self.starts, width: self.width, rows, layout }
+    }
+
+    /// Fills the starts for [`Scanner::scan`], and returns the number of rows.
+    #[inline(always)]
+    fn split_rows(
+        &mut self,
+        width: usize,
+        text: &[u8],
+        layout: &Layout,
+        most: usize,
+        admits: impl Fn(OrdinaryRow<'_>) -> bool,
+    ) -> usize {
+        let (header, delimiter) = (&layout.header.row.text[..], self.delimiter);
+        let all_starts = &mut self.starts[..=most * width];
+        let mut marks = Marks::new(text, delimiter);
+        for row in 0..most {
+            let starts = &mut all_starts[row * width..][..=width];
+            if split_row(text, delimiter, &mut marks, starts).is_none() {
+                return row;
             }
-            let row = OrdinaryRow { text, starts };
+            let cells = OrdinaryRow { text, starts };
             let line = &text[starts[0]..starts[width] - 1];
             let may_be_header = line.last() == header.last() && line.ends_with(header);
-            if !row.has_content(width) || may_be_header || !admits(row) {
-                break;
+            if !cells.has_content(width) || may_be_header || !admits(cells) {
+                return row;
             }
-            rows += 1;
         }
-        OrdinaryRows { text, starts: &self.starts, width, rows, layout }
+        most
     }
 }
 
@@ -115,7 +135,7 @@ fn split_row(text: &[u8], delimiter: u8, marks: &mut Marks<'_>, starts: &mut [us
         // In text with tabs, a quote is often a character like any other.
         if text[end] == b'"' && end == starts[cell - 1] && delimiter != b'\t' {
             let closing = marks.find(|&mark| text[mark] != delimiter)?;
-            let is_plain = text[closing] == b'"' && text[end..closing].iter().all(|&byte| byte != b'\\');
+            let is_plain = text[closing] == b'"' && memchr(b'\\', &text[end..closing]).is_none();
             end = marks.next().filter(|&next| is_plain && next == closing + 1)?;
         }
         if text[end] != if cell + 1 == starts.len() { b'\n' } else { delimiter } {
@@ -142,29 +162,23 @@ impl<'a> OrdinaryRow<'a> {
         }
     }
 
+    /// Whether a cell begins as a number does.
+    #[inline(always)]
+    pub fn looks_numeric(self, place: usize) -> bool {
+        matches!(self.text[self.starts[place]], b'-'..=b'9')
+    }
+
     /// Whether it is neither empty nor a comment.
     #[inline(always)]
     fn has_content(self, width: usize) -> bool {
-        match self.text[self.starts[0]] {
-            b'-'..=b'9' => true,
-            first => first != b'#' && (0..width).any(|place| !self.cell(place).is_empty()),
-        }
+        self.looks_numeric(0)
+            || self.text[self.starts[0]] != b'#' && (0..width).any(|place| !self.cell(place).is_empty())
     }
 
-    /// The value of a cell of one to eight digits. Their number varies, so a loop over them would be mispredicted.
+    /// The text from a cell on, and the cell's length.
     #[inline(always)]
-    fn whole_number(self, place: usize) -> Option<u32> {
-        const EACH_BYTE: u64 = u64::MAX / 0xff;
-        let (start, length) = (self.starts[place], self.starts[place + 1] - 1 - self.starts[place]);
-        let bytes = self.text[start..].first_chunk().filter(|_| (1..=8).contains(&length))?;
-        let digits = (u64::from_le_bytes(*bytes) ^ (0x30 * EACH_BYTE)) << (64 - 8 * length);
-        // Adding 0x76 sets the top bit of a byte above 9.
-        if (digits.wrapping_add(0x76 * EACH_BYTE) | digits) & (0x80 * EACH_BYTE) != 0 {
-            return None;
-        }
-        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-        Some((fours * 10_000 + (fours >> 32)) as u32)
+    fn rest(self, place: usize) -> (&'a [u8], usize) {
+        (&self.text[self.starts[place]..], self.starts[place + 1] - 1 - self.starts[place])
     }
 
     fn text(self, place: usize) -> Option<&'a str> {
@@ -200,14 +214,24 @@ impl<'a> OrdinaryRows<'a> {
     /// Gives a field's number in a row, or NaN for a missing value, if either is written as programs write it.
     #[inline(always)]
     pub fn numbers(&self, field: usize) -> impl Fn(usize) -> Option<f64> {
-        let place = self.place_of(field);
+        let (place, has_points) = (self.place_of(field), self.layout.numbers.mark == Some(Decimal::Point));
         #[inline(always)]
         move |row| {
-            let row = self.row(row);
-            let number = row.whole_number(place).map(f64::from);
-            let number = number.or_else(|| self.layout.numbers.plain(row.as_written(place)));
-            number.or_else(|| row.text(place).is_some_and(Alphabet::is_missing).then_some(f64::NAN))
+            let (text, length) = self.row(row).rest(place);
+            if let Some(number) = short_numbers::whole(text, length) {
+                return Some(number.into());
+            }
+            match short_numbers::decimal(text, length) {
+                Some(number) if has_points => Some(number),
+                _ => self.other_number(row, place),
+            }
         }
+    }
+
+    #[inline(never)]
+    fn other_number(&self, row: usize, place: usize) -> Option<f64> {
+        let number = self.layout.numbers.plain(self.row(row).as_written(place));
+        number.or_else(|| self.row(row).text(place).is_some_and(Alphabet::is_missing).then_some(f64::NAN))
     }
 
     /// Gives the code of a field's symbol in a row.
@@ -216,12 +240,15 @@ impl<'a> OrdinaryRows<'a> {
         let place = self.place_of(field);
         #[inline(always)]
         move |row| {
-            let row = self.row(row);
+            let (text, length) = self.row(row).rest(place);
             // A word such as `007` is not the number 7.
-            let is_padded = || row.as_written(place).starts_with(b"0") & (row.as_written(place).len() > 1);
-            let code =
-                row.whole_number(place).filter(|_| !is_padded()).and_then(|value| alphabet.code_of_whole_value(value));
-            code.or_else(|| Missing::default().code(alphabet, row.text(place)?))
+            if let Some(value) = short_numbers::whole(text, length)
+                && (text[0] != b'0') | (length == 1)
+                && let Some(code) = alphabet.code_of_whole_value(value)
+            {
+                return Some(code);
+            }
+            Missing::default().code(alphabet, self.row(row).text(place)?)
         }
     }
 }

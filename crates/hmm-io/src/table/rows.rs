@@ -133,15 +133,16 @@ impl<'a> Rows<'a> {
         if !scanner.is_due() {
             return 0;
         }
+        let has_more_to_check = !layout.columns.by.is_empty() || self.labels.any();
         let goes_on = |row: OrdinaryRow<'_>| {
             let mut keys = layout.columns.by.iter().zip(&self.key_cells);
-            keys.all(|(&column, key)| row.cell(column + layout.shift) == key)
-                && self.labels.label_of(|place| row.cell(place)).is_none()
+            let word = |place| if row.looks_numeric(place) { &[] } else { row.cell(place) };
+            keys.all(|(&column, key)| row.cell(column + layout.shift) == key) && self.labels.label_of(word).is_none()
         };
         let mut rows = 0;
         loop {
             let wanted = scanner.block_after(rows).min(most - rows);
-            let block = scanner.scan(self.input.buffered(), layout, wanted, goes_on);
+            let block = scanner.scan(self.input.buffered(), layout, wanted, |row| !has_more_to_check || goes_on(row));
             let mut taken = take(&block);
             if !layout.columns.coordinates.is_empty() {
                 let mut read = |row: OrdinaryRow<'_>| {

@@ -116,17 +116,23 @@ impl TableRow {
 /// Reads the rows of a table with one delimiter.
 pub(super) struct Splitter {
     delimiter: u8,
-    with_quotes: Box<csv_core::Reader>,
-    /// For rows in which a quote is a character like any other.
-    without_quotes: Box<csv_core::Reader>,
+    /// The parser for rows in which a quote is a character like any other, and the usual one. Each is built when it is
+    /// first needed, as that takes as long as a thousand rows do.
+    parsers: [Option<Box<csv_core::Reader>>; 2],
 }
 
 impl Splitter {
     pub fn new(delimiter: u8) -> Self {
-        let parser = |quoting| {
-            ReaderBuilder::new().delimiter(delimiter).terminator(Terminator::Any(b'\n')).quoting(quoting).build()
-        };
-        Self { delimiter, with_quotes: Box::new(parser(true)), without_quotes: Box::new(parser(false)) }
+        Self { delimiter, parsers: [None, None] }
+    }
+
+    #[inline]
+    fn parser(&mut self, has_quoting: bool) -> &mut csv_core::Reader {
+        self.parsers[usize::from(has_quoting)].get_or_insert_with(|| {
+            let mut builder = ReaderBuilder::new();
+            builder.delimiter(self.delimiter).terminator(Terminator::Any(b'\n')).quoting(has_quoting);
+            Box::new(builder.build())
+        })
     }
 
     pub fn delimiter(&self) -> u8 {
@@ -192,13 +198,13 @@ impl Splitter {
     /// Splits the row's text at every delimiter.
     #[inline]
     pub fn split_plainly(&mut self, row: &mut TableRow) {
-        row.split_with(&mut self.without_quotes);
+        row.split_with(self.parser(false));
     }
 
     /// Splits the row's text, and returns `false` if it ends inside quotes.
     #[inline]
     fn split(&mut self, row: &mut TableRow) -> bool {
-        row.split_with(&mut self.with_quotes)
+        row.split_with(self.parser(true))
     }
 
     fn read_quoted(&mut self, input: &mut Input, width: Option<usize>, row: &mut TableRow) -> Result<()> {

@@ -45,6 +45,10 @@ impl LabelColumns {
         Self(columns)
     }
 
+    pub fn any(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     #[inline]
     pub fn label_of<'a>(&self, cell: impl Fn(usize) -> &'a [u8]) -> Option<Label> {
         self.0.iter().find_map(|&column| Label::of(cell(column)))

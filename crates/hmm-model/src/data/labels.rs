@@ -1,6 +1,7 @@
 //! What is known of the hidden states in the training data.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -21,8 +22,8 @@ pub(crate) struct Segment {
 pub struct Labels {
     names: Vec<String>,
     indices: FxHashMap<String, u32>,
-    /// Each sequence's length, and its segments in order.
-    sequences: Vec<(usize, Vec<Segment>)>,
+    /// Each sequence's length, and its segments in order. Copies share those, as a corpus has one for every word.
+    sequences: Vec<(usize, Arc<Vec<Segment>>)>,
 }
 
 impl Labels {
@@ -55,7 +56,7 @@ impl Labels {
     /// Adds a sequence with a value at each step. `label_of` is asked once for each run of equal values.
     fn push_runs<T: PartialEq>(&mut self, values: &[T], mut label_of: impl FnMut(&mut Self, &T) -> Option<u32>) {
         let changes = values.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        let mut segments = Vec::with_capacity(changes + 1);
+        let mut segments = hmm_core::with_room(changes + 1);
         let mut steps = 0;
         for run in values.chunk_by(T::eq) {
             if let Some(label) = label_of(self, &run[0]) {
@@ -63,7 +64,7 @@ impl Labels {
             }
             steps += run.len();
         }
-        self.sequences.push((steps, segments));
+        self.sequences.push((steps, segments.into()));
     }
 
     /// Adds a sequence of `steps` from 0-based, half-open intervals in any order. Uncovered steps get the label
@@ -99,7 +100,7 @@ impl Labels {
             covered = covered.max(range.end);
         }
         rest.into_iter().for_each(|rest| self.extend(&mut segments, covered..steps, rest));
-        self.sequences.push((steps, segments));
+        self.sequences.push((steps, segments.into()));
         Ok(())
     }
 
@@ -120,6 +121,10 @@ impl Labels {
     /// The labels of pieces of these sequences, each given by its sequence's index and its steps. Panics if there
     /// is no such sequence.
     pub fn pieces(&self, pieces: impl IntoIterator<Item = (usize, Range<usize>)>) -> Self {
+        let pieces: Vec<_> = pieces.into_iter().collect();
+        if pieces.iter().cloned().eq(self.sequences.iter().map(|(steps, _)| 0..*steps).enumerate()) {
+            return self.clone();
+        }
         let mut labels = Self::new();
         let mut indices = vec![None; self.names.len()];
         for (sequence, steps) in pieces {
@@ -129,7 +134,7 @@ impl Labels {
                 let label = *indices[old].get_or_insert_with(|| labels.index_of(&self.names[old]));
                 append(&mut segments, Segment { label, ..segment });
             }
-            labels.sequences.push((steps.len(), segments));
+            labels.sequences.push((steps.len(), segments.into()));
         }
         labels
     }

@@ -7,8 +7,10 @@ use crate::error::{Error, Result};
 
 /// The haplotypes whose matches are the bits of one byte.
 const GROUP: usize = 8;
+/// The bytes of a row of matches that are written at once.
+const WORD: usize = 8;
 /// The sites that are compared at once, where each haplotype's lie together.
-pub(crate) const STRETCH: usize = 256;
+pub(crate) const STRETCH: usize = 512;
 /// The bytes of the widest vector.
 const VECTOR: usize = 64;
 
@@ -71,31 +73,65 @@ impl<'a> Panel<'a> {
             }
             return;
         }
-        for group in 0..width {
-            let mut bytes = [0; STRETCH];
-            for (bit, haplotype) in (GROUP * group..self.haplotypes.min(GROUP * (group + 1))).enumerate() {
-                let first = haplotype * self.sites + sites.start;
+        let (mut bytes, mut words) = ([[0; STRETCH]; WORD], [0; STRETCH]);
+        let words = &mut words[..sites.len()];
+        for first in (0..width).step_by(WORD) {
+            let count = WORD.min(width - first);
+            for (group, bytes) in (first..first + count).zip(&mut bytes) {
+                self.match_group(group, sites.clone(), query, bytes);
+            }
+            for (site, word) in words.iter_mut().enumerate() {
+                *word = (0..WORD).fold(0, |word, at| word | u64::from(bytes[at][site]) << (8 * at));
+            }
+            for (row, word) in bits.chunks_exact_mut(width).zip(&*words) {
+                match row[first..].first_chunk_mut() {
+                    Some(whole) => *whole = word.to_le_bytes(),
+                    None => copy_few(word.to_le_bytes(), &mut row[first..]),
+                }
+            }
+        }
+    }
+
+    /// Sets a byte for each of the `sites`, with a bit for each haplotype of one `group` that has the `query`'s allele.
+    #[inline(always)]
+    fn match_group(&self, group: usize, sites: Range<usize>, query: &[i8; STRETCH], bytes: &mut [u8; STRETCH]) {
+        // Whole vectors are faster, even if the last runs on past the sites.
+        let length = sites.len().next_multiple_of(VECTOR);
+        let first = GROUP * group * self.sites + sites.start;
+        if first + (GROUP - 1) * self.sites + length > self.alleles.len() {
+            bytes[..sites.len()].fill(0);
+            for (bit, haplotype) in self.alleles[first..].chunks(self.sites).take(GROUP).enumerate() {
+                for ((byte, allele), wanted) in bytes[..sites.len()].iter_mut().zip(haplotype).zip(query) {
+                    *byte |= u8::from(allele == wanted) << bit;
+                }
+            }
+            return;
+        }
+        let mut haplotypes: [&[[i8; VECTOR]]; GROUP] = [&[]; GROUP];
+        for (bit, alleles) in haplotypes.iter_mut().enumerate() {
+            *alleles = self.alleles[first + bit * self.sites..][..length].as_chunks().0;
+        }
+        let vectors = bytes.as_chunks_mut::<VECTOR>().0.iter_mut().zip(query.as_chunks::<VECTOR>().0);
+        for (number, (bytes, query)) in vectors.take(length / VECTOR).enumerate() {
+            let mut marks = [0; VECTOR];
+            for (bit, alleles) in haplotypes.iter().enumerate() {
                 // The processor does not follow so many short streams by itself.
-                hmm_vector::prefetch(self.alleles, first + 2 * GROUP * self.sites, sites.len());
-                // Whole vectors are faster, even if the last runs on past the sites.
-                let alleles =
-                    &self.alleles[first..self.alleles.len().min(first + sites.len().next_multiple_of(VECTOR))];
-                let (vectors, rest) = alleles.as_chunks::<VECTOR>();
-                let mark = 1 << bit;
-                for ((bytes, alleles), query) in
-                    bytes.as_chunks_mut::<VECTOR>().0.iter_mut().zip(vectors).zip(query.as_chunks::<VECTOR>().0)
-                {
-                    for at in 0..VECTOR {
-                        bytes[at] |= if alleles[at] == query[at] { mark } else { 0 };
-                    }
-                }
-                for (at, &allele) in (vectors.len() * VECTOR..).zip(rest) {
-                    bytes[at] |= if allele == query[at] { mark } else { 0 };
+                hmm_vector::prefetch(self.alleles, first + (bit + GROUP) * self.sites + number * VECTOR, 1);
+                for at in 0..VECTOR {
+                    marks[at] |= if alleles[number][at] == query[at] { 1 << bit } else { 0 };
                 }
             }
-            for (row, &byte) in bits.chunks_exact_mut(width).zip(&bytes) {
-                row[group] = byte;
-            }
+            *bytes = marks;
+        }
+    }
+}
+
+/// Fills fewer than a word's `bytes`. A call that copies them would take longer.
+#[inline(always)]
+fn copy_few(word: [u8; WORD], bytes: &mut [u8]) {
+    for (at, byte) in word.into_iter().enumerate() {
+        if let Some(slot) = bytes.get_mut(at) {
+            *slot = byte;
         }
     }
 }

@@ -15,13 +15,6 @@ pub struct Texts {
 }
 
 impl Texts {
-    /// From all the strings joined, and the byte at which each ends, as Arrow has them. The ends must rise, and lie
-    /// between characters.
-    pub fn from_joined(text: String, ends: Vec<usize>) -> Option<Self> {
-        let are_sound = ends.is_sorted() && ends.iter().all(|&end| text.is_char_boundary(end));
-        (are_sound && ends.last().copied().unwrap_or(0) == text.len()).then_some(Self { text, ends })
-    }
-
     /// Appends a string.
     #[inline]
     pub fn push(&mut self, text: &str) {
@@ -98,14 +91,6 @@ impl Numbering {
                 number
             }
         }
-    }
-
-    /// The number of a string that has appeared.
-    #[inline]
-    pub fn find(&self, text: &str) -> Option<u32> {
-        let hash = short_hash(text);
-        let is_same = |&(number, other): &(u32, u32)| other == hash && &self.texts[number as usize] == text;
-        self.numbers.find(spread(hash), is_same).map(|entry| entry.0)
     }
 
     /// The strings, in the order of their numbers.

@@ -151,9 +151,10 @@ impl<'a> Distribution<'a> {
     /// The least value at which the [`cdf`](Self::cdf) reaches a probability between 0 and 1. For a continuous
     /// distribution, the function there may pass the probability by 10⁻¹³ of the smaller tail.
     pub fn quantile(&self, probability: f64) -> Option<f64> {
-        let (centre, deviation) = self.near_quantile(probability).or_else(|| self.rough_normal())?;
+        let normal_score = normal_quantile(probability);
+        let (centre, deviation) = self.near_quantile(probability, normal_score).or_else(|| self.rough_normal())?;
         let is_whole = self.domain().is_whole();
-        Search { cdf: &|value| self.cdf(value), probability, is_whole, centre, deviation }.run()
+        Search { cdf: &|value| self.cdf(value), probability, normal_score, is_whole, centre, deviation }.run()
     }
 
     fn deviation_of(&self, component: &Component, mean: f64) -> f64 {
@@ -170,8 +171,8 @@ impl<'a> Distribution<'a> {
     }
 
     /// The mean and the standard deviation of a normal that is close to a mixture of few components near one quantile.
-    /// The components are taken to be normal, and not to overlap.
-    fn near_quantile(&self, probability: f64) -> Option<(f64, f64)> {
+    /// The components are taken to be normal, and not to overlap. `overall` is Φ⁻¹ of the probability.
+    fn near_quantile(&self, probability: f64, overall: f64) -> Option<(f64, f64)> {
         const FEW: usize = 8;
         let mut means = [0.0; FEW];
         for (mean, component) in means.get_mut(..self.components.len())?.iter_mut().zip(&self.components) {
@@ -183,7 +184,7 @@ impl<'a> Distribution<'a> {
             let share = (probability - below) / component.weight;
             (share > 0.0 && share < 1.0).then_some((component, mean, share))
         })?;
-        let (within, overall) = (normal_quantile(share), normal_quantile(probability));
+        let within = normal_quantile(share);
         let deviation = self.deviation_of(component, mean);
         let stretched = deviation * exp((within * within - overall * overall) / 2.0) / component.weight;
         Some((mean + deviation * within - stretched * overall, stretched))

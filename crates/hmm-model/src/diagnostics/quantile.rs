@@ -4,10 +4,12 @@
 //! three guesses (inverse quadratic interpolation) takes a few steps.
 //! A bracket keeps it safe, and bisection finishes where the function jumps or the answer is tiny or huge.
 
-use crate::numerics::{float_at, normal_quantile, rank_of};
+use crate::numerics::{LOG_TWO_PI, float_at, math, normal_quantile, rank_of};
 
 /// No quantile is sought beyond this number or its negative.
 const FARTHEST: f64 = 1e150;
+/// A guess this close to the target on the normal scale is near it.
+const NEAR: f64 = 1e-3;
 /// The steps after which the search only bisects.
 const MOST_GUESSES: usize = 24;
 
@@ -15,6 +17,8 @@ const MOST_GUESSES: usize = 24;
 pub(super) struct Search<'a> {
     pub cdf: &'a dyn Fn(f64) -> Option<f64>,
     pub probability: f64,
+    /// Φ⁻¹ of the probability.
+    pub normal_score: f64,
     /// Whether the function rises only at whole numbers.
     pub is_whole: bool,
     /// A rough centre and standard deviation.
@@ -54,7 +58,8 @@ impl Search<'_> {
         let probability = self.probability;
         // Aiming just above the probability lets the guesses end on the right side of it.
         let slack = (1e-13 * probability.min(1.0 - probability)).max(4.0 * f64::EPSILON * probability);
-        let target = normal_quantile(probability + slack / 2.0);
+        let (aim, target) = (probability + slack / 2.0, self.normal_score);
+        let steepness = math::exp((target * target + LOG_TWO_PI) / 2.0);
         let [mut low, mut high] = [if self.is_whole { -1.0 } else { -FARTHEST }, FARTHEST];
         let mut guess = self.centre + self.deviation * target;
         let mut reach = self.deviation;
@@ -78,7 +83,12 @@ impl Search<'_> {
             } else {
                 high = value;
             }
-            guess = trail.next_guess(value, normal_quantile(reached) - target, self.deviation);
+            // Near the target, two terms of the series of Φ⁻¹ guide as well as it does.
+            let straight = (reached - aim) * steepness;
+            let is_near = straight.abs() < NEAR;
+            let miss =
+                if is_near { straight * (1.0 + straight * target / 2.0) } else { normal_quantile(reached) - target };
+            guess = trail.next_guess(value, miss, self.deviation);
         }
         // Adding 0 turns −0 into 0.
         Some(high + 0.0)

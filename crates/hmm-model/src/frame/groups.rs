@@ -56,7 +56,11 @@ fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
         return Ok(numbered(values.iter()));
     }
     let words = column.words();
-    let mut known = Numbering::with_capacity(words.distinct().len());
+    // Words are distinct, so only those with a second spelling need to be compared.
+    let has_one_spelling = |word: &str| word.is_ascii() && key_of(word).len() == word.len();
+    let must_compare = !words.distinct().iter().all(has_one_spelling);
+    let mut known = Numbering::with_capacity(if must_compare { words.distinct().len() } else { 0 });
+    let mut next_keys = 0..;
     let mut key_of_code = vec![None; words.distinct().len()];
     let mut keys = Vec::with_capacity(words.codes().len());
     for run in words.codes().chunk_by(u32::eq) {
@@ -73,7 +77,8 @@ fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
                         row + 1
                     )));
                 }
-                *slot.insert(known.number(&normalised(key_of(word))))
+                let key = if must_compare { Some(known.number(&normalised(key_of(word)))) } else { next_keys.next() };
+                *slot.insert(key.unwrap_or_default())
             }
         };
         keys.resize(row + run.len(), key);

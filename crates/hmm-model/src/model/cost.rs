@@ -2,6 +2,7 @@
 
 use super::definition::Model;
 use crate::families::Copying;
+use crate::parameters::Parameter;
 
 /// The operations of one density, or of one move that depends on covariates.
 const PER_DENSITY: usize = 20;
@@ -24,5 +25,22 @@ impl Model {
         let of_part = |part: &super::Part| if part.is::<Copying>() { 1 } else { PER_DENSITY * part.row_length() };
         let densities = chain.states() * self.parts.iter().map(of_part).sum::<usize>();
         (moves + densities).saturating_add(stays as usize)
+    }
+
+    /// About the operations that the standard errors take on so many `steps`: two E-steps for each parameter, and the
+    /// inverse of a matrix.
+    pub fn operations_of_estimates(&self, steps: usize) -> usize {
+        /// An E-step with the making of its model, in passes and in operations.
+        const PASSES: usize = 8;
+        const FIXED: usize = 500_000;
+        let of_parts = self.parts.iter().flat_map(|part| part.parameters().iter()).map(|(_, value)| match value {
+            Parameter::Numbers(array) => array.values().len(),
+            _ => 0,
+        });
+        let of_kind: usize = self.kind.parameters().iter().map(|parameter| parameter.values.len()).sum();
+        let of_start = self.states().len() * (2 + self.start_effects().count());
+        let parameters = of_start + self.chain.transitions().edge_count() + of_kind + of_parts.sum::<usize>();
+        let e_step = self.operations_per_step().saturating_mul(PASSES * steps).saturating_add(FIXED);
+        e_step.saturating_add(parameters.saturating_pow(2)).saturating_mul(2 * parameters)
     }
 }

@@ -119,6 +119,30 @@ pub fn log(x: f64) -> f64 {
     log_near_one(x, x - 1.0)
 }
 
+/// Fills `logs` with those of the first `probabilities`. None is above 0, and that of a denormal number is −∞.
+///
+/// In one loop, each vector would wait for its division. So a tile's quotients come first, and then their series.
+#[inline(always)]
+pub(crate) fn logs_of_probabilities(probabilities: &[f64], logs: &mut [f64]) {
+    const TILE: usize = 256;
+    const BIAS: u64 = 2048;
+    let mut quotients = [0.0; TILE];
+    for (logs, probabilities) in logs.chunks_mut(TILE).zip(probabilities.chunks(TILE)) {
+        for ((log, quotient), &probability) in logs.iter_mut().zip(&mut quotients).zip(probabilities) {
+            let (bits, one) = (probability.to_bits(), 1.0_f64.to_bits());
+            let biased = bits.wrapping_sub(one).wrapping_add((2 * BIAS + 1) << (FRACTION_BITS - 1)) >> FRACTION_BITS;
+            let near = f64::from_bits(bits.wrapping_sub(biased.wrapping_sub(BIAS) << FRACTION_BITS));
+            let power = f64::from_bits(ROUNDER.to_bits() | biased) - (ROUNDER + BIAS as f64);
+            *log = if probability < f64::MIN_POSITIVE { f64::NEG_INFINITY } else { power * LN_2 };
+            *quotient = (near - 1.0) / (near + 1.0);
+        }
+        for (log, &s) in logs.iter_mut().zip(&quotients) {
+            let sum = *log + s * (2.0 + s * s * polynomial(LOG_SERIES, s * s));
+            *log = if sum < 0.0 { sum } else { 0.0 };
+        }
+    }
+}
+
 /// log(1 + z), which keeps the digits of a small z.
 #[inline(always)]
 pub fn log1p(z: f64) -> f64 {
@@ -182,6 +206,13 @@ mod tests {
         let edges = [0.0, 1.0, -1.0, -2.0, 5e-324, f64::MAX, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
         let positive = || evenly(-744.0, 709.0).map(libm::exp).chain(evenly(0.3, 3.0)).chain(edges);
         assert_matches(log, libm::log, positive());
+        let log_of_probability = |probability| {
+            let mut log = [0.0];
+            logs_of_probabilities(&[probability], &mut log);
+            log[0]
+        };
+        let probabilities = evenly(-708.0, 0.0).map(libm::exp).chain(evenly(0.0, 1.0));
+        assert_matches(log_of_probability, libm::log, probabilities);
         assert_matches(log1p, libm::log1p, positive().chain(evenly(-1.0, 0.0)));
         assert_matches(exp, libm::exp, evenly(-707.0, 709.0).chain(edges));
         let distances = evenly(-700.0, 700.0).map(libm::exp).chain(evenly(0.0, 3.0));

@@ -14,7 +14,7 @@ use hmm_core::Sum;
 use crate::error::{Error, Result, shown, suggestion};
 use crate::families::{NegativeBinomial, Poisson, Univariate};
 use crate::limits;
-use crate::numerics::{Tails, log_add};
+use crate::numerics::{Tails, log_add, math};
 use crate::parameters::Reader;
 use crate::random::Random;
 
@@ -160,12 +160,13 @@ impl Durations {
         };
         let differences = [at_last(STEP, 0.0) - at_last(-STEP, 0.0), at_last(0.0, STEP) - at_last(0.0, -STEP)];
         let true_last_odds = at_last(0.0, 0.0);
+        let later_odds = odds[..last].iter().chain([&true_last_odds]).skip(1);
+        let goes_on: Vec<f64> = later_odds.map(|odds| 1.0 / (1.0 + math::exp(-odds))).collect();
         let mut slopes = vec![0.0; 2 * odds.len()];
         for (key, slopes) in slopes.chunks_exact_mut(odds.len()).enumerate() {
             slopes[last] = differences[key] / (2.0 * STEP);
             for age in (0..last).rev() {
-                let next_odds = if age + 1 == last { true_last_odds } else { odds[age + 1] };
-                slopes[age] = of_ratio(age as f64)[key] + slopes[age + 1] / (1.0 + libm::exp(-next_odds));
+                slopes[age] = of_ratio(age as f64)[key] + slopes[age + 1] * goes_on[age];
             }
             if odds[last] > true_last_odds {
                 slopes[last] = [1.0, -1.0][key];

@@ -13,14 +13,16 @@
 //! The E-step sums Gₖ = Σ tₖ(x) ξ / P over all steps. The derivative of the log-likelihood in U is then
 //! D = Σₖ Σₘ (Uᵀ)ᵐ Gₖ (Uᵀ)ᵏ⁻¹⁻ᵐ. The expected moves from i to j are Uᵢⱼ Dᵢⱼ, and the expected time in i is Dᵢᵢ / Λ.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use hmm_core::Form;
-use hmm_vector::{Isa, Task, Vector};
+use hmm_vector::{Isa, Pack, Task, Vector};
 use nalgebra::DMatrix;
 
 use super::rates_at::{Passage, RatesAt, Way};
 use super::steps::Steps;
+use crate::buffer::{LINE, aligned};
 use crate::numerics::math;
 
 /// The steps whose terms are worked out at once.
@@ -67,8 +69,10 @@ pub(super) struct RateSeries {
 struct Power {
     /// Uᵏ.
     matrix: DMatrix<f64>,
-    /// Each passage's entry of it, or for an entry of Uᵏ × `into_exact`, and then zeros up to a whole vector.
+    /// Each passage's entry of it, or for an entry of Uᵏ × `into_exact`, and then zeros up to a whole vector. They
+    /// begin at `first`, which is the start of a cache line.
     coefficients: Vec<f64>,
+    first: usize,
     /// Each passage's largest coefficient up to this power, and the smallest of those.
     peaks: Vec<f64>,
     lowest_peak: f64,
@@ -107,11 +111,13 @@ impl RateSeries {
                 Way::Entry => matrix.row(from).tr_dot(&self.into_exact.column(to)) / self.mass,
                 _ => matrix[(from, to)] / self.mass,
             };
-            let mut coefficients: Vec<f64> = self.passages.iter().map(coefficient).collect();
+            let coefficients: Vec<f64> = self.passages.iter().map(coefficient).collect();
             let before = if k == 0 { &coefficients } else { &self.power(k - 1).peaks };
             let peaks: Vec<f64> = before.iter().zip(&coefficients).map(|(peak, next)| peak.max(*next)).collect();
-            coefficients.resize(self.passages.len().next_multiple_of(WIDEST), 0.0);
-            Power { matrix, coefficients, lowest_peak: peaks.iter().copied().fold(1.0, f64::min), peaks }
+            let mut memory = vec![0.0; self.passages.len().next_multiple_of(WIDEST) + LINE];
+            let first = memory.len() - aligned(&mut memory).len();
+            memory[first..][..coefficients.len()].copy_from_slice(&coefficients);
+            Power { matrix, coefficients: memory, first, lowest_peak: peaks.iter().copied().fold(1.0, f64::min), peaks }
         })
     }
 
@@ -241,22 +247,21 @@ impl Pass<'_> {
         for (number, distances) in distances.chunks(self.together).enumerate() {
             let first = first_step + number * self.together;
             let values = first * passages..(first + distances.len()) * passages;
-            let count = if self.together == CHUNK { self.terms.len() } else { self.series.terms_needed(distances) };
+            let needed = if self.together == CHUNK { self.terms.len() } else { self.series.terms_needed(distances) };
+            let count = needed.min(self.terms.len());
             let tiles = (0..distances.len().div_ceil(TILE)).map(|tile| (number + tile, tile * TILE * passages));
             for (tile, offset) in tiles.clone() {
                 self.sum_tile::<V>(tile, count, offset);
             }
             let known = self.left_out.len();
-            self.note_left_out(first, distances);
+            if !self.is_clear_of_underflow(first - first_step..first - first_step + distances.len(), count) {
+                self.note_left_out(first, distances);
+            }
             match work {
                 Work::Write { form: Form::Linear, rows } => {
                     rows[values.clone()].copy_from_slice(&self.rows[..values.len()]);
                 }
-                Work::Write { form: Form::Log, rows } => {
-                    for (log, &probability) in rows[values].iter_mut().zip(&self.rows) {
-                        *log = math::log(probability).min(0.0);
-                    }
-                }
+                Work::Write { form: Form::Log, rows } => math::logs_of_probabilities(&self.rows, &mut rows[values]),
                 Work::Accumulate { pairs, sums } => {
                     let (weights, rest) = self.rows.split_at_mut(values.len());
                     for (weight, &pair) in weights.iter_mut().zip(&pairs[values]) {
@@ -285,7 +290,8 @@ impl Pass<'_> {
         }
         let count = self.series.terms_needed(distances);
         while self.coefficients.len() < count {
-            self.coefficients.push(&self.series.power(self.coefficients.len()).coefficients);
+            let power = self.series.power(self.coefficients.len());
+            self.coefficients.push(&power.coefficients[power.first..]);
         }
         self.terms.clear();
         self.terms.reserve(count);
@@ -301,23 +307,41 @@ impl Pass<'_> {
     /// Sums `count` terms of the series for the steps of the chunk's tile with this `number`, into the rows from `offset` on.
     #[inline(always)]
     fn sum_tile<V: Vector>(&mut self, number: usize, count: usize, offset: usize) {
-        let passages = self.series.passages.len();
         // A row's last vector runs into the next row, so it is written first.
-        for vector in (0..passages.div_ceil(V::WIDTH)).rev() {
-            let mut sums = [V::constant(0.0); TILE];
-            for (terms, coefficients) in self.terms.iter().zip(&self.coefficients).take(count) {
-                // Each power lies elsewhere, and the processor does not follow so many streams by itself.
-                hmm_vector::prefetch(coefficients, (vector * V::WIDTH).saturating_sub(3 * WIDEST), 1);
-                let terms = &terms.as_chunks::<TILE>().0[number];
-                let coefficients = V::load(&coefficients[vector * V::WIDTH..]);
-                for step in 0..TILE {
-                    sums[step] = sums[step] + V::constant(terms[step]) * coefficients;
-                }
-            }
-            for (step, sum) in sums.into_iter().enumerate() {
-                sum.store(&mut self.rows[offset + step * passages + vector * V::WIDTH..]);
+        let mut vectors = self.series.passages.len().div_ceil(V::WIDTH);
+        while V::REGISTERS > 2 * TILE && vectors >= 2 {
+            vectors -= 2;
+            self.sum_vectors::<V, 2>(number, count, vectors * V::WIDTH, offset);
+        }
+        for vector in (0..vectors).rev() {
+            self.sum_vectors::<V, 1>(number, count, vector * V::WIDTH, offset);
+        }
+    }
+
+    /// [`Pass::sum_tile`] for `N` vectors of passages from the `first` on.
+    #[inline(always)]
+    fn sum_vectors<V: Vector, const N: usize>(&mut self, number: usize, count: usize, first: usize, offset: usize) {
+        let mut sums = [Pack::<V, N>::constant(0.0); TILE];
+        for (terms, coefficients) in self.terms[..count].iter().zip(&self.coefficients) {
+            let terms = &terms.as_chunks::<TILE>().0[number];
+            let coefficients = load::<V, N>(&coefficients[first..first + N * V::WIDTH]);
+            for step in 0..TILE {
+                sums[step] = sums[step] + Pack::constant(terms[step]) * coefficients;
             }
         }
+        let passages = self.series.passages.len();
+        for (step, sums) in sums.into_iter().enumerate() {
+            store(sums, &mut self.rows[offset + step * passages + first..][..N * V::WIDTH]);
+        }
+    }
+
+    /// Whether `count` terms are sure to leave no probability too small, at the chunk's `steps`. The terms of a step rise
+    /// and then fall, so the first or the last is the least.
+    #[inline(always)]
+    fn is_clear_of_underflow(&self, steps: Range<usize>, count: usize) -> bool {
+        let least = SMALLEST_SUM / self.series.power(count - 1).lowest_peak;
+        let ends = self.terms[0][steps.clone()].iter().zip(&self.terms[count - 1][steps]);
+        ends.fold(true, |all, (&first, &last)| all & (first > least) & (last > least))
     }
 
     /// Notes the steps of the rows that are too long, or in which a probability is too small.
@@ -341,22 +365,55 @@ impl Pass<'_> {
     /// Adds a tile, whose ξ / P are in the rows from `offset` on, to the `sums` G.
     #[inline(always)]
     fn add_tile<V: Vector>(&self, number: usize, count: usize, offset: usize, sums: &mut [f64]) {
-        let passages = self.series.passages.len();
-        for vector in 0..passages.div_ceil(V::WIDTH) {
-            let mut weights = [V::constant(0.0); TILE];
-            for (step, weights) in weights.iter_mut().enumerate() {
-                *weights = V::load(&self.rows[offset + step * passages + vector * V::WIDTH..]);
-            }
-            for (k, terms) in self.terms.iter().enumerate().take(count) {
-                let terms = &terms.as_chunks::<TILE>().0[number];
-                let sums = &mut sums[statistics(k, passages) + vector * V::WIDTH..];
-                hmm_vector::prefetch(sums, 2 * WIDEST, 1);
-                let mut sum = V::load(sums);
-                for step in 0..TILE {
-                    sum = sum + V::constant(terms[step]) * weights[step];
-                }
-                sum.store(sums);
-            }
+        let mut vectors = self.series.passages.len().div_ceil(V::WIDTH);
+        while V::REGISTERS > 2 * TILE && vectors >= 2 {
+            vectors -= 2;
+            self.add_vectors::<V, 2>(number, count, vectors * V::WIDTH, offset, sums);
         }
+        for vector in 0..vectors {
+            self.add_vectors::<V, 1>(number, count, vector * V::WIDTH, offset, sums);
+        }
+    }
+
+    /// [`Pass::add_tile`] for `N` vectors of passages from the `first` on.
+    #[inline(always)]
+    fn add_vectors<V: Vector, const N: usize>(
+        &self,
+        number: usize,
+        count: usize,
+        first: usize,
+        offset: usize,
+        sums: &mut [f64],
+    ) {
+        let passages = self.series.passages.len();
+        let mut weights = [Pack::<V, N>::constant(0.0); TILE];
+        for (step, weights) in weights.iter_mut().enumerate() {
+            *weights = load(&self.rows[offset + step * passages + first..][..N * V::WIDTH]);
+        }
+        for (terms, sums) in self.terms[..count].iter().zip(sums.chunks_exact_mut(statistics(1, passages))) {
+            let (terms, sums) = (&terms.as_chunks::<TILE>().0[number], &mut sums[first..first + N * V::WIDTH]);
+            // Two running sums, so that the additions overlap.
+            let mut halves = [load::<V, N>(sums), Pack::constant(0.0)];
+            for step in 0..TILE {
+                halves[step % 2] = halves[step % 2] + Pack::constant(terms[step]) * weights[step];
+            }
+            store(halves[0] + halves[1], sums);
+        }
+    }
+}
+
+#[inline(always)]
+fn load<V: Vector, const N: usize>(values: &[f64]) -> Pack<V, N> {
+    let mut vectors = Pack::<V, N>::constant(0.0);
+    for at in 0..N {
+        vectors.0[at] = V::load(&values[at * V::WIDTH..]);
+    }
+    vectors
+}
+
+#[inline(always)]
+fn store<V: Vector, const N: usize>(vectors: Pack<V, N>, values: &mut [f64]) {
+    for at in 0..N {
+        vectors.0[at].store(&mut values[at * V::WIDTH..]);
     }
 }

@@ -22,7 +22,7 @@ use super::transition_model::TransitionModel;
 use crate::error::{Error, Result};
 use crate::families::NO_DATA;
 use crate::limits;
-use crate::numerics::log_add;
+use crate::numerics::{log_add, math};
 use crate::parameters::{Link, Reader};
 use crate::random::Random;
 use crate::scoring::{self, LONGEST_STEP};
@@ -177,7 +177,9 @@ impl SemiMarkov {
         let mut information = vec![0.0; ages];
         let mut reached = 0.0;
         for (age, (&odds, [going_on, ending])) in odds.iter().zip(by_age).enumerate() {
-            let [goes_on, ends] = [-odds, odds].map(|log| 1.0 / (1.0 + libm::exp(log)));
+            let smaller = math::exp(-odds.abs());
+            let weights = if odds > 0.0 { [1.0, smaller] } else { [smaller, 1.0] };
+            let [goes_on, ends] = weights.map(|weight| weight / (1.0 + smaller));
             reached = going_on + ending;
             slopes[age] = going_on * ends - ending * goes_on;
             information[age] = reached * goes_on * ends;

@@ -95,6 +95,13 @@ impl<I: Vector<Scalar = f64>> Sums<I> {
     }
 }
 
+/// Levelled numbers, in whole cache lines.
+#[repr(C, align(64))]
+struct Tiles {
+    a: [f64; TILE],
+    b: [f64; TILE + SHIFTS],
+}
+
 /// [`Kernel::sliding_dots`](hmm_core::Kernel::sliding_dots). `exact` gives the dot product at one shift.
 #[inline(always)]
 pub(super) fn sliding_dots<I: Vector<Scalar = f64>, V: Vector<Scalar = f64>, const U: usize>(
@@ -104,10 +111,10 @@ pub(super) fn sliding_dots<I: Vector<Scalar = f64>, V: Vector<Scalar = f64>, con
 ) -> [Cell<V, U>; SHIFTS] {
     let tops = [top_of::<I, V, U>(a), top_of::<I, V, U>(b)];
     let mut sums = [Sums::<I>::new(); SHIFTS];
-    let (mut levelled_a, mut levelled_b) = ([0.0; TILE], [0.0; TILE + SHIFTS]);
+    let Tiles { a: levelled_a, b: levelled_b } = &mut Tiles { a: [0.0; TILE], b: [0.0; TILE + SHIFTS] };
     for (first, tile) in (0..).step_by(TILE).zip(a.chunks(TILE)) {
-        level_row::<I, V, U>(tile, tops[0], &mut levelled_a);
-        level_row::<I, V, U>(&b[first..][..tile.len() + SHIFTS - 1], tops[1], &mut levelled_b);
+        level_row::<I, V, U>(tile, tops[0], levelled_a);
+        level_row::<I, V, U>(&b[first..][..tile.len() + SHIFTS - 1], tops[1], levelled_b);
         for vector in 0..SHIFTS / I::WIDTH {
             sums[vector].add(
                 &levelled_a[..tile.len()],

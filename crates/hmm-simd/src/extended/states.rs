@@ -47,10 +47,13 @@ impl Sources {
         match self {
             Self::ConsecutiveFrom(first) => Cell::load(&row[*first as usize..]),
             Self::One(source) => row[*source as usize].lane(0).into(),
-            Self::Each(sources) => Cell::from_fn(
-                #[inline(always)]
-                |lane| row[sources[lane] as usize].lane(0),
-            ),
+            Self::Each(sources) => {
+                let mut cells = [Extended::ZERO.into(); MOST_LANES];
+                for lane in 0..V::WIDTH {
+                    cells[lane] = row[sources[lane] as usize];
+                }
+                Cell::load::<f64, 1>(&cells)
+            }
         }
     }
 }

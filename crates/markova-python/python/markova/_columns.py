@@ -161,6 +161,9 @@ def _of_pandas(values: Any) -> Column:
         is_missing = np.asarray(values.isna())
         filled = values.to_numpy(getattr(values.dtype, "numpy_dtype", np.int64), na_value=kind != "b" and 0)
         return Coded.with_gaps(filled, is_missing) if is_missing.any() else np.asarray(filled)
+    if (buffers := _arrow_buffers(values)) is not None:
+        firsts, codes = _native.number_strings(buffers)
+        return Coded(values.take(firsts), codes)
     codes, distinct = values.factorize()
     return Coded(distinct, codes)
 
@@ -266,32 +269,34 @@ def for_extension(column: Column) -> Any:
 
 
 def _arrow_buffers(strings: Any) -> tuple[Array, Array] | None:
-    """Where each string ends, and their bytes, if pandas holds them in Arrow."""
+    """Where each string begins and the last ends, and their bytes, if pandas holds them in Arrow and has no gap."""
     if getattr(strings.dtype, "storage", None) != "pyarrow" or strings.dtype.type is not str or not len(strings):
         return None
-    array = strings.__arrow_array__().combine_chunks()
+    chunks = strings.__arrow_array__()
+    array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
     if str(array.type) != "large_string" or array.null_count:
         return None
     _, offsets, text = array.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
-    return bounds[1:] - bounds[0], np.frombuffer(text or b"", np.uint8)[bounds[0] : bounds[-1]]
+    return np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset), np.frombuffer(text or b"", np.uint8)
 
 
 def _coded_for_extension(column: Coded) -> Any:
     # The code -1 becomes the largest, which is past every word.
+    codes = np.require(column.codes, np.int32, ["C", "A"]).view(np.uint32)
     if (buffers := _arrow_buffers(column.levels)) is not None:
-        return buffers, column.codes.astype(np.uint32), column.is_declared
+        return buffers, codes, column.is_declared
     if not column.is_declared and column.values.dtype.kind != "O":
         if column.values.dtype.kind != "b":
             return for_extension(np.asarray(column))
-        column = Coded(np.array([False, True]), np.where(column.codes < 0, -1, column.values[column.codes]))
+        truths = np.where(column.codes < 0, -1, column.values[column.codes])
+        return _coded_for_extension(Coded(np.array(["False", "True"], object), truths))
     words = column.values.tolist()
     if set(map(type, words)) != {str}:
         cells = list(map(as_cell, words))
         if not column.is_declared and not any(isinstance(cell, str) for cell in cells):
             return np.array([*cells, None], dtype=np.float64)[column.codes]
         words = list(map(spell, column.values))
-    return words, column.codes.astype(np.uint32), column.is_declared
+    return words, codes, column.is_declared
 
 
 def _floats(column: Array) -> Array:

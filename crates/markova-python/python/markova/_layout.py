@@ -11,7 +11,7 @@ import numpy as np
 
 from markova import _native
 from markova._errors import Error
-from markova._panel import Alleles, Haplotypes, find_in_frame
+from markova._panel import Alleles, Haplotypes, alleles_in_frame, places_among
 from markova._rows import Rows
 from markova._table import Table, tabulate
 from markova._types import Array, Floats, Input, Integers
@@ -128,6 +128,13 @@ class Layout:
     def _before_haplotypes(self) -> "Layout":
         return Layout(self.fields[: -len(self._haplotypes)])
 
+    def _panel_places(self, names: list[str]) -> range | None:
+        """Where the haplotypes stand side by side among some columns. The same list is not searched twice running."""
+        latest: tuple[list[str], range | None] | None = vars(self).get("_latest_places")
+        if latest is None or latest[0] is not names:
+            latest = vars(self)["_latest_places"] = names, places_among(names, self._haplotypes)
+        return latest[1]
+
     def are_letters(self, strings: Sequence[str]) -> bool:
         alphabet = self.fields[0].alphabet if len(self.fields) == 1 else None
         return alphabet is not None and not alphabet.has_words and any(len(text) != 1 for text in strings)
@@ -154,7 +161,7 @@ class Layout:
             raise Error("the model has no emissions; pass markova.LogLikelihoods in place of observations")
         if table.panel is not None:
             return self._encode_queries(table, table.panel)
-        if self._haplotypes and (found := _panel_of_frame(table, self._haplotypes)):
+        if self._haplotypes and (found := _panel_of_frame(table, self._panel_places(table.names))):
             return replace(self._before_haplotypes.encode(found[0]), panel=found[1])
         if not table.steps and not table.is_named:
             kinds = [np.float64 if field.alphabet is None else np.uint32 for field in self.fields]
@@ -176,14 +183,17 @@ class Layout:
         return replace(unnamed.encode(replace(table, panel=None)), panel=panel.in_order_of(self._haplotypes))
 
 
-def _panel_of_frame(table: Table, states: list[str]) -> tuple[Table, Alleles] | None:
-    """The other columns of a table, and its haplotypes, if those can be taken as one matrix."""
+def _panel_of_frame(table: Table, places: range | None) -> tuple[Table, Alleles] | None:
+    """The other columns of a table, and the haplotypes at these places, if those can be taken as one matrix."""
     is_as_given = table.is_named and table.rows.order is None and not table.rows.nesting and not table.na
-    found = find_in_frame(table.source, table.names, states) if is_as_given and table.parents is None else None
-    if found is None or not table.reserved.isdisjoint(states):
+    if places is None or not is_as_given or table.parents is not None:
         return None
-    kept = [*range(found[0].start), *range(found[0].stop, len(table.names))]
-    return replace(table, names=[table.names[at] for at in kept], read=lambda at: table.read(kept[at])), found[1]
+    if table.reserved and not table.reserved.isdisjoint(table.names[places.start : places.stop]):
+        return None
+    if (alleles := alleles_in_frame(table.source, places)) is None:
+        return None
+    kept = [*range(places.start), *range(places.stop, len(table.names))]
+    return replace(table, names=[table.names[at] for at in kept], read=lambda at: table.read(kept[at])), alleles
 
 
 def _columns_of_states(table: Table, states: list[str]) -> list[int]:

@@ -9,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from markova import _native, _plots, _profiles, _reports, _sampling, _scan
-from markova._columns import as_array, as_doubles, library_of
+from markova._columns import library_of
 from markova._errors import Error, ParameterError, warn, whole
 from markova._estimates import Estimates
 from markova._families import Names, listed
 from markova._frames import Picked, distinct_names, make_frame
+from markova._keys import plain
 from markova._labelled import in_model_order
 from markova._layout import Data, Field, Layout
 from markova._plots import Figure
@@ -55,7 +56,7 @@ class Model:
             keys["emissions"] = [keys["emissions"]]
         entries = in_model_order({"format": 1, "states": listed(states), **keys})
         try:
-            native = _native.model_from_keys({key: _plain(value, key) for key, value in entries.items()})
+            native = _native.model_from_keys({key: plain(value, key) for key, value in entries.items()})
         except Error as error:
             raise ParameterError(error.cause) from None
         self._adopt(native, None)
@@ -674,34 +675,6 @@ def _parse(text: str) -> _native.Model:
         return _native.Model.from_json(text)
     except Error as error:
         raise ParameterError(error.cause.removeprefix("the model: ")) from None
-
-
-def _plain(value: Any, place: str) -> Any:
-    """A value of the model file as dicts, lists, strings, numbers and arrays of finite doubles."""
-    if isinstance(value, Mapping):
-        return {str(key): _plain(entry, f"{place}.{key}") for key, entry in value.items()}
-    if isinstance(value, str):
-        return str(value)
-    if _is_list_of_text(value):
-        return value
-    if isinstance(value, list | tuple):
-        return [_plain(item, place) for item in value]
-    if hasattr(value, "__array__") or isinstance(value, range):
-        array = as_array(value)
-        if array.dtype.kind in "fiu" and np.isfinite(array).all():
-            return as_doubles(array)
-        return _plain(array.tolist(), place)
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ParameterError(f"{place}: {value} is not a finite number")
-    return value
-
-
-def _is_list_of_text(value: Any) -> bool:
-    """Joining a vocabulary is the quickest way to learn that all of it is text."""
-    try:
-        return type(value) is list and bool("".join(value))
-    except TypeError:
-        return False
 
 
 def _with_arrays(value: Any) -> Any:

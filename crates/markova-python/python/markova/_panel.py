@@ -90,17 +90,24 @@ def as_alleles(matrix: Array) -> Alleles | None:
     return alleles if alleles.flags.forc else np.ascontiguousarray(alleles)
 
 
-def find_in_frame(frame: Any, names: list[str], states: list[str]) -> tuple[range, Alleles] | None:
-    """The places and the alleles of a frame's haplotypes, if pandas has them side by side as small whole numbers.
+def places_among(names: list[str], states: list[str]) -> range | None:
+    """The places of the states' columns, if they stand side by side and in order."""
+    if states[0] not in names:
+        return None
+    first = names.index(states[0])
+    return range(first, first + len(states)) if names[first : first + len(states)] == states else None
+
+
+def alleles_in_frame(frame: Any, places: range) -> Alleles | None:
+    """The alleles in some columns of a frame, if pandas holds them as small whole numbers.
 
     Such columns are taken at once. One at a time, they would take pandas far longer than the model does.
     """
-    if library_of(frame) != "pandas" or frame.ndim != 2 or not len(frame) or states[0] not in names:
+    if library_of(frame) != "pandas" or frame.ndim != 2 or not len(frame) or not frame.columns.is_unique:
         return None
-    places = range(first := names.index(states[0]), first + len(states))
-    if names[places.start : places.stop] != states or not frame.columns.is_unique:
+    if not isinstance(frame.iat[0, places.start], np.integer | np.bool_):
         return None
-    if not isinstance(frame.iat[0, first], np.integer | np.bool_):
-        return None
-    alleles = as_alleles(frame.iloc[:, places.start : places.stop].to_numpy())
-    return None if alleles is None else (places, alleles)
+    # pandas would list and index the names of the columns that it takes.
+    unnamed = frame.copy(deep=False)
+    unnamed.columns = range(frame.shape[1])
+    return as_alleles(unnamed.iloc(axis=1)[places.start : places.stop].to_numpy())

@@ -11,6 +11,7 @@ use super::forward::Window;
 use super::lengths::{CHUNK, LengthTables, Stay};
 use crate::chain::Direction;
 use crate::kernel::Kernel;
+use crate::memory::Aligned;
 use crate::recursion::Step;
 use crate::transition::{General, Transition};
 
@@ -31,9 +32,10 @@ pub(super) struct BackwardStep<'a, K: Kernel> {
     /// What is known of the stays that reach the steps which are run.
     pub stay: Stay,
     /// For each state, G as far as it is summed. The lattice's steps come after so many `earlier` ones.
-    pub begun: &'a mut [Vec<f64>],
+    pub begun: &'a mut [Vec<Aligned<[f64; CHUNK]>>],
     pub earlier: &'a [usize],
     /// For each state, the expected stays of each length, in the order of a table's cells. Empty if they are not wanted.
+    /// Each step of a chunk has a list of its own, since a load that lies across two recent stores is slow.
     pub counts: &'a mut [Vec<f64>],
     pub posteriors: &'a mut [f64],
     /// Scratch memory for one step's G.
@@ -54,10 +56,9 @@ impl<K: Kernel> Step for BackwardStep<'_, K> {
             let width = entries.len();
             let lengths = self.tables.of(kernel, state, width).beside(kernel, self.stay, step, width);
             let factor = kernel.multiply(window.factor, beta[state]);
-            let place = self.earlier[state] + step;
-            let end = place - step % CHUNK + CHUNK;
-            let begun = &mut self.begun[state][end - width..end];
-            let counts = self.counts.get_mut(state).map_or(&mut [][..], |counts| {
+            let end = (self.earlier[state] + step) / CHUNK + 1;
+            let begun = &mut self.begun[state][end - width / CHUNK..end];
+            let counts = self.counts.get_mut(state * CHUNK + step % CHUNK).map_or(&mut [][..], |counts| {
                 let end = counts.len() - step % CHUNK;
                 &mut counts[end - width..end]
             });
@@ -65,7 +66,7 @@ impl<K: Kernel> Step for BackwardStep<'_, K> {
             // The `latest` chunk of G joins the sums one turn late, so that the newest chunk is left over.
             let (mut sums, mut latest) = ([0.0; CHUNK], [0.0; CHUNK]);
             let chunks = entries.as_chunks::<CHUNK>().0.iter().zip(lengths.as_chunks::<CHUNK>().0);
-            for ((entries, lengths), begun) in chunks.zip(begun.as_chunks_mut::<CHUNK>().0) {
+            for ((entries, lengths), Aligned(begun)) in chunks.zip(begun) {
                 let shares = kernel.probabilities_of_products(entries, lengths, factor);
                 sums = plus(sums, latest);
                 latest = plus(*begun, shares);
@@ -74,7 +75,7 @@ impl<K: Kernel> Step for BackwardStep<'_, K> {
                     *counts = plus(*counts, shares);
                 }
             }
-            self.entered[state] = self.begun[state][place];
+            self.entered[state] = self.begun[state][end - 1].0[step % CHUNK];
             // Stays that begin later in this chunk do not reach this step.
             let reaches = &REACHES[CHUNK - 1 - step % CHUNK..][..CHUNK];
             let sums = plus(sums, std::array::from_fn(|at| latest[at] * reaches[at]));

@@ -3,7 +3,7 @@
 use super::lengths::{CHUNK, LengthTable, LengthTables, Stay};
 use crate::chain::Direction;
 use crate::kernel::Kernel;
-use crate::memory::recycle;
+use crate::memory::{Aligned, recycle};
 use crate::numerics::Sum;
 use crate::recursion::Step;
 use crate::solvers::cells::log_of;
@@ -87,7 +87,7 @@ pub(super) struct ForwardStep<'a, K: Kernel> {
     pub current: Vec<&'a LengthTable<K>>,
     /// For each state, what its entries so far bring to the stays that end at each step of this chunk, from the last step
     /// to the first. Like the entries, these sums lack the window's factor.
-    pub ends: Vec<[K::Cell; CHUNK]>,
+    pub ends: Vec<Aligned<[K::Cell; CHUNK]>>,
     pub entries: &'a mut [Vec<K::Cell>],
     pub windows: &'a mut [Window<K>],
     pub scale: &'a mut Sum,
@@ -124,7 +124,7 @@ impl<K: Kernel> ForwardStep<'_, K> {
             self.current.push(table);
             let width = window.width as usize;
             let (older, lengths) = (&window.of(entries)[..width - CHUNK], &table.down_from(width)[..width - 1]);
-            self.ends.push(if older.is_empty() { zeros } else { self.kernel.sliding_dots(older, lengths) });
+            self.ends.push(Aligned(if older.is_empty() { zeros } else { self.kernel.sliding_dots(older, lengths) }));
         }
     }
 
@@ -162,7 +162,7 @@ impl<K: Kernel> ForwardStep<'_, K> {
                 entries.extend_from_within(entries.len() - width..);
             }
             let end = entries.len();
-            for cells in [&mut entries[end - width..], &mut self.ends[state]] {
+            for cells in [&mut entries[end - width..], &mut self.ends[state].0] {
                 for cell in cells {
                     *cell = kernel.renormalise(kernel.multiply(*cell, factor));
                 }
@@ -228,7 +228,7 @@ impl<K: Kernel> Step for ForwardStep<'_, K> {
         for state in 0..states {
             let (window, table) = (&mut windows[state], tables[state]);
             let entries = &mut all_entries[state][(window.end - window.width) as usize..window.end as usize];
-            let (ends, steps_left) = (&mut self.ends[state], CHUNK - step % CHUNK);
+            let (ends, steps_left) = (&mut self.ends[state].0, CHUNK - step % CHUNK);
             let entry = kernel.renormalise(kernel.multiply(entering[state], kernel.reciprocal(window.factor)));
             entries[entries.len() - steps_left] = entry;
             let lengths = &table.beside(kernel, Stay::Ended, steps_left - 1, CHUNK).as_chunks().0[0];

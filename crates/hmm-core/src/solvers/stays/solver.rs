@@ -12,7 +12,7 @@ use crate::chain::{Chain, Direction, StayLengths};
 use crate::emissions::{Buffer, Likelihoods, Source, read};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
-use crate::memory::{grown, recycle, zeros};
+use crate::memory::{Aligned, grown, recycle, zeros};
 use crate::moves::read_transitions;
 use crate::numerics::{Domain, EXACT_RANGE, Sum};
 use crate::recursion::recur;
@@ -141,7 +141,7 @@ struct Future<K: Kernel> {
     /// G / E at the later stretch's first step. Empty at the end of the sequence.
     ratios: Vec<K::Cell>,
     /// G, as far as it is summed, for each entry of the windows between the two.
-    begun: Vec<Vec<f64>>,
+    begun: Vec<Vec<Aligned<[f64; CHUNK]>>>,
 }
 
 impl<K: Kernel> StaySolver<'_, K> {
@@ -344,8 +344,8 @@ impl<K: Kernel> StaySolver<'_, K> {
         let steps = self.position.step - checkpoint.step;
         let earlier: Vec<usize> = checkpoint.windows.iter().map(|window| window.width as usize).collect();
         for (begun, earlier) in future.begun.iter_mut().zip(&earlier) {
-            let missing = earlier + steps.next_multiple_of(CHUNK) - begun.len();
-            begun.splice(..0, std::iter::repeat_n(0.0, missing));
+            let missing = (earlier + steps).div_ceil(CHUNK) - begun.len();
+            begun.splice(..0, std::iter::repeat_n(Aligned::default(), missing));
         }
         let Lattice { entering, leaving, windows, moves } = &mut self.lattice;
         let entering = grown(entering, (steps + 1) * states, total);
@@ -367,7 +367,7 @@ impl<K: Kernel> StaySolver<'_, K> {
         grown(&mut self.posteriors, steps * states, 0.0);
         self.posteriors.truncate(steps * states);
         for (stay, steps) in [(prepared.last_stay(), moved..steps), (Stay::Ended, 0..moved)] {
-            let mut lengths = vec![vec![0.0; longest + CHUNK - 1]; if counts.is_some() { states } else { 0 }];
+            let mut lengths = vec![vec![0.0; longest + CHUNK - 1]; if counts.is_some() { states * CHUNK } else { 0 }];
             let mut stepper = BackwardStep {
                 kernel,
                 transition: &mut self.transition,
@@ -393,7 +393,7 @@ impl<K: Kernel> StaySolver<'_, K> {
             }
         }
         future.ratios = entering[..states].to_vec();
-        future.begun.iter_mut().zip(earlier).for_each(|(begun, earlier)| begun.truncate(earlier));
+        future.begun.iter_mut().zip(earlier).for_each(|(begun, earlier)| begun.truncate(earlier / CHUNK));
 
         self.pairs.clear();
         if let Some(counts) = counts {
@@ -424,8 +424,8 @@ fn lowest_logs(logs: Likelihoods<'_>, states: usize, lowest: &mut [f64]) {
 fn add_lengths(chain: &Chain, stay: Stay, lengths: &[Vec<f64>], counts: &mut Vec<f64>) {
     let (edges, states) = (chain.transitions().edge_count(), chain.states());
     counts.resize(counts.len().max(edges + 2 * states * (lengths[0].len() + 1 - CHUNK)), 0.0);
-    for (state, lengths) in lengths.iter().enumerate() {
-        let places = counts[edges + 2 * state + stay as usize..].iter_mut().step_by(2 * states);
+    for (list, lengths) in lengths.iter().enumerate() {
+        let places = counts[edges + 2 * (list / CHUNK) + stay as usize..].iter_mut().step_by(2 * states);
         places.zip(lengths.iter().rev().skip(CHUNK - 1)).for_each(|(count, stays)| *count += stays);
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! The statistics are a count for every cell of the [table](super::contexts).
 
+use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use rand::RngExt;
 
@@ -26,15 +27,23 @@ pub(crate) struct Categorical {
     cumulative: OnceLock<Vec<f64>>,
 }
 
+thread_local! {
+    /// Models that are built one after another may share their list of symbols, which then need not be indexed again.
+    static LATEST_ALPHABET: RefCell<Weak<Alphabet>> = const { RefCell::new(Weak::new()) };
+}
+
 /// The alphabet and the order, if their table is within the limit.
 fn read_structure(reader: &mut Reader<'_>) -> Result<(Arc<Alphabet>, usize)> {
     let (symbols, unknown) = (reader.words("symbols")?, reader.word("unknown")?);
-    let alphabet = match reader.alphabet.filter(|earlier| earlier.is_made_of(&symbols, unknown.as_deref())) {
-        Some(earlier) => Arc::clone(earlier),
+    let latest = || LATEST_ALPHABET.with_borrow(Weak::upgrade);
+    let is_known = |earlier: &Arc<Alphabet>| earlier.is_made_of(&symbols, unknown.as_deref());
+    let alphabet = match reader.alphabet.cloned().filter(is_known).or_else(|| latest().filter(is_known)) {
+        Some(earlier) => earlier,
         None => Alphabet::checked(symbols, unknown.as_deref())
             .map_err(|(key, cause)| reader.error(key, None, cause))?
             .into(),
     };
+    LATEST_ALPHABET.set(Arc::downgrade(&alphabet));
     let order = reader.count("order", limits::ORDER)?.unwrap_or(0);
     let (states, symbols, limit) = (reader.states(), alphabet.symbols().len(), limits::CELLS);
     if table_size(states, symbols + 1, order).is_none() {

@@ -45,7 +45,10 @@ impl Copying {
     /// the query. The haplotypes are in the columns of the `panel`.
     pub fn write_matches(&self, block: Sequence<'_>, panel: &[usize], bits: &mut [u8], offsets: &mut [f64]) {
         let (logs, width) = (self.two_logs(), panel.len().div_ceil(8));
-        let is_in_order = panel.iter().copied().eq(block.width_without_panel()..block.width());
+        let columns = block.width_without_panel()..block.width();
+        // Without an early exit, this runs in vectors.
+        let is_in_order =
+            panel.len() == columns.len() && panel.iter().zip(columns).fold(true, |all, (a, b)| all & (*a == b));
         let mut query = [0.0; STRETCH];
         for (first, bits) in (0..).step_by(STRETCH).zip(bits.chunks_mut(STRETCH * width)) {
             let stretch = block.slice(first..first + bits.len() / width);
@@ -87,9 +90,9 @@ fn match_bytes(query: &[f64], panel: &Panel<'_>, sites: Range<usize>, bits: &mut
 /// Writes the matches of a query with the columns of a `panel`, which hold numbers.
 #[inline(always)]
 fn match_numbers(query: &[f64], stretch: Sequence<'_>, panel: &[usize], bits: &mut [u8]) {
-    let mut copy = [0.0; STRETCH];
+    let (mut copy, mut marks) = ([0.0; STRETCH], [0_u64; STRETCH]);
     for (group, columns) in panel.chunks(8).enumerate() {
-        let mut marks = [0_u64; STRETCH];
+        marks[..query.len()].fill(0);
         for (bit, &column) in columns.iter().enumerate() {
             let alleles = match stretch.column(column) {
                 Column::Numbers(alleles) => alleles,

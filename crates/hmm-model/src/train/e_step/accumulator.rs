@@ -8,6 +8,7 @@ use hmm_core::{Consumer, Span};
 use crate::buffer::grown;
 use crate::data::Sequence;
 use crate::model::{Bound, Model};
+use crate::scoring::add_scaled;
 use crate::transitions::FirstSteps;
 
 /// The statistics of every part and of the kind of chain, as they are being summed.
@@ -117,6 +118,17 @@ impl<'a> Summation<'a> {
     }
 }
 
+/// Adds each column of some `rows` to its sum. Several rows are summed apart, so that the additions overlap.
+fn add_columns(rows: &[f64], sums: &mut [f64]) {
+    const APART: usize = 16;
+    if sums.is_empty() {
+        return;
+    }
+    let mut parts = vec![0.0; rows.len().min(APART * sums.len())];
+    rows.chunks(APART * sums.len()).for_each(|rows| add_scaled(&mut parts, 1.0, rows));
+    parts.chunks_exact(sums.len()).for_each(|row| add_scaled(sums, 1.0, row));
+}
+
 impl Consumer<f64> for Summation<'_> {
     type Part = Self;
 
@@ -143,9 +155,7 @@ impl Consumer<f64> for Summation<'_> {
             _ => task.weighted(span.sequence, model.state_map().probabilities(posteriors)),
         };
         let states = model.states().len();
-        for (state, steps) in task.sums.steps.iter_mut().enumerate() {
-            *steps += of_states.iter().skip(state).step_by(states).sum::<f64>();
-        }
+        add_columns(&of_states, &mut task.sums.steps);
         let bound = task.sequences[span.sequence];
         for step in bound.varying_starts(span.start..span.start + of_states.len() / states) {
             task.add_start(sequence, step, &of_states[(step - span.start) * states..][..states]);

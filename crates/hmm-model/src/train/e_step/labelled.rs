@@ -11,6 +11,7 @@ use super::statistics::Counts;
 use crate::buffer::grown;
 use crate::data::labels::{Labels, Segment, clipped};
 use crate::model::{Bound, Model};
+use crate::numerics::math;
 
 /// The steps that are counted at once.
 const BLOCK: usize = 512;
@@ -155,8 +156,22 @@ pub(crate) fn count_paths(
         }
     }
     if let Some(contexts) = table {
-        let cells = accumulator.parts[0].iter().zip(contexts.table().probabilities());
-        log_terms.extend(cells.filter(|(count, _)| **count > 0.0).map(|(count, &p)| count * libm::log(p)));
+        let cells = accumulator.parts[0].chunks(BLOCK).zip(contexts.table().probabilities().chunks(BLOCK));
+        let of_cell = |(&count, &p): (&f64, &f64)| if count > 0.0 { count * math::log(p) } else { 0.0 };
+        // In vectors, the logs of all cells take less than a branch on each does.
+        let mut terms = [0.0; BLOCK];
+        for (counts, probabilities) in cells {
+            hmm_vector::fastest(
+                #[inline(always)]
+                || {
+                    terms
+                        .iter_mut()
+                        .zip(counts.iter().zip(probabilities))
+                        .for_each(|(term, cell)| *term = of_cell(cell))
+                },
+            );
+            log_terms.push(Sum::of(&terms[..counts.len()]).value());
+        }
     }
     let counts = Counts { start, edges, end, parts: accumulator.parts, ..Counts::default() };
     log_terms.push(counts.log_chain_probability(chain));

@@ -9,7 +9,7 @@ use super::maximum::{self, Verdict};
 use super::only_zeros::without_strays;
 use super::problem::{Problem, optional};
 use crate::error::Result;
-use crate::model::Model;
+use crate::model::{Model, Part};
 
 /// The iterations of plain EM after an extrapolation, which let what it overshot settle.
 const SETTLING: usize = 3;
@@ -282,9 +282,9 @@ fn shortens_emissions(model: &Model) -> bool {
 
 /// Whether two models of the same form have the same emissions, apart from rounding.
 fn emit_alike(a: &Model, b: &Model) -> bool {
-    let numbers = |model: &Model| -> Vec<f64> {
-        let arrays = model.parts.iter().flat_map(|part| part.parameters().per_state());
-        arrays.flat_map(|(_, array)| array.values()).copied().collect()
+    let are_alike = |(a, b): (&Part, &Part)| {
+        let mut arrays = a.parameters().per_state().zip(b.parameters().per_state());
+        arrays.all(|((_, a), (_, b))| a.values().iter().zip(b.values()).all(|(a, b)| (a - b).abs() <= 1e-12 * a.abs()))
     };
-    numbers(a).into_iter().zip(numbers(b)).all(|(a, b)| (a - b).abs() <= 1e-12 * a.abs())
+    a.parts.iter().zip(b.parts.iter()).all(are_alike)
 }
