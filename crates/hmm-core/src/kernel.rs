@@ -158,6 +158,26 @@ pub trait Kernel: Clone + Send + Sync + 'static {
         std::array::from_fn(|at| self.probability(&self.multiply(self.multiply(a[at], b[at]), factor)))
     }
 
+    /// For a linear kernel with one lane: sets each cell to `(cell · factor + term) · weight`, and returns their sum. Each
+    /// of the `groups` has the `weights` of its byte.
+    #[inline(always)]
+    fn move_and_weigh<'a>(
+        &self,
+        groups: &mut [[Self::Cell; 8]],
+        [factor, term]: [Self::Cell; 2],
+        bytes: &[u8],
+        weights: impl Fn(u8) -> &'a [Self::Cell; 8],
+    ) -> Self::Cell {
+        let mut total = self.cell(0.0);
+        for (group, &byte) in groups.iter_mut().zip(bytes) {
+            for (cell, &weight) in group.iter_mut().zip(weights(byte)) {
+                *cell = self.multiply(self.multiply_add(*cell, factor, term), weight);
+                total = self.add(total, *cell);
+            }
+        }
+        total
+    }
+
     /// Conditions on an observation: multiplies `row`, which holds the emission weights bⱼ, by `predicted`.
     ///
     /// For Viterbi it also re-centres the result, so that its largest entry is log 1. A kernel without lanes

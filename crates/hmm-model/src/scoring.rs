@@ -3,10 +3,9 @@
 //! With u the derivative of the log-likelihood in η, w its information, and x = (1, covariates), the sums are the
 //! score Σ u x and the lower triangle of the information Σ w x xᵀ. Emissions and transitions both use them.
 
-use hmm_vector::{Isa, Task, Vector};
 use nalgebra::{DMatrix, DVector};
 
-use crate::buffer::{LINE, aligned, grown};
+use crate::buffer::grown;
 
 /// No step changes η by more than this per standard deviation of a covariate, where the link is not linear.
 pub(crate) const LONGEST_STEP: f64 = 1.0;
@@ -51,70 +50,21 @@ pub(crate) fn write_design<'a>(columns: impl Iterator<Item = &'a [f64]>, centres
 
 /// Adds some steps to the sums, given their [design](write_design).
 pub(crate) fn accumulate(x: &[f64], slopes: &[f64], information: &[f64], sums: &mut [f64], scratch: &mut Vec<f64>) {
-    let weighted = &mut aligned(grown(scratch, slopes.len() + LINE))[..slopes.len()];
-    Isa::best().dispatch(Accumulation { x, slopes, information, sums, weighted });
-}
-
-struct Accumulation<'a> {
-    x: &'a [f64],
-    slopes: &'a [f64],
-    information: &'a [f64],
-    sums: &'a mut [f64],
-    /// Scratch memory for a row of the design times the information.
-    weighted: &'a mut [f64],
-}
-
-impl Task for Accumulation<'_> {
-    type Output = ();
-
-    fn run<Double: Vector<Scalar = f64>, Single: Vector<Scalar = f32>>(self) {
-        let Self { x, slopes, information, sums, weighted } = self;
-        let (score, triangle) = sums.split_at_mut(x.len() / slopes.len());
-        Double::enter(
-            #[inline(always)]
-            || {
-                add_dots::<Double>(slopes, x, score);
-                for (row, feature) in x.chunks_exact(slopes.len()).enumerate() {
-                    weighted.iter_mut().zip(feature).zip(information).for_each(|((product, x), w)| *product = x * w);
-                    add_dots::<Double>(weighted, x, &mut triangle[row * (row + 1) / 2..][..=row]);
+    let steps = slopes.len();
+    let weighted = grown(scratch, steps);
+    let (score, triangle) = sums.split_at_mut(x.len() / steps);
+    hmm_vector::fastest(
+        #[inline(always)]
+        || {
+            for (row, feature) in x.chunks_exact(steps).enumerate() {
+                score[row] += dot(slopes, feature);
+                weighted.iter_mut().zip(feature).zip(information).for_each(|((product, x), w)| *product = x * w);
+                for (sum, other) in triangle[row * (row + 1) / 2..][..=row].iter_mut().zip(x.chunks_exact(steps)) {
+                    *sum += dot(weighted, other);
                 }
-            },
-        );
-    }
-}
-
-/// Adds the dot product of `weights` with one of the `rows` to each of the `sums`.
-///
-/// Each has as many partial sums whatever the width of `V`, so that all processors get the same bits.
-#[inline(always)]
-fn add_dots<V: Vector>(weights: &[f64], rows: &[f64], sums: &mut [f64]) {
-    const PARTS: usize = 32;
-    let (whole, rest) = weights.as_chunks::<PARTS>();
-    for (row, sum) in rows.chunks_exact(weights.len()).zip(sums) {
-        let (chunks, last) = row.as_chunks::<PARTS>();
-        let mut parts = [V::constant(0.0); PARTS];
-        let mut vectors = PARTS / V::WIDTH;
-        for (weights, values) in whole.iter().zip(chunks) {
-            for at in 0..vectors {
-                parts[at] = parts[at] + V::load(&weights[at * V::WIDTH..]) * V::load(&values[at * V::WIDTH..]);
             }
-        }
-        let mut lanes = [0.0; LINE];
-        while vectors * V::WIDTH > LINE {
-            vectors /= 2;
-            for at in 0..vectors {
-                parts[at] = parts[at] + parts[at + vectors];
-            }
-        }
-        for at in 0..vectors {
-            parts[at].store(&mut lanes[at * V::WIDTH..]);
-        }
-        let [a, b, c, d, e, f, g, h] = lanes;
-        *sum += ((a + e) + (c + g)) + ((b + f) + (d + h));
-        if !rest.is_empty() {
-            *sum += dot(rest, last);
-        }
-    }
+        },
+    );
 }
 
 /// Solves a positive semi-definite system in any units. Directions that it leaves open get next to nothing.

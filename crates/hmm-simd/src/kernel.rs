@@ -217,6 +217,21 @@ impl<V: Vector, const U: usize, const MAX: bool, I: Vector> Kernel for Simd<V, U
     }
 
     #[inline(always)]
+    fn move_and_weigh<'a>(
+        &self,
+        groups: &mut [[Pack<V, U>; 8]],
+        factor_and_term: [Pack<V, U>; 2],
+        bytes: &[u8],
+        weights: impl Fn(u8) -> &'a [Pack<V, U>; 8],
+    ) -> Pack<V, U> {
+        Pack::constant(if const { I::WIDTH > 8 } {
+            wide_rows::move_and_weigh::<I::Narrow, V, U>(groups, factor_and_term, bytes, weights)
+        } else {
+            wide_rows::move_and_weigh::<I, V, U>(groups, factor_and_term, bytes, weights)
+        })
+    }
+
+    #[inline(always)]
     fn probability(&self, cell: &Pack<V, U>) -> f64 {
         let mut total = cell.0[0];
         for place in 1..U {

@@ -79,8 +79,57 @@ pub(crate) fn sum<I: Vector, V: Vector, const U: usize, const MAX: bool>(row: &[
         let (last, counted) = (load(&row[row.len() - I::WIDTH..]), Pack::constant((I::WIDTH - left_over) as f64));
         sums[1] = kernel.add(sums[1], counted.if_greater(Pack([I::from_fn(|lane| lane as f64)]), zero, last));
     }
+    total::<I, MAX>(sums)
+}
+
+/// [`Kernel::move_and_weigh`], in vectors of at most eight lanes.
+#[inline(always)]
+pub(crate) fn move_and_weigh<'a, I: Vector, V: Vector, const U: usize>(
+    groups: &mut [[Pack<V, U>; 8]],
+    [factor, term]: [Pack<V, U>; 2],
+    bytes: &[u8],
+    weights: impl Fn(u8) -> &'a [Pack<V, U>; 8],
+) -> f64 {
+    let factor_and_term = [Pack::constant(factor.lane(0)), Pack::constant(term.lane(0))];
+    // Four running sums take turns, so that the additions overlap.
+    let mut sums = [Pack::<I, 1>::constant(0.0); 4];
+    let (fours, rest) = groups.as_chunks_mut::<4>();
+    for (groups, bytes) in fours.iter_mut().zip(bytes.as_chunks::<4>().0) {
+        for at in 0..4 {
+            sums[at] = sums[at] + move_group(&mut groups[at], factor_and_term, weights(bytes[at]));
+        }
+    }
+    for (group, &byte) in rest.iter_mut().zip(&bytes[4 * fours.len()..]) {
+        sums[0] = sums[0] + move_group(group, factor_and_term, weights(byte));
+    }
+    total::<I, false>(sums)
+}
+
+/// Moves and weighs eight cells, and returns their vectors' sum.
+#[inline(always)]
+fn move_group<I: Vector, V: Vector, const U: usize>(
+    group: &mut [Pack<V, U>; 8],
+    [factor, term]: [Pack<I, 1>; 2],
+    weights: &[Pack<V, U>; 8],
+) -> Pack<I, 1> {
+    let mut sum = Pack::constant(-0.0);
+    for (cells, weights) in group.chunks_exact_mut(I::WIDTH).zip(weights.chunks_exact(I::WIDTH)) {
+        let moved = load::<I, V, U>(cells).mul_add(factor, term) * load(weights);
+        let mut copy = [Pack::<V, U>::constant(0.0); crate::WIDEST];
+        for lane in 0..I::WIDTH {
+            copy[lane] = Pack::constant(moved.lane(lane));
+        }
+        cells.copy_from_slice(&copy[..I::WIDTH]);
+        sum = sum + moved;
+    }
+    sum
+}
+
+/// The sum of all lanes of some running `sums`. The next step waits for it, so they are added in pairs.
+#[inline(always)]
+fn total<I: Vector, const MAX: bool>(sums: [Pack<I, 1>; 4]) -> f64 {
+    let kernel = Simd::<I, 1, MAX>::new();
     let [lanes] = kernel.add(kernel.add(sums[0], sums[1]), kernel.add(sums[2], sums[3])).0;
-    // The next step waits for this sum, so the lanes are added in pairs.
     let scalar = Simd::<f64, 1, MAX>::new();
     let mut parts = [Pack([0.0]); crate::WIDEST];
     // Left to see that single lanes are read, the compiler would run the loops above on single lanes too.

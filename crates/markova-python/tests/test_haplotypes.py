@@ -48,6 +48,14 @@ def test_every_form_has_the_textbook_score(count):
         assert model.score_sequences(frame, [300, 400]) == pytest.approx(halves, rel=1e-12)
 
 
+@pytest.mark.parametrize(("count", "sites"), [(33, 50), (72, 550), (300, 1050), (1001, 2000)])
+def test_panels_of_any_shape_have_the_textbook_score(count, sites):
+    model, panel, queries, at = problem(count, sites)
+    for order in "CF":
+        given = markova.Haplotypes(np.asarray(panel, order=order), queries[:, 0], at)
+        assert model.score(given) == pytest.approx(textbook(panel, queries[:, 0], at), rel=1e-12)
+
+
 @pytest.mark.parametrize("count", [5, 70])
 def test_other_questions_have_the_answers_of_log_likelihoods(count):
     model, panel, queries, at = problem(count)

@@ -151,7 +151,7 @@ impl Case {
             (15, Ring, Densities, &[33_000]),
             (8, Uniform, Ties, &[45_005]),
             (3, Dense, Outliers, &[70_000]),
-            // The chains of six states vary.
+            // The chains of 6 and 45 states vary.
             (6, Dense, Densities, &[41_003]),
             (6, Uniform, Ties, &[150, 150, 10, 150, 3397, 150, 150, 150]),
             (6, Holes, Symbols, &[3000, 900, 161, 2500]),
@@ -170,14 +170,16 @@ impl Case {
             // Two diagonals, where an odd number of states has three.
             (24, LeftToRight, SymbolsWithHoles, &[6000, 40, 700]),
             (20, Ring, SharedColumns, &[12_000, 300]),
+            // An odd number of states are landed in alike.
             (75, Jump, Matches, &[4000, 90]),
+            (45, Jump, Matches, &[1500]),
         ];
         let case = |(seed, &(states, moves, emits, lengths)): (u64, &(usize, Topology, Emits, &[usize]))| Case {
             states,
             moves,
             emits,
             ends: seed % 4 == 3,
-            varies: states == 6,
+            varies: matches!(states, 6 | 45),
             silent: if states == 10 { 4 } else { 0 },
             is_tree: false,
             lengths: lengths.to_vec(),

@@ -83,7 +83,7 @@ impl Case {
     }
 
     fn jumping(&self, random: &mut ChaCha8Rng) -> (Chain, Vec<Vec<f64>>) {
-        let is_even = random.random();
+        let is_even = self.states % 2 == 1;
         let landings = normalised((0..self.states).map(|_| if is_even { 1.0 } else { self.weight(random) }).collect());
         let start = normalised((0..self.states).map(|_| self.weight(random)).collect());
         let jumps = Jumps::new(&landings).expect("probabilities");

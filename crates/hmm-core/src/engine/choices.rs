@@ -10,6 +10,9 @@ use crate::memory::{Aligned, grown};
 /// The states of one byte.
 const GROUP: usize = 8;
 
+/// The weights of one byte.
+type Group<K> = Aligned<[<K as Kernel>::Cell; GROUP]>;
+
 pub(super) struct Choices<K: Kernel> {
     /// Whether the loaded block is of this kind.
     pub is_loaded: bool,
@@ -19,7 +22,7 @@ pub(super) struct Choices<K: Kernel> {
     /// The lowest finite log of a weight.
     pub lowest: f64,
     /// For each byte, the weights that its bits choose.
-    table: Option<Box<[Aligned<[K::Cell; GROUP]>; 256]>>,
+    table: Option<Box<[Group<K>; 256]>>,
     bits: Vec<u8>,
 }
 
@@ -95,51 +98,16 @@ impl<K: Kernel> Choices<K> {
         [factor, term]: [K::Cell; 2],
         row: &mut [K::Cell],
     ) -> K::Cell {
-        /// The running sums that take turns, so that their additions overlap.
-        const TURNS: usize = 4;
-        let zero = kernel.cell(K::DOMAIN.zero());
-        let Some(table) = self.table.as_deref() else { return zero };
+        let Some(table) = self.table.as_deref() else { return kernel.cell(0.0) };
         let width = row.len().div_ceil(GROUP);
         let bytes = &self.bits[step * width..][..width];
+        let weights = |byte: u8| &table[usize::from(byte)].0;
         let (groups, rest) = row.as_chunks_mut::<GROUP>();
-        let (rounds, last_groups) = groups.as_chunks_mut::<TURNS>();
-        let mut sums = [[zero; GROUP]; TURNS];
-        for (groups, bytes) in rounds.iter_mut().zip(bytes.as_chunks::<TURNS>().0) {
-            for turn in 0..TURNS {
-                let weights = &table[usize::from(bytes[turn])].0;
-                sums[turn] = advance(kernel, [factor, term], weights, &mut groups[turn], sums[turn]);
-            }
-        }
-        for (group, &byte) in last_groups.iter_mut().zip(&bytes[TURNS * rounds.len()..]) {
-            sums[0] = advance(kernel, [factor, term], &table[usize::from(byte)].0, group, sums[0]);
-        }
-        let mut total = zero;
-        for (cell, &weight) in rest.iter_mut().zip(&table[usize::from(bytes[width - 1])].0) {
+        let mut total = kernel.move_and_weigh(groups, [factor, term], bytes, weights);
+        for (cell, &weight) in rest.iter_mut().zip(weights(bytes[width - 1])) {
             *cell = kernel.multiply(kernel.multiply_add(*cell, factor, term), weight);
             total = kernel.add(total, *cell);
         }
-        let mut lanes = sums[0];
-        for at in 0..GROUP {
-            lanes[at] = kernel.add(kernel.add(sums[0][at], sums[1][at]), kernel.add(sums[2][at], sums[3][at]));
-        }
-        kernel.add(total, kernel.sum(&lanes))
+        total
     }
-}
-
-/// Moves and weighs one group of cells, and returns the `sums` with them added.
-#[inline(always)]
-fn advance<K: Kernel>(
-    kernel: &K,
-    [factor, term]: [K::Cell; 2],
-    weights: &[K::Cell; GROUP],
-    group: &mut [K::Cell; GROUP],
-    mut sums: [K::Cell; GROUP],
-) -> [K::Cell; GROUP] {
-    let (mut cells, weights) = (*group, *weights);
-    for at in 0..GROUP {
-        cells[at] = kernel.multiply(kernel.multiply_add(cells[at], factor, term), weights[at]);
-        sums[at] = kernel.add(sums[at], cells[at]);
-    }
-    *group = cells;
-    sums
 }

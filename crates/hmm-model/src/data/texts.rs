@@ -4,7 +4,6 @@ use std::hash::BuildHasher;
 use std::ops::Index;
 
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use rustc_hash::FxBuildHasher;
 
 /// A list of strings that lie one after another. Making and dropping it costs far less than a `Vec<String>` does.
@@ -67,8 +66,8 @@ impl<S: AsRef<str>> FromIterator<S> for Texts {
 #[derive(Clone, Debug, Default)]
 pub struct Numbering {
     texts: Texts,
-    /// Each string's number, with the hash that places it. Growing the table then reads no string.
-    numbers: HashTable<(u32, u32)>,
+    /// Each string's [key](key_of) and number. Growing the table reads no string, and nor does finding a short one.
+    numbers: HashTable<(u64, u32)>,
 }
 
 impl Numbering {
@@ -78,19 +77,23 @@ impl Numbering {
     }
 
     /// The number of a string. A new one gets the next.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, text: &str) -> u32 {
-        let hash = short_hash(text);
-        let is_same = |&(number, other): &(u32, u32)| other == hash && &self.texts[number as usize] == text;
-        match self.numbers.entry(spread(hash), is_same, |entry| spread(entry.1)) {
-            Entry::Occupied(known) => known.get().0,
-            Entry::Vacant(slot) => {
-                let number = self.texts.len() as u32;
-                slot.insert((number, hash));
-                self.texts.push(text);
-                number
-            }
+        let key = key_of(text);
+        let is_same =
+            |&(other, number): &(u64, u32)| other == key && (key < HASHED || &self.texts[number as usize] == text);
+        match self.numbers.find(FxBuildHasher.hash_one(key), is_same) {
+            Some(&(_, number)) => number,
+            None => self.add(key, text),
         }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, key: u64, text: &str) -> u32 {
+        let number = self.texts.len() as u32;
+        self.numbers.insert_unique(FxBuildHasher.hash_one(key), (key, number), |entry| FxBuildHasher.hash_one(entry.0));
+        self.texts.push(text);
+        number
     }
 
     /// The strings, in the order of their numbers.
@@ -104,13 +107,42 @@ impl Numbering {
     }
 }
 
-#[inline]
-fn short_hash(text: &str) -> u32 {
-    FxBuildHasher.hash_one(text) as u32
+/// The bit of a key that is only a hash.
+const HASHED: u64 = 1 << 63;
+
+/// A string of up to seven bytes as those bytes and its length, or a longer one's hash.
+#[inline(always)]
+fn key_of(text: &str) -> u64 {
+    let (bytes, length) = (text.as_bytes(), text.len());
+    // Pieces that overlap take no loop.
+    let packed = match (bytes.first_chunk(), bytes.last_chunk()) {
+        _ if length > 7 => return FxBuildHasher.hash_one(text) | HASHED,
+        (Some(&first), Some(&last)) => {
+            u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (length - 4))
+        }
+        _ if length > 0 => u64::from_le_bytes([bytes[0], bytes[length / 2], bytes[length - 1], 0, 0, 0, 0, 0]),
+        _ => 0,
+    };
+    packed | (length as u64) << 56
 }
 
-/// The table reads both the lowest and the highest bits of a hash.
-#[inline]
-fn spread(hash: u32) -> u64 {
-    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Numbering;
+
+    proptest! {
+        #[test]
+        fn strings_are_numbered_as_they_first_appear(strings in prop::collection::vec("[\0ab]{0,10}", 0..400)) {
+            let (mut numbering, mut seen) = (Numbering::default(), Vec::new());
+            for text in &strings {
+                if !seen.contains(&text.as_str()) {
+                    seen.push(text.as_str());
+                }
+                prop_assert_eq!(seen[numbering.number(text) as usize], text);
+            }
+            prop_assert!(numbering.texts().iter().eq(seen));
+        }
+    }
 }

@@ -18,7 +18,7 @@ use super::parameters::{ChainCounts, ChainGradient, ChainParameter, ChainUpdate}
 use super::state_map::RunningChain;
 use super::steps::Steps;
 use super::transition_model::TransitionModel;
-use crate::buffer::{LINE, aligned, grown, grown_rows};
+use crate::buffer::{grown, grown_rows};
 use crate::data::Sequence;
 use crate::error::Result;
 use crate::numerics::BATCH;
@@ -45,28 +45,9 @@ impl Logit {
         Self { effects: effects.on_edges(&at_centres, &|from| reference(&at_centres, from)), at_centres }
     }
 
-    /// Writes the moves out of some states, a tile for each of their edges, given a tile of each centred covariate.
+    /// Writes the moves out of one state, a tile for each of its edges, given a tile of each centred covariate.
     #[inline(always)]
-    fn write_tiles(&self, states: Range<usize>, covariates: &[Tile], form: Form, moves: &mut [Tile]) {
-        let mut rest = &mut *moves;
-        for from in states.clone() {
-            let row = rest.split_off_mut(..self.at_centres.outgoing(from).states.len());
-            self.write_log_odds(from, covariates, row.unwrap_or_default());
-        }
-        if form == Form::Linear {
-            hmm_vector::exponentiate(moves.as_flattened_mut());
-        }
-        let mut rest = moves;
-        for edges in states.map(|from| self.at_centres.outgoing(from)) {
-            let row = rest.split_off_mut(..edges.states.len()).unwrap_or_default();
-            let mass = edges.weights.iter().sum::<f64>().min(1.0);
-            if form == Form::Linear { normalise(row, mass) } else { normalise_logs(row, mass) }
-        }
-    }
-
-    /// Writes the log odds of each move out of one state against the likeliest.
-    #[inline(always)]
-    fn write_log_odds(&self, from: usize, covariates: &[Tile], moves: &mut [Tile]) {
+    fn write_tiles(&self, from: usize, covariates: &[Tile], form: Form, moves: &mut [Tile]) {
         let edges = self.at_centres.outgoing(from);
         let mut peaks = [f64::NEG_INFINITY; TILE];
         for ((tile, &to), &at_centres) in moves.iter_mut().zip(edges.states).zip(edges.logs) {
@@ -80,8 +61,33 @@ impl Logit {
             }
             *tile = logs;
         }
+        let mut totals = [0.0; TILE];
+        for tile in &mut *moves {
+            let tile = alone(tile);
+            for step in 0..TILE {
+                let log = tile[step] - peaks[step];
+                let Pack([weight]) = hmm_vector::exp(Pack([log]));
+                totals[step] += weight;
+                tile[step] = if form == Form::Log { log } else { weight };
+            }
+        }
+        let mass = edges.weights.iter().sum::<f64>().min(1.0);
+        if form == Form::Log {
+            for total in &mut totals {
+                *total = log(*total / mass);
+            }
+            for tile in moves {
+                add_scaled(alone(tile), -1.0, &totals);
+            }
+            return;
+        }
+        for total in &mut totals {
+            *total = mass / *total;
+        }
         for tile in moves {
-            add_scaled(alone(tile), -1.0, &peaks);
+            for (weight, scale) in alone(tile).iter_mut().zip(totals) {
+                *weight = (*weight * scale).max(f64::MIN_POSITIVE);
+            }
         }
     }
 
@@ -101,7 +107,11 @@ impl Logit {
                 || {
                     for first in (0..steps).step_by(TILE) {
                         let held = read_tiles(design, steps, first, centred);
-                        self.write_tiles(0..self.at_centres.states(), centred, form, moves);
+                        let mut rest = &mut *moves;
+                        for from in 0..self.at_centres.states() {
+                            let row = rest.split_off_mut(..self.at_centres.outgoing(from).states.len());
+                            self.write_tiles(from, centred, form, row.unwrap_or_default());
+                        }
                         visit(batch + first..batch + first + held, moves);
                     }
                 },
@@ -134,7 +144,7 @@ impl Logit {
         let [residual_rows, mean_rows] = rows;
         for (first, pairs) in (0..).step_by(TILE).zip(pairs.chunks(TILE * edges)) {
             let held = read_tiles(design, steps, first, centred);
-            self.write_tiles(from..from + 1, centred, Form::Linear, means);
+            self.write_tiles(from, centred, Form::Linear, means);
             let mut leaving = [0.0; TILE];
             // The edges of a state have consecutive numbers.
             let of_state = &pairs[numbers.first().map_or(0, |&edge| edge as usize)..];
@@ -152,40 +162,6 @@ impl Logit {
                 copy_tile(means, &mut mean_rows[edge * steps + first..][..held]);
             }
         }
-    }
-}
-
-/// Scales the odds of the moves out of one state, so that each step's sum to `mass`.
-#[inline(always)]
-fn normalise(moves: &mut [Tile], mass: f64) {
-    let mut totals = [0.0; TILE];
-    for tile in &mut *moves {
-        add_scaled(&mut totals, 1.0, alone(tile));
-    }
-    for total in &mut totals {
-        *total = mass / *total;
-    }
-    for tile in moves {
-        for (weight, scale) in alone(tile).iter_mut().zip(totals) {
-            *weight = (*weight * scale).max(f64::MIN_POSITIVE);
-        }
-    }
-}
-
-/// [`normalise`] for log odds.
-#[inline(always)]
-fn normalise_logs(moves: &mut [Tile], mass: f64) {
-    let mut totals = [0.0; TILE];
-    for tile in &mut *moves {
-        for (total, &log) in totals.iter_mut().zip(&*alone(tile)) {
-            *total += hmm_vector::exp(Pack([log])).0[0];
-        }
-    }
-    for total in &mut totals {
-        *total = log(*total / mass);
-    }
-    for tile in moves {
-        add_scaled(alone(tile), -1.0, &totals);
     }
 }
 
@@ -283,7 +259,7 @@ impl TransitionModel for Logit {
         for (first, pairs) in (0..).step_by(BATCH).zip(pairs.chunks(BATCH * edges)) {
             let count = pairs.len() / edges;
             let rows = [1 + self.effects.count(), transitions.states(), transitions.states()];
-            let mut room = aligned(grown(scratch, rows.iter().sum::<usize>() * count + LINE));
+            let mut room = grown(scratch, rows.iter().sum::<usize>() * count);
             let [design, residuals, means] = rows.map(|rows| room.split_off_mut(..rows * count).unwrap_or_default());
             self.effects.write_design(steps.covariates().slice(first..first + count), design);
             for from in 0..transitions.states() {
