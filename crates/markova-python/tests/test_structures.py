@@ -47,6 +47,48 @@ def chain(start, matrices):
     )
 
 
+@pytest.mark.parametrize("states", [2, 3, 5, 16, 17])
+@pytest.mark.filterwarnings("ignore:no data fell in state")
+def test_each_row_has_its_own_rates(states):
+    """The last state is exact, and the last row enters it. Distances range from none to thousands of stays."""
+    random, steps, last = np.random.default_rng(states), 27, states - 1
+    is_move = (1 - np.eye(states)) * (np.arange(states) < last)[:, np.newaxis]
+    rates, effects = random.random((states, states)) * is_move, random.normal(0, 0.5, (states, states)) * is_move
+    rates[:, last] *= 1e-3
+    distances = random.choice([0, 1e-6, 0.1, 1, 30, 2000], steps)
+    frame = pd.DataFrame({"t": np.cumsum(distances), "u": random.normal(size=steps), "x": random.normal(size=steps)})
+    frame.loc[steps - 1, "x"] = 100
+    means = np.r_[np.linspace(-1, 1, last), 100]
+    start = np.r_[np.full(last, 1 / last), 0]
+
+    def model(unused=0):
+        size = states + unused
+        normal = {"family": "gaussian", "columns": ["x"], "means": np.pad(means, (0, unused)), "variances": [1] * size}
+        names = [f"s{state}" for state in range(size)]
+        keys = {"transition_rates": np.pad(rates, (0, unused)), "effects": {"u": np.pad(effects, (0, unused))}}
+        return markova.Model(
+            names, start=np.pad(start, (0, unused)), emissions=normal, along="t", exact=[names[last]], **keys
+        )
+
+    densities = stats.norm.pdf(frame[["x"]], means)
+    row = start * densities[0]
+    for distance, u, density in zip(np.diff(frame["t"]), frame["u"][1:], densities[1:], strict=True):
+        own = rates * np.exp(effects * u)
+        row = row @ linalg.expm((own - np.diag(own.sum(axis=1))) * distance)
+        row = np.r_[row[:last], row @ own[:, last]] * density
+    assert_allclose(model().score(frame), np.log(row.sum()), rtol=1e-10)
+    stream = model().stream()
+    for step in range(steps):
+        stream.push(frame.iloc[[step]])
+    assert_allclose(stream.log_likelihood, np.log(row.sum()), rtol=1e-10)
+
+    # With many states, each row is worked out alone.
+    few, many = (model(unused).fit(frame, fix="emissions", iterations=1, tolerance=0) for unused in (0, 20))
+    assert few.score(frame) > model().score(frame)
+    assert_allclose(few.transition_rates, many.transition_rates[:states, :states], rtol=1e-8)
+    assert_allclose(few.score(frame), many.score(frame), rtol=1e-9)
+
+
 def test_continuous_time():
     times = np.array([0, 0.5, 0.5, 2, 2.1, 7, 8])
     frame = pd.DataFrame({"t": times, "x": X})

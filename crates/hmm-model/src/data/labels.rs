@@ -146,7 +146,9 @@ impl Labels {
 
     /// Whether every step has a label.
     pub fn is_complete(&self) -> bool {
-        self.sequences.iter().all(|(steps, segments)| *steps == segments.iter().map(|one| one.steps.len()).sum::<usize>())
+        self.sequences
+            .iter()
+            .all(|(steps, segments)| *steps == segments.iter().map(|one| one.steps.len()).sum::<usize>())
     }
 
     /// The labelled steps of a sequence, in order.

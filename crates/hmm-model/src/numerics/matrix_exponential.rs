@@ -12,81 +12,22 @@
 //!
 //! The same products, on pairs (value, derivative), give the integrals that an E-step needs (Van Loan 1978).
 
-use std::ops::{Add, Mul};
+use hmm_vector::Vector;
 
-use super::logs::log_add;
+use super::positive::{Log, Positive};
 
 /// The series ends at a term this small.
 const ROUNDING: f64 = 1e-17;
 /// With an entry below this, or a Λd above its reciprocal, the work is done in logs.
-const SMALLEST_PLAIN: f64 = 1e-100;
+pub(crate) const SMALLEST_PLAIN: f64 = 1e-100;
 /// The most moves that one piece of the distance must allow for, beside those that its length suggests.
 const MOST_MOVES: usize = 20;
-
-/// A number from 0 up.
-trait Positive: Copy + PartialEq + Add<Output = Self> + Mul<Output = Self> {
-    fn of(value: f64) -> Self;
-    fn from_log(log: f64) -> Self;
-    fn reciprocal(self) -> Self;
-}
-
-impl Positive for f64 {
-    fn of(value: f64) -> Self {
-        value
-    }
-
-    fn from_log(log: f64) -> Self {
-        libm::exp(log)
-    }
-
-    fn reciprocal(self) -> Self {
-        1.0 / self
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct Log(f64);
-
-impl Add for Log {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self(log_add(self.0, other.0))
-    }
-}
-
-impl Mul for Log {
-    type Output = Self;
-
-    #[expect(clippy::suspicious_arithmetic_impl, reason = "the log of a product is a sum")]
-    fn mul(self, other: Self) -> Self {
-        Self(self.0 + other.0)
-    }
-}
-
-impl Positive for Log {
-    fn of(value: f64) -> Self {
-        Self(libm::log(value))
-    }
-
-    fn from_log(log: f64) -> Self {
-        Self(log)
-    }
-
-    fn reciprocal(self) -> Self {
-        Self(-self.0)
-    }
-}
 
 /// Adds `factor` × `a` × `b` to `sums`, all row-major.
 #[inline(always)]
 fn add_product<T: Positive>(states: usize, factor: T, a: &[T], b: &[T], sums: &mut [T]) {
-    let zero = T::of(0.0);
     for (row, sums) in a.chunks_exact(states).zip(sums.chunks_exact_mut(states)) {
-        for (&entry, line) in row.iter().zip(b.chunks_exact(states)).filter(|(entry, _)| **entry != zero) {
-            let entry = entry * factor;
-            sums.iter_mut().zip(line).for_each(|(sum, &other)| *sum = *sum + entry * other);
-        }
+        T::add_product(factor, row, b, sums);
     }
 }
 
@@ -107,10 +48,138 @@ fn multiply<T: Positive>(states: usize, factor: T, a: &[T], b: &[T], out: &mut [
 #[inline(always)]
 fn normalise<T: Positive>(states: usize, matrix: &mut [T]) {
     for from in 0..states {
-        let factor = matrix[from * states..][..states].iter().fold(T::of(0.0), |sum, &entry| sum + entry).reciprocal();
-        for row in matrix.chunks_exact_mut(states).skip(from).step_by(states) {
-            row.iter_mut().for_each(|entry| *entry = *entry * factor);
+        let mut total = T::of(0.0);
+        for &entry in &matrix[from * states..][..states] {
+            total = total + entry;
         }
+        let factor = T::of(1.0).over(total);
+        for row in matrix.chunks_exact_mut(states).skip(from).step_by(states) {
+            for entry in row {
+                *entry = *entry * factor;
+            }
+        }
+    }
+}
+
+/// Writes U from `(from, to, rate)` off the diagonal, and returns Λ, or 1 if no state can be left.
+#[inline(always)]
+pub(crate) fn uniformise<V: Vector>(states: usize, rates: &[(usize, usize, V)], uniformised: &mut [V]) -> V {
+    let (zero, one) = (V::constant(0.0), V::constant(1.0));
+    uniformised.fill(zero);
+    // The diagonal first holds the rates of leaving.
+    let mut fastest = zero;
+    for &(from, _, rate) in rates {
+        uniformised[from * (states + 1)] = uniformised[from * (states + 1)] + rate;
+        fastest = fastest.max(uniformised[from * (states + 1)]);
+    }
+    let fastest = fastest.if_greater(zero, fastest, one);
+    for &(from, to, rate) in rates {
+        uniformised[from * states + to] = rate / fastest;
+    }
+    for exit in uniformised.iter_mut().step_by(states + 1) {
+        *exit = one - *exit / fastest;
+    }
+    fastest
+}
+
+/// How a distance is cut into equal pieces.
+#[derive(Clone, Copy, Default)]
+struct Pieces {
+    halvings: usize,
+    /// The distance of one piece, and the terms that its series needs.
+    distance: f64,
+    terms: usize,
+}
+
+impl Pieces {
+    fn new(states: usize, fastest: f64, distance: f64) -> Self {
+        // With many states the pieces are so many that none needs a term for every move of the longest route.
+        let fewest = if states > MOST_MOVES { states.ilog2() as i32 + 1 } else { 0 };
+        let needed = if distance > 0.0 { libm::ilogb(fastest) + libm::ilogb(distance) + 3 } else { 0 };
+        let halvings = needed.max(fewest);
+        let distance = libm::scalbn(distance, -halvings);
+        let (mut terms, mut term) = (0, 1.0);
+        while term > ROUNDING {
+            terms += 1;
+            term *= distance * fastest / terms as f64;
+        }
+        Self { halvings: halvings as usize, distance, terms: terms + states.min(MOST_MOVES) }
+    }
+}
+
+/// The memory of an exponential. Each is a matrix, which its derivative follows if one is wanted.
+pub(crate) struct Exponential<T> {
+    states: usize,
+    /// U, and the direction in which it moves.
+    pub step: Vec<T>,
+    /// P, and its derivative in that direction.
+    pub result: Vec<T>,
+    next: Vec<T>,
+}
+
+impl<T: Positive> Exponential<T> {
+    #[inline(always)]
+    pub fn new(states: usize, step: Vec<T>) -> Self {
+        Self { states, result: step.clone(), next: step.clone(), step }
+    }
+
+    /// Sums the series of one piece by Horner's rule, and squares it. `length` gives the piece's Λd for each order of
+    /// term, and `choose` takes a round of squaring with an entry before and after it.
+    #[inline(always)]
+    fn run(&mut self, most: Pieces, length: impl Fn(usize) -> T, choose: impl Fn(usize, T, T) -> T) {
+        // With few states, loops of unknown length would cost more than the arithmetic.
+        match self.states {
+            2 => self.run_on(2, most, length, choose),
+            3 => self.run_on(3, most, length, choose),
+            4 => self.run_on(4, most, length, choose),
+            states => self.run_on(states, most, length, choose),
+        }
+    }
+
+    #[inline(always)]
+    fn run_on(&mut self, states: usize, most: Pieces, length: impl Fn(usize) -> T, choose: impl Fn(usize, T, T) -> T) {
+        let Self { step, result: sum, next, .. } = self;
+        sum.fill(T::of(0.0));
+        for order in (1..=most.terms).rev() {
+            multiply(states, length(order) * T::of(1.0 / order as f64), step, sum, next);
+            for state in 0..states {
+                next[state * (states + 1)] = next[state * (states + 1)] + T::of(1.0);
+            }
+            std::mem::swap(sum, next);
+        }
+        normalise(states, sum);
+        for round in 0..most.halvings {
+            multiply(states, T::of(1.0), sum, sum, next);
+            normalise(states, next);
+            for (entry, &squared) in sum.iter_mut().zip(&*next) {
+                *entry = choose(round, *entry, squared);
+            }
+        }
+    }
+}
+
+impl<V: Vector<Scalar = f64>> Exponential<V> {
+    /// Works out the result in each lane, with that lane's Λ and distance. A lane gets the same bits beside any others.
+    #[inline(always)]
+    pub fn run_in_lanes(&mut self, fastest: V, distances: V) {
+        let zero = V::constant(0.0);
+        let (mut pieces, mut terms, mut halvings, mut most) = (zero, zero, zero, Pieces::default());
+        for lane in 0..V::WIDTH {
+            let own = Pieces::new(self.states, fastest.lane(lane), distances.lane(lane));
+            pieces.lanes_mut()[lane] = own.distance;
+            terms.lanes_mut()[lane] = own.terms as f64;
+            halvings.lanes_mut()[lane] = own.halvings as f64;
+            most.terms = most.terms.max(own.terms);
+            most.halvings = most.halvings.max(own.halvings);
+        }
+        let lengths = pieces * fastest;
+        self.run(
+            most,
+            #[inline(always)]
+            |order| terms.if_greater(V::constant(order as f64), lengths, zero),
+            #[inline(always)]
+            |round, before, squared| halvings.if_greater(V::constant(round as f64), squared, before),
+        );
     }
 }
 
@@ -126,21 +195,16 @@ pub(crate) struct Generator {
 
 impl Generator {
     /// From `(from, to, rate)` off the diagonal.
-    pub fn new(states: usize, rates: impl Iterator<Item = (usize, usize, f64)> + Clone) -> Self {
-        let mut exits = vec![0.0; states];
-        rates.clone().for_each(|(from, _, rate)| exits[from] += rate);
-        let fastest = exits.iter().copied().filter(|&exit| exit > 0.0).reduce(f64::max).unwrap_or(1.0);
+    pub fn new(states: usize, rates: &[(usize, usize, f64)]) -> Self {
         let mut uniformised = vec![0.0; states * states];
-        rates.for_each(|(from, to, rate)| uniformised[from * states + to] = rate / fastest);
-        exits.iter().enumerate().for_each(|(state, exit)| uniformised[state * (states + 1)] = 1.0 - exit / fastest);
-        Self { states, fastest, uniformised }
+        Self { states, fastest: uniformise(states, rates, &mut uniformised), uniformised }
     }
 
     /// log P over a distance, row-major. `possible` lists the entries that the rates allow.
     pub fn logs(&self, distance: f64, possible: &[usize]) -> Vec<f64> {
-        let mut matrix = self.exponential::<f64>(distance, &[]);
+        let mut matrix = self.exponential::<f64>(distance, []);
         if distance > 0.0 && possible.iter().any(|&at| matrix[at] < SMALLEST_PLAIN) {
-            return self.exponential::<Log>(distance, &[]).into_iter().map(|entry| entry.0.min(0.0)).collect();
+            return self.exponential::<Log>(distance, []).into_iter().map(|entry| entry.0.min(0.0)).collect();
         }
         matrix
             .iter_mut()
@@ -148,74 +212,32 @@ impl Generator {
         matrix
     }
 
-    /// For weights W on the entries of P, given as logs: the log of Λ Σₐᵦ Wₐᵦ ∫ Pₐᵢ(s) Pⱼᵦ(d − s) ds at `[i * states + j]`.
+    /// For weights Wₐᵦ on the entries of P, at `[b * states + a]`: Λ Σₐᵦ Wₐᵦ ∫ Pₐᵢ(s) Pⱼᵦ(d − s) ds at `[j * states + i]`.
     ///
     /// If Wₐᵦ is the probability of a step from a to b, divided by Pₐᵦ, then that times Uᵢⱼ is the expected number of
     /// moves from i to j on the way. On the diagonal it is Λ times the expected distance spent in i.
-    pub fn log_integrals(&self, distance: f64, log_weights: &[f64]) -> Vec<f64> {
-        let states = self.states;
-        let transposed = |matrix: &[f64]| -> Vec<f64> {
-            (0..states * states).map(|at| matrix[at % states * states + at / states]).collect()
-        };
-        let direction = transposed(log_weights);
+    pub fn integrals(&self, distance: f64, weights: &[Log]) -> Vec<Log> {
         let is_plain = self.fastest * distance * SMALLEST_PLAIN < 1.0
-            && log_weights.iter().all(|&log| log < -libm::log(SMALLEST_PLAIN));
-        let slope: Vec<f64> = match is_plain {
-            true => self.exponential::<f64>(distance, &direction)[states * states..]
-                .iter()
-                .copied()
-                .map(libm::log)
-                .collect(),
-            false => {
-                self.exponential::<Log>(distance, &direction)[states * states..].iter().map(|entry| entry.0).collect()
-            }
-        };
-        transposed(&slope)
+            && weights.iter().all(|weight| weight.0 < -libm::log(SMALLEST_PLAIN));
+        if !is_plain {
+            return self.exponential(distance, weights.iter().copied()).split_off(weights.len());
+        }
+        let result = self.exponential(distance, weights.iter().map(|weight| libm::exp(weight.0)));
+        result[weights.len()..].iter().copied().map(Log::of).collect()
     }
 
-    /// P, followed by its derivative if U moves in the `direction` that these logs give.
-    fn exponential<T: Positive>(&self, distance: f64, direction: &[f64]) -> Vec<T> {
-        // With few states, loops of unknown length would cost more than the arithmetic.
-        match self.states {
-            2 => self.series_and_squares(2, distance, direction),
-            3 => self.series_and_squares(3, distance, direction),
-            4 => self.series_and_squares(4, distance, direction),
-            states => self.series_and_squares(states, distance, direction),
-        }
-    }
-
-    #[inline(always)]
-    fn series_and_squares<T: Positive>(&self, states: usize, distance: f64, direction: &[f64]) -> Vec<T> {
-        // With many states the pieces are so many that none needs a term for every move of the longest route.
-        let fewest = if states > MOST_MOVES { states.ilog2() as i32 + 1 } else { 0 };
-        let needed = if distance > 0.0 { libm::ilogb(self.fastest) + libm::ilogb(distance) + 3 } else { 0 };
-        let halvings = needed.max(fewest);
-        let piece = libm::scalbn(distance, -halvings);
-        let plain_length = piece * self.fastest;
-        let length = if plain_length.is_normal() { T::of(plain_length) } else { T::of(piece) * T::of(self.fastest) };
-        let mut terms = 0;
-        let mut term = 1.0;
-        while term > ROUNDING {
-            terms += 1;
-            term *= plain_length / terms as f64;
-        }
-
-        let step: Vec<T> =
-            self.uniformised.iter().copied().map(T::of).chain(direction.iter().copied().map(T::from_log)).collect();
-        let mut sum = vec![T::of(0.0); step.len()];
-        let mut next = sum.clone();
-        for order in (1..=terms + states.min(MOST_MOVES)).rev() {
-            multiply(states, length * T::of(1.0 / order as f64), &step, &sum, &mut next);
-            (0..states).for_each(|state| next[state * (states + 1)] = next[state * (states + 1)] + T::of(1.0));
-            std::mem::swap(&mut sum, &mut next);
-        }
-        normalise(states, &mut sum);
-        for _ in 0..halvings {
-            multiply(states, T::of(1.0), &sum, &sum, &mut next);
-            std::mem::swap(&mut sum, &mut next);
-            normalise(states, &mut sum);
-        }
-        sum
+    /// P, followed by its derivative if U moves in a `direction`.
+    fn exponential<T: Positive>(&self, distance: f64, direction: impl IntoIterator<Item = T>) -> Vec<T> {
+        let pieces = Pieces::new(self.states, self.fastest, distance);
+        let plain = pieces.distance * self.fastest;
+        let length = if plain.is_normal() { T::of(plain) } else { T::of(pieces.distance) * T::of(self.fastest) };
+        let step = self.uniformised.iter().copied().map(T::of).chain(direction).collect();
+        let mut exponential = Exponential::new(self.states, step);
+        hmm_vector::fastest(
+            #[inline(always)]
+            || exponential.run(pieces, |_| length, |_, _, squared| squared),
+        );
+        exponential.result
     }
 }
 
@@ -225,7 +247,7 @@ mod tests {
 
     fn logs(states: usize, rates: &[(usize, usize, f64)], distance: f64) -> Vec<f64> {
         let upper: Vec<usize> = (0..states * states).filter(|at| at / states <= at % states).collect();
-        Generator::new(states, rates.iter().copied()).logs(distance, &upper)
+        Generator::new(states, rates).logs(distance, &upper)
     }
 
     fn assert_close(got: f64, expected: f64) {

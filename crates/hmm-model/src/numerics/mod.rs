@@ -3,6 +3,7 @@
 mod logs;
 pub mod math;
 mod matrix_exponential;
+mod positive;
 mod quadrature;
 mod ranks;
 mod solving;
@@ -12,7 +13,8 @@ mod tails;
 mod vectors;
 
 pub(crate) use logs::*;
-pub(crate) use matrix_exponential::Generator;
+pub(crate) use matrix_exponential::{Exponential, Generator, SMALLEST_PLAIN, uniformise};
+pub(crate) use positive::{Log, Positive};
 pub(crate) use quadrature::gauss_legendre;
 pub(crate) use ranks::{float_at, rank_of};
 pub(crate) use solving::*;

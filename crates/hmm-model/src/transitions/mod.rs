@@ -9,7 +9,8 @@
 //! | `effects`, `effect_rules`, `edge_regression` | Covariates on the moves, for `logit` and `rates` |
 //! | `start_effects` | Covariates on the start, for any kind |
 //! | `durations` | The distribution of a stay |
-//! | `rates_at`, `rate_series` | Continuous time: any one step, and many steps at the same rates |
+//! | `passages`, `rates_at` | Continuous time: the edges of a step, and any one step |
+//! | `rate_series`, `rate_lanes` | Many steps in continuous time: at the same rates, and each at its own |
 //! | `rows`, `stationary` | A chain's probabilities as one list, and its long run |
 
 mod durations;
@@ -22,6 +23,8 @@ mod jump;
 mod logit;
 mod matrix;
 mod parameters;
+mod passages;
+mod rate_lanes;
 mod rate_series;
 mod rates;
 mod rates_at;

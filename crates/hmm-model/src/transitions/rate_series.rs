@@ -20,7 +20,8 @@ use hmm_core::Form;
 use hmm_vector::{Isa, Pack, Task, Vector};
 use nalgebra::DMatrix;
 
-use super::rates_at::{Passage, RatesAt, Way};
+use super::passages::{Passage, Way};
+use super::rates_at::RatesAt;
 use super::steps::Steps;
 use crate::buffer::{LINE, aligned};
 use crate::numerics::math;

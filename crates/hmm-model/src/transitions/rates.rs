@@ -12,8 +12,10 @@ use rand::RngExt;
 use super::edge_regression;
 use super::effects::TransitionEffects;
 use super::parameters::{ChainCounts, ChainGradient, ChainParameter, ChainUpdate, Layout, Slope};
+use super::passages::{Passage, Way};
+use super::rate_lanes::{self, RateLanes};
 use super::rate_series::{self, RateSeries, Work};
-use super::rates_at::{Passage, RatesAt, Way};
+use super::rates_at::RatesAt;
 use super::state_map::{RunningChain, StateMap};
 use super::stationary;
 use super::steps::Steps;
@@ -157,6 +159,12 @@ impl Rates {
         self.series().map_or_else(|| (0..steps.len()).collect(), |series| series.run(steps, work))
     }
 
+    /// The rates of each step, if they differ from step to step and the states are few.
+    fn lanes(&self, steps: &Steps<'_>) -> Option<RateLanes<'_>> {
+        let is_suited = self.effects.count() > 0 && self.is_exact.len() <= rate_lanes::MOST_STATES && !steps.is_empty();
+        is_suited.then(|| RateLanes::new(&self.rates, &self.effects, &self.is_exact, &self.passages, steps))
+    }
+
     /// Shows `visit` the `chosen` among `steps`, one at a time, with their rates and their distances.
     fn for_each_step(
         &self,
@@ -252,7 +260,10 @@ impl TransitionModel for Rates {
             Form::Linear if log == f64::NEG_INFINITY => 0.0,
             Form::Linear => libm::exp(log).max(f64::MIN_POSITIVE),
         };
-        let left_out = self.run_series(steps, Work::Write { form, rows });
+        let left_out = match self.lanes(steps) {
+            Some(lanes) => lanes.write_rows(form, rows),
+            None => self.run_series(steps, Work::Write { form, rows }),
+        };
         let mut latest: Option<usize> = None;
         self.for_each_step(steps, left_out, &mut |step, rates, distance| {
             let is_alike = |&other: &usize| {
@@ -284,11 +295,15 @@ impl TransitionModel for Rates {
         if !self.has_exact_states() {
             return;
         }
-        self.for_each_step(steps, 0..steps.len(), &mut |step, rates, _| {
+        let mut add = |step: usize, log_mass: f64| {
             if steps.is_move(step) {
-                logs[step..].iter_mut().step_by(steps.len()).for_each(|log| *log += rates.log_mass);
+                logs[step..].iter_mut().step_by(steps.len()).for_each(|log| *log += log_mass);
             }
-        });
+        };
+        match self.lanes(steps) {
+            Some(lanes) => lanes.log_masses().enumerate().for_each(|(step, log_mass)| add(step, log_mass)),
+            None => self.for_each_step(steps, 0..steps.len(), &mut |step, rates, _| add(step, rates.log_mass)),
+        }
     }
 
     fn running_path(&self, steps: &Steps<'_>, path: &[u32]) -> Vec<u32> {
@@ -315,22 +330,23 @@ impl TransitionModel for Rates {
         }
         let mut design = vec![1.0; (1 + self.effects.count()) * count];
         self.effects.write_design(steps.covariates(), &mut design);
-        let mut slopes = vec![0.0; self.rates.len() * count];
-        let mut information = slopes.clone();
-        let mut moves = vec![0.0; self.rates.len()];
+        // Each rate has a row of its expected moves at each step, and one of their means.
+        let mut moves = vec![0.0; self.rates.len() * count];
         let mut means = moves.clone();
+        let left_out = self.lanes(steps).map_or(left_out, |lanes| lanes.expect(pairs, &mut moves, &mut means));
         self.for_each_step(steps, left_out, &mut |step, rates, distance| {
-            rates.expect(distance, &pairs[step * width..][..width], &mut moves, &mut means);
-            for (edge, (moves, mean)) in moves.iter().zip(&means).enumerate() {
-                edge_counts[edge] += moves;
-                slopes[edge * count + step] = moves - mean;
-                information[edge * count + step] = *mean;
+            for (edge, expected) in rates.expect(distance, &pairs[step * width..][..width]).enumerate() {
+                [moves[edge * count + step], means[edge * count + step]] = expected;
             }
         });
-        let each_edge = slopes.chunks_exact(count).zip(information.chunks_exact(count));
-        for ((slopes, information), sums) in each_edge.zip(sums.chunks_exact_mut(scoring::length(self.effects.count())))
+        let each_edge = moves.chunks_exact_mut(count).zip(means.chunks_exact(count)).zip(edge_counts);
+        for (((moves, means), total), sums) in
+            each_edge.zip(sums.chunks_exact_mut(scoring::length(self.effects.count())))
         {
-            scoring::accumulate(&design, slopes, information, sums, scratch);
+            *total += moves.iter().sum::<f64>();
+            let slopes = moves;
+            scoring::add_scaled(slopes, -1.0, means);
+            scoring::accumulate(&design, slopes, means, sums, scratch);
         }
     }
 

@@ -1,63 +1,11 @@
-//! One step in continuous time: its probabilities, and what is expected to have happened within it.
-//!
-//! An *exact* state is absorbing, and the row that enters it gives the very time of entry (Kalbfleisch and Lawless
-//! 1985). Such a step has the density Σₖ P(i, k) q(k, state), over the states k that are not exact.
-//!
-//! A blank row is no such time, and must change nothing. So the running chain has a second copy of each exact state,
-//! for having entered it *unseen*, during blank rows. No later row that shows anything can follow that copy, since
-//! that row would have been the entry.
+//! Any one step in continuous time: its probabilities, and what is expected to have happened within it.
 
 use hmm_core::Transitions;
 
+use super::passages::{Interval, Passage};
 use super::rates::Rate;
 use crate::error::Result;
-use crate::numerics::{Generator, log_add, log_sum_exp};
-
-/// How a step leads from one state to another.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Way {
-    Ordinary,
-    /// Into an exact state, at the very end of the step.
-    Entry,
-    /// Into an exact state, at any time before a blank row.
-    UnseenEntry,
-    /// From an unseen entry on to another blank row.
-    StillUnseen,
-}
-
-/// An edge of the running chain, in the model's states.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Passage {
-    pub from: usize,
-    pub to: usize,
-    pub way: Way,
-}
-
-impl Passage {
-    /// Whether the passage can lead into a row that is blank, or into one that is not.
-    pub fn suits(self, is_blank: bool) -> bool {
-        match self.way {
-            Way::Ordinary => true,
-            Way::Entry => !is_blank,
-            Way::UnseenEntry | Way::StillUnseen => is_blank,
-        }
-    }
-
-    /// The edges of a running chain that has the unseen copies after all other states, in its order.
-    pub fn all(possible: &Transitions, is_exact: &[bool]) -> Vec<Self> {
-        let mut passages = Vec::new();
-        for from in 0..is_exact.len() {
-            let targets = possible.outgoing(from).states.iter().map(|&to| to as usize);
-            let is_entry = |to: usize| to != from && is_exact[to];
-            let way = |to: usize| if is_entry(to) { Way::Entry } else { Way::Ordinary };
-            passages.extend(targets.clone().map(|to| Self { from, to, way: way(to) }));
-            passages.extend(targets.filter(|&to| is_entry(to)).map(|to| Self { from, to, way: Way::UnseenEntry }));
-        }
-        let exact_states = (0..is_exact.len()).filter(|&state| is_exact[state]);
-        passages.extend(exact_states.map(|state| Self { from: state, to: state, way: Way::StillUnseen }));
-        passages
-    }
-}
+use crate::numerics::{Generator, Log, Positive};
 
 /// The rates under one step's covariates.
 pub(super) struct RatesAt<'a> {
@@ -80,7 +28,7 @@ impl<'a> RatesAt<'a> {
         Self {
             states,
             possible: passages.iter().map(|passage| passage.from * states + passage.to).collect(),
-            generator: Generator::new(states, rates.iter().copied()),
+            generator: Generator::new(states, &rates),
             log_mass: libm::log1p(into_exact.into_iter().fold(0.0, f64::max)),
             rates,
             passages,
@@ -92,53 +40,37 @@ impl<'a> RatesAt<'a> {
         self.generator.logs(distance, &self.possible)
     }
 
-    /// Each way into an exact state `to` at the end of a step from `from`: the number of the rate, and its log density.
-    fn entries<'b>(
-        &'b self,
-        logs: &'b [f64],
-        from: usize,
-        to: usize,
-    ) -> impl Iterator<Item = (usize, f64)> + Clone + 'b {
-        let rates = self.rates.iter().enumerate().filter(move |(_, rate)| rate.1 == to);
-        rates.map(move |(edge, &(last, _, rate))| (edge, logs[from * self.states + last] + libm::log(rate)))
+    /// Shows `visit` the step over a distance, in logs.
+    fn with_interval<R>(&self, distance: f64, visit: impl FnOnce(Interval<'_, Log>) -> R) -> R {
+        let probabilities: Vec<Log> = self.log_probabilities(distance).into_iter().map(Log).collect();
+        let rates: Vec<_> = self.rates.iter().map(|&(from, to, rate)| (from, to, Log::of(rate))).collect();
+        visit(Interval { states: self.states, rates: &rates, probabilities: &probabilities })
     }
 
     /// The log of each edge of the running chain over a distance, if it [suits](Passage::suits) the row.
-    pub fn passage_logs(&self, distance: f64) -> impl Iterator<Item = f64> {
-        let logs = self.log_probabilities(distance);
-        let log = move |&Passage { from, to, way }: &Passage| match way {
-            Way::Entry => log_sum_exp(self.entries(&logs, from, to).map(|entry| entry.1)),
-            _ => logs[from * self.states + to],
-        };
-        self.passages.iter().map(move |passage| log(passage) - self.log_mass)
+    pub fn passage_logs(&self, distance: f64) -> Vec<f64> {
+        self.with_interval(distance, |interval| {
+            self.passages.iter().map(|&passage| interval.weight(passage).0 - self.log_mass).collect()
+        })
     }
 
-    /// The E-step within one step, given the ξ of each edge of the running chain. For each rate it writes the expected
-    /// number of its `moves`, and the rate times the expected distance spent in its state, which is their `means`.
-    pub fn expect(&self, distance: f64, pairs: &[f64], moves: &mut [f64], means: &mut [f64]) {
-        let (states, logs) = (self.states, self.log_probabilities(distance));
-        let mut weights = vec![f64::NEG_INFINITY; states * states];
-        let mut add = |at: usize, log: f64| weights[at] = log_add(weights[at], log - logs[at]);
-        moves.fill(0.0);
-        for (&Passage { from, to, way }, &pair) in self.passages.iter().zip(pairs).filter(|(_, pair)| **pair > 0.0) {
-            if way != Way::Entry {
-                add(from * states + to, libm::log(pair));
-                continue;
+    /// The E-step within one step, given the ξ of each edge of the running chain. For each rate it gives the expected
+    /// number of its moves, and the rate times the expected distance spent in its state.
+    pub fn expect(&self, distance: f64, pairs: &[f64]) -> impl Iterator<Item = [f64; 2]> {
+        let states = self.states;
+        let mut slopes = vec![Log::of(0.0); states * states];
+        let mut entries = vec![Log::of(0.0); self.rates.len()];
+        self.with_interval(distance, |interval| {
+            for (&passage, &pair) in self.passages.iter().zip(pairs).filter(|(_, pair)| **pair > 0.0) {
+                interval.add_pair(passage, Log::of(pair), &mut slopes, &mut entries);
             }
-            let entries = self.entries(&logs, from, to).filter(|entry| entry.1.is_finite());
-            let total = log_sum_exp(entries.clone().map(|entry| entry.1));
-            for (edge, log) in entries {
-                let share = libm::log(pair) + log - total;
-                moves[edge] += libm::exp(share);
-                add(from * states + self.rates[edge].0, share);
-            }
-        }
-        let integrals = self.generator.log_integrals(distance, &weights);
-        for ((&(from, to, rate), moves), mean) in self.rates.iter().zip(moves).zip(means) {
-            let share = libm::log(rate / self.generator.fastest);
-            *moves += libm::exp(share + integrals[from * states + to]);
-            *mean = libm::exp(share + integrals[from * (states + 1)]);
-        }
+        });
+        let integrals = self.generator.integrals(distance, &slopes);
+        self.rates.iter().zip(entries).map(move |(&(from, to, rate), entries)| {
+            let share = Log::of(rate / self.generator.fastest);
+            let [moves, mean] = [to, from].map(|row| libm::exp((share * integrals[row * states + from]).0));
+            [libm::exp(entries.0) + moves, mean]
+        })
     }
 
     /// A chain in discrete time with the same long run.

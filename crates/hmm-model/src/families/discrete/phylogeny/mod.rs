@@ -56,7 +56,7 @@ fn read_rates(reader: &mut Reader<'_>, symbols: usize) -> Result<Generator> {
         let cause = format!("the diagonal follows from the other rates of its row; give 0 there in row {}", from + 1);
         return Err(reader.error(KEY, None, cause));
     }
-    Ok(Generator::new(symbols, rates))
+    Ok(Generator::new(symbols, &rates.collect::<Vec<_>>()))
 }
 
 /// For each digit, the symbols that it stands for, as bits.
