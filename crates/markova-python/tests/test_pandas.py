@@ -39,7 +39,9 @@ def test_a_result_is_the_frame_that_pandas_makes(index):
 @pytest.mark.parametrize("name", [name for name, column in COLUMNS.items() if isinstance(column, list)])
 def test_picked_values_have_the_type_of_the_listed_ones(name):
     values, indices = COLUMNS[name], np.array([2, 0, 0, 1])
-    assert_frame_equal(make_frame({name: Picked(values, indices)}), pd.DataFrame({name: [values[at] for at in indices]}))
+    assert_frame_equal(
+        make_frame({name: Picked(values, indices)}), pd.DataFrame({name: [values[at] for at in indices]})
+    )
 
 
 def test_changing_a_result_leaves_the_next_alone():
@@ -51,7 +53,22 @@ def test_changing_a_result_leaves_the_next_alone():
 
 
 # Words that differ only in their length, in one byte, or beyond their first eight bytes.
-WORDS = ["a", "aa", "aaa", "aaaa", "a" * 7, "a" * 8, "a" * 9, "aba", "abaa", "aaab", "aaabaaa", "a" * 8 + "b", "é", "日本語"]
+WORDS = [
+    "a",
+    "aa",
+    "aaa",
+    "aaaa",
+    "a" * 7,
+    "a" * 8,
+    "a" * 9,
+    "aba",
+    "abaa",
+    "aaab",
+    "aaabaaa",
+    "a" * 8 + "b",
+    "é",
+    "日本語",
+]
 
 
 def tagger(symbols):

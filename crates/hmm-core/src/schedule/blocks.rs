@@ -280,6 +280,6 @@ fn lattice_length(states: usize, edges: usize, lanes: usize, total: usize) -> us
     let balanced = (total / (lanes * (1 + edges / states))).isqrt();
     let few_checkpoints = total.saturating_mul(states) / CHECKPOINT_CELLS;
     cached_length(cached, lanes, total)
-        .min(if edges < SLOW_STEP_EDGES { roomy.max(8) } else { 2 })
+        .min(if edges < SLOW_STEP_EDGES { roomy.max(8) } else { roomy.clamp(2, 8) })
         .max(few_checkpoints.min(balanced))
 }

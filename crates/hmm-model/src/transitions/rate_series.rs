@@ -32,6 +32,10 @@ const CHUNK: usize = 64;
 const TILE: usize = 8;
 /// From this many passages on, the steps are taken a tile at a time, and not a chunk.
 const MANY_PASSAGES: usize = 64;
+/// Beyond so many passages, the powers are read from memory. The processor does not follow so many streams by itself, so
+/// each is asked for this far ahead.
+const UNCACHED_PASSAGES: usize = 2048;
+const AHEAD: usize = 48;
 /// A row of coefficients is padded to a multiple of this, which is the most lanes that a vector has.
 const WIDEST: usize = 8;
 /// The largest x, and the terms that it needs beside one for each state.
@@ -324,6 +328,9 @@ impl Pass<'_> {
     fn sum_vectors<V: Vector, const N: usize>(&mut self, number: usize, count: usize, first: usize, offset: usize) {
         let mut sums = [Pack::<V, N>::constant(0.0); TILE];
         for (terms, coefficients) in self.terms[..count].iter().zip(&self.coefficients) {
+            if first >= UNCACHED_PASSAGES {
+                hmm_vector::prefetch(coefficients, first - AHEAD, N * V::WIDTH);
+            }
             let terms = &terms.as_chunks::<TILE>().0[number];
             let coefficients = load::<V, N>(&coefficients[first..first + N * V::WIDTH]);
             for step in 0..TILE {
@@ -392,6 +399,9 @@ impl Pass<'_> {
             *weights = load(&self.rows[offset + step * passages + first..][..N * V::WIDTH]);
         }
         for (terms, sums) in self.terms[..count].iter().zip(sums.chunks_exact_mut(statistics(1, passages))) {
+            if first >= UNCACHED_PASSAGES {
+                hmm_vector::prefetch(sums, first - AHEAD, N * V::WIDTH);
+            }
             let (terms, sums) = (&terms.as_chunks::<TILE>().0[number], &mut sums[first..first + N * V::WIDTH]);
             // Two running sums, so that the additions overlap.
             let mut halves = [load::<V, N>(sums), Pack::constant(0.0)];
