@@ -4,6 +4,7 @@
 //! hands those arrays to the library, with the interpreter released. `python/markova/_native.pyi` has its types.
 
 mod alignment;
+mod column;
 mod command;
 mod data;
 mod error;
@@ -30,13 +31,11 @@ mod _native {
     #[pymodule_export]
     use super::{
         alignment::{Vocabulary, align, ctc_losses, frame_times},
+        column::{factorise, number_strings},
         command::{run_command, write_file},
         data::Alphabet,
         estimates::{Curves, Estimates, sequence_weights, weighted_total},
-        frame::{
-            Reader, allele_text, columns_of, factorise, fields_of, find_column, find_parents, group, number_strings,
-            suggestion,
-        },
+        frame::{Reader, allele_text, columns_of, fields_of, find_column, find_parents, group, suggestion},
         hmm::Hmm,
         keys::{Names, model_from_keys},
         model::Model,
