@@ -1,4 +1,4 @@
-//! Many steps in continuous time at once, where covariates give each its own rates.
+//! Many steps in continuous time at once, where covariates give each its own rates or it is too long for a shared series.
 //!
 //! Each step has a matrix exponential of its own, in one lane of a vector. A step whose numbers are too small or too large
 //! for floats is left to [`RatesAt`](super::rates_at::RatesAt).
@@ -23,8 +23,11 @@ pub(super) struct RateLanes<'a> {
     states: usize,
     edges: &'a [Rate],
     passages: &'a [Passage],
+    /// The number of steps, and those of them that are wanted.
     steps: usize,
-    /// A row for each edge. These rows, the distances and the masses are padded to whole vectors.
+    chosen: &'a [usize],
+    /// A row for each edge, with a rate for each chosen step. These rows, the distances and the masses are padded to
+    /// whole vectors.
     rates: Vec<f64>,
     distances: Vec<f64>,
     /// What each step's passages are [divided by](super::rates_at::RatesAt::log_mass).
@@ -32,18 +35,21 @@ pub(super) struct RateLanes<'a> {
 }
 
 impl<'a> RateLanes<'a> {
-    /// From the `edges`' rates at the centres. There is at least one step.
+    /// From the `edges`' rates at the centres. At least one step is `chosen`.
     pub fn new(
         edges: &'a [Rate],
         effects: &TransitionEffects,
         is_exact: &[bool],
         passages: &'a [Passage],
         steps: &Steps<'_>,
+        chosen: &'a [usize],
     ) -> Self {
-        let (states, padded) = (is_exact.len(), steps.len().next_multiple_of(WIDEST));
+        let (states, padded) = (is_exact.len(), chosen.len().next_multiple_of(WIDEST));
         let mut design = vec![0.0; (1 + effects.count()) * steps.len()];
         effects.write_design(steps.covariates(), &mut design);
-        let mut distances: Vec<f64> = steps.distances().collect();
+        let centred: Vec<f64> =
+            design.chunks_exact(steps.len()).skip(1).flat_map(|row| chosen.iter().map(|&step| row[step])).collect();
+        let mut distances: Vec<f64> = chosen.iter().map(|&step| steps.distance(step)).collect();
         distances.resize(padded, 0.0);
         let (mut rates, mut masses) = (vec![0.0; edges.len() * padded], vec![1.0; padded]);
         let mut into_exact = vec![0.0; states * padded];
@@ -51,7 +57,7 @@ impl<'a> RateLanes<'a> {
             #[inline(always)]
             || {
                 for (&(from, to, at_centres), row) in edges.iter().zip(rates.chunks_exact_mut(padded)) {
-                    for (covariate, values) in design.chunks_exact(steps.len()).skip(1).enumerate() {
+                    for (covariate, values) in centred.chunks_exact(chosen.len()).enumerate() {
                         add_scaled(row, effects.value(covariate, from, to), values);
                     }
                     for rate in &mut *row {
@@ -66,28 +72,20 @@ impl<'a> RateLanes<'a> {
                 }
             },
         );
-        Self { states, edges, passages, steps: steps.len(), rates, distances, masses }
+        Self { states, edges, passages, steps: steps.len(), chosen, rates, distances, masses }
     }
 
-    /// Each step's [`log_mass`](super::rates_at::RatesAt::log_mass).
+    /// Each chosen step's [`log_mass`](super::rates_at::RatesAt::log_mass).
     pub fn log_masses(&self) -> impl Iterator<Item = f64> {
-        self.masses[..self.steps].iter().copied().map(libm::log)
+        self.masses[..self.chosen.len()].iter().copied().map(libm::log)
     }
 
     /// Writes `rows[step * passages + passage]`, and returns the steps that it has left out.
     pub fn write_rows(&self, form: Form, rows: &mut [f64]) -> Vec<usize> {
-        let left_out = Isa::best().dispatch(Run(self, Work::Write(rows)));
-        if form == Form::Log {
-            let probabilities = rows.to_vec();
-            hmm_vector::fastest(
-                #[inline(always)]
-                || math::logs_of_probabilities(&probabilities, rows),
-            );
-        }
-        left_out
+        Isa::best().dispatch(Run(self, Work::Write { form, rows }))
     }
 
-    /// [`RatesAt::expect`](super::rates_at::RatesAt::expect) for all steps, into a row of `moves` and one of `means` for
+    /// [`RatesAt::expect`](super::rates_at::RatesAt::expect) for the chosen steps, into a row of `moves` and one of `means` for
     /// each rate. Returns the steps that it has left out.
     pub fn expect(&self, pairs: &[f64], moves: &mut [f64], means: &mut [f64]) -> Vec<usize> {
         Isa::best().dispatch(Run(self, Work::Expect { pairs, moves, means }))
@@ -95,7 +93,7 @@ impl<'a> RateLanes<'a> {
 }
 
 enum Work<'a> {
-    Write(&'a mut [f64]),
+    Write { form: Form, rows: &'a mut [f64] },
     Expect { pairs: &'a [f64], moves: &'a mut [f64], means: &'a mut [f64] },
 }
 
@@ -111,10 +109,10 @@ impl Task for Run<'_> {
             #[inline(always)]
             || {
                 let mut group = Group::<Double>::new(all);
-                for first in (0..all.steps).step_by(Double::WIDTH) {
+                for first in (0..all.chosen.len()).step_by(Double::WIDTH) {
                     group.load(first);
                     match &mut work {
-                        Work::Write(rows) => group.write(rows),
+                        Work::Write { form, rows } => group.write(*form, rows),
                         Work::Expect { pairs, moves, means } => group.expect(pairs, moves, means),
                     }
                     left_out.extend(group.left_out());
@@ -128,15 +126,15 @@ impl Task for Run<'_> {
 /// The steps in the lanes of one vector.
 struct Group<'a, V> {
     all: &'a RateLanes<'a>,
-    first: usize,
-    count: usize,
+    steps: &'a [usize],
     rates: Vec<(usize, usize, V)>,
     fastest: V,
     distances: V,
     /// The smallest probability or density that should not be 0.
     smallest: V,
-    /// Each passage's weight, divided by the mass.
+    /// Each passage's weight, divided by the mass, and room for those of one lane.
     weights: Vec<V>,
+    row: Vec<f64>,
     /// The expected entries into exact states, along each rate.
     entries: Vec<V>,
     /// P alone, and with a derivative.
@@ -150,24 +148,24 @@ impl<'a, V: Vector<Scalar = f64>> Group<'a, V> {
         let (states, zero) = (all.states, V::of(0.0));
         Self {
             all,
-            first: 0,
-            count: 0,
+            steps: &[],
             rates: all.edges.iter().map(|&(from, to, _)| (from, to, zero)).collect(),
             fastest: zero,
             distances: zero,
             smallest: zero,
             weights: vec![zero; all.passages.len()],
+            row: vec![0.0; all.passages.len()],
             entries: vec![zero; all.edges.len()],
             plain: Exponential::new(states, vec![zero; states * states]),
             with_slope: Exponential::new(states, vec![zero; 2 * states * states]),
         }
     }
 
-    /// Finds the weights of the steps from the `first` on.
+    /// Finds the weights of the chosen steps from the `first` on.
     #[inline(always)]
     fn load(&mut self, first: usize) {
         let (all, zero, one) = (self.all, V::of(0.0), V::of(1.0));
-        (self.first, self.count) = (first, V::WIDTH.min(all.steps - first));
+        self.steps = &all.chosen[first..all.chosen.len().min(first + V::WIDTH)];
         for (rate, row) in self.rates.iter_mut().zip(all.rates.chunks_exact(all.distances.len())) {
             rate.2 = V::load(&row[first..]);
         }
@@ -190,16 +188,20 @@ impl<'a, V: Vector<Scalar = f64>> Group<'a, V> {
 
     #[inline(always)]
     fn left_out(&self) -> impl Iterator<Item = usize> {
-        let lanes = (0..self.count).filter(|&lane| self.smallest.lane(lane) < SMALLEST_PLAIN);
-        lanes.map(|lane| self.first + lane)
+        let lanes = (0..self.steps.len()).filter(|&lane| self.smallest.lane(lane) < SMALLEST_PLAIN);
+        lanes.map(|lane| self.steps[lane])
     }
 
     #[inline(always)]
-    fn write(&self, rows: &mut [f64]) {
+    fn write(&mut self, form: Form, rows: &mut [f64]) {
         let width = self.weights.len();
-        for (lane, row) in rows[self.first * width..].chunks_exact_mut(width).take(self.count).enumerate() {
-            for (slot, weight) in row.iter_mut().zip(&self.weights) {
+        for (lane, &step) in self.steps.iter().enumerate() {
+            for (slot, weight) in self.row.iter_mut().zip(&self.weights) {
                 *slot = weight.lane(lane);
+            }
+            match form {
+                Form::Linear => rows[step * width..][..width].copy_from_slice(&self.row),
+                Form::Log => math::logs_of_probabilities(&self.row, &mut rows[step * width..][..width]),
             }
         }
     }
@@ -214,8 +216,8 @@ impl<'a, V: Vector<Scalar = f64>> Group<'a, V> {
         self.entries.fill(V::of(0.0));
         for (at, &passage) in all.passages.iter().enumerate() {
             let mut pair = V::of(0.0);
-            for lane in 0..self.count {
-                pair.lanes_mut()[lane] = pairs[(self.first + lane) * width + at];
+            for (slot, step) in pair.lanes_mut().iter_mut().zip(self.steps) {
+                *slot = pairs[step * width + at];
             }
             interval.add_pair(passage, pair, slopes, &mut self.entries);
         }
@@ -226,9 +228,10 @@ impl<'a, V: Vector<Scalar = f64>> Group<'a, V> {
             let share = self.plain.step[from * states + to];
             let (own_moves, mean) =
                 (entries + share * integrals[to * states + from], share * integrals[from * (states + 1)]);
-            let places = edge * all.steps + self.first..edge * all.steps + self.first + self.count;
-            moves[places.clone()].copy_from_slice(&own_moves.lanes()[..self.count]);
-            means[places].copy_from_slice(&mean.lanes()[..self.count]);
+            for (lane, &step) in self.steps.iter().enumerate() {
+                moves[edge * all.steps + step] = own_moves.lane(lane);
+                means[edge * all.steps + step] = mean.lane(lane);
+            }
         }
     }
 }

@@ -159,10 +159,16 @@ impl Rates {
         self.series().map_or_else(|| (0..steps.len()).collect(), |series| series.run(steps, work))
     }
 
-    /// The rates of each step, if they differ from step to step and the states are few.
-    fn lanes(&self, steps: &Steps<'_>) -> Option<RateLanes<'_>> {
-        let is_suited = self.effects.count() > 0 && self.is_exact.len() <= rate_lanes::MOST_STATES && !steps.is_empty();
-        is_suited.then(|| RateLanes::new(&self.rates, &self.effects, &self.is_exact, &self.passages, steps))
+    /// The `chosen` among `steps` side by side, if there are some and the states are few.
+    fn lanes<'a>(&'a self, steps: &Steps<'_>, chosen: &'a [usize]) -> Option<RateLanes<'a>> {
+        let is_suited = self.is_exact.len() <= rate_lanes::MOST_STATES && !chosen.is_empty();
+        is_suited.then(|| RateLanes::new(&self.rates, &self.effects, &self.is_exact, &self.passages, steps, chosen))
+    }
+
+    /// Whether two steps have the same distance and covariates.
+    fn are_alike(&self, steps: &Steps<'_>, a: usize, b: usize) -> bool {
+        let is_same = |covariate| steps.covariate(covariate, a) == steps.covariate(covariate, b);
+        steps.distance(a) == steps.distance(b) && (0..self.effects.count()).all(is_same)
     }
 
     /// Shows `visit` the `chosen` among `steps`, one at a time, with their rates and their distances.
@@ -260,23 +266,17 @@ impl TransitionModel for Rates {
             Form::Linear if log == f64::NEG_INFINITY => 0.0,
             Form::Linear => libm::exp(log).max(f64::MIN_POSITIVE),
         };
-        let left_out = match self.lanes(steps) {
-            Some(lanes) => lanes.write_rows(form, rows),
-            None => self.run_series(steps, Work::Write { form, rows }),
-        };
-        let mut latest: Option<usize> = None;
-        self.for_each_step(steps, left_out, &mut |step, rates, distance| {
-            let is_alike = |&other: &usize| {
-                steps.distance(other) == distance && self.centred(steps, other) == self.centred(steps, step)
-            };
-            if let Some(other) = latest.replace(step).filter(is_alike) {
-                return rows.copy_within(other * width..(other + 1) * width, step * width);
-            }
-            rows[step * width..]
-                .iter_mut()
-                .zip(rates.passage_logs(distance))
-                .for_each(|(slot, log)| *slot = in_form(log));
+        let left_out = self.run_series(steps, Work::Write { form, rows });
+        let runs: Vec<&[usize]> = left_out.chunk_by(|&a, &b| self.are_alike(steps, a, b)).collect();
+        let firsts: Vec<usize> = runs.iter().map(|run| run[0]).collect();
+        let alone = self.lanes(steps, &firsts).map(|lanes| lanes.write_rows(form, rows)).unwrap_or(firsts);
+        self.for_each_step(steps, alone, &mut |step, rates, distance| {
+            let slots = rows[step * width..].iter_mut();
+            slots.zip(rates.passage_logs(distance)).for_each(|(slot, log)| *slot = in_form(log));
         });
+        for run in runs {
+            run[1..].iter().for_each(|step| rows.copy_within(run[0] * width..(run[0] + 1) * width, step * width));
+        }
         for (step, row) in rows.chunks_exact_mut(width).enumerate().take_while(|_| self.has_exact_states()) {
             let is_blank = steps.is_blank(step);
             let unsuited = row.iter_mut().zip(&self.passages).filter(|(_, passage)| !passage.suits(is_blank));
@@ -300,7 +300,8 @@ impl TransitionModel for Rates {
                 logs[step..].iter_mut().step_by(steps.len()).for_each(|log| *log += log_mass);
             }
         };
-        match self.lanes(steps) {
+        let varying: Vec<usize> = (0..steps.len()).filter(|_| self.effects.count() > 0).collect();
+        match self.lanes(steps, &varying) {
             Some(lanes) => lanes.log_masses().enumerate().for_each(|(step, log_mass)| add(step, log_mass)),
             None => self.for_each_step(steps, 0..steps.len(), &mut |step, rates, _| add(step, rates.log_mass)),
         }
@@ -333,8 +334,9 @@ impl TransitionModel for Rates {
         // Each rate has a row of its expected moves at each step, and one of their means.
         let mut moves = vec![0.0; self.rates.len() * count];
         let mut means = moves.clone();
-        let left_out = self.lanes(steps).map_or(left_out, |lanes| lanes.expect(pairs, &mut moves, &mut means));
-        self.for_each_step(steps, left_out, &mut |step, rates, distance| {
+        let lanes = self.lanes(steps, &left_out);
+        let alone = lanes.map(|lanes| lanes.expect(pairs, &mut moves, &mut means)).unwrap_or(left_out);
+        self.for_each_step(steps, alone, &mut |step, rates, distance| {
             for (edge, expected) in rates.expect(distance, &pairs[step * width..][..width]).enumerate() {
                 [moves[edge * count + step], means[edge * count + step]] = expected;
             }
