@@ -92,6 +92,12 @@ def test_text_in_arrow_has_the_scores_of_a_list(dtype, has_gaps):
         assert list(model.decode(frame, by="name")["sequence"].unique()) == list(rows)
 
 
+@pytest.mark.parametrize("dtype", ["category", object])
+def test_keys_that_are_spelled_alike_name_one_sequence(dtype):
+    model, frame = tagger(WORDS), pd.DataFrame({"word": WORDS[:4], "name": pd.Series([1, 1, "1", "1"], dtype=dtype)})
+    assert list(model.score_sequences(frame, by="name")) == [model.score({"word": WORDS[:4]})]
+
+
 def test_a_renamed_frame_is_read_by_its_new_names():
     model, frame = tagger(WORDS), pd.DataFrame({"word": WORDS[:4], "other": WORDS[4:8]})
     first, second = model.score(frame), model.score({"word": WORDS[4:8]})

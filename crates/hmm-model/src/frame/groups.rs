@@ -56,11 +56,7 @@ fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
         return Ok(numbered(values.iter()));
     }
     let words = column.words();
-    // Words are distinct, so only those with a second spelling need to be compared.
-    let has_one_spelling = |word: &str| word.is_ascii() && key_of(word).len() == word.len();
-    let must_compare = !words.distinct().iter().all(has_one_spelling);
-    let mut known = Numbering::with_capacity(if must_compare { words.distinct().len() } else { 0 });
-    let mut next_keys = 0..;
+    let mut known = Numbering::with_capacity(words.distinct().len());
     let mut key_of_code = vec![None; words.distinct().len()];
     let mut keys = Vec::with_capacity(words.codes().len());
     for run in words.codes().chunk_by(u32::eq) {
@@ -77,8 +73,7 @@ fn keys_of(column: &Series<'_>, missing: Missing<'_>) -> Result<Vec<u32>> {
                         row + 1
                     )));
                 }
-                let key = if must_compare { Some(known.number(&normalised(key_of(word)))) } else { next_keys.next() };
-                *slot.insert(key.unwrap_or_default())
+                *slot.insert(known.number(&normalised(key_of(word))))
             }
         };
         keys.resize(row + run.len(), key);
